@@ -1,0 +1,76 @@
+"""Times XGBoost on arrays that the workloads benchmark wrote.
+
+Takes the job as one JSON argument, and prints the library's name and its runs as JSON.
+"""
+
+import json
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xgboost
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+Table = tuple[Floats, Floats]
+
+
+def load(job: dict[str, Any], name: str) -> Table:
+    x, y = (np.fromfile(Path(job["folder"]) / f"{name}.{part}", np.float32) for part in "xy")
+    return x.reshape(-1, job["columns"]), y
+
+
+def log_loss(predictions: Floats, labels: Floats) -> float:
+    if predictions.ndim == 1:
+        right = 1 - np.abs(labels - predictions)
+    else:
+        right = predictions[np.arange(len(labels)), labels.astype(int)]
+    return float(-np.log(np.maximum(right.astype(np.float64), 1e-15)).mean())
+
+
+def run(job: dict[str, Any], rounds: int, train: Table, test: Table) -> dict[str, float]:
+    parameters = {
+        "tree_method": "hist",
+        "device": job["device"],
+        "max_depth": job["depth"],
+        "max_bin": 256,
+        "eta": 0.1,
+        "lambda": 1.0,
+        "objective": "binary:logistic",
+        "verbosity": 0,
+    }
+    if job["classes"] > 2:
+        parameters |= {"objective": "multi:softprob", "num_class": job["classes"]}
+
+    start = time.perf_counter()
+    matrix = xgboost.QuantileDMatrix(*train, max_bin=256)
+    ingested = time.perf_counter()
+    booster = xgboost.train(parameters, matrix, rounds)
+    trained = time.perf_counter()
+    booster.inplace_predict(train[0])
+    predicted = time.perf_counter()
+
+    # Without a usable card XGBoost falls back to the CPU, which would flatter us.
+    used = json.loads(booster.save_config())["learner"]["generic_param"]["device"]
+    if not used.startswith(job["device"]):
+        sys.exit(f"XGBoost ran on {used}, not on {job['device']}")
+    return {
+        "ingest": ingested - start,
+        "train": trained - ingested,
+        "predict": predicted - trained,
+        "loss": log_loss(booster.inplace_predict(test[0]), test[1]),
+    }
+
+
+def main() -> None:
+    job = json.loads(sys.argv[1])
+    train, test = load(job, "train"), load(job, "test")
+    run(job, 2, test, test)
+    runs = [run(job, job["rounds"], train, test) for _ in range(job["repeats"])]
+    print(json.dumps([f"XGBoost {xgboost.__version__} {job['device']}", runs]))
+
+
+if __name__ == "__main__":
+    main()

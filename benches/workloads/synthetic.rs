@@ -1,0 +1,82 @@
+//! The workloads, and the data that they train on.
+
+use rand::rngs::SmallRng;
+use rand::{Rng, SeedableRng};
+use rand_distr::StandardNormal;
+use rayon::prelude::*;
+use tilewise::Objective;
+use tilewise::ndarray::{Array1, Array2, ArrayView2};
+
+pub const TEST_ROWS: usize = 100_000;
+pub const CLASSES: u8 = 7;
+
+#[derive(Clone, Copy)]
+pub struct Workload {
+    pub name: &'static str,
+    pub rows: usize,
+    pub columns: usize,
+    pub objective: Objective,
+    pub depth: u32,
+    pub rounds: u32,
+}
+
+const fn binary(
+    name: &'static str,
+    rows: usize,
+    columns: usize,
+    depth: u32,
+    rounds: u32,
+) -> Workload {
+    Workload { name, rows, columns, objective: Objective::Binary, depth, rounds }
+}
+
+pub const WORKLOADS: [Workload; 4] = [
+    binary("small", 100_000, 50, 6, 500),
+    binary("tall", 10_000_000, 28, 8, 500),
+    binary("wide", 483_903, 2897, 6, 100),
+    Workload { objective: Objective::Multiclass, ..binary("classes", 581_012, 54, 8, 100) },
+];
+
+pub struct Table {
+    pub x: Array2<f32>,
+    pub y: Array1<f32>,
+}
+
+impl Workload {
+    /// Standard normal features. The label follows a noisy score of the first 21.
+    pub fn table(&self, rows: usize, seed: u64) -> Table {
+        let (mut x, mut y) = (vec![0.0_f32; rows * self.columns], vec![0.0; rows]);
+        x.par_chunks_mut(self.columns).zip(&mut y).enumerate().for_each(|(row, (x, y))| {
+            let mut random = SmallRng::seed_from_u64(seed << 48 | row as u64);
+            x.fill_with(|| random.sample(StandardNormal));
+            let term =
+                |j: usize| ((2.0 * x[j]).sin() + 0.5 * x[j] * x[j + 1]) / (1.0 + j as f32).sqrt();
+            let score =
+                0.5 * random.sample::<f32, _>(StandardNormal) + (0..20).map(term).sum::<f32>();
+            *y = match self.objective {
+                Objective::Binary => f32::from(score > 0.0),
+                _ => (score + 3.5).floor().clamp(0.0, f32::from(CLASSES - 1)),
+            };
+        });
+        Table {
+            x: Array2::from_shape_vec((rows, self.columns), x).expect("the sizes agree"),
+            y: y.into(),
+        }
+    }
+}
+
+impl Table {
+    pub fn log_loss(&self, predictions: ArrayView2<'_, f32>) -> f64 {
+        let losses = predictions.rows().into_iter().zip(&self.y).map(|(row, &label)| {
+            let right = match row.len() {
+                1 => 1.0 - (label - row[0]).abs(),
+                _ => (0..CLASSES)
+                    .zip(row)
+                    .find(|&(class, _)| f32::from(class) == label)
+                    .map_or(0.0, |(_, &p)| p),
+            };
+            -f64::from(right).max(1e-15).ln()
+        });
+        losses.sum::<f64>() / self.y.len() as f64
+    }
+}

@@ -1,0 +1,20 @@
+// One workgroup adds the finished tree to its rows' margins.
+
+// import boost/rows
+
+@group(0) @binding(0) var<uniform> params: TrainParams;
+@group(0) @binding(1) var<storage, read> row_nodes: array<u32>;
+@group(0) @binding(2) var<storage, read> nodes: array<Node>;
+@group(0) @binding(3) var<storage, read_write> margins: array<f32>;
+
+@compute @workgroup_size(THREADS)
+fn main(
+    @builtin(workgroup_id) id: vec3u,
+    @builtin(num_workgroups) grid: vec3u,
+    @builtin(local_invocation_index) thread: u32,
+) {
+    let span = rows_of_group(id, grid);
+    for (var row = span.start + thread; row < span.end; row += THREADS) {
+        margins[params.output * params.rows + row] += nodes[row_nodes[row]].value;
+    }
+}

@@ -1,0 +1,137 @@
+// One workgroup adds one work item, up to ROWS_PER_FLUSH rows of one node, into COLUMNS columns of
+// that node's histogram. ROWS_PER_FLUSH * PACKED_LIMIT fits an i32, so the table cannot wrap.
+//
+// A bin's line of the table is COLUMNS gradients and then COLUMNS hessians. At its k-th add, lane l
+// is at place l ^ k of a line, so with 16 columns each of 32 lanes has a memory bank of its own,
+// however the bins are spread.
+
+// import boost/bins
+// import boost/cells
+// import boost/quantize
+// import common/grid
+
+@group(0) @binding(0) var<uniform> params: TrainParams;
+@group(0) @binding(1) var<storage, read> bins: array<vec4u>;
+@group(0) @binding(2) var<storage, read> list: array<vec2u>;
+@group(0) @binding(3) var<storage, read> items: array<WorkItem>;
+@group(0) @binding(4) var<storage, read> totals: ListTotals;
+@group(0) @binding(5) var<storage, read> gradients: array<vec2f>;
+@group(0) @binding(6) var<storage, read> steps: Steps;
+@group(0) @binding(7) var<storage, read_write> cells: array<atomic<u32>>;
+
+const LANES = 2u * COLUMNS;
+const TABLE_SIZE = BINS * LANES;
+const FLUSHES = TABLE_SIZE / THREADS;
+// Up to this many rows cost less added straight to the cells than a table costs to clear and flush.
+const FEW_ROWS = 64u;
+
+var<workgroup> table: array<atomic<i32>, TABLE_SIZE>;
+
+fn add_to_cell(at: u32, term: vec2u) {
+    let high = high_with_carry(term, atomicAdd(&cells[at], term.x));
+    if high != 0u {
+        atomicAdd(&cells[at + HIGH_WORD], high);
+    }
+}
+
+// Adds one column of one row at full width, past the table.
+fn add_directly(slot: u32, row: u32, column: u32) {
+    let plane = plane_layout(column / PLANE_COLUMNS);
+    let word = bins[plane.x + row * plane.y][(column / 4u) % 4u];
+    let at = column_cells(slot, column) + ((word >> (8u * (column % 4u))) & 0xffu) * WORDS_PER_BIN;
+    let pair = quantize(row);
+    add_to_cell(at, pair.xy);
+    add_to_cell(at + HESSIAN, pair.zw);
+}
+
+// `place` is this lane's place in a line for the first of the word's four columns.
+fn add_word(word: u32, place: u32, terms: vec2i) {
+    for (var k = 0u; k < 4u; k += 1u) {
+        let at = ((word >> (8u * ((place ^ k) & 3u))) & 0xffu) * LANES + (place ^ k);
+        atomicAdd(&table[at], terms.x);
+        atomicAdd(&table[at ^ COLUMNS], terms.y);
+    }
+}
+
+// Returns whether a row had to be left out.
+fn add_rows(item: WorkItem, first_column: u32, thread: u32) -> bool {
+    let plane = plane_layout(first_column / PLANE_COLUMNS);
+    let lane = thread % LANES;
+    let own_column = first_column + lane % COLUMNS;
+    var escaped = false;
+    for (var i = thread; i < item.rows; i += THREADS) {
+        let entry = list[item.start + i];
+        var words = bins[plane.x + entry.x * plane.y];
+        words = select(words, words.zwxy, (own_column & 8u) != 0u);
+        words = select(words, words.yxwz, (own_column & 4u) != 0u);
+        escaped |= entry.y == ESCAPE;
+        let pair = bitcast<i32>(select(entry.y, 0u, entry.y == ESCAPE));
+        var terms = vec2i(pair >> 16u, (pair << 16u) >> 16u);
+        terms = select(terms, terms.yx, lane >= COLUMNS);
+        add_word(words.x, lane, terms);
+        add_word(words.y, lane ^ 4u, terms);
+        if COLUMNS == 16u {
+            add_word(words.z, lane ^ 8u, terms);
+            add_word(words.w, lane ^ 12u, terms);
+        }
+    }
+    return escaped;
+}
+
+fn flush(first_cell: u32, thread: u32) {
+    let lane = thread % LANES;
+    let at = first_cell + thread / LANES * WORDS_PER_BIN + lane / COLUMNS * HESSIAN + lane % COLUMNS;
+    let stride = THREADS / LANES * WORDS_PER_BIN;
+    // All low words go out before any carry is waited for.
+    var previous: array<u32, FLUSHES>;
+    for (var k = 0u; k < FLUSHES; k += 1u) {
+        let sum = atomicLoad(&table[thread + k * THREADS]);
+        if sum != 0 {
+            previous[k] = atomicAdd(&cells[at + k * stride], bitcast<u32>(sum));
+        }
+    }
+    for (var k = 0u; k < FLUSHES; k += 1u) {
+        let high = high_with_carry(widen(atomicLoad(&table[thread + k * THREADS])), previous[k]);
+        if high != 0u {
+            atomicAdd(&cells[at + k * stride + HIGH_WORD], high);
+        }
+    }
+}
+
+@compute @workgroup_size(THREADS)
+fn main(
+    @builtin(workgroup_id) id: vec3u,
+    @builtin(num_workgroups) grid: vec3u,
+    @builtin(local_invocation_index) thread: u32,
+) {
+    // Neighbouring workgroups take the same rows, and so share their reads in the cache.
+    let group = group_number(id, grid);
+    let strips = params.part_planes * (PLANE_COLUMNS / COLUMNS);
+    if group / strips >= totals.items {
+        return;
+    }
+    let item = items[group / strips];
+    let first_column = params.first_plane * PLANE_COLUMNS + group % strips * COLUMNS;
+    if item.rows <= FEW_ROWS {
+        for (var cell = thread; cell < item.rows * COLUMNS; cell += THREADS) {
+            add_directly(item.slot, list[item.start + cell / COLUMNS].x, first_column + cell % COLUMNS);
+        }
+        return;
+    }
+
+    for (var at = thread; at < TABLE_SIZE; at += THREADS) {
+        atomicStore(&table[at], 0);
+    }
+    workgroupBarrier();
+    if add_rows(item, first_column, thread) {
+        for (var i = thread; i < item.rows; i += THREADS) {
+            let entry = list[item.start + i];
+            let columns = select(0u, COLUMNS, entry.y == ESCAPE);
+            for (var column = 0u; column < columns; column += 1u) {
+                add_directly(item.slot, entry.x, first_column + column);
+            }
+        }
+    }
+    workgroupBarrier();
+    flush(column_cells(item.slot, first_column), thread);
+}

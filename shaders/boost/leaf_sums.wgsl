@@ -1,0 +1,78 @@
+// One workgroup moves its rows down the last splits, and adds their unrounded gradients and
+// hessians to their leaves, in 96-bit fixed point. The units leave room for the sum of all rows.
+// The first GROUP_LEAVES nodes are summed in workgroup memory.
+
+// import boost/route
+// import boost/rows
+// import common/float_bits
+
+@group(0) @binding(0) var<uniform> params: TrainParams;
+@group(0) @binding(1) var<storage, read> bins: array<u32>;
+@group(0) @binding(2) var<storage, read> nodes: array<Node>;
+@group(0) @binding(3) var<storage, read> gradients: array<vec2f>;
+@group(0) @binding(4) var<storage, read> steps: Steps;
+@group(0) @binding(5) var<storage, read_write> row_nodes: array<u32>;
+@group(0) @binding(6) var<storage, read_write> sums: array<atomic<u32>>;
+
+// A node has two sums of three words.
+const WORDS = 6u;
+
+var<workgroup> group_sums: array<atomic<u32>, GROUP_LEAVES * WORDS>;
+
+// In two's complement, cut off toward zero below the unit.
+fn to_fixed(value: f32, unit: i32) -> vec3u {
+    let mantissa = mantissa_of(value);
+    let shift = i32(exponent_of(value)) - MANTISSA_BIAS - unit;
+    var words = vec3u();
+    for (var word = 0; word < 3; word += 1) {
+        let by = shift - 32 * word;
+        let part = select(mantissa >> u32(-by & 31), mantissa << u32(by & 31), by >= 0);
+        words[word] = select(0u, part, abs(by) < 32);
+    }
+    let negated = ~words + vec3u(1u, u32(words.x == 0u), u32((words.x | words.y) == 0u));
+    return select(words, negated, is_negative(value));
+}
+
+fn add_word(at: u32, term: u32, in_group: bool) -> u32 {
+    if term == 0u {
+        return 0u;
+    }
+    if in_group {
+        return u32(atomicAdd(&group_sums[at], term) > ~term);
+    }
+    return u32(atomicAdd(&sums[at], term) > ~term);
+}
+
+fn add96(at: u32, term: vec3u, in_group: bool) {
+    let middle = term.y + add_word(at, term.x, in_group);
+    let high = term.z + u32(middle < term.y) + add_word(at + 1u, middle, in_group);
+    _ = add_word(at + 2u, high, in_group);
+}
+
+@compute @workgroup_size(THREADS)
+fn main(
+    @builtin(workgroup_id) id: vec3u,
+    @builtin(num_workgroups) grid: vec3u,
+    @builtin(local_invocation_index) thread: u32,
+) {
+    let held = min(arrayLength(&nodes), GROUP_LEAVES);
+    for (var at = thread; at < held * WORDS; at += THREADS) {
+        atomicStore(&group_sums[at], 0u);
+    }
+    workgroupBarrier();
+
+    let span = rows_of_group(id, grid);
+    for (var row = span.start + thread; row < span.end; row += THREADS) {
+        let pair = gradients[row];
+        let leaf = route(row, row_nodes[row]);
+        row_nodes[row] = leaf;
+        add96(leaf * WORDS, to_fixed(pair.x, steps.gradient_unit), leaf < held);
+        add96(leaf * WORDS + 3u, to_fixed(pair.y, steps.hessian_unit), leaf < held);
+    }
+    workgroupBarrier();
+
+    for (var at = 3u * thread; at < held * WORDS; at += 3u * THREADS) {
+        let low = atomicLoad(&group_sums[at]);
+        add96(at, vec3u(low, atomicLoad(&group_sums[at + 1u]), atomicLoad(&group_sums[at + 2u])), false);
+    }
+}

@@ -1,0 +1,28 @@
+// One workgroup takes, for each of its rows, the log of the summed exponentials of the margins.
+// All of a round's trees use it, so that none sees the margins that an earlier one has moved.
+
+// import boost/rows
+
+@group(0) @binding(0) var<uniform> params: TrainParams;
+@group(0) @binding(1) var<storage, read> margins: array<f32>;
+@group(0) @binding(2) var<storage, read_write> normalizers: array<f32>;
+
+@compute @workgroup_size(THREADS)
+fn main(
+    @builtin(workgroup_id) id: vec3u,
+    @builtin(num_workgroups) grid: vec3u,
+    @builtin(local_invocation_index) thread: u32,
+) {
+    let span = rows_of_group(id, grid);
+    for (var row = span.start + thread; row < span.end; row += THREADS) {
+        var highest = margins[row];
+        for (var output = 1u; output < params.outputs; output += 1u) {
+            highest = max(highest, margins[output * params.rows + row]);
+        }
+        var sum = 0.0;
+        for (var output = 0u; output < params.outputs; output += 1u) {
+            sum += exp(margins[output * params.rows + row] - highest);
+        }
+        normalizers[row] = highest + log(sum);
+    }
+}

@@ -1,0 +1,61 @@
+// One workgroup moves its rows down the last level's splits, and counts the rows in each node of
+// the pass. The first GROUP_NODES nodes are counted in workgroup memory.
+
+// import boost/frontier
+// import boost/route
+// import boost/rows
+
+@group(0) @binding(0) var<uniform> params: TrainParams;
+@group(0) @binding(1) var<storage, read> bins: array<u32>;
+@group(0) @binding(2) var<storage, read> nodes: array<Node>;
+@group(0) @binding(3) var<storage, read> levels: array<Level>;
+@group(0) @binding(4) var<storage, read_write> row_nodes: array<u32>;
+@group(0) @binding(5) var<storage, read_write> counts: array<atomic<u32>>;
+@group(0) @binding(6) var<storage, read_write> totals: ListTotals;
+
+var<workgroup> group_counts: array<atomic<u32>, GROUP_NODES>;
+
+@compute @workgroup_size(THREADS)
+fn main(
+    @builtin(workgroup_id) id: vec3u,
+    @builtin(num_workgroups) grid: vec3u,
+    @builtin(local_invocation_index) thread: u32,
+) {
+    if group_number(id, grid) == 0u && thread == 0u {
+        totals = ListTotals();
+    }
+    let frontier = frontier_of_pass();
+    if frontier.count == 0u {
+        return;
+    }
+    let held = min(frontier.count, GROUP_NODES);
+    for (var place = thread; place < held; place += THREADS) {
+        atomicStore(&group_counts[place], 0u);
+    }
+    workgroupBarrier();
+
+    let span = rows_of_group(id, grid);
+    for (var row = span.start + thread; row < span.end; row += THREADS) {
+        var node = row_nodes[row];
+        // By a level's later passes the rows have moved, and some of its nodes are already split.
+        if params.first_node == 0u {
+            node = route(row, node);
+            row_nodes[row] = node;
+        }
+        // A node before the pass wraps around to a place beyond it.
+        let place = node - frontier.first;
+        if place < held {
+            atomicAdd(&group_counts[place], 1u);
+        } else if place < frontier.count {
+            atomicAdd(&counts[place], 1u);
+        }
+    }
+    workgroupBarrier();
+
+    for (var place = thread; place < held; place += THREADS) {
+        let count = atomicLoad(&group_counts[place]);
+        if count != 0u {
+            atomicAdd(&counts[place], count);
+        }
+    }
+}

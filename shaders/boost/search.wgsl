@@ -1,0 +1,146 @@
+// One workgroup finishes one plane of one node's histogram, and finds its best numeric split.
+// An invocation has one of SEGMENTS runs of bins in one column.
+//
+// Finishing is the subtraction for a derived node, and clearing the slot that the node's built
+// child will take. Ties go to the lowest column, then the lowest bin, then to missing on the left.
+
+// import boost/best
+// import boost/frontier
+// import boost/gain
+// import common/grid
+
+@group(0) @binding(0) var<uniform> params: TrainParams;
+@group(0) @binding(1) var<storage, read> columns: array<ColumnShape>;
+@group(0) @binding(2) var<storage, read> nodes: array<Node>;
+@group(0) @binding(3) var<storage, read> levels: array<Level>;
+@group(0) @binding(4) var<storage, read> steps: Steps;
+@group(0) @binding(5) var<storage, read_write> cells: array<u32>;
+@group(0) @binding(6) var<storage, read_write> candidates: array<Candidate>;
+
+const SEGMENTS = THREADS / PLANE_COLUMNS;
+
+var<workgroup> segment_sums: array<vec4u, THREADS>;
+var<workgroup> missing_sums: array<vec4u, PLANE_COLUMNS>;
+
+fn store_cell(at: u32, sums: vec4u) {
+    cells[at] = sums.x;
+    cells[at + HIGH_WORD] = sums.y;
+    cells[at + HESSIAN] = sums.z;
+    cells[at + HIGH_WORD + HESSIAN] = sums.w;
+}
+
+// Where one column of a node is, and what finishes it.
+struct Places {
+    own: u32,
+    sibling: u32,
+    child: u32,
+    derived: bool,
+}
+
+fn finish_cell(places: Places, bin: u32) -> vec4u {
+    let offset = bin * WORDS_PER_BIN;
+    var sums = load_cell(places.own + offset);
+    if places.derived {
+        sums = subtract_sums(sums, load_cell(places.sibling + offset));
+        store_cell(places.own + offset, sums);
+    }
+    if params.keep != 0u {
+        store_cell(places.child + offset, vec4u());
+    }
+    return sums;
+}
+
+fn write_candidate(at: u32, best: vec2u, column: u32, shape: ColumnShape) {
+    let last_left = (best.y / 2u) % BINS;
+    let missing_left = shape.has_missing != 0u && best.y % 2u == 0u;
+    candidates[at].column = column;
+    for (var word = 0u; word < BINS / 32u; word += 1u) {
+        var bits = select(0u, 0xffffffffu, word < last_left / 32u);
+        bits |= select(0u, 0xffffffffu >> (31u - last_left % 32u), word == last_left / 32u);
+        bits |= u32(missing_left && word == shape.value_bins / 32u) << (shape.value_bins % 32u);
+        candidates[at].left_bins[word] = bits;
+    }
+}
+
+@compute @workgroup_size(THREADS)
+fn main(
+    @builtin(workgroup_id) id: vec3u,
+    @builtin(num_workgroups) grid: vec3u,
+    @builtin(local_invocation_index) thread: u32,
+) {
+    let frontier = frontier_of_pass();
+    let group = group_number(id, grid);
+    let place = group / params.part_planes;
+    if place >= frontier.count {
+        return;
+    }
+    let node = frontier.first + place;
+    let plane = params.first_plane + group % params.part_planes;
+    let lane = thread % PLANE_COLUMNS;
+    let segment = thread / PLANE_COLUMNS;
+    let column = plane * PLANE_COLUMNS + lane;
+    let shape = columns[column];
+    let places = Places(
+        column_cells(nodes[node].slot, column),
+        column_cells(nodes[node].parent + 1u, column),
+        column_cells(node + 1u, column),
+        nodes[node].derived != 0u,
+    );
+
+    let run = (shape.value_bins + SEGMENTS - 1u) / SEGMENTS;
+    let first_bin = segment * run;
+    let end_bin = min(first_bin + run, shape.value_bins);
+    var sum = vec4u();
+    for (var bin = first_bin; bin < end_bin; bin += 1u) {
+        sum = add_sums(sum, finish_cell(places, bin));
+    }
+    segment_sums[thread] = sum;
+    if segment == SEGMENTS - 1u {
+        missing_sums[lane] = vec4u();
+        if shape.has_missing != 0u {
+            missing_sums[lane] = finish_cell(places, shape.value_bins);
+        }
+    }
+    workgroupBarrier();
+
+    var best = vec2u();
+    if shape.categorical == 0u && first_bin < end_bin {
+        var left = vec4u();
+        var present = vec4u();
+        for (var other = 0u; other < SEGMENTS; other += 1u) {
+            left = select(left, present, other == segment);
+            present = add_sums(present, segment_sums[other * PLANE_COLUMNS + lane]);
+        }
+        let missing = missing_sums[lane];
+        let total = add_sums(present, missing);
+        let penalty = split_penalty(total);
+        for (var bin = first_bin; bin < end_bin; bin += 1u) {
+            let cell = load_cell(places.own + bin * WORDS_PER_BIN);
+            if is_empty(cell) {
+                continue;
+            }
+            left = add_sums(left, cell);
+            var gain = gain_bits(left, total, penalty);
+            var missing_right = !left_is_heavier(left, total);
+            if !is_empty(missing) {
+                let with_missing = gain_bits(add_sums(left, missing), total, penalty);
+                missing_right = gain > with_missing;
+                gain = max(gain, with_missing);
+            }
+            if gain > best.x {
+                // A split of present from missing must also hold for values never seen.
+                let last_left = select(bin, shape.value_bins - 1u, all(left == present));
+                best = vec2u(gain, (lane * BINS + last_left) * 2u + u32(missing_right));
+            }
+        }
+    }
+
+    let winner = workgroup_best(thread, best.x, best.y);
+    let at = place * params.candidates + plane;
+    if thread == 0u {
+        candidates[at].gain_bits = winner.x;
+    }
+    if all(best == winner) {
+        write_candidate(at, best, column, shape);
+    }
+}

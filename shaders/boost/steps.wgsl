@@ -1,0 +1,83 @@
+// The only workgroup chooses a tree's steps from the counts of exponents, clears those counts, and
+// plants the root. src/boost/quantize.rs has the same rule, with its reasons.
+
+// import common/float_bits
+// import common/wide
+
+@group(0) @binding(0) var<uniform> params: TrainParams;
+@group(0) @binding(1) var<storage, read_write> tally: array<vec2u>;
+@group(0) @binding(2) var<storage, read_write> steps: Steps;
+@group(0) @binding(3) var<storage, read_write> levels: array<Level>;
+@group(0) @binding(4) var<storage, read_write> nodes: array<Node>;
+
+var<workgroup> counts: array<vec2u, TALLY_CELLS>;
+// For gradients and for hessians, the lowest and highest exponent that occurs.
+var<workgroup> lowest: array<atomic<u32>, 2>;
+var<workgroup> highest: array<atomic<u32>, 2>;
+var<workgroup> chosen: array<vec2i, 2>;
+
+// The powers of two of the step and of the leaf sums' unit.
+fn choose(kind: u32) -> vec2i {
+    let low = atomicLoad(&lowest[kind]);
+    let high = atomicLoad(&highest[kind]);
+    if high == 0u {
+        return vec2i();
+    }
+    var total = vec2u();
+    var magnitude = vec2u();
+    for (var exponent = low; exponent <= high; exponent += 1u) {
+        let count = counts[kind * EXPONENTS + exponent];
+        total = add64(total, count);
+        magnitude = add64(shift_right64(add64(magnitude, vec2u(1u, 0u)), 1u), count);
+    }
+    var at_least = total;
+    var quantile = low;
+    var median = low;
+    for (var exponent = low; exponent <= high; exponent += 1u) {
+        quantile = select(quantile, exponent, greater64(at_least, shift_right64(total, TAIL_BITS)));
+        median = select(median, exponent, greater64(at_least, shift_right64(total, 1u)));
+        at_least = subtract64(at_least, counts[kind * EXPONENTS + exponent]);
+    }
+    let covered = i32(min(high, quantile + HEADROOM_BITS)) - 126;
+    let sum_bound = i32(high + bit_length64(magnitude)) - 126;
+    let step = min(covered - i32(STEP_BITS), i32(median) - 127);
+    return vec2i(max(step, sum_bound - i32(CELL_BITS)), sum_bound - i32(LEAF_BITS));
+}
+
+@compute @workgroup_size(THREADS)
+fn main(@builtin(local_invocation_index) thread: u32) {
+    if thread < 2u {
+        atomicStore(&lowest[thread], EXPONENTS);
+        atomicStore(&highest[thread], 0u);
+    }
+    workgroupBarrier();
+    for (var cell = thread; cell < TALLY_CELLS; cell += THREADS) {
+        let count = tally[cell];
+        tally[cell] = vec2u();
+        counts[cell] = count;
+        if cell % EXPONENTS != 0u && any(count != vec2u()) {
+            atomicMin(&lowest[cell / EXPONENTS], cell % EXPONENTS);
+            atomicMax(&highest[cell / EXPONENTS], cell % EXPONENTS);
+        }
+    }
+    if thread < arrayLength(&levels) {
+        levels[thread] = Level(0u, u32(thread == 0u));
+    }
+    workgroupBarrier();
+    if thread < 2u {
+        chosen[thread] = choose(thread);
+    }
+    workgroupBarrier();
+    if thread == 0u {
+        let gradient = chosen[0];
+        let hessian = chosen[1];
+        steps.gradient_step = gradient.x;
+        steps.hessian_step = hessian.x;
+        steps.gradient_unit = gradient.y;
+        steps.hessian_unit = hessian.y;
+        steps.l2 = scale(params.l2, -hessian.x, i32(L2_EXPONENT_CAP));
+        steps.min_child_weight = max(scale(params.min_child_weight, -hessian.x, 254), 1.0);
+        steps.min_gain = scale(params.min_gain, hessian.x - 2 * gradient.x, 254);
+        nodes[0] = Node();
+    }
+}

@@ -1,0 +1,103 @@
+//! Turns a feature's values into 16-bit codes: bins for numbers, places for categories.
+//! Training and prediction both read their input through it.
+
+use std::collections::HashMap;
+use std::hint::select_unpredictable;
+use std::ops::Range;
+
+use super::BINS;
+use crate::boost::Feature;
+use crate::data::{Chunk, ColumnKind};
+
+/// The code of a missing value, or of a category that the feature does not know.
+pub(crate) const MISSING_CODE: u16 = u16::MAX;
+/// The most rows encoded at once. Their raw values stay in cache from one column to the next.
+pub(crate) const BLOCK_ROWS: usize = 256;
+
+pub(crate) struct Encoder<'a> {
+    /// The column of the table.
+    pub column: usize,
+    lookup: Lookup<'a>,
+}
+
+enum Lookup<'a> {
+    /// The cuts, filled up with NaN, which no value reaches; and the first step of a search.
+    Cuts(Box<[f64; BINS]>, u8),
+    Categories(HashMap<&'a str, u16>),
+}
+
+impl<'a> Encoder<'a> {
+    pub fn new(feature: &'a Feature, column: usize) -> Self {
+        let lookup = match feature.categories() {
+            Some(categories) => {
+                Lookup::Categories(categories.iter().map(String::as_str).zip(0..).collect())
+            }
+            None => {
+                let cuts = feature.cuts().unwrap_or_default();
+                let table = std::array::from_fn(|bin| cuts.get(bin).copied().unwrap_or(f64::NAN));
+                Lookup::Cuts(
+                    Box::new(table),
+                    cuts.len().checked_ilog2().map_or(0, |bits| 1 << bits),
+                )
+            }
+        };
+        Self { column, lookup }
+    }
+
+    /// How each of a table's `columns` must be read for these encoders.
+    pub fn wanted(encoders: &[Self], columns: usize) -> Vec<Option<ColumnKind>> {
+        let mut wanted = vec![None; columns];
+        for encoder in encoders {
+            wanted[encoder.column] = Some(match encoder.lookup {
+                Lookup::Cuts(..) => ColumnKind::Number,
+                Lookup::Categories(_) => ColumnKind::Text,
+            });
+        }
+        wanted
+    }
+
+    /// Writes the codes of `rows` to the start of `codes`.
+    pub fn encode(&self, chunk: &Chunk<'_>, rows: Range<usize>, codes: &mut [u16; BLOCK_ROWS]) {
+        match &self.lookup {
+            Lookup::Cuts(cuts, first_step) => {
+                let mut values = [0.0; BLOCK_ROWS];
+                let groups = rows.len().div_ceil(LANES);
+                chunk.numbers(self.column, rows, &mut values);
+                for (values, codes) in
+                    values.as_chunks().0.iter().zip(codes.as_chunks_mut().0).take(groups)
+                {
+                    *codes = search(cuts, *first_step, values);
+                }
+            }
+            Lookup::Categories(places) => {
+                let mut scratch = String::new();
+                for (row, code) in rows.zip(codes) {
+                    let place = chunk
+                        .text(self.column, row, &mut scratch)
+                        .and_then(|text| places.get(text));
+                    *code = place.copied().unwrap_or(MISSING_CODE);
+                }
+            }
+        }
+    }
+}
+
+/// Searches that run side by side, so that none waits for its own last load.
+const LANES: usize = 8;
+
+#[inline]
+fn search(cuts: &[f64; BINS], first_step: u8, values: &[f64; LANES]) -> [u16; LANES] {
+    let mut bins = [0_usize; LANES];
+    let mut step = usize::from(first_step);
+    while step > 0 {
+        for (bin, value) in bins.iter_mut().zip(values) {
+            *bin =
+                select_unpredictable(*value >= cuts[(*bin + step - 1) % BINS], *bin + step, *bin);
+        }
+        step /= 2;
+    }
+    std::array::from_fn(|lane| match u16::try_from(bins[lane] % BINS) {
+        Ok(bin) if !values[lane].is_nan() => bin,
+        _ => MISSING_CODE,
+    })
+}

@@ -1,0 +1,120 @@
+//! How bins lie in memory. The host and the device share the layout; see `shaders/boost/bins.wgsl`.
+
+use std::ops::Range;
+
+use crate::device::tiles::host_index;
+use crate::{Error, Result};
+
+/// The values of a byte.
+pub(crate) const BINS: usize = 256;
+pub(crate) const PLANE_COLUMNS: usize = 16;
+/// A row of a slab is one 32-byte memory sector of a GPU.
+pub(crate) const SLAB_PLANES: usize = 2;
+pub(crate) const SLAB_COLUMNS: usize = SLAB_PLANES * PLANE_COLUMNS;
+
+/// One row's bins in one plane.
+pub(crate) type Plane = [u8; PLANE_COLUMNS];
+
+/// A numeric feature, or a range of a categorical feature's codes.
+#[derive(Clone, Debug)]
+pub(crate) struct ByteColumn {
+    pub feature: usize,
+    /// The code of the category in bin 0.
+    pub first_category: Option<usize>,
+    pub value_bins: usize,
+    /// Whether one more bin follows, for missing values and categories of other columns.
+    pub has_missing: bool,
+}
+
+impl ByteColumn {
+    pub fn is_categorical(&self) -> bool {
+        self.first_category.is_some()
+    }
+
+    pub fn bins(&self) -> usize {
+        self.value_bins + usize::from(self.has_missing)
+    }
+}
+
+/// Up to [`SLAB_PLANES`] planes of all rows, row after row.
+pub(crate) struct Slab {
+    planes: usize,
+    bins: Vec<Plane>,
+}
+
+impl Slab {
+    pub fn planes(&self) -> usize {
+        self.planes
+    }
+
+    pub fn rows(&self, rows: Range<usize>) -> &[Plane] {
+        &self.bins[rows.start * self.planes..rows.end * self.planes]
+    }
+}
+
+pub(crate) struct BinMatrix {
+    rows: usize,
+    slabs: Vec<Slab>,
+}
+
+impl BinMatrix {
+    pub fn zeroed(rows: u64, columns: usize) -> Result<Self> {
+        let rows = host_index(rows);
+        let slab = |first_column: usize| {
+            let planes = (columns - first_column).div_ceil(PLANE_COLUMNS).min(SLAB_PLANES);
+            let bins = bytemuck::try_zeroed_vec(rows.saturating_mul(planes)).map_err(|()| {
+                let bytes = bytesize::ByteSize((rows as u64).saturating_mul(columns as u64));
+                Error::Data(format!("the host has no room for this table's {bytes} of bins"))
+            })?;
+            Ok(Slab { planes, bins })
+        };
+        Ok(Self {
+            rows,
+            slabs: (0..columns).step_by(SLAB_COLUMNS).map(slab).collect::<Result<_>>()?,
+        })
+    }
+
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    pub fn planes(&self) -> usize {
+        self.slabs.iter().map(Slab::planes).sum()
+    }
+
+    pub fn slabs(&self) -> &[Slab] {
+        &self.slabs
+    }
+
+    /// Bytes that start at the column's bin in the first of `rows`, and the distance between rows.
+    pub fn column(&self, column: usize, rows: Range<usize>) -> (&[u8], usize) {
+        let slab = &self.slabs[column / SLAB_COLUMNS];
+        (&slab.rows(rows).as_flattened()[column % SLAB_COLUMNS..], slab.planes * PLANE_COLUMNS)
+    }
+
+    /// Cuts `rows` into blocks that threads can fill apart.
+    pub fn blocks(&mut self, rows: Range<usize>, block_rows: usize) -> Vec<Block<'_>> {
+        let mut blocks: Vec<_> =
+            rows.clone().step_by(block_rows).map(|_| Block(Vec::new())).collect();
+        for Slab { planes, bins } in &mut self.slabs {
+            let pieces =
+                bins[rows.start * *planes..rows.end * *planes].chunks_mut(block_rows * *planes);
+            for (block, piece) in blocks.iter_mut().zip(pieces) {
+                block.0.push((piece.as_flattened_mut(), *planes * PLANE_COLUMNS));
+            }
+        }
+        blocks
+    }
+}
+
+/// For each slab, some rows' bytes and the length of a row.
+pub(crate) struct Block<'a>(Vec<(&'a mut [u8], usize)>);
+
+impl Block<'_> {
+    pub fn fill(&mut self, column: usize, bins: impl Iterator<Item = u8>) {
+        let (bytes, row_bytes) = &mut self.0[column / SLAB_COLUMNS];
+        for (row, bin) in bytes.chunks_exact_mut(*row_bytes).zip(bins) {
+            row[column % SLAB_COLUMNS] = bin;
+        }
+    }
+}

@@ -1,0 +1,203 @@
+//! Gradients as integers, so that their sums do not depend on any order.
+//!
+//! Histograms count in steps, chosen for each tree so that almost every row fits 16 bits. Leaves
+//! are summed in far finer units. Steps and units are powers of two, given by their exponents.
+//! `shaders/boost/steps.wgsl` and `quantize.wgsl` compute the same bits.
+
+use super::booster::Settings;
+use crate::device::gpu::shader::shared_struct;
+use crate::random;
+
+pub(crate) const EXPONENTS: usize = 256;
+const MANTISSA_BIAS: i32 = 150;
+
+/// The largest magnitude of a packed gradient or hessian.
+pub(crate) const PACKED_LIMIT: u32 = i16::MAX as u32;
+/// The packed pair of a row that does not fit. Such a row is added at full width.
+pub(crate) const ESCAPE: u32 = 0x8000_0000;
+/// How many packed values a 32-bit counter can take.
+pub(crate) const ROWS_PER_FLUSH: u32 = i32::MAX as u32 / PACKED_LIMIT;
+
+/// Covered values have this many bits. One bit fewer than would fit, so that values just under a
+/// power of two, such as a first round's hessians, do not all round up and escape.
+pub(crate) const STEP_BITS: u32 = 14;
+/// The largest 2^-TAIL_BITS of the values may escape, so that outliers do not coarsen the rest...
+pub(crate) const TAIL_BITS: u32 = 10;
+/// ...but only if they are this many bits beyond the rest, since an escape is slow.
+pub(crate) const HEADROOM_BITS: u32 = 3;
+/// The bits that the sum of all magnitudes may take in a histogram cell, and in a leaf sum.
+pub(crate) const CELL_BITS: u32 = 62;
+pub(crate) const LEAF_BITS: u32 = 94;
+/// Biased exponents. L2 in steps stops at 2^100, and a leaf sum past 2^125 is an overflow: both
+/// keep every divisor where WGSL's division is accurate.
+pub(crate) const L2_EXPONENT_CAP: u32 = 227;
+pub(crate) const SUM_EXPONENT_CAP: u32 = 251;
+
+shared_struct! {
+    /// The scales of one tree, and the limits on its splits in those scales.
+    struct Steps {
+        gradient_step: i32,
+        hessian_step: i32,
+        gradient_unit: i32,
+        hessian_unit: i32,
+        l2: f32,
+        /// At least 1, so that no child is empty.
+        min_child_weight: f32,
+        min_gain: f32,
+    }
+}
+
+/// How many values have each biased exponent. Exponent 0 counts the zeros.
+pub(crate) type ExponentCounts = [u64; EXPONENTS];
+
+impl Steps {
+    pub fn choose([gradients, hessians]: &[ExponentCounts; 2], settings: &Settings) -> Self {
+        let (gradient_step, gradient_unit) = step_and_unit(gradients);
+        let (hessian_step, hessian_unit) = step_and_unit(hessians);
+        Self {
+            gradient_step,
+            hessian_step,
+            gradient_unit,
+            hessian_unit,
+            l2: scale(settings.l2, -hessian_step, L2_EXPONENT_CAP),
+            min_child_weight: scale(settings.min_child_weight, -hessian_step, 254).max(1.0),
+            min_gain: scale(settings.min_gain, hessian_step - 2 * gradient_step, 254),
+        }
+    }
+
+    /// A gain that was computed in steps, in the units of the loss.
+    pub fn true_gain(&self, gain: f32) -> f64 {
+        f64::from(gain) * 2_f64.powi(2 * self.gradient_step - self.hessian_step)
+    }
+
+    /// One row's gradient and hessian in steps, each rounded up with a chance equal to its fraction.
+    pub fn quantize(&self, [gradient, hessian]: [f32; 2], key: u32, row: u64) -> [i64; 2] {
+        let noise = random::for_row(key, row);
+        [
+            in_steps(gradient, self.gradient_step, noise >> 16),
+            in_steps(hessian, self.hessian_step, noise & 0xffff),
+        ]
+    }
+
+    /// One row's gradient and hessian in the units of a leaf sum, cut off toward zero.
+    pub fn in_units(&self, [gradient, hessian]: [f32; 2]) -> [i128; 2] {
+        [(gradient, self.gradient_unit), (hessian, self.hessian_unit)].map(|(value, unit)| {
+            let (mantissa, shift) = (i128::from(mantissa_of(value)), shift_of(value, unit));
+            let magnitude =
+                if shift >= 0 { mantissa << shift.min(96) } else { mantissa >> (-shift).min(32) };
+            if value < 0.0 { -magnitude } else { magnitude }
+        })
+    }
+}
+
+/// The step covers all but the outliers. It is no larger than the median, which would round most
+/// rows to noise, and above all no smaller than lets every sum fit a cell.
+fn step_and_unit(counts: &ExponentCounts) -> (i32, i32) {
+    let nonzero = || (0_i32..).zip(counts).skip(1);
+    let Some((highest, _)) = nonzero().filter(|&(_, &count)| count > 0).last() else {
+        return (0, 0);
+    };
+    let total: u64 = counts[1..].iter().sum();
+    let (mut magnitude, mut at_least, mut quantile, mut median) = (0_u64, total, 0, 0);
+    for (exponent, &count) in nonzero().take_while(|&(exponent, _)| exponent <= highest) {
+        // An upper bound on the sum so far, in multiples of this exponent's upper end.
+        magnitude = magnitude.div_ceil(2) + count;
+        if at_least > total >> TAIL_BITS {
+            quantile = exponent;
+        }
+        if at_least > total / 2 {
+            median = exponent;
+        }
+        at_least -= count;
+    }
+    // A value with the biased exponent e lies from 2^(e - 127) to 2^(e - 126).
+    let covered = highest.min(quantile + HEADROOM_BITS.cast_signed()) - 126;
+    let sum_bound = highest + (magnitude.ilog2() + 1).cast_signed() - 126;
+    let step = (covered - STEP_BITS.cast_signed()).min(median - 127);
+    (step.max(sum_bound - CELL_BITS.cast_signed()), sum_bound - LEAF_BITS.cast_signed())
+}
+
+/// `noise` is 16 random bits.
+fn in_steps(value: f32, step: i32, noise: u32) -> i64 {
+    let (mantissa, shift) = (i64::from(mantissa_of(value)), shift_of(value, step));
+    let magnitude = if shift > 0 {
+        mantissa << shift.min(63)
+    } else {
+        (((mantissa << 16) >> (-shift).min(63)) + i64::from(noise)) >> 16
+    };
+    if value < 0.0 { -magnitude } else { magnitude }
+}
+
+/// Both in one word, the gradient in the upper half, or [`ESCAPE`].
+pub(crate) fn pack(pair: [i64; 2]) -> u32 {
+    match pair.map(|value| i16::try_from(value).ok().filter(|&value| value != i16::MIN)) {
+        [Some(gradient), Some(hessian)] => {
+            u32::from(gradient.cast_unsigned()) << 16 | u32::from(hessian.cast_unsigned())
+        }
+        _ => ESCAPE,
+    }
+}
+
+pub(crate) fn exponent_of(value: f32) -> u32 {
+    value.to_bits() >> 23 & 0xff
+}
+
+/// Subnormal numbers count as zero, as they do on GPUs.
+pub(crate) fn mantissa_of(value: f32) -> u32 {
+    if exponent_of(value) == 0 { 0 } else { value.to_bits() & 0x7f_ffff | 0x80_0000 }
+}
+
+/// How far left the mantissa goes to count in units of 2^`power`.
+fn shift_of(value: f32, power: i32) -> i32 {
+    exponent_of(value).cast_signed() - MANTISSA_BIAS - power
+}
+
+/// `value` × 2^`power`, with the result's biased exponent capped at `highest`.
+pub(crate) fn scale(value: f32, power: i32, highest: u32) -> f32 {
+    match u32::try_from(exponent_of(value).cast_signed() + power) {
+        Ok(exponent @ 1..) if exponent_of(value) != 0 => {
+            f32::from_bits(value.to_bits() & 0x807f_ffff | exponent.min(highest) << 23)
+        }
+        _ => 0.0,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn counts_of(groups: &[(f32, u64)]) -> ExponentCounts {
+        let mut counts = [0; EXPONENTS];
+        groups.iter().for_each(|&(value, count)| counts[exponent_of(value) as usize] += count);
+        counts
+    }
+
+    #[test]
+    fn rounding_is_unbiased_over_all_noise() {
+        for value in [0.3_f32, -0.3, 1234.567, 3e-4, 7.0] {
+            let sum: i64 = (0..1 << 16).map(|noise| in_steps(value, 0, noise)).sum();
+            assert!((sum as f64 - f64::from(value) * 65536.0).abs() < 1.0, "{value}: {sum}");
+        }
+    }
+
+    #[test]
+    fn an_outlier_does_not_coarsen_the_step() {
+        let (plain, _) = step_and_unit(&counts_of(&[(1.0, 10_000)]));
+        let (with_outlier, _) = step_and_unit(&counts_of(&[(1.0, 10_000), (1e9, 1)]));
+        assert_eq!((plain, with_outlier), (-13, -10));
+    }
+
+    #[test]
+    fn the_step_is_no_larger_than_the_median() {
+        let (step, _) = step_and_unit(&counts_of(&[(1e-3, 980), (1e6, 20)]));
+        assert!(2_f32.powi(step) <= 1e-3);
+    }
+
+    #[test]
+    fn sums_fit_their_cells_whatever_the_median() {
+        let (step, unit) = step_and_unit(&counts_of(&[(1e-20, 1 << 40), (1e20, 1 << 30)]));
+        let sum = 1e20 * 2_f64.powi(30);
+        assert!((2_f64.powi(59)..2_f64.powi(62)).contains(&(sum / 2_f64.powi(step))));
+        assert!(sum / 2_f64.powi(unit) < 2_f64.powi(94));
+    }
+}

@@ -1,0 +1,98 @@
+//! The names and types of a table's columns, and the errors about them.
+
+use std::collections::HashMap;
+
+use arrow_array::RecordBatch;
+use arrow_schema::DataType;
+
+use super::{ColumnKind, arrow};
+use crate::{Error, Result};
+
+pub(crate) struct Columns {
+    table: String,
+    columns: Vec<(String, DataType)>,
+    /// `None` for a name that several columns have.
+    places: HashMap<String, Option<usize>>,
+    parses_text: bool,
+}
+
+impl Columns {
+    pub(super) fn new(table: String, columns: Vec<(String, DataType)>, parses_text: bool) -> Self {
+        let mut places = HashMap::new();
+        for (place, (name, _)) in columns.iter().enumerate() {
+            places.entry(name.clone()).and_modify(|place| *place = None).or_insert(Some(place));
+        }
+        Self { table, columns, places, parses_text }
+    }
+
+    pub fn len(&self) -> usize {
+        self.columns.len()
+    }
+
+    pub fn name(&self, column: usize) -> &str {
+        &self.columns[column].0
+    }
+
+    pub fn find(&self, name: &str) -> Result<usize> {
+        match self.places.get(name) {
+            Some(Some(column)) => Ok(*column),
+            Some(None) => {
+                Err(Error::Data(format!("{} has several columns called {name:?}", self.table)))
+            }
+            None => Err(Error::UnknownColumn {
+                table: self.table.clone(),
+                name: name.into(),
+                available: self.columns.iter().map(|(name, _)| name.clone()).collect(),
+            }),
+        }
+    }
+
+    /// How the column is read unless the job says otherwise.
+    pub fn kind(&self, column: usize) -> Result<ColumnKind> {
+        let data_type = &self.columns[column].1;
+        arrow::kind_of(data_type)
+            .ok_or_else(|| self.unreadable(column, data_type, "numbers or text"))
+    }
+
+    /// Returns `kind` if the column can be read so.
+    pub fn readable_as(&self, column: usize, kind: ColumnKind) -> Result<ColumnKind> {
+        if !self.parses_text {
+            self.check_type(column, &self.columns[column].1, kind)?;
+        }
+        Ok(kind)
+    }
+
+    /// Makes sure that a batch has these columns, in types that can be read as `wanted`.
+    pub(super) fn check_batch(
+        &self,
+        batch: &RecordBatch,
+        wanted: &[Option<ColumnKind>],
+    ) -> Result<()> {
+        let fields = batch.schema_ref().fields();
+        if !fields.iter().map(|field| field.name()).eq(self.columns.iter().map(|(name, _)| name)) {
+            return Err(Error::Data(format!(
+                "the batches of {} differ in their columns",
+                self.table
+            )));
+        }
+        for (column, (field, kind)) in fields.iter().zip(wanted).enumerate() {
+            kind.map_or(Ok(()), |kind| self.check_type(column, field.data_type(), kind))?;
+        }
+        Ok(())
+    }
+
+    fn check_type(&self, column: usize, data_type: &DataType, kind: ColumnKind) -> Result<()> {
+        match (arrow::kind_of(data_type), kind) {
+            (Some(_), ColumnKind::Text) | (Some(ColumnKind::Number), ColumnKind::Number) => Ok(()),
+            (_, ColumnKind::Number) => Err(self.unreadable(column, data_type, "numbers")),
+            (_, ColumnKind::Text) => Err(self.unreadable(column, data_type, "categories")),
+        }
+    }
+
+    fn unreadable(&self, column: usize, data_type: &DataType, wanted: &str) -> Error {
+        let (name, table) = (self.name(column), &self.table);
+        Error::Data(format!(
+            "the column {name:?} of {table} has the type {data_type}, which cannot be read as {wanted}"
+        ))
+    }
+}

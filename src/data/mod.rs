@@ -1,0 +1,216 @@
+//! Tables in their various forms, read through one interface.
+
+mod arrow;
+mod chunk;
+mod columns;
+#[cfg(all(feature = "csv", not(target_arch = "wasm32")))]
+pub(crate) mod csv;
+
+use std::fmt;
+
+use arrow_array::RecordBatch;
+use arrow_schema::{DataType, SchemaRef};
+use ndarray::{ArrayView2, Axis};
+
+pub(crate) use chunk::Chunk;
+pub(crate) use columns::Columns;
+
+use crate::device::tiles::host_index;
+use crate::{Error, Result, text};
+use chunk::Values;
+
+/// A table in memory is read this many values at a time, with a progress report after each.
+const CHUNK_VALUES: usize = 1 << 26;
+
+/// How a job reads a column.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ColumnKind {
+    /// As quantities.
+    Number,
+    /// As names: categories or classes.
+    Text,
+}
+
+/// The batches of one reading of a [`BatchSource`].
+pub type Batches<'a> = Box<dyn Iterator<Item = Result<RecordBatch>> + Send + 'a>;
+
+/// A table that can be read in batches, more than once, such as a file.
+pub trait BatchSource: Sync {
+    /// What to call it in messages.
+    fn name(&self) -> String;
+
+    /// The columns, with the types that they have unless a job asks for others.
+    fn schema(&self) -> SchemaRef;
+
+    /// The number of rows in all batches.
+    fn rows(&self) -> u64;
+
+    /// Reads it from the start. Every batch has all the schema's columns.
+    ///
+    /// `wanted` says how the job reads each column. One that it does not read may be all nulls.
+    fn batches(&self, wanted: &[Option<ColumnKind>]) -> Result<Batches<'_>>;
+
+    /// Whether `batches` gives a column as numbers when asked to, though its type is text.
+    fn parses_text(&self) -> bool {
+        false
+    }
+
+    /// Where a row is, for an error message. Rows count from 0.
+    fn locate(&self, row: u64) -> String {
+        format!("{}, {}", self.name(), row_number(row))
+    }
+}
+
+fn row_number(row: u64) -> String {
+    format!("row {} (counted from 0)", text::count(row))
+}
+
+/// Any table that a job can read. It is made by `into()`, from:
+///
+/// - an `ArrayView2` of `f32` or `f64`, in any order, where NaN is missing and the columns are
+///   called `x0`, `x1` and so on;
+/// - a reference to a `RecordBatch`, or to a slice or `Vec` of them;
+/// - a reference to a [`BatchSource`].
+#[derive(Clone, Copy)]
+pub struct Rows<'a>(Source<'a>);
+
+#[derive(Clone, Copy)]
+enum Source<'a> {
+    F32(ArrayView2<'a, f32>),
+    F64(ArrayView2<'a, f64>),
+    Batches(&'a [RecordBatch]),
+    Stream(&'a dyn BatchSource),
+}
+
+impl<'a> From<ArrayView2<'a, f32>> for Rows<'a> {
+    fn from(matrix: ArrayView2<'a, f32>) -> Self {
+        Self(Source::F32(matrix))
+    }
+}
+
+impl<'a> From<ArrayView2<'a, f64>> for Rows<'a> {
+    fn from(matrix: ArrayView2<'a, f64>) -> Self {
+        Self(Source::F64(matrix))
+    }
+}
+
+impl<'a> From<&'a [RecordBatch]> for Rows<'a> {
+    fn from(batches: &'a [RecordBatch]) -> Self {
+        Self(Source::Batches(batches))
+    }
+}
+
+impl<'a> From<&'a Vec<RecordBatch>> for Rows<'a> {
+    fn from(batches: &'a Vec<RecordBatch>) -> Self {
+        batches.as_slice().into()
+    }
+}
+
+impl<'a> From<&'a RecordBatch> for Rows<'a> {
+    fn from(batch: &'a RecordBatch) -> Self {
+        std::slice::from_ref(batch).into()
+    }
+}
+
+impl<'a, S: BatchSource> From<&'a S> for Rows<'a> {
+    fn from(source: &'a S) -> Self {
+        Self(Source::Stream(source))
+    }
+}
+
+impl<'a> Rows<'a> {
+    pub(crate) fn name(&self) -> String {
+        match self.0 {
+            Source::F32(_) | Source::F64(_) => "the array".into(),
+            Source::Batches(_) => "the table".into(),
+            Source::Stream(source) => source.name(),
+        }
+    }
+
+    pub(crate) fn len(&self) -> u64 {
+        match self.0 {
+            Source::F32(matrix) => matrix.nrows() as u64,
+            Source::F64(matrix) => matrix.nrows() as u64,
+            Source::Batches(batches) => batches.iter().map(|batch| batch.num_rows() as u64).sum(),
+            Source::Stream(source) => source.rows(),
+        }
+    }
+
+    pub(crate) fn is_matrix(&self) -> bool {
+        matches!(self.0, Source::F32(_) | Source::F64(_))
+    }
+
+    pub(crate) fn locate(&self, row: u64) -> String {
+        match self.0 {
+            Source::Stream(source) => source.locate(row),
+            _ => row_number(row),
+        }
+    }
+
+    pub(crate) fn columns(&self) -> Columns {
+        let numbered = |count: usize| {
+            (0..count).map(|column| (format!("x{column}"), DataType::Float64)).collect()
+        };
+        let named = |schema: SchemaRef| {
+            schema
+                .fields()
+                .iter()
+                .map(|field| (field.name().clone(), field.data_type().clone()))
+                .collect()
+        };
+        let (columns, parses_text) = match self.0 {
+            Source::F32(matrix) => (numbered(matrix.ncols()), false),
+            Source::F64(matrix) => (numbered(matrix.ncols()), false),
+            Source::Batches(batches) => {
+                (batches.first().map(|batch| named(batch.schema())).unwrap_or_default(), false)
+            }
+            Source::Stream(source) => (named(source.schema()), source.parses_text()),
+        };
+        Columns::new(self.name(), columns, parses_text)
+    }
+
+    /// Reads the table from the start. Together the chunks have exactly [`Rows::len`] rows.
+    pub(crate) fn chunks<'s>(
+        &'s self,
+        wanted: &'s [Option<ColumnKind>],
+    ) -> Result<impl Iterator<Item = Result<Chunk<'a>>> + Send + 's> {
+        let step = (CHUNK_VALUES / wanted.len().max(1)).max(1 << 14);
+        let values: Box<dyn Iterator<Item = Result<Values<'a>>> + Send> = match self.0 {
+            Source::F32(matrix) => Box::new(pieces(matrix, step).map(Values::F32).map(Ok)),
+            Source::F64(matrix) => Box::new(pieces(matrix, step).map(Values::F64).map(Ok)),
+            Source::Batches(batches) => {
+                Box::new(batches.iter().cloned().map(Values::Batch).map(Ok))
+            }
+            Source::Stream(source) => {
+                Box::new(source.batches(wanted)?.map(|batch| batch.map(Values::Batch)))
+            }
+        };
+        let (columns, len, mut start) = (self.columns(), host_index(self.len()), 0);
+        let changed =
+            move || Error::Data(format!("{} changed while it was being read", self.name()));
+        Ok(values.map(Some).chain([None]).filter_map(move |values| {
+            let Some(values) = values else { return (start != len).then(|| Err(changed())) };
+            Some(values.and_then(|values| {
+                if let Values::Batch(batch) = &values {
+                    columns.check_batch(batch, wanted)?;
+                }
+                let chunk = Chunk::new(start, values);
+                start = chunk.range().end;
+                if start <= len { Ok(chunk) } else { Err(changed()) }
+            }))
+        }))
+    }
+}
+
+fn pieces<T>(matrix: ArrayView2<'_, T>, rows: usize) -> impl Iterator<Item = ArrayView2<'_, T>> {
+    (0..matrix.nrows()).step_by(rows).map(move |start| {
+        matrix.slice_axis_move(Axis(0), (start..matrix.nrows().min(start + rows)).into())
+    })
+}
+
+impl fmt::Debug for Rows<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Rows({}, {} rows)", self.name(), self.len())
+    }
+}

@@ -1,0 +1,166 @@
+//! The adapters of this machine, best first.
+
+use std::fmt;
+
+use super::diagnosis;
+use super::gpu::{Gpu, Options};
+use super::threads::Threads;
+use crate::Error;
+
+/// What an adapter runs on. The order is that of preference.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum AdapterKind {
+    /// A card with its own memory.
+    Discrete,
+    /// A GPU that shares the host's memory.
+    Integrated,
+    /// A virtual GPU, or one that a browser does not describe.
+    Other,
+    /// A driver that emulates a GPU on the CPU. The native back end is far faster.
+    Software,
+}
+
+/// A GPU as one graphics API offers it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Adapter {
+    name: String,
+    api: &'static str,
+    driver: String,
+    kind: AdapterKind,
+    pub(super) vendor: u32,
+}
+
+impl Adapter {
+    pub(crate) fn of(info: &wgpu::AdapterInfo) -> Self {
+        Self {
+            name: if info.name.is_empty() { "GPU".into() } else { info.name.clone() },
+            api: match info.backend {
+                wgpu::Backend::Vulkan => "Vulkan",
+                wgpu::Backend::Metal => "Metal",
+                wgpu::Backend::Dx12 => "DX12",
+                wgpu::Backend::BrowserWebGpu => "WebGPU",
+                other => other.to_str(),
+            },
+            driver: format!("{} {}", info.driver, info.driver_info).trim().into(),
+            kind: match info.device_type {
+                wgpu::DeviceType::DiscreteGpu => AdapterKind::Discrete,
+                wgpu::DeviceType::IntegratedGpu => AdapterKind::Integrated,
+                wgpu::DeviceType::VirtualGpu | wgpu::DeviceType::Other => AdapterKind::Other,
+                wgpu::DeviceType::Cpu => AdapterKind::Software,
+            },
+            vendor: info.vendor,
+        }
+    }
+
+    /// The name that the driver gives it.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// `Vulkan`, `Metal`, `DX12` or `WebGPU`.
+    pub fn api(&self) -> &str {
+        self.api
+    }
+
+    /// The driver's name and version, where the API tells them.
+    pub fn driver(&self) -> &str {
+        &self.driver
+    }
+
+    /// What it runs on.
+    pub fn kind(&self) -> AdapterKind {
+        self.kind
+    }
+}
+
+impl fmt::Display for Adapter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({})", self.name, self.api)
+    }
+}
+
+/// A card that is present but cannot be used. It displays as the card and the reason.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Problem {
+    pub(super) card: String,
+    pub(super) reason: String,
+    pub(super) fix: String,
+}
+
+impl Problem {
+    pub(super) fn failed(adapter: &Adapter, error: &Error) -> Self {
+        Self {
+            card: adapter.to_string(),
+            reason: error.to_string(),
+            fix: error.help().unwrap_or_else(|| "update the graphics driver".into()),
+        }
+    }
+
+    /// How to mend it.
+    pub fn fix(&self) -> &str {
+        &self.fix
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} cannot be used: {}", self.card, self.reason)
+    }
+}
+
+/// The adapters that work on this machine, and the cards that do not.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Inventory {
+    /// Adapters that opened and gave the known answers, best first.
+    pub adapters: Vec<Adapter>,
+    /// Cards without a driver, and adapters that failed.
+    pub problems: Vec<Problem>,
+}
+
+impl Inventory {
+    /// Opens and tries every adapter.
+    #[cfg(not(target_arch = "wasm32"))]
+    pub fn take() -> Self {
+        pollster::block_on(Self::take_async())
+    }
+
+    /// The async twin of [`Inventory::take`].
+    pub async fn take_async() -> Self {
+        let (described, raw): (Vec<_>, Vec<_>) = enumerate().await.into_iter().unzip();
+        let mut problems = diagnosis::cards_without_adapter(&described);
+        let mut adapters = Vec::new();
+        for (adapter, raw) in described.into_iter().zip(raw) {
+            match Gpu::open(&raw, &Options::default(), &Threads::default()).await {
+                Ok(_) => adapters.push(adapter),
+                Err(error) => problems.push(Problem::failed(&adapter, &error)),
+            }
+        }
+        Self { adapters, problems }
+    }
+}
+
+/// Every adapter that wgpu offers, best first. `WGPU_BACKEND` narrows the APIs.
+pub(super) async fn enumerate() -> Vec<(Adapter, wgpu::Adapter)> {
+    if wgpu::Instance::enabled_backend_features().is_empty() {
+        return Vec::new();
+    }
+    let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle_from_env();
+    // Without this, a debug build would compile unoptimised shaders.
+    descriptor.flags = wgpu::InstanceFlags::empty().with_env();
+    // An allocation should fail, so that the job plans again, before the driver starts to page.
+    descriptor.memory_budget_thresholds.for_resource_creation = Some(97);
+    let instance = wgpu::Instance::new(descriptor);
+    let raw = if cfg!(target_arch = "wasm32") {
+        let power_preference = wgpu::PowerPreference::HighPerformance;
+        let options = wgpu::RequestAdapterOptions { power_preference, ..Default::default() };
+        instance.request_adapter(&options).await.into_iter().collect()
+    } else {
+        instance.enumerate_adapters(wgpu::Backends::PRIMARY).await
+    };
+    let mut found: Vec<_> =
+        raw.into_iter().map(|raw| (Adapter::of(&raw.get_info()), raw)).collect();
+    found.sort_by_key(|(adapter, _)| adapter.kind);
+    found
+}

@@ -1,0 +1,165 @@
+//! Choosing and opening a [`Device`].
+
+use std::convert::Infallible;
+use std::str::FromStr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::adapters::{self, AdapterKind, Problem};
+use super::budget::{self, Budget};
+use super::gpu::{Gpu, Options};
+use super::threads::Threads;
+use super::{Device, Limits, Shared, diagnosis};
+use crate::{Error, Result};
+
+/// Which device to open. Parses from `auto`, `cpu`, `gpu` or a name.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum DeviceChoice {
+    /// The best hardware GPU that works, or else the CPU. Never a software adapter.
+    #[default]
+    Auto,
+    /// The native back end. It touches no graphics driver.
+    Cpu,
+    /// The best adapter that works, a software one if there is no other.
+    Gpu,
+    /// The best adapter whose [`crate::Adapter`] description contains this text, in any case.
+    Named(String),
+}
+
+impl FromStr for DeviceChoice {
+    type Err = Infallible;
+
+    fn from_str(text: &str) -> Result<Self, Infallible> {
+        Ok(match text.to_lowercase().as_str() {
+            "auto" => Self::Auto,
+            "cpu" => Self::Cpu,
+            "gpu" => Self::Gpu,
+            _ => Self::Named(text.into()),
+        })
+    }
+}
+
+/// The settings of a [`Device`]. See there for an example.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct DeviceBuilder {
+    choice: DeviceChoice,
+    threads: Option<usize>,
+    options: Options,
+}
+
+impl DeviceBuilder {
+    /// Which device to open. The default is [`DeviceChoice::Auto`].
+    pub fn choose(mut self, choice: DeviceChoice) -> Self {
+        self.choice = choice;
+        self
+    }
+
+    /// The most bytes to hold on the device at once, staging included.
+    ///
+    /// By default a discrete card gives what its driver grants, and a device that shares the
+    /// host's memory gives half of the RAM. On the CPU the budget covers a job's working memory.
+    pub fn memory(mut self, bytes: u64) -> Self {
+        self.options.memory = Some(bytes);
+        self
+    }
+
+    /// Host threads, for the native back end and for filling transfers. The default is all cores.
+    pub fn threads(mut self, threads: usize) -> Self {
+        self.threads = Some(threads);
+        self
+    }
+
+    /// Opens the adapter with WebGPU's default limits, as a browser might, and so runs the
+    /// portable baseline of every kernel. Results do not change.
+    pub fn baseline(mut self, baseline: bool) -> Self {
+        self.options.baseline = baseline;
+        self
+    }
+
+    /// Roughly how long one submission may keep the GPU busy. The default is 50 ms; an app that
+    /// draws on the same GPU may want less.
+    pub fn submission_time(mut self, time: Duration) -> Self {
+        self.options.submission_time = time;
+        self
+    }
+
+    /// Times every dispatch, for [`Device::take_kernel_times`], where the adapter has timestamp
+    /// queries. This adds some microseconds to each.
+    pub fn time_kernels(mut self, enabled: bool) -> Self {
+        self.options.time_kernels = enabled;
+        self
+    }
+
+    /// Lowers the device's limits, so that small inputs take many tiles.
+    #[cfg(feature = "internals")]
+    #[doc(hidden)]
+    pub fn force_limits(mut self, limits: Limits) -> Self {
+        self.options.forced_limits = Some(limits);
+        self
+    }
+
+    /// Opens the device. A GPU must first give some known answers.
+    #[cfg(not(target_arch = "wasm32"))]
+    pub fn build(self) -> Result<Device> {
+        pollster::block_on(self.build_async())
+    }
+
+    /// The async twin of [`DeviceBuilder::build`].
+    pub async fn build_async(self) -> Result<Device> {
+        let threads = Threads::new(self.threads)?;
+        if self.choice == DeviceChoice::Cpu {
+            return Ok(self.assemble(None, threads, Vec::new()));
+        }
+        let found = adapters::enumerate().await;
+        let described: Vec<_> = found.iter().map(|(adapter, _)| adapter.clone()).collect();
+        let mut problems = diagnosis::cards_without_adapter(&described);
+        for (adapter, raw) in found {
+            let wanted = match &self.choice {
+                DeviceChoice::Auto => adapter.kind() != AdapterKind::Software,
+                DeviceChoice::Named(name) => {
+                    adapter.to_string().to_lowercase().contains(&name.to_lowercase())
+                }
+                DeviceChoice::Cpu | DeviceChoice::Gpu => true,
+            };
+            if wanted {
+                match Gpu::open(&raw, &self.options, &threads).await {
+                    Ok(gpu) => return Ok(self.assemble(Some(gpu), threads, problems)),
+                    Err(error) => problems.push(Problem::failed(&adapter, &error)),
+                }
+            }
+        }
+        let reason = match (&self.choice, problems.last()) {
+            (DeviceChoice::Auto, _) => return Ok(self.assemble(None, threads, problems)),
+            (_, Some(problem)) => problem.to_string(),
+            (DeviceChoice::Named(name), None) if !described.is_empty() => {
+                let names: Vec<_> = described.iter().map(ToString::to_string).collect();
+                format!("no adapter is called {name:?}; there is {}", crate::text::list(&names))
+            }
+            _ => "no Vulkan, Metal, DX12 or WebGPU adapter was found".into(),
+        };
+        let fix = problems.last().map_or("choose another device, such as the CPU", Problem::fix);
+        Err(Error::NoAdapter { reason, fix: Some(fix.into()) })
+    }
+
+    /// Wraps a wgpu device that the caller owns.
+    #[cfg(feature = "wgpu-31")]
+    pub(crate) async fn adopt(self, device: wgpu::Device, queue: wgpu::Queue) -> Result<Device> {
+        let threads = Threads::new(self.threads)?;
+        let gpu = Gpu::adopt(device, queue, &self.options, &threads).await?;
+        Ok(self.assemble(Some(gpu), threads, Vec::new()))
+    }
+
+    fn assemble(&self, gpu: Option<Gpu>, threads: Threads, passed_over: Vec<Problem>) -> Device {
+        let (budget, limits) = match &gpu {
+            Some(gpu) => (Arc::clone(gpu.budget()), *gpu.limits()),
+            None => (
+                Budget::new(self.options.memory.unwrap_or_else(budget::shared_memory_default)),
+                self.options.restrict(Limits::HOST),
+            ),
+        };
+        let shared = Shared { gpu, budget, threads, limits, passed_over };
+        Device { shared: Arc::new(shared), progress: None }
+    }
+}

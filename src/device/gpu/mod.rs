@@ -1,0 +1,234 @@
+//! The wgpu side of a device. Nothing above this module touches an encoder or a bind group.
+
+mod buffer;
+mod encode;
+mod kernel;
+mod pager;
+mod poller;
+mod ring;
+pub(crate) mod self_test;
+pub(crate) mod shader;
+mod stream;
+pub(crate) mod timing;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+pub(crate) use buffer::{Buffer, RawBuffer, TiledBuffer};
+pub(crate) use kernel::Kernel;
+pub(crate) use pager::{Pager, Paging};
+pub(crate) use stream::{Stream, Ticket, Work};
+
+use super::budget::{self, Budget};
+use super::threads::Threads;
+use super::{Adapter, AdapterKind, Limits};
+use crate::{Error, Result};
+use poller::Poller;
+use ring::Ring;
+use timing::KernelTimes;
+
+/// What [`super::DeviceBuilder`] asks of a GPU.
+#[derive(Clone, Debug)]
+pub(crate) struct Options {
+    pub memory: Option<u64>,
+    pub baseline: bool,
+    pub time_kernels: bool,
+    pub submission_time: Duration,
+    pub forced_limits: Option<Limits>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            memory: None,
+            baseline: false,
+            time_kernels: false,
+            submission_time: Duration::from_millis(50),
+            forced_limits: None,
+        }
+    }
+}
+
+impl Options {
+    pub fn restrict(&self, limits: Limits) -> Limits {
+        self.forced_limits.map_or(limits, |forced| limits.min(forced))
+    }
+}
+
+pub(crate) struct Gpu {
+    idle_ring: Mutex<Option<Ring>>,
+    kernels: Mutex<HashMap<String, Kernel>>,
+    poller: Poller,
+    device: wgpu::Device,
+    queue: wgpu::Queue,
+    adapter: Adapter,
+    limits: Limits,
+    budget: Arc<Budget>,
+    threads: Threads,
+    /// The [`Work::cost`] that one submission may have.
+    submission_cost: u64,
+    time_kernels: bool,
+    kernel_times: KernelTimes,
+}
+
+impl Gpu {
+    pub async fn open(
+        adapter: &wgpu::Adapter,
+        options: &Options,
+        threads: &Threads,
+    ) -> Result<Self> {
+        let timestamps = adapter.features() & wgpu::Features::TIMESTAMP_QUERY;
+        let descriptor = wgpu::DeviceDescriptor {
+            label: Some("tilewise"),
+            required_features: if options.time_kernels { timestamps } else { Default::default() },
+            required_limits: if options.baseline { Default::default() } else { adapter.limits() },
+            // Small blocks keep the driver's figure for the process close to the budget's.
+            memory_hints: wgpu::MemoryHints::MemoryUsage,
+            ..Default::default()
+        };
+        let opened = adapter.request_device(&descriptor).await;
+        let (device, queue) = opened.map_err(|error| Error::Device(error.to_string()))?;
+        Self::adopt(device, queue, options, threads).await
+    }
+
+    pub async fn adopt(
+        device: wgpu::Device,
+        queue: wgpu::Queue,
+        options: &Options,
+        threads: &Threads,
+    ) -> Result<Self> {
+        let adapter = Adapter::of(&device.adapter_info());
+        let mut limits = Limits::of(&device.limits());
+        if limits.min(Limits::BASELINE) != Limits::BASELINE {
+            return Err(Error::Device(format!(
+                "its limits are below WebGPU's defaults: {limits:?}"
+            )));
+        }
+        if options.baseline {
+            limits = Limits::BASELINE;
+        }
+        // Histogram cells a microsecond, of a modest device of each kind.
+        let (speed, default_budget): (u128, fn() -> u64) = match adapter.kind() {
+            AdapterKind::Discrete => (100_000, || u64::MAX),
+            _ => (10_000, budget::shared_memory_default),
+        };
+        let cost = options.submission_time.as_micros().saturating_mul(speed).max(1);
+        let mut gpu = Self {
+            idle_ring: Mutex::default(),
+            kernels: Mutex::default(),
+            poller: Poller::start(&device)?,
+            time_kernels: options.time_kernels
+                && device.features().contains(wgpu::Features::TIMESTAMP_QUERY),
+            device,
+            queue,
+            adapter,
+            limits: options.restrict(limits),
+            budget: Budget::new(self_test::BUDGET),
+            threads: threads.clone(),
+            submission_cost: u64::try_from(cost).unwrap_or(u64::MAX),
+            kernel_times: KernelTimes::default(),
+        };
+        // The test has a budget of its own, so that too small a budget is reported by the job,
+        // which knows how much it needs.
+        self_test::run(&gpu).await?;
+        lock(&gpu.idle_ring).take();
+        gpu.kernel_times.take();
+        gpu.budget = Budget::new(options.memory.unwrap_or_else(default_budget));
+        Ok(gpu)
+    }
+
+    pub fn adapter(&self) -> &Adapter {
+        &self.adapter
+    }
+
+    pub fn limits(&self) -> &Limits {
+        &self.limits
+    }
+
+    pub fn budget(&self) -> &Arc<Budget> {
+        &self.budget
+    }
+
+    pub fn submission_cost(&self) -> u64 {
+        self.submission_cost
+    }
+
+    pub fn kernel_times(&self) -> &KernelTimes {
+        &self.kernel_times
+    }
+
+    /// Starts a job that needs at least `least_bytes` beside its staging, or refuses it with the
+    /// budget that would do.
+    pub async fn stream(&self, what: &str, least_bytes: u64) -> Result<Stream<'_>> {
+        let idle = lock(&self.idle_ring).take();
+        let ring_bytes = |budget| Ring::bytes(budget, self.time_kernels);
+        let others =
+            self.budget.used() - idle.as_ref().map_or(0, |_| ring_bytes(self.budget.limit()));
+        let without_ring = others.saturating_add(least_bytes);
+        let with_ring = |budget| without_ring.saturating_add(ring_bytes(budget));
+        if with_ring(self.budget.limit()) > self.budget.limit() {
+            // A larger budget has a larger ring, so look for one that covers its own.
+            let mut needed = self.budget.limit();
+            while with_ring(needed) > needed {
+                needed = with_ring(needed);
+            }
+            return Err(Error::Budget {
+                what: what.into(),
+                needed,
+                available: self.budget.limit(),
+            });
+        }
+        let ring = match idle {
+            Some(ring) => ring,
+            None => Ring::new(self).await?,
+        };
+        Ok(Stream::new(self, ring))
+    }
+
+    /// Calls `allocate` with the bytes that it may plan with, at least `least_bytes`. wgpu does not
+    /// tell the free memory, so when the driver refuses a plan it is made again, smaller.
+    pub async fn fit<T, F: Future<Output = Result<T>>>(
+        &self,
+        least_bytes: u64,
+        allocate: impl Fn(u64) -> F,
+    ) -> Result<T> {
+        let mut allowance = self.budget.available().max(least_bytes);
+        loop {
+            match allocate(allowance).await {
+                Err(Error::OutOfMemory { in_use }) if allowance > least_bytes => {
+                    allowance = (allowance.min(in_use) / 4 * 3).max(least_bytes);
+                }
+                result => return result,
+            }
+        }
+    }
+
+    /// Runs `calls` and returns the wgpu error that they caused, which would otherwise panic.
+    async fn scoped<R>(&self, calls: impl FnOnce() -> R) -> Result<R> {
+        use wgpu::ErrorFilter::{Internal, OutOfMemory, Validation};
+        // Scopes belong to a thread, so all are popped before the first await.
+        let (result, errors) = {
+            let scopes =
+                [Validation, Internal, OutOfMemory].map(|f| self.device.push_error_scope(f));
+            let result = calls();
+            let [validation, internal, memory] = scopes;
+            (result, [memory.pop(), internal.pop(), validation.pop()])
+        };
+        for error in errors {
+            match error.await {
+                None => {}
+                Some(wgpu::Error::OutOfMemory { .. }) => {
+                    return Err(Error::OutOfMemory { in_use: self.budget.used() });
+                }
+                Some(error) => return Err(Error::Device(error.to_string())),
+            }
+        }
+        Ok(result)
+    }
+}
+
+/// The caches behind these locks stay valid if a holder panics.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

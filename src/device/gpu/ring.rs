@@ -1,0 +1,139 @@
+//! The staging ring: reused buffers that carry each submission's uploads, parameters and results.
+//!
+//! The host fills one slot while the GPU works through the others.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use futures_channel::oneshot;
+use rayon::prelude::*;
+use wgpu::BufferUsages as Usage;
+
+use super::timing::Timer;
+use super::{Buffer, Gpu, RawBuffer};
+use crate::device::threads::Threads;
+use crate::{Error, Result};
+
+const SLOTS: u64 = 3;
+/// The room for one dispatch's parameters: the largest alignment that a dynamic offset can need.
+pub(super) const PARAMS_BYTES: u64 = 256;
+/// Dispatches in one submission.
+pub(super) const MAX_DISPATCHES: u32 = 128;
+const ALL_PARAMS_BYTES: u64 = PARAMS_BYTES * MAX_DISPATCHES as u64;
+
+/// An upload buffer holds the parameters, then the submission's serial number, then data.
+pub(super) const SERIAL_AT: u64 = ALL_PARAMS_BYTES;
+pub(super) const UPLOADS_AT: u64 = SERIAL_AT + 256;
+/// A readback buffer holds the status, then timestamps, then data.
+pub(super) const TIMESTAMPS_AT: u64 = 256;
+pub(super) const DOWNLOADS_AT: u64 = TIMESTAMPS_AT + Timer::BYTES;
+
+/// The fault bits that kernels set, and the serial number of the last submission to finish.
+pub(super) type Status = [u32; 2];
+
+pub(super) struct Ring {
+    /// The first slot is the one being filled; the others are in flight, oldest first.
+    pub slots: VecDeque<Slot>,
+    pub params: RawBuffer,
+    pub status: Buffer<Status>,
+    pub timer: Option<Timer>,
+    pub serial: u32,
+}
+
+pub(super) struct Slot {
+    pub upload: RawBuffer,
+    pub readback: RawBuffer,
+    mappings: Vec<oneshot::Receiver<Result<(), wgpu::BufferAsyncError>>>,
+}
+
+impl Ring {
+    /// The sizes of a slot's upload and readback buffers under this budget.
+    fn slot_bytes(budget: u64) -> (u64, u64) {
+        let upload = 1 << (budget / 64).clamp(64 << 10, 32 << 20).ilog2();
+        (upload, upload / 4)
+    }
+
+    /// What a ring takes under this budget.
+    pub fn bytes(budget: u64, timed: bool) -> u64 {
+        let timer = if timed { Timer::BYTES } else { 0 };
+        let (upload, readback) = Self::slot_bytes(budget);
+        SLOTS * (upload + readback) + ALL_PARAMS_BYTES + Buffer::<Status>::bytes(1) + timer
+    }
+
+    pub async fn new(gpu: &Gpu) -> Result<Self> {
+        const NAME: &str = "staging";
+        let (upload, readback) = Self::slot_bytes(gpu.budget.limit());
+        let mut slots = VecDeque::new();
+        for _ in 0..SLOTS {
+            slots.push_back(Slot {
+                upload: gpu.allocate_raw(NAME, upload, Usage::MAP_WRITE | Usage::COPY_SRC).await?,
+                readback: gpu
+                    .allocate_raw(NAME, readback, Usage::MAP_READ | Usage::COPY_DST)
+                    .await?,
+                mappings: Vec::new(),
+            });
+        }
+        let timer = Timer::new(gpu).await?;
+        Ok(Self {
+            slots,
+            params: gpu
+                .allocate_raw(NAME, ALL_PARAMS_BYTES, Usage::UNIFORM | Usage::COPY_DST)
+                .await?,
+            status: gpu.allocate(NAME, 1).await?,
+            timer,
+            serial: 0,
+        })
+    }
+}
+
+impl Slot {
+    /// Copies `bytes` into the upload buffer, on several threads if they are many.
+    pub fn write(&self, at: u64, bytes: &[u8], threads: &Threads) -> Result<()> {
+        const PIECE: usize = 1 << 20;
+        let range = mappable(at..at + bytes.len() as u64);
+        let mut view = self.upload.wgpu().get_mapped_range_mut(range).map_err(lost)?;
+        let mut rest = view.slice(..bytes.len());
+        if bytes.len() <= PIECE {
+            rest.copy_from_slice(bytes);
+            return Ok(());
+        }
+        let split = |piece: &[u8]| rest.split_off(..piece.len());
+        let targets: Vec<_> = bytes.chunks(PIECE).filter_map(split).collect();
+        let pieces = targets.into_par_iter().zip(bytes.par_chunks(PIECE));
+        threads.run(|| pieces.for_each(|(mut target, piece)| target.copy_from_slice(piece)));
+        Ok(())
+    }
+
+    /// The first `len` bytes of the readback buffer.
+    pub fn results(&self, len: u64) -> Result<wgpu::BufferView> {
+        self.readback.wgpu().get_mapped_range(mappable(0..len)).map_err(lost)
+    }
+
+    /// Asks for both buffers back, once the submission that uses them is done.
+    pub fn request_mapping(&mut self, readback_len: u64) {
+        for (buffer, mode, len) in [
+            (&self.upload, wgpu::MapMode::Write, self.upload.wgpu().size()),
+            (&self.readback, wgpu::MapMode::Read, readback_len),
+        ] {
+            let (sender, receiver) = oneshot::channel();
+            buffer.wgpu().map_async(mode, mappable(0..len), |result| drop(sender.send(result)));
+            self.mappings.push(receiver);
+        }
+    }
+
+    pub async fn mapped(&mut self) -> Result<()> {
+        for mapping in self.mappings.drain(..) {
+            mapping.await.map_err(lost)?.map_err(lost)?;
+        }
+        Ok(())
+    }
+}
+
+fn mappable(range: Range<u64>) -> Range<u64> {
+    range.start..range.end.next_multiple_of(wgpu::MAP_ALIGNMENT)
+}
+
+/// A staging buffer can only fail to map if its device is gone.
+fn lost(error: impl ToString) -> Error {
+    Error::DeviceLost(error.to_string())
+}

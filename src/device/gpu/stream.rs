@@ -1,0 +1,294 @@
+//! One job's ordered sequence of uploads, dispatches and downloads.
+//!
+//! The stream cuts the sequence into short submissions. A call waits only when the whole ring is
+//! in flight, or when it takes a result that has not come back yet.
+
+use std::collections::{HashMap, VecDeque};
+use std::marker::PhantomData;
+use std::ops::Range;
+
+use bytemuck::Pod;
+
+use super::encode::{BindGroups, Command, Dispatch, encode};
+use super::ring::{self, Ring, Status};
+use super::shader::{FAULT_OVERFLOW, Shared};
+use super::{Buffer, Gpu, Kernel, RawBuffer, TiledBuffer, lock};
+use crate::device::tiles::{self, host_index};
+use crate::{Error, Result};
+
+/// The size of a dispatch.
+#[derive(Clone, Copy)]
+pub(crate) struct Work {
+    pub workgroups: u64,
+    /// An estimate of its time, in units of one histogram cell.
+    pub cost: u64,
+}
+
+/// A claim on a download.
+#[must_use]
+pub(crate) struct Ticket<T> {
+    id: u64,
+    bytes: u64,
+    element: PhantomData<T>,
+}
+
+/// A submission, from its first command until its results are read.
+struct Submission {
+    commands: Vec<Command>,
+    params: Vec<u8>,
+    kernels: Vec<&'static str>,
+    cost: u64,
+    upload_end: u64,
+    readback_end: u64,
+    /// The ticket that each range of the readback buffer belongs to.
+    downloads: Vec<(u64, Range<u64>)>,
+    serial: u32,
+}
+
+impl Default for Submission {
+    fn default() -> Self {
+        Self {
+            commands: Vec::new(),
+            params: Vec::new(),
+            kernels: Vec::new(),
+            cost: 0,
+            upload_end: ring::UPLOADS_AT,
+            readback_end: ring::DOWNLOADS_AT,
+            downloads: Vec::new(),
+            serial: 0,
+        }
+    }
+}
+
+pub(crate) struct Stream<'g> {
+    gpu: &'g Gpu,
+    ring: Ring,
+    bind_groups: BindGroups,
+    open: Submission,
+    /// Oldest first. They use the last slots of the ring.
+    in_flight: VecDeque<Submission>,
+    arrived: HashMap<u64, Vec<u8>>,
+    tickets: u64,
+}
+
+impl<'g> Stream<'g> {
+    pub(super) fn new(gpu: &'g Gpu, ring: Ring) -> Self {
+        Self {
+            gpu,
+            ring,
+            bind_groups: BindGroups::default(),
+            open: Submission::default(),
+            in_flight: VecDeque::new(),
+            arrived: HashMap::new(),
+            tickets: 0,
+        }
+    }
+
+    /// The buffer to bind for a kernel that imports `common/status`.
+    pub fn status(&self) -> RawBuffer {
+        RawBuffer::clone(&self.ring.status)
+    }
+
+    /// Runs `kernel` with `params` at binding 0 and `buffers` from binding 1.
+    pub async fn dispatch<P: Shared>(
+        &mut self,
+        kernel: &Kernel,
+        params: &P,
+        buffers: &[&RawBuffer],
+        work: Work,
+    ) -> Result<()> {
+        const { assert!(size_of::<P>() as u64 <= ring::PARAMS_BYTES) };
+        if self.open.kernels.len() == ring::MAX_DISPATCHES as usize
+            || self.open.cost.saturating_add(work.cost) > self.gpu.submission_cost
+        {
+            self.submit().await?;
+        }
+        let open = &mut self.open;
+        open.commands.push(Command::Dispatch(Dispatch {
+            kernel: kernel.clone(),
+            buffers: buffers.iter().copied().cloned().collect(),
+            grid: tiles::grid(work.workgroups, &self.gpu.limits)?,
+            number: tiles::narrow("dispatches", open.kernels.len())?,
+        }));
+        open.kernels.push(kernel.0.name);
+        open.params.extend(bytemuck::bytes_of(params));
+        open.params.resize(open.kernels.len() * host_index(ring::PARAMS_BYTES), 0);
+        open.cost = open.cost.saturating_add(work.cost);
+        Ok(())
+    }
+
+    /// Zeroes the first `len` elements.
+    pub fn clear<T>(&mut self, buffer: &Buffer<T>, len: u64) {
+        self.open
+            .commands
+            .push(Command::Clear(RawBuffer::clone(buffer), 0..Buffer::<T>::bytes(len)));
+    }
+
+    /// Writes `values` to `buffer`, from its element `start`.
+    pub async fn upload<T: Pod + Sync>(
+        &mut self,
+        buffer: &Buffer<T>,
+        start: u64,
+        values: &[T],
+    ) -> Result<()> {
+        let mut rest: &[u8] = bytemuck::cast_slice(values);
+        let mut to_offset = Buffer::<T>::bytes(start);
+        while !rest.is_empty() {
+            let (slot, open) = (&self.ring.slots[0], &mut self.open);
+            let bytes = (slot.upload.wgpu().size() - open.upload_end).min(rest.len() as u64);
+            if bytes == 0 {
+                self.submit().await?;
+                continue;
+            }
+            let (piece, later) = rest.split_at(host_index(bytes));
+            slot.write(open.upload_end, piece, &self.gpu.threads)?;
+            let (from, to) = (slot.upload.clone(), RawBuffer::clone(buffer));
+            open.commands.push(Command::Copy {
+                from,
+                from_offset: open.upload_end,
+                to,
+                to_offset,
+                bytes,
+            });
+            open.upload_end += bytes.next_multiple_of(wgpu::MAP_ALIGNMENT);
+            to_offset += bytes;
+            rest = later;
+        }
+        Ok(())
+    }
+
+    /// Writes one value for each item of the buffer's tiling.
+    pub async fn upload_tiled<T: Pod + Sync>(
+        &mut self,
+        buffer: &TiledBuffer<T>,
+        values: &[T],
+    ) -> Result<()> {
+        for tile in buffer.tiling().tiles() {
+            self.upload(&buffer[tile], 0, &values[tile.range()]).await?;
+        }
+        Ok(())
+    }
+
+    /// Reads the first `len` elements as they are at this point of the stream.
+    pub async fn download<T: Pod + Sync>(
+        &mut self,
+        buffer: &Buffer<T>,
+        len: u64,
+    ) -> Result<Ticket<T>> {
+        self.tickets += 1;
+        let (id, total) = (self.tickets, Buffer::<T>::bytes(len));
+        self.arrived.insert(id, Vec::with_capacity(host_index(total)));
+        let mut from_offset = 0;
+        while from_offset < total {
+            let (slot, open) = (&self.ring.slots[0], &mut self.open);
+            let bytes = (slot.readback.wgpu().size() - open.readback_end).min(total - from_offset);
+            if bytes == 0 {
+                self.submit().await?;
+                continue;
+            }
+            let (from, to, to_offset) =
+                (RawBuffer::clone(buffer), slot.readback.clone(), open.readback_end);
+            open.commands.push(Command::Copy { from, from_offset, to, to_offset, bytes });
+            open.downloads.push((id, to_offset..to_offset + bytes));
+            open.readback_end += bytes;
+            from_offset += bytes;
+        }
+        Ok(Ticket { id, bytes: total, element: PhantomData })
+    }
+
+    /// Whether [`Stream::take`] would return at once.
+    pub fn has_arrived<T>(&self, ticket: &Ticket<T>) -> bool {
+        self.arrived.get(&ticket.id).is_some_and(|bytes| bytes.len() as u64 == ticket.bytes)
+    }
+
+    /// Waits for a download.
+    pub async fn take<T: Pod>(&mut self, ticket: Ticket<T>) -> Result<Vec<T>> {
+        if self.open.downloads.iter().any(|(id, _)| *id == ticket.id) {
+            self.submit().await?;
+        }
+        while !self.has_arrived(&ticket) {
+            self.retire_oldest().await?;
+        }
+        Ok(bytemuck::pod_collect_to_vec(&self.arrived.remove(&ticket.id).unwrap_or_default()))
+    }
+
+    /// Hands what has been recorded to the GPU, and makes sure of a free slot for what follows.
+    pub async fn submit(&mut self) -> Result<()> {
+        if self.open.commands.is_empty() {
+            return Ok(());
+        }
+        let (gpu, ring, bind_groups) = (self.gpu, &mut self.ring, &mut self.bind_groups);
+        let mut submission = std::mem::take(&mut self.open);
+        ring.serial = ring.serial.wrapping_add(1);
+        submission.serial = ring.serial;
+        let dispatches = tiles::narrow("dispatches", submission.kernels.len())?;
+        let index = gpu.scoped(|| {
+            if dispatches > 0 {
+                ring.slots[0].write(0, &submission.params, &gpu.threads)?;
+            }
+            ring.slots[0].write(ring::SERIAL_AT, bytemuck::bytes_of(&ring.serial), &gpu.threads)?;
+            ring.slots[0].upload.wgpu().unmap();
+            let commands = encode(gpu, ring, bind_groups, &submission.commands, dispatches);
+            let index = gpu.queue.submit([commands]);
+            ring.slots[0].request_mapping(submission.readback_end);
+            Ok(index)
+        });
+        gpu.poller.watch(index.await??)?;
+        self.ring.slots.rotate_left(1);
+        self.in_flight.push_back(submission);
+        if self.in_flight.len() == self.ring.slots.len() {
+            self.retire_oldest().await?;
+        }
+        Ok(())
+    }
+
+    /// Waits for all work, and keeps the ring for the next job. A stream that is dropped instead
+    /// frees its ring.
+    pub async fn finish(mut self) -> Result<()> {
+        self.submit().await?;
+        while !self.in_flight.is_empty() {
+            self.retire_oldest().await?;
+        }
+        // One idle ring serves jobs that come one after another; more would only hold memory.
+        *lock(&self.gpu.idle_ring) = Some(self.ring);
+        Ok(())
+    }
+
+    async fn retire_oldest(&mut self) -> Result<()> {
+        let place = self.ring.slots.len() - self.in_flight.len();
+        let Some(submission) = self.in_flight.pop_front() else {
+            return Err(Error::Device("a result was awaited that no submission carries".into()));
+        };
+        let slot = &mut self.ring.slots[place];
+        slot.mapped().await?;
+        {
+            let results = slot.results(submission.readback_end)?;
+            check(
+                bytemuck::pod_read_unaligned(&results[..size_of::<Status>()]),
+                submission.serial,
+            )?;
+            for (id, range) in submission.downloads {
+                let bytes = &results[host_index(range.start)..host_index(range.end)];
+                self.arrived.entry(id).or_default().extend_from_slice(bytes);
+            }
+            if self.ring.timer.is_some() {
+                let timestamps = &results[host_index(ring::TIMESTAMPS_AT)..];
+                let period = self.gpu.queue.get_timestamp_period();
+                self.gpu.kernel_times.add(&submission.kernels, timestamps, period);
+            }
+        }
+        self.gpu.scoped(|| slot.readback.wgpu().unmap()).await
+    }
+}
+
+fn check([faults, serial]: Status, expected_serial: u32) -> Result<()> {
+    if serial != expected_serial {
+        Err(Error::DeviceLost("a submission was stopped before its end".into()))
+    } else if faults & FAULT_OVERFLOW != 0 {
+        Err(Error::Overflow)
+    } else if faults != 0 {
+        Err(Error::Device("a kernel reached a bound that valid input cannot reach".into()))
+    } else {
+        Ok(())
+    }
+}

@@ -1,0 +1,158 @@
+//! Where jobs run: a GPU through wgpu, or the host's cores, inside a memory budget.
+
+mod adapters;
+mod array;
+pub(crate) mod budget;
+mod builder;
+mod diagnosis;
+pub(crate) mod gpu;
+pub(crate) mod limits;
+pub(crate) mod threads;
+pub(crate) mod tiles;
+
+use std::fmt;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+pub use adapters::{Adapter, AdapterKind, Inventory, Problem};
+pub use array::{DeviceArray, Element};
+pub use builder::{DeviceBuilder, DeviceChoice};
+pub use gpu::timing::KernelTime;
+pub(crate) use limits::Limits;
+
+use crate::Result;
+use crate::progress::{Callback, Monitor, Progress, Stage};
+use budget::Budget;
+use gpu::Gpu;
+use threads::Threads;
+
+/// A GPU or the CPU, with a memory budget.
+///
+/// A clone is cheap, and shares the budget and the compiled kernels.
+///
+/// ```
+/// use tilewise::{Device, DeviceChoice};
+///
+/// let device = Device::builder().choose(DeviceChoice::Cpu).memory(512 << 20).threads(2).build()?;
+/// assert_eq!(device.to_string(), "CPU (2 threads)");
+/// # Ok::<(), tilewise::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Device {
+    shared: Arc<Shared>,
+    progress: Option<Callback>,
+}
+
+struct Shared {
+    gpu: Option<Gpu>,
+    budget: Arc<Budget>,
+    threads: Threads,
+    limits: Limits,
+    passed_over: Vec<Problem>,
+}
+
+impl Device {
+    /// The best hardware GPU, or the CPU if there is none.
+    #[cfg(not(target_arch = "wasm32"))]
+    pub fn auto() -> Result<Self> {
+        Self::builder().build()
+    }
+
+    /// The async twin of [`Device::auto`].
+    pub async fn auto_async() -> Result<Self> {
+        Self::builder().build_async().await
+    }
+
+    /// Chooses the adapter, the budget and the threads.
+    pub fn builder() -> DeviceBuilder {
+        DeviceBuilder::default()
+    }
+
+    /// The same device, with a callback that hears from every job run through the returned handle.
+    ///
+    /// If the callback breaks, the job ends with [`crate::Error::Cancelled`].
+    pub fn with_progress(
+        &self,
+        callback: impl Fn(&Progress) -> ControlFlow<()> + Send + Sync + 'static,
+    ) -> Self {
+        Self { shared: Arc::clone(&self.shared), progress: Some(Arc::new(callback)) }
+    }
+
+    /// The adapter in use, or `None` on the CPU.
+    pub fn adapter(&self) -> Option<&Adapter> {
+        self.gpu().map(Gpu::adapter)
+    }
+
+    /// The cards that were present but unusable when this device was chosen.
+    pub fn passed_over(&self) -> &[Problem] {
+        &self.shared.passed_over
+    }
+
+    /// The budget in bytes, or `None` where only the card's own memory limits it.
+    pub fn memory_budget(&self) -> Option<u64> {
+        Some(self.budget().limit()).filter(|&limit| limit < u64::MAX)
+    }
+
+    /// The bytes now drawn from the budget. Staging buffers stay allocated between jobs.
+    pub fn bytes_in_use(&self) -> u64 {
+        self.budget().used()
+    }
+
+    /// The most bytes that were ever drawn from the budget at once.
+    pub fn peak_bytes(&self) -> u64 {
+        self.budget().peak()
+    }
+
+    /// The time in each kernel since the last call, longest first.
+    ///
+    /// Empty unless the device is a GPU that was built with [`DeviceBuilder::time_kernels`].
+    pub fn take_kernel_times(&self) -> Vec<KernelTime> {
+        self.gpu().map(|gpu| gpu.kernel_times().take()).unwrap_or_default()
+    }
+
+    pub(crate) fn gpu(&self) -> Option<&Gpu> {
+        self.shared.gpu.as_ref()
+    }
+
+    pub(crate) fn budget(&self) -> &Arc<Budget> {
+        &self.shared.budget
+    }
+
+    pub(crate) fn threads(&self) -> &Threads {
+        &self.shared.threads
+    }
+
+    pub(crate) fn limits(&self) -> &Limits {
+        &self.shared.limits
+    }
+
+    pub(crate) fn monitor(&self, stage: Stage, total: u64) -> Result<Monitor> {
+        Monitor::start(self.progress.as_ref(), stage, total)
+    }
+
+    /// Runs a job to its end. The native back end runs it on one of its own threads, which saves a
+    /// hand-over at every step.
+    #[cfg(not(target_arch = "wasm32"))]
+    pub(crate) fn block_on<T: Send>(&self, job: impl Future<Output = T> + Send) -> T {
+        match self.gpu() {
+            Some(_) => pollster::block_on(job),
+            None => self.threads().run(|| pollster::block_on(job)),
+        }
+    }
+}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.adapter(), self.threads().count()) {
+            (Some(adapter), _) => adapter.fmt(f),
+            (None, 1) => f.write_str("CPU (1 thread)"),
+            (None, threads) => write!(f, "CPU ({threads} threads)"),
+        }
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Device({self})")
+    }
+}

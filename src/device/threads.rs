@@ -1,0 +1,38 @@
+//! The host threads that a device or a data set works on.
+
+use std::sync::Arc;
+
+use crate::{Error, Result};
+
+/// A pool of a stated size, or else rayon's current one.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Threads(Option<Arc<rayon::ThreadPool>>);
+
+impl Threads {
+    const MAX: usize = 4096;
+
+    pub fn new(count: Option<usize>) -> Result<Self> {
+        let Some(count) = count else { return Ok(Self(None)) };
+        let valid = (1..=Self::MAX).contains(&count);
+        Error::require(valid, "threads", format_args!("from 1 to {}", Self::MAX), count)?;
+        if cfg!(target_arch = "wasm32") {
+            // A browser cannot build a pool; rayon's iterators run on the calling thread.
+            return Ok(Self(None));
+        }
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(count).build();
+        let pool = pool.map_err(|error| Error::Device(format!("cannot start threads: {error}")))?;
+        Ok(Self(Some(Arc::new(pool))))
+    }
+
+    pub fn count(&self) -> usize {
+        self.0.as_ref().map_or_else(rayon::current_num_threads, |pool| pool.current_num_threads())
+    }
+
+    /// Runs `work` on one of the threads, so that its parallel iterators use the others.
+    pub fn run<R: Send>(&self, work: impl FnOnce() -> R + Send) -> R {
+        match &self.0 {
+            Some(pool) => pool.install(work),
+            None => rayon::scope(|_| work()),
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! The one error type of the crate.
+
+use std::path::PathBuf;
+
+use bytesize::ByteSize;
+
+/// The result of every fallible call in this crate.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call failed. The message names the cause; [`Error::help`] says what to do about it.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A setting is outside its range.
+    #[error("{name} must be {expected}, but is {given}")]
+    #[non_exhaustive]
+    Parameter {
+        /// The setting.
+        name: &'static str,
+        /// The values that it can take.
+        expected: String,
+        /// The value that it was given.
+        given: String,
+    },
+
+    /// The input cannot be used as it is. The message says where and why.
+    #[error("{0}")]
+    Data(String),
+
+    /// A column was asked for that the table does not have.
+    #[error("{table} has no column {name:?}")]
+    #[non_exhaustive]
+    UnknownColumn {
+        /// What the table is called in messages.
+        table: String,
+        /// The name that was asked for.
+        name: String,
+        /// The names that the table has.
+        available: Vec<String>,
+    },
+
+    /// The job cannot run inside the memory budget, however it is tiled.
+    #[error(
+        "the memory budget of {} is too small: {what} needs {}",
+        ByteSize(*available), ByteSize(*needed)
+    )]
+    #[non_exhaustive]
+    Budget {
+        /// The job or buffer that does not fit.
+        what: String,
+        /// The smallest budget that would do, in bytes.
+        needed: u64,
+        /// The budget, in bytes.
+        available: u64,
+    },
+
+    /// Something that cannot be cut into tiles exceeds a limit of the adapter.
+    #[error("{what} needs {needed}, but this device allows {limit}")]
+    #[non_exhaustive]
+    Limit {
+        /// What is too large, and the unit of the two figures.
+        what: String,
+        /// The size asked for.
+        needed: u64,
+        /// The largest size allowed.
+        limit: u64,
+    },
+
+    /// The driver refused memory that the budget allowed.
+    #[error("the GPU is out of memory, with {} in use by Tilewise", ByteSize(*in_use))]
+    #[non_exhaustive]
+    OutOfMemory {
+        /// The bytes that were allocated at the time.
+        in_use: u64,
+    },
+
+    /// No adapter matches the request, or none that matches works.
+    #[error("no usable GPU: {reason}")]
+    #[non_exhaustive]
+    NoAdapter {
+        /// What was looked for, and what was found.
+        reason: String,
+        /// How to mend it, where that is known.
+        fix: Option<String>,
+    },
+
+    /// The device was lost or reset, or the system killed a submission.
+    #[error("the GPU was lost: {0}")]
+    DeviceLost(String),
+
+    /// The driver rejected valid work, or a kernel failed one of its own checks.
+    #[error("the device failed: {0}")]
+    Device(String),
+
+    /// A gradient, a sum or a leaf value left the range of `f32`.
+    #[error("training overflowed the range of 32-bit floats")]
+    Overflow,
+
+    /// The progress callback asked to stop.
+    #[error("cancelled")]
+    Cancelled,
+
+    /// A model is damaged, or is not a model.
+    #[error("{name} is not a usable model: {reason}")]
+    #[non_exhaustive]
+    Model {
+        /// The file's name, or a stand-in for text in memory.
+        name: String,
+        /// What is wrong with it.
+        reason: String,
+    },
+
+    /// A file could not be read or written.
+    #[error("{}: {cause}", path.display())]
+    #[non_exhaustive]
+    Io {
+        /// The file.
+        path: PathBuf,
+        /// What the system said.
+        cause: std::io::Error,
+    },
+}
+
+impl Error {
+    /// What the user can do about this error, where the message does not already say so.
+    pub fn help(&self) -> Option<String> {
+        match self {
+            Self::UnknownColumn { available, .. } => {
+                Some(format!("its columns are {}", crate::text::list(available)))
+            }
+            Self::Budget { needed, .. } => {
+                Some(format!("raise the memory budget to {needed} bytes or more"))
+            }
+            Self::OutOfMemory { .. } => {
+                Some("state a smaller memory budget, or close other programs on the GPU".into())
+            }
+            Self::NoAdapter { fix, .. } => fix.clone(),
+            Self::Overflow => {
+                Some("scale the labels or weights down, or lower the learning rate".into())
+            }
+            _ => None,
+        }
+    }
+
+    /// Fails with [`Error::Parameter`] unless `valid` holds.
+    pub(crate) fn require(
+        valid: bool,
+        name: &'static str,
+        expected: impl ToString,
+        given: impl ToString,
+    ) -> Result<()> {
+        if valid {
+            return Ok(());
+        }
+        Err(Self::Parameter { name, expected: expected.to_string(), given: given.to_string() })
+    }
+
+    /// For `map_err`: ties an I/O error to its file.
+    pub(crate) fn io(path: impl Into<PathBuf>) -> impl FnOnce(std::io::Error) -> Self {
+        move |cause| Self::Io { path: path.into(), cause }
+    }
+}

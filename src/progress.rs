@@ -1,0 +1,87 @@
+//! Progress reports, and cancellation through their callback.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::time::Duration;
+
+use web_time::Instant;
+
+use crate::{Error, Result};
+
+/// The part of a job that a [`Progress`] report counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Stage {
+    /// The first pass over a table, for labels, categories and cut points. Counts rows.
+    Surveying,
+    /// The second pass, which turns values into bins. Counts rows.
+    Binning,
+    /// Counts finished rounds.
+    Training,
+    /// Counts rows.
+    Predicting,
+}
+
+/// How far a job has come.
+///
+/// A report comes after every step. Inside a long step the last report is repeated now and then,
+/// so that the job can be cancelled.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// What is being counted.
+    pub stage: Stage,
+    /// Units finished.
+    pub done: u64,
+    /// Units in this stage.
+    pub total: u64,
+    /// The training loss after the last finished round, in [`crate::Objective::loss_name`].
+    pub loss: Option<f64>,
+}
+
+pub(crate) type Callback = Arc<dyn Fn(&Progress) -> ControlFlow<()> + Send + Sync>;
+
+/// Reports one stage of one job.
+pub(crate) struct Monitor {
+    callback: Option<Callback>,
+    progress: Progress,
+    reported: Instant,
+}
+
+impl Monitor {
+    const HEARTBEAT: Duration = Duration::from_millis(100);
+
+    pub fn start(callback: Option<&Callback>, stage: Stage, total: u64) -> Result<Self> {
+        let progress = Progress { stage, done: 0, total, loss: None };
+        let mut monitor = Self { callback: callback.cloned(), progress, reported: Instant::now() };
+        monitor.report()?;
+        Ok(monitor)
+    }
+
+    /// Whether anyone listens, and so whether the loss is worth computing.
+    pub fn is_watched(&self) -> bool {
+        self.callback.is_some()
+    }
+
+    pub fn advance(&mut self, units: u64, loss: Option<f64>) -> Result<()> {
+        self.progress.done += units;
+        self.progress.loss = loss;
+        self.report()
+    }
+
+    /// Gives the callback a chance to cancel, if it has not had one lately.
+    pub fn heartbeat(&mut self) -> Result<()> {
+        if self.is_watched() && self.reported.elapsed() >= Self::HEARTBEAT {
+            self.report()?;
+        }
+        Ok(())
+    }
+
+    fn report(&mut self) -> Result<()> {
+        self.reported = Instant::now();
+        match self.callback.as_ref().map(|callback| callback(&self.progress)) {
+            Some(ControlFlow::Break(())) => Err(Error::Cancelled),
+            _ => Ok(()),
+        }
+    }
+}
