@@ -1,2 +1,17 @@
-//! x
-fn main() {}
+//! All integration tests, in one binary. `harness.rs` says where each kind runs.
+
+mod boost;
+mod cli;
+mod data;
+mod device;
+mod harness;
+mod tables;
+
+fn main() -> std::process::ExitCode {
+    let mut suite = harness::Suite::new();
+    device::register(&mut suite);
+    data::register(&mut suite);
+    boost::register(&mut suite);
+    cli::register(&mut suite);
+    suite.run()
+}

@@ -1,0 +1,280 @@
+//! Histograms, splits and predictions against the plainest way to compute them.
+
+use rand::Rng;
+use serde_json::Value;
+use tilewise::internals::trace_first_tree;
+use tilewise::ndarray::{Array1, Array2, ArrayView1};
+use tilewise::{Booster, Dataset, Feature, Model, Objective};
+
+use crate::harness::{Setup, tests};
+use crate::tables::{Mixed, random};
+
+tests! {
+    on Setup::ALL => [
+        histograms_equal_sums_over_the_rows,
+        sums_past_32_bits_are_exact,
+        every_split_is_the_best_and_every_leaf_is_exact,
+        predictions_equal_a_walk_of_the_model_file,
+    ];
+    on Setup::GPU => [rounded_gradients_sum_as_on_the_native_back_end];
+}
+
+/// Whole-number labels with mean 0 make the first gradients exact in any step that is chosen.
+fn assert_histograms(setup: Setup, x: &Array2<f64>, y: &Array1<f64>, depth: u32) {
+    assert_eq!(y.sum(), 0.0);
+    let data = Dataset::from_arrays(x.view(), y.view()).unwrap();
+    let trace =
+        trace_first_tree(setup.device(), &Booster::new(Objective::Squared).depth(depth), &data)
+            .unwrap();
+    let bin = |row: usize, column: usize| {
+        let (value, cuts) = (x[[row, column]], data.features()[column].cuts().unwrap());
+        if value.is_nan() {
+            cuts.len() + 1
+        } else {
+            cuts.iter().filter(|&&cut| cut <= value).count()
+        }
+    };
+    assert!(!trace.nodes.is_empty());
+    for node in &trace.nodes {
+        let mut expected: Vec<_> =
+            node.histogram.iter().map(|bins| vec![[0.0; 2]; bins.len()]).collect();
+        assert_eq!(expected.len(), x.ncols());
+        for row in (0..y.len())
+            .filter(|&row| node.path.iter().all(|(column, bins)| bins[bin(row, *column)]))
+        {
+            for (column, cells) in expected.iter_mut().enumerate() {
+                cells[bin(row, column)][0] -= y[row] / trace.steps[0];
+                cells[bin(row, column)][1] += 1.0 / trace.steps[1];
+            }
+        }
+        let found = node.histogram.iter().flatten().map(|cell| cell.map(|sum| sum as f64));
+        assert!(found.eq(expected.into_iter().flatten()), "{} rows, depth {depth}", y.len());
+    }
+}
+
+fn histograms_equal_sums_over_the_rows(setup: Setup) {
+    let mut random = random(1);
+    // Around the limits of the direct path, a workgroup, a tile, and a work item.
+    let shallow =
+        [1, 2, 64, 65, 255, 256, 257, 333, 334, 1023, 1025, 2048, 2049].map(|rows| (rows, 17, 1));
+    for (rows, columns, depth) in
+        shallow.into_iter().chain([(5000, 1, 2), (5000, 33, 3), (3000, 49, 6)])
+    {
+        let x = Array2::from_shape_fn((rows, columns), |(_, column)| match column % 4 {
+            1 if random.random_bool(0.3) => f64::NAN,
+            2 if random.random_bool(0.9) => 0.0,
+            _ => random.random(),
+        });
+        let mut y = x
+            .column(0)
+            .mapv(|value| (value * 200.0).round() - f64::from(random.random_range(50..150)));
+        if rows > 4000 {
+            // Far beyond 16 bits of the step, so these rows escape.
+            (y[10], y[4000]) = (2_f64.powi(40), -(2_f64.powi(40)));
+        }
+        y[0] -= y.sum();
+        assert_histograms(setup, &x, &y, depth);
+    }
+}
+
+fn sums_past_32_bits_are_exact(setup: Setup) {
+    // The labels are 16,320 steps, so one bin's sum passes 2^32 in both directions.
+    let rows = 600_000;
+    let x = Array2::from_shape_fn((rows, 2), |(row, column)| (row % (2 + column)) as f64);
+    let y = Array1::from_shape_fn(rows, |row| if row % 2 == 0 { 255.0 } else { -255.0 });
+    assert_histograms(setup, &x, &y, 1);
+}
+
+fn rounded_gradients_sum_as_on_the_native_back_end(setup: Setup) {
+    let mut table = Mixed::new(3000, Objective::Squared);
+    // Weights that are powers of two keep the gradients the same bits on every device.
+    table.weights.mapv_inplace(|weight| ((weight * 12.0).floor() - 20.0).exp2());
+    let (booster, data) = (Booster::new(Objective::Squared).depth(1).seed(3), table.dataset());
+    let [ours, native] =
+        [setup, Setup::Native].map(|it| trace_first_tree(it.device(), &booster, &data).unwrap());
+    assert!(ours.steps == native.steps && ours.nodes == native.nodes);
+    assert!(trace_first_tree(setup.device(), &booster.seed(4), &data).unwrap().nodes != ours.nodes);
+}
+
+/// One tree of a model file, read as `docs/model-format.md` says.
+struct FileTree<'a> {
+    json: &'a Value,
+    features: &'a [Feature],
+}
+
+impl FileTree<'_> {
+    fn index(&self, field: &str, node: usize) -> usize {
+        self.json[field][node].as_u64().unwrap().try_into().unwrap()
+    }
+
+    fn number(&self, field: &str, node: usize) -> f64 {
+        self.json[field][node].as_f64().unwrap()
+    }
+
+    fn goes_right(&self, node: usize, row: ArrayView1<'_, f64>) -> bool {
+        let (feature, test) = (self.index("feature", node), self.index("test", node));
+        match (self.features[feature].categories(), row[feature]) {
+            (Some(all), value) => {
+                all.iter().position(|it| *it == value.to_string()).is_some_and(|code| {
+                    self.json["category_sets"][test].as_array().unwrap().contains(&code.into())
+                })
+            }
+            (None, value) if value.is_nan() => self.index("missing_right", node) == 1,
+            (None, value) => {
+                self.features[feature].cuts().unwrap().get(test).is_some_and(|&cut| value >= cut)
+            }
+        }
+    }
+
+    fn value(&self, row: ArrayView1<'_, f64>) -> f64 {
+        let mut node = 0;
+        while self.index("left", node) != 0 {
+            node = self.index("left", node) + usize::from(self.goes_right(node, row));
+        }
+        self.number("value", node)
+    }
+}
+
+fn file_trees<'a>(model: &'a Model, json: &'a Value) -> Vec<FileTree<'a>> {
+    json["trees"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|json| FileTree { json, features: model.features() })
+        .collect()
+}
+
+const L2: f32 = 2.5;
+const MIN_CHILD_WEIGHT: f32 = 6.0;
+const MIN_GAIN: f32 = 900.0;
+const DEPTH: u32 = 5;
+
+/// Column 0 is categorical; all hold the whole numbers below 7, or NaN.
+struct Exact {
+    x: Array2<f64>,
+    y: Array1<f64>,
+    weights: Array1<f64>,
+}
+
+impl Exact {
+    fn sums(&self, rows: &[usize]) -> (f64, f64) {
+        rows.iter().fold((0.0, 0.0), |(g, h), &row| {
+            (g - self.weights[row] * self.y[row], h + self.weights[row])
+        })
+    }
+
+    fn gain(&self, rows: &[usize], goes_right: impl Fn(usize) -> bool) -> f64 {
+        let (right, left): (Vec<_>, Vec<_>) = rows.iter().partition(|&&row| goes_right(row));
+        let [left, right, both] = [&left, &right, rows].map(|rows| self.sums(rows));
+        let score = |(g, h): (f64, f64)| g * g / (h + f64::from(L2));
+        if left.1.min(right.1) < MIN_CHILD_WEIGHT.into() {
+            0.0
+        } else {
+            score(left) + score(right) - score(both)
+        }
+    }
+
+    /// Over every threshold with either way for missing values, and every subset of categories.
+    fn best_gain(&self, rows: &[usize]) -> f64 {
+        let thresholds =
+            (0..=7).flat_map(|first| [0, 0x80].map(|missing| (0x7f >> first << first) | missing));
+        let splits = (0..=255).map(|set| (0, set)).chain(
+            (1..self.x.ncols()).flat_map(|column| thresholds.clone().map(move |set| (column, set))),
+        );
+        let code = |value: f64| (0..7).find(|&code| f64::from(code) == value).unwrap_or(7_u8);
+        let gains = splits.map(|(column, set): (usize, u8)| {
+            self.gain(rows, |row| set >> code(self.x[[row, column]]) & 1 == 1)
+        });
+        gains.fold(0.0, f64::max)
+    }
+
+    /// Returns the number of leaves that stop short of the depth.
+    fn assert_node(&self, tree: &FileTree<'_>, node: usize, rows: &[usize], depth: u32) -> usize {
+        let ((gradient, hessian), left) = (self.sums(rows), tree.index("left", node));
+        assert_eq!(tree.number("cover", node), hessian);
+        if left == 0 {
+            assert!(
+                (tree.number("value", node) + 0.5 * gradient / (hessian + f64::from(L2))).abs()
+                    < 1e-4
+            );
+            assert!(depth == DEPTH || self.best_gain(rows) <= MIN_GAIN.into());
+            return usize::from(depth < DEPTH);
+        }
+        let goes_right = |row: usize| tree.goes_right(node, self.x.row(row));
+        let (gain, best) = (self.gain(rows, goes_right), self.best_gain(rows));
+        assert!(
+            gain > MIN_GAIN.into() && gain > best * (1.0 - 1e-5),
+            "node {node} gains {gain} of {best}"
+        );
+        assert!((tree.number("gain", node) / gain - 1.0).abs() < 1e-3);
+        let (rights, lefts): (Vec<_>, Vec<_>) = rows.iter().partition(|&&row| goes_right(row));
+        self.assert_node(tree, left, &lefts, depth + 1)
+            + self.assert_node(tree, left + 1, &rights, depth + 1)
+    }
+}
+
+fn every_split_is_the_best_and_every_leaf_is_exact(setup: Setup) {
+    let mut early_leaves = 0;
+    for seed in 0..4 {
+        let mut random = random(seed);
+        let x = Array2::from_shape_fn((700, 20), |(_, column)| match random.random_range(0..8) {
+            7 if column % 3 == 0 => f64::NAN,
+            code => f64::from(code % 7),
+        });
+        let effects = Array2::from_shape_fn((20, 8), |(column, _)| {
+            f64::from(random.random_range(-20..=20) * i32::from([0, 3, 4, 18].contains(&column)))
+        });
+        let effect = |(column, &value): (usize, &f64)| {
+            effects[[column, (0..7).find(|&code| code as f64 == value).unwrap_or(7)]]
+        };
+        let mut y: Array1<f64> =
+            x.rows().into_iter().map(|row| row.iter().enumerate().map(effect).sum()).collect();
+        let weights = Array1::from_shape_fn(700, |row| (1 + row % 3) as f64);
+        y -= (y.dot(&weights) / weights.sum()).round();
+        y[0] -= y.dot(&weights);
+        let data =
+            Dataset::builder(x.view()).labels(y.view()).weights(weights.view()).categorical(["x0"]);
+        let booster = Booster::new(Objective::Squared).rounds(1).depth(DEPTH).learning_rate(0.5);
+        let booster = booster.l2(L2).min_child_weight(MIN_CHILD_WEIGHT).min_gain(MIN_GAIN);
+        let model = booster.fit(setup.device(), &data.build().unwrap()).unwrap();
+
+        let json = serde_json::from_str(&model.to_json()).unwrap();
+        let tree = &file_trees(&model, &json)[0];
+        assert!(
+            tree.json["left"].as_array().unwrap().len() > 25
+                && tree.json["category_sets"].is_array()
+        );
+        early_leaves += Exact { x, y, weights }.assert_node(tree, 0, &Vec::from_iter(0..700), 0);
+    }
+    assert!(early_leaves > 0, "the limits on a split must come into play");
+}
+
+fn predictions_equal_a_walk_of_the_model_file(setup: Setup) {
+    // More trees than one page holds.
+    for (objective, rounds, depth) in [(Objective::Squared, 20, 9), (Objective::Multiclass, 350, 2)]
+    {
+        let mut table = Mixed::new(700, objective);
+        let booster = Booster::new(objective).rounds(rounds).depth(depth);
+        let model = booster.fit(Setup::Native.device(), &table.dataset()).unwrap();
+        let json: Value = serde_json::from_str(&model.to_json()).unwrap();
+        let trees = file_trees(&model, &json);
+        // Missing values where training had none, an unknown category, and values on a cut.
+        table.x.row_mut(0).fill(f64::NAN);
+        table.x[[1, 1]] = 1234.0;
+        for (row, &cut) in model.features()[20].cuts().unwrap().iter().enumerate() {
+            table.x[[row + 2, 20]] = cut;
+        }
+        let predictions = model.predict(setup.device(), table.x.view()).unwrap();
+        for (row, predicted) in table.x.rows().into_iter().zip(predictions.rows()) {
+            let mut expected = Array1::from_shape_fn(predicted.len(), |output| {
+                let values =
+                    trees.iter().skip(output).step_by(predicted.len()).map(|tree| tree.value(row));
+                json["base_margins"][output].as_f64().unwrap() + values.sum::<f64>()
+            });
+            if objective == Objective::Multiclass {
+                expected = expected.exp() / expected.exp().sum();
+            }
+            assert!(expected.iter().zip(predicted).all(|(a, &b)| (a - f64::from(b)).abs() < 1e-5));
+        }
+    }
+}

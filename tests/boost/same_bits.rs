@@ -1,0 +1,124 @@
+//! No tiling, budget, thread count or repetition changes a model or a prediction.
+
+use tilewise::internals::Limits;
+use tilewise::{Booster, Device, Error, Objective};
+
+use crate::harness::{Setup, tests};
+use crate::tables::Mixed;
+
+tests! {
+    on Setup::ALL => [
+        repeated_runs_and_other_limits_give_the_same_bytes,
+        deep_trees_are_the_same_under_any_limits,
+        every_budget_gives_the_same_bytes_and_is_kept,
+        threads_that_share_a_device_get_what_they_would_alone,
+    ];
+    on &[Setup::Native] => [any_number_of_threads_gives_the_same_bytes];
+}
+
+fn outcome(device: &Device, booster: &Booster, table: &Mixed) -> (String, Vec<u32>) {
+    let model = booster.fit(device, &table.dataset()).unwrap();
+    let predictions = model.predict(device, table.x.view()).unwrap();
+    (model.to_json(), predictions.iter().map(|value| value.to_bits()).collect())
+}
+
+/// The same adapter, or the CPU, with other limits than `setup`'s.
+fn other_limits(setup: Setup) -> Device {
+    match setup {
+        Setup::Native | Setup::Tuned => setup
+            .builder()
+            .force_limits(Limits { tile_rows: 1001, ..Limits::HOST })
+            .build()
+            .unwrap(),
+        Setup::Baseline | Setup::Tiny => Setup::Tuned.device().clone(),
+    }
+}
+
+fn repeated_runs_and_other_limits_give_the_same_bytes(setup: Setup) {
+    let other = other_limits(setup);
+    for objective in [Objective::Squared, Objective::Binary, Objective::Multiclass] {
+        let (booster, table) =
+            (Booster::new(objective).rounds(3).seed(9), Mixed::new(2500, objective));
+        let first = outcome(setup.device(), &booster, &table);
+        assert!(first == outcome(setup.device(), &booster, &table), "{objective}, run again");
+        assert!(first == outcome(&other, &booster, &table), "{objective}, under other limits");
+        assert!(
+            first.0
+                != outcome(setup.device(), &booster.seed(10), &table)
+                    .0
+                    .replace("\"seed\":10", "\"seed\":9")
+        );
+    }
+}
+
+/// Elsewhere than under tiny limits, levels get wider than a workgroup counts in its own memory.
+fn deep_trees_are_the_same_under_any_limits(setup: Setup) {
+    let rows = if setup == Setup::Tiny { 700 } else { 6000 };
+    let x = crate::tables::column((0..rows).map(f64::from));
+    let x = tilewise::ndarray::concatenate![
+        tilewise::ndarray::Axis(1),
+        (&x / 100.0).floor(),
+        &x % 100.0
+    ];
+    let y = x.column(0).to_owned() * 100.0 + x.column(1);
+    let data = tilewise::Dataset::from_arrays(x.view(), y.view()).unwrap();
+    let booster = Booster::new(Objective::Squared).rounds(1).depth(16).l2(0.0).learning_rate(1.0);
+    let model = booster.fit(setup.device(), &data).unwrap();
+    assert!(model == booster.fit(&other_limits(setup), &data).unwrap());
+    assert!(
+        crate::tables::rmse(&model.predict(setup.device(), x.view()).unwrap(), &y) < 1e-3,
+        "a leaf for each row"
+    );
+}
+
+fn every_budget_gives_the_same_bytes_and_is_kept(setup: Setup) {
+    let (booster, table) =
+        (Booster::new(Objective::Binary).rounds(2).depth(4), Mixed::new(6000, Objective::Binary));
+    let within = |bytes| setup.builder().memory(bytes).build().unwrap();
+    let Err(Error::Budget { needed, available: 1024, .. }) =
+        booster.fit(&within(1024), &table.dataset())
+    else {
+        panic!("1 KiB is too little");
+    };
+    assert!(matches!(
+        booster.fit(&within(needed - 1), &table.dataset()),
+        Err(Error::Budget { .. })
+    ));
+    let unlimited = outcome(setup.device(), &booster, &table);
+    // From one histogram and no resident bins, up to everything.
+    for budget in [needed, needed + 100_000, needed + 450_000, needed + 1_300_000, needed * 5] {
+        let device = within(budget);
+        assert!(outcome(&device, &booster, &table) == unlimited, "{budget} bytes");
+        assert!(
+            device.peak_bytes() <= budget && (budget > needed || device.peak_bytes() == needed)
+        );
+    }
+}
+
+fn threads_that_share_a_device_get_what_they_would_alone(setup: Setup) {
+    let table = Mixed::new(600, Objective::Binary);
+    let run = |seed| {
+        outcome(
+            setup.device(),
+            &Booster::new(Objective::Binary).rounds(4).depth(3).seed(seed),
+            &table,
+        )
+    };
+    let together = std::thread::scope(|scope| {
+        [1, 2, 3].map(|seed| scope.spawn(move || run(seed))).map(|it| it.join().unwrap())
+    });
+    assert!(together == [1, 2, 3].map(run));
+}
+
+fn any_number_of_threads_gives_the_same_bytes(setup: Setup) {
+    let (booster, table) =
+        (Booster::new(Objective::Multiclass).rounds(3), Mixed::new(40_000, Objective::Multiclass));
+    let [one, others @ ..] = [1, 2, 7].map(|threads| {
+        // The pool is the one that builds the data set.
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        pool.install(|| {
+            outcome(&setup.builder().threads(threads).build().unwrap(), &booster, &table)
+        })
+    });
+    assert!(others.iter().all(|other| *other == one));
+}

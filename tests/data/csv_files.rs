@@ -1,0 +1,110 @@
+//! CSV files as input.
+
+use std::io::Write;
+
+use tilewise::{Booster, CsvFile, Dataset, Model, Objective};
+
+use crate::harness::{Setup, assert_says, tests};
+
+tests! {
+    plain: [
+        the_usual_dialects_give_the_same_model,
+        faults_name_their_line,
+        text_keeps_its_spelling,
+        at_prediction_the_types_are_the_models,
+    ];
+}
+
+const CLEAN: &str =
+    "size,city,price\n1.5,Oslo,10\n,Lima,20\n3,Oslo,35\n4,,40\n5,Lima,55\n6,Pune,60\n";
+
+fn with_file<T>(
+    bytes: impl AsRef<[u8]>,
+    read: impl FnOnce(&CsvFile) -> tilewise::Result<T>,
+) -> tilewise::Result<T> {
+    let file = tempfile::Builder::new().suffix("sales.csv").tempfile().unwrap();
+    std::fs::write(&file, bytes).unwrap();
+    read(&CsvFile::open(&file)?)
+}
+
+fn train(bytes: impl AsRef<[u8]>) -> tilewise::Result<Model> {
+    let data = with_file(bytes, |file| Dataset::builder(file).target("price").build())?;
+    Booster::new(Objective::Squared)
+        .rounds(1)
+        .learning_rate(1.0)
+        .l2(0.0)
+        .fit(Setup::Native.device(), &data)
+}
+
+fn the_usual_dialects_give_the_same_model() {
+    let mut gzipped = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+    gzipped.write_all(CLEAN.as_bytes()).unwrap();
+    let utf16 = format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let edits = [
+        (",", ";"),
+        (",", "\t"),
+        (",", "|"),
+        (",", " , "),
+        ("\n", "\r\n"),
+        ("\n", "\r"),
+        ("\n", "\n\n"),
+        ("\n", ",\n"),
+        ("size", "\u{feff}size"),
+        ("Oslo", "\"Oslo\""),
+        ("\n,Lima", "\nNA,Lima"),
+        ("\n,Lima", "\nnan,Lima"),
+        ("1.5", "15e-1"),
+    ];
+    let forms = edits.into_iter().map(|(from, to)| CLEAN.replace(from, to).into_bytes());
+    for form in forms.chain([gzipped.finish().unwrap(), utf16]) {
+        assert!(
+            train(&form).unwrap() == train(CLEAN).unwrap(),
+            "{:?}",
+            String::from_utf8_lossy(&form)
+        );
+    }
+}
+
+fn faults_name_their_line() {
+    for (text, message) in [
+        (CLEAN.replace("35", ""), "line 4: the target \"price\" is empty"),
+        (
+            CLEAN.replace("35", "NaN").replace('\n', "\r\n\r\n"),
+            "line 7: the target \"price\" is empty or NaN",
+        ),
+        (
+            CLEAN.replace("Lima,20", "\"Li\nma\",20").replace("35", "inf"),
+            "line 5: the target \"price\" is infinite",
+        ),
+        (
+            CLEAN.replace("\n5,", "\nfive,"),
+            "line 6: \"five\" in the column \"size\" is not a number",
+        ),
+        (
+            CLEAN.replace(',', ";").replace('.', ","),
+            "line 2: \"1,5\" in the column \"size\" is not a number; write",
+        ),
+        (CLEAN.replace("4,,40", "4,40"), "line 5: this line has 2 field"),
+        (String::new(), "is empty"),
+        ("size,price\n".into(), "has no rows"),
+    ] {
+        assert_says(train(text).unwrap_err(), &["sales.csv", message]);
+    }
+    assert_says(train(b"city,price\nOslo,1\nK\xf6ln,2\n").unwrap_err(), &["line 3", "UTF-8"]);
+}
+
+fn text_keeps_its_spelling() {
+    let text = "country,zip,price\nNA,007,1\nNO,7,2\nNA,NA,3\n";
+    let data =
+        with_file(text, |file| Dataset::builder(file).target("price").categorical(["zip"]).build())
+            .unwrap();
+    assert_eq!(data.features()[0].categories().unwrap(), ["NA", "NO"]);
+    assert_eq!(data.features()[1].categories().unwrap(), ["007", "7"]);
+}
+
+fn at_prediction_the_types_are_the_models() {
+    let model = train("code,size,price\n01,1,10\nB,1,20\nC,1,30\nC,2,40\n").unwrap();
+    let predict = |text| with_file(text, |file| model.predict(Setup::Native.device(), file));
+    assert_eq!(predict("size,code\n1,01\n").unwrap()[[0, 0]], 10.0);
+    assert_says(predict("size,code\nbig,C\n").unwrap_err(), &["line 2", "\"big\"", "\"size\""]);
+}

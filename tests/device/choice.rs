@@ -1,0 +1,81 @@
+//! Choosing a device, sharing one, and losing one.
+
+use std::ops::ControlFlow;
+
+use tilewise::wgpu_31::{share, wgpu};
+use tilewise::{AdapterKind, Booster, Device, DeviceChoice, Error, Inventory, Objective};
+
+use crate::harness::{Setup, assert_says, tests};
+use crate::tables::Mixed;
+
+tests! {
+    plain: [auto_never_takes_a_software_adapter];
+    on &[Setup::Tuned] => [
+        an_adapter_is_found_by_part_of_its_name,
+        a_lent_device_trains_the_same_model,
+        a_device_destroyed_in_mid_job_is_an_error,
+    ];
+    on Setup::GPU => [kernels_are_timed_on_request];
+}
+
+fn auto_never_takes_a_software_adapter() {
+    let hardware =
+        Inventory::take().adapters.into_iter().find(|it| it.kind() != AdapterKind::Software);
+    assert_eq!(Device::auto().unwrap().adapter(), hardware.as_ref());
+}
+
+fn an_adapter_is_found_by_part_of_its_name(setup: Setup) {
+    let name = setup.device().adapter().unwrap().name();
+    let named = |name: &str| Device::builder().choose(DeviceChoice::Named(name.into())).build();
+    assert_eq!(named(&name[1..].to_uppercase()).unwrap().adapter().unwrap().name(), name);
+    assert_says(named("abacus").unwrap_err(), &["abacus", name]);
+}
+
+/// The setup's adapter, opened as an application would.
+fn application_device(setup: Setup) -> (wgpu::Device, wgpu::Queue) {
+    let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle_from_env();
+    descriptor.flags = wgpu::InstanceFlags::empty();
+    let adapters = pollster::block_on(
+        wgpu::Instance::new(descriptor).enumerate_adapters(wgpu::Backends::PRIMARY),
+    );
+    let adapter =
+        adapters.iter().find(|it| it.get_info().name == setup.device().adapter().unwrap().name());
+    pollster::block_on(adapter.unwrap().request_device(&Default::default())).unwrap()
+}
+
+fn a_lent_device_trains_the_same_model(setup: Setup) {
+    let (device, queue) = application_device(setup);
+    let lent = share(Device::builder(), &device, &queue).unwrap();
+    let (booster, data) =
+        (Booster::new(Objective::Binary).rounds(3), Mixed::new(500, Objective::Binary).dataset());
+    assert!(booster.fit(&lent, &data).unwrap() == booster.fit(setup.device(), &data).unwrap());
+}
+
+fn a_device_destroyed_in_mid_job_is_an_error(setup: Setup) {
+    let (device, queue) = application_device(setup);
+    let doomed =
+        share(Device::builder(), &device, &queue).unwrap().with_progress(move |progress| {
+            if progress.done == 2 {
+                device.destroy();
+            }
+            ControlFlow::Continue(())
+        });
+    let (booster, data) =
+        (Booster::new(Objective::Binary).rounds(50), Mixed::new(500, Objective::Binary).dataset());
+    for _ in 0..2 {
+        let error = booster.fit(&doomed, &data).unwrap_err();
+        assert!(matches!(error, Error::DeviceLost(_)), "{error:?}");
+    }
+}
+
+fn kernels_are_timed_on_request(setup: Setup) {
+    let (booster, data) =
+        (Booster::new(Objective::Binary).rounds(5), Mixed::new(300, Objective::Binary).dataset());
+    let device = setup.builder().time_kernels(true).build().unwrap();
+    assert!(booster.fit(&device, &data).unwrap() == booster.fit(setup.device(), &data).unwrap());
+    let times = device.take_kernel_times();
+    let gradients = times.iter().find(|kernel| kernel.name == "boost/gradients").unwrap();
+    assert_eq!(gradients.dispatches, 5);
+    assert!(!times[0].time.is_zero());
+    assert_eq!((device.take_kernel_times(), setup.device().take_kernel_times()), (vec![], vec![]));
+}

@@ -1,0 +1,13 @@
+//! The device layer.
+
+mod arrays;
+mod choice;
+mod shaders;
+mod tiles;
+
+pub fn register(suite: &mut crate::harness::Suite) {
+    arrays::register(suite);
+    choice::register(suite);
+    shaders::register(suite);
+    tiles::register(suite);
+}
