@@ -27,6 +27,13 @@ fn dataset(x: &Array2<f32>) -> Dataset {
     Dataset::from_arrays(x.view(), y.view()).expect("the data is valid")
 }
 
+/// Opened anew once each input is made: a card that idles meanwhile lowers its clock, and these
+/// short jobs do not raise it again.
+fn open_device() -> Device {
+    let choice = std::env::var("TILEWISE_DEVICE").map_or(DeviceChoice::Gpu, DeviceChoice::Named);
+    Device::builder().choose(choice).time_kernels(true).build().expect("there is an adapter")
+}
+
 /// The time in `kernel` while `job` runs.
 fn time_in<T>(
     device: &Device,
@@ -50,13 +57,14 @@ fn time_trees(device: &Device, data: &Dataset, depth: u32, kernel: &str, trees: 
 }
 
 /// Elements are cells: rows times columns.
-fn root_histogram(criterion: &mut Criterion, device: &Device, cells: usize) {
+fn root_histogram(criterion: &mut Criterion, cells: usize) {
     let mut group = criterion.benchmark_group("root_histogram");
     group.sampling_mode(SamplingMode::Flat).throughput(Throughput::Elements(cells as u64));
     for (bins, columns, share_equal) in
         [("even", 32, 0.0), ("even", 1024, 0.0), ("skewed", 32, 0.9)]
     {
         let data = dataset(&matrix(cells / columns, columns, share_equal));
+        let device = &open_device();
         group.bench_function(BenchmarkId::new(bins, format!("{columns}_columns")), |bencher| {
             bencher.iter_custom(|trees| time_trees(device, &data, 1, "histogram", trees));
         });
@@ -64,16 +72,18 @@ fn root_histogram(criterion: &mut Criterion, device: &Device, cells: usize) {
 }
 
 /// Elements are rows.
-fn tree_of_depth_8(criterion: &mut Criterion, device: &Device, cells: usize) {
+fn tree_of_depth_8(criterion: &mut Criterion, cells: usize) {
     let x = matrix(cells / 32, 32, 0.0);
     let data = dataset(&x);
     let mut group = criterion.benchmark_group("depth_8");
     group.sampling_mode(SamplingMode::Flat).throughput(Throughput::Elements(data.rows()));
     for kernel in ["gradients", "partition", "scatter", "histogram", "search", "leaf_sums"] {
+        let device = &open_device();
         group.bench_function(kernel, |bencher| {
             bencher.iter_custom(|trees| time_trees(device, &data, 8, kernel, trees))
         });
     }
+    let device = &open_device();
     let model = Booster::new(Objective::Squared)
         .depth(8)
         .rounds(100)
@@ -86,8 +96,9 @@ fn tree_of_depth_8(criterion: &mut Criterion, device: &Device, cells: usize) {
 }
 
 /// With the allocation, by the host's clock.
-fn upload(criterion: &mut Criterion, device: &Device, cells: usize) {
+fn upload(criterion: &mut Criterion, cells: usize) {
     let values = vec![1_u32; cells / 2];
+    let device = &open_device();
     let mut group = criterion.benchmark_group("transfer");
     group
         .sampling_mode(SamplingMode::Flat)
@@ -97,20 +108,19 @@ fn upload(criterion: &mut Criterion, device: &Device, cells: usize) {
     });
 }
 
-fn main() -> tilewise::Result<()> {
-    let choice = std::env::var("TILEWISE_DEVICE").map_or(DeviceChoice::Gpu, DeviceChoice::Named);
-    let device = Device::builder().choose(choice).time_kernels(true).build()?;
+fn main() {
+    let device = open_device();
     println!("{device}");
     let software = device.adapter().is_some_and(|adapter| adapter.kind() == AdapterKind::Software);
     let cells = if software { 1 << 20 } else { 1 << 29 };
+    drop(device);
     let mut criterion = Criterion::default()
         .sample_size(10)
         .warm_up_time(Duration::from_millis(200))
         .measurement_time(Duration::from_secs(1))
         .configure_from_args();
     for group in [root_histogram, tree_of_depth_8, upload] {
-        group(&mut criterion, &device, cells);
+        group(&mut criterion, cells);
     }
     criterion.final_summary();
-    Ok(())
 }

@@ -22,65 +22,76 @@ pub fn shaders(limits: &Limits) -> Vec<Shader> {
 pub struct Trace {
     /// What one unit of a gradient sum and of a hessian sum stands for.
     pub steps: [f64; 2],
-    /// The nodes whose histograms were still in their slots at the end.
+    /// Every node of the level.
     pub nodes: Vec<TracedNode>,
 }
+
+/// For each split on the way to a node, its byte column and which bins went that way.
+pub type Path = Vec<(usize, Vec<bool>)>;
 
 /// A node with its histogram.
 #[derive(Debug, PartialEq)]
 pub struct TracedNode {
-    /// For each split on the way here, its byte column and which bins went this way.
-    pub path: Vec<(usize, Vec<bool>)>,
+    /// Which rows are in it.
+    pub path: Path,
     /// For each byte column and bin, the sums of gradients and hessians.
     pub histogram: Vec<Vec<[i64; 2]>>,
 }
 
 /// Grows the first tree of a training run, and reads its histograms.
 pub fn trace_first_tree(device: &Device, booster: &Booster, data: &Dataset) -> Result<Trace> {
-    async fn grow(backend: &mut impl Backend, job: &Job<'_>, device: &Device) -> Result<GrownTree> {
-        driver::grow(backend, job.tree_id(0, 0), &mut device.monitor(Stage::Training, 1)?).await?;
-        backend.finish_round(false).await?;
-        Ok(backend.next_round(true).await?.expect("a round was finished").trees.remove(0))
-    }
     let job = Job::new(device, booster.settings, data)?;
-    let (tree, slots) = pollster::block_on(async {
-        if let Some(gpu) = device.gpu() {
-            let mut backend = GpuBackend::new(gpu, &job).await?;
-            Ok::<_, crate::Error>((
-                grow(&mut backend, &job, device).await?,
-                backend.histograms().await?,
-            ))
-        } else {
-            let mut backend = NativeBackend::new(device, &job)?;
-            Ok((grow(&mut backend, &job, device).await?, backend.histograms()))
+    pollster::block_on(async {
+        match device.gpu() {
+            Some(gpu) => trace(GpuBackend::new(gpu, &job).await?, &job, device).await,
+            None => trace(NativeBackend::new(device, &job)?, &job, device).await,
         }
-    })?;
+    })
+}
 
-    let mut level = vec![(0, Vec::new())];
-    for _ in 1..job.settings.depth {
-        let splits = level
-            .into_iter()
-            .map(|(id, path)| (&tree.nodes[id], path))
-            .filter(|(node, _)| node.left != 0);
-        let children = splits.flat_map(|(node, path): (_, Vec<_>)| {
-            [0, 1].map(|side| {
-                let bins = (0..256).map(|bin| node.goes_left(bin) == (side == 0)).collect();
-                (node.left as usize + side, [&path[..], &[(node.column as usize, bins)]].concat())
-            })
-        });
-        level = children.collect();
+async fn trace(mut backend: impl Backend, job: &Job<'_>, device: &Device) -> Result<Trace> {
+    let (schedule, mut monitor) = (backend.schedule(), device.monitor(Stage::Training, 1)?);
+    let mut after_each_pass = Vec::new();
+    backend.start_tree(job.tree_id(0, 0)).await?;
+    for level in 0..schedule.depth {
+        for pass in schedule.passes(level, backend.width(level).await?) {
+            driver::split_nodes(&mut backend, pass, &mut monitor).await?;
+            if level + 1 == schedule.depth {
+                after_each_pass.push(backend.histograms().await?);
+            }
+        }
     }
-    // Where nodes went in batches, a later one has taken an earlier one's slot.
-    let slot_of = |id: usize| tree.nodes[id].slot as usize;
-    let kept =
-        |id: usize| level.iter().all(|&(other, _)| other <= id || slot_of(other) != slot_of(id));
-    let nodes = level.iter().filter(|(id, _)| kept(*id)).map(|(id, path)| {
-        let columns = slots[slot_of(*id)].iter().zip(data.columns());
+    backend.finish_tree().await?;
+    backend.finish_round(false).await?;
+    let tree = backend.next_round(true).await?.expect("a round was finished").trees.remove(0);
+
+    let level = paths_at(&tree, schedule.depth - 1);
+    let nodes = level.into_iter().enumerate().map(|(place, (id, path))| {
+        let slot = &after_each_pass[place / schedule.slots as usize][tree.nodes[id].slot as usize];
+        let columns = slot.iter().zip(job.data.columns());
         TracedNode {
-            path: path.clone(),
+            path,
             histogram: columns.map(|(cells, column)| cells[..column.bins()].to_vec()).collect(),
         }
     });
     let steps = [tree.steps.gradient_step, tree.steps.hessian_step].map(|power| 2_f64.powi(power));
     Ok(Trace { steps, nodes: nodes.collect() })
+}
+
+/// The numbers of a level's nodes, ascending, each with the way to it.
+fn paths_at(tree: &GrownTree, level: u32) -> Vec<(usize, Path)> {
+    let Some(above) = level.checked_sub(1) else { return vec![(0, Vec::new())] };
+    let mut paths = Vec::new();
+    for (parent, path) in paths_at(tree, above) {
+        let node = &tree.nodes[parent];
+        for side in (0..2).filter(|_| node.left != 0) {
+            let bins = (0..256).map(|bin| node.goes_left(bin) == (side == 0)).collect();
+            paths.push((
+                node.left as usize + side,
+                [&path[..], &[(node.column as usize, bins)]].concat(),
+            ));
+        }
+    }
+    paths.sort();
+    paths
 }

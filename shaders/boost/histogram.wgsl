@@ -59,9 +59,17 @@ fn add_rows(item: WorkItem, first_column: u32, thread: u32) -> bool {
     let lane = thread % LANES;
     let own_column = first_column + lane % COLUMNS;
     var escaped = false;
+    // Each turn adds one row while the next one's bins, and the entry after that, are on their way.
+    let last = item.start + item.rows - 1u;
+    var next = list[min(item.start + thread, last)];
+    var next_words = bins[plane.x + next.x * plane.y];
+    var after_next = list[min(item.start + thread + THREADS, last)];
     for (var i = thread; i < item.rows; i += THREADS) {
-        let entry = list[item.start + i];
-        var words = bins[plane.x + entry.x * plane.y];
+        let entry = next;
+        var words = next_words;
+        next = after_next;
+        next_words = bins[plane.x + next.x * plane.y];
+        after_next = list[min(item.start + i + 2u * THREADS, last)];
         words = select(words, words.zwxy, (own_column & 8u) != 0u);
         words = select(words, words.yxwz, (own_column & 4u) != 0u);
         escaped |= entry.y == ESCAPE;

@@ -64,6 +64,10 @@ pub(crate) trait Backend {
     async fn next_round(&mut self, wait: bool) -> Result<Option<Round>>;
 
     async fn close(self) -> Result<()>;
+
+    /// For each slot and byte column, the sums in each bin.
+    #[cfg(feature = "internals")]
+    async fn histograms(&mut self) -> Result<Vec<Vec<Vec<[i64; 2]>>>>;
 }
 
 impl<'a> Job<'a> {
@@ -102,25 +106,29 @@ pub(crate) async fn train(
     Ok(trees)
 }
 
-pub(crate) async fn grow(
-    backend: &mut impl Backend,
-    tree: TreeId,
-    monitor: &mut Monitor,
-) -> Result<()> {
-    let (tiles, schedule) = (backend.tiles(), backend.schedule());
+async fn grow(backend: &mut impl Backend, tree: TreeId, monitor: &mut Monitor) -> Result<()> {
+    let schedule = backend.schedule();
     backend.start_tree(tree).await?;
     for level in 0..schedule.depth {
         for pass in schedule.passes(level, backend.width(level).await?) {
-            for &tile in &tiles {
-                backend.partition(tile, pass).await?;
-                backend.histogram(tile, pass).await?;
-                monitor.heartbeat()?;
-            }
-            backend.split(pass).await?;
+            split_nodes(backend, pass, monitor).await?;
         }
     }
-    for &tile in &tiles {
+    for tile in backend.tiles() {
         backend.sum_leaves(tile).await?;
     }
     backend.finish_tree().await
+}
+
+pub(crate) async fn split_nodes(
+    backend: &mut impl Backend,
+    pass: Pass,
+    monitor: &mut Monitor,
+) -> Result<()> {
+    for tile in backend.tiles() {
+        backend.partition(tile, pass).await?;
+        backend.histogram(tile, pass).await?;
+        monitor.heartbeat()?;
+    }
+    backend.split(pass).await
 }

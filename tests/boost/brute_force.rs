@@ -56,7 +56,7 @@ fn histograms_equal_sums_over_the_rows(setup: Setup) {
     let mut random = random(1);
     // Around the limits of the direct path, a workgroup, a tile, and a work item.
     let shallow =
-        [1, 2, 64, 65, 255, 256, 257, 333, 334, 1023, 1025, 2048, 2049].map(|rows| (rows, 17, 1));
+        [1, 2, 64, 65, 255, 256, 257, 333, 334, 1023, 1025, 4096, 4097].map(|rows| (rows, 17, 1));
     for (rows, columns, depth) in
         shallow.into_iter().chain([(5000, 1, 2), (5000, 33, 3), (3000, 49, 6)])
     {
@@ -68,7 +68,7 @@ fn histograms_equal_sums_over_the_rows(setup: Setup) {
         let mut y = x
             .column(0)
             .mapv(|value| (value * 200.0).round() - f64::from(random.random_range(50..150)));
-        if rows > 4000 {
+        if rows == 5000 {
             // Far beyond 16 bits of the step, so these rows escape.
             (y[10], y[4000]) = (2_f64.powi(40), -(2_f64.powi(40)));
         }

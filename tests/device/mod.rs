@@ -1,12 +1,14 @@
 //! The device layer.
 
 mod arrays;
+mod browser;
 mod choice;
 mod shaders;
 mod tiles;
 
 pub fn register(suite: &mut crate::harness::Suite) {
     arrays::register(suite);
+    browser::register(suite);
     choice::register(suite);
     shaders::register(suite);
     tiles::register(suite);

@@ -110,11 +110,7 @@ impl HistogramShape {
     pub fn of(limits: &Limits) -> Self {
         let whole_plane = limits.workgroup_bytes >= 32 << 10;
         Self {
-            threads: if whole_plane {
-                1 << limits.invocations.min(super::tune("HT", 1024)).ilog2()
-            } else {
-                THREADS
-            },
+            threads: if whole_plane { 1 << limits.invocations.min(1024).ilog2() } else { THREADS },
             columns: if whole_plane { 16 } else { 8 },
         }
     }

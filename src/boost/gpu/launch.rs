@@ -11,6 +11,11 @@ use crate::boost::schedule::Pass;
 use crate::device::gpu::Work;
 use crate::device::tiles::{Tile, narrow, saturate, words};
 
+/// The workgroups to aim for, over rows and over work items: enough to fill a large GPU a few times
+/// over, and no more, since each has to clear and flush its counters.
+const ROW_GROUPS: u32 = 4096;
+const HISTOGRAM_GROUPS: u64 = 1024;
+
 /// One pass over a row's state takes about as long as this many histogram cells.
 const ROW_COST: u64 = 16;
 /// Searching one plane of one node does.
@@ -42,17 +47,13 @@ impl TrainParams {
     /// Adds the tile to the job and the pass.
     pub(super) fn on_tile(self, tile: Tile) -> Self {
         let [first_row_low, first_row_high] = words(tile.start);
-        // Enough workgroups to fill a large GPU a few times over, and no more: each has to clear
-        // and flush its counters.
-        let rows_per_group = (tile.len / super::tune("RG", 4096))
+        let rows_per_group = (tile.len / ROW_GROUPS)
             .next_multiple_of(THREADS)
-            .clamp(super::tune("RM", 2 * THREADS), MAX_ROWS_PER_GROUP);
+            .clamp(2 * THREADS, MAX_ROWS_PER_GROUP);
         // The first tile builds the smaller sibling, so at most half of its rows.
         let built_rows = tile.len >> (self.subtract & u32::from(tile.index == 0));
-        let per_item =
-            u64::from(built_rows) * u64::from(self.planes) / u64::from(super::tune("HG", 1024));
-        let rows_per_item =
-            saturate(per_item).clamp(super::tune("HM", MIN_ROWS_PER_ITEM), ROWS_PER_FLUSH);
+        let per_item = u64::from(built_rows) * u64::from(self.planes) / HISTOGRAM_GROUPS;
+        let rows_per_item = saturate(per_item).clamp(MIN_ROWS_PER_ITEM, ROWS_PER_FLUSH);
         Self {
             rows: tile.len,
             first_row_low,

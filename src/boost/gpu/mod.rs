@@ -20,16 +20,6 @@ use kernels::{ColumnShape, HistogramShape, Kernels, PLANE_WORDS, THREADS, TrainP
 use launch::light_work;
 use plan::{Plan, Shape};
 
-pub(crate) fn tune(name: &str, default: u32) -> u32 {
-    static VARS: std::sync::LazyLock<std::collections::HashMap<String, u32>> =
-        std::sync::LazyLock::new(|| {
-            std::env::vars()
-                .filter_map(|(k, v)| Some((k.strip_prefix("TW_")?.to_string(), v.parse().ok()?)))
-                .collect()
-        });
-    VARS.get(name).copied().unwrap_or(default)
-}
-
 /// A level that might take more passes than this asks the device how many nodes it really has.
 const PASSES_WORTH_A_WAIT: u32 = 32;
 
@@ -138,28 +128,6 @@ impl<'a> GpuBackend<'a> {
             }
         }
         Ok(buffer)
-    }
-
-    /// For each slot and byte column, the sums in each bin.
-    #[cfg(feature = "internals")]
-    pub async fn histograms(&mut self) -> Result<Vec<Vec<Vec<[i64; 2]>>>> {
-        use crate::device::tiles::host_index;
-        let mut slots = vec![Vec::new(); self.plan.schedule.slots as usize];
-        for part in self.plan.parts.tiles() {
-            let buffer = &self.buffers.histograms[part];
-            let ticket = self.stream.download(buffer, buffer.len()).await?;
-            let words = self.stream.take(ticket).await?;
-            for (index, plane) in words.chunks(host_index(PLANE_WORDS)).enumerate() {
-                let (low, high) = plane.split_at(plane.len() / 2);
-                let sum =
-                    |at: usize| (u64::from(high[at]) << 32 | u64::from(low[at])).cast_signed();
-                slots[index / part.len as usize].extend((0..PLANE_COLUMNS).map(|column| {
-                    let bins = (column..low.len()).step_by(2 * PLANE_COLUMNS);
-                    bins.map(|at| [sum(at), sum(at + PLANE_COLUMNS)]).collect()
-                }));
-            }
-        }
-        Ok(slots)
     }
 }
 
@@ -413,5 +381,26 @@ impl Backend for GpuBackend<'_> {
 
     async fn close(self) -> Result<()> {
         self.stream.finish().await
+    }
+
+    #[cfg(feature = "internals")]
+    async fn histograms(&mut self) -> Result<Vec<Vec<Vec<[i64; 2]>>>> {
+        use crate::device::tiles::host_index;
+        let mut slots = vec![Vec::new(); self.plan.schedule.slots as usize];
+        for part in self.plan.parts.tiles() {
+            let buffer = &self.buffers.histograms[part];
+            let ticket = self.stream.download(buffer, buffer.len()).await?;
+            let words = self.stream.take(ticket).await?;
+            for (index, plane) in words.chunks(host_index(PLANE_WORDS)).enumerate() {
+                let (low, high) = plane.split_at(plane.len() / 2);
+                let sum =
+                    |at: usize| (u64::from(high[at]) << 32 | u64::from(low[at])).cast_signed();
+                slots[index / part.len as usize].extend((0..PLANE_COLUMNS).map(|column| {
+                    let bins = (column..low.len()).step_by(2 * PLANE_COLUMNS);
+                    bins.map(|at| [sum(at), sum(at + PLANE_COLUMNS)]).collect()
+                }));
+            }
+        }
+        Ok(slots)
     }
 }

@@ -16,7 +16,7 @@ use crate::device::tiles::Tiling;
 /// Shorter tiles would be all overhead.
 const MIN_TILE_ROWS: u64 = 256;
 /// The fewest rows that a node is cut at, which bounds the work list.
-pub(super) const MIN_ROWS_PER_ITEM: u32 = 2048;
+pub(super) const MIN_ROWS_PER_ITEM: u32 = 4096;
 /// Histograms get at most this many of the largest buffers, however large the budget. Deeper
 /// levels are rarely full, and go in batches.
 const HISTOGRAM_BUFFERS: u64 = 4;

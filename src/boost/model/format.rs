@@ -63,10 +63,15 @@ impl Model {
 
 fn parse(json: &[u8]) -> Result<Model, String> {
     let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
-    let header: Header = serde_json::from_slice(json).map_err(|error| match error.classify() {
-        _ if json.is_empty() => "it is empty".into(),
-        serde_json::error::Category::Eof => format!("it is cut off after {} bytes", json.len()),
-        _ => format!("it is not a JSON object ({error})"),
+    let header: Header = serde_json::from_slice(json).map_err(|error| {
+        let is_unclosed = json.starts_with(b"{") && !json.trim_ascii_end().ends_with(b"}");
+        if json.is_empty() {
+            "it is empty".into()
+        } else if error.is_eof() || is_unclosed {
+            format!("it is cut off after {} bytes", json.len())
+        } else {
+            format!("it is not a JSON object ({error})")
+        }
     })?;
     if header.format != NAME {
         return Err("it was not written by Tilewise".into());

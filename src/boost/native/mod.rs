@@ -106,12 +106,6 @@ impl<'a> NativeBackend<'a> {
         let children = self.level.end..self.tree.nodes.len();
         self.parents = std::mem::replace(&mut self.level, children);
     }
-
-    /// For each slot and byte column, the sums in each bin.
-    #[cfg(feature = "internals")]
-    pub fn histograms(&self) -> Vec<Vec<Vec<[i64; 2]>>> {
-        self.histograms.to_vec()
-    }
 }
 
 fn add_counts<const N: usize>(a: [u64; N], b: [u64; N]) -> [u64; N] {
@@ -258,5 +252,10 @@ impl Backend for NativeBackend<'_> {
 
     async fn close(self) -> Result<()> {
         Ok(())
+    }
+
+    #[cfg(feature = "internals")]
+    async fn histograms(&mut self) -> Result<Vec<Vec<Vec<[i64; 2]>>>> {
+        Ok(self.histograms.to_vec())
     }
 }
