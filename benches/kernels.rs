@@ -86,10 +86,10 @@ fn tree_of_depth_8(criterion: &mut Criterion, cells: usize) {
     let device = &open_device();
     let model = Booster::new(Objective::Squared)
         .depth(8)
-        .rounds(100)
+        .rounds(1000)
         .fit(device, &data)
         .expect("the job runs");
-    group.bench_function("predict_100_trees", |bencher| {
+    group.bench_function("predict_1000_trees", |bencher| {
         let predict = |_| time_in(device, "predict", || model.predict(device, x.view()));
         bencher.iter_custom(|runs| (0..runs).map(predict).sum());
     });

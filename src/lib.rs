@@ -57,3 +57,9 @@ pub use error::{Error, Result};
 #[cfg(not(target_arch = "wasm32"))]
 pub use file::write_atomically;
 pub use progress::{Progress, Stage};
+
+/// Runs the Rust samples of the manual as tests.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/boosting.md")]
+struct Manual;

@@ -62,6 +62,12 @@ pub trait BatchSource: Sync {
     }
 }
 
+/// Whether `text`, standing among numbers, means that one is missing.
+pub(crate) fn is_missing_marker(text: &str) -> bool {
+    let markers = ["", "NA", "N/A", "#N/A", "<NA>", "null", "None", "?", "\\N"];
+    markers.iter().any(|marker| text.eq_ignore_ascii_case(marker))
+}
+
 fn row_number(row: u64) -> String {
     format!("row {} (counted from 0)", text::count(row))
 }

@@ -14,6 +14,7 @@ tests! {
         rows_of_weight_zero_leave_no_trace,
         missing_values_go_where_training_sent_them,
         all_256_values_are_separated_and_a_late_missing_one_too,
+        rows_that_a_sample_would_miss_still_get_bins,
         categories_beyond_one_byte_column_are_kept_apart,
         columns_and_categories_are_matched_by_name,
         classes_come_back_as_given,
@@ -129,6 +130,21 @@ fn all_256_values_are_separated_and_a_late_missing_one_too(setup: Setup) {
             &array![1.0, 0.0, 0.0],
         );
     }
+}
+
+fn rows_that_a_sample_would_miss_still_get_bins(setup: Setup) {
+    // Each of four flags is set in one row of 300,000.
+    let flag = |(row, column)| if row == 1000 + column { [1.0, -1.0][column % 2] } else { 0.0 };
+    let x = Array2::from_shape_fn((300_000, 4), flag);
+    let data = Dataset::from_arrays(x.view(), x.dot(&array![1.0, 2.0, 3.0, 4.0]).view()).unwrap();
+    let flagged = x.slice(tilewise::ndarray::s![999..1004, ..]);
+    let model = exact(4).fit(setup.device(), &data).unwrap();
+    assert_predicts(setup, &model, flagged, &array![0.0, 1.0, -2.0, 3.0, -4.0]);
+
+    let x = column((0..300_000).map(f64::from));
+    let weights = Array1::from_shape_fn(300_000, |row| u8::from(row < 30));
+    let data = Dataset::builder(x.view()).labels(x.column(0)).weights(weights.view());
+    assert_eq!(data.build().unwrap().features()[0].cuts().unwrap().len(), 29);
 }
 
 fn categories_beyond_one_byte_column_are_kept_apart(setup: Setup) {

@@ -13,6 +13,7 @@ tests! {
         every_budget_gives_the_same_bytes_and_is_kept,
         threads_that_share_a_device_get_what_they_would_alone,
     ];
+    on &[Setup::Native, Setup::Tuned] => [the_least_budget_holds_for_more_threads_and_larger_budgets];
     on &[Setup::Native] => [any_number_of_threads_gives_the_same_bytes];
 }
 
@@ -93,6 +94,19 @@ fn every_budget_gives_the_same_bytes_and_is_kept(setup: Setup) {
             device.peak_bytes() <= budget && (budget > needed || device.peak_bytes() == needed)
         );
     }
+}
+
+fn the_least_budget_holds_for_more_threads_and_larger_budgets(setup: Setup) {
+    // On a GPU this needs just under 8 MiB, the budget at which the staging ring would double.
+    let x = crate::tables::column((0..396_000).map(|row| f64::from(row % 2)));
+    let data = tilewise::Dataset::from_arrays(x.view(), x.column(0)).unwrap();
+    let booster = Booster::new(Objective::Squared).rounds(1).depth(2);
+    let fit = |bytes, threads| {
+        booster.fit(&setup.builder().memory(bytes).threads(threads).build().unwrap(), &data)
+    };
+    let Err(Error::Budget { needed, .. }) = fit(1024, 1) else { panic!("1 KiB is too little") };
+    assert!(setup == Setup::Native || (8_200_000..8 << 20).contains(&needed));
+    assert!(fit(needed, 32).unwrap() == fit(needed.max(8 << 20), 1).unwrap());
 }
 
 fn threads_that_share_a_device_get_what_they_would_alone(setup: Setup) {

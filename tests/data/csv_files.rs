@@ -48,6 +48,8 @@ fn the_usual_dialects_give_the_same_model() {
         ("\n", "\r\n"),
         ("\n", "\r"),
         ("\n", "\n\n"),
+        ("\n", "\n  \n"),
+        ("60\n", "\"60\""),
         ("\n", ",\n"),
         ("size", "\u{feff}size"),
         ("Oslo", "\"Oslo\""),
@@ -85,6 +87,8 @@ fn faults_name_their_line() {
             "line 2: \"1,5\" in the column \"size\" is not a number; write",
         ),
         (CLEAN.replace("4,,40", "4,40"), "line 5: this line has 2 field"),
+        (CLEAN.replace("35", "\"35"), "line 4: a quote opens here and is never closed"),
+        ("price\n1\n\n2\n".into(), "line 3: a blank line"),
         (String::new(), "is empty"),
         ("size,price\n".into(), "has no rows"),
     ] {
@@ -99,12 +103,18 @@ fn text_keeps_its_spelling() {
         with_file(text, |file| Dataset::builder(file).target("price").categorical(["zip"]).build())
             .unwrap();
     assert_eq!(data.features()[0].categories().unwrap(), ["NA", "NO"]);
-    assert_eq!(data.features()[1].categories().unwrap(), ["007", "7"]);
+    assert_eq!(data.features()[1].categories().unwrap(), ["007", "7", "NA"]);
 }
 
 fn at_prediction_the_types_are_the_models() {
     let model = train("code,size,price\n01,1,10\nB,1,20\nC,1,30\nC,2,40\n").unwrap();
     let predict = |text| with_file(text, |file| model.predict(Setup::Native.device(), file));
     assert_eq!(predict("size,code\n1,01\n").unwrap()[[0, 0]], 10.0);
+    // Neither the other rows of the file, nor a data frame's ".0", change what a cell means.
+    let model = train("code,price\nNone,10\n1,20\nfew,30\n,40\n2.0,50\n").unwrap();
+    let found = with_file("code\nNone\n1.0\n2\n\"\"\n01\n", |file| {
+        model.predict(Setup::Native.device(), file)
+    });
+    assert_eq!(found.unwrap().column(0).to_vec(), [10.0, 20.0, 50.0, 40.0, 40.0]);
     assert_says(predict("size,code\nbig,C\n").unwrap_err(), &["line 2", "\"big\"", "\"size\""]);
 }

@@ -107,6 +107,15 @@ fn bad_labels_and_weights_name_their_row() {
             Dataset::builder(x.view()).labels(labels.view()).weights(weights.view()).build();
         assert_says(built.unwrap_err(), &[message]);
     }
+    let build = |labels: [&str; 3]| {
+        Dataset::builder(&batch([("x", numbers([0.0; 3])), ("y", texts(labels))]))
+            .target("y")
+            .build()
+    };
+    for labels in [["yes", "NaN", "no"], ["1", "NA", "0"], ["1", "inf", "0"]] {
+        assert_says(build(labels).unwrap_err(), &["row 1 ", "the target \"y\" is"]);
+    }
+    assert!(build(["EU", "NA", "inf"]).is_ok());
 }
 
 fn bad_tables_name_the_cause() {

@@ -111,6 +111,9 @@ impl Train {
             .booster(objective)
             .fit(&device.with_progress(console.watcher(loss_name)), &data)?;
         model.save(&self.model)?;
+        if (1..=NUMBERED_CLASSES).contains(&model.classes().len()) {
+            console.note(format_args!("classes: {}", model.classes().join(", ")));
+        }
         let (rounds, loss) = (model.rounds(), console.loss().unwrap_or(f64::NAN));
         let summary = format!(
             "wrote {}: {rounds} rounds, training {loss_name} {},",

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use ndarray::ArrayView1;
 use num_traits::AsPrimitive;
 
-use super::survey::{Origin, Roles, Survey};
+use super::survey::{Roles, Survey};
+use super::targets::Origin;
 use super::{BINS, Dataset, binning};
 use crate::data::{ColumnKind, Columns};
 use crate::device::threads::Threads;
@@ -105,6 +106,7 @@ impl<'a> DatasetBuilder<'a> {
     }
 
     /// Reads the rows twice: once for labels, categories and cut points, and once to bin them.
+    /// Weights take one more reading.
     pub fn build(mut self) -> Result<Dataset> {
         Error::require(
             (2..=BINS).contains(&self.bins),

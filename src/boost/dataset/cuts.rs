@@ -40,6 +40,23 @@ pub(super) fn quantile_cuts(sorted: &[f64], bins: usize) -> Vec<f64> {
     cuts
 }
 
+/// Adds a cut at each end of the sample, so that a rare value beyond it, such as a flag that is set
+/// in a few rows of millions, gets a bin of its own.
+pub(super) fn add_outer_cuts(cuts: &mut Vec<f64>, sorted: &[f64]) {
+    let (Some(&lowest), Some(&highest)) = (sorted.first(), sorted.last()) else { return };
+    // One step of f32, or one of f64 where a value is finer than that.
+    let beside = |value: f64, single_step: fn(f32) -> f32, double_step: fn(f64) -> f64| {
+        if f64::from(single(value)) == value {
+            single_step(single(value)).into()
+        } else {
+            double_step(value)
+        }
+    };
+    let below = between(beside(lowest, f32::next_down, f64::next_down), lowest);
+    cuts.splice(..0, below);
+    cuts.extend(between(highest, beside(highest, f32::next_up, f64::next_up)));
+}
+
 /// A finite cut above `low` and at most `high`. An `f32` is preferred: it is shorter in the model
 /// file, and other libraries can express it.
 fn between(low: f64, high: f64) -> Option<f64> {

@@ -74,12 +74,25 @@ impl<'a> Encoder<'a> {
                 for (row, code) in rows.zip(codes) {
                     let place = chunk
                         .text(self.column, row, &mut scratch)
-                        .and_then(|text| places.get(text));
-                    *code = place.copied().unwrap_or(MISSING_CODE);
+                        .and_then(|text| find(places, text));
+                    *code = place.unwrap_or(MISSING_CODE);
                 }
             }
         }
     }
+}
+
+/// Data frames write the whole number 7 as `7.0` once its column has a missing value, so either
+/// spelling finds the other, unless both are categories.
+fn find(places: &HashMap<&str, u16>, text: &str) -> Option<u16> {
+    places
+        .get(text)
+        .or_else(|| {
+            let whole = text.strip_suffix(".0").unwrap_or(text);
+            whole.parse::<i64>().ok()?;
+            places.get(whole).or_else(|| places.get(format!("{whole}.0").as_str()))
+        })
+        .copied()
 }
 
 /// Searches that run side by side, so that none waits for its own last load.

@@ -6,6 +6,7 @@ mod cuts;
 pub(crate) mod encoder;
 mod matrix;
 mod survey;
+mod targets;
 
 use std::fmt;
 

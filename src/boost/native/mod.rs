@@ -47,11 +47,15 @@ impl<'a> NativeBackend<'a> {
         let (rows, threads, budget) = (job.data.rows(), device.threads(), device.budget());
         let shard_rows =
             rows.div_ceil(2 * threads.count() as u64).clamp(SHARD_ROWS.start, SHARD_ROWS.end);
-        let tiling = Tiling::by_length(rows, shard_rows.min(device.limits().tile_rows)).balanced();
+        let shards_of =
+            |len: u64| Tiling::by_length(rows, len.min(device.limits().tile_rows)).balanced();
         let histograms = Histograms::new(job.data);
-
         let schedule = Schedule::unlimited(job.settings.depth, rows);
-        let state_bytes = Shard::bytes(tiling, job.labels.outputs, schedule.nodes());
+        let bytes_of = |tiling| Shard::bytes(tiling, job.labels.outputs, schedule.nodes());
+        // Each shard has a span for each node, so a tight budget takes as few shards as can be.
+        let fits = bytes_of(shards_of(shard_rows)) + histograms.slot_bytes() <= budget.available();
+        let tiling = shards_of(if fits { shard_rows } else { SHARD_ROWS.end });
+        let state_bytes = bytes_of(tiling);
         let spare = budget.available().saturating_sub(state_bytes).min(HISTOGRAM_BYTES);
         let schedule = schedule.within(spare / histograms.slot_bytes());
         let _reservation = budget

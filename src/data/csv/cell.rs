@@ -1,7 +1,6 @@
 //! What one trimmed cell holds.
 
-/// In a column of numbers these mean missing, in any letter case.
-const MISSING: [&str; 9] = ["", "NA", "N/A", "#N/A", "<NA>", "null", "None", "?", "\\N"];
+use crate::data::is_missing_marker;
 
 #[derive(Clone, Copy)]
 pub(super) enum Cell {
@@ -17,9 +16,7 @@ impl Cell {
         match text.parse::<f64>() {
             Ok(number) if number.is_nan() => Self::Missing,
             Ok(number) => Self::Number(number),
-            Err(_) if MISSING.iter().any(|spelling| text.eq_ignore_ascii_case(spelling)) => {
-                Self::Missing
-            }
+            Err(_) if is_missing_marker(text) => Self::Missing,
             Err(_) if is_formatted(text) => Self::Formatted,
             Err(_) => Self::Word,
         }

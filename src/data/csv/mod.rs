@@ -49,6 +49,9 @@ impl CsvFile {
         let Some(header) = records.next()? else {
             return Err(Error::Data(format!("{} is empty", input.name())));
         };
+        if header.len() == 1 {
+            input.refuse_blank_lines()?;
+        }
         let named = header.iter().map(str::trim).enumerate().filter(|(_, name)| !name.is_empty());
         let mut columns: Vec<_> = named.map(|(field, name)| Profile::new(field, name)).collect();
         let mut rows = 0;
@@ -164,9 +167,7 @@ impl Builder {
     fn append(&mut self, text: &str, column: &Profile) -> Result<(), String> {
         match self {
             Self::Unread => {}
-            Self::Texts(texts) => {
-                texts.append_option(Some(text).filter(|text| !column.is_missing(text)))
-            }
+            Self::Texts(texts) => texts.append_option(Some(text).filter(|text| !text.is_empty())),
             Self::Numbers(numbers) => numbers.append_option(match Cell::of(text) {
                 Cell::Number(number) => Some(number),
                 Cell::Missing => None,

@@ -39,15 +39,13 @@ impl Profile {
         self.numbers >= 4 * self.words
     }
 
-    /// For a cell read as text. Among words, `NA` is a word like any other.
-    pub fn is_missing(&self, text: &str) -> bool {
-        text.is_empty()
-            || (self.numbers > 0 && self.is_numeric() && matches!(Cell::of(text), Cell::Missing))
-    }
-
     pub fn few_values(&self) -> Option<Vec<&str>> {
+        // Among words, `NA` is a word like any other.
+        let is_missing = |text: &str| {
+            text.is_empty() || (self.is_numeric() && matches!(Cell::of(text), Cell::Missing))
+        };
         let mut values: Vec<_> =
-            self.values.iter().map(String::as_str).filter(|text| !self.is_missing(text)).collect();
+            self.values.iter().map(String::as_str).filter(|text| !is_missing(text)).collect();
         values.sort_unstable();
         (self.values.len() <= FEW_VALUES).then_some(values)
     }

@@ -17,6 +17,10 @@ const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 /// The records that the separator is chosen by.
 const SNIFFED_RECORDS: usize = 20;
 
+/// A line put after the file's own. If it turns up inside a field, a quote was never closed, which
+/// the parser does not report.
+const END_LINE: &str = "\n\u{3}end of file";
+
 /// A file that can be read many times.
 #[derive(Debug)]
 pub(super) struct Input {
@@ -39,8 +43,9 @@ impl Input {
         let score = |&separator: &u8| {
             let records = reader(&start[..], separator).into_byte_records().take(SNIFFED_RECORDS);
             let fields: Vec<_> = records.map_while(|record| Some(record.ok()?.len())).collect();
+            let alike = |count| fields.iter().filter(|&&other| other == count).count();
             std::cmp::Reverse(
-                fields.first().filter(|&&count| count > 1).map(|&count| (fields.len(), count)),
+                fields.first().filter(|&&count| count > 1).map(|&count| (alike(count), count)),
             )
         };
         input.separator = SEPARATORS.into_iter().min_by_key(score).unwrap_or(input.separator);
@@ -53,8 +58,34 @@ impl Input {
 
     /// All records, the header first.
     pub fn records(&self) -> Result<Records<'_>> {
-        let reader = reader(self.bytes().map_err(Error::io(&self.path))?, self.separator);
-        Ok(Records { input: self, reader, record: StringRecord::new() })
+        let bytes = self.bytes().map_err(Error::io(&self.path))?.chain(END_LINE.as_bytes());
+        let reader = reader(Box::new(bytes) as Box<dyn Read + Send>, self.separator);
+        Ok(Records { input: self, reader, record: StringRecord::new(), fields: None })
+    }
+
+    /// For a file with one column, where skipping a blank line might lose a row.
+    pub fn refuse_blank_lines(&self) -> Result<()> {
+        let (mut seen_text, mut quoted, mut blank) = (false, false, None);
+        let lines = BufReader::new(self.bytes().map_err(Error::io(&self.path))?).split(b'\n');
+        for (number, line) in (1..).zip(lines) {
+            let line = line.map_err(Error::io(&self.path))?;
+            match blank {
+                _ if line.trim_ascii().is_empty() => {
+                    blank = blank.or((seen_text && !quoted).then_some(number))
+                }
+                Some(number) if !line.contains(&self.separator) => {
+                    return Err(Error::Data(format!(
+                        "{}, line {}: a blank line in a file with one column is ambiguous; \
+                         remove it, or write \"\" for a missing value",
+                        self.name(),
+                        text::count(number)
+                    )));
+                }
+                _ => seen_text = true,
+            }
+            quoted ^= line.iter().filter(|&&byte| byte == b'"').count() % 2 == 1;
+        }
+        Ok(())
     }
 
     /// The content as UTF-8, if it is that, or UTF-16 with a byte-order mark.
@@ -108,6 +139,7 @@ fn reader<R: Read>(bytes: R, separator: u8) -> csv::Reader<R> {
     csv::ReaderBuilder::new()
         .delimiter(separator)
         .has_headers(false)
+        .flexible(true)
         .buffer_capacity(1 << 16)
         .from_reader(bytes)
 }
@@ -116,29 +148,42 @@ pub(super) struct Records<'a> {
     input: &'a Input,
     reader: csv::Reader<Box<dyn Read + Send>>,
     record: StringRecord,
+    /// How many fields the first record has.
+    fields: Option<usize>,
 }
 
 impl Records<'_> {
-    /// The next record, which has as many fields as the first.
+    /// The next record, which has as many fields as the first. Blank lines are skipped.
     pub fn next(&mut self) -> Result<Option<&StringRecord>> {
-        let error = match self.reader.read_record(&mut self.record) {
-            Ok(more) => return Ok(more.then_some(&self.record)),
-            Err(error) => error,
-        };
-        let (place, message) = (self.input.locate(error.position()), error.to_string());
-        let problem = match error.into_kind() {
-            ErrorKind::Io(error) => return Err(Error::io(&self.input.path)(error)),
-            ErrorKind::Utf8 { .. } => {
-                "this is not UTF-8 text; save the file as CSV in UTF-8".into()
+        let end_mark = END_LINE.trim_start();
+        while self.reader.read_record(&mut self.record).map_err(|error| self.explain(error))? {
+            let (len, last) =
+                (self.record.len(), self.record.iter().next_back().unwrap_or_default());
+            if len == 1 && (last == end_mark || (last.trim().is_empty() && self.fields != Some(1)))
+            {
+                continue;
             }
-            ErrorKind::UnequalLengths { expected_len, len, .. } => {
-                format!(
-                    "this line has {len} field(s), but the first, which must be the header, has {expected_len}"
-                )
-            }
-            _ => message,
-        };
-        Err(Error::Data(format!("{place}: {problem}")))
+            let problem = match *self.fields.get_or_insert(len) {
+                _ if last.ends_with(END_LINE) => "a quote opens here and is never closed".into(),
+                fields if fields == len => return Ok(Some(&self.record)),
+                fields => format!(
+                    "this line has {len} field(s), but the first, which must be the header, has {fields}"
+                ),
+            };
+            return Err(Error::Data(format!("{}: {problem}", self.locate())));
+        }
+        Ok(None)
+    }
+
+    fn explain(&self, error: csv::Error) -> Error {
+        let place = self.input.locate(error.position());
+        match error.into_kind() {
+            ErrorKind::Io(error) => Error::io(&self.input.path)(error),
+            // A flexible reader of plain records has no other way to fail.
+            _ => Error::Data(format!(
+                "{place}: this is not UTF-8 text; save the file as CSV in UTF-8"
+            )),
+        }
     }
 
     /// Where the last record was.

@@ -25,7 +25,7 @@ use super::threads::Threads;
 use super::{Adapter, AdapterKind, Limits};
 use crate::{Error, Result};
 use poller::Poller;
-use ring::Ring;
+use ring::{Ring, RingSize};
 use timing::KernelTimes;
 
 /// What [`super::DeviceBuilder`] asks of a GPU.
@@ -162,26 +162,17 @@ impl Gpu {
     /// budget that would do.
     pub async fn stream(&self, what: &str, least_bytes: u64) -> Result<Stream<'_>> {
         let idle = lock(&self.idle_ring).take();
-        let ring_bytes = |budget| Ring::bytes(budget, self.time_kernels);
-        let others =
-            self.budget.used() - idle.as_ref().map_or(0, |_| ring_bytes(self.budget.limit()));
-        let without_ring = others.saturating_add(least_bytes);
-        let with_ring = |budget| without_ring.saturating_add(ring_bytes(budget));
-        if with_ring(self.budget.limit()) > self.budget.limit() {
-            // A larger budget has a larger ring, so look for one that covers its own.
-            let mut needed = self.budget.limit();
-            while with_ring(needed) > needed {
-                needed = with_ring(needed);
-            }
-            return Err(Error::Budget {
-                what: what.into(),
-                needed,
-                available: self.budget.limit(),
-            });
+        let idle_bytes = idle.as_ref().map_or(0, |ring| ring.size.bytes());
+        let beside_ring = (self.budget.used() - idle_bytes).saturating_add(least_bytes);
+        let available = self.budget.limit();
+        let size = RingSize::within(self, available.saturating_sub(beside_ring));
+        let needed = beside_ring.saturating_add(size.bytes());
+        if needed > available {
+            return Err(Error::Budget { what: what.into(), needed, available });
         }
-        let ring = match idle {
+        let ring = match idle.filter(|ring| ring.size == size) {
             Some(ring) => ring,
-            None => Ring::new(self).await?,
+            None => Ring::new(self, size).await?,
         };
         Ok(Stream::new(self, ring))
     }

@@ -32,6 +32,7 @@ pub(super) const DOWNLOADS_AT: u64 = TIMESTAMPS_AT + Timer::BYTES;
 pub(super) type Status = [u32; 2];
 
 pub(super) struct Ring {
+    pub size: RingSize,
     /// The first slot is the one being filled; the others are in flight, oldest first.
     pub slots: VecDeque<Slot>,
     pub params: RawBuffer,
@@ -46,23 +47,43 @@ pub(super) struct Slot {
     mappings: Vec<oneshot::Receiver<Result<(), wgpu::BufferAsyncError>>>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct RingSize {
+    upload: u64,
+    timed: bool,
+}
+
+impl RingSize {
+    const UPLOAD_BYTES: Range<u64> = 64 << 10..32 << 20;
+
+    /// A small share of the budget; or less, down to a floor, if that exceeds `room`.
+    pub fn within(gpu: &Gpu, room: u64) -> Self {
+        let Range { start: least, end: most } = Self::UPLOAD_BYTES;
+        let upload = 1 << (gpu.budget.limit() / 64).clamp(least, most).ilog2();
+        let mut size = Self { upload, timed: gpu.time_kernels };
+        while size.bytes() > room && size.upload > least {
+            size.upload /= 2;
+        }
+        size
+    }
+
+    fn readback(self) -> u64 {
+        self.upload / 4
+    }
+
+    pub fn bytes(self) -> u64 {
+        let timer = if self.timed { Timer::BYTES } else { 0 };
+        SLOTS * (self.upload + self.readback())
+            + ALL_PARAMS_BYTES
+            + Buffer::<Status>::bytes(1)
+            + timer
+    }
+}
+
 impl Ring {
-    /// The sizes of a slot's upload and readback buffers under this budget.
-    fn slot_bytes(budget: u64) -> (u64, u64) {
-        let upload = 1 << (budget / 64).clamp(64 << 10, 32 << 20).ilog2();
-        (upload, upload / 4)
-    }
-
-    /// What a ring takes under this budget.
-    pub fn bytes(budget: u64, timed: bool) -> u64 {
-        let timer = if timed { Timer::BYTES } else { 0 };
-        let (upload, readback) = Self::slot_bytes(budget);
-        SLOTS * (upload + readback) + ALL_PARAMS_BYTES + Buffer::<Status>::bytes(1) + timer
-    }
-
-    pub async fn new(gpu: &Gpu) -> Result<Self> {
+    pub async fn new(gpu: &Gpu, size: RingSize) -> Result<Self> {
         const NAME: &str = "staging";
-        let (upload, readback) = Self::slot_bytes(gpu.budget.limit());
+        let (upload, readback) = (size.upload, size.readback());
         let mut slots = VecDeque::new();
         for _ in 0..SLOTS {
             slots.push_back(Slot {
@@ -75,6 +96,7 @@ impl Ring {
         }
         let timer = Timer::new(gpu).await?;
         Ok(Self {
+            size,
             slots,
             params: gpu
                 .allocate_raw(NAME, ALL_PARAMS_BYTES, Usage::UNIFORM | Usage::COPY_DST)

@@ -66,6 +66,7 @@ pub struct Layout {
     /// Its name in both languages.
     pub name: &'static str,
     /// Its size in bytes.
+    #[cfg_attr(not(feature = "internals"), expect(dead_code, reason = "a test checks it"))]
     pub size: usize,
     /// The name, WGSL type and byte offset of each field.
     pub fields: Vec<(&'static str, String, usize)>,

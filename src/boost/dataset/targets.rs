@@ -1,0 +1,164 @@
+//! Reads and checks a table's weights and labels.
+
+use std::collections::HashMap;
+
+use rayon::prelude::*;
+
+use super::{Target, describe, weight_of};
+use crate::boost::single;
+use crate::data::{Chunk, ColumnKind, Columns, is_missing_marker};
+use crate::device::tiles::narrow;
+use crate::progress::Monitor;
+use crate::{Error, Result, Rows};
+
+const EMPTY: &str = "is empty or NaN";
+const INFINITE: &str = "is infinite";
+
+/// Where labels or weights come from.
+pub(super) enum Origin<Column = usize> {
+    Column(Column),
+    Given(Vec<f64>),
+}
+
+/// Labels or weights, as far as they have been read.
+struct Side {
+    column: Option<usize>,
+    description: String,
+    numbers: Vec<f64>,
+}
+
+impl Side {
+    fn new(origin: Origin, role: &str, columns: &Columns) -> Self {
+        let (column, numbers) = match origin {
+            Origin::Column(column) => (Some(column), Vec::new()),
+            Origin::Given(numbers) => (None, numbers),
+        };
+        Self {
+            column,
+            description: describe(role, column.map(|column| columns.name(column))),
+            numbers,
+        }
+    }
+
+    /// Takes the chunk's values, each of which must be finite and `valid`.
+    fn read(&mut self, rows: &Rows<'_>, chunk: &Chunk<'_>, valid: fn(f64) -> bool) -> Result<()> {
+        let range = chunk.range();
+        if let Some(column) = self.column {
+            self.numbers.resize(range.end, 0.0);
+            chunk.numbers(column, 0..range.len(), &mut self.numbers[range.start..]);
+        }
+        let values = &self.numbers[range.clone()];
+        match values.par_iter().position_first(|&value| !(value.is_finite() && valid(value))) {
+            None => Ok(()),
+            Some(row) if values[row].is_nan() => Err(self.fault(rows, range.start + row, EMPTY)),
+            Some(row) if values[row].is_infinite() => {
+                Err(self.fault(rows, range.start + row, INFINITE))
+            }
+            Some(row) if values[row] < 0.0 => {
+                Err(self.fault(rows, range.start + row, "is negative"))
+            }
+            Some(row) => {
+                Err(self.fault(rows, range.start + row, "is beyond the range of 32-bit floats"))
+            }
+        }
+    }
+
+    fn fault(&self, rows: &Rows<'_>, row: usize, what: &str) -> Error {
+        Error::Data(format!("{}: {} {what}", rows.locate(row as u64), self.description))
+    }
+}
+
+/// A pass of its own, since the weights decide which rows are sampled.
+pub(super) fn read_weights(
+    rows: &Rows<'_>,
+    columns: &Columns,
+    origin: Origin,
+    monitor: &mut Monitor,
+) -> Result<Vec<f32>> {
+    let mut side = Side::new(origin, "the weight", columns);
+    let wanted: Vec<_> = (0..columns.len())
+        .map(|it| (side.column == Some(it)).then_some(ColumnKind::Number))
+        .collect();
+    for chunk in rows.chunks(&wanted)? {
+        side.read(rows, &chunk?, |weight| weight >= 0.0 && single(weight).is_finite())?;
+        monitor.heartbeat()?;
+    }
+    // GPUs take subnormal numbers for zero, so the host does too.
+    let flushed = |&weight: &f64| Some(single(weight)).filter(|it| it.is_normal()).unwrap_or(0.0);
+    let weights: Vec<_> = side.numbers.par_iter().map(flushed).collect();
+    if weights.iter().all(|&weight| weight == 0.0) {
+        return Err(Error::Data(format!("every row of {} has weight 0", rows.name())));
+    }
+    Ok(weights)
+}
+
+/// The labels, as far as they have been read.
+pub(super) struct LabelReader {
+    side: Side,
+    /// The target column, if it is read as text.
+    text_column: Option<usize>,
+    /// For each row, the code of its text. Codes are given out in order of appearance.
+    codes: Vec<u32>,
+    /// Each text's code and first row.
+    known: HashMap<String, (u32, usize)>,
+}
+
+impl LabelReader {
+    pub fn new(origin: Origin, columns: &Columns, kinds: &[Option<ColumnKind>]) -> Self {
+        let side = Side::new(origin, "the target", columns);
+        let text_column = side.column.filter(|&column| kinds[column] == Some(ColumnKind::Text));
+        Self { side, text_column, codes: Vec::new(), known: HashMap::new() }
+    }
+
+    pub fn column(&self) -> Option<usize> {
+        self.side.column
+    }
+
+    pub fn read(
+        &mut self,
+        rows: &Rows<'_>,
+        chunk: &Chunk<'_>,
+        weights: Option<&[f32]>,
+    ) -> Result<()> {
+        let Some(column) = self.text_column else { return self.side.read(rows, chunk, |_| true) };
+        let mut scratch = String::new();
+        for (place, row) in chunk.range().enumerate() {
+            let text = chunk.text(column, place, &mut scratch);
+            let text = text.ok_or_else(|| self.side.fault(rows, row, EMPTY))?;
+            let code = match self.known.get(text) {
+                _ if weight_of(weights, row) == 0.0 => 0,
+                Some(&(code, _)) => code,
+                None => {
+                    let code = narrow("different labels", self.known.len())?;
+                    self.known.entry(text.into()).or_insert((code, row)).0
+                }
+            };
+            self.codes.push(code);
+        }
+        Ok(())
+    }
+
+    pub fn finish(self, rows: &Rows<'_>) -> Result<Target> {
+        if self.text_column.is_none() {
+            return Ok(Target::Numbers(self.side.numbers));
+        }
+        let mut texts: Vec<_> = self.known.into_iter().collect();
+        texts.sort_by_key(|&(_, first)| first);
+        // Among words, `NA` or `inf` may be a class. Among numbers they are faults, as NaN always is.
+        let numeric =
+            texts.iter().all(|(text, _)| text.parse::<f64>().is_ok() || is_missing_marker(text));
+        for (text, (_, row)) in &texts {
+            let fault = match text.parse::<f64>() {
+                Ok(number) if number.is_nan() => EMPTY,
+                Ok(number) if numeric && number.is_infinite() => INFINITE,
+                Err(_) if numeric => EMPTY,
+                _ => continue,
+            };
+            return Err(self.side.fault(rows, *row, fault));
+        }
+        Ok(Target::Texts {
+            codes: self.codes,
+            texts: texts.into_iter().map(|(text, _)| text).collect(),
+        })
+    }
+}
