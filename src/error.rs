@@ -156,6 +156,7 @@ impl Error {
     }
 
     /// For `map_err`: ties an I/O error to its file.
+    #[cfg(not(target_arch = "wasm32"))]
     pub(crate) fn io(path: impl Into<PathBuf>) -> impl FnOnce(std::io::Error) -> Self {
         move |cause| Self::Io { path: path.into(), cause }
     }

@@ -3,6 +3,7 @@
 Takes the job as one JSON argument, and prints the library's name and its runs as JSON.
 """
 
+import importlib
 import json
 import sys
 import time
@@ -44,12 +45,20 @@ def run(job: dict[str, Any], rounds: int, train: Table, test: Table) -> dict[str
     if job["classes"] > 2:
         parameters |= {"objective": "multi:softprob", "num_class": job["classes"]}
 
+    # Given a host array, XGBoost bins it on the CPU, which is several times slower than copying it
+    # to the card first. The copies are part of the time.
+    arrays = importlib.import_module("cupy" if job["device"] == "cuda" else "numpy")
+
+    def predict(x: Floats) -> Floats:
+        result = booster.inplace_predict(arrays.asarray(x))
+        return np.asarray(result.get() if job["device"] == "cuda" else result)
+
     start = time.perf_counter()
-    matrix = xgboost.QuantileDMatrix(*train, max_bin=256)
+    matrix = xgboost.QuantileDMatrix(*map(arrays.asarray, train), max_bin=256)
     ingested = time.perf_counter()
     booster = xgboost.train(parameters, matrix, rounds)
     trained = time.perf_counter()
-    booster.inplace_predict(train[0])
+    predict(train[0])
     predicted = time.perf_counter()
 
     # Without a usable card XGBoost falls back to the CPU, which would flatter us.
@@ -60,7 +69,7 @@ def run(job: dict[str, Any], rounds: int, train: Table, test: Table) -> dict[str
         "ingest": ingested - start,
         "train": trained - ingested,
         "predict": predicted - trained,
-        "loss": log_loss(booster.inplace_predict(test[0]), test[1]),
+        "loss": log_loss(predict(test[0]), test[1]),
     }
 
 
