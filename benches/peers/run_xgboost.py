@@ -50,7 +50,7 @@ def run(job: dict[str, Any], rounds: int, train: Table, test: Table) -> dict[str
     arrays = importlib.import_module("cupy" if job["device"] == "cuda" else "numpy")
 
     def predict(x: Floats) -> Floats:
-        result = booster.inplace_predict(arrays.asarray(x))
+        result: Any = booster.inplace_predict(arrays.asarray(x))
         return np.asarray(result.get() if job["device"] == "cuda" else result)
 
     start = time.perf_counter()
