@@ -60,8 +60,9 @@ fn time_trees(device: &Device, data: &Dataset, depth: u32, kernel: &str, trees: 
 fn root_histogram(criterion: &mut Criterion, cells: usize) {
     let mut group = criterion.benchmark_group("root_histogram");
     group.sampling_mode(SamplingMode::Flat).throughput(Throughput::Elements(cells as u64));
+    // In the last, 1% of the rows have gradients beyond 16 bits, and all of them share a bin.
     for (bins, columns, share_equal) in
-        [("even", 32, 0.0), ("even", 1024, 0.0), ("skewed", 32, 0.9)]
+        [("even", 32, 0.0), ("even", 1024, 0.0), ("skewed", 32, 0.9), ("outliers", 32, 0.999)]
     {
         let data = dataset(&matrix(cells / columns, columns, share_equal));
         let device = &open_device();

@@ -34,6 +34,7 @@ mod device;
 mod error;
 #[cfg(not(target_arch = "wasm32"))]
 mod file;
+mod host_memory;
 #[cfg(all(feature = "internals", not(target_arch = "wasm32")))]
 #[doc(hidden)]
 pub mod internals;

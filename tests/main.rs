@@ -5,6 +5,7 @@ mod cli;
 mod data;
 mod device;
 mod harness;
+mod large;
 mod tables;
 
 fn main() -> std::process::ExitCode {
@@ -13,5 +14,6 @@ fn main() -> std::process::ExitCode {
     data::register(&mut suite);
     boost::register(&mut suite);
     cli::register(&mut suite);
+    large::register(&mut suite);
     suite.run()
 }

@@ -106,6 +106,24 @@ fn flush(first_cell: u32, thread: u32) {
     }
 }
 
+// A row that the table has no room for is added on the spot.
+fn list_escaped_rows(item: WorkItem, first_column: u32, thread: u32) {
+    for (var i = thread; i < item.rows; i += THREADS) {
+        let entry = list[item.start + i];
+        if entry.y != ESCAPE {
+            continue;
+        }
+        let place = u32(atomicAdd(&table[0], 1)) + 1u;
+        if place < TABLE_SIZE {
+            atomicStore(&table[place], i32(entry.x));
+            continue;
+        }
+        for (var column = 0u; column < COLUMNS; column += 1u) {
+            add_directly(item.slot, entry.x, first_column + column);
+        }
+    }
+}
+
 @compute @workgroup_size(THREADS)
 fn main(
     @builtin(workgroup_id) id: vec3u,
@@ -131,15 +149,22 @@ fn main(
         atomicStore(&table[at], 0);
     }
     workgroupBarrier();
-    if add_rows(item, first_column, thread) {
-        for (var i = thread; i < item.rows; i += THREADS) {
-            let entry = list[item.start + i];
-            let columns = select(0u, COLUMNS, entry.y == ESCAPE);
-            for (var column = 0u; column < columns; column += 1u) {
-                add_directly(item.slot, entry.x, first_column + column);
-            }
-        }
-    }
+    let escaped = add_rows(item, first_column, thread);
     workgroupBarrier();
     flush(column_cells(item.slot, first_column), thread);
+
+    // The table now lists the escaped rows, after their count, so that all lanes share the work.
+    if thread == 0u {
+        atomicStore(&table[0], 0);
+    }
+    workgroupBarrier();
+    if escaped {
+        list_escaped_rows(item, first_column, thread);
+    }
+    workgroupBarrier();
+    let listed = min(u32(atomicLoad(&table[0])), TABLE_SIZE - 1u);
+    for (var cell = thread; cell < listed * COLUMNS; cell += THREADS) {
+        let row = u32(atomicLoad(&table[1u + cell / COLUMNS]));
+        add_directly(item.slot, row, first_column + cell % COLUMNS);
+    }
 }

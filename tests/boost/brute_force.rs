@@ -13,6 +13,7 @@ tests! {
     on Setup::ALL => [
         histograms_equal_sums_over_the_rows,
         sums_past_32_bits_are_exact,
+        a_long_run_of_rows_beyond_16_bits_is_exact,
         every_split_is_the_best_and_every_leaf_is_exact,
         predictions_equal_a_walk_of_the_model_file,
     ];
@@ -82,6 +83,14 @@ fn sums_past_32_bits_are_exact(setup: Setup) {
     let rows = 600_000;
     let x = Array2::from_shape_fn((rows, 2), |(row, column)| (row % (2 + column)) as f64);
     let y = Array1::from_shape_fn(rows, |row| if row % 2 == 0 { 255.0 } else { -255.0 });
+    assert_histograms(setup, &x, &y, 1);
+}
+
+/// Under the baseline, more of them share a work item than its table can list.
+fn a_long_run_of_rows_beyond_16_bits_is_exact(setup: Setup) {
+    let x = Array2::from_shape_fn((12_288, 3), |(row, column)| (row % (5 + column)) as f64);
+    let size = |row| if row < 5000 { 2_f64.powi(30) } else { 1.0 };
+    let y = Array1::from_shape_fn(12_288, |row| size(row) * [1.0, -1.0][row % 2]);
     assert_histograms(setup, &x, &y, 1);
 }
 

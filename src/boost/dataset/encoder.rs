@@ -2,10 +2,9 @@
 //! Training and prediction both read their input through it.
 
 use std::collections::HashMap;
-use std::hint::select_unpredictable;
 use std::ops::Range;
 
-use super::BINS;
+use super::cut_search::{CutSearch, LANES};
 use crate::boost::Feature;
 use crate::data::{Chunk, ColumnKind};
 
@@ -21,8 +20,7 @@ pub(crate) struct Encoder<'a> {
 }
 
 enum Lookup<'a> {
-    /// The cuts, filled up with NaN, which no value reaches; and the first step of a search.
-    Cuts(Box<[f64; BINS]>, u8),
+    Cuts(Box<CutSearch>),
     Categories(HashMap<&'a str, u16>),
 }
 
@@ -32,14 +30,7 @@ impl<'a> Encoder<'a> {
             Some(categories) => {
                 Lookup::Categories(categories.iter().map(String::as_str).zip(0..).collect())
             }
-            None => {
-                let cuts = feature.cuts().unwrap_or_default();
-                let table = std::array::from_fn(|bin| cuts.get(bin).copied().unwrap_or(f64::NAN));
-                Lookup::Cuts(
-                    Box::new(table),
-                    cuts.len().checked_ilog2().map_or(0, |bits| 1 << bits),
-                )
-            }
+            None => Lookup::Cuts(Box::new(CutSearch::new(feature.cuts().unwrap_or_default()))),
         };
         Self { column, lookup }
     }
@@ -49,7 +40,7 @@ impl<'a> Encoder<'a> {
         let mut wanted = vec![None; columns];
         for encoder in encoders {
             wanted[encoder.column] = Some(match encoder.lookup {
-                Lookup::Cuts(..) => ColumnKind::Number,
+                Lookup::Cuts(_) => ColumnKind::Number,
                 Lookup::Categories(_) => ColumnKind::Text,
             });
         }
@@ -59,14 +50,14 @@ impl<'a> Encoder<'a> {
     /// Writes the codes of `rows` to the start of `codes`.
     pub fn encode(&self, chunk: &Chunk<'_>, rows: Range<usize>, codes: &mut [u16; BLOCK_ROWS]) {
         match &self.lookup {
-            Lookup::Cuts(cuts, first_step) => {
+            Lookup::Cuts(search) => {
                 let mut values = [0.0; BLOCK_ROWS];
                 let groups = rows.len().div_ceil(LANES);
                 chunk.numbers(self.column, rows, &mut values);
                 for (values, codes) in
                     values.as_chunks().0.iter().zip(codes.as_chunks_mut().0).take(groups)
                 {
-                    *codes = search(cuts, *first_step, values);
+                    *codes = search.bins(values, MISSING_CODE);
                 }
             }
             Lookup::Categories(places) => {
@@ -93,24 +84,4 @@ fn find(places: &HashMap<&str, u16>, text: &str) -> Option<u16> {
             places.get(whole).or_else(|| places.get(format!("{whole}.0").as_str()))
         })
         .copied()
-}
-
-/// Searches that run side by side, so that none waits for its own last load.
-const LANES: usize = 8;
-
-#[inline]
-fn search(cuts: &[f64; BINS], first_step: u8, values: &[f64; LANES]) -> [u16; LANES] {
-    let mut bins = [0_usize; LANES];
-    let mut step = usize::from(first_step);
-    while step > 0 {
-        for (bin, value) in bins.iter_mut().zip(values) {
-            *bin =
-                select_unpredictable(*value >= cuts[(*bin + step - 1) % BINS], *bin + step, *bin);
-        }
-        step /= 2;
-    }
-    std::array::from_fn(|lane| match u16::try_from(bins[lane] % BINS) {
-        Ok(bin) if !values[lane].is_nan() => bin,
-        _ => MISSING_CODE,
-    })
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::device::tiles::host_index;
-use crate::{Error, Result};
+use crate::{Result, host_memory};
 
 /// The values of a byte.
 pub(crate) const BINS: usize = 256;
@@ -37,41 +37,33 @@ impl ByteColumn {
 }
 
 /// Up to [`SLAB_PLANES`] planes of all rows, row after row.
-pub(crate) struct Slab {
+pub(crate) struct Slab<'a> {
     planes: usize,
-    bins: Vec<Plane>,
+    bins: &'a [Plane],
 }
 
-impl Slab {
+impl<'a> Slab<'a> {
     pub fn planes(&self) -> usize {
         self.planes
     }
 
-    pub fn rows(&self, rows: Range<usize>) -> &[Plane] {
+    pub fn rows(&self, rows: Range<usize>) -> &'a [Plane] {
         &self.bins[rows.start * self.planes..rows.end * self.planes]
     }
 }
 
 pub(crate) struct BinMatrix {
     rows: usize,
-    slabs: Vec<Slab>,
+    planes: usize,
+    /// Slab after slab.
+    bins: Vec<Plane>,
 }
 
 impl BinMatrix {
     pub fn zeroed(rows: u64, columns: usize) -> Result<Self> {
         let rows = host_index(rows);
-        let slab = |first_column: usize| {
-            let planes = (columns - first_column).div_ceil(PLANE_COLUMNS).min(SLAB_PLANES);
-            let bins = bytemuck::try_zeroed_vec(rows.saturating_mul(planes)).map_err(|()| {
-                let bytes = bytesize::ByteSize((rows as u64).saturating_mul(columns as u64));
-                Error::Data(format!("the host has no room for this table's {bytes} of bins"))
-            })?;
-            Ok(Slab { planes, bins })
-        };
-        Ok(Self {
-            rows,
-            slabs: (0..columns).step_by(SLAB_COLUMNS).map(slab).collect::<Result<_>>()?,
-        })
+        let planes = columns.div_ceil(PLANE_COLUMNS);
+        Ok(Self { rows, planes, bins: host_memory::zeroed("bins", rows.saturating_mul(planes))? })
     }
 
     pub fn rows(&self) -> usize {
@@ -79,16 +71,21 @@ impl BinMatrix {
     }
 
     pub fn planes(&self) -> usize {
-        self.slabs.iter().map(Slab::planes).sum()
+        self.planes
     }
 
-    pub fn slabs(&self) -> &[Slab] {
-        &self.slabs
+    pub fn slab(&self, index: usize) -> Slab<'_> {
+        let planes = (self.planes - index * SLAB_PLANES).min(SLAB_PLANES);
+        Slab { planes, bins: &self.bins[index * SLAB_PLANES * self.rows..][..planes * self.rows] }
+    }
+
+    pub fn slabs(&self) -> impl Iterator<Item = Slab<'_>> {
+        (0..self.planes.div_ceil(SLAB_PLANES)).map(|index| self.slab(index))
     }
 
     /// Bytes that start at the column's bin in the first of `rows`, and the distance between rows.
     pub fn column(&self, column: usize, rows: Range<usize>) -> (&[u8], usize) {
-        let slab = &self.slabs[column / SLAB_COLUMNS];
+        let slab = self.slab(column / SLAB_COLUMNS);
         (&slab.rows(rows).as_flattened()[column % SLAB_COLUMNS..], slab.planes * PLANE_COLUMNS)
     }
 
@@ -96,11 +93,12 @@ impl BinMatrix {
     pub fn blocks(&mut self, rows: Range<usize>, block_rows: usize) -> Vec<Block<'_>> {
         let mut blocks: Vec<_> =
             rows.clone().step_by(block_rows).map(|_| Block(Vec::new())).collect();
-        for Slab { planes, bins } in &mut self.slabs {
+        for bins in self.bins.chunks_mut(SLAB_PLANES * self.rows) {
+            let planes = bins.len() / self.rows;
             let pieces =
-                bins[rows.start * *planes..rows.end * *planes].chunks_mut(block_rows * *planes);
+                bins[rows.start * planes..rows.end * planes].chunks_mut(block_rows * planes);
             for (block, piece) in blocks.iter_mut().zip(pieces) {
-                block.0.push((piece.as_flattened_mut(), *planes * PLANE_COLUMNS));
+                block.0.push((piece.as_flattened_mut(), planes * PLANE_COLUMNS));
             }
         }
         blocks

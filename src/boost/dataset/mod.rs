@@ -2,6 +2,7 @@
 
 mod binning;
 mod builder;
+mod cut_search;
 mod cuts;
 pub(crate) mod encoder;
 mod matrix;

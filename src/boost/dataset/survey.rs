@@ -13,7 +13,7 @@ use crate::boost::Feature;
 use crate::data::{Chunk, ColumnKind, Columns};
 use crate::device::tiles::{host_index, saturate};
 use crate::progress::Monitor;
-use crate::{Result, Rows, random};
+use crate::{Result, Rows, host_memory, random};
 
 /// The sample has about this many values, within the bounds on its rows.
 const SAMPLE_VALUES: u64 = 1 << 25;
@@ -44,8 +44,9 @@ pub(super) struct SurveyedFeature {
 }
 
 /// What has been seen of one feature.
-enum Seen {
-    Sample(Vec<f64>),
+enum Seen<'a> {
+    /// A place for each sampled row.
+    Sample(&'a mut [f64]),
     Counts(HashMap<String, u64>),
 }
 
@@ -71,11 +72,14 @@ impl Survey {
                 (places.into_iter().map(|place| weighted[place]).collect(), is_complete)
             }
         };
-        let start = |&column: &usize| match is_text(column) {
+        let mut values =
+            host_memory::zeroed("sampled values", sample.len() * roles.features.len())?;
+        let start = |(&column, values)| match is_text(column) {
             true => Seen::Counts(HashMap::new()),
-            false => Seen::Sample(Vec::with_capacity(sample.len())),
+            false => Seen::Sample(values),
         };
-        let mut seen: Vec<_> = roles.features.iter().map(start).collect();
+        let mut seen: Vec<_> =
+            roles.features.iter().zip(values.chunks_mut(sample.len())).map(start).collect();
 
         for chunk in rows.chunks(&roles.kinds)? {
             let chunk = chunk?;
@@ -87,12 +91,12 @@ impl Survey {
             let counts = |place: &usize| weight_of(weights, range.start + place) > 0.0;
             let sampled: Vec<_> = sample[from..to].iter().map(|row| row - range.start).collect();
             seen.par_iter_mut().zip(&roles.features).for_each(|(seen, &column)| {
-                seen.read(&chunk, column, &sampled, (0..range.len()).filter(counts));
+                seen.read(&chunk, column, (from, &sampled), (0..range.len()).filter(counts));
             });
             monitor.advance(range.len() as u64, None)?;
         }
 
-        let conclude = |(seen, &column): (Seen, &usize)| {
+        let conclude = |(seen, &column): (Seen<'_>, &usize)| {
             seen.conclude(column, columns.name(column), bins, is_complete)
         };
         Ok(Self {
@@ -104,19 +108,18 @@ impl Survey {
     }
 }
 
-impl Seen {
+impl Seen<'_> {
+    /// `sampled` are the chunk's rows of the sample, of which `earlier` came before.
     fn read(
         &mut self,
         chunk: &Chunk<'_>,
         column: usize,
-        sampled: &[usize],
+        (earlier, sampled): (usize, &[usize]),
         all: impl Iterator<Item = usize>,
     ) {
         match self {
             Self::Sample(values) => {
-                let start = values.len();
-                values.resize(start + sampled.len(), 0.0);
-                chunk.numbers(column, sampled.iter().copied(), &mut values[start..]);
+                chunk.numbers(column, sampled.iter().copied(), &mut values[earlier..]);
             }
             Self::Counts(counts) => {
                 let mut scratch = String::new();
@@ -139,10 +142,8 @@ impl Seen {
         is_complete: bool,
     ) -> SurveyedFeature {
         match self {
-            Self::Sample(mut values) => {
-                let sampled = values.len();
-                values.retain(|value| !value.is_nan());
-                values.sort_unstable_by(f64::total_cmp);
+            Self::Sample(sample) => {
+                let (sampled, values) = (sample.len(), sorted(sample));
                 let mut cuts = quantile_cuts(&values, bins - usize::from(values.len() < sampled));
                 if !is_complete && cuts.len() + 4 <= bins {
                     add_outer_cuts(&mut cuts, &values);
@@ -176,6 +177,15 @@ impl Seen {
             }
         }
     }
+}
+
+/// The values that are not missing, in order. Integers sort faster than floats compare.
+fn sorted(values: &[f64]) -> Vec<f64> {
+    let flip = |bits: i64| bits ^ ((bits >> 63) & i64::MAX);
+    let present = values.iter().filter(|value| !value.is_nan());
+    let mut keys: Vec<_> = present.map(|value| flip(value.to_bits().cast_signed())).collect();
+    keys.sort_unstable();
+    keys.into_iter().map(|key| f64::from_bits(flip(key).cast_unsigned())).collect()
 }
 
 /// One row from each of so many equal ranges, chosen by a hash, in ascending order; and whether

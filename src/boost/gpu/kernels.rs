@@ -116,7 +116,7 @@ impl HistogramShape {
     }
 }
 
-const LIBRARY: [Source; 9] = [
+const IMPORTABLE: [Source; 9] = [
     wgsl!("boost/best"),
     wgsl!("boost/bins"),
     wgsl!("boost/cells"),
@@ -130,7 +130,7 @@ const LIBRARY: [Source; 9] = [
 
 fn shader(main: Source, threads: u32) -> Shader {
     Shader::new(main)
-        .library(&LIBRARY)
+        .importable(&IMPORTABLE)
         .constant("THREADS", threads)
         .constant("BINS", saturate(BINS as u64))
         .constant("PLANE_COLUMNS", saturate(PLANE_COLUMNS as u64))

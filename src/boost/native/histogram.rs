@@ -62,7 +62,7 @@ impl<'a> Histograms<'a> {
         }
         tasks.into_par_iter().for_each_init(Table::new, |table, (node, slot, group, slab)| {
             let (cells, spans) = (&self.slots[slot][slab], &self.spans[slab]);
-            let slab = &self.data.bins().slabs()[slab];
+            let slab = &self.data.bins().slab(slab);
             for shard in group {
                 for block in shard.rows_of(node).chunks(BLOCK_ROWS) {
                     if table.rows + block.len() > ROWS_PER_FLUSH as usize {
@@ -148,7 +148,7 @@ impl Table {
 
     fn add(
         &mut self,
-        slab: &Slab,
+        slab: &Slab<'_>,
         shard: &Shard,
         block: &[Entry],
         columns: usize,

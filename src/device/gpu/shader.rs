@@ -107,21 +107,21 @@ pub(crate) use shared_struct;
 #[derive(Clone, Debug)]
 pub struct Shader {
     main: Source,
-    library: Vec<Source>,
+    importable: Vec<Source>,
     constants: String,
     structs: Vec<Layout>,
 }
 
 impl Shader {
     pub(crate) fn new(main: Source) -> Self {
-        Self { main, library: COMMON.into(), constants: String::new(), structs: Vec::new() }
+        Self { main, importable: COMMON.into(), constants: String::new(), structs: Vec::new() }
             .constant("FAULT_BOUND", FAULT_BOUND)
             .constant("FAULT_OVERFLOW", FAULT_OVERFLOW)
     }
 
     /// Makes more files importable.
-    pub(crate) fn library(mut self, sources: &[Source]) -> Self {
-        self.library.extend(sources);
+    pub(crate) fn importable(mut self, sources: &[Source]) -> Self {
+        self.importable.extend(sources);
         self
     }
 
@@ -159,7 +159,7 @@ impl Shader {
         while let Some(&file) = files.get(next) {
             for name in file.text.lines().filter_map(|line| line.strip_prefix("// import ")) {
                 if files.iter().all(|file| file.name != name) {
-                    files.extend(self.library.iter().find(|source| source.name == name));
+                    files.extend(self.importable.iter().find(|source| source.name == name));
                 }
             }
             module.push_str(file.text);

@@ -1,0 +1,112 @@
+//! Finds the bins of many values. This is most of the time of binning, and of predicting on a GPU.
+//!
+//! An even grid over the cuts gives a first bin, and a binary search does the rest. It has as many
+//! steps as the fullest cell of the grid needs: one or two for most data, eight at worst.
+
+use std::hint::select_unpredictable;
+
+use super::BINS;
+
+/// Searches that run side by side, so that none waits for its own last load.
+pub(super) const LANES: usize = 8;
+const CELLS: u16 = 1024;
+
+pub(super) struct CutSearch {
+    /// Filled up with NaN, which no value reaches, as far as any step can look.
+    cuts: [f64; 2 * BINS],
+    grid: Grid,
+    /// For each cell, the number of cuts in the cells before it.
+    first_bins: [u8; CELLS as usize],
+    first_step: u16,
+}
+
+/// The cell never falls as the value rises, however it rounds, which is all that exactness needs.
+#[derive(Clone, Copy)]
+struct Grid {
+    start: f64,
+    scale: f64,
+}
+
+impl Grid {
+    #[inline]
+    fn cell(self, value: f64) -> usize {
+        // Written so that NaN becomes 0, and as single instructions.
+        let place = (value - self.start) * self.scale;
+        let place = if place > 0.0 { place } else { 0.0 };
+        let place = if place < f64::from(CELLS - 1) { place } else { f64::from(CELLS - 1) };
+        // At 2^52 a float counts in ones, so the sum's low bits are the nearest whole number.
+        let [low, high, ..] = (place + (1_u64 << 52) as f64).to_le_bytes();
+        usize::from(u16::from_le_bytes([low, high]) % CELLS)
+    }
+}
+
+impl CutSearch {
+    /// For fewer than [`BINS`] finite cuts, ascending.
+    pub fn new(cuts: &[f64]) -> Self {
+        let [start, end] = [cuts.first(), cuts.last()].map(|cut| cut.copied().unwrap_or_default());
+        let scale = (f64::from(CELLS - 1) / (end - start)).clamp(f64::MIN_POSITIVE, f64::MAX);
+        let grid = Grid { start, scale };
+        let mut counts = [0_u8; CELLS as usize];
+        cuts.iter().for_each(|&cut| counts[grid.cell(cut)] += 1);
+        let fullest = counts.into_iter().max().unwrap_or(0);
+        let mut before = 0;
+        Self {
+            cuts: std::array::from_fn(|bin| cuts.get(bin).copied().unwrap_or(f64::NAN)),
+            grid,
+            first_bins: counts.map(|count| {
+                before += count;
+                before - count
+            }),
+            first_step: fullest.checked_ilog2().map_or(0, |bits| 1 << bits),
+        }
+    }
+
+    /// For each value the number of cuts at or below it, or `missing` for NaN.
+    #[inline]
+    pub fn bins(&self, values: &[f64; LANES], missing: u16) -> [u16; LANES] {
+        let mut bins = values.map(|value| u16::from(self.first_bins[self.grid.cell(value)]));
+        let mut step = self.first_step;
+        while step > 0 {
+            for (bin, value) in bins.iter_mut().zip(values) {
+                let further = bin.wrapping_add(step);
+                let cut = self.cuts[usize::from(further.wrapping_sub(1)) % self.cuts.len()];
+                *bin = select_unpredictable(*value >= cut, further, *bin);
+            }
+            step /= 2;
+        }
+        std::array::from_fn(|lane| if values[lane].is_nan() { missing } else { bins[lane] })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_counts_the_cuts_at_or_below_however_they_are_spread() {
+        let spreads: [fn(f64) -> f64; 6] = [
+            |place| place,
+            |place| (place - 100.0).powi(3),
+            |place| place.exp(),
+            |place| (place - 127.0) / 127.0 * f64::MAX,
+            |place| place * 5e-324,
+            |place| 1.7e9 + place / 1024.0,
+        ];
+        for (spread, count) in
+            spreads.into_iter().flat_map(|it| [0, 1, 2, 128, 255].map(|n| (it, n)))
+        {
+            let cuts: Vec<_> = (0..count).map(|place| spread(f64::from(place))).collect();
+            let search = CutSearch::new(&cuts);
+            for &cut in cuts.iter().chain(&[0.0]) {
+                let (low, high) = (f64::NEG_INFINITY, f64::INFINITY);
+                let values =
+                    [cut, cut.next_down(), cut.next_up(), -cut, cut / 3.0, low, high, f64::NAN];
+                let expected = values.map(|value| match value.is_nan() {
+                    true => 999,
+                    false => cuts.iter().filter(|&&cut| cut <= value).count(),
+                });
+                assert_eq!(search.bins(&values, 999).map(usize::from), expected, "{values:?}");
+            }
+        }
+    }
+}
