@@ -3,12 +3,8 @@
 //! An even grid over the cuts gives a first bin, and a binary search does the rest. It has as many
 //! steps as the fullest cell of the grid needs: one or two for most data, eight at worst.
 
-use std::hint::select_unpredictable;
-
 use super::BINS;
 
-/// Searches that run side by side, so that none waits for its own last load.
-pub(super) const LANES: usize = 8;
 const CELLS: u16 = 1024;
 
 pub(super) struct CutSearch {
@@ -17,7 +13,7 @@ pub(super) struct CutSearch {
     grid: Grid,
     /// For each cell, the number of cuts in the cells before it.
     first_bins: [u8; CELLS as usize],
-    first_step: u16,
+    steps: u32,
 }
 
 /// The cell never falls as the value rises, however it rounds, which is all that exactness needs.
@@ -57,24 +53,26 @@ impl CutSearch {
                 before += count;
                 before - count
             }),
-            first_step: fullest.checked_ilog2().map_or(0, |bits| 1 << bits),
+            steps: fullest.checked_ilog2().map_or(0, |bits| bits + 1),
         }
     }
 
     /// For each value the number of cuts at or below it, or `missing` for NaN.
-    #[inline]
-    pub fn bins(&self, values: &[f64; LANES], missing: u16) -> [u16; LANES] {
-        let mut bins = values.map(|value| u16::from(self.first_bins[self.grid.cell(value)]));
-        let mut step = self.first_step;
-        while step > 0 {
-            for (bin, value) in bins.iter_mut().zip(values) {
-                let further = bin.wrapping_add(step);
-                let cut = self.cuts[usize::from(further.wrapping_sub(1)) % self.cuts.len()];
-                *bin = select_unpredictable(*value >= cut, further, *bin);
-            }
-            step /= 2;
+    ///
+    /// Each stage is a loop of its own over all values, with no branch to mispredict.
+    pub fn bins(&self, values: &[f64], missing: u16, bins: &mut [u16]) {
+        for (bin, &value) in bins.iter_mut().zip(values) {
+            *bin = self.first_bins[self.grid.cell(value)].into();
         }
-        std::array::from_fn(|lane| if values[lane].is_nan() { missing } else { bins[lane] })
+        for step in (0..self.steps).rev() {
+            let cuts = &self.cuts[(1 << step) - 1..][..BINS];
+            for (bin, &value) in bins.iter_mut().zip(values) {
+                *bin = bin.wrapping_add(u16::from(value >= cuts[usize::from(*bin) % BINS]) << step);
+            }
+        }
+        for (bin, value) in bins.iter_mut().zip(values) {
+            *bin = if value.is_nan() { missing } else { *bin };
+        }
     }
 }
 
@@ -105,7 +103,9 @@ mod tests {
                     true => 999,
                     false => cuts.iter().filter(|&&cut| cut <= value).count(),
                 });
-                assert_eq!(search.bins(&values, 999).map(usize::from), expected, "{values:?}");
+                let mut bins = [0; 8];
+                search.bins(&values, 999, &mut bins);
+                assert_eq!(bins.map(usize::from), expected, "{values:?}");
             }
         }
     }

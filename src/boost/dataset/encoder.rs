@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use super::cut_search::{CutSearch, LANES};
+use super::cut_search::CutSearch;
 use crate::boost::Feature;
 use crate::data::{Chunk, ColumnKind};
 
@@ -51,14 +51,9 @@ impl<'a> Encoder<'a> {
     pub fn encode(&self, chunk: &Chunk<'_>, rows: Range<usize>, codes: &mut [u16; BLOCK_ROWS]) {
         match &self.lookup {
             Lookup::Cuts(search) => {
-                let mut values = [0.0; BLOCK_ROWS];
-                let groups = rows.len().div_ceil(LANES);
-                chunk.numbers(self.column, rows, &mut values);
-                for (values, codes) in
-                    values.as_chunks().0.iter().zip(codes.as_chunks_mut().0).take(groups)
-                {
-                    *codes = search.bins(values, MISSING_CODE);
-                }
+                let values = &mut [0.0; BLOCK_ROWS][..rows.len()];
+                chunk.numbers(self.column, rows, values);
+                search.bins(values, MISSING_CODE, codes);
             }
             Lookup::Categories(places) => {
                 let mut scratch = String::new();
