@@ -96,6 +96,14 @@ pub enum Error {
     #[error("training overflowed the range of 32-bit floats")]
     Overflow,
 
+    /// A table whose capacity is fixed was given more keys than that.
+    #[error("the table is full: its capacity is {} keys", crate::text::count(*capacity))]
+    #[non_exhaustive]
+    Full {
+        /// The keys that it can hold.
+        capacity: u64,
+    },
+
     /// The progress callback asked to stop.
     #[error("cancelled")]
     Cancelled,
@@ -134,6 +142,7 @@ impl Error {
             Self::OutOfMemory { .. } => {
                 Some("state a smaller memory budget, or close other programs on the GPU".into())
             }
+            Self::Full { .. } => Some("give it a larger capacity, or let it grow".into()),
             Self::NoAdapter { fix, .. } => fix.clone(),
             Self::Overflow => {
                 Some("scale the labels or weights down, or lower the learning rate".into())

@@ -12,13 +12,16 @@ use crate::{Error, Result};
 /// a pipe or device, which cannot be replaced, is written directly.
 pub fn write_atomically(
     path: impl AsRef<Path>,
-    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    write: impl FnOnce(&mut (dyn Write + Send)) -> io::Result<()>,
 ) -> Result<()> {
     let path = path.as_ref();
     replace(path, write).map_err(Error::io(path))
 }
 
-fn replace(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+fn replace(
+    path: &Path,
+    write: impl FnOnce(&mut (dyn Write + Send)) -> io::Result<()>,
+) -> io::Result<()> {
     let fill = |file: &File| {
         let mut writer = BufWriter::new(file);
         write(&mut writer)?;

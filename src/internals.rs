@@ -8,12 +8,18 @@ use crate::boost::driver::{self, Backend, Job};
 use crate::boost::gpu::GpuBackend;
 use crate::boost::native::NativeBackend;
 use crate::boost::node::GrownTree;
+use crate::device::gpu::{Buffer, Stream};
+use crate::device::tiles::narrow;
+use crate::primitives::partition::Partitioning;
+use crate::primitives::{host, scan};
 use crate::{Booster, Dataset, Device, Result, Stage};
 
 /// Every kernel, in the variant that a device with these limits runs.
 pub fn shaders(limits: &Limits) -> Vec<Shader> {
     let mut shaders = crate::boost::gpu::kernels::shaders(limits);
     shaders.extend([crate::boost::predict::gpu::shader(), crate::device::gpu::self_test::shader()]);
+    shaders.extend(crate::primitives::shaders(limits));
+    shaders.extend(crate::hash::shaders(limits));
     shaders
 }
 
@@ -94,4 +100,67 @@ fn paths_at(tree: &GrownTree, level: u32) -> Vec<(usize, Path)> {
     }
     paths.sort();
     paths
+}
+
+/// On a GPU, the sum before each value and then the sum of all.
+pub fn scan(device: &Device, values: &[u32]) -> Result<Vec<u32>> {
+    pollster::block_on(async {
+        let (mut stream, buffer) = upload(device, values).await?;
+        let total = scan::scan(&mut stream, &buffer, narrow("values", values.len())?).await?;
+        Ok([stream.fetch(&buffer).await?, stream.fetch(&total).await?].concat())
+    })
+}
+
+/// Keys that a GPU has partitioned.
+#[derive(Debug)]
+pub struct Partitioned {
+    /// In their new order.
+    pub keys: Vec<u64>,
+    /// The row that each was in.
+    pub rows: Vec<u32>,
+    /// Where each partition starts, and where the last ends.
+    pub bounds: Vec<u32>,
+    /// The keys, moved back.
+    pub back: Vec<u64>,
+}
+
+/// Partitions keys on a GPU.
+pub fn partition(device: &Device, keys: &[u64]) -> Result<Partitioned> {
+    pollster::block_on(async {
+        let ((mut stream, buffer), len) =
+            (upload(device, bytemuck::cast_slice(keys)).await?, narrow("keys", keys.len())?);
+        let partitioning = Partitioning::new(&mut stream, &buffer, 2, len, 1).await?;
+        let moved = partitioning.forward(&mut stream, &buffer, 2).await?;
+        let (rows, back) =
+            (stream.zeros("rows", len.into()).await?, stream.zeros("keys", buffer.len()).await?);
+        partitioning.row_numbers(&mut stream, &rows).await?;
+        partitioning.back(&mut stream, &moved, 2, &back).await?;
+        Ok(Partitioned {
+            keys: bytemuck::pod_collect_to_vec(&stream.fetch(&moved).await?),
+            rows: stream.fetch(&rows).await?,
+            bounds: partitioning.bounds(&mut stream).await?,
+            back: bytemuck::pod_collect_to_vec(&stream.fetch(&back).await?),
+        })
+    })
+}
+
+/// The numbers below `len` that `keep` holds for.
+pub fn compact_on_host(len: usize, keep: impl Fn(usize) -> bool + Sync) -> Result<Vec<u64>> {
+    host::compact(len, keep)
+}
+
+/// The numbers below `len`, in order of their part.
+pub fn partition_on_host(
+    len: usize,
+    parts: usize,
+    part_of: impl Fn(usize) -> usize + Sync,
+) -> Result<Vec<u64>> {
+    Ok(host::Parts::new(len, parts, part_of)?.items)
+}
+
+async fn upload<'d>(device: &'d Device, words: &[u32]) -> Result<(Stream<'d>, Buffer<u32>)> {
+    let mut stream = device.gpu().expect("the device is a GPU").stream("a test", 0).await?;
+    let buffer = stream.scratch("a test", words.len() as u64).await?;
+    stream.upload(&buffer, 0, words).await?;
+    Ok((stream, buffer))
 }

@@ -23,8 +23,9 @@
 //!
 //! | feature | adds |
 //! |---|---|
-//! | `cli` (default) | the `tilewise` command; implies `csv` |
+//! | `cli` (default) | the `tilewise` command; implies `csv` and `parquet` |
 //! | `csv` | `CsvFile` |
+//! | `parquet` | `ParquetFile` |
 //! | `wgpu-31` | the module `wgpu_31`, to run on an application's own device |
 //! | `static-dxc` | a bundled DXC shader compiler for DX12 |
 
@@ -34,10 +35,12 @@ mod device;
 mod error;
 #[cfg(not(target_arch = "wasm32"))]
 mod file;
+mod hash;
 mod host_memory;
 #[cfg(all(feature = "internals", not(target_arch = "wasm32")))]
 #[doc(hidden)]
 pub mod internals;
+mod primitives;
 mod progress;
 mod random;
 mod text;
@@ -49,6 +52,8 @@ pub use {arrow_array, arrow_schema, ndarray};
 pub use boost::{Booster, Dataset, DatasetBuilder, Feature, Model, Objective};
 #[cfg(all(feature = "csv", not(target_arch = "wasm32")))]
 pub use data::csv::CsvFile;
+#[cfg(all(feature = "parquet", not(target_arch = "wasm32")))]
+pub use data::parquet::ParquetFile;
 pub use data::{BatchSource, Batches, ColumnKind, Rows};
 pub use device::{
     Adapter, AdapterKind, Device, DeviceArray, DeviceBuilder, DeviceChoice, Element, Inventory,
@@ -57,6 +62,10 @@ pub use device::{
 pub use error::{Error, Result};
 #[cfg(not(target_arch = "wasm32"))]
 pub use file::write_atomically;
+pub use hash::{
+    Aggregate, Combine, GroupBy, HashMap, HashSet, Input, Join, JoinKind, Joined, MapBatches,
+    Number, SetBatches, TableOptions, arrays,
+};
 pub use progress::{Progress, Stage};
 
 /// Runs the Rust samples of the manual as tests.

@@ -12,7 +12,8 @@ use crate::{Error, Result};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Stage {
-    /// The first pass over a table, for labels, categories and cut points. Counts rows.
+    /// The first pass over a table, which for training finds labels, categories and cut points.
+    /// Counts rows.
     Surveying,
     /// The second pass, which turns values into bins. Counts rows.
     Binning,
@@ -20,6 +21,8 @@ pub enum Stage {
     Training,
     /// Counts rows.
     Predicting,
+    /// Giving each row of a group-by or join the number of its key. Counts rows.
+    Hashing,
 }
 
 /// How far a job has come.
@@ -67,6 +70,15 @@ impl Monitor {
         self.progress.done += units;
         self.progress.loss = loss;
         self.report()
+    }
+
+    pub fn done(&self) -> u64 {
+        self.progress.done
+    }
+
+    /// Takes back the units after `done`, which have to be done again.
+    pub fn rewind(&mut self, done: u64) {
+        self.progress.done = done;
     }
 
     /// Gives the callback a chance to cancel, if it has not had one lately.

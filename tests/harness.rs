@@ -12,8 +12,14 @@ use tilewise::internals::Limits;
 use tilewise::{Device, DeviceBuilder, DeviceChoice};
 
 /// So low that a thousand rows take several tiles, and a tree of depth 6 several batches of nodes.
-const TINY: Limits =
-    Limits { buffer_bytes: 512 << 10, grid_width: 7, tile_rows: 333, ..Limits::BASELINE };
+/// Every hash table misses this cache, so its keys are partitioned.
+pub const TINY: Limits = Limits {
+    buffer_bytes: 512 << 10,
+    grid_width: 7,
+    tile_rows: 333,
+    cache_bytes: 1024,
+    ..Limits::BASELINE
+};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Setup {

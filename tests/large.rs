@@ -1,11 +1,14 @@
-//! Sizes past 2^32. They take a real GPU with 24 GB, and 48 GB of RAM, so `TILEWISE_LARGE` must ask.
+//! Sizes past 2^32. They take a real GPU with 64 GB, and 64 GB of RAM, one at a time, so
+//! `TILEWISE_LARGE` must ask.
 
 use std::sync::Arc;
 
 use rand::Rng;
+use rayon::prelude::*;
+use tilewise::arrays::{self, Count, First, GroupBy, Last, Sum};
 use tilewise::arrow_array::{ArrayRef, Int8Array, RecordBatch};
-use tilewise::internals::trace_first_tree;
-use tilewise::{Booster, Dataset, DeviceArray, Objective};
+use tilewise::internals::{self, trace_first_tree};
+use tilewise::{Booster, Dataset, DeviceArray, HashSet, JoinKind, Objective, TableOptions};
 
 use crate::harness::{Setup, Suite};
 use crate::tables::random;
@@ -13,18 +16,16 @@ use crate::tables::random;
 pub fn register(suite: &mut Suite) {
     let ignored =
         std::env::var_os("TILEWISE_LARGE").is_none().then_some("TILEWISE_LARGE is not set");
-    suite.add_on(
-        &[Setup::Tuned],
-        "large::an_array_comes_back_whole",
-        ignored,
-        an_array_comes_back_whole,
-    );
-    suite.add_on(
-        &[Setup::Tuned],
-        "large::a_table_trains_alike_resident_and_streamed",
-        ignored,
-        a_table_trains_alike,
-    );
+    let tests: [(_, fn(Setup)); _] = [
+        ("an_array_comes_back_whole", an_array_comes_back_whole),
+        ("a_table_trains_alike_resident_and_streamed", a_table_trains_alike),
+        ("a_set_holds_its_keys", a_set_holds_its_keys),
+        ("rows_are_grouped_and_joined", rows_are_grouped_and_joined),
+    ];
+    for (name, test) in tests {
+        suite.add_on(&[Setup::Tuned], &format!("large::{name}"), ignored, test);
+    }
+    suite.add("large::the_host_compacts_and_partitions", ignored, the_host_compacts_and_partitions);
 }
 
 fn an_array_comes_back_whole(setup: Setup) {
@@ -69,4 +70,58 @@ fn a_table_trains_alike(setup: Setup) {
     assert!(
         booster.fit(setup.device(), &copied).unwrap() == booster.fit(&streaming, &copied).unwrap()
     );
+}
+
+/// More than 2^32, in runs of a length that is no power of two.
+const RUN: u32 = 1_000_003;
+const RUNS: u32 = 4300;
+
+fn a_set_holds_its_keys(setup: Setup) {
+    let (len, batch) = (u64::from(RUN) * u64::from(RUNS), 100 * RUN as usize);
+    let options = TableOptions::new().capacity(len).load_factor(0.8).fixed();
+    let mut set = HashSet::with_options(setup.device(), options).unwrap();
+    for start in (0..len).step_by(batch) {
+        let keys: Vec<_> = (0..batch).into_par_iter().map(|row| start + row as u64).collect();
+        assert_eq!(set.insert(&keys).unwrap(), batch as u64);
+    }
+    assert_eq!(set.contains(&[0, 1 << 32, len - 1, len]).unwrap(), [true, true, true, false]);
+    let all = set.retrieve_all().unwrap();
+    let squares = all.par_iter().map(|&key| u128::from(key).pow(2)).sum::<u128>();
+    let n = u128::from(len);
+    assert_eq!((all.len() as u64, squares), (len, (n - 1) * n * (2 * n - 1) / 6));
+}
+
+fn rows_are_grouped_and_joined(setup: Setup) {
+    // Key 0 is on more than 2^32 rows, and key 2 only on the last.
+    let mut keys = vec![0_u32; RUN as usize * RUNS as usize];
+    keys.par_chunks_mut(RUN as usize).for_each(|run| run[7] = 1);
+    let mut values = vec![0_u32; keys.len()];
+    values.par_chunks_mut(RUN as usize).zip(0..RUNS).for_each(|(run, number)| run.fill(number));
+    *keys.last_mut().unwrap() = 2;
+    let (len, runs, last) = (keys.len() as u64, u64::from(RUNS), RUNS - 1);
+
+    let wanted = (Count, Sum(&values), First(&values), Last(&values));
+    let (found, (counts, sums, firsts, lasts)) =
+        GroupBy::new(&keys).run(setup.device(), wanted).unwrap();
+    assert_eq!((found, counts), (vec![0, 1, 2], vec![len - runs - 1, runs, 1]));
+    let column = runs * (runs - 1) / 2;
+    assert_eq!(sums, [column * u64::from(RUN - 1) - u64::from(last), column, last.into()]);
+    assert_eq!((firsts, lasts), (vec![0, 0, last], vec![last; 3]));
+    drop(values);
+
+    let pairs = arrays::join(setup.device(), &keys, &[2, 0], JoinKind::Inner).unwrap();
+    assert_eq!(pairs.len(), len - runs);
+    assert_eq!(
+        pairs.slice(pairs.len() - 2..pairs.len()).unwrap(),
+        (vec![len - 2, len - 1], vec![1, 0])
+    );
+}
+
+fn the_host_compacts_and_partitions() {
+    let (len, is_marked) = (RUN as usize * RUNS as usize, |item: usize| item % RUN as usize == 7);
+    let marked = Vec::from_iter((0..RUNS).map(|run| u64::from(run) * u64::from(RUN) + 7));
+    assert_eq!(internals::compact_on_host(len, is_marked).unwrap(), marked);
+    let items = internals::partition_on_host(len, 2, |item| is_marked(item).into()).unwrap();
+    let (others, last) = items.split_at(len - marked.len());
+    assert!(last == marked && others.par_windows(2).all(|pair| pair[0] < pair[1]));
 }

@@ -5,6 +5,7 @@ mod cli;
 mod data;
 mod device;
 mod harness;
+mod hash;
 mod large;
 mod tables;
 
@@ -13,7 +14,9 @@ fn main() -> std::process::ExitCode {
     device::register(&mut suite);
     data::register(&mut suite);
     boost::register(&mut suite);
+    hash::register(&mut suite);
     cli::register(&mut suite);
+    cli::tables::register(&mut suite);
     large::register(&mut suite);
     suite.run()
 }

@@ -27,6 +27,14 @@ fn shift_right64(a: vec2u, shift: u32) -> vec2u {
     return vec2u((a.x >> shift) | (a.y << (32u - shift)), a.y >> shift);
 }
 
+// The high word of a product. With `a` as a fraction of 2^32, it is that share of `b`.
+fn multiply_high(a: u32, b: u32) -> u32 {
+    let x = vec2u(a & 0xffffu, a >> 16u);
+    let y = vec2u(b & 0xffffu, b >> 16u);
+    let middle = x.y * y.x + ((x.x * y.x) >> 16u);
+    return x.y * y.y + (middle >> 16u) + ((x.x * y.y + (middle & 0xffffu)) >> 16u);
+}
+
 fn bit_length64(a: vec2u) -> u32 {
     return select(64u - countLeadingZeros(a.y), 32u - countLeadingZeros(a.x), a.y == 0u);
 }

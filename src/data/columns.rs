@@ -33,6 +33,10 @@ impl Columns {
         &self.columns[column].0
     }
 
+    pub fn data_type(&self, column: usize) -> &DataType {
+        &self.columns[column].1
+    }
+
     pub fn find(&self, name: &str) -> Result<usize> {
         match self.places.get(name) {
             Some(Some(column)) => Ok(*column),

@@ -5,15 +5,19 @@ mod chunk;
 mod columns;
 #[cfg(all(feature = "csv", not(target_arch = "wasm32")))]
 pub(crate) mod csv;
+#[cfg(all(feature = "parquet", not(target_arch = "wasm32")))]
+pub(crate) mod parquet;
+mod whole;
 
 use std::fmt;
 
 use arrow_array::RecordBatch;
-use arrow_schema::{DataType, SchemaRef};
+use arrow_schema::{DataType, FieldRef, SchemaRef};
 use ndarray::{ArrayView2, Axis};
 
 pub(crate) use chunk::Chunk;
 pub(crate) use columns::Columns;
+pub(crate) use whole::Whole;
 
 use crate::device::tiles::host_index;
 use crate::{Error, Result, text};
@@ -50,6 +54,16 @@ pub trait BatchSource: Sync {
     ///
     /// `wanted` says how the job reads each column. One that it does not read may be all nulls.
     fn batches(&self, wanted: &[Option<ColumnKind>]) -> Result<Batches<'_>>;
+
+    /// Reads it from the start for a job that compares and copies cells, such as a join. Each
+    /// `wanted` column comes in a type that loses nothing, which need not be the schema's.
+    fn exact_batches(&self, wanted: &[bool]) -> Result<Batches<'_>> {
+        let kind = |field: &FieldRef| arrow::kind_of(field.data_type()).unwrap_or(ColumnKind::Text);
+        let schema = self.schema();
+        let kinds =
+            schema.fields().iter().zip(wanted).map(|(field, wanted)| wanted.then(|| kind(field)));
+        self.batches(&kinds.collect::<Vec<_>>())
+    }
 
     /// Whether `batches` gives a column as numbers when asked to, though its type is text.
     fn parses_text(&self) -> bool {
@@ -116,6 +130,12 @@ impl<'a> From<&'a Vec<RecordBatch>> for Rows<'a> {
 impl<'a> From<&'a RecordBatch> for Rows<'a> {
     fn from(batch: &'a RecordBatch) -> Self {
         std::slice::from_ref(batch).into()
+    }
+}
+
+impl<'a> From<&'a (dyn BatchSource + 'a)> for Rows<'a> {
+    fn from(source: &'a dyn BatchSource) -> Self {
+        Self(Source::Stream(source))
     }
 }
 

@@ -1,25 +1,39 @@
 //! An array that stays on a device between calls.
 
+use std::marker::PhantomData;
+
 use super::Device;
 use super::budget::Reservation;
-use super::gpu::TiledBuffer;
-use super::tiles::Tiling;
-use crate::Result;
+use super::words::Words;
+use crate::{Error, Result};
 
-mod sealed {
-    pub trait Sealed: bytemuck::Pod + Send + Sync {}
+/// What the bits of an element mean.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Encoding {
+    Unsigned,
+    Signed,
+    Float,
 }
 
-/// A type that a [`DeviceArray`] can hold: the integers and floats of 32 and 64 bits.
-pub trait Element: sealed::Sealed {}
+pub trait Sealed: bytemuck::Pod + Send + Sync {
+    const ENCODING: Encoding;
+}
+
+/// A type that a [`DeviceArray`] can hold, and that can be a key: the integers and floats of 32 and
+/// 64 bits, and 128 bits as `u128`, `i128`, `[u8; 16]`, `[u32; 4]` or `[i32; 4]`.
+pub trait Element: Sealed {}
 
 macro_rules! elements {
-    ($($type:ty),*) => {$(
-        impl sealed::Sealed for $type {}
+    ($encoding:ident: $($type:ty),*) => {$(
+        impl Sealed for $type {
+            const ENCODING: Encoding = Encoding::$encoding;
+        }
         impl Element for $type {}
     )*};
 }
-elements!(u32, i32, f32, u64, i64, f64);
+elements!(Unsigned: u32, u64, u128, [u8; 16], [u32; 4], [i32; 4]);
+elements!(Signed: i32, i64, i128);
+elements!(Float: f32, f64);
 
 /// An array in a device's memory, counted in its budget. It may span many buffers.
 ///
@@ -33,12 +47,10 @@ elements!(u32, i32, f32, u64, i64, f64);
 /// ```
 pub struct DeviceArray<T> {
     device: Device,
-    storage: Storage<T>,
-}
-
-enum Storage<T> {
-    Host { values: Vec<T>, _reservation: Reservation },
-    Gpu(TiledBuffer<T>),
+    words: Words<'static>,
+    /// On the native back end. A GPU's buffers carry their own.
+    _reservation: Option<Reservation>,
+    element: PhantomData<T>,
 }
 
 const NAME: &str = "a device array";
@@ -52,18 +64,22 @@ impl<T: Element> DeviceArray<T> {
 
     /// The async twin of [`DeviceArray::from_slice`].
     pub async fn from_slice_async(device: &Device, values: &[T]) -> Result<Self> {
-        let bytes = size_of_val(values) as u64;
-        let Some(gpu) = device.gpu() else {
-            let _reservation = device.budget().reserve(NAME, bytes)?;
-            let storage = Storage::Host { values: values.to_vec(), _reservation };
-            return Ok(Self { device: device.clone(), storage });
-        };
-        let tiling = Tiling::new(NAME, values.len() as u64, size_of::<T>() as u64, gpu.limits())?;
-        let mut stream = gpu.stream(NAME, bytes).await?;
-        let buffer = gpu.allocate_tiled(NAME, tiling, 1).await?;
-        stream.upload_tiled(&buffer, values).await?;
-        stream.finish().await?;
-        Ok(Self { device: device.clone(), storage: Storage::Gpu(buffer) })
+        Self::adopt(device, Words::from_slice(values).on_device(device, NAME).await?)
+    }
+
+    /// Wraps a column that is on the device.
+    pub(crate) fn adopt(device: &Device, words: Words<'static>) -> Result<Self> {
+        let reserve = || device.budget().reserve(NAME, words.bytes());
+        let _reservation = device.gpu().is_none().then(reserve).transpose()?;
+        Ok(Self { device: device.clone(), words, _reservation, element: PhantomData })
+    }
+
+    /// The content, for a job on `device`.
+    pub(crate) fn content(&self, device: &Device) -> Result<Words<'static>> {
+        if !self.device.is(device) {
+            return Err(Error::Data(format!("{self:?} was made on another Device than the job's")));
+        }
+        Ok(self.words.clone())
     }
 
     /// Copies the array to the host.
@@ -74,27 +90,12 @@ impl<T: Element> DeviceArray<T> {
 
     /// The async twin of [`DeviceArray::to_vec`].
     pub async fn to_vec_async(&self) -> Result<Vec<T>> {
-        let buffer = match &self.storage {
-            Storage::Host { values, .. } => return Ok(values.clone()),
-            Storage::Gpu(buffer) => buffer,
-        };
-        let gpu = self.device.gpu().expect("a buffer comes from a GPU");
-        let mut stream = gpu.stream(NAME, 0).await?;
-        let mut values = Vec::with_capacity(super::tiles::host_index(self.len()));
-        for tile in buffer.tiling().tiles() {
-            let ticket = stream.download(&buffer[tile], tile.len.into()).await?;
-            values.extend(stream.take(ticket).await?);
-        }
-        stream.finish().await?;
-        Ok(values)
+        Ok(self.words.clone().on_host(&self.device).await?.into_vec())
     }
 
     /// The number of elements.
     pub fn len(&self) -> u64 {
-        match &self.storage {
-            Storage::Host { values, .. } => values.len() as u64,
-            Storage::Gpu(buffer) => buffer.tiling().items(),
-        }
+        self.words.len()
     }
 
     /// Whether there are no elements.

@@ -8,7 +8,9 @@ use crate::{Error, Result};
 #[derive(Debug)]
 pub(crate) struct Budget {
     limit: u64,
-    used: AtomicU64,
+    drawn: AtomicU64,
+    /// The part of `drawn` that is only kept for reuse, and gives way to any need.
+    idle: AtomicU64,
     peak: AtomicU64,
 }
 
@@ -17,11 +19,12 @@ pub(crate) struct Budget {
 pub(crate) struct Reservation {
     budget: Arc<Budget>,
     bytes: u64,
+    idle: bool,
 }
 
 impl Budget {
     pub fn new(limit: u64) -> Arc<Self> {
-        Arc::new(Self { limit, used: AtomicU64::new(0), peak: AtomicU64::new(0) })
+        Arc::new(Self { limit, drawn: 0.into(), idle: 0.into(), peak: 0.into() })
     }
 
     pub fn limit(&self) -> u64 {
@@ -29,7 +32,7 @@ impl Budget {
     }
 
     pub fn used(&self) -> u64 {
-        self.used.load(Relaxed)
+        self.drawn.load(Relaxed).saturating_sub(self.idle.load(Relaxed))
     }
 
     pub fn available(&self) -> u64 {
@@ -42,13 +45,13 @@ impl Budget {
 
     pub fn reserve(self: &Arc<Self>, what: &str, bytes: u64) -> Result<Reservation> {
         let before = self
-            .used
+            .drawn
             .fetch_update(Relaxed, Relaxed, |used| {
                 used.checked_add(bytes).filter(|&total| total <= self.limit)
             })
             .map_err(|_| self.refusal(what, bytes))?;
         self.peak.fetch_max(before + bytes, Relaxed);
-        Ok(Reservation { budget: Arc::clone(self), bytes })
+        Ok(Reservation { budget: Arc::clone(self), bytes, idle: false })
     }
 
     /// The error for something that needs `bytes` on top of what is in use.
@@ -61,9 +64,20 @@ impl Budget {
     }
 }
 
+impl Reservation {
+    pub fn set_idle(&mut self, idle: bool) {
+        match (std::mem::replace(&mut self.idle, idle), idle) {
+            (false, true) => _ = self.budget.idle.fetch_add(self.bytes, Relaxed),
+            (true, false) => _ = self.budget.idle.fetch_sub(self.bytes, Relaxed),
+            _ => {}
+        }
+    }
+}
+
 impl Drop for Reservation {
     fn drop(&mut self) {
-        self.budget.used.fetch_sub(self.bytes, Relaxed);
+        self.set_idle(false);
+        self.budget.drawn.fetch_sub(self.bytes, Relaxed);
     }
 }
 

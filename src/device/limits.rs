@@ -13,6 +13,10 @@ pub struct Limits {
     pub grid_width: u32,
     /// Rows in a tile, whatever their size. Only tests lower it.
     pub tile_rows: u64,
+    /// Random access to more than this misses the cache, so keys are partitioned first.
+    pub cache_bytes: u64,
+    /// The bits of a hash that choose a slot. Only tests clear any, to force collisions.
+    pub hash_mask: u32,
 }
 
 impl Limits {
@@ -26,6 +30,8 @@ impl Limits {
         invocations: 256,
         grid_width: 65_535,
         tile_rows: u64::MAX,
+        cache_bytes: 32 << 20,
+        hash_mask: u32::MAX,
     };
 
     /// No limit beyond 32-bit indices, for the native back end.
@@ -41,7 +47,7 @@ impl Limits {
             invocations: (limits.max_compute_invocations_per_workgroup)
                 .min(limits.max_compute_workgroup_size_x),
             grid_width: limits.max_compute_workgroups_per_dimension.min(Self::GRID_HEIGHT),
-            tile_rows: u64::MAX,
+            ..Self::BASELINE
         }
     }
 
@@ -53,6 +59,8 @@ impl Limits {
             invocations: self.invocations.min(other.invocations),
             grid_width: self.grid_width.min(other.grid_width),
             tile_rows: self.tile_rows.min(other.tile_rows),
+            cache_bytes: self.cache_bytes.min(other.cache_bytes),
+            hash_mask: self.hash_mask & other.hash_mask,
         }
     }
 }

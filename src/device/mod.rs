@@ -1,7 +1,7 @@
 //! Where jobs run: a GPU through wgpu, or the host's cores, inside a memory budget.
 
 mod adapters;
-mod array;
+pub(crate) mod array;
 pub(crate) mod budget;
 mod builder;
 mod diagnosis;
@@ -9,6 +9,7 @@ pub(crate) mod gpu;
 pub(crate) mod limits;
 pub(crate) mod threads;
 pub(crate) mod tiles;
+pub(crate) mod words;
 
 use std::fmt;
 use std::ops::ControlFlow;
@@ -93,7 +94,8 @@ impl Device {
         Some(self.budget().limit()).filter(|&limit| limit < u64::MAX)
     }
 
-    /// The bytes now drawn from the budget. Staging buffers stay allocated between jobs.
+    /// The bytes now drawn from the budget. Staging buffers stay allocated between jobs. Scratch
+    /// that is kept for a moment in case another job can use it does not count.
     pub fn bytes_in_use(&self) -> u64 {
         self.budget().used()
     }
@@ -108,6 +110,10 @@ impl Device {
     /// Empty unless the device is a GPU that was built with [`DeviceBuilder::time_kernels`].
     pub fn take_kernel_times(&self) -> Vec<KernelTime> {
         self.gpu().map(|gpu| gpu.kernel_times().take()).unwrap_or_default()
+    }
+
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.shared, &other.shared)
     }
 
     pub(crate) fn gpu(&self) -> Option<&Gpu> {

@@ -59,6 +59,12 @@ impl Tiling {
         Self { items, per_tile: Self::MAX_ITEMS }.at_most(per_tile).at_most(items)
     }
 
+    /// The first tile of `items`, for a job that chooses each tile's length as it goes.
+    pub fn rest(items: Range<u64>, per_tile: u64) -> Tile {
+        let first = Self::by_length(items.end - items.start, per_tile).tile(0);
+        Tile { start: items.start, ..first }
+    }
+
     /// The same items in tiles of at most `per_tile`, and at least one.
     pub fn at_most(self, per_tile: u64) -> Self {
         Self { per_tile: self.per_tile.min(saturate(per_tile)).max(1), ..self }

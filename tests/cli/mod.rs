@@ -1,5 +1,7 @@
 //! The command, run as a user would.
 
+pub mod tables;
+
 use std::fs;
 use std::process::{Command, Stdio};
 

@@ -57,6 +57,7 @@ impl Console {
                 Stage::Surveying => ("reading", "rows"),
                 Stage::Binning => ("binning", "rows"),
                 Stage::Training => ("training", "rounds"),
+                Stage::Hashing => ("hashing", "rows"),
                 _ => ("predicting", "rows"),
             };
             let previous = last.lock().ok().and_then(|mut last| last.replace(*progress));

@@ -2,7 +2,12 @@
 
 mod console;
 mod devices;
+mod distinct;
+mod group;
+mod join;
+mod output;
 mod predict;
+mod tables;
 mod train;
 
 use std::path::Path;
@@ -14,7 +19,7 @@ use tilewise::{Device, DeviceChoice, Error};
 
 use console::Console;
 
-/// Gradient boosting on any GPU, inside a memory budget.
+/// Gradient boosting, group-by and join on any GPU, inside a memory budget.
 #[derive(Parser)]
 #[command(version, after_help = EXAMPLES)]
 struct Call {
@@ -28,7 +33,9 @@ const EXAMPLES: &str = "\
 Examples:
   tilewise devices
   tilewise train sales.csv --target price --model model.json --rounds 500 --depth 8
-  tilewise predict model.json new.csv --output predictions.csv";
+  tilewise predict model.json new.csv --output predictions.csv
+  tilewise group sales.csv --by shop,month --agg count,sum:price
+  tilewise join sales.parquet shops.csv --on shop --how left --output joined.parquet";
 
 #[derive(Subcommand)]
 enum Command {
@@ -38,6 +45,12 @@ enum Command {
     Train(train::Train),
     /// Predict each row of a CSV file
     Predict(predict::Predict),
+    /// Aggregate the rows of a CSV or Parquet file by some columns
+    Group(group::Group),
+    /// Join two CSV or Parquet files on equal keys
+    Join(join::Join),
+    /// Keep the first of the rows that are alike in a CSV or Parquet file
+    Distinct(distinct::Distinct),
 }
 
 #[derive(Args)]
@@ -115,6 +128,9 @@ fn main() -> ExitCode {
         Command::Devices => devices::run(&common, &console),
         Command::Train(train) => train.run(&common, &console),
         Command::Predict(predict) => predict.run(&common, &console),
+        Command::Group(group) => group.run(&common, &console),
+        Command::Join(join) => join.run(&common, &console),
+        Command::Distinct(distinct) => distinct.run(&common, &console),
     };
     let Err(error) = result else { return ExitCode::SUCCESS };
     // The reader of our output has all it wants.

@@ -8,6 +8,7 @@ use serde_json::json;
 use tilewise::{BatchSource, Booster, CsvFile, Dataset, Objective};
 
 use crate::console::{Console, significant};
+use crate::tables::column_names;
 use crate::{Common, check_output};
 
 /// A target of up to this many different whole numbers is taken for classes, if each has
@@ -178,16 +179,6 @@ impl Train {
         };
         (objective, Some(reason))
     }
-}
-
-/// Splits each argument at its commas, unless it is a column's name as it stands.
-fn column_names<'a>(arguments: &'a [String], file: &CsvFile) -> Vec<&'a str> {
-    let schema = file.schema();
-    let names = |argument: &'a String| match schema.field_with_name(argument) {
-        Ok(_) => vec![argument.as_str()],
-        Err(_) => argument.split(',').map(str::trim).filter(|name| !name.is_empty()).collect(),
-    };
-    arguments.iter().flat_map(names).collect()
 }
 
 fn describe(data: &Dataset, console: &Console) {

@@ -5,7 +5,7 @@ use crate::data::is_missing_marker;
 #[derive(Clone, Copy)]
 pub(super) enum Cell {
     Missing,
-    Number(f64),
+    Number,
     /// A number with a decimal comma, thousands separators, a currency sign or the like.
     Formatted,
     Word,
@@ -15,7 +15,7 @@ impl Cell {
     pub fn of(text: &str) -> Self {
         match text.parse::<f64>() {
             Ok(number) if number.is_nan() => Self::Missing,
-            Ok(number) => Self::Number(number),
+            Ok(_) => Self::Number,
             Err(_) if is_missing_marker(text) => Self::Missing,
             Err(_) if is_formatted(text) => Self::Formatted,
             Err(_) => Self::Word,
@@ -27,7 +27,7 @@ impl Cell {
             Self::Formatted => {
                 "write numbers with a decimal point, and without separators or units"
             }
-            _ => "correct it, or train with the column named as categorical",
+            _ => "correct it, or in training name the column as categorical",
         };
         format!("{text:?} in the column {column:?} is not a number; {advice}")
     }

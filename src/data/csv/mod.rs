@@ -1,5 +1,6 @@
 //! CSV files as a [`BatchSource`].
 
+mod builder;
 mod cell;
 mod profile;
 mod records;
@@ -7,13 +8,12 @@ mod records;
 use std::path::Path;
 use std::sync::Arc;
 
-use arrow_array::builder::{Float64Builder, LargeStringBuilder};
-use arrow_array::{ArrayRef, NullArray, RecordBatch};
+use arrow_array::RecordBatch;
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 
 use super::{BatchSource, Batches, ColumnKind};
 use crate::{Error, Result, text};
-use cell::Cell;
+use builder::{Builder, Reading};
 use profile::Profile;
 use records::{Input, Records};
 
@@ -25,6 +25,9 @@ const BATCH_CELLS: usize = 1 << 21;
 /// The separator may be a comma, semicolon, tab or bar, and the file may be gzipped. A column is
 /// numeric if at least four in five of its filled cells are numbers; the other cells are then an
 /// error, unless the column is named as categorical. Columns with no name are left out.
+///
+/// Group-by and join read a column as `Int64` or `Float64` only if all its filled cells are plain
+/// numbers of that type. Any other column is text, so that `007` and a 30-digit id stay as they are.
 ///
 /// ```
 /// use tilewise::{CsvFile, Dataset};
@@ -79,17 +82,23 @@ impl CsvFile {
         Ok(records)
     }
 
+    fn read(&self, mut wanted: Vec<Option<Reading>>) -> Result<Batches<'_>> {
+        let mut records = self.body()?;
+        wanted.resize(self.columns.len(), None);
+        Ok(Box::new(std::iter::from_fn(move || self.read_batch(&mut records, &wanted).transpose())))
+    }
+
     fn read_batch(
         &self,
         records: &mut Records<'_>,
-        wanted: &[Option<ColumnKind>],
+        wanted: &[Option<Reading>],
     ) -> Result<Option<RecordBatch>> {
         let mut builders: Vec<_> = wanted.iter().map(|&kind| Builder::new(kind)).collect();
         let mut rows = 0;
         while rows * builders.len().max(1) < BATCH_CELLS {
             let Some(record) = records.next()? else { break };
             for (builder, column) in builders.iter_mut().zip(&self.columns) {
-                if let Err(problem) = builder.append(record[column.field].trim(), column) {
+                if let Err(problem) = builder.append(record[column.field].trim(), &column.name) {
                     return Err(Error::Data(format!("{}: {problem}", records.locate())));
                 }
             }
@@ -129,9 +138,14 @@ impl BatchSource for CsvFile {
     }
 
     fn batches(&self, wanted: &[Option<ColumnKind>]) -> Result<Batches<'_>> {
-        let (mut records, mut wanted) = (self.body()?, wanted.to_vec());
-        wanted.resize(self.columns.len(), None);
-        Ok(Box::new(std::iter::from_fn(move || self.read_batch(&mut records, &wanted).transpose())))
+        let reading =
+            |kind| if kind == ColumnKind::Text { Reading::Texts } else { Reading::Numbers };
+        self.read(wanted.iter().map(|kind| kind.map(reading)).collect())
+    }
+
+    fn exact_batches(&self, wanted: &[bool]) -> Result<Batches<'_>> {
+        let columns = self.columns.iter().zip(wanted);
+        self.read(columns.map(|(column, wanted)| wanted.then(|| column.exact_reading())).collect())
     }
 
     fn parses_text(&self) -> bool {
@@ -146,42 +160,5 @@ impl BatchSource for CsvFile {
         };
         find()
             .unwrap_or_else(|_: Error| format!("{}, record {}", self.name(), text::count(row + 1)))
-    }
-}
-
-enum Builder {
-    Unread,
-    Numbers(Float64Builder),
-    Texts(LargeStringBuilder),
-}
-
-impl Builder {
-    fn new(kind: Option<ColumnKind>) -> Self {
-        match kind {
-            None => Self::Unread,
-            Some(ColumnKind::Number) => Self::Numbers(Float64Builder::new()),
-            Some(ColumnKind::Text) => Self::Texts(LargeStringBuilder::new()),
-        }
-    }
-
-    fn append(&mut self, text: &str, column: &Profile) -> Result<(), String> {
-        match self {
-            Self::Unread => {}
-            Self::Texts(texts) => texts.append_option(Some(text).filter(|text| !text.is_empty())),
-            Self::Numbers(numbers) => numbers.append_option(match Cell::of(text) {
-                Cell::Number(number) => Some(number),
-                Cell::Missing => None,
-                other => return Err(other.why_not_a_number(text, &column.name)),
-            }),
-        }
-        Ok(())
-    }
-
-    fn finish(self, rows: usize) -> ArrayRef {
-        match self {
-            Self::Unread => Arc::new(NullArray::new(rows)),
-            Self::Numbers(mut numbers) => Arc::new(numbers.finish()),
-            Self::Texts(mut texts) => Arc::new(texts.finish()),
-        }
     }
 }

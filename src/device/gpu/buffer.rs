@@ -2,13 +2,14 @@
 
 use std::marker::PhantomData;
 use std::ops::{Deref, Index};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
 
 use bytemuck::Pod;
 use wgpu::BufferUsages;
 
 use super::Gpu;
+use super::pool::Pool;
 use crate::device::budget::Reservation;
 use crate::device::tiles::{Tile, Tiling};
 use crate::{Error, Result};
@@ -18,30 +19,54 @@ use crate::{Error, Result};
 pub(crate) struct RawBuffer(Arc<Allocation>);
 
 struct Allocation {
-    buffer: wgpu::Buffer,
+    /// `None` only while it is dropped.
+    memory: Option<Memory>,
+    /// Where scratch goes back to.
+    pool: Weak<Pool>,
+}
+
+/// A wgpu buffer and its share of the budget.
+pub(super) struct Memory {
+    pub buffer: wgpu::Buffer,
+    pub reservation: Reservation,
     id: u64,
-    _reservation: Reservation,
 }
 
 impl RawBuffer {
-    pub(super) fn wgpu(&self) -> &wgpu::Buffer {
-        &self.0.buffer
+    fn new(memory: Memory, pool: Weak<Pool>) -> Self {
+        Self(Arc::new(Allocation { memory: Some(memory), pool }))
     }
 
-    /// Never the same for two buffers, even after one is dropped.
-    pub(super) fn id(&self) -> u64 {
-        self.0.id
+    fn memory(&self) -> &Memory {
+        self.0.memory.as_ref().expect("the buffer is alive")
+    }
+
+    pub(super) fn wgpu(&self) -> &wgpu::Buffer {
+        &self.memory().buffer
+    }
+
+    /// Never the same for two wgpu buffers, even after one is dropped.
+    pub fn id(&self) -> u64 {
+        self.memory().id
     }
 }
 
 impl Drop for Allocation {
+    fn drop(&mut self) {
+        if let (Some(pool), Some(memory)) = (self.pool.upgrade(), self.memory.take()) {
+            pool.keep(memory);
+        }
+    }
+}
+
+impl Drop for Memory {
     fn drop(&mut self) {
         // A cached bind group, or a browser's collector, must not keep the memory.
         self.buffer.destroy();
     }
 }
 
-/// A storage buffer of `T`s, which starts out zeroed.
+/// A storage buffer of `T`s.
 #[derive(Clone)]
 pub(crate) struct Buffer<T> {
     raw: RawBuffer,
@@ -89,17 +114,37 @@ impl<T> Index<Tile> for TiledBuffer<T> {
     }
 }
 
+const STORAGE: BufferUsages =
+    BufferUsages::STORAGE.union(BufferUsages::COPY_SRC).union(BufferUsages::COPY_DST);
+
 impl Gpu {
-    /// A storage buffer of `len` elements, and at least one, since an empty one cannot be bound.
+    /// A storage buffer of `len` zeros.
     pub async fn allocate<T: Pod>(&self, what: &str, len: u64) -> Result<Buffer<T>> {
+        let raw = self.allocate_raw(what, self.storage_bytes::<T>(what, len)?, STORAGE).await?;
+        Ok(Buffer { raw, len, element: PhantomData })
+    }
+
+    /// A storage buffer of `len` elements with any content, from the pool and back to it.
+    pub(super) async fn scratch<T: Pod>(&self, what: &str, len: u64) -> Result<Buffer<T>> {
+        let bytes = self.storage_bytes::<T>(what, len)?;
+        // A budget is planned to the byte, so under one no buffer may be larger than asked for.
+        let most = if self.budget.limit() == u64::MAX { bytes + bytes / 4 } else { bytes };
+        let memory = match self.pool.take(bytes..=most) {
+            Some(memory) => memory,
+            None => self.create(what, bytes, STORAGE).await?,
+        };
+        let raw = RawBuffer::new(memory, Arc::downgrade(&self.pool));
+        Ok(Buffer { raw, len, element: PhantomData })
+    }
+
+    /// Room for `len` elements, and for at least one, since an empty buffer cannot be bound.
+    fn storage_bytes<T>(&self, what: &str, len: u64) -> Result<u64> {
         let (bytes, limit) = (Buffer::<T>::bytes(len.max(1)), self.limits.buffer_bytes);
         if bytes > limit {
             let what = format!("the buffer size in bytes for {what}");
             return Err(Error::Limit { what, needed: bytes, limit });
         }
-        let usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
-        let raw = self.allocate_raw(what, bytes, usage).await?;
-        Ok(Buffer { raw, len, element: PhantomData })
+        Ok(bytes)
     }
 
     /// `per_item` elements for every item of `tiling`.
@@ -116,23 +161,37 @@ impl Gpu {
         Ok(TiledBuffer { tiling, parts })
     }
 
-    /// The only place that creates a buffer. One for uploads starts out mapped.
+    /// A buffer for uploads starts out mapped.
     pub(super) async fn allocate_raw(
         &self,
         what: &str,
         bytes: u64,
         usage: BufferUsages,
     ) -> Result<RawBuffer> {
+        Ok(RawBuffer::new(self.create(what, bytes, usage).await?, Weak::new()))
+    }
+
+    /// The only place that creates a buffer. Idle scratch gives way to it.
+    async fn create(&self, what: &str, bytes: u64, usage: BufferUsages) -> Result<Memory> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        let _reservation = self.budget.reserve(what, bytes)?;
+        let reservation = loop {
+            match self.budget.reserve(what, bytes) {
+                Err(_) if self.pool.free_oldest() => {}
+                reservation => break reservation?,
+            }
+        };
         let descriptor = wgpu::BufferDescriptor {
             label: Some(what),
             size: bytes,
             usage,
             mapped_at_creation: usage.contains(BufferUsages::MAP_WRITE),
         };
-        let buffer = self.scoped(|| self.device.create_buffer(&descriptor)).await?;
-        let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
-        Ok(RawBuffer(Arc::new(Allocation { buffer, id, _reservation })))
+        let buffer = loop {
+            match self.scoped(|| self.device.create_buffer(&descriptor)).await {
+                Err(Error::OutOfMemory { .. }) if self.pool.free_all() => {}
+                buffer => break buffer?,
+            }
+        };
+        Ok(Memory { buffer, reservation, id: NEXT_ID.fetch_add(1, Ordering::Relaxed) })
     }
 }

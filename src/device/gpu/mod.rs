@@ -5,6 +5,7 @@ mod encode;
 mod kernel;
 mod pager;
 mod poller;
+mod pool;
 mod ring;
 pub(crate) mod self_test;
 pub(crate) mod shader;
@@ -25,6 +26,7 @@ use super::threads::Threads;
 use super::{Adapter, AdapterKind, Limits};
 use crate::{Error, Result};
 use poller::Poller;
+use pool::Pool;
 use ring::{Ring, RingSize};
 use timing::KernelTimes;
 
@@ -59,6 +61,7 @@ impl Options {
 pub(crate) struct Gpu {
     idle_ring: Mutex<Option<Ring>>,
     kernels: Mutex<HashMap<String, Kernel>>,
+    pool: Arc<Pool>,
     poller: Poller,
     device: wgpu::Device,
     queue: wgpu::Queue,
@@ -114,10 +117,12 @@ impl Gpu {
             _ => (10_000, budget::shared_memory_default),
         };
         let cost = options.submission_time.as_micros().saturating_mul(speed).max(1);
+        let pool = Arc::<Pool>::default();
         let mut gpu = Self {
             idle_ring: Mutex::default(),
             kernels: Mutex::default(),
-            poller: Poller::start(&device)?,
+            poller: Poller::start(&device, Arc::downgrade(&pool))?,
+            pool,
             time_kernels: options.time_kernels
                 && device.features().contains(wgpu::Features::TIMESTAMP_QUERY),
             device,
@@ -163,7 +168,7 @@ impl Gpu {
     pub async fn stream(&self, what: &str, least_bytes: u64) -> Result<Stream<'_>> {
         let idle = lock(&self.idle_ring).take();
         let idle_bytes = idle.as_ref().map_or(0, |ring| ring.size.bytes());
-        let beside_ring = (self.budget.used() - idle_bytes).saturating_add(least_bytes);
+        let beside_ring = self.budget.used().saturating_sub(idle_bytes).saturating_add(least_bytes);
         let available = self.budget.limit();
         let size = RingSize::within(self, available.saturating_sub(beside_ring));
         let needed = beside_ring.saturating_add(size.bytes());

@@ -1,8 +1,12 @@
 //! Drives wgpu's callbacks, so that waiting for the GPU never blocks an executor.
 
+use std::sync::Weak;
+
+use super::pool::Pool;
 use crate::Result;
 
-/// A thread that waits for each submission in turn. A browser has its event loop instead.
+/// A thread that waits for each submission in turn, and empties the pool when none has come for a
+/// while. A browser has its event loop instead.
 pub(super) struct Poller {
     #[cfg(not(target_arch = "wasm32"))]
     thread: Option<(
@@ -13,13 +17,22 @@ pub(super) struct Poller {
 
 #[cfg(not(target_arch = "wasm32"))]
 impl Poller {
-    pub fn start(device: &wgpu::Device) -> Result<Self> {
+    const IDLE: std::time::Duration = std::time::Duration::from_secs(2);
+
+    pub fn start(device: &wgpu::Device, pool: Weak<Pool>) -> Result<Self> {
+        use std::sync::mpsc::RecvTimeoutError::{Disconnected, Timeout};
         let (sender, submissions) = std::sync::mpsc::channel();
         let device = device.clone();
         let wait = move || {
-            for submission_index in submissions {
-                // If the wait fails the device is lost, and the job hears so from its mappings.
-                let _ = device.poll(wgpu::PollType::Wait { submission_index, timeout: None });
+            loop {
+                // If a wait fails the device is lost, and the job hears so from its mappings.
+                match submissions.recv_timeout(Self::IDLE) {
+                    Ok(submission_index) => {
+                        _ = device.poll(wgpu::PollType::Wait { submission_index, timeout: None });
+                    }
+                    Err(Timeout) => _ = pool.upgrade().map(|pool| pool.free_all()),
+                    Err(Disconnected) => break,
+                }
             }
         };
         let thread = std::thread::Builder::new().name("tilewise-poll".into()).spawn(wait);
@@ -50,7 +63,7 @@ impl Drop for Poller {
 
 #[cfg(target_arch = "wasm32")]
 impl Poller {
-    pub fn start(_: &wgpu::Device) -> Result<Self> {
+    pub fn start(_: &wgpu::Device, _: Weak<Pool>) -> Result<Self> {
         Ok(Self {})
     }
 

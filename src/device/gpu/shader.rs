@@ -25,9 +25,10 @@ macro_rules! wgsl {
 pub(crate) use wgsl;
 
 /// What any shader may import.
-const COMMON: [Source; 5] = [
+const COMMON: [Source; 6] = [
     wgsl!("common/float_bits"),
     wgsl!("common/grid"),
+    wgsl!("common/key_hash"),
     wgsl!("common/random"),
     wgsl!("common/status"),
     wgsl!("common/wide"),
@@ -128,6 +129,10 @@ impl Shader {
     pub(crate) fn constant(mut self, name: &str, value: u32) -> Self {
         let _ = writeln!(self.constants, "const {name} = {value}u;");
         self
+    }
+
+    pub(crate) fn constants<'a>(self, constants: impl IntoIterator<Item = (&'a str, u32)>) -> Self {
+        constants.into_iter().fold(self, |shader, (name, value)| shader.constant(name, value))
     }
 
     pub(crate) fn declare<T: Shared>(mut self) -> Self {

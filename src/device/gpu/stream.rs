@@ -11,10 +11,10 @@ use bytemuck::Pod;
 
 use super::encode::{BindGroups, Command, Dispatch, encode};
 use super::ring::{self, Ring, Status};
-use super::shader::{FAULT_OVERFLOW, Shared};
+use super::shader::{FAULT_OVERFLOW, Shader, Shared};
 use super::{Buffer, Gpu, Kernel, RawBuffer, TiledBuffer, lock};
 use crate::device::tiles::{self, host_index};
-use crate::{Error, Result};
+use crate::{Error, Result, host_memory};
 
 /// The size of a dispatch.
 #[derive(Clone, Copy)]
@@ -22,6 +22,14 @@ pub(crate) struct Work {
     pub workgroups: u64,
     /// An estimate of its time, in units of one histogram cell.
     pub cost: u64,
+}
+
+impl Work {
+    /// `items` shared out `per_workgroup`, each costing about one access to a random address.
+    pub fn over(items: impl Into<u64>, per_workgroup: u32) -> Self {
+        let items = items.into();
+        Self { workgroups: items.div_ceil(per_workgroup.into()), cost: items * 8 }
+    }
 }
 
 /// A claim on a download.
@@ -42,6 +50,8 @@ struct Submission {
     readback_end: u64,
     /// The ticket that each range of the readback buffer belongs to.
     downloads: Vec<(u64, Range<u64>)>,
+    /// A range of the readback buffer, and its place in the slice that [`Stream::read`] fills.
+    direct: Option<(Range<u64>, usize)>,
     serial: u32,
 }
 
@@ -55,6 +65,7 @@ impl Default for Submission {
             upload_end: ring::UPLOADS_AT,
             readback_end: ring::DOWNLOADS_AT,
             downloads: Vec::new(),
+            direct: None,
             serial: 0,
         }
     }
@@ -82,6 +93,10 @@ impl<'g> Stream<'g> {
             arrived: HashMap::new(),
             tickets: 0,
         }
+    }
+
+    pub fn gpu(&self) -> &'g Gpu {
+        self.gpu
     }
 
     /// The buffer to bind for a kernel that imports `common/status`.
@@ -122,6 +137,48 @@ impl<'g> Stream<'g> {
         self.open
             .commands
             .push(Command::Clear(RawBuffer::clone(buffer), 0..Buffer::<T>::bytes(len)));
+    }
+
+    /// Copies the elements `range` of `from` to `to`, from its element `start`.
+    pub fn copy<T>(&mut self, from: &Buffer<T>, range: Range<u64>, to: &Buffer<T>, start: u64) {
+        self.open.commands.push(Command::Copy {
+            from: RawBuffer::clone(from),
+            from_offset: Buffer::<T>::bytes(range.start),
+            to: RawBuffer::clone(to),
+            to_offset: Buffer::<T>::bytes(start),
+            bytes: Buffer::<T>::bytes(range.end - range.start),
+        });
+    }
+
+    /// A buffer of `len` elements with any content, which is reused once it is dropped.
+    pub async fn scratch<T: Pod>(&mut self, what: &str, len: u64) -> Result<Buffer<T>> {
+        match self.gpu.scratch(what, len).await {
+            Err(Error::Budget { .. } | Error::OutOfMemory { .. }) => {
+                // Recorded commands hold on to buffers that the job has dropped.
+                self.wait().await?;
+                self.gpu.scratch(what, len).await
+            }
+            buffer => buffer,
+        }
+    }
+
+    /// The same, zeroed.
+    pub async fn zeros<T: Pod>(&mut self, what: &str, len: u64) -> Result<Buffer<T>> {
+        let buffer = self.scratch(what, len).await?;
+        self.clear(&buffer, len);
+        Ok(buffer)
+    }
+
+    /// Compiles `shader` if that is still to do, and dispatches it.
+    pub async fn run<P: Shared>(
+        &mut self,
+        shader: &Shader,
+        params: &P,
+        buffers: &[&RawBuffer],
+        work: Work,
+    ) -> Result<()> {
+        let kernel = self.gpu.kernel(shader).await?;
+        self.dispatch(&kernel, params, buffers, work).await
     }
 
     /// Writes `values` to `buffer`, from its element `start`.
@@ -196,6 +253,40 @@ impl<'g> Stream<'g> {
         Ok(Ticket { id, bytes: total, element: PhantomData })
     }
 
+    /// Fills `out` from `buffer`, from its element `start`, with no copy in between, and waits.
+    pub async fn read<T: Pod + Send>(
+        &mut self,
+        buffer: &Buffer<T>,
+        start: u64,
+        out: &mut [T],
+    ) -> Result<()> {
+        let out: &mut [u8] = bytemuck::cast_slice_mut(out);
+        let mut done = 0;
+        while done < out.len() {
+            let (to, open) = (self.ring.slots[0].readback.clone(), &mut self.open);
+            let to_offset = open.readback_end;
+            let bytes = (to.wgpu().size() - to_offset).min((out.len() - done) as u64);
+            let (from, from_offset) =
+                (RawBuffer::clone(buffer), Buffer::<T>::bytes(start) + done as u64);
+            open.commands.push(Command::Copy { from, from_offset, to, to_offset, bytes });
+            open.direct = Some((to_offset..to_offset + bytes, done));
+            open.readback_end += bytes;
+            done += host_index(bytes);
+            self.submit_reading(out).await?;
+        }
+        while !self.in_flight.is_empty() {
+            self.retire_oldest(out).await?;
+        }
+        Ok(())
+    }
+
+    /// The whole of a small buffer, once all work so far is done.
+    pub async fn fetch<T: Pod + Send>(&mut self, buffer: &Buffer<T>) -> Result<Vec<T>> {
+        let mut values = vec![T::zeroed(); host_index(buffer.len())];
+        self.read(buffer, 0, &mut values).await?;
+        Ok(values)
+    }
+
     /// Whether [`Stream::take`] would return at once.
     pub fn has_arrived<T>(&self, ticket: &Ticket<T>) -> bool {
         self.arrived.get(&ticket.id).is_some_and(|bytes| bytes.len() as u64 == ticket.bytes)
@@ -207,13 +298,17 @@ impl<'g> Stream<'g> {
             self.submit().await?;
         }
         while !self.has_arrived(&ticket) {
-            self.retire_oldest().await?;
+            self.retire_oldest(&mut []).await?;
         }
         Ok(bytemuck::pod_collect_to_vec(&self.arrived.remove(&ticket.id).unwrap_or_default()))
     }
 
     /// Hands what has been recorded to the GPU, and makes sure of a free slot for what follows.
     pub async fn submit(&mut self) -> Result<()> {
+        self.submit_reading(&mut []).await
+    }
+
+    async fn submit_reading(&mut self, out: &mut [u8]) -> Result<()> {
         if self.open.commands.is_empty() {
             return Ok(());
         }
@@ -237,24 +332,32 @@ impl<'g> Stream<'g> {
         self.ring.slots.rotate_left(1);
         self.in_flight.push_back(submission);
         if self.in_flight.len() == self.ring.slots.len() {
-            self.retire_oldest().await?;
+            self.retire_oldest(out).await?;
         }
+        Ok(())
+    }
+
+    /// Waits for all work.
+    pub async fn wait(&mut self) -> Result<()> {
+        self.submit().await?;
+        while !self.in_flight.is_empty() {
+            self.retire_oldest(&mut []).await?;
+        }
+        // Those of scratch that has since been freed would pile up.
+        self.bind_groups = BindGroups::default();
         Ok(())
     }
 
     /// Waits for all work, and keeps the ring for the next job. A stream that is dropped instead
     /// frees its ring.
     pub async fn finish(mut self) -> Result<()> {
-        self.submit().await?;
-        while !self.in_flight.is_empty() {
-            self.retire_oldest().await?;
-        }
+        self.wait().await?;
         // One idle ring serves jobs that come one after another; more would only hold memory.
         *lock(&self.gpu.idle_ring) = Some(self.ring);
         Ok(())
     }
 
-    async fn retire_oldest(&mut self) -> Result<()> {
+    async fn retire_oldest(&mut self, out: &mut [u8]) -> Result<()> {
         let place = self.ring.slots.len() - self.in_flight.len();
         let Some(submission) = self.in_flight.pop_front() else {
             return Err(Error::Device("a result was awaited that no submission carries".into()));
@@ -270,6 +373,10 @@ impl<'g> Stream<'g> {
             for (id, range) in submission.downloads {
                 let bytes = &results[host_index(range.start)..host_index(range.end)];
                 self.arrived.entry(id).or_default().extend_from_slice(bytes);
+            }
+            if let Some((range, at)) = submission.direct {
+                let bytes = &results[host_index(range.start)..host_index(range.end)];
+                host_memory::copy(&mut out[at..at + bytes.len()], bytes, &self.gpu.threads);
             }
             if self.ring.timer.is_some() {
                 let timestamps = &results[host_index(ring::TIMESTAMPS_AT)..];

@@ -1,0 +1,108 @@
+//! A table that is in host memory as Arrow arrays, for jobs that pick rows from all over it.
+
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, Float32Array, Float64Array, RecordBatch, new_empty_array};
+use arrow_schema::DataType;
+
+use super::{Batches, ColumnKind, Columns, Rows, Source};
+use crate::{Device, Error, Result, Stage};
+
+pub(crate) struct Whole {
+    pub name: String,
+    pub columns: Columns,
+    /// For each column that was read, at least one array. All columns are cut at the same rows.
+    arrays: Vec<Vec<ArrayRef>>,
+    /// The first row of each of those arrays, and then the number of rows.
+    pub starts: Vec<u64>,
+}
+
+impl Whole {
+    /// Reads the columns `wanted`. Arrow arrays that are in memory already are not copied.
+    pub fn read(device: &Device, rows: Rows<'_>, wanted: &[usize]) -> Result<Self> {
+        let mask: Vec<_> =
+            (0..rows.columns().len()).map(|column| wanted.contains(&column)).collect();
+        let matrix = |column: &dyn Fn(usize) -> ArrayRef| -> Batches<'_> {
+            let batch = RecordBatch::try_from_iter(
+                (0..mask.len()).map(|at| (format!("x{at}"), column(at))),
+            );
+            Box::new([batch.map_err(|error| Error::Data(error.to_string()))].into_iter())
+        };
+        let batches = match rows.0 {
+            Source::F32(x) => matrix(&|at| Arc::new(Float32Array::from(x.column(at).to_vec()))),
+            Source::F64(x) => matrix(&|at| Arc::new(Float64Array::from(x.column(at).to_vec()))),
+            Source::Batches(batches) => Box::new(batches.iter().cloned().map(Ok)),
+            Source::Stream(source) => source.exact_batches(&mask)?,
+        };
+        Self::collect(device, rows, &mask, batches)
+    }
+
+    /// One column as numbers, from a source that parses text. Its error tells which cell is none.
+    pub fn parse_numbers(device: &Device, rows: Rows<'_>, column: usize) -> Result<Option<Self>> {
+        let Source::Stream(source) = rows.0 else { return Ok(None) };
+        let mask: Vec<_> = (0..rows.columns().len()).map(|at| at == column).collect();
+        let kinds: Vec<_> =
+            mask.iter().map(|wanted| wanted.then_some(ColumnKind::Number)).collect();
+        source
+            .parses_text()
+            .then(|| Self::collect(device, rows, &mask, source.batches(&kinds)?))
+            .transpose()
+    }
+
+    fn collect(
+        device: &Device,
+        rows: Rows<'_>,
+        wanted: &[bool],
+        batches: Batches<'_>,
+    ) -> Result<Self> {
+        let (name, columns) = (rows.name(), rows.columns());
+        let mut monitor = device.monitor(Stage::Surveying, rows.len())?;
+        let (mut arrays, mut starts) = (vec![Vec::<ArrayRef>::new(); columns.len()], vec![0]);
+        for batch in batches {
+            let batch = batch?;
+            columns.check_batch(&batch, &[])?;
+            for column in (0..columns.len()).filter(|&column| wanted[column]) {
+                let found = batch.column(column).data_type();
+                if let Some(first) = arrays[column].first().filter(|it| it.data_type() != found) {
+                    let (column, first) = (columns.name(column), first.data_type());
+                    return Err(Error::Data(format!(
+                        "the column {column:?} of {name} has the type {first} in one batch and {found} in another"
+                    )));
+                }
+                arrays[column].push(batch.column(column).clone());
+            }
+            starts.push(starts[starts.len() - 1] + batch.num_rows() as u64);
+            monitor.advance(batch.num_rows() as u64, None)?;
+        }
+        if starts[starts.len() - 1] != rows.len() {
+            return Err(Error::Data(format!("{name} changed while it was being read")));
+        }
+        if starts.len() == 1 {
+            starts.push(0);
+            arrays =
+                (0..columns.len()).map(|at| vec![new_empty_array(columns.data_type(at))]).collect();
+        }
+        Ok(Self { name, columns, arrays, starts })
+    }
+
+    pub fn len(&self) -> u64 {
+        self.starts[self.starts.len() - 1]
+    }
+
+    pub fn arrays(&self, column: usize) -> &[ArrayRef] {
+        &self.arrays[column]
+    }
+
+    pub fn data_type(&self, column: usize) -> &DataType {
+        self.arrays[column][0].data_type()
+    }
+
+    pub fn null_count(&self, column: usize) -> u64 {
+        self.arrays[column].iter().map(|array| array.logical_null_count() as u64).sum()
+    }
+
+    /// A column as messages call it.
+    pub fn describe(&self, column: usize) -> String {
+        format!("the column {:?} of {}", self.columns.name(column), self.name)
+    }
+}

@@ -1,0 +1,251 @@
+//! From a table's aggregates to the engine's folds, and from their results to Arrow arrays.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use arrow_array::{ArrayRef, new_null_array};
+use arrow_buffer::{BooleanBuffer, NullBuffer};
+use arrow_schema::DataType;
+
+use super::cells::{self, Column, logical_type};
+use super::output::Picks;
+use super::{Aggregate, keys, measure};
+use crate::data::Whole;
+use crate::device::array::Encoding;
+use crate::device::tiles::host_index;
+use crate::hash::aggregate::{self, Function, Recipe};
+use crate::hash::group::{Grouped, Numbers, Op, Request, Values};
+use crate::{Device, Result, Rows};
+
+/// The column that each aggregate reads.
+pub(super) struct Sources<'t> {
+    table: &'t Whole,
+    aggregates: Vec<(Function, Option<usize>)>,
+    /// Columns that were text as the table was read, and that an aggregate needs as numbers.
+    parsed: HashMap<usize, Whole>,
+}
+
+fn needs_numbers(function: Function) -> bool {
+    matches!(function, Function::Sum | Function::Mean | Function::Variance)
+}
+
+fn orders(function: Function) -> bool {
+    matches!(function, Function::Min | Function::Max)
+}
+
+impl<'t> Sources<'t> {
+    pub fn new(
+        device: &Device,
+        rows: Rows<'_>,
+        table: &'t Whole,
+        aggregates: &[Aggregate],
+        columns: &[Option<usize>],
+    ) -> Result<Self> {
+        let aggregates: Vec<_> =
+            aggregates.iter().map(|it| it.function).zip(columns.iter().copied()).collect();
+        let mut sources = Self { table, aggregates, parsed: HashMap::new() };
+        for (function, column) in sources.aggregates.clone() {
+            if let Some(column) = column
+                .filter(|&it| sources.parses(function, it) && !sources.parsed.contains_key(&it))
+            {
+                sources
+                    .parsed
+                    .extend(Whole::parse_numbers(device, rows, column)?.map(|it| (column, it)));
+            }
+        }
+        Ok(sources)
+    }
+
+    /// One stray word among numbers must be an error, and not turn their order into that of text.
+    fn parses(&self, function: Function, column: usize) -> bool {
+        let mostly_numbers = self.table.columns.data_type(column).is_numeric();
+        logical_type(self.table.data_type(column)) == DataType::LargeUtf8
+            && (needs_numbers(function) || (orders(function) && mostly_numbers))
+    }
+
+    fn table_of(&self, function: Function, column: usize) -> &Whole {
+        self.parsed.get(&column).filter(|_| self.parses(function, column)).unwrap_or(self.table)
+    }
+
+    /// The cells for each aggregate that looks at values, and not only at which are null.
+    pub fn cells(&self) -> Result<Vec<Option<Column<'_>>>> {
+        let cells = |&(function, column): &(Function, Option<usize>)| {
+            let looks = !matches!(function, Function::Count | Function::First | Function::Last);
+            column
+                .filter(|_| looks)
+                .map(|it| Column::new(self.table_of(function, it), it))
+                .transpose()
+        };
+        self.aggregates.iter().map(cells).collect()
+    }
+}
+
+/// What an aggregate's result is made of.
+enum Form<'t> {
+    /// Values of a type, each to be divided by a number if there is one.
+    Values(DataType, Option<f64>),
+    /// Rows of a column. With a list, the result is a place in that.
+    Rows(&'t Whole, usize, Option<Vec<u64>>),
+    /// The column has no values.
+    Nulls(DataType),
+}
+
+struct Step<'t> {
+    recipe: Recipe,
+    form: Form<'t>,
+    /// The fold that counts a group's values, and how many it takes for a result.
+    needs: Option<(usize, u64)>,
+}
+
+pub(super) struct Aggregation<'t>(Vec<Step<'t>>);
+
+/// An aggregate's result for all groups.
+pub(super) enum Cells<'t> {
+    Array(ArrayRef),
+    /// Rows of a column, where one past the end is null.
+    Rows(&'t Whole, usize, Vec<u64>),
+}
+
+impl Cells<'_> {
+    pub fn data_type(&self) -> DataType {
+        match self {
+            Self::Array(array) => array.data_type().clone(),
+            Self::Rows(table, column, _) => table.data_type(*column).clone(),
+        }
+    }
+
+    pub fn slice(&self, groups: Range<usize>) -> Result<ArrayRef> {
+        match self {
+            Self::Array(array) => Ok(array.slice(groups.start, groups.len())),
+            Self::Rows(table, column, rows) => {
+                Picks::new(table, &rows[groups]).take(table.arrays(*column))
+            }
+        }
+    }
+}
+
+impl<'t> Aggregation<'t> {
+    /// Adds the columns and folds for all aggregates to `request`.
+    pub async fn plan(
+        device: &Device,
+        request: &mut Request<'t>,
+        sources: &'t Sources<'_>,
+        cells: &'t [Option<Column<'_>>],
+    ) -> Result<Self> {
+        let (threads, mut steps) = (device.threads(), Vec::new());
+        let (mut masks, mut numbers) = (HashMap::new(), HashMap::new());
+        for (&(function, column), cells) in sources.aggregates.iter().zip(cells) {
+            let counted = Form::Values(DataType::UInt64, None);
+            let Some(column) = column else {
+                steps.push(Step {
+                    recipe: Recipe::new(request, function, None, None, ""),
+                    form: counted,
+                    needs: None,
+                });
+                continue;
+            };
+            let table = sources.table_of(function, column);
+            let key = (column, std::ptr::eq(table, sources.table));
+            if table.null_count(column) > 0 && !masks.contains_key(&key) {
+                let nulls: Vec<_> =
+                    table.arrays(column).iter().map(|array| array.logical_nulls()).collect();
+                let is_valid =
+                    |array: usize, row| nulls[array].as_ref().is_none_or(|it| it.is_valid(row));
+                masks.insert(
+                    key,
+                    cells::generate(table, 1, threads, |array, row, out| {
+                        out[0] = is_valid(array, row).into()
+                    })?,
+                );
+            }
+            let (mut mask, mut values) = (masks.get(&key).cloned(), None);
+            let data_type = logical_type(table.data_type(column));
+            let form = match (cells, measure::encoding(&data_type, function)) {
+                (None, _) if function == Function::Count => counted,
+                (None, _) => Form::Rows(table, column, None),
+                (Some(cells), _) if function == Function::CountDistinct => {
+                    let [packed] = keys::pack([std::slice::from_ref(cells)], threads)?;
+                    let pair = [(request.keys.clone(), false), (packed, false)];
+                    mask = Some(aggregate::first_occurrences(device, pair, mask.as_ref()).await?);
+                    counted
+                }
+                (Some(cells), Some(encoding)) => {
+                    let words = match numbers.remove(&key) {
+                        Some(words) => words,
+                        None => measure::numbers(cells, encoding, threads)?,
+                    };
+                    values = Some(Values { column: request.add_column(words.clone()), encoding });
+                    numbers.insert(key, words);
+                    Form::Values(
+                        measure::result_type(function, &data_type, encoding),
+                        measure::divisor(function, &data_type),
+                    )
+                }
+                (Some(cells), None)
+                    if orders(function) && (!data_type.is_primitive() || !cells.has_values()) =>
+                {
+                    let (ranks, rows) = measure::ranks(cells, threads)?;
+                    values = Some(Values {
+                        column: request.add_column(ranks),
+                        encoding: Encoding::Unsigned,
+                    });
+                    Form::Rows(table, column, Some(rows))
+                }
+                (Some(_), None) if data_type.is_null() => Form::Nulls(DataType::Float64),
+                (Some(cells), None) => return Err(measure::refusal(cells, function)),
+            };
+
+            let (valid, name) = (mask.map(|mask| request.add_column(mask)), table.describe(column));
+            let recipe = match form {
+                Form::Nulls(_) => Recipe::new(request, Function::Count, None, valid, &name),
+                Form::Values(DataType::Decimal128(..), _) if function == Function::Sum => {
+                    Recipe::Fold(request.add_fold(Op::Sum(4), values, valid, &name))
+                }
+                _ => Recipe::new(request, function, values, valid, &name),
+            };
+            let least = match function {
+                Function::Count | Function::CountDistinct => None,
+                Function::Variance => Some(2),
+                _ => valid.map(|_| 1),
+            };
+            let needs = least.map(|least| (request.add_fold(Op::Count, None, valid, &name), least));
+            steps.push(Step { recipe, form, needs });
+        }
+        Ok(Self(steps))
+    }
+
+    /// Takes results that are on the host.
+    pub async fn finish(self, device: &Device, mut grouped: Grouped) -> Result<Vec<Cells<'t>>> {
+        let (groups, mut parts) = (host_index(grouped.groups), Vec::new());
+        for Step { recipe, form, needs } in self.0 {
+            let nulls = needs.map(|(fold, least)| {
+                let counts = Numbers::of(&grouped.results[fold]);
+                NullBuffer::new(BooleanBuffer::collect_bool(groups, |group| {
+                    counts.get(group) >= least
+                }))
+            });
+            parts.push((recipe.result(device, &mut grouped).await?, form, nulls));
+        }
+        // A result that is still shared would be copied.
+        drop(grouped);
+        let cells = parts.into_iter().map(|(results, form, nulls)| match form {
+            Form::Nulls(data_type) => Ok(Cells::Array(new_null_array(&data_type, groups))),
+            Form::Values(data_type, divisor) => {
+                measure::array(results, &data_type, divisor, nulls).map(Cells::Array)
+            }
+            Form::Rows(table, column, list) => {
+                let row = |(group, found): (usize, u64)| match &list {
+                    _ if nulls.as_ref().is_some_and(|nulls| nulls.is_null(group)) => u64::MAX,
+                    Some(rows) => rows[host_index(found)],
+                    None => found,
+                };
+                Ok(Cells::Rows(
+                    table,
+                    column,
+                    results.into_vec().into_iter().enumerate().map(row).collect(),
+                ))
+            }
+        });
+        cells.collect()
+    }
+}

@@ -1,0 +1,150 @@
+//! Packs key columns into rows of words that are equal exactly when the keys are.
+//!
+//! A field is a byte for null if the column has any, and then the value. A string has a byte for its
+//! length and is padded to the longest, so the device hashes and compares the string itself. One
+//! that is too long for that is replaced by its number among the long ones.
+
+use std::collections::HashMap;
+use std::hash::BuildHasher;
+use std::sync::Mutex;
+
+use foldhash::fast::RandomState;
+use rayon::prelude::*;
+
+use super::cells::{self, Column, type_name};
+use crate::device::threads::Threads;
+use crate::device::tiles::{host_index, narrow};
+use crate::device::words::Words;
+use crate::primitives::convert::canonical_bits;
+use crate::{Error, Result};
+
+/// A UUID in text fits, with its length and a null byte, in ten words.
+const MAX_INLINE: usize = 38;
+/// In place of the length.
+const LONG: u8 = u8::MAX;
+
+/// Numbers long strings as they come, on all threads.
+struct Numbering<'a> {
+    hasher: RandomState,
+    shards: Vec<Mutex<HashMap<&'a [u8], u64, RandomState>>>,
+}
+
+impl<'a> Numbering<'a> {
+    const SHARDS: u64 = 256;
+
+    fn new() -> Self {
+        Self {
+            hasher: RandomState::default(),
+            shards: (0..Self::SHARDS).map(|_| Mutex::default()).collect(),
+        }
+    }
+
+    fn number(&self, string: &'a [u8]) -> u64 {
+        let shard = self.hasher.hash_one(string) % Self::SHARDS;
+        let mut numbers =
+            self.shards[host_index(shard)].lock().unwrap_or_else(|it| it.into_inner());
+        let next = numbers.len() as u64 * Self::SHARDS + shard;
+        *numbers.entry(string).or_insert(next)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    Bytes,
+    Float,
+    String,
+}
+
+struct Field {
+    nullable: bool,
+    form: Form,
+    /// The bytes after the one for null.
+    size: usize,
+}
+
+impl Field {
+    /// For one key's column in each table. A column of nulls goes with any type.
+    fn new(columns: &[&Column<'_>]) -> Result<Self> {
+        let nullable = columns.iter().any(|column| column.has_nulls());
+        let typed: Vec<_> = columns.iter().filter(|column| column.has_values()).collect();
+        let Some(first) = typed.first() else {
+            return Ok(Self { nullable, form: Form::Bytes, size: 0 });
+        };
+        if let Some(other) = typed.iter().find(|it| it.logical_type() != first.logical_type()) {
+            let [a, b] = [first, other]
+                .map(|it| (it.table.describe(it.number), type_name(&it.logical_type())));
+            return Err(Error::Data(format!(
+                "the keys differ in type: {} is {}, but {} is {}",
+                a.0, a.1, b.0, b.1
+            )));
+        }
+        if let Some(size) = first.size() {
+            let form = if first.logical_type().is_floating() { Form::Float } else { Form::Bytes };
+            return Ok(Self { nullable, form, size });
+        }
+        let room = |string: &[u8]| {
+            if string.len() <= MAX_INLINE { string.len() } else { size_of::<u64>() }
+        };
+        let longest = typed.par_iter().flat_map(|column| column.values()).map(room).max();
+        Ok(Self { nullable, form: Form::String, size: 1 + longest.unwrap_or(0) })
+    }
+
+    /// Fills `out`, which is zeroed. Nulls of different `side`s differ.
+    #[inline]
+    fn write<'a>(&self, cell: Option<&'a [u8]>, side: u8, long: &Numbering<'a>, out: &mut [u8]) {
+        let Some(cell) = cell else { return out[0] = 1 + side };
+        let out = &mut out[usize::from(self.nullable)..][..self.size];
+        match self.form {
+            Form::Bytes => out.copy_from_slice(cell),
+            Form::Float => {
+                let bits = cell.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
+                out.copy_from_slice(&canonical_bits(bits, cell.len()).to_le_bytes()[..cell.len()]);
+            }
+            Form::String => {
+                let number;
+                let (mark, bytes) = match u8::try_from(cell.len()) {
+                    Ok(len) if cell.len() <= MAX_INLINE => (len, cell),
+                    _ => {
+                        number = long.number(cell).to_le_bytes();
+                        (LONG, &number[..])
+                    }
+                };
+                out[0] = mark;
+                out[1..=bytes.len()].copy_from_slice(bytes);
+            }
+        }
+    }
+
+    fn bytes(&self) -> usize {
+        usize::from(self.nullable) + self.size
+    }
+}
+
+/// The keys of each table, from as many columns in each. A null equals only one of the same table.
+pub(super) fn pack<'c, const TABLES: usize>(
+    tables: [&'c [Column<'_>]; TABLES],
+    threads: &Threads,
+) -> Result<[Words<'c>; TABLES]> {
+    let field = |key: usize| Field::new(&tables.map(|columns| &columns[key]));
+    let fields: Vec<_> = threads.run(|| (0..tables[0].len()).map(field).collect::<Result<_>>())?;
+    let width = narrow(
+        "words in a key",
+        fields.iter().map(Field::bytes).sum::<usize>().div_ceil(4).max(1),
+    )?;
+    let is_plain = matches!(fields[..], [Field { nullable: false, form: Form::Bytes, .. }]);
+    let (long, mut packed) = (Numbering::new(), [(); TABLES].map(|()| Words::empty(width)));
+    for ((columns, side), packed) in tables.into_iter().zip(0..).zip(&mut packed) {
+        let write = |array: usize, row: usize, out: &mut [u32]| {
+            let (out, mut at) = (bytemuck::cast_slice_mut(out), 0);
+            for (field, column) in fields.iter().zip(columns) {
+                field.write(column.arrays[array].get(row), side, &long, &mut out[at..]);
+                at += field.bytes();
+            }
+        };
+        *packed = match columns[0].borrow().filter(|words| is_plain && words.width() == width) {
+            Some(words) => words,
+            None => cells::generate(columns[0].table, width, threads, write)?,
+        };
+    }
+    Ok(packed)
+}

@@ -1,0 +1,29 @@
+//! Group-by and join on tables of Arrow arrays.
+
+mod aggregate;
+mod aggregation;
+mod cells;
+mod group_by;
+mod join;
+mod keys;
+mod measure;
+mod output;
+
+pub use aggregate::Aggregate;
+pub use group_by::GroupBy;
+pub use join::{Join, Joined};
+
+use crate::data::Columns;
+use crate::{Error, Result};
+
+/// The numbers of the key columns, of which there must be one.
+fn find_keys(columns: &Columns, names: &[String]) -> Result<Vec<usize>> {
+    Error::require(!names.is_empty(), "the key columns", "at least one", "none")?;
+    names.iter().map(|name| columns.find(name)).collect()
+}
+
+/// The names, each once.
+fn unique(names: impl IntoIterator<Item = impl Into<String>>) -> Vec<String> {
+    let mut seen = std::collections::HashSet::new();
+    names.into_iter().map(Into::into).filter(|name: &String| seen.insert(name.clone())).collect()
+}

@@ -1,0 +1,225 @@
+//! The engine under group-by, distinct, factorize and join: it numbers keys and folds values.
+//!
+//! The groups stay on the device while the rows stream past in tiles, so a key may have any number
+//! of rows. If the groups do not fit, the rows are partitioned by hash and each part is done alone.
+
+mod exact;
+pub(crate) mod gpu;
+mod native;
+mod parts;
+mod plan;
+mod request;
+
+pub(super) use request::{Accumulator, Grouped, Op, Request, Values};
+
+use super::job::{Job, Sink};
+use crate::device::array::Encoding;
+use crate::device::tiles::{Tile, Tiling};
+use crate::device::words::{Place, Words};
+use crate::primitives::convert;
+use crate::progress::Monitor;
+use crate::{Device, Error, Result, Stage};
+use exact::Span;
+use plan::{Costs, Plan};
+
+const NAME: &str = "grouping";
+/// No key lies farther from its home in an index, which is at most three quarters full.
+const MAX_PROBES: u32 = 4096;
+
+/// One back end's groups, as far as the rows have come.
+trait Groups: Sized {
+    /// The length of the next tile, which the plan may cut short.
+    fn wanted_rows(&self) -> u64;
+
+    fn count(&self) -> u64;
+
+    /// Adds a tile, and returns its rows' groups if they are wanted. `None` says that the groups
+    /// would exceed the plan, and `count` then tells how many they would have been.
+    async fn add(&mut self, job: &mut Job<'_>, tile: Tile) -> Result<Option<Words<'static>>>;
+
+    /// The groups of a tile of `keys`.
+    async fn look_up(
+        &mut self,
+        job: &mut Job<'_>,
+        keys: &Words<'_>,
+        tile: Tile,
+    ) -> Result<Words<'static>>;
+
+    /// The keys, and each fold's results.
+    async fn finish(self, job: &mut Job<'_>) -> Result<(Words<'static>, Vec<Words<'static>>)>;
+}
+
+/// A request with its accumulators sized and its memory planned.
+#[derive(Clone, Copy)]
+struct Task<'t> {
+    request: &'t Request<'t>,
+    accumulators: &'t [Accumulator],
+    plan: Plan,
+}
+
+enum Attempt {
+    Done(Grouped),
+    /// The groups do not fit. This many parts are likely to.
+    Split(u64),
+}
+
+/// Runs a request. Its results are left where they arise, on the host or on the GPU.
+pub(super) async fn run(device: &Device, mut request: Request<'_>) -> Result<Grouped> {
+    let (rows, probes) = (request.keys.len(), request.probe.as_ref().map_or(0, Words::len));
+    let mut monitor = device.monitor(Stage::Hashing, rows + probes)?;
+    let accumulators = size_accumulators(device, &request).await?;
+    let ids_bytes = 4 * u64::from(request.id_width.unwrap_or(0)) * (rows + probes);
+    let kept = if request.place == Place::Device { ids_bytes } else { 0 };
+    let least_bytes = parts::costs(&request, &accumulators).least_bytes();
+    let mut job = Job::start(device, NAME, kept + least_bytes).await?;
+    if device.gpu().is_none() {
+        request = parts::on_host(&mut job, request).await?;
+    }
+    let mut allowance = job.room().await?.saturating_sub(kept);
+    let grouped = loop {
+        let outcome = match attempt(&mut job, &request, &accumulators, allowance, &mut monitor)
+            .await
+        {
+            Ok(Attempt::Done(grouped)) => Ok(grouped),
+            Ok(Attempt::Split(count)) => {
+                parts::run(&mut job, request.clone(), &accumulators, count, allowance, &mut monitor)
+                    .await
+            }
+            Err(error) => Err(error),
+        };
+        match outcome {
+            // wgpu does not tell the free memory, so a plan that the driver refuses is made smaller.
+            Err(Error::OutOfMemory { in_use }) if allowance > least_bytes => {
+                allowance = (allowance.min(in_use) / 2).max(least_bytes);
+                monitor.rewind(0);
+            }
+            outcome => break outcome?,
+        }
+    };
+    job.finish().await?;
+    Ok(grouped)
+}
+
+/// Reads the floats that are summed, to learn how wide their sums must be.
+async fn size_accumulators(device: &Device, request: &Request<'_>) -> Result<Vec<Accumulator>> {
+    let mut spans: Vec<Option<Span>> = vec![None; request.columns.len()];
+    let mut accumulators = Vec::new();
+    for fold in &request.folds {
+        let width = fold.values.map_or(0, |values| request.columns[values.column].width());
+        let span = match fold.values.filter(|_| matches!(fold.op, Op::Sum(_) | Op::Moment(_))) {
+            None => Span::default(),
+            Some(Values { column, encoding: Encoding::Float }) => match spans[column] {
+                Some(span) => span,
+                None => *spans[column].insert(survey(device, &request.columns[column]).await?),
+            },
+            Some(_) => Span { end: 32 * width, ..Span::default() },
+        };
+        let least_words = if device.gpu().is_some() { 1 } else { native::FAST_WORDS };
+        accumulators.push(Accumulator::new(fold, width, span, request.keys.len(), least_words));
+    }
+    Ok(accumulators)
+}
+
+async fn survey(device: &Device, floats: &Words<'_>) -> Result<Span> {
+    let mut reach = native::reach(floats, device.threads());
+    if floats.is_on_gpu() {
+        let mut job = Job::start(device, NAME, size_of_val(&reach) as u64).await?;
+        let on_gpu = gpu::reach(job.stream(), floats).await?;
+        reach.iter_mut().zip(on_gpu).for_each(|(reach, other)| *reach = other.max(*reach));
+        job.finish().await?;
+    }
+    Ok(Span::reaching(reach))
+}
+
+/// Tries a request in one part.
+async fn attempt(
+    job: &mut Job<'_>,
+    request: &Request<'_>,
+    accumulators: &[Accumulator],
+    allowance: u64,
+    monitor: &mut Monitor,
+) -> Result<Attempt> {
+    let (rows, probes) = (request.keys.len(), request.probe.as_ref().map_or(0, Words::len));
+    let plan = Costs::of(request, accumulators).plan(rows, probes, allowance, job.device.limits());
+    let task = Task { request, accumulators, plan };
+    match job.device.gpu() {
+        Some(_) => {
+            stream_rows(gpu::GpuGroups::new(job.stream(), task).await?, job, task, monitor).await
+        }
+        None => stream_rows(native::NativeGroups::new(job, task)?, job, task, monitor).await,
+    }
+}
+
+async fn stream_rows(
+    mut groups: impl Groups,
+    job: &mut Job<'_>,
+    Task { request, accumulators, plan }: Task<'_>,
+    monitor: &mut Monitor,
+) -> Result<Attempt> {
+    let (rows, id_width, done) =
+        (request.keys.len(), request.id_width.unwrap_or(1), monitor.done());
+    let (mut ids, mut start) = (Sink::new(request.place, rows, id_width), 0);
+    while start < rows {
+        let tile = Tiling::rest(start..rows, groups.wanted_rows().min(plan.tile_rows));
+        start += u64::from(tile.len);
+        let Some(tile_ids) = groups.add(job, tile).await? else {
+            monitor.rewind(done);
+            let expected = groups.count().saturating_mul(rows.div_ceil(start)).min(rows);
+            return Ok(Attempt::Split((expected + expected / 4).div_ceil(plan.max_groups)));
+        };
+        ids.push(job, tile_ids).await?;
+        monitor.advance(tile.len.into(), None)?;
+    }
+    let no_probe = Words::empty(1);
+    let probe = request.probe.as_ref().unwrap_or(&no_probe);
+    let mut probe_ids = Sink::new(request.place, probe.len(), id_width);
+    for tile in Tiling::by_length(probe.len(), plan.tile_rows).tiles() {
+        let tile_ids = groups.look_up(job, probe, tile).await?;
+        probe_ids.push(job, tile_ids).await?;
+        monitor.advance(tile.len.into(), None)?;
+    }
+    let count = groups.count();
+    let (keys, results) = groups.finish(job).await?;
+    Ok(Attempt::Done(Grouped {
+        groups: count,
+        keys: if request.wants_keys { keys } else { Words::empty(keys.width()) },
+        ids: ids.finish(),
+        probe_ids: probe_ids.finish(),
+        results,
+        accumulators: accumulators.into(),
+    }))
+}
+
+/// A result on the host, as numbers of one or two words.
+#[derive(Clone, Copy)]
+pub(super) struct Numbers<'a> {
+    words: &'a [u32],
+    width: usize,
+}
+
+impl<'a> Numbers<'a> {
+    pub fn of(column: &'a Words<'_>) -> Self {
+        Self { words: column.host(), width: column.width() as usize }
+    }
+
+    pub fn len(self) -> usize {
+        self.words.len() / self.width
+    }
+
+    #[inline]
+    pub fn row(self, row: usize) -> &'a [u32] {
+        &self.words[row * self.width..][..self.width]
+    }
+
+    #[inline]
+    pub fn get(self, row: usize) -> u64 {
+        convert::join_words(self.row(row))
+    }
+
+    /// The group of a row that was looked up.
+    #[inline]
+    pub fn group(self, row: usize) -> Option<usize> {
+        let absent = if self.width == 1 { u32::MAX.into() } else { u64::MAX };
+        Some(self.get(row)).filter(|&id| id != absent).map(crate::device::tiles::host_index)
+    }
+}

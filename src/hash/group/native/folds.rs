@@ -1,0 +1,256 @@
+//! Folds a tile's values into their groups on the host, with no atomics: each thread has its own
+//! copy of a few groups, or its own share of many.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use rayon::prelude::*;
+
+use crate::Result;
+use crate::device::array::Encoding;
+use crate::device::threads::Threads;
+use crate::device::tiles::{Tile, saturate, words};
+use crate::device::words::Words;
+use crate::hash::group::exact::{self, Parts};
+use crate::hash::group::{Accumulator, Numbers, Op, Request};
+use crate::primitives::convert::{canonical_bits, join_words};
+use crate::primitives::host::{self, prefetch};
+
+/// A sum of this many words is added as one `u128`.
+pub(crate) const FAST_WORDS: u32 = 4;
+/// Each thread copies the groups only if they have at most this many words.
+const PRIVATE_WORDS: usize = 1 << 15;
+/// The rows that a thread picks its own from at a time.
+const BURST: usize = 1024;
+
+/// The greatest [`Parts::reach`] of the floats that a column has on the host.
+pub(crate) fn reach(column: &Words<'_>, threads: &Threads) -> [u32; 3] {
+    #[inline(always)]
+    fn of_chunk(words: &[u32], width: u32) -> [u32; 3] {
+        let reach = |row| Parts::of(join_words(row), width, Encoding::Float).reach();
+        words.chunks_exact(width as usize).map(reach).fold([0; 3], greater)
+    }
+    fn greater(a: [u32; 3], b: [u32; 3]) -> [u32; 3] {
+        [a[0].max(b[0]), a[1].max(b[1]), a[2].max(b[2])]
+    }
+    let single = column.width() == 1;
+    let of_piece = |words: &[u32]| {
+        let chunks = words.par_chunks(4 * host::CHUNK);
+        let reaches =
+            chunks.map(|words| if single { of_chunk(words, 1) } else { of_chunk(words, 2) });
+        threads.run(|| reaches.reduce(|| [0; 3], greater))
+    };
+    column.host_pieces().map(of_piece).fold([0; 3], greater)
+}
+
+/// The rows of a tile, and the states of all groups.
+struct Spread<'a> {
+    ids: &'a [u32],
+    valid: Option<&'a [u32]>,
+    states: &'a mut [u32],
+    stride: usize,
+}
+
+impl Spread<'_> {
+    /// Calls `add` with each row and its group's state. `merge` adds one state to another.
+    fn run(
+        self,
+        add: impl Fn(&mut [u32], usize) + Sync,
+        merge: impl Fn(&mut [u32], &[u32]) + Sync,
+    ) {
+        let Self { ids, valid, states, stride } = self;
+        let (threads, counts) =
+            (rayon::current_num_threads(), |row: usize| valid.is_none_or(|it| it[row] != 0));
+        if states.len() <= PRIVATE_WORDS {
+            let share = ids.len().div_ceil(2 * threads).max(host::CHUNK).max(4 * states.len());
+            let fold = |rows: std::ops::Range<usize>| {
+                let mut own = vec![0; states.len()];
+                for row in rows.filter(|&row| counts(row)) {
+                    add(&mut own[ids[row] as usize * stride..][..stride], row);
+                }
+                own
+            };
+            for own in host::ranges(ids.len(), share).map(fold).collect::<Vec<_>>() {
+                states
+                    .chunks_mut(stride)
+                    .zip(own.chunks(stride))
+                    .for_each(|(all, own)| merge(all, own));
+            }
+            return;
+        }
+        // New groups come in runs, so the shares are interleaved in blocks.
+        const BLOCK: usize = 256;
+        let owners =
+            threads.next_power_of_two().min(ids.len().div_ceil(host::CHUNK).next_power_of_two());
+        let mut shares: Vec<Vec<&mut [u32]>> = (0..owners).map(|_| Vec::new()).collect();
+        states
+            .chunks_mut(BLOCK * stride)
+            .enumerate()
+            .for_each(|(at, block)| shares[at % owners].push(block));
+        shares.into_par_iter().enumerate().for_each(|(owner, mut blocks)| {
+            let place =
+                |id: u32| ((id as usize / BLOCK) >> owners.ilog2(), id as usize % BLOCK * stride);
+            let mut own = [0_u32; BURST];
+            for (first, burst) in (0..).step_by(BURST).zip(ids.chunks(BURST)) {
+                let mut len = 0;
+                for (at, &id) in (0..).zip(burst) {
+                    own[len % BURST] = at;
+                    len += usize::from((id as usize / BLOCK) & (owners - 1) == owner);
+                }
+                let rows =
+                    own[..len].iter().map(|&at| first + at as usize).filter(|&row| counts(row));
+                for (block, at) in rows.clone().map(|row| place(ids[row])) {
+                    prefetch(&blocks[block][at]);
+                }
+                for row in rows {
+                    let (block, at) = place(ids[row]);
+                    add(&mut blocks[block][at..][..stride], row);
+                }
+            }
+        });
+    }
+}
+
+fn sum<const WIDTH: u32>(
+    spread: Spread<'_>,
+    values: &[u32],
+    accumulator: &Accumulator,
+    power: u32,
+) {
+    let (words, low, encoding) =
+        (accumulator.words as usize, accumulator.span.low, accumulator.encoding);
+    let add = |state: &mut [u32], row: usize| {
+        let bits = join_words(&values[row * WIDTH as usize..][..WIDTH as usize]);
+        let Parts { negative, magnitude, position, special } = Parts::of(bits, WIDTH, encoding);
+        let (magnitude, shift) = (u128::from(magnitude), position.saturating_sub(low));
+        match <&mut [u32; FAST_WORDS as usize]>::try_from(&mut state[..words]) {
+            _ if special != 0 => state[words] |= special,
+            Ok(sum) if power == 1 => {
+                let sign = 0_u128.wrapping_sub(negative.into());
+                let term = (magnitude.wrapping_shl(shift) ^ sign).wrapping_sub(sign);
+                *sum = bytemuck::cast(bytemuck::cast::<_, u128>(*sum).wrapping_add(term));
+            }
+            _ => exact::add_term(
+                &mut state[..words],
+                magnitude.pow(power),
+                power * shift,
+                negative && power == 1,
+            ),
+        }
+    };
+    spread.run(add, |all, own| {
+        exact::add_wide(&mut all[..words], own);
+        all.iter_mut().zip(own).skip(words).for_each(|(all, own)| *all |= own);
+    });
+}
+
+impl Accumulator {
+    fn sign_bit(&self) -> u64 {
+        1 << (32 * self.width - 1)
+    }
+
+    /// A value's bits in an order that puts the winner on top. All NaNs are one, and the greatest.
+    fn ordered(&self, bits: u64) -> u64 {
+        let ordered = match self.encoding {
+            Encoding::Unsigned => bits,
+            Encoding::Signed => bits ^ self.sign_bit(),
+            Encoding::Float => match canonical_bits(bits, 4 * self.width as usize) {
+                0 if bits != 0 => !bits,
+                bits if bits >= self.sign_bit() => !bits,
+                bits => bits | self.sign_bit(),
+            },
+        };
+        if self.reversed() { !ordered } else { ordered }
+    }
+
+    fn unordered(&self, record: u64) -> u64 {
+        match (if self.reversed() { !record } else { record }, self.encoding) {
+            (bits, Encoding::Unsigned) => bits,
+            (bits, Encoding::Float) if bits & self.sign_bit() == 0 => !bits,
+            (bits, _) => bits ^ self.sign_bit(),
+        }
+    }
+}
+
+pub(super) fn fold(
+    accumulator: &Accumulator,
+    request: &Request<'_>,
+    tile: Tile,
+    ids: &[u32],
+    states: &mut [u32],
+) {
+    let column = |number: usize| {
+        let column = &request.columns[number];
+        &column.host()[tile.range().start * column.width() as usize..]
+    };
+    let values = accumulator.fold.values.map_or(&[][..], |values| column(values.column));
+    let (valid, width) = (accumulator.fold.valid.map(column), accumulator.width as usize);
+    let spread = Spread { ids, valid, states, stride: accumulator.stride() as usize };
+    let keep_greater = |record: &mut [u32], offered: &[u32]| {
+        if offered.iter().rev().gt(record.iter().rev()) {
+            record.copy_from_slice(offered);
+        }
+    };
+    match accumulator.power() {
+        Some(0) => spread
+            .run(|count, _| [count[0], count[1]] = words(join_words(count) + 1), exact::add_wide),
+        Some(power) if width == 1 => sum::<1>(spread, values, accumulator, power),
+        Some(power) => sum::<2>(spread, values, accumulator, power),
+        None if accumulator.by_row() => {
+            let origin = accumulator.origin(request.keys.len());
+            let offer = |record: &mut [u32], row: usize| {
+                let number = tile.start + row as u64;
+                let rank = if accumulator.reversed() { origin - number } else { origin + number };
+                let (value, best) = record.split_at_mut(width);
+                if rank > join_words(best) {
+                    [best[0], best[1]] = words(rank);
+                    value
+                        .iter_mut()
+                        .zip(&values[row * width..])
+                        .for_each(|(out, word)| *out = *word);
+                }
+            };
+            spread.run(offer, keep_greater);
+        }
+        None => {
+            let ordered = |row: usize| {
+                words(accumulator.ordered(join_words(&values[row * width..][..width])))
+            };
+            spread.run(|record, row| keep_greater(record, &ordered(row)[..width]), keep_greater);
+        }
+    }
+}
+
+/// The results of all groups, of `rows` rows in all.
+pub(super) fn finish(
+    accumulator: &Accumulator,
+    states: Words<'static>,
+    rows: u64,
+    threads: &Threads,
+) -> Result<Words<'static>> {
+    let (op, encoding) = (accumulator.fold.op, accumulator.encoding);
+    if matches!(op, Op::Count | Op::Moment(_)) {
+        return Ok(states);
+    }
+    let (states, overflowed) = (Numbers::of(&states), AtomicBool::new(false));
+    let results =
+        host::generate(states.len(), accumulator.result_width(), threads, |group, out| {
+            let state = states.row(group);
+            let bits = match op {
+                Op::Sum(_) if encoding != Encoding::Float => {
+                    if !exact::narrow(state, encoding == Encoding::Signed, out) {
+                        overflowed.store(true, Relaxed);
+                    }
+                    return;
+                }
+                Op::Sum(_) => accumulator.rounded(state, saturate(out.len() as u64)),
+                Op::Min | Op::Max => accumulator.unordered(join_words(state)),
+                Op::First if accumulator.width == 0 => accumulator.origin(rows) - join_words(state),
+                Op::Last if accumulator.width == 0 => {
+                    join_words(state).wrapping_sub(accumulator.origin(rows))
+                }
+                _ => join_words(state),
+            };
+            out.iter_mut().zip(words(bits)).for_each(|(out, word)| *out = word);
+        })?;
+    if overflowed.into_inner() { Err(accumulator.overflow()) } else { Ok(results) }
+}

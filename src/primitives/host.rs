@@ -1,0 +1,130 @@
+//! Scan, compaction and radix partition on the host's cores. All keep the order of their items.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use crate::device::threads::Threads;
+use crate::device::tiles::host_index;
+use crate::device::words::{Block, Words};
+use crate::{Result, host_memory};
+
+/// The items that one task takes.
+pub(crate) const CHUNK: usize = 1 << 14;
+
+/// `0..len` in ranges of `step`.
+pub(crate) fn ranges(len: usize, step: usize) -> impl IndexedParallelIterator<Item = Range<usize>> {
+    (0..len.div_ceil(step)).into_par_iter().map(move |at| at * step..len.min((at + 1) * step))
+}
+
+/// The sum before each count, and then the sum of all.
+pub(crate) fn scan(counts: impl IntoIterator<Item = u64>) -> Vec<u64> {
+    let mut sum = 0;
+    let sums = counts.into_iter().map(|count| {
+        sum += count;
+        sum
+    });
+    [0].into_iter().chain(sums).collect()
+}
+
+/// Cuts `items` into consecutive slices of these lengths.
+pub(crate) fn split<T>(
+    mut items: &mut [T],
+    lens: impl IntoIterator<Item = usize>,
+) -> Vec<&mut [T]> {
+    lens.into_iter().map(|len| items.split_off_mut(..len).expect("the lengths fit")).collect()
+}
+
+/// The numbers below `len` that `keep` holds for.
+pub(crate) fn compact(len: usize, keep: impl Fn(usize) -> bool + Sync) -> Result<Vec<u64>> {
+    let kept = |range: Range<usize>| range.filter(|&item| keep(item));
+    let counts: Vec<_> = ranges(len, CHUNK).map(|range| kept(range).count()).collect();
+    let mut items = host_memory::zeroed("row numbers", counts.iter().sum())?;
+    ranges(len, CHUNK).zip(split(&mut items, counts)).for_each(|(range, out)| {
+        out.iter_mut().zip(kept(range)).for_each(|(out, item)| *out = item as u64);
+    });
+    Ok(items)
+}
+
+/// Items, grouped by part.
+pub(crate) struct Parts {
+    pub items: Vec<u64>,
+    bounds: Vec<u64>,
+}
+
+impl Parts {
+    /// Groups the numbers below `len` by `part_of`, which is below `parts`.
+    pub fn new(len: usize, parts: usize, part_of: impl Fn(usize) -> usize + Sync) -> Result<Self> {
+        let step = len.div_ceil(4 * rayon::current_num_threads()).max(CHUNK);
+        let count = |range: Range<usize>| {
+            let mut counts = vec![0; parts];
+            range.for_each(|item| counts[part_of(item)] += 1);
+            counts
+        };
+        let counts: Vec<Vec<usize>> = ranges(len, step).map(count).collect();
+        let of_part = |part: usize| counts.iter().map(move |counts| counts[part]);
+        let mut items = host_memory::zeroed("row numbers", len)?;
+        let mut outs: Vec<Vec<_>> = counts.iter().map(|_| Vec::new()).collect();
+        for (at, out) in split(&mut items, (0..parts).flat_map(of_part)).into_iter().enumerate() {
+            outs[at % counts.len()].push(out.iter_mut());
+        }
+        ranges(len, step).zip(outs).for_each(|(range, mut outs)| {
+            for item in range {
+                *outs[part_of(item)].next().expect("it was counted") = item as u64;
+            }
+        });
+        let bounds = scan((0..parts).map(|part| of_part(part).sum::<usize>() as u64));
+        Ok(Self { items, bounds })
+    }
+
+    /// Where a part is among the items.
+    pub fn range(&self, part: usize) -> Range<usize> {
+        host_index(self.bounds[part])..host_index(self.bounds[part + 1])
+    }
+
+    pub fn part(&self, part: usize) -> &[u64] {
+        &self.items[self.range(part)]
+    }
+
+    pub fn lens(&self) -> impl Iterator<Item = usize> {
+        (0..self.bounds.len() - 1).map(|part| self.range(part).len())
+    }
+}
+
+/// A column of `rows` rows, each of which `fill` writes.
+pub(crate) fn generate(
+    rows: usize,
+    width: u32,
+    threads: &Threads,
+    fill: impl Fn(usize, &mut [u32]) + Sync,
+) -> Result<Words<'static>> {
+    if width == 0 {
+        return Ok(Words::empty(width));
+    }
+    let mut block = Block::zeroed(rows as u64, width, threads)?;
+    let outs = block.words_mut().par_chunks_exact_mut(width as usize).enumerate();
+    threads.run(|| outs.with_min_len(1024).for_each(|(row, out)| fill(row, out)));
+    Ok(Words::from_block(block, width))
+}
+
+/// These rows of a column on the host.
+pub(crate) fn take(column: &Words<'_>, rows: &[u64], threads: &Threads) -> Result<Words<'static>> {
+    let words = column.host();
+    generate(rows.len(), column.width(), threads, |at, out| {
+        let row = &words[host_index(rows[at]) * out.len()..];
+        out.iter_mut().zip(row).for_each(|(out, word)| *out = *word);
+    })
+}
+
+/// Asks for the cache line of `item`, which will be read soon.
+#[inline]
+pub(crate) fn prefetch<T>(item: &T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: SSE is part of x86-64, and a prefetch has no effect that a program can see.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(item).cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = item;
+}

@@ -1,0 +1,135 @@
+//! `group`, `join` and `distinct`.
+
+use super::Shell;
+use crate::harness::{Setup, assert_says, tests};
+
+tests! {
+    plain: [cells_pass_through_unchanged, names_with_commas_can_be_given, tables_with_no_rows_give_a_header];
+    on &[Setup::Native, Setup::Tuned] => [
+        files_are_grouped_and_joined_through_parquet,
+        bad_tables_give_one_error_and_leave_the_output,
+    ];
+}
+
+const SALES: &str = "shop,item,price\n1,tea,2.5\n2,tea,NA\n1,\"jam, red\",4\n,tea,1\n1,tea,2.5\n";
+const SHOPS: &str = "item,shop\nnorth,1\nsouth,3\n";
+
+fn shell(setup: Setup) -> Shell {
+    let shell = Shell::new(setup);
+    shell.write("sales.csv", SALES);
+    shell.write("shops.csv", SHOPS);
+    shell
+}
+
+fn files_are_grouped_and_joined_through_parquet(setup: Setup) {
+    let shell = shell(setup);
+    let grouped = shell.succeed("group sales.csv --by shop --agg count,sum:price,min:item");
+    assert_eq!(
+        grouped.out,
+        "shop,count,sum_price,min_item\n1,3,9.0,\"jam, red\"\n2,1,,tea\n,1,1.0,tea\n"
+    );
+    assert_says(grouped.err, &["device: ", "grouped 5 rows into 3"]);
+
+    let report =
+        shell.succeed("distinct sales.csv --output once.parquet --json --memory 1MiB").json();
+    assert_eq!((&report["input_rows"], &report["rows"]), (&5.into(), &4.into()));
+    assert!((1..=1 << 20).contains(&report["peak_device_bytes"].as_u64().unwrap()));
+    // A Parquet file is known by its content too.
+    std::fs::rename(shell.folder.path().join("once.parquet"), shell.folder.path().join("once"))
+        .unwrap();
+    shell.succeed("join once shops.csv --on shop --how full --output all.csv");
+    let expected = "shop,item,price,item_right\n1,tea,2.5,north\n2,tea,,\n1,\"jam, red\",4.0,north\n,tea,1.0,\n3,,,south\n";
+    assert_eq!(shell.read("all.csv"), expected);
+    assert_eq!(
+        shell.succeed("join shops.csv once --on shop --how anti").out,
+        "shop,item\n3,south\n"
+    );
+    assert_eq!(
+        shell.succeed("distinct once --by item").out,
+        "shop,item,price\n1,tea,2.5\n1,\"jam, red\",4.0\n"
+    );
+}
+
+fn cells_pass_through_unchanged() {
+    let shell = shell(Setup::Native);
+    let text = "zip,id,long,phone,country,mixed,x\n\
+                007,9007199254740993,123456789012345678901,+4712,NA,9007199254740993,NaN\n\
+                7,9007199254740992,123456789012345678902,4712,,0.5,-0.0\n";
+    shell.write("ids.csv", text);
+    for column in text.lines().next().unwrap().split(',') {
+        assert_eq!(shell.succeed(&format!("distinct ids.csv --by {column}")).out, text);
+    }
+    assert_eq!(
+        shell.succeed("group ids.csv --by country --agg sum:id,sum:zip").out.lines().nth(1),
+        Some("NA,9007199254740993,7.0")
+    );
+}
+
+fn names_with_commas_can_be_given() {
+    let shell = shell(Setup::Native);
+    shell.write("odd.csv", "\"a,b\",\"c,d\"\n1,2\n1,3\n");
+    assert_eq!(
+        shell.succeed("group odd.csv --by a,b --agg sum:c,d --agg count").out,
+        "\"a,b\",\"sum_c,d\",count\n1,5,2\n"
+    );
+    assert_eq!(
+        shell.succeed("join shops.csv odd.csv --on shop --right-on a,b --how semi").out,
+        "shop,item\n1,north\n"
+    );
+}
+
+fn tables_with_no_rows_give_a_header() {
+    let shell = shell(Setup::Native);
+    shell.write("none.csv", "item,n\n");
+    assert_eq!(shell.succeed("group none.csv --by item --agg mean:n").out, "item,mean_n\n");
+    shell.succeed("join sales.csv none.csv --on item --output none.parquet");
+    assert_eq!(shell.succeed("distinct none.parquet").out, "item,shop,price,n\n");
+}
+
+fn bad_tables_give_one_error_and_leave_the_output(setup: Setup) {
+    let shell = shell(setup);
+    shell.write("named.csv", "shop,n\nnorth,9223372036854775807\nnorth,1\n");
+    shell.write("stray.csv", "k,v\n1,9\n1,10\n1,11\n1,12\n1,oops\n");
+    shell.write("cut.parquet", "PAR1\u{15} and no more");
+    let cases: [(&str, i32, &[&str]); _] = [
+        (
+            "join sales.csv named.csv --on shop",
+            1,
+            &["\"shop\" of sales.csv is Int64", "\"shop\" of named.csv is text"],
+        ),
+        (
+            "join sales.csv shops.csv --on price",
+            1,
+            &["shops.csv has no column \"price\"", "its columns are"],
+        ),
+        ("join sales.csv shops.csv --on shop --right-on shop,item", 2, &["right keys"]),
+        ("group sales.csv --by Shop", 1, &["no column \"Shop\""]),
+        ("group sales.csv --by shop --agg max:cost", 1, &["no column \"cost\""]),
+        ("group sales.csv --by shop --agg sum:item", 1, &["line 2", "\"item\"", "not a number"]),
+        ("group stray.csv --by k --agg max:v", 1, &["line 6", "\"oops\"", "\"v\""]),
+        ("group named.csv --by shop --agg sum:n", 1, &["\"n\"", "does not fit"]),
+        ("group sales.csv --by shop --agg median:price", 2, &["\"median:price\"", "mean"]),
+        ("group sales.csv --by shop --memory 1KiB", 1, &["budget", "needs"]),
+        ("distinct cut.parquet", 1, &["cut.parquet", "Parquet"]),
+        ("distinct absent.csv", 1, &["absent.csv"]),
+    ];
+    shell.write("out.csv", "kept");
+    for (line, status, parts) in cases {
+        let outcome = shell.run(&format!("{line} --output out.csv"));
+        assert_eq!(
+            (outcome.status, outcome.err.matches("error:").count()),
+            (status, 1),
+            "{line}: {}",
+            outcome.err
+        );
+        assert_says(outcome.err, parts);
+        assert_eq!(shell.read("out.csv"), "kept");
+    }
+    for line in [
+        "distinct sales.csv --output sales.csv",
+        "distinct sales.csv --json",
+        "distinct sales.csv --output a.json",
+    ] {
+        assert_eq!(shell.run(line).status, 2, "{line}");
+    }
+}
