@@ -243,12 +243,14 @@ impl<'a> Words<'a> {
         spans.collect()
     }
 
-    /// A buffer that starts with the tile's rows, which kernels may only read. It is the column's
+    /// A buffer that starts with the tile's rows, which is only for kernels to read. It is the column's
     /// own where that is possible.
     pub(crate) async fn load(&self, stream: &mut Stream<'_>, tile: Tile) -> Result<Buffer<u32>> {
         let spans = self.spans(tile.start..tile.start + u64::from(tile.len));
-        if let [(Piece::Gpu(buffer, _), Range { start: 0, .. }, _)] = spans.as_slice() {
-            return Ok(buffer.clone());
+        if let [(Piece::Gpu(buffer, _), range, _)] = spans.as_slice()
+            && let Some(tail) = buffer.tail(range.start)
+        {
+            return Ok(tail);
         }
         let loaded = stream.scratch(NAME, u64::from(tile.len) * u64::from(self.width)).await?;
         for (piece, range, at) in spans {
@@ -323,6 +325,20 @@ impl<'a> Words<'a> {
         }
         stream.finish().await?;
         Ok(moved)
+    }
+
+    /// A copy of the column in scratch.
+    pub(crate) async fn load_whole(&self, stream: &mut Stream<'_>) -> Result<Words<'static>> {
+        let mut loaded = Words::empty(self.width);
+        let row_bytes = Buffer::<u32>::bytes(self.width.into());
+        for tile in Tiling::new(NAME, self.len(), row_bytes, stream.gpu().limits())?.tiles() {
+            loaded.append(Words::from_buffer(
+                self.load(stream, tile).await?,
+                tile.len.into(),
+                self.width,
+            ));
+        }
+        Ok(loaded)
     }
 
     /// The column where a caller wants it.

@@ -16,7 +16,11 @@ use crate::{Error, Result};
 
 /// A buffer of any type. A clone keeps it alive, and in the budget.
 #[derive(Clone)]
-pub(crate) struct RawBuffer(Arc<Allocation>);
+pub(crate) struct RawBuffer {
+    allocation: Arc<Allocation>,
+    /// Where a kernel's binding starts, in bytes.
+    pub(super) offset: u64,
+}
 
 struct Allocation {
     /// `None` only while it is dropped.
@@ -34,11 +38,11 @@ pub(super) struct Memory {
 
 impl RawBuffer {
     fn new(memory: Memory, pool: Weak<Pool>) -> Self {
-        Self(Arc::new(Allocation { memory: Some(memory), pool }))
+        Self { allocation: Arc::new(Allocation { memory: Some(memory), pool }), offset: 0 }
     }
 
     fn memory(&self) -> &Memory {
-        self.0.memory.as_ref().expect("the buffer is alive")
+        self.allocation.memory.as_ref().expect("the buffer is alive")
     }
 
     pub(super) fn wgpu(&self) -> &wgpu::Buffer {
@@ -83,6 +87,17 @@ impl<T> Buffer<T> {
 
     pub fn len(&self) -> u64 {
         self.len
+    }
+
+    /// The elements from `start`, only to be bound; or `None` if no binding can start there.
+    pub fn tail(&self, start: u64) -> Option<Self> {
+        const ALIGNMENT: u64 = 256;
+        let raw = RawBuffer { offset: self.offset + Self::bytes(start), ..self.raw.clone() };
+        raw.offset.is_multiple_of(ALIGNMENT).then_some(Self {
+            raw,
+            len: self.len - start,
+            element: PhantomData,
+        })
     }
 }
 

@@ -28,14 +28,25 @@ pub(super) struct BindGroups(HashMap<Vec<u64>, wgpu::BindGroup>);
 impl BindGroups {
     fn get(&mut self, gpu: &Gpu, ring: &Ring, dispatch: &Dispatch) -> &wgpu::BindGroup {
         let kernel = &dispatch.kernel.0;
-        let key = dispatch.buffers.iter().map(RawBuffer::id).chain([kernel.id]).collect();
+        let key = dispatch
+            .buffers
+            .iter()
+            .flat_map(|it| [it.id(), it.offset])
+            .chain([kernel.id])
+            .collect();
         self.0.entry(key).or_insert_with(|| {
             let params = wgpu::BindingResource::Buffer(wgpu::BufferBinding {
                 buffer: ring.params.wgpu(),
                 offset: 0,
                 size: wgpu::BufferSize::new(PARAMS_BYTES),
             });
-            let buffers = dispatch.buffers.iter().map(|buffer| buffer.wgpu().as_entire_binding());
+            let buffers = dispatch.buffers.iter().map(|it| {
+                wgpu::BindingResource::Buffer(wgpu::BufferBinding {
+                    buffer: it.wgpu(),
+                    offset: it.offset,
+                    size: None,
+                })
+            });
             let entries: Vec<_> = (0..)
                 .zip([params].into_iter().chain(buffers))
                 .map(|(binding, resource)| wgpu::BindGroupEntry { binding, resource })

@@ -13,7 +13,6 @@ mod request;
 pub(super) use request::{Accumulator, Grouped, Op, Request, Values};
 
 use super::job::{Job, Sink};
-use crate::device::array::Encoding;
 use crate::device::tiles::{Tile, Tiling};
 use crate::device::words::{Place, Words};
 use crate::primitives::convert;
@@ -67,6 +66,7 @@ enum Attempt {
 pub(super) async fn run(device: &Device, mut request: Request<'_>) -> Result<Grouped> {
     let (rows, probes) = (request.keys.len(), request.probe.as_ref().map_or(0, Words::len));
     let mut monitor = device.monitor(Stage::Hashing, rows + probes)?;
+    send_floats_ahead(device, &mut request).await?;
     let accumulators = size_accumulators(device, &request).await?;
     let ids_bytes = 4 * u64::from(request.id_width.unwrap_or(0)) * (rows + probes);
     let kept = if request.place == Place::Device { ids_bytes } else { 0 };
@@ -100,19 +100,41 @@ pub(super) async fn run(device: &Device, mut request: Request<'_>) -> Result<Gro
     Ok(grouped)
 }
 
+/// Floats that are summed are read twice. A GPU with room to spare gets them now, since it reads
+/// them far faster than the host does.
+async fn send_floats_ahead(device: &Device, request: &mut Request<'_>) -> Result<()> {
+    const BYTES: std::ops::Range<u64> = 1 << 20..1 << 30;
+    let mut room = (device.budget().available() / 16).min(BYTES.end);
+    for fold in request.folds.iter().filter(|_| device.gpu().is_some()) {
+        let Some(column) = fold.summed_floats().map(|column| &mut request.columns[column]) else {
+            continue;
+        };
+        if column.is_on_gpu() || !(BYTES.start..room).contains(&column.bytes()) {
+            continue;
+        }
+        room -= column.bytes();
+        let mut job = Job::start(device, NAME, column.bytes()).await?;
+        match column.load_whole(job.stream()).await {
+            Err(Error::OutOfMemory { .. }) => break,
+            loaded => *column = loaded?,
+        }
+        job.finish().await?;
+    }
+    Ok(())
+}
+
 /// Reads the floats that are summed, to learn how wide their sums must be.
 async fn size_accumulators(device: &Device, request: &Request<'_>) -> Result<Vec<Accumulator>> {
     let mut spans: Vec<Option<Span>> = vec![None; request.columns.len()];
     let mut accumulators = Vec::new();
     for fold in &request.folds {
         let width = fold.values.map_or(0, |values| request.columns[values.column].width());
-        let span = match fold.values.filter(|_| matches!(fold.op, Op::Sum(_) | Op::Moment(_))) {
-            None => Span::default(),
-            Some(Values { column, encoding: Encoding::Float }) => match spans[column] {
+        let span = match fold.summed_floats() {
+            None => Span { end: 32 * width, ..Span::default() },
+            Some(column) => match spans[column] {
                 Some(span) => span,
                 None => *spans[column].insert(survey(device, &request.columns[column]).await?),
             },
-            Some(_) => Span { end: 32 * width, ..Span::default() },
         };
         let least_words = if device.gpu().is_some() { 1 } else { native::FAST_WORDS };
         accumulators.push(Accumulator::new(fold, width, span, request.keys.len(), least_words));

@@ -38,6 +38,14 @@ pub(crate) struct Fold {
     pub name: String,
 }
 
+impl Fold {
+    /// The column, if this sums floats.
+    pub fn summed_floats(&self) -> Option<usize> {
+        let sums = matches!(self.op, Op::Sum(_) | Op::Moment(_));
+        self.values.filter(|it| sums && it.encoding == Encoding::Float).map(|it| it.column)
+    }
+}
+
 #[derive(Clone)]
 pub(crate) struct Request<'a> {
     pub keys: Words<'a>,

@@ -73,7 +73,7 @@ impl<'t> GpuGroups<'t> {
         !request.ordered
             && request.keys.width() <= MAX_PARTITIONED_WIDTH
             && u64::from(tile.len) > cache_bytes / 32
-            && 4 * groups * u64::from(words) > cache_bytes + cache_bytes / 2
+            && 4 * groups * u64::from(words) > cache_bytes / 2
     }
 
     async fn ids(
