@@ -16,7 +16,7 @@ pub fn run(bench: &Bench) -> anyhow::Result<()> {
 }
 
 fn rate(bench: &Bench, seconds: f64) -> String {
-    format!("{:.1}", bench.rows as f64 / seconds / 1e9)
+    format!("{:.2}", bench.rows as f64 / seconds / 1e9)
 }
 
 fn set<K: Element + Into<u64>>(bench: &Bench, name: &str, keys: &[K]) -> anyhow::Result<()> {
@@ -33,7 +33,7 @@ fn set<K: Element + Into<u64>>(bench: &Bench, name: &str, keys: &[K]) -> anyhow:
     );
     let [insert, contains, retrieve] =
         [insert, contains, retrieve].map(|seconds| rate(bench, seconds));
-    println!("{name:28} insert {insert:>5}   contains {contains:>5}   retrieve_all {retrieve:>5}");
+    println!("{name:28} insert {insert:>6}   contains {contains:>6}   retrieve_all {retrieve:>6}");
     Ok(())
 }
 
@@ -46,7 +46,7 @@ fn map(bench: &Bench) -> anyhow::Result<()> {
         bench.time_with(&mut map, HashMap::clear, |map| map.insert(&keys, &values))?;
     let (find, (found, _)) = bench.time(|| map.find(&keys))?;
     ensure!(map.len() == bench.rows && found.to_vec()? == rows, "the map gave other values");
-    println!("{:28} insert {:>5}   find {:>9}", "u64 map", rate(bench, insert), rate(bench, find));
+    println!("{:28} insert {:>6}   find {:>10}", "u64 map", rate(bench, insert), rate(bench, find));
 
     let half = bench.rows / 2;
     let twice = DeviceArray::from_slice(device, &generate(bench.rows, |row| scramble(row % half)))?;
@@ -56,6 +56,6 @@ fn map(bench: &Bench) -> anyhow::Result<()> {
         map.find(&twice)?.0.to_vec()? == generate(bench.rows, |row| row % half),
         "a later row won"
     );
-    println!("{:28} insert {:>5}", "u64 map, each key twice", rate(bench, insert));
+    println!("{:28} insert {:>6}", "u64 map, each key twice", rate(bench, insert));
     Ok(())
 }

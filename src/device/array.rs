@@ -59,7 +59,7 @@ impl<T: Element> DeviceArray<T> {
     /// Copies `values` to the device.
     #[cfg(not(target_arch = "wasm32"))]
     pub fn from_slice(device: &Device, values: &[T]) -> Result<Self> {
-        pollster::block_on(Self::from_slice_async(device, values))
+        crate::device::block_on(Self::from_slice_async(device, values))
     }
 
     /// The async twin of [`DeviceArray::from_slice`].
@@ -85,7 +85,7 @@ impl<T: Element> DeviceArray<T> {
     /// Copies the array to the host.
     #[cfg(not(target_arch = "wasm32"))]
     pub fn to_vec(&self) -> Result<Vec<T>> {
-        pollster::block_on(self.to_vec_async())
+        crate::device::block_on(self.to_vec_async())
     }
 
     /// The async twin of [`DeviceArray::to_vec`].

@@ -2,6 +2,7 @@
 
 mod adapters;
 pub(crate) mod array;
+mod blocking;
 pub(crate) mod budget;
 mod builder;
 mod diagnosis;
@@ -17,6 +18,8 @@ use std::sync::Arc;
 
 pub use adapters::{Adapter, AdapterKind, Inventory, Problem};
 pub use array::{DeviceArray, Element};
+#[cfg(not(target_arch = "wasm32"))]
+pub(crate) use blocking::block_on;
 pub use builder::{DeviceBuilder, DeviceChoice};
 pub use gpu::timing::KernelTime;
 pub(crate) use limits::Limits;
@@ -141,7 +144,7 @@ impl Device {
     #[cfg(not(target_arch = "wasm32"))]
     pub(crate) fn block_on<T: Send>(&self, job: impl Future<Output = T> + Send) -> T {
         match self.gpu() {
-            Some(_) => pollster::block_on(job),
+            Some(_) => block_on(job),
             None => self.threads().run(|| pollster::block_on(job)),
         }
     }

@@ -34,7 +34,7 @@ impl<K: Element, V: Number> HashMap<K, V> {
     /// An empty map that grows as it must.
     #[cfg(not(target_arch = "wasm32"))]
     pub fn new(device: &Device) -> Result<Self> {
-        pollster::block_on(Self::new_async(device))
+        crate::device::block_on(Self::new_async(device))
     }
 
     /// The async twin of [`Self::new`].
@@ -46,7 +46,7 @@ impl<K: Element, V: Number> HashMap<K, V> {
     /// the error says how many bytes it needs.
     #[cfg(not(target_arch = "wasm32"))]
     pub fn with_capacity(device: &Device, capacity: u64) -> Result<Self> {
-        pollster::block_on(Self::with_capacity_async(device, capacity))
+        crate::device::block_on(Self::with_capacity_async(device, capacity))
     }
 
     /// The async twin of [`Self::with_capacity`].
@@ -57,7 +57,7 @@ impl<K: Element, V: Number> HashMap<K, V> {
     /// An empty map with a chosen capacity, load factor and growth.
     #[cfg(not(target_arch = "wasm32"))]
     pub fn with_options(device: &Device, options: TableOptions) -> Result<Self> {
-        pollster::block_on(Self::with_options_async(device, options))
+        crate::device::block_on(Self::with_options_async(device, options))
     }
 
     /// The async twin of [`Self::with_options`].
@@ -84,7 +84,7 @@ impl<K: Element, V: Number> HashMap<K, V> {
     /// Grows, if it must, so that `additional` more keys fit.
     #[cfg(not(target_arch = "wasm32"))]
     pub fn reserve(&mut self, additional: u64) -> Result<()> {
-        pollster::block_on(self.reserve_async(additional))
+        crate::device::block_on(self.reserve_async(additional))
     }
 
     /// The async twin of [`Self::reserve`].
@@ -95,7 +95,7 @@ impl<K: Element, V: Number> HashMap<K, V> {
     /// Removes all keys, and keeps the capacity.
     #[cfg(not(target_arch = "wasm32"))]
     pub fn clear(&mut self) -> Result<()> {
-        pollster::block_on(self.clear_async())
+        crate::device::block_on(self.clear_async())
     }
 
     /// The async twin of [`Self::clear`].
@@ -106,7 +106,7 @@ impl<K: Element, V: Number> HashMap<K, V> {
     /// For each key, whether it is there.
     #[cfg(not(target_arch = "wasm32"))]
     pub fn contains<I: Input<Item = K> + ?Sized>(&self, keys: &I) -> Result<I::Flags> {
-        pollster::block_on(self.contains_async(keys))
+        crate::device::block_on(self.contains_async(keys))
     }
 
     /// The async twin of [`Self::contains`].
@@ -119,7 +119,7 @@ impl<K: Element, V: Number> HashMap<K, V> {
     /// Removes the keys, and returns how many were there.
     #[cfg(not(target_arch = "wasm32"))]
     pub fn erase<I: Input<Item = K> + ?Sized>(&mut self, keys: &I) -> Result<u64> {
-        pollster::block_on(self.erase_async(keys))
+        crate::device::block_on(self.erase_async(keys))
     }
 
     /// The async twin of [`Self::erase`].
@@ -135,7 +135,7 @@ impl<K: Element, V: Number> HashMap<K, V> {
         I: Input<Item = K> + ?Sized,
         J: Input<Item = V> + ?Sized,
     {
-        pollster::block_on(self.insert_async(keys, values))
+        crate::device::block_on(self.insert_async(keys, values))
     }
 
     /// The async twin of [`Self::insert`].
@@ -155,7 +155,7 @@ impl<K: Element, V: Number> HashMap<K, V> {
         I: Input<Item = K> + ?Sized,
         J: Input<Item = V> + ?Sized,
     {
-        pollster::block_on(self.insert_and_mark_async(keys, values))
+        crate::device::block_on(self.insert_and_mark_async(keys, values))
     }
 
     /// The async twin of [`Self::insert_and_mark`].
@@ -177,7 +177,7 @@ impl<K: Element, V: Number> HashMap<K, V> {
         I: Input<Item = K> + ?Sized,
         J: Input<Item = V> + ?Sized,
     {
-        pollster::block_on(self.insert_or_assign_async(keys, values))
+        crate::device::block_on(self.insert_or_assign_async(keys, values))
     }
 
     /// The async twin of [`Self::insert_or_assign`].
@@ -197,7 +197,7 @@ impl<K: Element, V: Number> HashMap<K, V> {
         I: Input<Item = K> + ?Sized,
         J: Input<Item = V> + ?Sized,
     {
-        pollster::block_on(self.insert_or_combine_async(keys, values, combine))
+        crate::device::block_on(self.insert_or_combine_async(keys, values, combine))
     }
 
     /// The async twin of [`Self::insert_or_combine`].
@@ -218,7 +218,7 @@ impl<K: Element, V: Number> HashMap<K, V> {
     /// For each key its value, or zero, and whether it is there.
     #[cfg(not(target_arch = "wasm32"))]
     pub fn find<I: Input<Item = K> + ?Sized>(&self, keys: &I) -> Result<(I::Array<V>, I::Flags)> {
-        pollster::block_on(self.find_async(keys))
+        crate::device::block_on(self.find_async(keys))
     }
 
     /// The async twin of [`Self::find`].
@@ -234,7 +234,7 @@ impl<K: Element, V: Number> HashMap<K, V> {
     /// All keys and their values, in an order that differs from run to run.
     #[cfg(not(target_arch = "wasm32"))]
     pub fn retrieve_all(&self) -> Result<(Vec<K>, Vec<V>)> {
-        pollster::block_on(self.retrieve_all_async())
+        crate::device::block_on(self.retrieve_all_async())
     }
 
     /// The async twin of [`Self::retrieve_all`].
@@ -246,7 +246,7 @@ impl<K: Element, V: Number> HashMap<K, V> {
     /// All keys and their values, left on the device, in an order that differs from run to run.
     #[cfg(not(target_arch = "wasm32"))]
     pub fn retrieve_on_device(&self) -> Result<(DeviceArray<K>, DeviceArray<V>)> {
-        pollster::block_on(self.retrieve_on_device_async())
+        crate::device::block_on(self.retrieve_on_device_async())
     }
 
     /// The async twin of [`Self::retrieve_on_device`].
@@ -293,7 +293,7 @@ impl<K: Element, V: Number> Iterator for MapBatches<'_, K, V> {
     type Item = Result<(Vec<K>, Vec<V>)>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        pollster::block_on(self.next_async())
+        crate::device::block_on(self.next_async())
     }
 }
 

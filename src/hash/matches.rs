@@ -103,8 +103,12 @@ impl Matches {
     ) -> Result<Self> {
         let right_rows = right.len();
         let id_width = Some(if right_rows < u32::MAX.into() { 1 } else { 2 });
-        let request =
-            Request { id_width, probe: Some(left), ..Request::new(right, float_keys, Place::Host) };
+        let request = Request {
+            id_width,
+            omits_own_ids: true,
+            probe: Some(left),
+            ..Request::new(right, float_keys, Place::Host)
+        };
         let grouped = group::run(device, request).await?;
         let (right, left, groups) = (grouped.ids, grouped.probe_ids, host_index(grouped.groups));
         let (offsets, lone) = (Vec::new(), Vec::new());
@@ -127,8 +131,9 @@ impl Matches {
                 groups
                     .filter(|&it| shared[it].load(Relaxed) == 0)
                     .for_each(|it| shared[it].store(1, Relaxed));
-                matches.lone =
-                    host::compact(right.len(), |row| met[host_index(right.get(row))] == 0)?;
+                let group =
+                    |row| if matches.lists.is_some() { host_index(right.get(row)) } else { row };
+                matches.lone = host::compact(host_index(right_rows), |row| met[group(row)] == 0)?;
             }
             matches.offsets = host::scan(counts);
             Ok(matches)

@@ -32,7 +32,7 @@ impl<K: Element> HashSet<K> {
     /// An empty set that grows as it must.
     #[cfg(not(target_arch = "wasm32"))]
     pub fn new(device: &Device) -> Result<Self> {
-        pollster::block_on(Self::new_async(device))
+        crate::device::block_on(Self::new_async(device))
     }
 
     /// The async twin of [`Self::new`].
@@ -44,7 +44,7 @@ impl<K: Element> HashSet<K> {
     /// the error says how many bytes it needs.
     #[cfg(not(target_arch = "wasm32"))]
     pub fn with_capacity(device: &Device, capacity: u64) -> Result<Self> {
-        pollster::block_on(Self::with_capacity_async(device, capacity))
+        crate::device::block_on(Self::with_capacity_async(device, capacity))
     }
 
     /// The async twin of [`Self::with_capacity`].
@@ -55,7 +55,7 @@ impl<K: Element> HashSet<K> {
     /// An empty set with a chosen capacity, load factor and growth.
     #[cfg(not(target_arch = "wasm32"))]
     pub fn with_options(device: &Device, options: TableOptions) -> Result<Self> {
-        pollster::block_on(Self::with_options_async(device, options))
+        crate::device::block_on(Self::with_options_async(device, options))
     }
 
     /// The async twin of [`Self::with_options`].
@@ -82,7 +82,7 @@ impl<K: Element> HashSet<K> {
     /// Grows, if it must, so that `additional` more keys fit.
     #[cfg(not(target_arch = "wasm32"))]
     pub fn reserve(&mut self, additional: u64) -> Result<()> {
-        pollster::block_on(self.reserve_async(additional))
+        crate::device::block_on(self.reserve_async(additional))
     }
 
     /// The async twin of [`Self::reserve`].
@@ -93,7 +93,7 @@ impl<K: Element> HashSet<K> {
     /// Removes all keys, and keeps the capacity.
     #[cfg(not(target_arch = "wasm32"))]
     pub fn clear(&mut self) -> Result<()> {
-        pollster::block_on(self.clear_async())
+        crate::device::block_on(self.clear_async())
     }
 
     /// The async twin of [`Self::clear`].
@@ -104,7 +104,7 @@ impl<K: Element> HashSet<K> {
     /// For each key, whether it is there.
     #[cfg(not(target_arch = "wasm32"))]
     pub fn contains<I: Input<Item = K> + ?Sized>(&self, keys: &I) -> Result<I::Flags> {
-        pollster::block_on(self.contains_async(keys))
+        crate::device::block_on(self.contains_async(keys))
     }
 
     /// The async twin of [`Self::contains`].
@@ -117,7 +117,7 @@ impl<K: Element> HashSet<K> {
     /// Removes the keys, and returns how many were there.
     #[cfg(not(target_arch = "wasm32"))]
     pub fn erase<I: Input<Item = K> + ?Sized>(&mut self, keys: &I) -> Result<u64> {
-        pollster::block_on(self.erase_async(keys))
+        crate::device::block_on(self.erase_async(keys))
     }
 
     /// The async twin of [`Self::erase`].
@@ -129,7 +129,7 @@ impl<K: Element> HashSet<K> {
     /// Adds the keys, and returns how many were new.
     #[cfg(not(target_arch = "wasm32"))]
     pub fn insert<I: Input<Item = K> + ?Sized>(&mut self, keys: &I) -> Result<u64> {
-        pollster::block_on(self.insert_async(keys))
+        crate::device::block_on(self.insert_async(keys))
     }
 
     /// The async twin of [`Self::insert`].
@@ -141,7 +141,7 @@ impl<K: Element> HashSet<K> {
     /// Adds the keys, and marks the first occurrence of each that was new.
     #[cfg(not(target_arch = "wasm32"))]
     pub fn insert_and_mark<I: Input<Item = K> + ?Sized>(&mut self, keys: &I) -> Result<I::Flags> {
-        pollster::block_on(self.insert_and_mark_async(keys))
+        crate::device::block_on(self.insert_and_mark_async(keys))
     }
 
     /// The async twin of [`Self::insert_and_mark`].
@@ -157,7 +157,7 @@ impl<K: Element> HashSet<K> {
     /// All keys, in an order that differs from run to run.
     #[cfg(not(target_arch = "wasm32"))]
     pub fn retrieve_all(&self) -> Result<Vec<K>> {
-        pollster::block_on(self.retrieve_all_async())
+        crate::device::block_on(self.retrieve_all_async())
     }
 
     /// The async twin of [`Self::retrieve_all`].
@@ -168,7 +168,7 @@ impl<K: Element> HashSet<K> {
     /// All keys, left on the device, in an order that differs from run to run.
     #[cfg(not(target_arch = "wasm32"))]
     pub fn retrieve_on_device(&self) -> Result<DeviceArray<K>> {
-        pollster::block_on(self.retrieve_on_device_async())
+        crate::device::block_on(self.retrieve_on_device_async())
     }
 
     /// The async twin of [`Self::retrieve_on_device`].
@@ -203,7 +203,7 @@ impl<K: Element> Iterator for SetBatches<'_, K> {
     type Item = Result<Vec<K>>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        pollster::block_on(self.next_async())
+        crate::device::block_on(self.next_async())
     }
 }
 

@@ -1,12 +1,35 @@
 //! Drives wgpu's callbacks, so that waiting for the GPU never blocks an executor.
 
 use std::sync::Weak;
+use std::time::Duration;
 
+use web_time::Instant;
+
+use super::Gpu;
 use super::pool::Pool;
-use crate::Result;
+use crate::{AdapterKind, Result};
 
-/// A thread that waits for each submission in turn, and empties the pool when none has come for a
-/// while. A browser has its event loop instead.
+/// Waits for a submission on a blocking caller's own thread.
+///
+/// A short wait spins. Waking a thread, on a core that has gone cold, can take longer than a kernel.
+pub(super) fn wait_here(gpu: &Gpu, index: wgpu::SubmissionIndex) {
+    const SPIN: Duration = Duration::from_millis(20);
+    let poll = |timeout| {
+        gpu.device.poll(wgpu::PollType::Wait { submission_index: Some(index.clone()), timeout })
+    };
+    // A software adapter needs the core.
+    let (start, spins) = (Instant::now(), gpu.adapter.kind() == AdapterKind::Discrete);
+    while spins && start.elapsed() < SPIN {
+        if !matches!(poll(Some(Duration::ZERO)), Err(wgpu::PollError::Timeout)) {
+            return;
+        }
+    }
+    // If the wait fails the device is lost, and the job hears so from its mappings.
+    _ = poll(None);
+}
+
+/// A thread that waits for each submission of an async job in turn, and frees the pool's stale
+/// buffers. A browser has its event loop instead.
 pub(super) struct Poller {
     #[cfg(not(target_arch = "wasm32"))]
     thread: Option<(
@@ -17,7 +40,7 @@ pub(super) struct Poller {
 
 #[cfg(not(target_arch = "wasm32"))]
 impl Poller {
-    const IDLE: std::time::Duration = std::time::Duration::from_secs(2);
+    const TICK: Duration = Duration::from_secs(1);
 
     pub fn start(device: &wgpu::Device, pool: Weak<Pool>) -> Result<Self> {
         use std::sync::mpsc::RecvTimeoutError::{Disconnected, Timeout};
@@ -25,13 +48,15 @@ impl Poller {
         let device = device.clone();
         let wait = move || {
             loop {
-                // If a wait fails the device is lost, and the job hears so from its mappings.
-                match submissions.recv_timeout(Self::IDLE) {
+                match submissions.recv_timeout(Self::TICK) {
                     Ok(submission_index) => {
                         _ = device.poll(wgpu::PollType::Wait { submission_index, timeout: None });
                     }
-                    Err(Timeout) => _ = pool.upgrade().map(|pool| pool.free_all()),
+                    Err(Timeout) => {}
                     Err(Disconnected) => break,
+                }
+                if pool.upgrade().is_some_and(|pool| pool.free_stale()) {
+                    _ = device.poll(wgpu::PollType::Poll);
                 }
             }
         };

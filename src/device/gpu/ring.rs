@@ -111,7 +111,7 @@ impl Ring {
 impl Slot {
     /// Copies `bytes` into the upload buffer, on several threads if they are many.
     pub fn write(&self, at: u64, bytes: &[u8], threads: &Threads) -> Result<()> {
-        const PIECE: usize = 1 << 20;
+        const PIECE: usize = 256 << 10;
         let range = mappable(at..at + bytes.len() as u64);
         let mut view = self.upload.wgpu().get_mapped_range_mut(range).map_err(lost)?;
         let mut rest = view.slice(..bytes.len());

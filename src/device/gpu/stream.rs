@@ -12,7 +12,8 @@ use bytemuck::Pod;
 use super::encode::{BindGroups, Command, Dispatch, encode};
 use super::ring::{self, Ring, Status};
 use super::shader::{FAULT_OVERFLOW, Shader, Shared};
-use super::{Buffer, Gpu, Kernel, RawBuffer, TiledBuffer, lock};
+use super::{Buffer, Gpu, Kernel, RawBuffer, TiledBuffer, lock, poller};
+use crate::device::blocking::is_blocking;
 use crate::device::tiles::{self, host_index};
 use crate::{Error, Result, host_memory};
 
@@ -53,6 +54,8 @@ struct Submission {
     /// A range of the readback buffer, and its place in the slice that [`Stream::read`] fills.
     direct: Option<(Range<u64>, usize)>,
     serial: u32,
+    /// Set if the job's own thread is to wait for it.
+    unwatched: Option<wgpu::SubmissionIndex>,
 }
 
 impl Default for Submission {
@@ -67,6 +70,7 @@ impl Default for Submission {
             downloads: Vec::new(),
             direct: None,
             serial: 0,
+            unwatched: None,
         }
     }
 }
@@ -328,7 +332,10 @@ impl<'g> Stream<'g> {
             ring.slots[0].request_mapping(submission.readback_end);
             Ok(index)
         });
-        gpu.poller.watch(index.await??)?;
+        match index.await?? {
+            Some(index) if is_blocking() => submission.unwatched = Some(index),
+            index => gpu.poller.watch(index)?,
+        }
         self.ring.slots.rotate_left(1);
         self.in_flight.push_back(submission);
         if self.in_flight.len() == self.ring.slots.len() {
@@ -363,6 +370,9 @@ impl<'g> Stream<'g> {
             return Err(Error::Device("a result was awaited that no submission carries".into()));
         };
         let slot = &mut self.ring.slots[place];
+        if let Some(index) = submission.unwatched {
+            poller::wait_here(self.gpu, index);
+        }
         slot.mapped().await?;
         {
             let results = slot.results(submission.readback_end)?;

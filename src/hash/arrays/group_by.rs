@@ -35,7 +35,7 @@ impl<'k, I: Input + ?Sized> GroupBy<'k, I> {
         device: &Device,
         aggregates: A,
     ) -> Result<(Keys<I>, A::Output)> {
-        pollster::block_on(self.run_async(device, aggregates))
+        crate::device::block_on(self.run_async(device, aggregates))
     }
 
     /// The async twin of [`Self::run`].

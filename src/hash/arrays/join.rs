@@ -28,7 +28,7 @@ where
     L: Input + ?Sized,
     R: Input<Item = L::Item> + ?Sized,
 {
-    pollster::block_on(join_async(device, left, right, kind))
+    crate::device::block_on(join_async(device, left, right, kind))
 }
 
 /// The async twin of [`join()`].
@@ -79,7 +79,7 @@ impl<I: Input + ?Sized> Pairs<I> {
     /// The left rows and the right rows of some pairs.
     #[cfg(not(target_arch = "wasm32"))]
     pub fn slice(&self, range: Range<u64>) -> Result<(Numbers<I>, Numbers<I>)> {
-        pollster::block_on(self.slice_async(range))
+        crate::device::block_on(self.slice_async(range))
     }
 
     /// The async twin of [`Self::slice`].

@@ -44,7 +44,7 @@ pub type Numbers<I> = <I as Input>::Array<u64>;
 /// Each key once.
 #[cfg(not(target_arch = "wasm32"))]
 pub fn distinct<I: Input + ?Sized>(device: &Device, keys: &I) -> Result<Keys<I>> {
-    pollster::block_on(distinct_async(device, keys))
+    crate::device::block_on(distinct_async(device, keys))
 }
 
 /// The async twin of [`distinct`].
@@ -55,7 +55,7 @@ pub async fn distinct_async<I: Input + ?Sized>(device: &Device, keys: &I) -> Res
 /// Each key once, and how often it occurs.
 #[cfg(not(target_arch = "wasm32"))]
 pub fn value_counts<I: Input + ?Sized>(device: &Device, keys: &I) -> Result<(Keys<I>, Numbers<I>)> {
-    pollster::block_on(value_counts_async(device, keys))
+    crate::device::block_on(value_counts_async(device, keys))
 }
 
 /// The async twin of [`value_counts`].
@@ -69,7 +69,7 @@ pub async fn value_counts_async<I: Input + ?Sized>(
 /// For each row the place of its key among the distinct keys, and those keys.
 #[cfg(not(target_arch = "wasm32"))]
 pub fn factorize<I: Input + ?Sized>(device: &Device, keys: &I) -> Result<(Numbers<I>, Keys<I>)> {
-    pollster::block_on(factorize_async(device, keys))
+    crate::device::block_on(factorize_async(device, keys))
 }
 
 /// The async twin of [`factorize`].

@@ -75,7 +75,7 @@ impl GroupBy {
     /// The keys, and then the aggregates. A name that is taken gets `_` added.
     #[cfg(not(target_arch = "wasm32"))]
     pub fn run<'a>(&self, device: &Device, table: impl Into<Rows<'a>>) -> Result<Vec<RecordBatch>> {
-        pollster::block_on(self.run_async(device, table))
+        crate::device::block_on(self.run_async(device, table))
     }
 
     /// The async twin of [`Self::run`].
@@ -94,7 +94,7 @@ impl GroupBy {
         device: &Device,
         table: impl Into<Rows<'a>>,
     ) -> Result<Vec<RecordBatch>> {
-        pollster::block_on(self.value_counts_async(device, table))
+        crate::device::block_on(self.value_counts_async(device, table))
     }
 
     /// The async twin of [`Self::value_counts`].
@@ -113,7 +113,7 @@ impl GroupBy {
         device: &Device,
         table: impl Into<Rows<'a>>,
     ) -> Result<Vec<RecordBatch>> {
-        pollster::block_on(self.distinct_async(device, table))
+        crate::device::block_on(self.distinct_async(device, table))
     }
 
     /// The async twin of [`Self::distinct`].
@@ -133,7 +133,7 @@ impl GroupBy {
         device: &Device,
         table: impl Into<Rows<'a>>,
     ) -> Result<(UInt64Array, Vec<RecordBatch>)> {
-        pollster::block_on(self.factorize_async(device, table))
+        crate::device::block_on(self.factorize_async(device, table))
     }
 
     /// The async twin of [`Self::factorize`].

@@ -66,7 +66,7 @@ impl Join {
         left: impl Into<Rows<'a>>,
         right: impl Into<Rows<'a>>,
     ) -> Result<Joined> {
-        pollster::block_on(self.run_async(device, left, right))
+        crate::device::block_on(self.run_async(device, left, right))
     }
 
     /// The async twin of [`Self::run`].

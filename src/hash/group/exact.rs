@@ -23,7 +23,8 @@ pub(crate) struct Span {
 }
 
 impl Span {
-    /// From the greatest of [`Parts::reach`] over a column.
+    /// From the complement of the lowest position, the end of the highest, and whether any value is
+    /// not finite. In that form, those of two pieces combine by taking the greater of each.
     pub fn reaching([low, end, special]: [u32; 3]) -> Self {
         Self { low: (!low).min(end), end, special: special != 0 }
     }
@@ -66,17 +67,29 @@ impl Parts {
             };
         }
         let magnitude = fraction | u64::from(exponent != 0) << fraction_bits;
-        let zeros = magnitude.trailing_zeros() % 64;
-        Self { position: exponent.max(1) - 1 + zeros, ..whole(negative, magnitude >> zeros) }
+        Self { position: exponent.max(1) - 1, ..whole(negative, magnitude) }
     }
+}
 
-    /// The complement of its lowest bit's position, the end of its highest, and its mark.
-    #[inline(always)]
-    pub fn reach(&self) -> [u32; 3] {
-        match self.magnitude {
-            0 => [0, 0, self.special],
-            magnitude => [!self.position, self.position + 64 - magnitude.leading_zeros(), 0],
-        }
+/// Bounds on the bits of some floats of `WIDTH` words, from their exponents alone, in the form that
+/// [`Span::reaching`] takes.
+pub(super) fn reach<const WIDTH: u32>(floats: &[u32]) -> [u32; 3] {
+    let fraction_bits = format(WIDTH).0;
+    let shift = fraction_bits % 32;
+    let infinity = i32::MAX >> shift << shift;
+    let (mut least, mut greatest, mut special) = (i32::MAX, 0, false);
+    // This loop vectorises.
+    for float in floats.chunks_exact(WIDTH as usize) {
+        let high = float[float.len() - 1].cast_signed() & i32::MAX
+            | i32::from(WIDTH == 2 && float[0] != 0);
+        least = least.min(if high == 0 { i32::MAX } else { high });
+        greatest = greatest.max(if high >= infinity { 0 } else { high });
+        special |= high >= infinity;
+    }
+    let position = |high: i32| (high.cast_unsigned() >> shift).max(1) - 1;
+    match greatest {
+        0 => [0, 0, special.into()],
+        _ => [!position(least), position(greatest) + fraction_bits + 1, special.into()],
     }
 }
 

@@ -13,9 +13,9 @@ mod request;
 pub(super) use request::{Accumulator, Grouped, Op, Request, Values};
 
 use super::job::{Job, Sink};
-use crate::device::tiles::{Tile, Tiling};
+use crate::device::tiles::{Tile, Tiling, words};
 use crate::device::words::{Place, Words};
-use crate::primitives::convert;
+use crate::primitives::{convert, host};
 use crate::progress::Monitor;
 use crate::{Device, Error, Result, Stage};
 use exact::Span;
@@ -183,13 +183,27 @@ async fn stream_rows(
     let (mut ids, mut start) = (Sink::new(request.place, rows, id_width), 0);
     while start < rows {
         let tile = Tiling::rest(start..rows, groups.wanted_rows().min(plan.tile_rows));
+        let before = groups.count();
         start += u64::from(tile.len);
         let Some(tile_ids) = groups.add(job, tile).await? else {
             monitor.rewind(done);
             let expected = groups.count().saturating_mul(rows.div_ceil(start)).min(rows);
             return Ok(Attempt::Split((expected + expected / 4).div_ceil(plan.max_groups)));
         };
-        ids.push(job, tile_ids).await?;
+        let omitted = request.omits_own_ids && before == tile.start;
+        if !omitted || groups.count() < start {
+            if omitted {
+                let own = |row: usize, out: &mut [u32]| {
+                    out.copy_from_slice(&words(row as u64)[..out.len()])
+                };
+                ids.push(
+                    job,
+                    host::generate(tile.range().start, id_width, job.device.threads(), own)?,
+                )
+                .await?;
+            }
+            ids.push(job, tile_ids).await?;
+        }
         monitor.advance(tile.len.into(), None)?;
     }
     let no_probe = Words::empty(1);

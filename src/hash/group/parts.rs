@@ -106,6 +106,7 @@ pub(super) async fn run(
                 .transpose()?,
             folds: request.folds.clone(),
             place: Place::Host,
+            omits_own_ids: false,
             ..request
         };
         let mut grouped = match attempt(job, &part, &accumulators, allowance, monitor).await? {

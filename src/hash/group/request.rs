@@ -58,6 +58,8 @@ pub(crate) struct Request<'a> {
     pub wants_keys: bool,
     /// The words of a group's number, if each row's is wanted. That needs `ordered`.
     pub id_width: Option<u32>,
+    /// If no key repeats, each row's group is its own number, and the ids may be left out.
+    pub omits_own_ids: bool,
     /// More keys, which are only looked up. One that has no group gets all ones.
     pub probe: Option<Words<'a>>,
     /// Where the results are bound for. They may be left elsewhere.
@@ -75,6 +77,7 @@ impl<'a> Request<'a> {
             ordered: true,
             wants_keys: false,
             id_width: None,
+            omits_own_ids: false,
             probe: None,
             place,
         }

@@ -98,6 +98,8 @@ impl Groups for GpuGroups<'_> {
     fn wanted_rows(&self) -> u64 {
         match self.last {
             (0, _) => FIRST_TILE_ROWS,
+            // So many keys will be new that an index for all rows is not far too large.
+            (rows, new) if rows > FIRST_TILE_ROWS && new > rows - rows / 8 => u64::MAX,
             (rows, new) if new > rows / 16 => 4 * rows,
             _ => u64::MAX,
         }
@@ -154,7 +156,10 @@ impl Groups for GpuGroups<'_> {
         for (accumulator, state) in accumulators.iter().zip(&self.states) {
             rows.fold(stream, accumulator, state, self.index.groups).await?;
         }
-        stream.submit().await?;
+        // The GPU folds this tile while the host sends the next.
+        if !request.keys.is_on_gpu() {
+            stream.submit().await?;
+        }
         Ok(Some(self.ids(stream, rows.ids, tile).await?))
     }
 

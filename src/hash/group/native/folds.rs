@@ -10,7 +10,7 @@ use crate::device::array::Encoding;
 use crate::device::threads::Threads;
 use crate::device::tiles::{Tile, saturate, words};
 use crate::device::words::Words;
-use crate::hash::group::exact::{self, Parts};
+use crate::hash::group::exact::{self, Parts, Span};
 use crate::hash::group::{Accumulator, Numbers, Op, Request};
 use crate::primitives::convert::{canonical_bits, join_words};
 use crate::primitives::host::{self, prefetch};
@@ -22,21 +22,16 @@ const PRIVATE_WORDS: usize = 1 << 15;
 /// The rows that a thread picks its own from at a time.
 const BURST: usize = 1024;
 
-/// The greatest [`Parts::reach`] of the floats that a column has on the host.
+/// The [`exact::reach`] of the floats that a column has on the host.
 pub(crate) fn reach(column: &Words<'_>, threads: &Threads) -> [u32; 3] {
-    #[inline(always)]
-    fn of_chunk(words: &[u32], width: u32) -> [u32; 3] {
-        let reach = |row| Parts::of(join_words(row), width, Encoding::Float).reach();
-        words.chunks_exact(width as usize).map(reach).fold([0; 3], greater)
-    }
     fn greater(a: [u32; 3], b: [u32; 3]) -> [u32; 3] {
         [a[0].max(b[0]), a[1].max(b[1]), a[2].max(b[2])]
     }
     let single = column.width() == 1;
     let of_piece = |words: &[u32]| {
         let chunks = words.par_chunks(4 * host::CHUNK);
-        let reaches =
-            chunks.map(|words| if single { of_chunk(words, 1) } else { of_chunk(words, 2) });
+        let reaches = chunks
+            .map(|words| if single { exact::reach::<1>(words) } else { exact::reach::<2>(words) });
         threads.run(|| reaches.reduce(|| [0; 3], greater))
     };
     column.host_pieces().map(of_piece).fold([0; 3], greater)
@@ -116,31 +111,49 @@ fn sum<const WIDTH: u32>(
     accumulator: &Accumulator,
     power: u32,
 ) {
-    let (words, low, encoding) =
-        (accumulator.words as usize, accumulator.span.low, accumulator.encoding);
-    let add = |state: &mut [u32], row: usize| {
-        let bits = join_words(&values[row * WIDTH as usize..][..WIDTH as usize]);
-        let Parts { negative, magnitude, position, special } = Parts::of(bits, WIDTH, encoding);
-        let (magnitude, shift) = (u128::from(magnitude), position.saturating_sub(low));
-        match <&mut [u32; FAST_WORDS as usize]>::try_from(&mut state[..words]) {
-            _ if special != 0 => state[words] |= special,
-            Ok(sum) if power == 1 => {
-                let sign = 0_u128.wrapping_sub(negative.into());
-                let term = (magnitude.wrapping_shl(shift) ^ sign).wrapping_sub(sign);
-                *sum = bytemuck::cast(bytemuck::cast::<_, u128>(*sum).wrapping_add(term));
-            }
-            _ => exact::add_term(
-                &mut state[..words],
-                magnitude.pow(power),
-                power * shift,
-                negative && power == 1,
-            ),
-        }
+    let Accumulator { words, encoding, span: Span { low, special, .. }, .. } = *accumulator;
+    let bits = |row: usize| join_words(&values[row * WIDTH as usize..][..WIDTH as usize]);
+    let merge = |all: &mut [u32], own: &[u32]| {
+        exact::add_wide(&mut all[..words as usize], own);
+        all.iter_mut().zip(own).skip(words as usize).for_each(|(all, own)| *all |= own);
     };
-    spread.run(add, |all, own| {
-        exact::add_wide(&mut all[..words], own);
-        all.iter_mut().zip(own).skip(words).for_each(|(all, own)| *all |= own);
-    });
+    if words == FAST_WORDS && power == 1 && !special {
+        // Each encoding gets a loop of its own.
+        macro_rules! run {
+            ($encoding:expr) => {
+                spread.run(
+                    |sum, row| add_short(sum, Parts::of(bits(row), WIDTH, $encoding), low),
+                    merge,
+                )
+            };
+        }
+        return match encoding {
+            Encoding::Unsigned => run!(Encoding::Unsigned),
+            Encoding::Signed => run!(Encoding::Signed),
+            Encoding::Float => run!(Encoding::Float),
+        };
+    }
+    let add = |state: &mut [u32], row: usize| {
+        let Parts { negative, magnitude, position, special } =
+            Parts::of(bits(row), WIDTH, encoding);
+        let (sum, marks) = state.split_at_mut(words as usize);
+        marks.iter_mut().for_each(|marks| *marks |= special);
+        let shift = power * position.saturating_sub(low);
+        exact::add_term(sum, u128::from(magnitude).pow(power), shift, negative && power == 1);
+    };
+    spread.run(add, merge);
+}
+
+/// Adds to a sum of [`FAST_WORDS`].
+#[inline(always)]
+fn add_short(sum: &mut [u32], Parts { negative, magnitude, position, .. }: Parts, low: u32) {
+    let sign = 0_u128.wrapping_sub(negative.into());
+    // Only a zero can lie below `low`, and any shift leaves it zero.
+    let term =
+        (u128::from(magnitude) ^ sign).wrapping_sub(sign).wrapping_shl(position.wrapping_sub(low));
+    let sum: &mut [u8] = bytemuck::cast_slice_mut(&mut sum[..FAST_WORDS as usize]);
+    let total = bytemuck::pod_read_unaligned::<u128>(sum).wrapping_add(term);
+    sum.copy_from_slice(&total.to_le_bytes());
 }
 
 impl Accumulator {
