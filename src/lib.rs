@@ -1,4 +1,4 @@
-//! Gradient boosting on any GPU, inside a memory budget.
+//! Gradient boosting, hash tables, group-by and join on any GPU, inside a memory budget.
 //!
 //! The kernels are WGSL, and run through wgpu on Vulkan, Metal, DX12 and WebGPU. Without a GPU the
 //! same jobs run on the host's cores. On one device, a result is the same bits under any budget,
@@ -18,6 +18,8 @@
 //! assert!((predictions[[3, 0]] - y[3]).abs() < 0.5);
 //! # Ok::<(), tilewise::Error>(())
 //! ```
+//!
+//! For hashing, start at [`HashSet`], [`HashMap`], [`GroupBy`], [`Join`] or [`arrays`].
 //!
 //! Every call that waits for a device has an `_async` twin, and only those exist in a browser.
 //!
@@ -72,4 +74,5 @@ pub use progress::{Progress, Stage};
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/boosting.md")]
+#[doc = include_str!("../docs/hashing.md")]
 struct Manual;

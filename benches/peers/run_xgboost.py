@@ -1,4 +1,4 @@
-"""Times XGBoost on arrays that the workloads benchmark wrote.
+"""Times XGBoost on arrays that the boosting benchmark wrote.
 
 Takes the job as one JSON argument, and prints the library's name and its runs as JSON.
 """
