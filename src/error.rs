@@ -39,6 +39,16 @@ pub enum Error {
         available: Vec<String>,
     },
 
+    /// A column that was to give coordinates holds something other than numbers.
+    #[error("the column {name:?} of {table} does not hold numbers")]
+    #[non_exhaustive]
+    NotNumeric {
+        /// What the table is called in messages.
+        table: String,
+        /// The column.
+        name: String,
+    },
+
     /// The job cannot run inside the memory budget, however it is tiled.
     #[error(
         "the memory budget of {} is too small: {what} needs {}",
@@ -108,7 +118,7 @@ pub enum Error {
     #[error("cancelled")]
     Cancelled,
 
-    /// A model is damaged, or is not a model.
+    /// A saved model or clustering is damaged, or is none.
     #[error("{name} is not a usable model: {reason}")]
     #[non_exhaustive]
     Model {

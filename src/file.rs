@@ -31,6 +31,13 @@ fn replace(
     if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
         return fill(&OpenOptions::new().write(true).open(path)?);
     }
+    // Standard output may be a file that others are writing too.
+    if ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"]
+        .iter()
+        .any(|it| path.starts_with(it))
+    {
+        return fill(&OpenOptions::new().append(true).open(path)?);
+    }
     let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
     let folder = target.parent().unwrap_or(&target);
     // Opened by hand, since tempfile's own files are private to their owner.

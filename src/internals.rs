@@ -20,6 +20,7 @@ pub fn shaders(limits: &Limits) -> Vec<Shader> {
     shaders.extend([crate::boost::predict::gpu::shader(), crate::device::gpu::self_test::shader()]);
     shaders.extend(crate::primitives::shaders(limits));
     shaders.extend(crate::hash::shaders(limits));
+    shaders.extend(crate::cluster::search::shaders(limits));
     shaders
 }
 

@@ -32,6 +32,7 @@
 //! | `static-dxc` | a bundled DXC shader compiler for DX12 |
 
 mod boost;
+mod cluster;
 mod data;
 mod device;
 mod error;
@@ -52,6 +53,10 @@ pub mod wgpu_31;
 pub use {arrow_array, arrow_schema, ndarray};
 
 pub use boost::{Booster, Dataset, DatasetBuilder, Feature, Model, Objective};
+pub use cluster::{
+    Branch, Clustering, Edge, Hdbscan, Membership, Metric, NearestNeighbors, Neighbors, Points,
+    Selection, SpanningTree, Tree,
+};
 #[cfg(all(feature = "csv", not(target_arch = "wasm32")))]
 pub use data::csv::CsvFile;
 #[cfg(all(feature = "parquet", not(target_arch = "wasm32")))]

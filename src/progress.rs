@@ -23,6 +23,10 @@ pub enum Stage {
     Predicting,
     /// Giving each row of a group-by or join the number of its key. Counts rows.
     Hashing,
+    /// Finding nearest neighbours. Counts queries.
+    Searching,
+    /// Joining points into a spanning tree. Counts edges.
+    Spanning,
 }
 
 /// How far a job has come.

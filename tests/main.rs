@@ -2,6 +2,7 @@
 
 mod boost;
 mod cli;
+mod cluster;
 mod data;
 mod device;
 mod harness;
@@ -15,6 +16,8 @@ fn main() -> std::process::ExitCode {
     data::register(&mut suite);
     boost::register(&mut suite);
     hash::register(&mut suite);
+    cluster::register(&mut suite);
+    cli::points::register(&mut suite);
     cli::register(&mut suite);
     cli::tables::register(&mut suite);
     large::register(&mut suite);

@@ -11,7 +11,7 @@ use num_traits::AsPrimitive;
 use super::ColumnKind;
 
 /// `None` for a type that cannot be read.
-pub(super) fn kind_of(data_type: &DataType) -> Option<ColumnKind> {
+pub(crate) fn kind_of(data_type: &DataType) -> Option<ColumnKind> {
     use DataType::*;
     match data_type {
         Utf8 | LargeUtf8 | Utf8View => Some(ColumnKind::Text),
@@ -25,7 +25,7 @@ pub(super) fn kind_of(data_type: &DataType) -> Option<ColumnKind> {
 
 /// For an array whose kind is [`ColumnKind::Number`]. Dates and timestamps become seconds since
 /// 1970, so that a model does not depend on their unit.
-pub(super) fn numbers(array: &dyn Array, rows: impl Iterator<Item = usize>, out: &mut [f64]) {
+pub(crate) fn numbers(array: &dyn Array, rows: impl Iterator<Item = usize>, out: &mut [f64]) {
     macro_rules! copy {
         ($array:expr, $convert:expr) => {{
             let array = $array;

@@ -1,6 +1,6 @@
 //! Tables in their various forms, read through one interface.
 
-mod arrow;
+pub(crate) mod arrow;
 mod chunk;
 mod columns;
 #[cfg(all(feature = "csv", not(target_arch = "wasm32")))]
@@ -161,6 +161,10 @@ impl<'a> Rows<'a> {
             Source::Batches(batches) => batches.iter().map(|batch| batch.num_rows() as u64).sum(),
             Source::Stream(source) => source.rows(),
         }
+    }
+
+    pub(crate) fn parses_text(&self) -> bool {
+        matches!(self.0, Source::Stream(source) if source.parses_text())
     }
 
     pub(crate) fn is_matrix(&self) -> bool {

@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, Float32Array, Float64Array, RecordBatch, new_empty_array};
+use arrow_array::cast::AsArray;
+use arrow_array::{
+    ArrayRef, DictionaryArray, Float32Array, Float64Array, Int32Array, RecordBatch, new_empty_array,
+};
 use arrow_schema::DataType;
 
 use super::{Batches, ColumnKind, Columns, Rows, Source};
@@ -37,16 +40,15 @@ impl Whole {
         Self::collect(device, rows, &mask, batches)
     }
 
-    /// One column as numbers, from a source that parses text. Its error tells which cell is none.
-    pub fn parse_numbers(device: &Device, rows: Rows<'_>, column: usize) -> Result<Option<Self>> {
-        let Source::Stream(source) = rows.0 else { return Ok(None) };
-        let mask: Vec<_> = (0..rows.columns().len()).map(|at| at == column).collect();
+    /// The same, but a source that parses text gives numbers. Its error tells which cell is none.
+    pub fn read_numbers(device: &Device, rows: Rows<'_>, wanted: &[usize]) -> Result<Self> {
+        let (Source::Stream(source), true) = (rows.0, rows.parses_text()) else {
+            return Self::read(device, rows, wanted);
+        };
+        let mask: Vec<_> = (0..rows.columns().len()).map(|at| wanted.contains(&at)).collect();
         let kinds: Vec<_> =
             mask.iter().map(|wanted| wanted.then_some(ColumnKind::Number)).collect();
-        source
-            .parses_text()
-            .then(|| Self::collect(device, rows, &mask, source.batches(&kinds)?))
-            .transpose()
+        Self::collect(device, rows, &mask, source.batches(&kinds)?)
     }
 
     fn collect(
@@ -77,6 +79,7 @@ impl Whole {
         if starts[starts.len() - 1] != rows.len() {
             return Err(Error::Data(format!("{name} changed while it was being read")));
         }
+        arrays.iter_mut().filter(|arrays| arrays.len() > 1).flatten().for_each(widen_indices);
         if starts.len() == 1 {
             starts.push(0);
             arrays =
@@ -105,4 +108,20 @@ impl Whole {
     pub fn describe(&self, column: usize) -> String {
         format!("the column {:?} of {}", self.columns.name(column), self.name)
     }
+}
+
+/// Rows that are picked from several dictionaries may have more values than narrow indices number.
+fn widen_indices(array: &mut ArrayRef) {
+    let narrow = array
+        .as_any_dictionary_opt()
+        .filter(|it| it.keys().data_type().primitive_width() < Some(4));
+    let Some(dictionary) = narrow else { return };
+    let places = if dictionary.values().is_empty() {
+        vec![0; array.len()]
+    } else {
+        dictionary.normalized_keys()
+    };
+    let indices = places.into_iter().map(|place| i32::try_from(place).unwrap_or(0)).collect();
+    let indices = Int32Array::new(indices, dictionary.keys().nulls().cloned());
+    *array = Arc::new(DictionaryArray::new(indices, dictionary.values().clone()));
 }

@@ -7,6 +7,7 @@ pub(crate) mod budget;
 mod builder;
 mod diagnosis;
 pub(crate) mod gpu;
+pub(crate) mod job;
 pub(crate) mod limits;
 pub(crate) mod threads;
 pub(crate) mod tiles;

@@ -160,6 +160,7 @@ impl Matches {
     }
 
     /// The whole output in ranges of `rows`, or of one if that is zero.
+    #[cfg(not(target_arch = "wasm32"))]
     pub fn ranges(&self, rows: u64) -> impl Iterator<Item = Range<u64>> + use<> {
         let (len, rows) = (self.len(), rows.max(1));
         (0..len.div_ceil(rows)).map(move |at| at * rows..(at * rows).saturating_add(rows).min(len))

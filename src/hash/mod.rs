@@ -6,7 +6,6 @@ mod arrow;
 mod combine;
 mod group;
 mod input;
-mod job;
 mod map;
 mod matches;
 mod set;

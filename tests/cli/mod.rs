@@ -1,5 +1,6 @@
 //! The command, run as a user would.
 
+pub mod points;
 pub mod tables;
 
 use std::fs;

@@ -52,9 +52,9 @@ fn files_are_grouped_and_joined_through_parquet(setup: Setup) {
 
 fn cells_pass_through_unchanged() {
     let shell = shell(Setup::Native);
-    let text = "zip,id,long,phone,country,mixed,x\n\
-                007,9007199254740993,123456789012345678901,+4712,NA,9007199254740993,NaN\n\
-                7,9007199254740992,123456789012345678902,4712,,0.5,-0.0\n";
+    let text = "zip,id,long,phone,country,mixed,x,digits,code\n\
+                007,9007199254740993,123456789012345678901,+4712,NA,9007199254740993,NaN,0.12345678901234567891,1E400\n\
+                7,9007199254740992,123456789012345678902,4712,,0.5,-0.0,0.12345678901234567892,2E400\n";
     shell.write("ids.csv", text);
     for column in text.lines().next().unwrap().split(',') {
         assert_eq!(shell.succeed(&format!("distinct ids.csv --by {column}")).out, text);
@@ -90,6 +90,7 @@ fn bad_tables_give_one_error_and_leave_the_output(setup: Setup) {
     let shell = shell(setup);
     shell.write("named.csv", "shop,n\nnorth,9223372036854775807\nnorth,1\n");
     shell.write("stray.csv", "k,v\n1,9\n1,10\n1,11\n1,12\n1,oops\n");
+    shell.write("long.csv", "k,v\n1,123456789012345678901\n");
     shell.write("cut.parquet", "PAR1\u{15} and no more");
     let cases: [(&str, i32, &[&str]); _] = [
         (
@@ -107,6 +108,7 @@ fn bad_tables_give_one_error_and_leave_the_output(setup: Setup) {
         ("group sales.csv --by shop --agg max:cost", 1, &["no column \"cost\""]),
         ("group sales.csv --by shop --agg sum:item", 1, &["line 2", "\"item\"", "not a number"]),
         ("group stray.csv --by k --agg max:v", 1, &["line 6", "\"oops\"", "\"v\""]),
+        ("group long.csv --by k --agg max:v", 1, &["\"v\"", "too many digits"]),
         ("group named.csv --by shop --agg sum:n", 1, &["\"n\"", "does not fit"]),
         ("group sales.csv --by shop --agg median:price", 2, &["\"median:price\"", "mean"]),
         ("group sales.csv --by shop --memory 1KiB", 1, &["budget", "needs"]),

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use arrow_cast::cast;
 use tilewise::arrow_array::types::Int32Type;
-use tilewise::arrow_array::{ArrayRef, DictionaryArray, Int8Array, ListArray, NullArray};
+use tilewise::arrow_array::{
+    ArrayRef, DictionaryArray, FixedSizeBinaryArray, Int8Array, ListArray, NullArray,
+};
 use tilewise::arrow_schema::{DataType, TimeUnit};
 use tilewise::{GroupBy, Join, JoinKind};
 
@@ -16,6 +18,7 @@ tests! {
         zeros_nans_and_nulls_make_three_groups,
         strings_keep_their_boundaries,
         long_strings_are_compared_whole,
+        very_wide_keys_are_compared_whole,
         dictionaries_are_compared_by_value,
     ];
     on &[Setup::Native, Setup::Tuned] => [every_type_is_a_key, distinct_and_factorize_follow_first_appearance, keys_that_cannot_work_are_named];
@@ -69,8 +72,16 @@ fn long_strings_are_compared_whole(setup: Setup) {
     assert_eq!(Join::on(["k"]).run(setup.device(), &all, &last).unwrap().len(), 2);
 }
 
+fn very_wide_keys_are_compared_whole(setup: Setup) {
+    let key = |row: u16| [vec![0; 20_000], (row % 1000).to_le_bytes().into()].concat();
+    let keys = FixedSizeBinaryArray::try_from_iter((0..1500).map(key)).unwrap();
+    let table = table([("k", Arc::new(keys) as ArrayRef)]);
+    let (codes, _) = GroupBy::new(["k"]).factorize(setup.device(), &table).unwrap();
+    assert!(codes.values().iter().copied().eq((0..1500).map(|row| row % 1000)));
+}
+
 fn dictionaries_are_compared_by_value(setup: Setup) {
-    let dictionary = |places: &[Option<i8>], values| {
+    let dictionary = |places: &[Option<i8>], values: &[Option<&str>]| {
         table([(
             "k",
             Arc::new(DictionaryArray::new(Int8Array::from(places.to_vec()), texts(values)))
@@ -86,6 +97,14 @@ fn dictionaries_are_compared_by_value(setup: Setup) {
         lines(&GroupBy::new(["k"]).value_counts(setup.device(), &batches).unwrap()),
         ["a|2", "b|2", "-|3"]
     );
+    // Together these have more values than their indices can number.
+    let names: Vec<_> = (0..300).map(|it| it.to_string()).collect();
+    let names: Vec<_> = names.iter().map(|it| Some(it.as_str())).collect();
+    let many: Vec<_> = names
+        .chunks(100)
+        .map(|names| dictionary(&Vec::from_iter((0..100).map(Some)), names))
+        .collect();
+    assert_eq!(lines(&GroupBy::new(["k"]).run(setup.device(), &many).unwrap())[299], "299");
     let plain = table([("k", texts(&[Some("c"), Some("b")]))]);
     let joined =
         Join::on(["k"]).kind(JoinKind::Right).run(setup.device(), &batches, &plain).unwrap();

@@ -58,6 +58,8 @@ impl Console {
                 Stage::Binning => ("binning", "rows"),
                 Stage::Training => ("training", "rounds"),
                 Stage::Hashing => ("hashing", "rows"),
+                Stage::Searching => ("searching", "points"),
+                Stage::Spanning => ("spanning", "edges"),
                 _ => ("predicting", "rows"),
             };
             let previous = last.lock().ok().and_then(|mut last| last.replace(*progress));

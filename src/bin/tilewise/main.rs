@@ -1,11 +1,15 @@
 //! The `tilewise` command.
 
+mod cluster;
 mod console;
 mod devices;
 mod distinct;
 mod group;
 mod join;
+mod neighbors;
 mod output;
+mod plot;
+mod points;
 mod predict;
 mod tables;
 mod train;
@@ -19,7 +23,7 @@ use tilewise::{Device, DeviceChoice, Error};
 
 use console::Console;
 
-/// Gradient boosting, group-by and join on any GPU, inside a memory budget.
+/// Gradient boosting, group-by, join and clustering on any GPU, inside a memory budget.
 #[derive(Parser)]
 #[command(version, after_help = EXAMPLES)]
 struct Call {
@@ -35,7 +39,8 @@ Examples:
   tilewise train sales.csv --target price --model model.json --rounds 500 --depth 8
   tilewise predict model.json new.csv --output predictions.csv
   tilewise group sales.csv --by shop,month --agg count,sum:price
-  tilewise join sales.parquet shops.csv --on shop --how left --output joined.parquet";
+  tilewise join sales.parquet shops.csv --on shop --how left --output joined.parquet
+  tilewise cluster points.npy --min-cluster-size 50 --plot clusters.png";
 
 #[derive(Subcommand)]
 enum Command {
@@ -51,6 +56,10 @@ enum Command {
     Join(join::Join),
     /// Keep the first of the rows that are alike in a CSV or Parquet file
     Distinct(distinct::Distinct),
+    /// Find the exact nearest neighbours of each row of a CSV, Parquet or NPY file
+    Neighbors(neighbors::Neighbors),
+    /// Cluster the rows of a CSV, Parquet or NPY file with HDBSCAN
+    Cluster(cluster::Cluster),
 }
 
 #[derive(Args)]
@@ -131,6 +140,8 @@ fn main() -> ExitCode {
         Command::Group(group) => group.run(&common, &console),
         Command::Join(join) => join.run(&common, &console),
         Command::Distinct(distinct) => distinct.run(&common, &console),
+        Command::Neighbors(neighbors) => neighbors.run(&common, &console),
+        Command::Cluster(cluster) => cluster.run(&common, &console),
     };
     let Err(error) = result else { return ExitCode::SUCCESS };
     // The reader of our output has all it wants.
@@ -141,7 +152,13 @@ fn main() -> ExitCode {
         return ExitCode::SUCCESS;
     }
     let ours = error.downcast_ref::<Error>();
-    console.error(&format!("{error:#}"), ours.and_then(Error::help));
+    let help = match ours {
+        Some(Error::NotNumeric { name, .. }) => {
+            Some(format!("leave it out with --ignore {name:?}"))
+        }
+        ours => ours.and_then(Error::help),
+    };
+    console.error(&format!("{error:#}"), help);
     let wrong_call = error.is::<WrongCall>() || matches!(ours, Some(Error::Parameter { .. }));
     ExitCode::from(if wrong_call { 2 } else { 1 })
 }

@@ -11,7 +11,7 @@ use parquet::basic::Compression;
 use parquet::errors::ParquetError;
 use parquet::file::properties::WriterProperties;
 use rayon::prelude::*;
-use tilewise::arrow_array::RecordBatch;
+use tilewise::arrow_array::{ArrayRef, RecordBatch};
 use tilewise::arrow_schema::{Schema, SchemaRef};
 
 use crate::tables::has_extension;
@@ -28,10 +28,31 @@ pub struct Output {
 }
 
 impl Output {
+    pub fn to(path: &Path) -> Self {
+        Self { output: Some(path.into()) }
+    }
+
+    pub fn path(&self) -> Option<&Path> {
+        self.output.as_deref()
+    }
+
+    /// Writes columns of equal length.
+    pub fn write_columns(
+        &self,
+        common: &Common,
+        columns: impl IntoIterator<Item = (impl AsRef<str>, ArrayRef)>,
+    ) -> anyhow::Result<()> {
+        let all = RecordBatch::try_from_iter(columns)?;
+        let (rows, step) = (all.num_rows(), 64 * PIECE_ROWS);
+        let batches =
+            (0..rows).step_by(step).map(|start| Ok(all.slice(start, step.min(rows - start))));
+        self.write(common, all.schema(), batches)
+    }
+
     /// Refuses, before any work, an output that cannot be right.
     pub fn check(&self, common: &Common, inputs: &[&Path]) -> anyhow::Result<()> {
         let is_other_format = |path: &Path| {
-            ["gz", "zst", "zip", "tsv", "json", "xlsx", "arrow"]
+            ["gz", "zst", "zip", "tsv", "json", "xlsx", "arrow", "feather", "pq", "npy"]
                 .iter()
                 .any(|it| has_extension(path, it))
         };
@@ -72,7 +93,10 @@ fn write_parquet(
     batches: impl Iterator<Item = io::Result<RecordBatch>>,
     out: &mut (dyn Write + Send),
 ) -> io::Result<()> {
-    let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
+    let properties = WriterProperties::builder()
+        .set_compression(Compression::SNAPPY)
+        .set_coerce_types(true)
+        .build();
     let cause = |error| match error {
         ParquetError::External(cause) => io::Error::other(cause),
         other => io::Error::other(other),

@@ -28,12 +28,20 @@ impl Reading {
             [b'0', b'0'..=b'9', ..] => Self::Texts,
             [b'+', rest @ ..] if rest.iter().all(u8::is_ascii_digit) => Self::Texts,
             _ if text.parse::<i64>().is_ok() || is_missing_marker(text) => Self::Integers,
-            _ if !digits.iter().all(u8::is_ascii_digit) && text.parse::<f64>().is_ok() => {
-                Self::Floats
-            }
+            _ if !digits.iter().all(u8::is_ascii_digit) && fits_a_float(text) => Self::Floats,
             _ => Self::Texts,
         }
     }
+}
+
+/// Whether it is a number within the range of an f64, with no more digits than one is printed with.
+fn fits_a_float(text: &str) -> bool {
+    let mantissa = text.split(['e', 'E']).next().unwrap_or(text);
+    let digits =
+        mantissa.trim_matches(['-', '+', '0', '.']).bytes().filter(u8::is_ascii_digit).count();
+    // NumPy writes 19.
+    text.parse::<f64>()
+        .is_ok_and(|number| digits == 0 || (digits <= 19 && number.is_finite() && number != 0.0))
 }
 
 pub(super) enum Builder {

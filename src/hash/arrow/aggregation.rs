@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
+use arrow_array::cast::AsArray;
+use arrow_array::types::Float64Type;
 use arrow_array::{ArrayRef, new_null_array};
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 use arrow_schema::DataType;
@@ -15,7 +17,7 @@ use crate::device::array::Encoding;
 use crate::device::tiles::host_index;
 use crate::hash::aggregate::{self, Function, Recipe};
 use crate::hash::group::{Grouped, Numbers, Op, Request, Values};
-use crate::{Device, Result, Rows};
+use crate::{Device, Error, Result, Rows};
 
 /// The column that each aggregate reads.
 pub(super) struct Sources<'t> {
@@ -44,13 +46,24 @@ impl<'t> Sources<'t> {
         let aggregates: Vec<_> =
             aggregates.iter().map(|it| it.function).zip(columns.iter().copied()).collect();
         let mut sources = Self { table, aggregates, parsed: HashMap::new() };
-        for (function, column) in sources.aggregates.clone() {
+        for (function, column) in
+            sources.aggregates.clone().into_iter().filter(|_| rows.parses_text())
+        {
             if let Some(column) = column
                 .filter(|&it| sources.parses(function, it) && !sources.parsed.contains_key(&it))
             {
-                sources
-                    .parsed
-                    .extend(Whole::parse_numbers(device, rows, column)?.map(|it| (column, it)));
+                let parsed = Whole::read_numbers(device, rows, &[column])?;
+                let arrays = parsed
+                    .arrays(column)
+                    .iter()
+                    .filter_map(|it| it.as_primitive_opt::<Float64Type>());
+                if arrays.flatten().flatten().any(|number| number.abs() >= (1_u64 << 53) as f64) {
+                    let column = table.describe(column);
+                    return Err(Error::Data(format!(
+                        "{column} has numbers with too many digits to aggregate exactly"
+                    )));
+                }
+                sources.parsed.insert(column, parsed);
             }
         }
         Ok(sources)

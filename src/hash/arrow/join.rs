@@ -194,9 +194,21 @@ impl Joined {
         self.schema.clone()
     }
 
-    /// All rows, `rows` at a time.
-    pub fn batches(&self, rows: u64) -> impl Iterator<Item = Result<RecordBatch>> {
-        self.matches.ranges(rows).map(|range| self.slice(range))
+    /// All rows, `rows` at a time, or fewer where a column's text would not fit one array.
+    pub fn batches(&self, mut rows: u64) -> impl Iterator<Item = Result<RecordBatch>> {
+        let mut start = 0;
+        std::iter::from_fn(move || {
+            while start < self.len() {
+                let len = rows.clamp(1, self.len() - start);
+                let batch = self.slice(start..start + len);
+                if batch.is_ok() || len == 1 {
+                    start += len;
+                    return Some(batch);
+                }
+                rows = len / 8;
+            }
+            None
+        })
     }
 
     /// Some of the rows.

@@ -13,13 +13,18 @@ use rayon::prelude::*;
 
 use super::cells::{self, Column, type_name};
 use crate::device::threads::Threads;
-use crate::device::tiles::{host_index, narrow};
+use crate::device::tiles::{host_index, narrow, words};
 use crate::device::words::Words;
+use crate::hash::group::Numbers;
 use crate::primitives::convert::canonical_bits;
+use crate::primitives::host;
 use crate::{Error, Result};
 
 /// A UUID in text fits, with its length and a null byte, in ten words.
 const MAX_INLINE: usize = 38;
+/// A key of more words is replaced by its number too. A device would gain nothing on it, and a
+/// software driver would end the loops over its words early.
+const MAX_WIDTH: u32 = 64;
 /// In place of the length.
 const LONG: u8 = u8::MAX;
 
@@ -146,5 +151,16 @@ pub(super) fn pack<'c, const TABLES: usize>(
             None => cells::generate(columns[0].table, width, threads, write)?,
         };
     }
-    Ok(packed)
+    if width <= MAX_WIDTH {
+        return Ok(packed);
+    }
+    let (numbering, mut numbered) = (Numbering::new(), [(); TABLES].map(|()| Words::empty(2)));
+    for (numbered, packed) in numbered.iter_mut().zip(&packed) {
+        let keys = Numbers::of(packed);
+        let write = |row, out: &mut [u32]| {
+            out.copy_from_slice(&words(numbering.number(bytemuck::cast_slice(keys.row(row)))))
+        };
+        *numbered = host::generate(keys.len(), 2, threads, write)?;
+    }
+    Ok(numbered)
 }

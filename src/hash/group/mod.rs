@@ -12,7 +12,7 @@ mod request;
 
 pub(super) use request::{Accumulator, Grouped, Op, Request, Values};
 
-use super::job::{Job, Sink};
+use crate::device::job::{Job, Sink};
 use crate::device::tiles::{Tile, Tiling, words};
 use crate::device::words::{Place, Words};
 use crate::primitives::{convert, host};

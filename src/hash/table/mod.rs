@@ -13,7 +13,7 @@ pub use options::TableOptions;
 pub(super) use retrieve::Cursor;
 pub(super) use store::Winner;
 
-use super::job::{Job, Sink};
+use crate::device::job::{Job, Sink};
 use crate::device::tiles::{Tile, Tiling};
 use crate::device::words::{Place, Words};
 use crate::primitives::{convert, key_hash, partition};
@@ -179,13 +179,13 @@ impl Table {
     ) -> Result<store::Stored> {
         let room = self.capacity() - self.len();
         let staged = self.store.stage(job, write, tile).await?;
-        self.torn = true;
+        let was_torn = std::mem::replace(&mut self.torn, true);
         let stored = self.store.write(job, staged, room).await?;
         for (tally, gain) in self.tallies.iter_mut().zip(&stored.gains) {
             tally.taken += gain.in_empty_slots;
             tally.live += if stored.fits(room) { gain.in_empty_slots + gain.revived } else { 0 };
         }
-        self.torn = false;
+        self.torn = was_torn;
         Ok(stored)
     }
 
@@ -234,6 +234,7 @@ impl Table {
     async fn rebuild_in_place(&mut self, job: &mut Job<'_>) -> Result<()> {
         let entries = self.all_entries(job, Place::Host).await?;
         self.empty(job).await?;
+        self.torn = true;
         let refilled = self.refill(job, &entries).await;
         self.torn = refilled.is_err();
         refilled

@@ -8,9 +8,9 @@ use rayon::prelude::*;
 use super::geometry::{ERASED, Geometry, Probe, TAKEN};
 use super::store::{Columns, Gain, Stored, Winner, Write};
 use crate::device::budget::Reservation;
+use crate::device::job::Job;
 use crate::device::tiles::{Tile, host_index};
 use crate::device::words::{Block, Words};
-use crate::hash::job::Job;
 use crate::primitives::host::{self, Parts};
 use crate::{Result, host_memory};
 

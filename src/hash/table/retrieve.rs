@@ -2,9 +2,9 @@
 
 use super::Table;
 use super::store::Columns;
+use crate::device::job::{Job, Sink};
 use crate::device::tiles::saturate;
 use crate::device::words::Place;
-use crate::hash::job::{Job, Sink};
 use crate::{Error, Result};
 
 /// How far a reading has come.

@@ -6,9 +6,9 @@ use super::geometry::Geometry;
 use super::gpu::{self, GpuStore};
 use super::native::{self, NativeStore};
 use crate::Result;
+use crate::device::job::Job;
 use crate::device::tiles::Tile;
 use crate::device::words::Words;
-use crate::hash::job::Job;
 
 /// Which row of a key decides its value.
 #[derive(Clone, Copy, PartialEq)]

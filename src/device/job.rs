@@ -1,4 +1,4 @@
-//! What every hash job has on either back end: its device, a stream if that is a GPU, and results
+//! What a job has on either back end: its device, a stream if that is a GPU, and results
 //! that arrive tile by tile.
 
 use crate::device::budget::Reservation;
@@ -7,7 +7,7 @@ use crate::device::tiles::host_index;
 use crate::device::words::{Block, Place, Words};
 use crate::{Device, Result, host_memory};
 
-pub(super) struct Job<'d> {
+pub(crate) struct Job<'d> {
     pub device: &'d Device,
     stream: Option<Stream<'d>>,
 }
@@ -58,7 +58,7 @@ impl<'d> Job<'d> {
 }
 
 /// Collects a result of a known size. One that is bound for the host leaves the GPU as it comes.
-pub(super) struct Sink {
+pub(crate) struct Sink {
     place: Place,
     rows: u64,
     filled: u64,

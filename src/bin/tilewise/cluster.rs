@@ -1,0 +1,173 @@
+//! `tilewise cluster`
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::bail;
+use clap::{Args, ValueEnum};
+use indicatif::HumanCount;
+use serde_json::json;
+use tilewise::arrow_array::{ArrayRef, Float32Array, Float64Array, Int64Array, UInt64Array};
+use tilewise::{Clustering, Hdbscan, Selection};
+
+use crate::console::Console;
+use crate::output::Output;
+use crate::points::Coordinates;
+use crate::tables::has_extension;
+use crate::{Common, WrongCall, check_output, plot};
+
+#[derive(Args)]
+pub struct Cluster {
+    /// A CSV, Parquet or NPY file with a point in each row
+    data: PathBuf,
+    /// The fewest rows in a cluster
+    #[arg(long, value_name = "N", default_value_t = 5)]
+    min_cluster_size: usize,
+    /// The rows within a row's core distance, itself among them [default: the least cluster size]
+    #[arg(long, value_name = "N")]
+    min_samples: Option<usize>,
+    /// Pass over larger clusters, if the selection is eom
+    #[arg(long, value_name = "N")]
+    max_cluster_size: Option<usize>,
+    /// Leave clusters together that part at less than this distance
+    #[arg(long, value_name = "X", default_value_t = 0.0)]
+    cluster_selection_epsilon: f64,
+    /// How the clusters are chosen
+    #[arg(long, default_value = "eom")]
+    selection: Method,
+    /// Let all the data be one cluster
+    #[arg(long)]
+    allow_single_cluster: bool,
+    /// Divide distances, but not core distances, by this
+    #[arg(long, value_name = "X", default_value_t = 1.0)]
+    alpha: f64,
+    /// A column that says how many copies each row counts as
+    #[arg(long, value_name = "COLUMN")]
+    weight: Option<String>,
+    #[command(flatten)]
+    coordinates: Coordinates,
+    #[command(flatten)]
+    output: Output,
+    /// Also write the edges of the spanning tree
+    #[arg(long, value_name = "EDGES.csv")]
+    mst: Option<PathBuf>,
+    /// Also draw the clusters
+    #[arg(long, value_name = "PICTURE.png")]
+    plot: Option<PathBuf>,
+    /// Also save the clustering, for the library to load
+    #[arg(long, value_name = "FILE")]
+    save: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Method {
+    /// Excess of mass: those that last longest with the most rows
+    Eom,
+    /// Those that split no further
+    Leaf,
+}
+
+impl Cluster {
+    fn check_outputs(&self, common: &Common) -> anyhow::Result<()> {
+        self.output.check(common, &[&self.data])?;
+        self.mst.iter().try_for_each(|path| Output::to(path).check(common, &[&self.data]))?;
+        self.plot
+            .iter()
+            .chain(&self.save)
+            .try_for_each(|path| check_output(path, &[&self.data]))?;
+        if let Some(path) = self.plot.as_ref().filter(|path| !has_extension(path, "png")) {
+            bail!(WrongCall(format!("the picture is a PNG, which {} is not", path.display())));
+        }
+        let paths = [&self.mst, &self.plot, &self.save]
+            .map(Option::as_deref)
+            .into_iter()
+            .chain([self.output.path()]);
+        let paths: Vec<_> = paths.flatten().map(std::path::absolute).collect::<Result<_, _>>()?;
+        match (1..paths.len()).find(|&at| paths[..at].contains(&paths[at])) {
+            Some(at) => {
+                bail!(WrongCall(format!("{} is named for two outputs", paths[at].display())))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn settings(&self) -> Hdbscan {
+        let settings = Hdbscan::new(self.min_cluster_size)
+            .min_samples(self.min_samples.unwrap_or(self.min_cluster_size))
+            .metric(self.coordinates.metric)
+            .alpha(self.alpha)
+            .cluster_selection_epsilon(self.cluster_selection_epsilon)
+            .allow_single_cluster(self.allow_single_cluster)
+            .selection(match self.selection {
+                Method::Eom => Selection::ExcessOfMass,
+                Method::Leaf => Selection::Leaf,
+            });
+        self.max_cluster_size.map_or(settings, |size| settings.max_cluster_size(size))
+    }
+
+    pub fn run(&self, common: &Common, console: &Console) -> anyhow::Result<()> {
+        self.check_outputs(common)?;
+        let device = common.open_device()?;
+        console.announce(&device);
+        let watched = device.with_progress(console.watcher(""));
+        let input = self.coordinates.read(&watched, &self.data, self.weight.as_deref(), None)?;
+        let clustering = match &input.weights {
+            None => self.settings().fit(&watched, &input.points)?,
+            Some(weights) => self.settings().fit_weighted(&watched, &input.points, weights)?,
+        };
+        console.clear_bar();
+        let count = |label| clustering.labels().iter().filter(|&&it| it == label).count() as u64;
+        for (label, what) in
+            [(Clustering::MISSING, "a missing"), (Clustering::INFINITE, "an infinite")]
+        {
+            if count(label) > 0 {
+                console.note(format_args!(
+                    "note: {} row(s) with {what} value are labelled {label}",
+                    HumanCount(count(label))
+                ));
+            }
+        }
+
+        if let Some(path) = &self.mst {
+            write_edges(common, &clustering, path)?;
+        }
+        if let Some(path) = &self.plot {
+            tilewise::write_atomically(path, |out| plot::write(&input.points, &clustering, out))?;
+        }
+        if let Some(path) = &self.save {
+            clustering.save(path)?;
+        }
+        let scores = |values: &[f32]| {
+            Arc::new(Float32Array::from_iter(
+                values.iter().map(|&it| Some(it).filter(|it| !it.is_nan())),
+            ))
+        };
+        let columns: [(_, ArrayRef); 3] = [
+            ("cluster", Arc::new(Int64Array::from(clustering.labels().to_vec()))),
+            ("probability", scores(clustering.probabilities())),
+            ("outlier_score", scores(clustering.outlier_scores())),
+        ];
+        self.output.write_columns(common, columns)?;
+        let (rows, clusters, noise) =
+            (input.points.rows() as u64, clustering.clusters() as u64, count(Clustering::NOISE));
+        let summary = format!(
+            "found {} cluster(s) in {} rows, {} of them noise,",
+            HumanCount(clusters),
+            HumanCount(rows),
+            HumanCount(noise)
+        );
+        let fields = json!({"rows": rows, "dimensions": input.points.dims(), "clusters": clusters, "noise": noise});
+        Ok(console.finish(&device, summary, fields)?)
+    }
+}
+
+fn write_edges(common: &Common, clustering: &Clustering, path: &Path) -> anyhow::Result<()> {
+    let tree = clustering.tree();
+    let edges = tree.edges().iter();
+    let columns: [(_, ArrayRef); 3] = [
+        ("from", Arc::new(UInt64Array::from_iter_values(edges.clone().map(|edge| edge.from)))),
+        ("to", Arc::new(UInt64Array::from_iter_values(edges.clone().map(|edge| edge.to)))),
+        ("weight", Arc::new(Float64Array::from_iter_values(edges.map(|edge| edge.weight)))),
+    ];
+    Output::to(path).write_columns(common, columns)
+}

@@ -1,0 +1,77 @@
+//! `tilewise neighbors`
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use clap::Args;
+use indicatif::HumanCount;
+use serde_json::json;
+use tilewise::NearestNeighbors;
+use tilewise::arrow_array::{ArrayRef, Float32Array, UInt64Array};
+
+use crate::Common;
+use crate::console::Console;
+use crate::output::Output;
+use crate::points::Coordinates;
+
+#[derive(Args)]
+pub struct Neighbors {
+    /// A CSV, Parquet or NPY file with a point in each row
+    data: PathBuf,
+    /// The neighbours of each, up to 1,024
+    #[arg(short, value_name = "N")]
+    k: usize,
+    /// Find the neighbours in DATA of this file's rows, in place of its own
+    #[arg(long, value_name = "FILE")]
+    queries: Option<PathBuf>,
+    #[command(flatten)]
+    coordinates: Coordinates,
+    #[command(flatten)]
+    output: Output,
+}
+
+impl Neighbors {
+    pub fn run(&self, common: &Common, console: &Console) -> anyhow::Result<()> {
+        let inputs: Vec<_> =
+            [&self.data].into_iter().chain(&self.queries).map(PathBuf::as_path).collect();
+        self.output.check(common, &inputs)?;
+        let device = common.open_device()?;
+        console.announce(&device);
+        let (watched, search) = (
+            device.with_progress(console.watcher("")),
+            NearestNeighbors::new(self.k).metric(self.coordinates.metric),
+        );
+        let input = self.coordinates.read(&watched, &self.data, None, None)?;
+        let found = match &self.queries {
+            None => search.of_points(&watched, &input.points)?,
+            Some(path) => {
+                let queries =
+                    self.coordinates.read(&watched, path, None, input.columns.as_deref())?;
+                search.of_queries(&watched, &input.points, &queries.points)?
+            }
+        };
+        console.clear_bar();
+        let rows = found
+            .rows
+            .columns()
+            .into_iter()
+            .map(|it| Arc::new(UInt64Array::from(it.to_vec())) as ArrayRef);
+        let distances = found
+            .distances
+            .columns()
+            .into_iter()
+            .map(|it| Arc::new(Float32Array::from(it.to_vec())) as ArrayRef);
+        let names = |name: &'static str| (1..=self.k).map(move |rank| format!("{name}_{rank}"));
+        self.output.write_columns(
+            common,
+            names("neighbor").zip(rows).chain(names("distance").zip(distances)),
+        )?;
+        let rows = found.rows.nrows() as u64;
+        let summary = format!("found {} neighbours for each of {} rows", self.k, HumanCount(rows));
+        Ok(console.finish(
+            &device,
+            summary,
+            json!({"rows": rows, "dimensions": input.points.dims()}),
+        )?)
+    }
+}

@@ -1,0 +1,305 @@
+//! Borůvka's algorithm: in each round every component takes its least edge to another.
+//!
+//! Edges are totally ordered by (weight, distance, smaller row, larger row), so the tree is unique.
+//! Most come from each point's list of neighbours. The list also gives a floor under the point's
+//! other edges, and the device searches only from points whose floor is not above the best edge that
+//! their component has so far. All state is a few words for each point.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use rayon::prelude::*;
+
+use super::number;
+use super::search::{self, Hit, Mark, Marks, NONE, Queries, Searcher, UNBOUNDED};
+use super::space::Space;
+use super::union_find::UnionFind;
+use crate::device::threads::Threads;
+use crate::device::tiles::words;
+use crate::progress::Monitor;
+use crate::{Error, Result};
+
+/// An edge between two points, of which the first has the smaller row. Its lengths are raw.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq, bytemuck::Pod, bytemuck::Zeroable)]
+pub(super) struct Link {
+    pub weight: f32,
+    pub distance: f32,
+    pub points: [u32; 2],
+}
+
+/// The bits of a weight over those of a distance, which order as the pair does.
+type Length = u64;
+const NO_EDGE: Length = u64::MAX;
+
+fn pair(high: u32, low: u32) -> u64 {
+    u64::from(high) << 32 | u64::from(low)
+}
+
+impl Link {
+    pub fn order(&self, rows: &[u32]) -> (Length, u64) {
+        let [a, b] = self.points.map(|point| rows[point as usize]);
+        (pair(self.weight.to_bits(), self.distance.to_bits()), pair(a, b))
+    }
+}
+
+/// What is known of a point's edges out of its component.
+#[derive(Clone, Copy)]
+struct Outlook {
+    /// The least of them, and where it leads; or `NO_EDGE`.
+    length: Length,
+    to: u32,
+    /// No edge that is less than that one and unknown is shorter than this. It is `NO_EDGE` while a
+    /// search has shown that there is none.
+    floor: Length,
+    /// The same, for after that edge has come inside the component.
+    later_floor: Length,
+    /// Whether its list still leads outside.
+    listed: bool,
+}
+
+struct Rounds<'a> {
+    space: &'a Space,
+    cores: &'a [f32],
+    lists: &'a [Hit],
+    components: Vec<u32>,
+    sizes: Vec<u32>,
+    outlooks: Vec<Outlook>,
+    /// For each component, the least length known.
+    best: Vec<AtomicU64>,
+    links: Vec<Link>,
+}
+
+/// Lowers a minimum. Reading first keeps a large component's line from passing between cores.
+fn lower(least: &AtomicU64, value: u64) {
+    if value < least.load(Relaxed) {
+        least.fetch_min(value, Relaxed);
+    }
+}
+
+fn minima(len: usize) -> Vec<AtomicU64> {
+    (0..len).into_par_iter().with_min_len(1 << 14).map(|_| AtomicU64::new(u64::MAX)).collect()
+}
+
+fn length(cores: &[f32], point: usize, hit: &Hit) -> Length {
+    let distance = hit.distance.to_bits();
+    pair(distance.max(cores[point].to_bits()).max(cores[hit.point as usize].to_bits()), distance)
+}
+
+impl<'a> Rounds<'a> {
+    fn new(space: &'a Space, cores: &'a [f32], lists: &'a [Hit]) -> Self {
+        let (len, k) = (space.len(), lists.len() / space.len());
+        let outlook = |(list, core): (&[Hit], &f32)| {
+            let last = list[k - 1].distance.to_bits();
+            let floor = if k + 1 == len { NO_EDGE } else { pair(last.max(core.to_bits()), last) };
+            Outlook { length: NO_EDGE, to: NONE, floor, later_floor: floor, listed: true }
+        };
+        let outlooks = lists.par_chunks(k).zip(cores).map(outlook).collect();
+        let (components, links) = ((0..number(len)).collect(), Vec::with_capacity(len - 1));
+        Self {
+            space,
+            cores,
+            lists,
+            components,
+            sizes: vec![1; len],
+            outlooks,
+            best: Vec::new(),
+            links,
+        }
+    }
+
+    /// Replaces the edges that have come inside their components from the lists.
+    fn consult_lists(&mut self) {
+        self.best = minima(self.sizes.len());
+        let Self { space, cores, lists, components, best, .. } = self;
+        let each = self
+            .outlooks
+            .par_iter_mut()
+            .zip(lists.par_chunks(lists.len() / space.len()))
+            .enumerate();
+        each.with_min_len(1 << 12).for_each(|(point, (outlook, list))| {
+            let own = components[point];
+            if outlook.to == NONE || components[outlook.to as usize] == own {
+                let outside = list
+                    .iter()
+                    .take(if outlook.listed { list.len() } else { 0 })
+                    .filter(|hit| components[hit.point as usize] != own);
+                // Equally near neighbours are listed by row, so the first of equals is the least.
+                let least = outside
+                    .map(|hit| (length(cores, point, hit), hit.point))
+                    .min_by_key(|edge| edge.0);
+                (outlook.length, outlook.to) = least.unwrap_or((NO_EDGE, NONE));
+                (outlook.floor, outlook.listed) = (outlook.later_floor, least.is_some());
+            }
+            lower(&best[own as usize], outlook.length);
+        });
+    }
+
+    fn best_of(&self, point: usize) -> Length {
+        self.best[self.components[point] as usize].load(Relaxed)
+    }
+
+    /// Whether the point may have an edge that beats its component's best.
+    fn is_in_doubt(&self, point: usize) -> bool {
+        let floor = self.outlooks[point].floor;
+        floor != NO_EDGE && floor <= self.best_of(point)
+    }
+
+    fn points_where(&self, keep: impl Fn(usize) -> bool + Sync) -> Vec<u32> {
+        (0..self.space.len())
+            .into_par_iter()
+            .with_min_len(1 << 14)
+            .filter(|&point| keep(point))
+            .map(number)
+            .collect()
+    }
+
+    async fn search(
+        &mut self,
+        searcher: &mut Searcher<'_>,
+        points: &[u32],
+        threads: &Threads,
+        monitor: &mut Monitor,
+    ) -> Result<()> {
+        // Where a bound saves nothing, a search without one learns more for later rounds.
+        let bound_of = |point: usize| match self.best_of(point) {
+            best if best != NO_EDGE && search::prunes(self.space.dims) => {
+                f32::from_bits(words(best)[1])
+            }
+            _ => UNBOUNDED,
+        };
+        let mark =
+            |point: usize| Mark::query(bound_of(point), self.cores[point], self.components[point]);
+        let marks = Marks { cores: Some(self.cores), components: Some(&self.components) };
+        let queries = Queries { space: self.space, points: Some(points), mark: &mark };
+        let hits = searcher.collect(marks, queries, 1, (monitor, 0)).await?;
+        let outlook = |(&point, hit): (&u32, &Hit)| {
+            let old = self.outlooks[point as usize];
+            if hit.point == NONE {
+                let floor = pair(bound_of(point as usize).to_bits() + 1, 0);
+                return Outlook { floor, later_floor: floor, ..old };
+            }
+            let length = length(self.cores, point as usize, hit);
+            Outlook {
+                length,
+                to: hit.point,
+                floor: NO_EDGE,
+                later_floor: length.max(old.later_floor),
+                ..old
+            }
+        };
+        let found: Vec<_> = threads.run(|| points.par_iter().zip(&hits).map(outlook).collect());
+        for (&point, outlook) in points.iter().zip(found) {
+            self.outlooks[point as usize] = outlook;
+            let best = self.best[self.components[point as usize] as usize].get_mut();
+            *best = outlook.length.min(*best);
+        }
+        Ok(())
+    }
+
+    /// Adds the least edge of each component but `resting`, and numbers the components again.
+    fn merge(&mut self, resting: Option<u32>) {
+        let (space, components, outlooks) = (self.space, &self.components, &self.outlooks);
+        let link_of = |point: u32| {
+            let (Outlook { length, to, .. }, rows) = (outlooks[point as usize], &space.rows);
+            let [distance, weight] = words(length).map(f32::from_bits);
+            Link {
+                weight,
+                distance,
+                points: if rows[point as usize] < rows[to as usize] {
+                    [point, to]
+                } else {
+                    [to, point]
+                },
+            }
+        };
+        let tied = self.points_where(|point| {
+            outlooks[point].to != NONE
+                && outlooks[point].length == self.best_of(point)
+                && Some(components[point]) != resting
+        });
+        let least = minima(self.sizes.len());
+        let least_of = |point: u32| {
+            (&least[components[point as usize] as usize], link_of(point).order(&space.rows).1)
+        };
+        tied.par_iter().map(|&point| least_of(point)).for_each(|(least, rows)| lower(least, rows));
+        let wins =
+            |&point: &u32| matches!(least_of(point), (least, rows) if least.load(Relaxed) == rows);
+        let chosen: Vec<_> = tied.into_par_iter().filter(wins).map(link_of).collect();
+
+        let mut sets = UnionFind::new(self.sizes.len());
+        let joins = |link: &Link| {
+            sets.join(components[link.points[0] as usize], components[link.points[1] as usize])
+        };
+        self.links.extend(chosen.into_iter().filter(joins));
+        let (mut numbers, mut sizes) = (vec![NONE; self.sizes.len()], Vec::new());
+        for (old, &size) in self.sizes.iter().enumerate() {
+            let root = sets.find(number(old)) as usize;
+            if numbers[root] == NONE {
+                numbers[root] = number(sizes.len());
+                sizes.push(0);
+            }
+            numbers[old] = numbers[root];
+            sizes[numbers[old] as usize] += size;
+        }
+        self.sizes = sizes;
+        self.components
+            .par_iter_mut()
+            .with_min_len(1 << 14)
+            .for_each(|it| *it = numbers[*it as usize]);
+    }
+}
+
+/// The tree's edges in their order, from each point's core distance and equally long list.
+pub(super) async fn span(
+    searcher: &mut Searcher<'_>,
+    space: &Space,
+    (cores, lists): (&[f32], &[Hit]),
+    threads: &Threads,
+    monitor: &mut Monitor,
+) -> Result<Vec<Link>> {
+    /// In a component with no edge yet, one point in so many goes first, to bound the others.
+    const SCOUTS: usize = 64;
+    if space.len() < 2 {
+        return Ok(Vec::new());
+    }
+    let mut rounds = threads.run(|| Rounds::new(space, cores, lists));
+    while rounds.sizes.len() > 1 {
+        threads.run(|| rounds.consult_lists());
+        // Every edge of the largest component is also another's, so it need not search.
+        let largest =
+            (0..).zip(&rounds.sizes).max_by_key(|(_, size)| **size).map_or(0, |(it, _)| it);
+        let searches = |rounds: &Rounds<'_>, point: usize| {
+            rounds.components[point] != largest && rounds.is_in_doubt(point)
+        };
+        if search::prunes(space.dims) {
+            let scouts = |point: usize| {
+                point.is_multiple_of(SCOUTS)
+                    && rounds.best_of(point) == NO_EDGE
+                    && searches(&rounds, point)
+            };
+            let scouts = threads.run(|| rounds.points_where(scouts));
+            rounds.search(searcher, &scouts, threads, monitor).await?;
+        }
+        let doubtful = threads.run(|| rounds.points_where(|point| searches(&rounds, point)));
+        rounds.search(searcher, &doubtful, threads, monitor).await?;
+
+        let before = rounds.links.len();
+        threads.run(|| {
+            let rests = (0..space.len())
+                .into_par_iter()
+                .any(|point| rounds.components[point] == largest && rounds.is_in_doubt(point));
+            rounds.merge(rests.then_some(largest));
+        });
+        if rounds.links.len() == before {
+            return Err(Error::Device("a search found no point where there are some".into()));
+        }
+        monitor.advance((rounds.links.len() - before) as u64, None)?;
+    }
+    let mut links = rounds.links;
+    let length = |link: &Link| pair(link.weight.to_bits(), link.distance.to_bits());
+    let compare = |a: &Link, b: &Link| {
+        length(a).cmp(&length(b)).then_with(|| a.order(&space.rows).cmp(&b.order(&space.rows)))
+    };
+    threads.run(|| links.par_sort_unstable_by(compare));
+    Ok(links)
+}

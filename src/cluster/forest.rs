@@ -1,0 +1,263 @@
+//! The spanning tree of the distinct points, with all that is needed to go back to the rows.
+
+use std::hash::BuildHasher;
+
+use rayon::prelude::*;
+
+use super::boruvka::{self, Link};
+use super::frame::Frame;
+use super::reachability::Density;
+use super::search::{self, Mark, Marks, Queries, Searcher};
+use super::space::Space;
+use super::{Edge, Metric, Points, to_f32};
+use crate::{Device, Error, Result, Stage, text};
+
+/// In place of a row's point: it has a NaN, or else an infinity.
+pub(super) const MISSING: u32 = u32::MAX;
+pub(super) const INFINITE: u32 = u32::MAX - 1;
+
+/// What decides the tree.
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub(super) struct Reach {
+    pub metric: Metric,
+    pub min_samples: usize,
+    pub alpha: f64,
+}
+
+impl Reach {
+    pub fn check(&self) -> Result<()> {
+        Error::require(self.min_samples >= 1, "min_samples", "at least 1", self.min_samples)?;
+        Error::require(
+            (1e-3..=1e3).contains(&self.alpha),
+            "alpha",
+            "from 0.001 to 1,000",
+            self.alpha,
+        )
+    }
+}
+
+/// Identical rows are one point, whose row is the first of them and whose weight is their sum.
+pub(super) struct Forest {
+    pub reach: Reach,
+    pub frame: Frame,
+    pub space: Space,
+    /// For each row. One that weighs nothing has its nearest point.
+    pub points: Vec<u32>,
+    /// The rows that weigh nothing, ascending.
+    pub weightless: Vec<u32>,
+    /// For each point.
+    pub weights: Vec<f64>,
+    /// For each point, raw. In place of dividing every distance by alpha, these are multiplied by it,
+    /// so that a weight is always one of three numbers and never a rounded product.
+    pub cores: Vec<f32>,
+    /// In their order.
+    pub links: Vec<Link>,
+}
+
+/// For each of the points in `placed`, the first that is identical to it.
+fn first_copies(placed: &[f32], dims: usize) -> Vec<u32> {
+    let hasher = foldhash::quality::RandomState::default();
+    let bits = |item: u32| bytemuck::cast_slice::<_, u32>(&placed[item as usize * dims..][..dims]);
+    let items = 0..super::number(placed.len() / dims);
+    let mut sorted: Vec<_> =
+        items.clone().into_par_iter().map(|item| (hasher.hash_one(bits(item)), item)).collect();
+    sorted.par_sort_unstable();
+    let mut firsts: Vec<_> = items.collect();
+    for run in sorted.chunk_by(|a, b| a.0 == b.0) {
+        for &(_, item) in &run[1..] {
+            firsts[item as usize] =
+                run.iter().find(|other| bits(other.1) == bits(item)).map_or(item, |it| it.1);
+        }
+    }
+    firsts
+}
+
+fn check_weights(weights: &[f64], rows: usize) -> Result<()> {
+    if weights.len() != rows {
+        let [rows, given] = [rows, weights.len()].map(|len| text::count(len as u64));
+        return Err(Error::Data(format!("there are {rows} points, but {given} weights")));
+    }
+    match weights.iter().position(|weight| !(0.0..1e100).contains(weight)) {
+        Some(row) => Err(Error::Data(format!(
+            "row {} (counted from 0) has the weight {}, but a weight must be finite and not negative",
+            text::count(row as u64),
+            weights[row]
+        ))),
+        None => Ok(()),
+    }
+}
+
+impl Forest {
+    /// The distinct points of the finite rows, with no tree yet.
+    fn plant(
+        device: &Device,
+        input: &Points<'_>,
+        weights: Option<&[f64]>,
+        reach: Reach,
+    ) -> Result<Self> {
+        input.check_shape()?;
+        weights.map_or(Ok(()), |weights| check_weights(weights, input.rows()))?;
+        let (dims, weight) =
+            (input.dims(), |row: usize| weights.map_or(1.0, |weights| weights[row]));
+        let rows = input.finite_rows(|row| weight(row) > 0.0);
+        let total = rows.iter().map(|&row| weight(row as usize)).sum::<f64>();
+        if total < reach.min_samples as f64 * (1.0 - 1e-12) {
+            let what = if weights.is_some() {
+                "the finite rows weigh only"
+            } else {
+                "the number of finite rows is only"
+            };
+            return Err(Error::Data(format!(
+                "min_samples is {}, but {what} {}",
+                reach.min_samples,
+                total.abs()
+            )));
+        }
+        let frame = Frame::around(reach.metric, &[(input, &rows)]);
+        let placed = frame.place(input, &rows)?;
+        let firsts = first_copies(&placed, dims);
+        let distinct = firsts
+            .par_iter()
+            .enumerate()
+            .filter(|&(item, &first)| first as usize == item)
+            .map(|(_, &first)| first);
+        let (space, items) =
+            Space::new(&placed, dims, &rows, distinct, search::order_for(device, dims))?;
+
+        let kind = |row: usize| if input.row(row).any(f64::is_nan) { MISSING } else { INFINITE };
+        let mut points: Vec<_> = match rows.len() == input.rows() {
+            true => vec![0; rows.len()],
+            false => (0..input.rows()).into_par_iter().map(kind).collect(),
+        };
+        (0..).zip(&space.rows).for_each(|(point, &row)| points[row as usize] = point);
+        let mut sums: Vec<_> = space.rows.par_iter().map(|&row| weight(row as usize)).collect();
+        for (&row, &first) in rows.iter().zip(&firsts).filter(|_| items.len() < rows.len()) {
+            let first = rows[first as usize];
+            if first != row {
+                points[row as usize] = points[first as usize];
+                sums[points[row as usize] as usize] += weight(row as usize);
+            }
+        }
+        let weightless = if weights.is_some() {
+            input.finite_rows(|row| weight(row) == 0.0)
+        } else {
+            Vec::new()
+        };
+        Ok(Self {
+            reach,
+            frame,
+            space,
+            points,
+            weightless,
+            weights: sums,
+            cores: Vec::new(),
+            links: Vec::new(),
+        })
+    }
+
+    pub async fn grow(
+        device: &Device,
+        input: &Points<'_>,
+        weights: Option<&[f64]>,
+        reach: Reach,
+    ) -> Result<Self> {
+        reach.check()?;
+        let threads = device.threads();
+        let mut forest = threads.run(|| Self::plant(device, input, weights, reach))?;
+        let (space, density) = (&forest.space, forest.density());
+        // A longer list saves searches, which in few dimensions are cheap.
+        let listed = if search::prunes(space.dims) { 8 } else { 16 }.min(space.len() - 1);
+        let mut searcher = Searcher::new(
+            device,
+            space,
+            reach.metric,
+            density.neighbours().min(space.len()).max(listed).max(1),
+        )
+        .await?;
+        let mut monitor = device.monitor(Stage::Searching, space.len() as u64)?;
+        let (mut cores, lists) =
+            density.measure(&mut searcher, (space, true), listed, &mut monitor).await?;
+        forest.apply_alpha(&mut cores);
+        let mut monitor = device.monitor(Stage::Spanning, space.len() as u64 - 1)?;
+        let links =
+            boruvka::span(&mut searcher, space, (&cores, &lists), threads, &mut monitor).await?;
+
+        let others = threads.run(|| forest.space_of(device, input, &forest.weightless))?;
+        let queries = Queries { space: &others, points: None, mark: &|_| Mark::outsider() };
+        let nearest = searcher.collect(Marks::default(), queries, 1, (&mut monitor, 0)).await?;
+        searcher.finish().await?;
+        others
+            .rows
+            .iter()
+            .zip(nearest)
+            .for_each(|(&row, hit)| forest.points[row as usize] = hit.point);
+        Ok(Self { cores, links, ..forest })
+    }
+
+    pub fn density(&self) -> Density<'_> {
+        Density { weights: &self.weights, min_samples: self.reach.min_samples }
+    }
+
+    pub fn apply_alpha(&self, cores: &mut [f32]) {
+        let factor = self.frame.raw_factor(self.reach.alpha);
+        cores
+            .iter_mut()
+            .for_each(|core| *core = to_f32(f64::from(*core) * factor).min(search::UNBOUNDED));
+    }
+
+    /// Rows of other points, ready to search from.
+    pub fn space_of(&self, device: &Device, input: &Points<'_>, rows: &[u32]) -> Result<Space> {
+        Space::of_all(
+            &self.frame.place(input, rows)?,
+            input.dims(),
+            rows,
+            search::order_for(device, input.dims()),
+        )
+    }
+
+    /// The mutual reachability distance that a raw weight stands for.
+    pub fn weight(&self, raw: f32) -> f64 {
+        self.frame.distance(raw.into()) / self.reach.alpha
+    }
+
+    /// A row's point, if it has one.
+    pub fn point_of(&self, row: usize) -> Option<usize> {
+        Some(self.points[row]).filter(|&point| point < INFINITE).map(|point| point as usize)
+    }
+
+    /// The tree over the rows that count. A copy hangs on its first row, at their core distance.
+    pub fn edges(&self) -> Vec<Edge> {
+        let rows = &self.space.rows;
+        let copy = |row: usize| {
+            let point = self.point_of(row).filter(|&point| rows[point] as usize != row)?;
+            let row = super::number(row);
+            self.weightless.binary_search(&row).is_err().then_some([
+                self.cores[point].to_bits(),
+                0,
+                rows[point],
+                row,
+            ])
+        };
+        let link = |link: &Link| {
+            [
+                link.weight.to_bits(),
+                link.distance.to_bits(),
+                rows[link.points[0] as usize],
+                rows[link.points[1] as usize],
+            ]
+        };
+        let mut edges: Vec<_> = self
+            .links
+            .par_iter()
+            .map(link)
+            .chain((0..self.points.len()).into_par_iter().filter_map(copy))
+            .collect();
+        edges.par_sort_unstable();
+        let edge = |[weight, _, from, to]: [u32; 4]| Edge {
+            from: from.into(),
+            to: to.into(),
+            weight: self.weight(f32::from_bits(weight)),
+        };
+        edges.into_par_iter().map(edge).collect()
+    }
+}

@@ -1,0 +1,53 @@
+//! The exact medoid of a cluster, without all its pairs.
+//!
+//! A weighted sum of distances is convex, so its tangent at one point lies under it at all others.
+//! The point that the tangents so far leave lowest is tried next, until none can beat the best.
+
+use crate::cluster::Metric;
+use crate::cluster::space::Space;
+
+/// Among equals, the first of `points`.
+pub(super) fn find(
+    space: &Space,
+    metric: Metric,
+    points: &[usize],
+    weight: impl Fn(usize) -> f64,
+) -> usize {
+    let coordinates: Vec<f64> =
+        points.iter().flat_map(|&point| space.point(point)).map(f64::from).collect();
+    let (weights, at) = (Vec::from_iter(points.iter().map(|&it| weight(it))), |item: usize| {
+        &coordinates[item * space.dims..][..space.dims]
+    });
+    let gaps = |a: usize, b: usize| at(a).iter().zip(at(b)).map(|(a, b)| a - b);
+    // Each is a point that may still win, with a floor under its sum.
+    let mut open: Vec<_> = (0..points.len()).map(|item| (0.0_f64, item)).collect();
+    let mut best = (f64::INFINITY, 0);
+    while let Some(lowest) = (0..open.len()).min_by(|&a, &b| open[a].0.total_cmp(&open[b].0)) {
+        let (tried, mut sum, mut slope) = (open.swap_remove(lowest).1, 0.0, vec![0.0; space.dims]);
+        for (other, weight) in weights.iter().enumerate() {
+            let squares = gaps(tried, other).map(|gap| gap * gap).sum::<f64>();
+            let (distance, per_gap) = match metric {
+                _ if squares == 0.0 => continue,
+                Metric::Euclidean => (squares.sqrt(), Some(1.0 / squares.sqrt())),
+                Metric::Cosine => (squares, Some(2.0)),
+                Metric::Manhattan => (gaps(tried, other).map(f64::abs).sum(), None),
+            };
+            sum += weight * distance;
+            for (slope, gap) in
+                slope.iter_mut().zip(gaps(tried, other)).filter(|(_, gap)| *gap != 0.0)
+            {
+                *slope += weight * per_gap.map_or(gap.signum(), |factor| factor * gap);
+            }
+        }
+        if (sum, tried) < best {
+            best = (sum, tried);
+        }
+        open.retain_mut(|(floor, item)| {
+            *floor = floor.max(
+                sum + gaps(*item, tried).zip(&slope).map(|(gap, slope)| gap * slope).sum::<f64>(),
+            );
+            *floor <= best.0 * (1.0 + 1e-9)
+        });
+    }
+    points[best.1]
+}

@@ -1,0 +1,31 @@
+//! Exact nearest neighbours, the minimum spanning tree, and HDBSCAN.
+
+mod boruvka;
+mod forest;
+mod frame;
+mod hdbscan;
+mod neighbors;
+mod points;
+mod reachability;
+pub(crate) mod search;
+mod space;
+mod tree;
+mod union_find;
+
+pub use frame::Metric;
+pub use hdbscan::{Branch, Clustering, Hdbscan, Membership, Selection};
+pub use neighbors::{NearestNeighbors, Neighbors};
+pub use points::Points;
+pub use tree::{Edge, SpanningTree, Tree};
+
+use crate::device::tiles::saturate;
+
+/// A row or a point as it is stored. [`Points`] admits no more than this can number.
+fn number(index: usize) -> u32 {
+    saturate(index as u64)
+}
+
+/// The nearest f32.
+fn to_f32(value: f64) -> f32 {
+    num_traits::AsPrimitive::as_(value)
+}

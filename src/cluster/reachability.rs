@@ -1,0 +1,101 @@
+//! Core distances, and the lists of nearest neighbours that come from the same search.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use super::search::{Hit, Mark, Marks, Queries, Searcher};
+use super::space::Space;
+use crate::progress::Monitor;
+use crate::{Result, host_memory};
+
+/// The rule for a core distance: the least within which the weights reach `min_samples`.
+#[derive(Clone, Copy)]
+pub(super) struct Density<'a> {
+    /// Of the points that are searched.
+    pub weights: &'a [f64],
+    pub min_samples: usize,
+}
+
+impl Density<'_> {
+    /// The neighbours that are enough if none weighs less than 1.
+    pub fn neighbours(&self) -> usize {
+        self.min_samples - 1
+    }
+
+    /// The raw core distance of a query of this weight, if its hits reach that far.
+    fn core(&self, mut weight: f64, hits: &[Hit], are_all: bool) -> Option<f32> {
+        let mut distance = 0.0;
+        // A sum of weights such as 0.1 may be a rounding short.
+        let wanted = self.min_samples as f64 * (1.0 - 1e-12);
+        for hit in hits {
+            if weight >= wanted {
+                break;
+            }
+            (weight, distance) = (weight + self.weights[hit.point as usize], hit.distance);
+        }
+        (weight >= wanted || are_all).then_some(distance)
+    }
+
+    /// The core distance of each point of `from`, and its `listed` nearest neighbours. If `are_own`
+    /// they are the searched points, and else each weighs 1.
+    pub async fn measure(
+        &self,
+        searcher: &mut Searcher<'_>,
+        (from, are_own): (&Space, bool),
+        listed: usize,
+        monitor: &mut Monitor,
+    ) -> Result<(Vec<f32>, Vec<Hit>)> {
+        let others = self.weights.len() - usize::from(are_own);
+        let mark = |point: usize| match are_own {
+            true => Mark { component: super::number(point), ..Mark::outsider() },
+            false => Mark::outsider(),
+        };
+        let weight = |point: usize| if are_own { self.weights[point] } else { 1.0 };
+        let (mut cores, mut lists) =
+            (vec![0.0; from.len()], host_memory::zeroed("neighbours", from.len() * listed)?);
+        let mut k = self.neighbours().max(listed).max(1).min(others);
+        let mut receive = |range: Range<usize>, hits: &[Hit]| {
+            let each =
+                cores[range.clone()].par_iter_mut().zip(range.clone()).zip(hits.par_chunks(k));
+            each.for_each(|((core, point), hits)| {
+                *core = self.core(weight(point), hits, k == others).unwrap_or(f32::NAN)
+            });
+            let lists =
+                lists[range.start * listed..range.end * listed].par_chunks_mut(listed.max(1));
+            lists
+                .zip(hits.par_chunks(k))
+                .for_each(|(list, hits)| list.copy_from_slice(&hits[..listed]));
+        };
+        let queries = Queries { space: from, points: None, mark: &mark };
+        searcher.search(Marks::default(), queries, k, (monitor, 1), &mut receive).await?;
+
+        // Light neighbours can leave a point short.
+        loop {
+            let short: Vec<_> = (0..)
+                .zip(&cores)
+                .filter(|(_, core)| core.is_nan())
+                .map(|(point, _)| point)
+                .collect();
+            if short.is_empty() {
+                return Ok((cores, lists));
+            }
+            k = (4 * k).min(others);
+            let mut receive = |range: Range<usize>, hits: &[Hit]| {
+                for (&point, hits) in short[range].iter().zip(hits.chunks(k)) {
+                    cores[point as usize] =
+                        self.core(weight(point as usize), hits, k == others).unwrap_or(f32::NAN);
+                }
+            };
+            searcher
+                .search(
+                    Marks::default(),
+                    Queries { points: Some(&short), ..queries },
+                    k,
+                    (monitor, 0),
+                    &mut receive,
+                )
+                .await?;
+        }
+    }
+}

@@ -1,0 +1,455 @@
+//! The search on a GPU. A tile of queries keeps its heaps there while the tiles of points pass.
+//!
+//! ```text
+//! start → for each tile of points: descend (few dimensions) or filter (many) → sort
+//! ```
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use super::pages::{self, Contents, Page, Pages};
+use super::{Deliver, FEW_DIMS, Hit, Mark, Marks, NAME, NONE, Queries};
+use crate::cluster::space::{self, BLOCK, Extent, LEAF, Space};
+use crate::cluster::{number, to_f32};
+use crate::device::Limits;
+use crate::device::gpu::shader::{Shader, Source, shared_struct, wgsl};
+use crate::device::gpu::{Buffer, Kernel, Stream, Work};
+use crate::device::job::Job;
+use crate::device::tiles::{Tile, host_index, narrow, saturate};
+use crate::progress::Monitor;
+use crate::{AdapterKind, Error, Result, host_memory};
+
+const START: Source = wgsl!("cluster/start");
+const SORT: Source = wgsl!("cluster/sort");
+const DESCEND: Source = wgsl!("cluster/descend");
+const FILTER: Source = wgsl!("cluster/filter");
+
+const THREADS: u32 = 256;
+const SEEK_STEPS: u32 = 64;
+/// Enough lanes to fill a large GPU many times over, for `filter` and for `descend`.
+const FILTER_LANES: usize = 2112 * BLOCK;
+const DESCEND_LANES: usize = 1 << 20;
+/// The most that the lanes take, which a card that told nothing of its memory is sure to have.
+const MAX_LANES_BYTES: u64 = 1 << 30;
+/// A software driver ends an invocation's loops after 65,535 turns in all.
+const SOFTWARE_TURNS: usize = 50_000;
+/// This many multiply-adds take as long as one unit of [`Work::cost`].
+const PRODUCTS_PER_COST: u64 = 20;
+
+shared_struct! {
+    struct SearchParams {
+        k: u32,
+        /// A multiple of the queries, which are a multiple of a block.
+        lanes: u32,
+        queries: u32,
+        /// The number of the tile's first point.
+        first_point: u32,
+        /// For `filter`, blocks of points; for `sort`, entries. For `descend`, the dispatches before
+        /// this one, and the tile's points.
+        first: u32,
+        end: u32,
+        leaves: u32,
+        visits: u32,
+    }
+}
+
+fn shader(source: Source, dims: usize, manhattan: bool, limits: &Limits) -> Shader {
+    let wastes_little = dims > 64 || dims.next_multiple_of(8).is_multiple_of(16);
+    let constants = [
+        ("THREADS", THREADS),
+        ("DIMS", number(dims)),
+        ("MANHATTAN", manhattan.into()),
+        ("LEAF", number(LEAF)),
+        ("BLOCK", number(BLOCK)),
+        ("CHUNK", if limits.workgroup_bytes >= 32 << 10 && wastes_little { 16 } else { 8 }),
+        ("SEEK_STEPS", SEEK_STEPS),
+        ("NONE", NONE),
+    ];
+    let shader = Shader::new(source).importable(&[wgsl!("cluster/heap"), wgsl!("cluster/layout")]);
+    shader.constants(constants).declare::<SearchParams>().declare::<Mark>()
+}
+
+#[cfg(all(feature = "internals", not(target_arch = "wasm32")))]
+pub(crate) fn shaders(limits: &Limits) -> Vec<Shader> {
+    let variants = [
+        (START, 1, false),
+        (SORT, 1, false),
+        (DESCEND, 2, false),
+        (DESCEND, 9, true),
+        (FILTER, 16, false),
+        (FILTER, 372, true),
+    ];
+    variants.map(|(source, dims, manhattan)| shader(source, dims, manhattan, limits)).into()
+}
+
+/// A query with its mark and its walk, and k entries and hits.
+fn lane_bytes(dims: usize, k: usize) -> u64 {
+    (4 * dims + size_of::<Mark>() + 8 + k * (size_of::<[u32; 4]>() + size_of::<Hit>())) as u64
+}
+
+pub(super) fn least_bytes(dims: usize, k: usize) -> u64 {
+    BLOCK as u64 * (pages::point_bytes(dims) + lane_bytes(dims, k)) + 4 * dims as u64 + 64
+}
+
+pub(super) struct GpuSearch<'s> {
+    space: &'s Space,
+    manhattan: bool,
+    /// `descend` or `filter`.
+    kernel: Kernel,
+    pages: Pages,
+    lanes_bytes: u64,
+    searches: u64,
+    /// For `descend`.
+    boxes: Vec<Extent>,
+    /// For `filter`.
+    centre: Vec<f32>,
+    centre_buffer: Buffer<f32>,
+    norms: Vec<f32>,
+}
+
+/// A tile of queries on the GPU.
+struct Lanes {
+    params: SearchParams,
+    queries: Buffer<f32>,
+    marks: Buffer<Mark>,
+    heaps: Buffer<[u32; 4]>,
+}
+
+/// Half of a point's squared distance from the centre, less a margin for rounding.
+///
+/// With u = 2^-24, d dimensions and S the sum of a pair's two squared norms, the squared distance from
+/// the products is off by at most 4uS from centring and 2(d + 2)uS from summing. The exact one is off
+/// by at most (d + 3)u of itself, which is at most 2S. The margin is half as much again as the total,
+/// so no pair is discarded that its exact distance would keep.
+fn reduced_norm(coordinates: impl Iterator<Item = f32>, centre: &[f32]) -> f32 {
+    let norm =
+        coordinates.zip(centre).map(|(at, centre)| f64::from(at - centre).powi(2)).sum::<f64>();
+    to_f32(norm / 2.0 * (1.0 - (6 * centre.len() + 32) as f64 / f64::from(1 << 24)))
+}
+
+impl<'s> GpuSearch<'s> {
+    pub async fn new(
+        job: &mut Job<'_>,
+        space: &'s Space,
+        manhattan: bool,
+        k: usize,
+    ) -> Result<Self> {
+        let (threads, dims, has_tree) = (job.device.threads(), space.dims, space.dims <= FEW_DIMS);
+        let (mut boxes, mut centre, mut norms) = (Vec::new(), vec![0.0; dims], Vec::new());
+        if has_tree {
+            boxes = threads.run(|| space.boxes());
+        } else if !manhattan {
+            // A median of the first points, which are a sample, ignores the few that lie far out.
+            for (dim, centre) in centre.iter_mut().enumerate() {
+                let mut sample: Vec<_> =
+                    (0..space.len().min(255)).map(|point| space.coordinate(point, dim)).collect();
+                sample.sort_by(f32::total_cmp);
+                *centre = sample.get(sample.len() / 2).copied().unwrap_or(0.0);
+            }
+            let points = (0..space.len()).into_par_iter().with_min_len(LEAF);
+            norms = threads
+                .run(|| points.map(|point| reduced_norm(space.point(point), &centre)).collect());
+        }
+        let centre_buffer = job.stream().scratch(NAME, dims as u64).await?;
+        job.stream().upload(&centre_buffer, 0, &centre).await?;
+
+        let (mut room, least) = (job.room().await?, least_bytes(dims, k));
+        let (pages, lanes_bytes) = loop {
+            let for_points = room.saturating_sub(BLOCK as u64 * pages::point_bytes(dims) + 64);
+            let lanes_bytes = (room / 4)
+                .min(MAX_LANES_BYTES)
+                .min(for_points)
+                .max(BLOCK as u64 * lane_bytes(dims, k));
+            let stream = job.stream();
+            // The lanes are tried too, so that a driver's refusal comes while the plan can change.
+            let tried = lanes_bytes
+                .min(space.len() as u64 * lane_bytes(dims, k))
+                .min(stream.gpu().limits().buffer_bytes);
+            let outcome =
+                match Pages::new(stream, space, has_tree, room.saturating_sub(lanes_bytes + 64))
+                    .await
+                {
+                    Ok(pages) => stream.scratch::<u32>(NAME, tried / 4).await.map(|_| pages),
+                    Err(error) => Err(error),
+                };
+            match outcome {
+                Err(Error::OutOfMemory { in_use }) if room > least => {
+                    room = (room.min(in_use) / 4 * 3).max(least)
+                }
+                pages => break (pages?, lanes_bytes),
+            }
+        };
+        let gpu = job.stream().gpu();
+        let kernel = gpu
+            .kernel(&shader(if has_tree { DESCEND } else { FILTER }, dims, manhattan, gpu.limits()))
+            .await?;
+        Ok(Self {
+            space,
+            manhattan,
+            kernel,
+            pages,
+            lanes_bytes,
+            searches: 0,
+            boxes,
+            centre,
+            centre_buffer,
+            norms,
+        })
+    }
+
+    pub async fn run(
+        &mut self,
+        job: &mut Job<'_>,
+        marks: Marks<'_>,
+        queries: Queries<'_>,
+        k: usize,
+        monitor: &mut Monitor,
+        deliver: Deliver<'_>,
+    ) -> Result<()> {
+        let (space, threads, limits) = (self.space, job.device.threads(), job.device.limits());
+        let (stream, has_tree) = (job.stream(), space.dims <= FEW_DIMS);
+        let fitting = (self.lanes_bytes.min(limits.buffer_bytes) / lane_bytes(space.dims, k))
+            .min(limits.tile_rows);
+        let most = (host_index(fitting).min(if has_tree { DESCEND_LANES } else { FILTER_LANES })
+            / BLOCK)
+            .max(1)
+            * BLOCK;
+        let nodes = if has_tree { threads.run(|| marks.of_nodes(space)) } else { Vec::new() };
+        self.searches += 1;
+        let (mut hits, tiles) = (Vec::new(), self.pages.tiling.count());
+
+        for first in (0..queries.len()).step_by(most) {
+            let range = first..queries.len().min(first + most);
+            let padded = range.len().next_multiple_of(BLOCK);
+            // Too few queries to fill the GPU share the points out among several lanes each.
+            let turns = if has_tree {
+                1
+            } else {
+                (most / 4 / padded).min(space.len() / (8 * BLOCK)).max(1)
+            };
+            let lanes =
+                self.load_queries(stream, queries, range.clone(), turns, k, threads).await?;
+            let contents = Contents {
+                space,
+                marks,
+                nodes: &nodes,
+                boxes: &self.boxes,
+                norms: &self.norms,
+                search: self.searches,
+            };
+            // The tile where these queries probably lie comes first, and bounds the others.
+            let home = (queries.point(first + range.len() / 2) as u64 * space.len() as u64
+                / queries.space.len() as u64)
+                / u64::from(self.pages.tiling.per_tile());
+            for tile in (0..tiles).map(|step| (home + step) % tiles) {
+                let tile = self.pages.tiling.tile(tile);
+                let page = self.pages.load(stream, tile, &contents, threads).await?;
+                let pass =
+                    Pass { kernel: &self.kernel, lanes: &lanes, page, tile, dims: space.dims };
+                match has_tree {
+                    true => pass.descend(stream, monitor).await?,
+                    false => pass.filter(stream, &self.centre_buffer, monitor).await?,
+                }
+            }
+
+            if hits.len() < padded * turns * k {
+                hits = threads.run(|| host_memory::zeroed("neighbours", padded * turns * k))?;
+            }
+            lanes.read(stream, &mut hits[..padded * turns * k]).await?;
+            if turns > 1 {
+                threads.run(|| {
+                    merge_turns(&mut hits, (range.clone(), turns, k), queries, |point| {
+                        marks.of(space, point)
+                    })
+                });
+            }
+            deliver(monitor, range.clone(), &hits[..range.len() * k])?;
+        }
+        Ok(())
+    }
+
+    async fn load_queries(
+        &self,
+        stream: &mut Stream<'_>,
+        queries: Queries<'_>,
+        range: Range<usize>,
+        turns: usize,
+        k: usize,
+        threads: &crate::device::threads::Threads,
+    ) -> Result<Lanes> {
+        let (dims, padded) = (self.space.dims, range.len().next_multiple_of(BLOCK));
+        let gathered;
+        let coordinates = match queries.points {
+            None => &queries.space.coordinates[range.start * dims..][..padded * dims],
+            Some(points) => {
+                let coordinate = |at: usize, dim| {
+                    queries.space.coordinate(points[range.start + at] as usize, dim)
+                };
+                gathered = threads.run(|| space::leaves(range.len(), dims, coordinate))?;
+                &gathered[..]
+            }
+        };
+        let mark = |query: usize| {
+            // Padding wants nothing: its core distance is above its bound.
+            let Some(point) = range.contains(&query).then(|| queries.point(query)) else {
+                return Mark { row: 0, component: NONE, ..Mark::PADDING };
+            };
+            let filters = dims > FEW_DIMS && !self.manhattan;
+            let norm =
+                if filters { reduced_norm(queries.space.point(point), &self.centre) } else { 0.0 };
+            Mark { norm, ..(queries.mark)(point) }
+        };
+        let marks = (range.start..range.start + padded).into_par_iter().with_min_len(BLOCK);
+        let marks: Vec<_> = threads.run(|| marks.map(mark).collect());
+
+        let entries = narrow("neighbours in a tile", padded * turns * k)?;
+        let lanes = Lanes {
+            params: SearchParams {
+                k: number(k),
+                lanes: number(padded * turns),
+                queries: number(padded),
+                ..Default::default()
+            },
+            queries: stream.scratch(NAME, coordinates.len() as u64).await?,
+            marks: stream.scratch(NAME, padded as u64).await?,
+            heaps: stream.scratch(NAME, entries.into()).await?,
+        };
+        stream.upload(&lanes.queries, 0, coordinates).await?;
+        stream.upload(&lanes.marks, 0, &marks).await?;
+        let start = shader(START, 1, false, &Limits::BASELINE);
+        stream
+            .run(&start, &lanes.params, &[&lanes.marks, &lanes.heaps], Work::over(entries, THREADS))
+            .await?;
+        Ok(lanes)
+    }
+}
+
+impl Lanes {
+    async fn read(self, stream: &mut Stream<'_>, hits: &mut [Hit]) -> Result<()> {
+        const AT_A_TIME: u32 = 1024;
+        let (sorted, sort) = (
+            stream.scratch(NAME, hits.len() as u64).await?,
+            shader(SORT, 1, false, &Limits::BASELINE),
+        );
+        for first in (0..self.params.k).step_by(AT_A_TIME as usize) {
+            let params =
+                SearchParams { first, end: self.params.k.min(first + AT_A_TIME), ..self.params };
+            let work = Work::over(params.lanes, THREADS);
+            let work = Work { cost: work.cost * u64::from(params.end - first), ..work };
+            stream.run(&sort, &params, &[&self.heaps, &sorted], work).await?;
+        }
+        stream.read(&sorted, 0, hits).await
+    }
+}
+
+/// Leaves the best k of each query's lanes in its first.
+fn merge_turns(
+    hits: &mut [Hit],
+    (range, turns, k): (Range<usize>, usize, usize),
+    queries: Queries<'_>,
+    mark_of: impl Fn(usize) -> Mark + Sync,
+) {
+    let turn = range.len().next_multiple_of(BLOCK) * k;
+    let (firsts, others) = hits[..turn * turns].split_at_mut(turn);
+    firsts.par_chunks_mut(k).zip(range).enumerate().for_each(|(at, (best, query))| {
+        let own = (queries.mark)(queries.point(query));
+        let mut all: Vec<_> = others
+            .chunks(turn)
+            .flat_map(|hits| &hits[at * k..][..k])
+            .chain(&*best)
+            .copied()
+            .collect();
+        all.sort_by_cached_key(|hit| {
+            let (mark, distance) = (mark_of(hit.point as usize), hit.distance.to_bits());
+            (distance.max(own.core).max(mark.core), distance, mark.row)
+        });
+        best.copy_from_slice(&all[..k]);
+    });
+}
+
+/// A tile of queries against a tile of points.
+#[derive(Clone, Copy)]
+struct Pass<'p> {
+    kernel: &'p Kernel,
+    lanes: &'p Lanes,
+    page: &'p Page,
+    tile: Tile,
+    dims: usize,
+}
+
+impl Pass<'_> {
+    fn params(&self) -> SearchParams {
+        SearchParams { first_point: saturate(self.tile.start), ..self.lanes.params }
+    }
+
+    /// How many steps of up to `turns` turns of loops an invocation may take.
+    fn steps_allowed(stream: &Stream<'_>, turns: usize) -> u64 {
+        match stream.gpu().adapter().kind() {
+            AdapterKind::Software => (SOFTWARE_TURNS / turns).max(1) as u64,
+            _ => u64::MAX,
+        }
+    }
+
+    async fn descend(&self, stream: &mut Stream<'_>, monitor: &mut Monitor) -> Result<()> {
+        let (Self { lanes, page, dims, .. }, mut params) = (*self, self.params());
+        let levels = params.k.ilog2() as usize + 3;
+        let turns = SEEK_STEPS as usize * (3 * dims + 4) + LEAF * (dims + levels);
+        let visit_cost = u64::from(params.lanes) * (LEAF * (dims + levels)) as u64 / 8;
+        let visits = (stream.gpu().submission_cost() / visit_cost).clamp(8, 1 << 12);
+        params.visits = saturate(visits.min(Self::steps_allowed(stream, turns)));
+        (params.end, params.leaves) = (self.tile.len, number(pages::leaves_of(self.tile)));
+        let walks: Buffer<[u32; 2]> = stream.scratch(NAME, params.lanes.into()).await?;
+        let unfinished: Buffer<u32> = stream.scratch(NAME, 1).await?;
+        let buffers = [
+            &*page.points,
+            &page.marks,
+            &page.boxes,
+            &lanes.queries,
+            &lanes.marks,
+            &lanes.heaps,
+            &walks,
+            &unfinished,
+        ];
+        // Each dispatch takes every walk that is not over further, so this ends.
+        loop {
+            stream.clear(&unfinished, 1);
+            stream
+                .dispatch(self.kernel, &params, &buffers, Work::over(params.lanes, THREADS))
+                .await?;
+            if stream.fetch(&unfinished).await?[0] == 0 {
+                return Ok(());
+            }
+            monitor.heartbeat()?;
+            params.first += 1;
+        }
+    }
+
+    async fn filter(
+        &self,
+        stream: &mut Stream<'_>,
+        centre: &Buffer<f32>,
+        monitor: &mut Monitor,
+    ) -> Result<()> {
+        let (Self { lanes, page, dims, .. }, params) = (*self, self.params());
+        let levels = params.k.ilog2() as usize + 5;
+        let turns = BLOCK * (dims.div_ceil(16) + levels) + 2 * dims + 128;
+        let block_cost = u64::from(params.lanes) * (BLOCK * dims) as u64 / PRODUCTS_PER_COST;
+        let each = (stream.gpu().submission_cost() / block_cost)
+            .min(Self::steps_allowed(stream, turns))
+            .clamp(1, 1 << 12);
+        let (blocks, step) =
+            (self.tile.len / number(BLOCK), saturate(each) * (params.lanes / params.queries));
+        let buffers =
+            [&*page.points, &page.marks, centre, &lanes.queries, &lanes.marks, &lanes.heaps];
+        for first in (0..blocks).step_by(step as usize) {
+            let params = SearchParams { first, end: blocks.min(first + step), ..params };
+            let cost = block_cost
+                * u64::from((params.end - first).div_ceil(params.lanes / params.queries));
+            let work = Work { cost, ..Work::over(params.lanes, number(BLOCK)) };
+            stream.dispatch(self.kernel, &params, &buffers, work).await?;
+            monitor.heartbeat()?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,156 @@
+//! Points in the order and the layout that searches read them in, with a k-d tree over them.
+//!
+//! A *point* is a place in that order, and a *row* a place in the caller's. Leaves of [`LEAF`] points
+//! are the bottom of a complete binary tree, where node n has the children 2n and 2n + 1. So any
+//! aligned run of a power of two of leaves is a tree of its own, and can be a tile.
+
+use rayon::prelude::*;
+
+use super::number;
+use crate::random::mix;
+use crate::{Result, host_memory};
+
+pub(super) const LEAF: usize = 32;
+/// The points are padded with zeros to a multiple of this.
+pub(super) const BLOCK: usize = 128;
+
+/// A box along one dimension: its least and its greatest coordinate.
+pub(super) type Extent = [f32; 2];
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Order {
+    /// Near points share a leaf.
+    Tree,
+    /// For a search that reads all points anyway, and whose best so far then seldom changes.
+    Shuffled,
+}
+
+pub(super) struct Space {
+    pub dims: usize,
+    /// A leaf holds all its first coordinates, then all its second.
+    pub coordinates: Vec<f32>,
+    /// For each point, its row.
+    pub rows: Vec<u32>,
+}
+
+impl Space {
+    /// Takes the points `chosen` of `placed`, where point i is in row `rows[i]`. Also returns which
+    /// of those each point is.
+    pub fn new(
+        placed: &[f32],
+        dims: usize,
+        rows: &[u32],
+        chosen: impl ParallelIterator<Item = u32>,
+        order: Order,
+    ) -> Result<(Self, Vec<u32>)> {
+        let mut items: Vec<_> = chosen.map(|item| (0.0, item)).collect();
+        match order {
+            Order::Tree => split(&mut items, placed, dims),
+            Order::Shuffled => items.par_sort_unstable_by_key(|item| mix(item.1)),
+        }
+        let items: Vec<_> = items.into_par_iter().map(|item| item.1).collect();
+        let rows = items.par_iter().map(|&item| rows[item as usize]).collect();
+        let coordinate = |point: usize, dim: usize| placed[items[point] as usize * dims + dim];
+        Ok((Self { dims, coordinates: leaves(items.len(), dims, coordinate)?, rows }, items))
+    }
+
+    /// Takes all of `placed`.
+    pub fn of_all(placed: &[f32], dims: usize, rows: &[u32], order: Order) -> Result<Self> {
+        Ok(Self::new(placed, dims, rows, (0..number(rows.len())).into_par_iter(), order)?.0)
+    }
+
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    #[inline]
+    pub fn coordinate(&self, point: usize, dim: usize) -> f32 {
+        self.coordinates[(point / LEAF * self.dims + dim) * LEAF + point % LEAF]
+    }
+
+    pub fn point(&self, point: usize) -> impl Iterator<Item = f32> + Clone {
+        (0..self.dims).map(move |dim| self.coordinate(point, dim))
+    }
+
+    /// The leaves of the tree, with the empty ones. It is also the number of the first.
+    pub fn leaves(&self) -> usize {
+        self.len().max(BLOCK).div_ceil(LEAF).next_power_of_two()
+    }
+
+    /// The points of a leaf.
+    pub fn leaf(&self, leaf: usize) -> std::ops::Range<usize> {
+        (leaf * LEAF).min(self.len())..((leaf + 1) * LEAF).min(self.len())
+    }
+
+    /// For each node its extent in each dimension. That of an empty node is inside out.
+    pub fn boxes(&self) -> Vec<Extent> {
+        const EMPTY: Extent = [1e17, -1e17];
+        let (dims, widen) = (self.dims, |a: Extent, b: Extent| [a[0].min(b[0]), a[1].max(b[1])]);
+        let of_leaf = |leaf, dim| {
+            self.leaf(leaf).map(|point| [self.coordinate(point, dim); 2]).fold(EMPTY, widen)
+        };
+        fold_up(self.leaves(), dims, EMPTY, of_leaf, widen)
+    }
+}
+
+/// `width` values for each node of a tree: given for the leaves, and merged from the children above.
+pub(super) fn fold_up<T: Copy + Send + Sync>(
+    leaves: usize,
+    width: usize,
+    empty: T,
+    of_leaf: impl Fn(usize, usize) -> T + Sync,
+    merge: impl Fn(T, T) -> T + Sync,
+) -> Vec<T> {
+    let mut nodes = vec![empty; 2 * leaves * width];
+    let bottom = nodes[leaves * width..].par_iter_mut().enumerate().with_min_len(512);
+    bottom.for_each(|(at, out)| *out = of_leaf(at / width, at % width));
+    for first in (0..leaves.ilog2()).rev().map(|level| width << level) {
+        let (above, below) = nodes.split_at_mut(2 * first);
+        let pairs = above[first..]
+            .par_chunks_mut(width)
+            .zip(below.par_chunks(2 * width))
+            .with_min_len(1 << 14);
+        pairs.for_each(|(node, children)| {
+            (0..width).for_each(|at| node[at] = merge(children[at], children[width + at]))
+        });
+    }
+    nodes
+}
+
+/// `len` points in the layout of a [`Space`].
+pub(super) fn leaves(
+    len: usize,
+    dims: usize,
+    coordinate: impl Fn(usize, usize) -> f32 + Sync,
+) -> Result<Vec<f32>> {
+    let mut values = host_memory::zeroed("points", len.next_multiple_of(BLOCK) * dims)?;
+    values.par_chunks_mut(LEAF * dims).enumerate().with_min_len(16).for_each(|(leaf, values)| {
+        for (place, point) in (leaf * LEAF..len).take(LEAF).enumerate() {
+            (0..dims).for_each(|dim| values[dim * LEAF + place] = coordinate(point, dim));
+        }
+    });
+    Ok(values)
+}
+
+/// Orders items so that each node's are split along the dimension in which a sample is widest. The
+/// depth of the calls is that of the tree.
+fn split(items: &mut [(f32, u32)], placed: &[f32], dims: usize) {
+    const SAMPLE: usize = 64;
+    if items.len() <= LEAF {
+        return;
+    }
+    let coordinate = |item: u32, dim: usize| placed[item as usize * dims + dim];
+    let width = |dim: usize| {
+        let sample =
+            items.iter().step_by(items.len().div_ceil(SAMPLE)).map(|item| coordinate(item.1, dim));
+        let (low, high) =
+            sample.fold((f32::MAX, f32::MIN), |(low, high), it| (low.min(it), high.max(it)));
+        (high - low).to_bits()
+    };
+    let dim = (0..dims).max_by_key(|&dim| width(dim)).unwrap_or(0);
+    items.par_iter_mut().with_min_len(1 << 14).for_each(|item| item.0 = coordinate(item.1, dim));
+    let middle = items.len().next_power_of_two() / 2;
+    items.select_nth_unstable_by(middle, |a, b| a.0.total_cmp(&b.0));
+    let (left, right) = items.split_at_mut(middle);
+    rayon::join(|| split(left, placed, dims), || split(right, placed, dims));
+}
