@@ -1,4 +1,4 @@
-//! Gradient boosting, hash tables, group-by and join on any GPU, inside a memory budget.
+//! Gradient boosting, hash tables, group-by, join and HDBSCAN on any GPU, inside a memory budget.
 //!
 //! The kernels are WGSL, and run through wgpu on Vulkan, Metal, DX12 and WebGPU. Without a GPU the
 //! same jobs run on the host's cores. On one device, a result is the same bits under any budget,
@@ -20,6 +20,7 @@
 //! ```
 //!
 //! For hashing, start at [`HashSet`], [`HashMap`], [`GroupBy`], [`Join`] or [`arrays`].
+//! For points, start at [`Hdbscan`], [`NearestNeighbors`] or [`SpanningTree`].
 //!
 //! Every call that waits for a device has an `_async` twin, and only those exist in a browser.
 //!
@@ -80,4 +81,5 @@ pub use progress::{Progress, Stage};
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/boosting.md")]
 #[doc = include_str!("../docs/hashing.md")]
+#[doc = include_str!("../docs/clustering.md")]
 struct Manual;

@@ -16,6 +16,7 @@ mod train;
 
 use std::path::Path;
 use std::process::ExitCode;
+use std::sync::Mutex;
 
 use anyhow::bail;
 use clap::{Args, Parser, Subcommand};
@@ -124,13 +125,29 @@ fn silence_mesa() {
     if cfg!(target_os = "linux")
         && ["XDG_RUNTIME_DIR", "MESA_VK_DEVICE_SELECT"].map(is_unset) == [true; 2]
     {
-        // SAFETY: this is the first thing that `main` does, so there is no other thread.
+        // SAFETY: `main` does this first, so there is no other thread.
         unsafe { std::env::set_var("NODEVICE_SELECT", "1") };
     }
 }
 
+/// The Parquet reader panics on some damaged files, and the library makes an error of that. So a
+/// panic is told only if it comes all the way up.
 fn main() -> ExitCode {
+    static PANIC: Mutex<String> = Mutex::new(String::new());
     silence_mesa();
+    std::panic::set_hook(Box::new(|panic| {
+        _ = PANIC.lock().map(|mut last| *last = panic.to_string())
+    }));
+    std::panic::catch_unwind(run).unwrap_or_else(|_| {
+        eprintln!(
+            "error: a bug in tilewise: {}",
+            PANIC.lock().map(|last| last.clone()).unwrap_or_default()
+        );
+        ExitCode::from(101)
+    })
+}
+
+fn run() -> ExitCode {
     let Call { command, common } = Call::parse();
     let console = Console::new(common.quiet, common.json);
     let result = match command {
