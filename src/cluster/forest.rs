@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::boruvka::{self, Link};
 use super::frame::Frame;
-use super::reachability::Density;
+use super::reachability::{Density, reaches};
 use super::search::{self, Mark, Marks, Queries, Searcher};
 use super::space::Space;
 use super::{Edge, Metric, Points, to_f32};
@@ -101,7 +101,7 @@ impl Forest {
             (input.dims(), |row: usize| weights.map_or(1.0, |weights| weights[row]));
         let rows = input.finite_rows(|row| weight(row) > 0.0);
         let total = rows.iter().map(|&row| weight(row as usize)).sum::<f64>();
-        if total < reach.min_samples as f64 * (1.0 - 1e-12) {
+        if !reaches(total, reach.min_samples) {
             let what = if weights.is_some() {
                 "the finite rows weigh only"
             } else {
@@ -113,7 +113,7 @@ impl Forest {
                 total.abs()
             )));
         }
-        let frame = Frame::around(reach.metric, &[(input, &rows)]);
+        let frame = Frame::around(reach.metric, &[(input, &rows)])?;
         let placed = frame.place(input, &rows)?;
         let firsts = first_copies(&placed, dims);
         let distinct = firsts
@@ -167,13 +167,8 @@ impl Forest {
         let (space, density) = (&forest.space, forest.density());
         // A longer list saves searches, which in few dimensions are cheap.
         let listed = if search::prunes(space.dims) { 8 } else { 16 }.min(space.len() - 1);
-        let mut searcher = Searcher::new(
-            device,
-            space,
-            reach.metric,
-            density.neighbours().min(space.len()).max(listed).max(1),
-        )
-        .await?;
+        let mut searcher =
+            Searcher::new(device, space, reach.metric, density.neighbours().max(listed)).await?;
         let mut monitor = device.monitor(Stage::Searching, space.len() as u64)?;
         let (mut cores, lists) =
             density.measure(&mut searcher, (space, true), listed, &mut monitor).await?;

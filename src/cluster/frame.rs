@@ -1,5 +1,6 @@
 //! From the caller's coordinates to the f32 ones that are searched, and from distances there back.
 
+use std::cmp::Reverse;
 use std::str::FromStr;
 
 use rayon::prelude::*;
@@ -39,58 +40,79 @@ impl FromStr for Metric {
     }
 }
 
-/// The largest coordinate is scaled to below 2^this. Squares of 4,096 differences then neither
-/// overflow, even for later queries far outside, nor vanish.
+/// The largest coordinate is scaled to below 2^this, which leaves room for later queries far outside.
 const TOP_EXPONENT: i32 = 30;
-/// No coordinate of a later query may be larger.
+/// A later query's coordinates are cut off here, where squares of 4,096 differences still fit.
 const FARTHEST: f32 = (1_u64 << 52) as f32;
+/// The most that the largest coordinate may exceed the typical spread by. Beyond it, the squares of
+/// the differences between ordinary points would vanish.
+const MAX_RANGE: f64 = (1_u128 << 70) as f64;
+/// The rows that a column's middle and spread are taken from.
+const SAMPLE: usize = 255;
 
 /// A search compares *raw* distances: sums of squared or absolute differences in these coordinates.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Frame {
     pub metric: Metric,
-    /// Taken off each column. It is zero unless the column lies far from the origin, where an f64
-    /// would lose its differences in becoming an f32; an f32 loses nothing by it.
+    /// Taken off each column. It is zero but for a column of f64 that lies far from the origin,
+    /// which would lose its differences in becoming f32.
     pub shifts: Vec<f64>,
     /// A power of two, so it changes no rounding.
     pub scale: f64,
 }
 
 impl Frame {
-    /// For these rows of these sets of points, which are finite.
-    pub fn around(metric: Metric, sets: &[(&Points<'_>, &[u32])]) -> Self {
-        let dims = sets[0].0.dims();
-        let empty = || vec![[f64::INFINITY, f64::NEG_INFINITY]; dims];
-        let widen = |mut ranges: Vec<[f64; 2]>, other: &mut dyn Iterator<Item = [f64; 2]>| {
-            ranges.iter_mut().zip(other).for_each(|(range, other)| {
-                *range = [range[0].min(other[0]), range[1].max(other[1])]
+    /// For these rows of these sets of points, which are finite. The first set gives the sample.
+    pub fn around(metric: Metric, sets: &[(&Points<'_>, &[u32])]) -> Result<Self> {
+        let (points, rows) = sets[0];
+        if metric == Metric::Cosine || rows.is_empty() {
+            return Ok(Self {
+                metric,
+                shifts: vec![0.0; points.dims()],
+                scale: 2_f64.powi(TOP_EXPONENT),
             });
-            ranges
-        };
-        if metric == Metric::Cosine {
-            return Self { metric, shifts: vec![0.0; dims], scale: 2_f64.powi(TOP_EXPONENT) };
         }
-        let ranges = sets.par_iter().flat_map(|(points, rows)| {
-            rows.par_iter().with_min_len(1024).fold(empty, |ranges, &row| {
-                widen(ranges, &mut points.row(row as usize).map(|it| [it; 2]))
+        let column = |dim: usize| {
+            let sample = rows.iter().step_by(rows.len().div_ceil(SAMPLE));
+            let mut values: Vec<_> = sample.map(|&row| points.get(row as usize, dim)).collect();
+            values.sort_by(f64::total_cmp);
+            let tenth = values.len() / 10;
+            let (middle, spread) =
+                (values[values.len() / 2], values[values.len() - 1 - tenth] - values[tenth]);
+            (
+                if points.is_double() && middle.abs() > 1024.0 * spread { middle } else { 0.0 },
+                spread,
+            )
+        };
+        let (shifts, spreads): (Vec<_>, Vec<_>) =
+            (0..points.dims()).into_par_iter().map(column).unzip();
+        let extents = sets.par_iter().flat_map(|(points, rows)| {
+            rows.par_iter().with_min_len(1024).map(|&row| {
+                let values = points.row(row as usize).zip(&shifts);
+                (
+                    values
+                        .map(|(value, shift)| (value - shift).abs())
+                        .fold(0.0, f64::max)
+                        .to_bits(),
+                    Reverse(row),
+                )
             })
         });
-        let ranges = ranges.reduce(empty, |a, b| widen(a, &mut b.into_iter()));
-        let shift = |&[low, high]: &[f64; 2]| {
-            if low <= high && low.abs() > 1024.0 * (high - low) { low } else { 0.0 }
-        };
-        let shifts: Vec<_> = ranges.iter().map(shift).collect();
-        let ends = ranges
-            .iter()
-            .zip(&shifts)
-            .flat_map(|(range, shift)| range.map(|end| (end - shift).abs()));
-        let largest = ends.filter(|end| end.is_finite()).fold(0.0, f64::max);
+        let (largest, Reverse(row)) = extents.max().unwrap_or_default();
+        let (largest, spread) = (f64::from_bits(largest), spreads.into_iter().fold(0.0, f64::max));
+        if !largest.is_finite() || (spread > 0.0 && largest / spread > MAX_RANGE) {
+            return Err(Error::Data(format!(
+                "row {} (counted from 0) lies {largest:.1e} out, where most lie within {spread:.1e} of each \
+                 other, and f32 cannot hold the squares of both; if that value marks a missing one, make it NaN",
+                text::count(row.into())
+            )));
+        }
         let exponent = if largest > 0.0 {
             i32::from(num_traits::Float::integer_decode(largest).1) + 53
         } else {
             TOP_EXPONENT
         };
-        Self { metric, shifts, scale: 2_f64.powi((TOP_EXPONENT - exponent).min(1000)) }
+        Ok(Self { metric, shifts, scale: 2_f64.powi((TOP_EXPONENT - exponent).min(1000)) })
     }
 
     pub fn dims(&self) -> usize {
@@ -109,21 +131,16 @@ impl Frame {
                 largest = values.clone().map(f64::abs).fold(0.0, f64::max);
                 length = values.clone().map(|value| (value / largest).powi(2)).sum::<f64>().sqrt();
             }
-            // Adding zero makes -0.0 the same point as 0.0.
-            out.iter_mut().zip(values).for_each(|(out, value)| {
-                *out = to_f32(value / largest / length * self.scale) + 0.0
-            });
-            match largest {
-                0.0 => Some((row, "is a zero vector, which has no cosine distance")),
-                _ => out
-                    .iter()
-                    .any(|it| it.abs() > FARTHEST)
-                    .then_some((row, "is millions of times farther out than the fitted points")),
+            for (out, value) in out.iter_mut().zip(values) {
+                // Adding zero makes -0.0 the same point as 0.0.
+                *out =
+                    to_f32(value / largest / length * self.scale).clamp(-FARTHEST, FARTHEST) + 0.0;
             }
+            (largest == 0.0).then_some(row)
         };
         match placed.par_chunks_exact_mut(self.dims()).zip(rows).filter_map(place).min() {
-            Some((row, problem)) => Err(Error::Data(format!(
-                "row {} (counted from 0) {problem}",
+            Some(row) => Err(Error::Data(format!(
+                "row {} (counted from 0) is a zero vector, which has no cosine distance",
                 text::count(row.into())
             ))),
             None => Ok(placed),

@@ -162,7 +162,7 @@ impl NearestNeighbors {
                 queries.check_dims(points.dims())?;
                 sets.push((queries, rows));
             }
-            let frame = Frame::around(self.metric, &sets);
+            let frame = Frame::around(self.metric, &sets)?;
             let mut spaces = sets.iter().map(|(points, rows)| {
                 Space::of_all(&frame.place(points, rows)?, points.dims(), rows, order)
             });

@@ -109,6 +109,10 @@ impl Points<'_> {
         (0..self.dims()).map(move |dim| self.get(row, dim))
     }
 
+    pub(super) fn is_double(&self) -> bool {
+        matches!(self.0, Matrix::Double(_))
+    }
+
     pub(super) fn check_shape(&self) -> Result<()> {
         let (rows, dims) = self.shape();
         if !(1..=MAX_DIMS).contains(&dims) {

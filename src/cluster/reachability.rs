@@ -9,6 +9,11 @@ use super::space::Space;
 use crate::progress::Monitor;
 use crate::{Result, host_memory};
 
+/// Whether a sum of weights comes to `count`. One of weights such as 0.1 may be a rounding short.
+pub(super) fn reaches(weight: f64, count: usize) -> bool {
+    weight >= count as f64 * (1.0 - 1e-12)
+}
+
 /// The rule for a core distance: the least within which the weights reach `min_samples`.
 #[derive(Clone, Copy)]
 pub(super) struct Density<'a> {
@@ -18,23 +23,30 @@ pub(super) struct Density<'a> {
 }
 
 impl Density<'_> {
-    /// The neighbours that are enough if none weighs less than 1.
+    /// The neighbours that are enough for any query: as many as the lightest points would take.
     pub fn neighbours(&self) -> usize {
-        self.min_samples - 1
+        let mut light: Vec<_> =
+            self.weights.iter().copied().filter(|&weight| weight < 1.0).collect();
+        light.sort_unstable_by(f64::total_cmp);
+        let mut sum = 0.0;
+        let lightest = light.into_iter().chain(std::iter::repeat(1.0)).take(self.weights.len());
+        let short = lightest.take_while(|weight| {
+            sum += weight;
+            !reaches(sum, self.min_samples)
+        });
+        (short.count() + 1).min(self.weights.len())
     }
 
     /// The raw core distance of a query of this weight, if its hits reach that far.
     fn core(&self, mut weight: f64, hits: &[Hit], are_all: bool) -> Option<f32> {
         let mut distance = 0.0;
-        // A sum of weights such as 0.1 may be a rounding short.
-        let wanted = self.min_samples as f64 * (1.0 - 1e-12);
         for hit in hits {
-            if weight >= wanted {
+            if reaches(weight, self.min_samples) {
                 break;
             }
             (weight, distance) = (weight + self.weights[hit.point as usize], hit.distance);
         }
-        (weight >= wanted || are_all).then_some(distance)
+        (reaches(weight, self.min_samples) || are_all).then_some(distance)
     }
 
     /// The core distance of each point of `from`, and its `listed` nearest neighbours. If `are_own`
@@ -54,7 +66,7 @@ impl Density<'_> {
         let weight = |point: usize| if are_own { self.weights[point] } else { 1.0 };
         let (mut cores, mut lists) =
             (vec![0.0; from.len()], host_memory::zeroed("neighbours", from.len() * listed)?);
-        let mut k = self.neighbours().max(listed).max(1).min(others);
+        let mut k = (self.min_samples - 1).max(listed).max(1).min(others);
         let mut receive = |range: Range<usize>, hits: &[Hit]| {
             let each =
                 cores[range.clone()].par_iter_mut().zip(range.clone()).zip(hits.par_chunks(k));
@@ -80,7 +92,7 @@ impl Density<'_> {
             if short.is_empty() {
                 return Ok((cores, lists));
             }
-            k = (4 * k).min(others);
+            k = (4 * k).min(self.neighbours()).max(k + 1).min(others);
             let mut receive = |range: Range<usize>, hits: &[Hit]| {
                 for (&point, hits) in short[range].iter().zip(hits.chunks(k)) {
                     cores[point as usize] =

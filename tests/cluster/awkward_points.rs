@@ -16,7 +16,7 @@ tests! {
         integer_weights_are_repeated_rows,
         rows_that_are_not_finite_are_labelled_apart,
     ];
-    on &[Setup::Native, Setup::Tuned] => [a_chain_of_a_million_overflows_no_stack, light_rows_count_for_what_they_weigh, bad_settings_and_rows_are_named];
+    on &[Setup::Native, Setup::Tuned] => [a_chain_of_a_million_overflows_no_stack, light_rows_count_for_what_they_weigh, one_stray_value_ruins_no_other_row, bad_settings_and_rows_are_named];
 }
 
 fn two_triangles_are_two_clusters(setup: Setup) {
@@ -143,8 +143,38 @@ fn light_rows_count_for_what_they_weigh(setup: Setup) {
         .min_samples(4)
         .fit_weighted(setup.device(), points.view(), &[0.1; 400])
         .unwrap();
+    // The budget that a refusal names allows for the longer lists.
+    let within = |bytes| {
+        Hdbscan::new(2).min_samples(4).fit_weighted(
+            &setup.builder().memory(bytes).build()?,
+            points.view(),
+            &[0.1; 400],
+        )
+    };
+    let Err(tilewise::Error::Budget { needed, .. }) = within(100) else {
+        panic!("100 bytes are too few")
+    };
+    assert!(within(needed).unwrap().tree() == light.tree());
     let whole = Hdbscan::new(20).min_samples(40).fit(setup.device(), points.view()).unwrap();
     assert!(light.tree() == whole.tree() && light.labels() == whole.labels());
+}
+
+fn one_stray_value_ruins_no_other_row(setup: Setup) {
+    let (device, settings) = (setup.device(), Hdbscan::new(15));
+    let mut near = points(Layout::Blobs, [300, 2], 5).mapv(f64::from);
+    near[[299, 0]] = -1e9;
+    let expected = settings.fit(device, near.view()).unwrap();
+    // Timestamps, of which one was left at zero.
+    assert_eq!(settings.fit(device, &near + 1e9).unwrap().labels(), expected.labels());
+    assert_eq!(expected.predict(device, array![[1e300, 0.0]]).unwrap().0, [-1]);
+
+    near[[299, 0]] = f32::MIN.into();
+    assert_says(settings.fit(device, near.view()).unwrap_err(), &["row 299 ", "3.4e38", "NaN"]);
+    let weights = Vec::from_iter((0..300).map(|row| f64::from(row < 299)));
+    assert_eq!(
+        settings.fit_weighted(device, near.view(), &weights).unwrap().labels()[..299],
+        expected.labels()[..299]
+    );
 }
 
 fn bad_settings_and_rows_are_named(setup: Setup) {

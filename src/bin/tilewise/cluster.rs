@@ -107,6 +107,7 @@ impl Cluster {
 
     pub fn run(&self, common: &Common, console: &Console) -> anyhow::Result<()> {
         self.check_outputs(common)?;
+        self.coordinates.check(&[&self.data])?;
         let device = common.open_device()?;
         console.announce(&device);
         let watched = device.with_progress(console.watcher(""));

@@ -35,6 +35,7 @@ impl Neighbors {
         let inputs: Vec<_> =
             [&self.data].into_iter().chain(&self.queries).map(PathBuf::as_path).collect();
         self.output.check(common, &inputs)?;
+        self.coordinates.check(&inputs)?;
         let device = common.open_device()?;
         console.announce(&device);
         let (watched, search) = (

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, bail};
 use clap::Args;
+use ndarray_npy::npy::header::Header;
 use ndarray_npy::{ReadNpyError, ReadNpyExt, ReadableElement};
 use num_traits::AsPrimitive;
 use tilewise::ndarray::{Array2, ArrayD};
@@ -32,6 +33,17 @@ pub struct Input {
 }
 
 impl Coordinates {
+    /// Refuses columns to ignore where no file has any.
+    pub fn check(&self, inputs: &[&Path]) -> anyhow::Result<()> {
+        if !self.ignore.is_empty() && inputs.iter().all(|path| is_npy(path)) {
+            bail!(WrongCall(format!(
+                "{} is an array, and has no columns to ignore",
+                inputs[0].display()
+            )));
+        }
+        Ok(())
+    }
+
     /// Reads the columns `known`, or else all but the ignored ones and `weight`.
     pub fn read(
         &self,
@@ -41,9 +53,9 @@ impl Coordinates {
         known: Option<&[String]>,
     ) -> anyhow::Result<Input> {
         if is_npy(path) {
-            if weight.is_some() || (!self.ignore.is_empty() && known.is_none()) {
+            if weight.is_some() {
                 bail!(WrongCall(format!(
-                    "{} is an array, and has no columns to name",
+                    "{} is an array, and has no column of weights",
                     path.display()
                 )));
             }
@@ -100,6 +112,13 @@ fn read_npy(path: &Path) -> anyhow::Result<Points<'static>> {
         path: &Path,
     ) -> anyhow::Result<Option<Points<'static>>> {
         Ok(read_as::<T>(path)?.map(|matrix| matrix.mapv(T::as_).into()))
+    }
+    // The reader allocates whatever the header asks for.
+    let shape = Header::from_reader(&mut BufReader::new(File::open(path)?))?.shape;
+    if shape.iter().fold(1_u64, |values, &len| values.saturating_mul(len as u64))
+        > path.metadata()?.len()
+    {
+        bail!("it is too short for its shape, {shape:?}");
     }
     type Reader = fn(&Path) -> anyhow::Result<Option<Points<'static>>>;
     let readers: [Reader; _] = [

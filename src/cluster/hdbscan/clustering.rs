@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use super::condense::{Condensed, ROOT};
 use super::{Choice, Hdbscan, medoid, select};
 use crate::cluster::forest::{Forest, MISSING};
+use crate::cluster::reachability::reaches;
 use crate::cluster::union_find::UnionFind;
 use crate::cluster::{Tree, number, to_f32};
 use crate::{Error, Result};
@@ -255,7 +256,7 @@ impl Clustering {
             .point_of(row)
             .map(|point| sets.find(number(point)) as usize)
         {
-            Some(root) if sizes[root] > 0.0 && sizes[root] >= min_cluster_size as f64 => {
+            Some(root) if sizes[root] > 0.0 && reaches(sizes[root], min_cluster_size) => {
                 *labels[root].get_or_insert_with(|| next.next().unwrap_or(0))
             }
             Some(_) => Self::NOISE,

@@ -4,6 +4,7 @@
 
 use crate::cluster::forest::Forest;
 use crate::cluster::number;
+use crate::cluster::reachability::reaches;
 use crate::cluster::union_find::UnionFind;
 use crate::primitives::host::prefetch;
 
@@ -60,7 +61,7 @@ impl Condensed {
         let size = merges.last().map_or(forest.weights[0], |top| top.sizes[0] + top.sizes[1]);
         let root =
             Cluster { parent: ROOT, birth: 0.0, death: 0.0, size, stability: 0.0, is_leaf: true };
-        let is_large = |size: f64| size >= min_cluster_size as f64 * (1.0 - 1e-12);
+        let is_large = |size: f64| reaches(size, min_cluster_size);
         let (mut clusters, mut exits) = (vec![root], vec![(0, STAYS); points + merges.len()]);
         let leave = |cluster: &mut Cluster, lambda: f64, size: f64| {
             cluster.death = cluster.death.max(lambda);

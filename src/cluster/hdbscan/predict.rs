@@ -48,7 +48,7 @@ impl Clustering {
             .run(|| forest.space_of(device, &input, &input.finite_rows(|_| true)))?;
         let (density, mut monitor) =
             (forest.density(), device.monitor(Stage::Searching, 2 * new.len() as u64)?);
-        let k = density.neighbours().clamp(1, forest.space.len());
+        let k = density.neighbours();
         let mut searcher = Searcher::new(device, &forest.space, forest.reach.metric, k).await?;
         let (mut cores, _) = density.measure(&mut searcher, (&new, false), 0, &mut monitor).await?;
         forest.apply_alpha(&mut cores);

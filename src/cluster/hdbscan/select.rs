@@ -2,11 +2,12 @@
 
 use super::condense::{Cluster, ROOT};
 use super::{Choice, Selection};
+use crate::cluster::reachability::reaches;
 
 /// For each cluster, the chosen one that it is or lies under.
 pub(super) fn select(clusters: &[Cluster], choice: &Choice) -> Vec<Option<usize>> {
     let may_be_root =
-        choice.allow_single_cluster && clusters[ROOT].size >= choice.min_cluster_size as f64;
+        choice.allow_single_cluster && reaches(clusters[ROOT].size, choice.min_cluster_size);
     let mut chosen: Vec<_> = match choice.selection {
         Selection::Leaf => clusters.iter().map(|cluster| cluster.is_leaf).collect(),
         Selection::ExcessOfMass => beat_their_children(clusters, choice.max_cluster_size),
