@@ -68,6 +68,18 @@ impl Shell {
         Outcome::of(&mut self.command(line))
     }
 
+    /// Each line must end with its status and one error that has its parts, and leave the output.
+    fn assert_refused(&self, cases: &[(&str, i32, &[&str])]) {
+        self.write("out.csv", "kept");
+        for &(line, status, parts) in cases {
+            let outcome = self.run(&format!("{line} --output out.csv"));
+            let errors = outcome.err.matches("error:").count();
+            assert_eq!((outcome.status, errors), (status, 1), "{line}: {}", outcome.err);
+            assert_says(outcome.err, parts);
+            assert_eq!(self.read("out.csv"), "kept");
+        }
+    }
+
     #[track_caller]
     fn succeed(&self, line: &str) -> Outcome {
         let outcome = self.run(line);

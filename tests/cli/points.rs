@@ -107,16 +107,5 @@ fn bad_points_give_one_error_and_leave_the_outputs() {
         ("cluster flags.npy", 1, &["float32"]),
         ("cluster cube.npy --ignore x", 2, &["no columns"]),
     ];
-    shell.write("out.csv", "kept");
-    for (line, status, parts) in cases {
-        let outcome = shell.run(&format!("{line} --output out.csv"));
-        assert_eq!(
-            (outcome.status, outcome.err.matches("error:").count()),
-            (status, 1),
-            "{line}: {}",
-            outcome.err
-        );
-        assert_says(outcome.err, parts);
-        assert_eq!(shell.read("out.csv"), "kept");
-    }
+    shell.assert_refused(&cases);
 }

@@ -115,18 +115,7 @@ fn bad_tables_give_one_error_and_leave_the_output(setup: Setup) {
         ("distinct cut.parquet", 1, &["cut.parquet", "Parquet"]),
         ("distinct absent.csv", 1, &["absent.csv"]),
     ];
-    shell.write("out.csv", "kept");
-    for (line, status, parts) in cases {
-        let outcome = shell.run(&format!("{line} --output out.csv"));
-        assert_eq!(
-            (outcome.status, outcome.err.matches("error:").count()),
-            (status, 1),
-            "{line}: {}",
-            outcome.err
-        );
-        assert_says(outcome.err, parts);
-        assert_eq!(shell.read("out.csv"), "kept");
-    }
+    shell.assert_refused(&cases);
     for line in [
         "distinct sales.csv --output sales.csv",
         "distinct sales.csv --json",
