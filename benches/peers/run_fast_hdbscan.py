@@ -1,6 +1,6 @@
 """Times fast_hdbscan on points that the clustering benchmark wrote.
 
-Takes the job as one JSON argument, and prints the version, the median time and the clusters as JSON.
+Takes the job as one JSON argument, and prints the version, median time and clusters as JSON.
 """
 
 import importlib

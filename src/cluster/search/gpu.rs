@@ -8,7 +8,8 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::pages::{self, Contents, Page, Pages};
+use super::pages::{self, Contents, Pages};
+use super::pass::Pass;
 use super::{Deliver, FEW_DIMS, Hit, Mark, Marks, NAME, NONE, Queries};
 use crate::cluster::space::{self, BLOCK, Extent, LEAF, Space};
 use crate::cluster::{number, to_f32};
@@ -16,26 +17,22 @@ use crate::device::Limits;
 use crate::device::gpu::shader::{Shader, Source, shared_struct, wgsl};
 use crate::device::gpu::{Buffer, Kernel, Stream, Work};
 use crate::device::job::Job;
-use crate::device::tiles::{Tile, host_index, narrow, saturate};
+use crate::device::tiles::{host_index, narrow};
 use crate::progress::Monitor;
-use crate::{AdapterKind, Error, Result, host_memory};
+use crate::{Error, Result, host_memory};
 
 const START: Source = wgsl!("cluster/start");
 const SORT: Source = wgsl!("cluster/sort");
 const DESCEND: Source = wgsl!("cluster/descend");
 const FILTER: Source = wgsl!("cluster/filter");
 
-const THREADS: u32 = 256;
-const SEEK_STEPS: u32 = 64;
+pub(super) const THREADS: u32 = 256;
+pub(super) const SEEK_STEPS: u32 = 64;
 /// Enough lanes to fill a large GPU many times over, for `filter` and for `descend`.
 const FILTER_LANES: usize = 2112 * BLOCK;
 const DESCEND_LANES: usize = 1 << 20;
 /// The most that the lanes take, which a card that told nothing of its memory is sure to have.
 const MAX_LANES_BYTES: u64 = 1 << 30;
-/// A software driver ends an invocation's loops after 65,535 turns in all.
-const SOFTWARE_TURNS: usize = 50_000;
-/// This many multiply-adds take as long as one unit of [`Work::cost`].
-const PRODUCTS_PER_COST: u64 = 20;
 
 shared_struct! {
     struct SearchParams {
@@ -109,11 +106,11 @@ pub(super) struct GpuSearch<'s> {
 }
 
 /// A tile of queries on the GPU.
-struct Lanes {
-    params: SearchParams,
-    queries: Buffer<f32>,
-    marks: Buffer<Mark>,
-    heaps: Buffer<[u32; 4]>,
+pub(super) struct Lanes {
+    pub params: SearchParams,
+    pub queries: Buffer<f32>,
+    pub marks: Buffer<Mark>,
+    pub heaps: Buffer<[u32; 4]>,
 }
 
 /// Half of a point's squared distance from the centre, less a margin for rounding.
@@ -366,90 +363,4 @@ fn merge_turns(
         });
         best.copy_from_slice(&all[..k]);
     });
-}
-
-/// A tile of queries against a tile of points.
-#[derive(Clone, Copy)]
-struct Pass<'p> {
-    kernel: &'p Kernel,
-    lanes: &'p Lanes,
-    page: &'p Page,
-    tile: Tile,
-    dims: usize,
-}
-
-impl Pass<'_> {
-    fn params(&self) -> SearchParams {
-        SearchParams { first_point: saturate(self.tile.start), ..self.lanes.params }
-    }
-
-    /// How many steps of up to `turns` turns of loops an invocation may take.
-    fn steps_allowed(stream: &Stream<'_>, turns: usize) -> u64 {
-        match stream.gpu().adapter().kind() {
-            AdapterKind::Software => (SOFTWARE_TURNS / turns).max(1) as u64,
-            _ => u64::MAX,
-        }
-    }
-
-    async fn descend(&self, stream: &mut Stream<'_>, monitor: &mut Monitor) -> Result<()> {
-        let (Self { lanes, page, dims, .. }, mut params) = (*self, self.params());
-        let levels = params.k.ilog2() as usize + 3;
-        let turns = SEEK_STEPS as usize * (3 * dims + 4) + LEAF * (dims + levels);
-        let visit_cost = u64::from(params.lanes) * (LEAF * (dims + levels)) as u64 / 8;
-        let visits = (stream.gpu().submission_cost() / visit_cost).clamp(8, 1 << 12);
-        params.visits = saturate(visits.min(Self::steps_allowed(stream, turns)));
-        (params.end, params.leaves) = (self.tile.len, number(pages::leaves_of(self.tile)));
-        let walks: Buffer<[u32; 2]> = stream.scratch(NAME, params.lanes.into()).await?;
-        let unfinished: Buffer<u32> = stream.scratch(NAME, 1).await?;
-        let buffers = [
-            &*page.points,
-            &page.marks,
-            &page.boxes,
-            &lanes.queries,
-            &lanes.marks,
-            &lanes.heaps,
-            &walks,
-            &unfinished,
-        ];
-        // Each dispatch takes every walk that is not over further, so this ends.
-        loop {
-            stream.clear(&unfinished, 1);
-            stream
-                .dispatch(self.kernel, &params, &buffers, Work::over(params.lanes, THREADS))
-                .await?;
-            if stream.fetch(&unfinished).await?[0] == 0 {
-                return Ok(());
-            }
-            monitor.heartbeat()?;
-            params.first += 1;
-        }
-    }
-
-    async fn filter(
-        &self,
-        stream: &mut Stream<'_>,
-        centre: &Buffer<f32>,
-        monitor: &mut Monitor,
-    ) -> Result<()> {
-        let (Self { lanes, page, dims, .. }, params) = (*self, self.params());
-        let levels = params.k.ilog2() as usize + 5;
-        let turns = BLOCK * (dims.div_ceil(16) + levels) + 2 * dims + 128;
-        let block_cost = u64::from(params.lanes) * (BLOCK * dims) as u64 / PRODUCTS_PER_COST;
-        let each = (stream.gpu().submission_cost() / block_cost)
-            .min(Self::steps_allowed(stream, turns))
-            .clamp(1, 1 << 12);
-        let (blocks, step) =
-            (self.tile.len / number(BLOCK), saturate(each) * (params.lanes / params.queries));
-        let buffers =
-            [&*page.points, &page.marks, centre, &lanes.queries, &lanes.marks, &lanes.heaps];
-        for first in (0..blocks).step_by(step as usize) {
-            let params = SearchParams { first, end: blocks.min(first + step), ..params };
-            let cost = block_cost
-                * u64::from((params.end - first).div_ceil(params.lanes / params.queries));
-            let work = Work { cost, ..Work::over(params.lanes, number(BLOCK)) };
-            stream.dispatch(self.kernel, &params, &buffers, work).await?;
-            monitor.heartbeat()?;
-        }
-        Ok(())
-    }
 }

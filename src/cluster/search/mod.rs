@@ -7,6 +7,7 @@
 mod gpu;
 mod native;
 mod pages;
+mod pass;
 
 use std::ops::Range;
 
