@@ -4,10 +4,12 @@ pub use crate::device::gpu::shader::{Layout, Shader};
 pub use crate::device::limits::Limits;
 pub use crate::device::tiles::{Tile, Tiling, grid};
 
-use crate::boost::driver::{self, Backend, Job};
 use crate::boost::gpu::GpuBackend;
+use crate::boost::grow::{self, Backend};
+use crate::boost::job::{Inputs, Job, TRAINING};
 use crate::boost::native::NativeBackend;
 use crate::boost::node::GrownTree;
+use crate::boost::schedule::Extent;
 use crate::device::gpu::{Buffer, Stream};
 use crate::device::tiles::narrow;
 use crate::primitives::partition::Partitioning;
@@ -17,7 +19,8 @@ use crate::{Booster, Dataset, Device, Result, Stage};
 /// Every kernel, in the variant that a device with these limits runs.
 pub fn shaders(limits: &Limits) -> Vec<Shader> {
     let mut shaders = crate::boost::gpu::kernels::shaders(limits);
-    shaders.extend([crate::boost::predict::gpu::shader(), crate::device::gpu::self_test::shader()]);
+    shaders.extend(crate::boost::predict::gpu::shaders());
+    shaders.push(crate::device::gpu::self_test::shader());
     shaders.extend(crate::primitives::shaders(limits));
     shaders.extend(crate::hash::shaders(limits));
     shaders.extend(crate::cluster::search::shaders(limits));
@@ -47,7 +50,9 @@ pub struct TracedNode {
 
 /// Grows the first tree of a training run, and reads its histograms.
 pub fn trace_first_tree(device: &Device, booster: &Booster, data: &Dataset) -> Result<Trace> {
-    let job = Job::new(device, booster.settings, data)?;
+    let inputs =
+        Inputs { booster, data, validation: Vec::new(), metrics: &[], start: None, classes: None };
+    let (job, _) = Job::new(&inputs)?;
     pollster::block_on(async {
         match device.gpu() {
             Some(gpu) => trace(GpuBackend::new(gpu, &job).await?, &job, device).await,
@@ -59,23 +64,26 @@ pub fn trace_first_tree(device: &Device, booster: &Booster, data: &Dataset) -> R
 async fn trace(mut backend: impl Backend, job: &Job<'_>, device: &Device) -> Result<Trace> {
     let (schedule, mut monitor) = (backend.schedule(), device.monitor(Stage::Training, 1)?);
     let mut after_each_pass = Vec::new();
-    backend.start_tree(job.tree_id(0, 0)).await?;
+    backend.normalize(TRAINING).await?;
+    backend.start_tree(&job.tree_plan(0, 0)).await?;
     for level in 0..schedule.depth {
-        for pass in schedule.passes(level, backend.width(level).await?) {
-            driver::split_nodes(&mut backend, pass, &mut monitor).await?;
+        for pass in
+            schedule.passes(Extent { width: backend.width(level).await?, ..schedule.extent(level) })
+        {
+            grow::split_nodes(&mut backend, pass, &mut monitor).await?;
             if level + 1 == schedule.depth {
                 after_each_pass.push(backend.histograms().await?);
             }
         }
     }
-    backend.finish_tree().await?;
-    backend.finish_round(false).await?;
-    let tree = backend.next_round(true).await?.expect("a round was finished").trees.remove(0);
+    let (steps, nodes) = backend.finish_tree().await?;
+    let tree =
+        GrownTree { steps: backend.take(steps).await?[0], nodes: backend.take(nodes).await? };
 
     let level = paths_at(&tree, schedule.depth - 1);
     let nodes = level.into_iter().enumerate().map(|(place, (id, path))| {
         let slot = &after_each_pass[place / schedule.slots as usize][tree.nodes[id].slot as usize];
-        let columns = slot.iter().zip(job.data.columns());
+        let columns = slot.iter().zip(&job.training().columns);
         TracedNode {
             path,
             histogram: columns.map(|(cells, column)| cells[..column.bins()].to_vec()).collect(),

@@ -27,7 +27,7 @@
 //! | feature | adds |
 //! |---|---|
 //! | `cli` (default) | the `tilewise` command; implies `csv` and `parquet` |
-//! | `csv` | `CsvFile` |
+//! | `csv` | `CsvFile` and `LibsvmFile` |
 //! | `parquet` | `ParquetFile` |
 //! | `wgpu-31` | the module `wgpu_31`, to run on an application's own device |
 //! | `static-dxc` | a bundled DXC shader compiler for DX12 |
@@ -51,18 +51,22 @@ mod text;
 #[cfg(feature = "wgpu-31")]
 pub mod wgpu_31;
 
+pub use half::f16;
 pub use {arrow_array, arrow_schema, ndarray};
 
-pub use boost::{Booster, Dataset, DatasetBuilder, Feature, Model, Objective};
+pub use boost::{
+    Booster, CrossValidation, Curve, Dataset, DatasetBuilder, Ending, EvalMetric, Feature, Fitted,
+    Gradients, Importance, MemoryPlan, Model, Monotone, Objective, Round, Score, Training, Value,
+};
 pub use cluster::{
     Branch, Clustering, Edge, Hdbscan, Membership, Metric, NearestNeighbors, Neighbors, Points,
     Selection, SpanningTree, Tree,
 };
-#[cfg(all(feature = "csv", not(target_arch = "wasm32")))]
-pub use data::csv::CsvFile;
 #[cfg(all(feature = "parquet", not(target_arch = "wasm32")))]
 pub use data::parquet::ParquetFile;
-pub use data::{BatchSource, Batches, ColumnKind, Rows};
+pub use data::{BatchSource, Batches, ColumnKind, Csr, Parts, Rows};
+#[cfg(all(feature = "csv", not(target_arch = "wasm32")))]
+pub use data::{csv::CsvFile, libsvm::LibsvmFile};
 pub use device::{
     Adapter, AdapterKind, Device, DeviceArray, DeviceBuilder, DeviceChoice, Element, Inventory,
     KernelTime, Problem,

@@ -42,7 +42,7 @@ pub struct Progress {
     pub done: u64,
     /// Units in this stage.
     pub total: u64,
-    /// The training loss after the last finished round, in [`crate::Objective::loss_name`].
+    /// The training loss after the last finished round, in [`crate::Objective::metric`].
     pub loss: Option<f64>,
 }
 

@@ -17,6 +17,7 @@ fn main() -> std::process::ExitCode {
     boost::register(&mut suite);
     hash::register(&mut suite);
     cluster::register(&mut suite);
+    cli::boosting::register(&mut suite);
     cli::points::register(&mut suite);
     cli::register(&mut suite);
     cli::tables::register(&mut suite);

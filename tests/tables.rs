@@ -6,7 +6,7 @@ use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use tilewise::arrow_array::{ArrayRef, Float64Array, RecordBatch, StringArray};
 use tilewise::ndarray::{Array1, Array2};
-use tilewise::{Dataset, Objective};
+use tilewise::{Booster, Dataset, DatasetBuilder, Objective};
 
 pub fn random(seed: u64) -> StdRng {
     StdRng::seed_from_u64(seed)
@@ -37,6 +37,20 @@ pub fn rmse(predictions: &Array2<f32>, labels: &Array1<f64>) -> f64 {
     (squares.sum::<f64>() / labels.len() as f64).sqrt()
 }
 
+/// One tree that fits each leaf exactly.
+pub fn exact(objective: Objective, depth: u32) -> Booster {
+    Booster::new(objective).rounds(1).depth(depth).learning_rate(1.0).l2(0.0)
+}
+
+#[track_caller]
+pub fn assert_close(found: impl Into<f64>, expected: f64, tolerance: f64) {
+    let found = found.into();
+    assert!(
+        (found - expected).abs() <= tolerance * expected.abs().max(1.0),
+        "{found} is not {expected}"
+    );
+}
+
 /// A table with a bit of everything: column 0 has missing values, column 1 has 300 categories, the
 /// last has 5, and the columns fill three planes.
 pub struct Mixed {
@@ -62,18 +76,35 @@ impl Mixed {
                 + (row[35] - 2.0).abs() / 2.0
                 + random.random::<f64>();
             match objective {
-                Objective::Squared => score,
                 Objective::Binary => f64::from(score > 1.8),
-                _ => score.floor().clamp(0.0, 2.0),
+                Objective::Multiclass | Objective::Rank => score.floor().clamp(0.0, 2.0),
+                Objective::Poisson | Objective::Tweedie(_) => score.floor().max(0.0),
+                Objective::Gamma => (score / 2.0).exp(),
+                _ => score,
             }
         });
         let y = y.collect();
         Self { x, y, weights: Array1::from_shape_fn(rows, |_| random.random_range(0.1..3.0)) }
     }
 
+    /// Without the weights.
+    pub fn builder(&self) -> DatasetBuilder<'_> {
+        Dataset::builder(self.x.view()).labels(self.y.view()).categorical(["x1", "x35"])
+    }
+
     pub fn dataset(&self) -> Dataset {
-        let builder =
-            Dataset::builder(self.x.view()).labels(self.y.view()).weights(self.weights.view());
-        builder.categorical(["x1", "x35"]).build().unwrap()
+        self.builder().weights(self.weights.view()).build().unwrap()
+    }
+
+    /// In queries of 1 to 40 rows, and one of 400.
+    pub fn queries(&self) -> Vec<usize> {
+        let mut left = self.y.len();
+        let sizes = (0..).map(|query| if query == 3 { 400 } else { 1 + query * 7 % 40 });
+        let taken = sizes.map(|size| {
+            let size = size.min(left);
+            left -= size;
+            size
+        });
+        taken.take_while(|&size| size > 0).collect()
     }
 }

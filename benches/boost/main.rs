@@ -19,7 +19,7 @@ const LOSS_TOLERANCE: f64 = 1.01;
 
 #[derive(Parser)]
 struct Options {
-    /// small, tall, wide or classes [default: all]
+    /// small, tall, wide, classes or deep [default: all]
     workloads: Vec<String>,
     /// XGBoost runs on CUDA, or on the CPU if Tilewise does
     #[arg(long, default_value = "auto")]
@@ -40,6 +40,9 @@ struct Options {
     /// In place of each workload's own rounds
     #[arg(long)]
     rounds: Option<u32>,
+    /// Also run Tilewise with gradients of so many bits
+    #[arg(long, value_delimiter = ',')]
+    gradient_bits: Vec<u32>,
     /// A Python that has xgboost
     #[arg(long, default_value = "python3")]
     python: String,
@@ -91,6 +94,7 @@ fn booster(workload: &Workload) -> Booster {
         .rounds(workload.rounds)
         .learning_rate(0.1)
         .l2(1.0)
+        .gradient_bits(workload.gradient_bits)
 }
 
 fn run(
@@ -106,7 +110,7 @@ fn run(
         let (data, ingest) = timed(ingest)?;
         let (model, train_time) = timed(|| booster(workload).fit(device, &data))?;
         let (_, predict) = timed(|| model.predict(device, train.x.view()))?;
-        let loss = test.log_loss(model.predict(device, test.x.view())?.view());
+        let loss = test.loss(workload.objective, model.predict(device, test.x.view())?.view());
         ensure!(
             *first_model.get_or_insert_with(|| model.clone()) == model,
             "two runs gave different models"
@@ -177,6 +181,14 @@ fn main() -> anyhow::Result<()> {
         }
         if options.profile {
             profiles.push(profile(settings.clone(), &workload, tables[0])?);
+        }
+        for &gradient_bits in &options.gradient_bits {
+            let workload = Workload { gradient_bits, ..workload };
+            let few = run(&device, &workload, tables, options.repeats)?;
+            few.print(&workload, &format!("Tilewise, {gradient_bits} bits"), Default::default());
+            if options.profile {
+                profiles.push(profile(settings.clone(), &workload, tables[0])?);
+            }
         }
     }
     profiles.iter().for_each(|profile| println!("\n{profile}"));

@@ -4,7 +4,6 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, ensure};
 use serde_json::json;
-use tilewise::Objective;
 
 use crate::Run;
 use crate::synthetic::{CLASSES, Table, Workload};
@@ -29,7 +28,8 @@ pub fn run(
     let job = json!({
         "folder": folder.path(),
         "columns": workload.columns,
-        "classes": if workload.objective == Objective::Binary { 2 } else { CLASSES },
+        "objective": workload.objective.to_string(),
+        "classes": CLASSES,
         "depth": workload.depth,
         "rounds": workload.rounds,
         "device": if cuda { "cuda" } else { "cpu" },

@@ -18,6 +18,7 @@ pub struct Workload {
     pub objective: Objective,
     pub depth: u32,
     pub rounds: u32,
+    pub gradient_bits: u32,
 }
 
 const fn binary(
@@ -27,14 +28,15 @@ const fn binary(
     depth: u32,
     rounds: u32,
 ) -> Workload {
-    Workload { name, rows, columns, objective: Objective::Binary, depth, rounds }
+    Workload { name, rows, columns, objective: Objective::Binary, depth, rounds, gradient_bits: 16 }
 }
 
-pub const WORKLOADS: [Workload; 4] = [
+pub const WORKLOADS: [Workload; 5] = [
     binary("small", 100_000, 50, 6, 500),
     binary("tall", 10_000_000, 28, 8, 500),
     binary("wide", 483_903, 2897, 6, 100),
     Workload { objective: Objective::Multiclass, ..binary("classes", 581_012, 54, 8, 100) },
+    Workload { objective: Objective::Mae, ..binary("deep", 20_000_000, 100, 12, 50) },
 ];
 
 pub struct Table {
@@ -55,6 +57,7 @@ impl Workload {
                 0.5 * random.sample::<f32, _>(StandardNormal) + (0..20).map(term).sum::<f32>();
             *y = match self.objective {
                 Objective::Binary => f32::from(score > 0.0),
+                Objective::Mae => score,
                 _ => (score + 3.5).floor().clamp(0.0, f32::from(CLASSES - 1)),
             };
         });
@@ -66,7 +69,15 @@ impl Workload {
 }
 
 impl Table {
-    pub fn log_loss(&self, predictions: ArrayView2<'_, f32>) -> f64 {
+    /// The mean absolute error, or the log loss.
+    pub fn loss(&self, objective: Objective, predictions: ArrayView2<'_, f32>) -> f64 {
+        if objective == Objective::Mae {
+            return (&predictions.column(0) - &self.y)
+                .mapv(f64::from)
+                .abs()
+                .mean()
+                .unwrap_or(f64::NAN);
+        }
         let losses = predictions.rows().into_iter().zip(&self.y).map(|(row, &label)| {
             let right = match row.len() {
                 1 => 1.0 - (label - row[0]).abs(),

@@ -23,7 +23,9 @@ def load(job: dict[str, Any], name: str) -> Table:
     return x.reshape(-1, job["columns"]), y
 
 
-def log_loss(predictions: Floats, labels: Floats) -> float:
+def loss(objective: str, predictions: Floats, labels: Floats) -> float:
+    if objective == "mae":
+        return float(np.abs(labels - predictions).mean(dtype=np.float64))
     if predictions.ndim == 1:
         right = 1 - np.abs(labels - predictions)
     else:
@@ -42,7 +44,9 @@ def run(job: dict[str, Any], rounds: int, train: Table, test: Table) -> dict[str
         "objective": "binary:logistic",
         "verbosity": 0,
     }
-    if job["classes"] > 2:
+    if job["objective"] == "mae":
+        parameters |= {"objective": "reg:absoluteerror"}
+    elif job["objective"] == "multiclass":
         parameters |= {"objective": "multi:softprob", "num_class": job["classes"]}
 
     # Given a host array, XGBoost bins it on the CPU, which is several times slower than copying it
@@ -69,7 +73,7 @@ def run(job: dict[str, Any], rounds: int, train: Table, test: Table) -> dict[str
         "ingest": ingested - start,
         "train": trained - ingested,
         "predict": predicted - trained,
-        "loss": log_loss(predict(test[0]), test[1]),
+        "loss": loss(job["objective"], predict(test[0]), test[1]),
     }
 
 

@@ -1,9 +1,13 @@
 // One workgroup adds one work item, up to ROWS_PER_FLUSH rows of one node, into COLUMNS columns of
-// that node's histogram. ROWS_PER_FLUSH * PACKED_LIMIT fits an i32, so the table cannot wrap.
+// that node's histogram. So many packed values fit an i32, so the table cannot wrap.
 //
 // A bin's line of the table is COLUMNS gradients and then COLUMNS hessians. At its k-th add, lane l
 // is at place l ^ k of a line, so with 16 columns each of 32 lanes has a memory bank of its own,
 // however the bins are spread.
+//
+// Two variants take one add a cell, and use the halves of a line as two copies. With FEW_BITS a
+// counter holds a gradient and a hessian, and is emptied into registers before either can wrap.
+// With COUNTS it counts rows.
 
 // import boost/bins
 // import boost/cells
@@ -27,10 +31,13 @@ const FEW_ROWS = 64u;
 
 var<workgroup> table: array<atomic<i32>, TABLE_SIZE>;
 
+// From a low word of the cells to its high word.
+const CARRY = select(HIGH_WORD, HESSIAN, COUNTS != 0u);
+
 fn add_to_cell(at: u32, term: vec2u) {
     let high = high_with_carry(term, atomicAdd(&cells[at], term.x));
     if high != 0u {
-        atomicAdd(&cells[at + HIGH_WORD], high);
+        atomicAdd(&cells[at + CARRY], high);
     }
 }
 
@@ -39,6 +46,10 @@ fn add_directly(slot: u32, row: u32, column: u32) {
     let plane = plane_layout(column / PLANE_COLUMNS);
     let word = bins[plane.x + row * plane.y][(column / 4u) % 4u];
     let at = column_cells(slot, column) + ((word >> (8u * (column % 4u))) & 0xffu) * WORDS_PER_BIN;
+    if COUNTS != 0u {
+        add_to_cell(at + COUNT, vec2u(1u, 0u));
+        return;
+    }
     let pair = quantize(row);
     add_to_cell(at, pair.xy);
     add_to_cell(at + HESSIAN, pair.zw);
@@ -49,7 +60,25 @@ fn add_word(word: u32, place: u32, terms: vec2i) {
     for (var k = 0u; k < 4u; k += 1u) {
         let at = ((word >> (8u * ((place ^ k) & 3u))) & 0xffu) * LANES + (place ^ k);
         atomicAdd(&table[at], terms.x);
-        atomicAdd(&table[at ^ COLUMNS], terms.y);
+        if FEW_BITS + COUNTS == 0u {
+            atomicAdd(&table[at ^ COLUMNS], terms.y);
+        }
+    }
+}
+
+// `lane` is this lane's place in a line, and `own_column` its first column.
+fn add_row(packed: u32, plane_words: vec4u, lane: u32, own_column: u32) {
+    var words = select(plane_words, plane_words.zwxy, (own_column & 8u) != 0u);
+    words = select(words, words.yxwz, (own_column & 4u) != 0u);
+    let pair = bitcast<i32>(select(packed, 0u, packed == ESCAPE));
+    var terms = vec2i(pair >> 16u, (pair << 16u) >> 16u);
+    terms = select(terms, terms.yx, lane >= COLUMNS);
+    terms.x = select(select(terms.x, pair, FEW_BITS != 0u), 1, COUNTS != 0u);
+    add_word(words.x, lane, terms);
+    add_word(words.y, lane ^ 4u, terms);
+    if COLUMNS == 16u {
+        add_word(words.z, lane ^ 8u, terms);
+        add_word(words.w, lane ^ 12u, terms);
     }
 }
 
@@ -64,31 +93,41 @@ fn add_rows(item: WorkItem, first_column: u32, thread: u32) -> bool {
     var next = list[min(item.start + thread, last)];
     var next_words = bins[plane.x + next.x * plane.y];
     var after_next = list[min(item.start + thread + THREADS, last)];
-    for (var i = thread; i < item.rows; i += THREADS) {
+    var drained: array<vec2i, FLUSHES>;
+    var turns = 0u;
+    for (var start = 0u; start < item.rows; start += THREADS) {
         let entry = next;
-        var words = next_words;
+        let words = next_words;
         next = after_next;
         next_words = bins[plane.x + next.x * plane.y];
-        after_next = list[min(item.start + i + 2u * THREADS, last)];
-        words = select(words, words.zwxy, (own_column & 8u) != 0u);
-        words = select(words, words.yxwz, (own_column & 4u) != 0u);
-        escaped |= entry.y == ESCAPE;
-        let pair = bitcast<i32>(select(entry.y, 0u, entry.y == ESCAPE));
-        var terms = vec2i(pair >> 16u, (pair << 16u) >> 16u);
-        terms = select(terms, terms.yx, lane >= COLUMNS);
-        add_word(words.x, lane, terms);
-        add_word(words.y, lane ^ 4u, terms);
-        if COLUMNS == 16u {
-            add_word(words.z, lane ^ 8u, terms);
-            add_word(words.w, lane ^ 12u, terms);
+        after_next = list[min(item.start + start + thread + 2u * THREADS, last)];
+        if start + thread < item.rows {
+            escaped |= entry.y == ESCAPE && COUNTS == 0u;
+            add_row(entry.y, words, lane, own_column);
         }
+        turns += 1u;
+        if FEW_BITS != 0u && (turns == params.turns_per_drain || start + THREADS >= item.rows) {
+            turns = 0u;
+            workgroupBarrier();
+            for (var k = 0u; k < FLUSHES; k += 1u) {
+                let both = atomicExchange(&table[thread + k * THREADS], 0);
+                drained[k] += vec2i(both >> 16u, both & 0xffff);
+            }
+            workgroupBarrier();
+        }
+    }
+    // The table ends as it does with two adds a cell.
+    for (var k = 0u; k < FLUSHES * FEW_BITS; k += 1u) {
+        atomicAdd(&table[(thread + k * THREADS) & ~COLUMNS], drained[k].x);
+        atomicAdd(&table[(thread + k * THREADS) | COLUMNS], drained[k].y);
     }
     return escaped;
 }
 
 fn flush(first_cell: u32, thread: u32) {
     let lane = thread % LANES;
-    let at = first_cell + thread / LANES * WORDS_PER_BIN + lane / COLUMNS * HESSIAN + lane % COLUMNS;
+    let kind = select(lane / COLUMNS * HESSIAN, COUNT, COUNTS != 0u);
+    let at = first_cell + thread / LANES * WORDS_PER_BIN + kind + lane % COLUMNS;
     let stride = THREADS / LANES * WORDS_PER_BIN;
     // All low words go out before any carry is waited for.
     var previous: array<u32, FLUSHES>;
@@ -101,7 +140,7 @@ fn flush(first_cell: u32, thread: u32) {
     for (var k = 0u; k < FLUSHES; k += 1u) {
         let high = high_with_carry(widen(atomicLoad(&table[thread + k * THREADS])), previous[k]);
         if high != 0u {
-            atomicAdd(&cells[at + k * stride + HIGH_WORD], high);
+            atomicAdd(&cells[at + k * stride + CARRY], high);
         }
     }
 }

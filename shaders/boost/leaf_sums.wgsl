@@ -55,7 +55,7 @@ fn main(
     @builtin(num_workgroups) grid: vec3u,
     @builtin(local_invocation_index) thread: u32,
 ) {
-    let held = min(arrayLength(&nodes), GROUP_LEAVES);
+    let held = min(params.tree_nodes, GROUP_LEAVES);
     for (var at = thread; at < held * WORDS; at += THREADS) {
         atomicStore(&group_sums[at], 0u);
     }
@@ -64,7 +64,10 @@ fn main(
     let span = rows_of_group(id, grid);
     for (var row = span.start + thread; row < span.end; row += THREADS) {
         let pair = gradients[row];
-        let leaf = route(row, row_nodes[row]);
+        var leaf = route(row, row_nodes[row]) & ~LEFT_OUT;
+        if params.prunes != 0u && nodes[leaf].forward != 0u {
+            leaf = nodes[leaf].forward - 1u;
+        }
         row_nodes[row] = leaf;
         add96(leaf * WORDS, to_fixed(pair.x, steps.gradient_unit), leaf < held);
         add96(leaf * WORDS + 3u, to_fixed(pair.y, steps.hessian_unit), leaf < held);

@@ -33,15 +33,19 @@ fn main(
     @builtin(local_invocation_index) thread: u32,
 ) {
     let node = group_number(id, grid) * THREADS + thread;
-    if node >= arrayLength(&nodes) {
+    if node >= params.tree_nodes {
         return;
     }
     let gradient = take_sum(2u * node, steps.gradient_unit);
     let hessian = take_sum(2u * node + 1u, steps.hessian_unit);
     var value = 0.0;
     if hessian + params.l2 > 0.0 {
-        value = -params.learning_rate * (gradient / (hessian + params.l2));
+        value = -sign(gradient) * max(abs(gradient) - params.l1, 0.0) / (hessian + params.l2);
     }
+    if params.leaf_step > 0.0 {
+        value = clamp(value, -params.leaf_step, params.leaf_step);
+    }
+    value *= params.learning_rate;
     if !is_finite(value) {
         raise(FAULT_OVERFLOW);
     }

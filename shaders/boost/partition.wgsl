@@ -38,7 +38,7 @@ fn main(
     for (var row = span.start + thread; row < span.end; row += THREADS) {
         var node = row_nodes[row];
         // By a level's later passes the rows have moved, and some of its nodes are already split.
-        if params.first_node == 0u {
+        if params.first_node == 0u && params.level != 0u {
             node = route(row, node);
             row_nodes[row] = node;
         }

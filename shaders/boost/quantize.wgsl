@@ -38,8 +38,9 @@ fn quantize(row: u32) -> vec4u {
 
 // Both in one word, the gradient in the upper half, or ESCAPE if either needs more bits.
 fn pack_pair(pair: vec4u) -> u32 {
-    let gradient = add64(pair.xy, vec2u(PACKED_LIMIT, 0u));
-    let hessian = add64(pair.zw, vec2u(PACKED_LIMIT, 0u));
-    let fits = (gradient.y | hessian.y) == 0u && max(gradient.x, hessian.x) <= 2u * PACKED_LIMIT;
+    let limits = vec2u(params.gradient_limit, params.hessian_limit);
+    let gradient = add64(pair.xy, vec2u(limits.x, 0u));
+    let hessian = add64(pair.zw, vec2u(limits.y, 0u));
+    let fits = (gradient.y | hessian.y) == 0u && all(vec2u(gradient.x, hessian.x) <= 2u * limits);
     return select(ESCAPE, (pair.x << 16u) | (pair.z & 0xffffu), fits);
 }

@@ -2,15 +2,17 @@
 
 // import boost/bins
 
-// The child of `node` that the row belongs to, or `node` itself if it is a leaf.
-fn route(row: u32, node: u32) -> u32 {
+// The child of `node` that the row belongs to, or `node` itself if it is a leaf. The flag
+// LEFT_OUT stays as it is. With it a row is in no pass's nodes, and so in no histogram.
+fn route(row: u32, flagged: u32) -> u32 {
+    let node = flagged & ~LEFT_OUT;
     let left = nodes[node].left;
     if left == 0u {
-        return node;
+        return flagged;
     }
     let column = nodes[node].column;
     let plane = plane_layout(column / PLANE_COLUMNS);
     let word = bins[(plane.x + row * plane.y) * 4u + (column / 4u) % 4u];
     let bin = (word >> (8u * (column % 4u))) & 0xffu;
-    return left + 1u - ((nodes[node].left_bins[bin / 32u] >> (bin % 32u)) & 1u);
+    return (flagged & LEFT_OUT) + left + 1u - ((nodes[node].left_bins[bin / 32u] >> (bin % 32u)) & 1u);
 }

@@ -31,7 +31,7 @@ fn main(
     @builtin(local_invocation_index) thread: u32,
 ) {
     let span = rows_of_group(id, grid);
-    if params.level == 0u {
+    if params.has_all_rows != 0u {
         for (var row = span.start + thread; row < span.end; row += THREADS) {
             list[row] = list_entry(row);
         }

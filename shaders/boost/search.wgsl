@@ -4,6 +4,7 @@
 // Finishing is the subtraction for a derived node, and clearing the slot that the node's built
 // child will take. Ties go to the lowest column, then the lowest bin, then to missing on the left.
 
+// import boost/allowed
 // import boost/best
 // import boost/frontier
 // import boost/gain
@@ -19,14 +20,19 @@
 
 const SEGMENTS = THREADS / PLANE_COLUMNS;
 
-var<workgroup> segment_sums: array<vec4u, THREADS>;
-var<workgroup> missing_sums: array<vec4u, PLANE_COLUMNS>;
+var<workgroup> segment_sums: array<Sums, THREADS>;
+var<workgroup> missing_sums: array<Sums, PLANE_COLUMNS>;
 
-fn store_cell(at: u32, sums: vec4u) {
+fn store_steps(at: u32, sums: vec4u) {
     cells[at] = sums.x;
     cells[at + HIGH_WORD] = sums.y;
     cells[at + HESSIAN] = sums.z;
     cells[at + HIGH_WORD + HESSIAN] = sums.w;
+}
+
+fn store_count(at: u32, count: vec2u) {
+    cells[at + COUNT] = count.x;
+    cells[at + COUNT + HESSIAN] = count.y;
 }
 
 // Where one column of a node is, and what finishes it.
@@ -37,20 +43,32 @@ struct Places {
     derived: bool,
 }
 
-fn finish_cell(places: Places, bin: u32) -> vec4u {
+fn finish_cell(places: Places, bin: u32) -> Sums {
     let offset = bin * WORDS_PER_BIN;
-    var sums = load_cell(places.own + offset);
+    var sums = load_steps(places.own + offset);
     if places.derived {
-        sums = subtract_sums(sums, load_cell(places.sibling + offset));
-        store_cell(places.own + offset, sums);
+        sums = subtract_steps(sums, load_steps(places.sibling + offset));
+        store_steps(places.own + offset, sums);
     }
     if params.keep != 0u {
-        store_cell(places.child + offset, vec4u());
+        store_steps(places.child + offset, vec4u());
     }
-    return sums;
+    if !counts_rows() {
+        return Sums(sums, 0u);
+    }
+    var count = load_count(places.own + offset);
+    if places.derived {
+        count = subtract64(count, load_count(places.sibling + offset));
+        store_count(places.own + offset, count);
+    }
+    if params.keep != 0u {
+        store_count(places.child + offset, vec2u());
+    }
+    return Sums(sums, cut_off(count));
 }
 
-fn write_candidate(at: u32, best: vec2u, column: u32, shape: ColumnShape) {
+fn write_candidate(at: u32, best: vec2u, column: u32) {
+    let shape = columns[column];
     let last_left = (best.y / 2u) % BINS;
     let missing_left = shape.has_missing != 0u && best.y % 2u == 0u;
     candidates[at].column = column;
@@ -90,13 +108,13 @@ fn main(
     let run = (shape.value_bins + SEGMENTS - 1u) / SEGMENTS;
     let first_bin = segment * run;
     let end_bin = min(first_bin + run, shape.value_bins);
-    var sum = vec4u();
+    var sum = Sums();
     for (var bin = first_bin; bin < end_bin; bin += 1u) {
         sum = add_sums(sum, finish_cell(places, bin));
     }
     segment_sums[thread] = sum;
     if segment == SEGMENTS - 1u {
-        missing_sums[lane] = vec4u();
+        missing_sums[lane] = Sums();
         if shape.has_missing != 0u {
             missing_sums[lane] = finish_cell(places, shape.value_bins);
         }
@@ -104,33 +122,38 @@ fn main(
     workgroupBarrier();
 
     var best = vec2u();
-    if shape.categorical == 0u && first_bin < end_bin {
-        var left = vec4u();
-        var present = vec4u();
+    var middle = 0.0;
+    if shape.categorical == 0u && first_bin < end_bin && is_allowed(node, column) {
+        var left = Sums();
+        var present = Sums();
         for (var other = 0u; other < SEGMENTS; other += 1u) {
-            left = select(left, present, other == segment);
+            if other == segment {
+                left = present;
+            }
             present = add_sums(present, segment_sums[other * PLANE_COLUMNS + lane]);
         }
         let missing = missing_sums[lane];
-        let total = add_sums(present, missing);
-        let penalty = split_penalty(total);
+        let scorer = scorer_of(node, add_sums(present, missing), shape.direction);
         for (var bin = first_bin; bin < end_bin; bin += 1u) {
             let cell = load_cell(places.own + bin * WORDS_PER_BIN);
             if is_empty(cell) {
                 continue;
             }
             left = add_sums(left, cell);
-            var gain = gain_bits(left, total, penalty);
-            var missing_right = !left_is_heavier(left, total);
+            var found = score(scorer, left);
+            var missing_right = !left_is_heavier(left, scorer.total);
             if !is_empty(missing) {
-                let with_missing = gain_bits(add_sums(left, missing), total, penalty);
-                missing_right = gain > with_missing;
-                gain = max(gain, with_missing);
+                let with_missing = score(scorer, add_sums(left, missing));
+                missing_right = found.gain_bits > with_missing.gain_bits;
+                if !missing_right {
+                    found = with_missing;
+                }
             }
-            if gain > best.x {
+            if found.gain_bits > best.x {
                 // A split of present from missing must also hold for values never seen.
-                let last_left = select(bin, shape.value_bins - 1u, all(left == present));
-                best = vec2u(gain, (lane * BINS + last_left) * 2u + u32(missing_right));
+                let last_left = select(bin, shape.value_bins - 1u, are_equal(left, present));
+                best = vec2u(found.gain_bits, (lane * BINS + last_left) * 2u + u32(missing_right));
+                middle = found.middle;
             }
         }
     }
@@ -141,6 +164,7 @@ fn main(
         candidates[at].gain_bits = winner.x;
     }
     if all(best == winner) {
-        write_candidate(at, best, column, shape);
+        write_candidate(at, best, column);
+        candidates[at].middle = middle;
     }
 }

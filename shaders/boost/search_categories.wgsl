@@ -3,6 +3,7 @@
 //
 // The missing bin is sorted like any other. Bins that the node has no rows in go with it.
 
+// import boost/allowed
 // import boost/best
 // import boost/frontier
 // import boost/gain
@@ -22,7 +23,7 @@ const ABSENT = 0xffffffffu;
 
 var<workgroup> keys: array<u32, BINS>;
 var<workgroup> ranks: array<u32, BINS>;
-var<workgroup> sorted: array<vec4u, BINS>;
+var<workgroup> sorted: array<Sums, BINS>;
 
 @compute @workgroup_size(THREADS)
 fn main(
@@ -41,11 +42,12 @@ fn main(
     let missing_bin = columns[column].value_bins;
     let bins = missing_bin + 1u;
 
-    var cell = vec4u();
+    let node = frontier.first + place;
+    var cell = Sums();
     var key = ABSENT;
     if thread < bins {
-        cell = load_cell(column_cells(nodes[frontier.first + place].slot, column) + thread * WORDS_PER_BIN);
-        let mean = to_float64(cell.xy) / max(to_float64(cell.zw) + steps.l2, 1.0);
+        cell = load_cell(column_cells(nodes[node].slot, column) + thread * WORDS_PER_BIN);
+        let mean = to_float64(cell.steps.xy) / max(to_float64(cell.steps.zw) + steps.l2, 1.0);
         key = select(ordered_bits(mean), ABSENT, is_empty(cell));
     }
     keys[thread] = key;
@@ -62,14 +64,16 @@ fn main(
     workgroupBarrier();
 
     var gain = 0u;
-    var left = vec4u();
-    var total = vec4u();
-    if thread < bins {
+    var left = Sums();
+    var total = Sums();
+    if thread < bins && is_allowed(node, column) {
         for (var rank = 0u; rank < bins; rank += 1u) {
             total = add_sums(total, sorted[rank]);
-            left = select(left, total, rank == thread);
+            if rank == thread {
+                left = total;
+            }
         }
-        gain = gain_bits(left, total, split_penalty(total));
+        gain = score(scorer_of(node, total, 0), left).gain_bits;
     }
 
     let winner = workgroup_best(thread, gain, thread);

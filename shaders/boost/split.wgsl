@@ -3,11 +3,13 @@
 
 // import boost/best
 // import common/grid
+// import common/random
 
 @group(0) @binding(0) var<uniform> params: TrainParams;
 @group(0) @binding(1) var<storage, read> candidates: array<Candidate>;
-@group(0) @binding(2) var<storage, read_write> nodes: array<Node>;
-@group(0) @binding(3) var<storage, read_write> levels: array<array<atomic<u32>, 2>>;
+@group(0) @binding(2) var<storage, read> columns: array<ColumnShape>;
+@group(0) @binding(3) var<storage, read_write> nodes: array<Node>;
+@group(0) @binding(4) var<storage, read_write> levels: array<array<atomic<u32>, 2>>;
 
 // The words of a Level.
 const FIRST = 0u;
@@ -47,9 +49,14 @@ fn main(
         nodes[node].column = best.y;
         nodes[node].gain = bitcast<f32>(best.x);
         nodes[node].left_bins = candidates[best_at].left_bins;
-        var child = Node();
-        child.parent = node;
-        nodes[left] = child;
-        nodes[left + 1u] = child;
+        for (var side = 0u; side < 2u; side += 1u) {
+            let direction = select(1, -1, side == 1u) * columns[best.y].direction;
+            var child = Node();
+            child.parent = node;
+            child.path = mix_bits(nodes[node].path + 1u + side);
+            child.lower = select(nodes[node].lower, candidates[best_at].middle, direction < 0);
+            child.upper = select(nodes[node].upper, candidates[best_at].middle, direction > 0);
+            nodes[left + side] = child;
+        }
     }
 }

@@ -40,7 +40,10 @@ fn choose(kind: u32) -> vec2i {
     }
     let covered = i32(min(high, quantile + HEADROOM_BITS)) - 126;
     let sum_bound = i32(high + bit_length64(magnitude)) - 126;
-    let step = min(covered - i32(STEP_BITS), i32(median) - 127);
+    var step = min(covered - i32(STEP_BITS), i32(median) - 127);
+    if params.gradient_bits < FULL_BITS {
+        step = i32(quantile) - 126 - i32(params.gradient_bits + kind - 1u);
+    }
     return vec2i(max(step, sum_bound - i32(CELL_BITS)), sum_bound - i32(LEAF_BITS));
 }
 
@@ -78,6 +81,13 @@ fn main(@builtin(local_invocation_index) thread: u32) {
         steps.l2 = scale(params.l2, -hessian.x, i32(L2_EXPONENT_CAP));
         steps.min_child_weight = max(scale(params.min_child_weight, -hessian.x, 254), 1.0);
         steps.min_gain = scale(params.min_gain, hessian.x - 2 * gradient.x, 254);
-        nodes[0] = Node();
+        steps.l1 = scale(params.l1, -gradient.x, i32(L2_EXPONENT_CAP));
+        let max_step = scale(params.max_step, hessian.x - gradient.x, i32(L2_EXPONENT_CAP));
+        steps.max_step = select(params.no_bound, max_step, params.max_step > 0.0);
+        var root = Node();
+        root.path = params.random_key;
+        root.lower = -steps.max_step;
+        root.upper = steps.max_step;
+        nodes[0] = root;
     }
 }

@@ -46,8 +46,8 @@ fn reserve(first: u32, first_place: u32) {
     var count = counts[place];
     counts[first_place] = 0u;
     counts[first_place + params.subtract] = 0u;
-    // The root has no partition to count its rows and clear the totals.
-    if params.level == 0u {
+    // A root with all rows has no partition to count them and clear the totals.
+    if params.has_all_rows != 0u {
         count = params.rows;
         atomicStore(&totals[ROWS], 0u);
         atomicStore(&totals[ITEMS], 0u);

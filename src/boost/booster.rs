@@ -1,16 +1,17 @@
-//! The settings of a training run.
+//! The public settings of a training run.
 
-use serde::{Deserialize, Serialize};
+use std::fmt;
+use std::sync::Arc;
 
-use super::driver::{self, Job};
-use super::gpu::GpuBackend;
-use super::native::NativeBackend;
-use super::{Dataset, MAX_DEPTH, Model, Objective};
-use crate::{Device, Error, Result, Stage};
+use ndarray::{ArrayView1, ArrayView2, ArrayViewMut2};
 
-/// Trains a [`Model`]: one tree a round (one for each class, if there are several), level by level.
+use super::settings::Settings;
+use super::{Dataset, Ending, Model, Monotone, Objective, Training};
+use crate::{Device, Error, Result};
+
+/// Trains a [`Model`]: one tree a round, or one for each class if there are several.
 ///
-/// The settings mean what they do in XGBoost.
+/// [`Booster::training`] adds validation, early stopping, checkpoints and cross-validation.
 ///
 /// ```
 /// use tilewise::ndarray::{Array1, Array2};
@@ -26,114 +27,141 @@ use crate::{Device, Error, Result, Stage};
 /// assert!(probabilities[[10, 0]] < 0.1 && probabilities[[90, 0]] > 0.9);
 /// # Ok::<(), tilewise::Error>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 #[must_use]
 pub struct Booster {
     pub(crate) settings: Settings,
+    pub(crate) gradients: Option<GradientFunction>,
 }
 
-/// What a model records of how it was trained.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Settings {
-    pub objective: Objective,
-    pub rounds: u32,
-    pub depth: u32,
-    pub learning_rate: f32,
-    pub l2: f32,
-    pub min_child_weight: f32,
-    pub min_gain: f32,
-    pub seed: u64,
+pub(crate) type GradientFunction = Arc<dyn Fn(Gradients<'_>) + Send + Sync>;
+
+/// What the function of [`Booster::gradients`] reads and fills. A matrix has a row for each training
+/// row and a column for each output.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Gradients<'a> {
+    /// The sums of the trees so far, before the objective's link.
+    pub margins: ArrayView2<'a, f32>,
+    /// Numbers, or the places of classes. 0 in rows of weight 0.
+    pub labels: ArrayView1<'a, f32>,
+    /// To fill with the loss's first derivative by the margin, without the row's weight.
+    pub gradients: ArrayViewMut2<'a, f32>,
+    /// To fill with the second derivative, which must not be negative.
+    pub hessians: ArrayViewMut2<'a, f32>,
+}
+
+/// Declares methods that each set one field.
+macro_rules! setters {
+    ($($(#[$doc:meta])* $field:ident: $type:ty,)*) => {$(
+        $(#[$doc])*
+        pub fn $field(mut self, $field: $type) -> Self {
+            self.settings.$field = $field.into();
+            self
+        }
+    )*};
 }
 
 impl Booster {
     /// The default settings for `objective`.
     pub fn new(objective: Objective) -> Self {
-        let settings = Settings {
-            objective,
-            rounds: 100,
-            depth: 6,
-            learning_rate: 0.1,
-            l2: 1.0,
-            min_child_weight: 1.0,
-            min_gain: 0.0,
-            seed: 0,
-        };
-        Self { settings }
+        Self::with_settings(Settings::new(objective))
     }
 
-    /// The number of boosting rounds. The default is 100.
-    pub fn rounds(mut self, rounds: u32) -> Self {
-        self.settings.rounds = rounds;
+    pub(crate) fn with_settings(settings: Settings) -> Self {
+        Self { settings, gradients: None }
+    }
+
+    setters! {
+        /// The number of boosting rounds. The default is 100.
+        rounds: u32,
+        /// The most splits from the root to a leaf: from 1 to 16, and 6 by default; or under a leaf
+        /// limit up to 64, and 32 by default.
+        depth: u32,
+        /// Grows leaf-wise: always the split that gains most, up to this many leaves.
+        leaves: u32,
+        /// The factor on every leaf value. The default is 0.1.
+        learning_rate: f32,
+        /// The L1 penalty on leaf values. The default is 0.
+        l1: f32,
+        /// The L2 penalty on leaf values. The default is 1.
+        l2: f32,
+        /// The least sum of hessians in a child. For squared loss that is its rows' total weight.
+        /// The default is 1, shared out between the trees of a round.
+        min_child_weight: f32,
+        /// The fewest rows in a leaf, of those sampled. The default is 1.
+        min_rows: u32,
+        /// The gain that a split must exceed. The default is 0.
+        min_gain: f32,
+        /// The largest magnitude of a leaf value before the learning rate. The default is 0, for none.
+        max_step: f32,
+        /// The chance of each row to be used for a tree. The default is 1.
+        subsample: f32,
+        /// Makes a row's chance follow its gradient, and weights the rows to make up for that
+        /// (minimal variance sampling). [`Booster::subsample`] is then the mean chance.
+        sample_by_gradient: bool,
+        /// Multiplies each row's weight, for each tree, by (-ln u)^temperature for a uniform u: the
+        /// Bayesian bootstrap. The default is 0, for none.
+        bagging_temperature: f32,
+        /// The share of the columns that a tree uses. The default is 1.
+        columns_by_tree: f32,
+        /// The share of its tree's columns that a node may split on. The default is 1.
+        columns_by_node: f32,
+        /// The precision of the gradients that choose splits: 16, the default, or from 2 to 6,
+        /// which is faster on a GPU. Leaf values always come from the full gradients.
+        gradient_bits: u32,
+        /// Weights the classes so that each has the same total.
+        balance_classes: bool,
+        /// The most pairs of categorical features to get a target statistic of their own. A pair
+        /// gets one only if it explains what the two cannot apart. The default is 4.
+        combinations: u32,
+        /// The most words of each text that trees can test one by one. The default is 32.
+        words: u32,
+        /// The seed of all sampling and rounding. The default is 0.
+        seed: u64,
+    }
+
+    /// Makes the prediction monotone in a numeric feature.
+    pub fn monotone(mut self, feature: impl Into<String>, direction: Monotone) -> Self {
+        let feature = feature.into();
+        self.settings.monotone.retain(|(other, _)| *other != feature);
+        self.settings.monotone.push((feature, direction));
         self
     }
 
-    /// The most splits from the root to a leaf, from 1 to 16. The default is 6.
-    pub fn depth(mut self, depth: u32) -> Self {
-        self.settings.depth = depth;
+    /// Adds a set of features that may interact. Once there is one, the splits from a root to a
+    /// leaf all come from one set, or from one feature.
+    pub fn interaction(mut self, features: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let set = features.into_iter().map(Into::into).collect();
+        if !self.settings.interactions.contains(&set) {
+            self.settings.interactions.push(set);
+        }
         self
     }
 
-    /// The factor on every leaf value. The default is 0.1.
-    pub fn learning_rate(mut self, rate: f32) -> Self {
-        self.settings.learning_rate = rate;
+    /// Multiplies the weights of the training rows of one class.
+    pub fn class_weight(mut self, class: impl Into<String>, weight: f32) -> Self {
+        let class = class.into();
+        self.settings.class_weights.retain(|(other, _)| *other != class);
+        self.settings.class_weights.push((class, weight));
         self
     }
 
-    /// The L2 penalty on leaf values. The default is 1.
-    pub fn l2(mut self, l2: f32) -> Self {
-        self.settings.l2 = l2;
-        self
-    }
-
-    /// The least sum of hessians in a child. For squared loss that is its rows' total weight.
-    /// The default is 1.
-    pub fn min_child_weight(mut self, weight: f32) -> Self {
-        self.settings.min_child_weight = weight;
-        self
-    }
-
-    /// The gain that a split must exceed. The default is 0.
-    pub fn min_gain(mut self, gain: f32) -> Self {
-        self.settings.min_gain = gain;
-        self
-    }
-
-    /// The seed for the stochastic rounding of gradients. The default is 0.
-    pub fn seed(mut self, seed: u64) -> Self {
-        self.settings.seed = seed;
+    /// Replaces the objective's derivatives by a function, which is called before each round. The
+    /// objective still gives the labels, the first margins, the link and the reported loss.
+    pub fn gradients(mut self, function: impl Fn(Gradients<'_>) + Send + Sync + 'static) -> Self {
+        self.gradients = Some(Arc::new(function));
         self
     }
 
     /// Checks the settings. Training does so too; this tells before any data is read.
     pub fn validate(&self) -> Result<()> {
-        let Settings { rounds, depth, learning_rate: rate, .. } = self.settings;
-        Error::require(rounds >= 1, "rounds", "at least 1", rounds)?;
-        let depths = 1..=MAX_DEPTH;
-        Error::require(
-            depths.contains(&depth),
-            "depth",
-            format_args!("from 1 to {MAX_DEPTH}"),
-            depth,
-        )?;
-        Error::require(
-            rate > 0.0 && rate.is_finite(),
-            "the learning rate",
-            "finite and above 0",
-            rate,
-        )?;
-        for (name, value) in [
-            ("l2", self.settings.l2),
-            ("the minimum child weight", self.settings.min_child_weight),
-            ("the minimum gain", self.settings.min_gain),
-        ] {
-            Error::require(
-                value >= 0.0 && value.is_finite(),
-                name,
-                "finite and not negative",
-                value,
-            )?;
-        }
-        Ok(())
+        self.settings.validate()
+    }
+
+    /// A run on `data` that can be given validation sets, callbacks and a model to start from.
+    pub fn training<'a>(&self, data: &'a Dataset) -> Training<'a> {
+        Training::new(self.clone(), data)
     }
 
     /// Trains on `data`.
@@ -147,15 +175,13 @@ impl Booster {
 
     /// The async twin of [`Booster::fit`]. On the CPU the work happens while the future is polled.
     pub async fn fit_async(&self, device: &Device, data: &Dataset) -> Result<Model> {
-        self.validate()?;
-        let job = Job::new(device, self.settings, data)?;
-        let mut monitor = device.monitor(Stage::Training, self.settings.rounds.into())?;
-        let trees = match device.gpu() {
-            Some(gpu) => {
-                driver::train(GpuBackend::new(gpu, &job).await?, &job, &mut monitor).await?
-            }
-            None => driver::train(NativeBackend::new(device, &job)?, &job, &mut monitor).await?,
-        };
-        Ok(Model::new(job, trees))
+        let fitted = self.training(data).without_curves().fit_async(device).await?;
+        if fitted.ending == Ending::Cancelled { Err(Error::Cancelled) } else { Ok(fitted.model) }
+    }
+}
+
+impl fmt::Debug for Booster {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Booster").field(&self.settings).finish()
     }
 }

@@ -1,57 +1,99 @@
-//! A data set's target as one objective needs it: numbers or class indices, and the base margins.
+//! A data set's target as one objective needs it: numbers or class indices, and the best constants.
 
 use std::collections::BTreeSet;
 
 use rayon::prelude::*;
 
-use super::dataset::Target;
-use super::{Dataset, Objective, single};
+use super::dataset::{Target, sample_rows, weight_of};
+use super::objective::Link;
+use super::rank::MAX_RELEVANCE;
+use super::{Dataset, Objective, quantile, single};
 use crate::{Error, Result, text};
 
 /// Each class costs a tree a round. More than this is taken for a mistaken target.
 pub(crate) const MAX_CLASSES: usize = 1000;
+/// The rows whose quantile the margins start from. The leaves then see all.
+const QUANTILE_ROWS: u64 = 1 << 20;
 
-pub(crate) struct Labels {
-    /// The number, or the index of the class. 0 in rows of weight 0.
-    pub values: Vec<f32>,
-    pub classes: Vec<String>,
-    /// Trees in a round.
-    pub outputs: u32,
-    /// For each output, the best constant.
-    pub base_margins: Vec<f32>,
-    pub total_weight: f64,
+/// The number, or the index in `classes`, for each row. 0 in rows of weight 0.
+pub(crate) fn encode(objective: Objective, data: &Dataset, classes: &[String]) -> Result<Vec<f32>> {
+    if objective.has_classes() {
+        return class_indices(data, classes);
+    }
+    let values = numbers(objective, data)?;
+    match objective {
+        Objective::Gamma => require(data, &values, |label| label > 0.0, "above 0", objective)?,
+        Objective::Poisson | Objective::Tweedie(_) => {
+            require(data, &values, |label| label >= 0.0, "at least 0", objective)?;
+        }
+        _ => {
+            require(data, &values, f32::is_finite, "within the range of 32-bit floats", objective)?
+        }
+    }
+    Ok(values)
 }
 
-impl Labels {
-    pub fn new(objective: Objective, data: &Dataset) -> Result<Self> {
-        let (values, classes) = match objective {
-            Objective::Squared => (numbers(data)?, Vec::new()),
-            Objective::Binary | Objective::Multiclass => classes(objective, data)?,
-        };
-        let weight = |row| f64::from(data.weight(row));
-        let class_weights = sums(values.len(), classes.len().max(1), |row| {
-            (if classes.is_empty() { 0 } else { class_index(values[row]) }, weight(row))
-        });
-        let total_weight: f64 = class_weights.iter().sum();
-        // A class so light that its weight was lost in the sum still needs a finite margin.
-        let log_share = |class: usize| (class_weights[class] / total_weight).max(1e-30).ln();
-        let base_margins: Vec<f64> = match objective {
-            Objective::Squared => {
-                vec![
-                    sums(values.len(), 1, |row| (0, weight(row) * f64::from(values[row])))[0]
-                        / total_weight,
-                ]
-            }
-            Objective::Binary => vec![log_share(1) - log_share(0)],
-            Objective::Multiclass => (0..classes.len()).map(log_share).collect(),
-        };
-        Ok(Self {
-            values,
-            classes,
-            outputs: crate::device::tiles::narrow("classes", base_margins.len())?,
-            base_margins: base_margins.into_iter().map(single).collect(),
-            total_weight,
-        })
+/// For what ranks them.
+pub(crate) fn require_relevances(data: &Dataset, labels: &[f32]) -> Result<()> {
+    let valid = |label| (0.0..=MAX_RELEVANCE).contains(&label);
+    require(data, labels, valid, &format!("from 0 to {MAX_RELEVANCE}"), "ranking")
+}
+
+pub(crate) fn require(
+    data: &Dataset,
+    labels: &[f32],
+    valid: impl Fn(f32) -> bool + Sync,
+    expected: &str,
+    purpose: impl std::fmt::Display,
+) -> Result<()> {
+    let is_fault = |(row, &label): (usize, &f32)| {
+        data.weight(row) > 0.0 && !(valid(label) && label.is_finite())
+    };
+    let Some(row) = labels.par_iter().enumerate().position_first(is_fault) else { return Ok(()) };
+    Err(Error::Data(format!(
+        "row {} (counted from 0): {} is {}, but must be {expected} for {purpose}",
+        text::count(row as u64),
+        data.describe_target(),
+        labels[row]
+    )))
+}
+
+/// The total weight of each class, or of all rows if there are no classes.
+pub(crate) fn class_totals(labels: &[f32], weights: Option<&[f32]>, classes: usize) -> Vec<f64> {
+    if classes == 0 && weights.is_none() {
+        return vec![labels.len() as f64];
+    }
+    sums(labels.len(), classes.max(1), |row| {
+        (if classes == 0 { 0 } else { class_index(labels[row]) }, weight_of(weights, row).into())
+    })
+}
+
+/// For each output, the margin that is best for all rows at once.
+pub(crate) fn best_constants(
+    objective: Objective,
+    labels: &[f32],
+    weights: Option<&[f32]>,
+    classes: usize,
+) -> Vec<f32> {
+    let totals = class_totals(labels, weights, classes);
+    let (total, weight) = (totals.iter().sum::<f64>(), |row| f64::from(weight_of(weights, row)));
+    // A class that is absent, or labels that are all 0, still need a finite margin.
+    let log = |value: f64| value.max(1e-30).ln();
+    let mean = || sums(labels.len(), 1, |row| (0, weight(row) * f64::from(labels[row])))[0] / total;
+    let quantile = |alpha| {
+        #[expect(clippy::cast_possible_truncation, reason = "the share is at most 1")]
+        let item = |row: usize| (labels[row], (weight(row) / total * 2_f64.powi(60)) as u64);
+        let rows = sample_rows(labels.len(), weights, QUANTILE_ROWS).0.into_iter();
+        quantile::select(&mut rows.map(item).filter(|it| it.1 > 0).collect::<Vec<_>>(), alpha)
+    };
+    match (objective, objective.link()) {
+        (Objective::Rank, _) => vec![0.0],
+        (Objective::Mae | Objective::Huber(_), _) => vec![quantile(0.5)],
+        (Objective::Quantile(alpha), _) => vec![quantile(alpha)],
+        (_, Link::Identity) => vec![single(mean())],
+        (_, Link::Exp) => vec![single(log(mean()))],
+        (_, Link::Logistic) => vec![single(log(totals[1] / total) - log(totals[0] / total))],
+        (_, Link::Softmax) => totals.iter().map(|class| single(log(class / total))).collect(),
     }
 }
 
@@ -65,42 +107,36 @@ pub(crate) fn class_index(label: f32) -> usize {
 }
 
 fn per_row(data: &Dataset, label: impl Fn(usize) -> f32 + Sync) -> Vec<f32> {
-    let rows = (0..data.bins().rows()).into_par_iter();
+    let rows = (0..data.len()).into_par_iter();
     rows.map(|row| if data.weight(row) > 0.0 { label(row) } else { 0.0 }).collect()
 }
 
-fn numbers(data: &Dataset) -> Result<Vec<f32>> {
-    let name = data.describe_target();
-    let values = match data.target() {
+fn numbers(objective: Objective, data: &Dataset) -> Result<Vec<f32>> {
+    Ok(match &data.sides.target {
         Target::Numbers(numbers) => per_row(data, |row| single(numbers[row])),
         Target::Texts { codes, texts } => {
             let parsed = texts.iter().map(|text| {
                 parse_finite(text).map(single).ok_or_else(|| {
-                    Error::Data(format!("squared loss needs numbers, but {name} holds {text:?}"))
+                    let name = data.describe_target();
+                    Error::Data(format!(
+                        "{objective} loss needs numbers, but {name} holds {text:?}"
+                    ))
                 })
             });
             let parsed = parsed.collect::<Result<Vec<_>>>()?;
             per_row(data, |row| parsed[codes[row] as usize])
         }
-    };
-    match values.par_iter().position_first(|value| !value.is_finite()) {
-        None => Ok(values),
-        Some(row) => Err(Error::Data(format!(
-            "row {} (counted from 0): {name} is beyond the range of 32-bit floats",
-            text::count(row as u64)
-        ))),
-    }
+    })
 }
 
-/// Class indices and names. Classes that are all numbers sort as numbers, others as text.
-fn classes(objective: Objective, data: &Dataset) -> Result<(Vec<f32>, Vec<String>)> {
-    let (values, names) = match data.target() {
+/// The classes in `data`, if the objective has any. Those that are all numbers sort as numbers.
+pub(crate) fn find_classes(objective: Objective, data: &Dataset) -> Result<Vec<String>> {
+    let names = match &data.sides.target {
+        _ if !objective.has_classes() => return Ok(Vec::new()),
         Target::Numbers(numbers) => {
-            let distinct = distinct_numbers(numbers, data);
-            let index = |row: usize| distinct.partition_point(|&class| class < numbers[row]) as f32;
-            (per_row(data, index), distinct.iter().map(f64::to_string).collect())
+            distinct_numbers(numbers, data).iter().map(f64::to_string).collect()
         }
-        Target::Texts { codes, texts } => {
+        Target::Texts { texts, .. } => {
             let numbers: Option<Vec<f64>> = texts.iter().map(|text| parse_finite(text)).collect();
             let compare = |a: usize, b: usize| match &numbers {
                 Some(numbers) => numbers[a].total_cmp(&numbers[b]),
@@ -110,13 +146,39 @@ fn classes(objective: Objective, data: &Dataset) -> Result<(Vec<f32>, Vec<String
             let mut sorted: Vec<usize> = (0..texts.len()).collect();
             sorted.sort_by(|&a, &b| compare(a, b));
             sorted.dedup_by(|a, b| compare(*a, *b).is_eq());
-            let index = |code| sorted.partition_point(|&class| compare(class, code).is_lt()) as f32;
-            let indices: Vec<f32> = (0..texts.len()).map(index).collect();
-            let names = sorted.iter().map(|&class| texts[class].clone()).collect();
-            (per_row(data, |row| indices[codes[row] as usize]), names)
+            sorted.iter().map(|&class| texts[class].clone()).collect()
         }
     };
-    check_classes(objective, &data.describe_target(), names).map(|names| (values, names))
+    check_classes(objective, &data.describe_target(), names)
+}
+
+/// The place of a class, by its spelling or else by its value.
+pub(crate) fn find_class(classes: &[String], name: &str) -> Option<usize> {
+    classes.iter().position(|class| class == name).or_else(|| {
+        let number = parse_finite(name)?;
+        classes.iter().position(|class| parse_finite(class) == Some(number))
+    })
+}
+
+fn class_indices(data: &Dataset, classes: &[String]) -> Result<Vec<f32>> {
+    let index = |name: &str| {
+        find_class(classes, name).map(|index| index as f32).ok_or_else(|| {
+            let (target, classes) = (data.describe_target(), text::list(classes));
+            Error::Data(format!("{target} holds {name:?}, which is none of the classes {classes}"))
+        })
+    };
+    Ok(match &data.sides.target {
+        Target::Numbers(numbers) => {
+            let distinct = distinct_numbers(numbers, data);
+            let indices =
+                distinct.iter().map(|it| index(&it.to_string())).collect::<Result<Vec<_>>>()?;
+            per_row(data, |row| indices[distinct.partition_point(|&class| class < numbers[row])])
+        }
+        Target::Texts { codes, texts } => {
+            let indices = texts.iter().map(|text| index(text)).collect::<Result<Vec<_>>>()?;
+            per_row(data, |row| indices[codes[row] as usize])
+        }
+    })
 }
 
 fn check_classes(objective: Objective, target: &str, names: Vec<String>) -> Result<Vec<String>> {

@@ -1,25 +1,37 @@
 //! Histogram gradient boosting.
 
 mod booster;
+mod convert;
 pub(crate) mod dataset;
-pub(crate) mod driver;
 pub(crate) mod gpu;
-pub(crate) mod labels;
+pub(crate) mod grow;
+pub(crate) mod job;
+mod labels;
+mod metric;
 mod model;
 pub(crate) mod native;
 pub(crate) mod node;
 mod objective;
 pub(crate) mod predict;
+mod quantile;
 pub(crate) mod quantize;
+mod rank;
 pub(crate) mod schedule;
+mod settings;
+mod statistics;
+mod training;
+mod words;
 
-pub use booster::Booster;
+pub use booster::{Booster, Gradients};
 pub use dataset::{Dataset, DatasetBuilder};
-pub use model::{Feature, Model};
+pub use metric::EvalMetric;
+pub use model::{Feature, Importance, Model, Value};
 pub use objective::Objective;
+pub use settings::Monotone;
+pub use training::{CrossValidation, Curve, Ending, Fitted, MemoryPlan, Round, Score, Training};
 
-/// The deepest tree that can be trained.
-pub(crate) const MAX_DEPTH: u32 = 16;
+/// The deepest tree that a model can hold.
+pub(crate) const MAX_DEPTH: u32 = 64;
 
 /// The nearest `f32`: labels, margins and leaf values have that precision.
 #[expect(clippy::cast_possible_truncation, reason = "a value is rounded here, not a size")]

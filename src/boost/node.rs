@@ -26,6 +26,13 @@ shared_struct! {
         cover: f32,
         /// The bins that go left. Thresholds, missing values and categories all take this form.
         left_bins: BinSet,
+        /// A hash of the way from the root, which unlike its number depends on no race.
+        path: u32,
+        /// The bounds on its value, in steps.
+        lower: f32,
+        upper: f32,
+        /// If it was pruned: one more than the leaf that its rows belong to.
+        forward: u32,
     }
 }
 
@@ -35,6 +42,8 @@ shared_struct! {
         /// The bits of the gain, which order like the gain. 0 if there is no split.
         gain_bits: u32,
         column: u32,
+        /// Halfway between the children's values, where a monotone split bounds them.
+        middle: f32,
         left_bins: BinSet,
     }
 }
@@ -47,7 +56,29 @@ shared_struct! {
     }
 }
 
+pub(crate) fn bin_set(bins: impl Iterator<Item = usize>) -> BinSet {
+    let mut set = BinSet::default();
+    bins.for_each(|bin| set[bin / 32] |= 1 << (bin % 32));
+    set
+}
+
 impl Node {
+    /// Whether rows end in it.
+    pub fn is_leaf(&self) -> bool {
+        self.left == 0 && self.forward == 0
+    }
+
+    /// The children of this node, whose number is `parent`, as `shaders/boost/split.wgsl` makes them.
+    pub fn children(&self, parent: u32, direction: i32, middle: f32) -> [Self; 2] {
+        [(0, direction), (1, -direction)].map(|(side, direction)| Self {
+            parent,
+            path: crate::random::mix(self.path.wrapping_add(1 + side)),
+            lower: if direction < 0 { middle } else { self.lower },
+            upper: if direction > 0 { middle } else { self.upper },
+            ..Self::default()
+        })
+    }
+
     pub fn goes_left(&self, bin: usize) -> bool {
         self.left_bins[bin / 32] >> (bin % 32) & 1 == 1
     }

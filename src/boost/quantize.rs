@@ -4,7 +4,6 @@
 //! are summed in far finer units. Steps and units are powers of two, given by their exponents.
 //! `shaders/boost/steps.wgsl` and `quantize.wgsl` compute the same bits.
 
-use super::booster::Settings;
 use crate::device::gpu::shader::shared_struct;
 use crate::random;
 
@@ -13,6 +12,8 @@ const MANTISSA_BIAS: i32 = 150;
 
 /// The largest magnitude of a packed gradient or hessian.
 pub(crate) const PACKED_LIMIT: u32 = i16::MAX as u32;
+/// The bits of a gradient in the default mode. With fewer, it shares a counter with its hessian.
+pub(crate) const FULL_BITS: u32 = 16;
 /// The packed pair of a row that does not fit. Such a row is added at full width.
 pub(crate) const ESCAPE: u32 = 0x8000_0000;
 /// How many packed values a 32-bit counter can take.
@@ -32,6 +33,8 @@ pub(crate) const LEAF_BITS: u32 = 94;
 /// keep every divisor where WGSL's division is accurate.
 pub(crate) const L2_EXPONENT_CAP: u32 = 227;
 pub(crate) const SUM_EXPONENT_CAP: u32 = 251;
+/// Beyond any value in steps.
+pub(crate) const NO_BOUND: f32 = 1e30;
 
 shared_struct! {
     /// The scales of one tree, and the limits on its splits in those scales.
@@ -44,16 +47,40 @@ shared_struct! {
         /// At least 1, so that no child is empty.
         min_child_weight: f32,
         min_gain: f32,
+        l1: f32,
+        /// The largest magnitude of a node's value.
+        max_step: f32,
     }
+}
+
+/// The same limits in the units of the loss.
+#[derive(Clone, Copy)]
+pub(crate) struct SplitLimits {
+    pub l1: f32,
+    pub l2: f32,
+    pub min_child_weight: f32,
+    pub min_gain: f32,
+    /// 0 for none.
+    pub max_step: f32,
+}
+
+/// The largest packed gradient and hessian. With few bits, a hessian has no sign.
+pub(crate) fn packed_limits(bits: u32) -> [u32; 2] {
+    if bits == FULL_BITS { [PACKED_LIMIT; 2] } else { [1 << (bits - 1), 1 << bits] }
 }
 
 /// How many values have each biased exponent. Exponent 0 counts the zeros.
 pub(crate) type ExponentCounts = [u64; EXPONENTS];
 
 impl Steps {
-    pub fn choose([gradients, hessians]: &[ExponentCounts; 2], settings: &Settings) -> Self {
-        let (gradient_step, gradient_unit) = step_and_unit(gradients);
-        let (hessian_step, hessian_unit) = step_and_unit(hessians);
+    pub fn choose(
+        [gradients, hessians]: &[ExponentCounts; 2],
+        settings: SplitLimits,
+        bits: u32,
+    ) -> Self {
+        let few_bits = |bits_used| (bits < FULL_BITS).then_some(bits_used);
+        let (gradient_step, gradient_unit) = step_and_unit(gradients, few_bits(bits - 1));
+        let (hessian_step, hessian_unit) = step_and_unit(hessians, few_bits(bits));
         Self {
             gradient_step,
             hessian_step,
@@ -62,6 +89,11 @@ impl Steps {
             l2: scale(settings.l2, -hessian_step, L2_EXPONENT_CAP),
             min_child_weight: scale(settings.min_child_weight, -hessian_step, 254).max(1.0),
             min_gain: scale(settings.min_gain, hessian_step - 2 * gradient_step, 254),
+            l1: scale(settings.l1, -gradient_step, L2_EXPONENT_CAP),
+            max_step: match settings.max_step {
+                0.0 => NO_BOUND,
+                step => scale(step, hessian_step - gradient_step, L2_EXPONENT_CAP),
+            },
         }
     }
 
@@ -79,6 +111,11 @@ impl Steps {
         ]
     }
 
+    /// One row's hessian as its weight in a quantile. All of them together fit 62 bits.
+    pub fn weight(&self, hessian: f32) -> u64 {
+        in_steps(hessian, self.hessian_unit + 32, 0).cast_unsigned()
+    }
+
     /// One row's gradient and hessian in the units of a leaf sum, cut off toward zero.
     pub fn in_units(&self, [gradient, hessian]: [f32; 2]) -> [i128; 2] {
         [(gradient, self.gradient_unit), (hessian, self.hessian_unit)].map(|(value, unit)| {
@@ -92,7 +129,9 @@ impl Steps {
 
 /// The step covers all but the outliers. It is no larger than the median, which would round most
 /// rows to noise, and above all no smaller than lets every sum fit a cell.
-fn step_and_unit(counts: &ExponentCounts) -> (i32, i32) {
+///
+/// With `few_bits` it is just what spreads those over all but the outliers.
+fn step_and_unit(counts: &ExponentCounts, few_bits: Option<u32>) -> (i32, i32) {
     let nonzero = || (0_i32..).zip(counts).skip(1);
     let Some((highest, _)) = nonzero().filter(|&(_, &count)| count > 0).last() else {
         return (0, 0);
@@ -113,7 +152,10 @@ fn step_and_unit(counts: &ExponentCounts) -> (i32, i32) {
     // A value with the biased exponent e lies from 2^(e - 127) to 2^(e - 126).
     let covered = highest.min(quantile + HEADROOM_BITS.cast_signed()) - 126;
     let sum_bound = highest + (magnitude.ilog2() + 1).cast_signed() - 126;
-    let step = (covered - STEP_BITS.cast_signed()).min(median - 127);
+    let step = match few_bits {
+        Some(bits) => quantile - 126 - bits.cast_signed(),
+        None => (covered - STEP_BITS.cast_signed()).min(median - 127),
+    };
     (step.max(sum_bound - CELL_BITS.cast_signed()), sum_bound - LEAF_BITS.cast_signed())
 }
 
@@ -129,13 +171,12 @@ fn in_steps(value: f32, step: i32, noise: u32) -> i64 {
 }
 
 /// Both in one word, the gradient in the upper half, or [`ESCAPE`].
-pub(crate) fn pack(pair: [i64; 2]) -> u32 {
-    match pair.map(|value| i16::try_from(value).ok().filter(|&value| value != i16::MIN)) {
-        [Some(gradient), Some(hessian)] => {
-            u32::from(gradient.cast_unsigned()) << 16 | u32::from(hessian.cast_unsigned())
-        }
-        _ => ESCAPE,
-    }
+pub(crate) fn pack(pair: [i64; 2], limits: [u32; 2]) -> u32 {
+    let fits =
+        pair[0].unsigned_abs() <= limits[0].into() && pair[1].unsigned_abs() <= limits[1].into();
+    let [gradient, hessian] =
+        pair.map(|value| crate::device::tiles::words(value.cast_unsigned())[0]);
+    if fits { gradient << 16 | hessian & 0xffff } else { ESCAPE }
 }
 
 pub(crate) fn exponent_of(value: f32) -> u32 {
@@ -182,20 +223,20 @@ mod tests {
 
     #[test]
     fn an_outlier_does_not_coarsen_the_step() {
-        let (plain, _) = step_and_unit(&counts_of(&[(1.0, 10_000)]));
-        let (with_outlier, _) = step_and_unit(&counts_of(&[(1.0, 10_000), (1e9, 1)]));
+        let (plain, _) = step_and_unit(&counts_of(&[(1.0, 10_000)]), None);
+        let (with_outlier, _) = step_and_unit(&counts_of(&[(1.0, 10_000), (1e9, 1)]), None);
         assert_eq!((plain, with_outlier), (-13, -10));
     }
 
     #[test]
     fn the_step_is_no_larger_than_the_median() {
-        let (step, _) = step_and_unit(&counts_of(&[(1e-3, 980), (1e6, 20)]));
+        let (step, _) = step_and_unit(&counts_of(&[(1e-3, 980), (1e6, 20)]), None);
         assert!(2_f32.powi(step) <= 1e-3);
     }
 
     #[test]
     fn sums_fit_their_cells_whatever_the_median() {
-        let (step, unit) = step_and_unit(&counts_of(&[(1e-20, 1 << 40), (1e20, 1 << 30)]));
+        let (step, unit) = step_and_unit(&counts_of(&[(1e-20, 1 << 40), (1e20, 1 << 30)]), None);
         let sum = 1e20 * 2_f64.powi(30);
         assert!((2_f64.powi(59)..2_f64.powi(62)).contains(&(sum / 2_f64.powi(step))));
         assert!(sum / 2_f64.powi(unit) < 2_f64.powi(94));

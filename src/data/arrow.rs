@@ -85,12 +85,12 @@ pub(super) fn text<'s>(
 }
 
 /// A float as a category: `3.0` is `3`, like the integer. NaN is missing.
-pub(super) fn spell(value: f64, scratch: &mut String) -> Option<&str> {
+pub(crate) fn spell(value: f64, scratch: &mut String) -> Option<&str> {
     // Adding zero turns -0.0 into 0.0.
     (!value.is_nan()).then(|| write(value + 0.0, scratch))
 }
 
-fn write(value: impl Display, scratch: &mut String) -> &str {
+pub(super) fn write(value: impl Display, scratch: &mut String) -> &str {
     scratch.clear();
     let _ = write!(scratch, "{value}");
     scratch

@@ -3,13 +3,14 @@
 use std::ops::Range;
 
 use arrow_array::RecordBatch;
-use ndarray::ArrayView2;
+use ndarray::Array2;
 
 use super::arrow;
+use super::matrix::Matrix;
 
 pub(super) enum Values<'a> {
-    F32(ArrayView2<'a, f32>),
-    F64(ArrayView2<'a, f64>),
+    Matrix(Matrix<'a>),
+    Dense(Array2<f64>),
     Batch(RecordBatch),
 }
 
@@ -27,8 +28,8 @@ impl<'a> Chunk<'a> {
     /// Its rows in the whole table.
     pub fn range(&self) -> Range<usize> {
         let len = match &self.values {
-            Values::F32(matrix) => matrix.nrows(),
-            Values::F64(matrix) => matrix.nrows(),
+            Values::Matrix(matrix) => matrix.dim().0,
+            Values::Dense(matrix) => matrix.nrows(),
             Values::Batch(batch) => batch.num_rows(),
         };
         self.start..self.start + len
@@ -37,14 +38,8 @@ impl<'a> Chunk<'a> {
     /// Writes the values of `rows` to the start of `out`. A missing one is NaN.
     pub fn numbers(&self, column: usize, rows: impl Iterator<Item = usize>, out: &mut [f64]) {
         match &self.values {
-            Values::F32(matrix) => {
-                let values = matrix.column(column);
-                out.iter_mut().zip(rows).for_each(|(out, row)| *out = values[row].into());
-            }
-            Values::F64(matrix) => {
-                let values = matrix.column(column);
-                out.iter_mut().zip(rows).for_each(|(out, row)| *out = values[row]);
-            }
+            Values::Matrix(matrix) => matrix.numbers(column, rows, out),
+            Values::Dense(matrix) => Matrix::F64(matrix.view()).numbers(column, rows, out),
             Values::Batch(batch) => arrow::numbers(batch.column(column), rows, out),
         }
     }
@@ -57,9 +52,14 @@ impl<'a> Chunk<'a> {
         scratch: &'s mut String,
     ) -> Option<&'s str> {
         match &self.values {
-            Values::F32(matrix) => arrow::spell(matrix[[row, column]].into(), scratch),
-            Values::F64(matrix) => arrow::spell(matrix[[row, column]], scratch),
             Values::Batch(batch) => arrow::text(batch.column(column), row, scratch),
+            Values::Matrix(Matrix::I64(all)) => Some(arrow::write(all[[row, column]], scratch)),
+            Values::Matrix(Matrix::U64(all)) => Some(arrow::write(all[[row, column]], scratch)),
+            _ => {
+                let mut value = [0.0];
+                self.numbers(column, row..row + 1, &mut value);
+                arrow::spell(value[0], scratch)
+            }
         }
     }
 }

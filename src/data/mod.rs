@@ -5,26 +5,39 @@ mod chunk;
 mod columns;
 #[cfg(all(feature = "csv", not(target_arch = "wasm32")))]
 pub(crate) mod csv;
+#[cfg(all(feature = "csv", not(target_arch = "wasm32")))]
+pub(crate) mod libsvm;
+mod matrix;
 #[cfg(all(feature = "parquet", not(target_arch = "wasm32")))]
 pub(crate) mod parquet;
+mod parts;
+mod sparse;
 mod whole;
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use arrow_array::RecordBatch;
 use arrow_schema::{DataType, FieldRef, SchemaRef};
-use ndarray::{ArrayView2, Axis};
 
 pub(crate) use chunk::Chunk;
 pub(crate) use columns::Columns;
+pub use parts::Parts;
+pub use sparse::Csr;
 pub(crate) use whole::Whole;
 
 use crate::device::tiles::host_index;
 use crate::{Error, Result, text};
 use chunk::Values;
+use matrix::Matrix;
 
 /// A table in memory is read this many values at a time, with a progress report after each.
 const CHUNK_VALUES: usize = 1 << 26;
+/// A sparse one is made dense this many cells at a time.
+const SPARSE_CHUNK_CELLS: usize = 1 << 22;
+
+/// The most values that [`BatchSource::few_values`] lists.
+const FEW_VALUES: usize = 100;
 
 /// How a job reads a column.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,6 +83,26 @@ pub trait BatchSource: Sync {
         false
     }
 
+    /// The different values of a column as they are spelled, missing ones aside. `None` if there
+    /// are more than 100, or there is no such column.
+    fn few_values(&self, column: &str) -> Result<Option<Vec<String>>> {
+        let schema = self.schema();
+        let Ok(place) = schema.index_of(column) else { return Ok(None) };
+        let wanted = (0..schema.fields().len()).map(|it| (it == place).then_some(ColumnKind::Text));
+        let (mut values, mut scratch) = (BTreeSet::new(), String::new());
+        for batch in self.batches(&wanted.collect::<Vec<_>>())? {
+            let batch = batch?;
+            for row in 0..batch.num_rows() {
+                let text = arrow::text(batch.column(place), row, &mut scratch);
+                values.extend(text.filter(|text| !values.contains(*text)).map(String::from));
+                if values.len() > FEW_VALUES {
+                    return Ok(None);
+                }
+            }
+        }
+        Ok(Some(values.into_iter().collect()))
+    }
+
     /// Where a row is, for an error message. Rows count from 0.
     fn locate(&self, row: u64) -> String {
         format!("{}, {}", self.name(), row_number(row))
@@ -88,8 +121,9 @@ fn row_number(row: u64) -> String {
 
 /// Any table that a job can read. It is made by `into()`, from:
 ///
-/// - an `ArrayView2` of `f32` or `f64`, in any order, where NaN is missing and the columns are
-///   called `x0`, `x1` and so on;
+/// - an `ArrayView2` of `f16`, `f32`, `f64`, integers or `bool`, in any order, where NaN is missing
+///   and the columns are called `x0`, `x1` and so on;
+/// - a reference to a [`Csr`];
 /// - a reference to a `RecordBatch`, or to a slice or `Vec` of them;
 /// - a reference to a [`BatchSource`].
 #[derive(Clone, Copy)]
@@ -97,21 +131,15 @@ pub struct Rows<'a>(Source<'a>);
 
 #[derive(Clone, Copy)]
 enum Source<'a> {
-    F32(ArrayView2<'a, f32>),
-    F64(ArrayView2<'a, f64>),
+    Matrix(Matrix<'a>),
+    Sparse(&'a Csr<'a>),
     Batches(&'a [RecordBatch]),
     Stream(&'a dyn BatchSource),
 }
 
-impl<'a> From<ArrayView2<'a, f32>> for Rows<'a> {
-    fn from(matrix: ArrayView2<'a, f32>) -> Self {
-        Self(Source::F32(matrix))
-    }
-}
-
-impl<'a> From<ArrayView2<'a, f64>> for Rows<'a> {
-    fn from(matrix: ArrayView2<'a, f64>) -> Self {
-        Self(Source::F64(matrix))
+impl<'a> From<&'a Csr<'a>> for Rows<'a> {
+    fn from(matrix: &'a Csr<'a>) -> Self {
+        Self(Source::Sparse(matrix))
     }
 }
 
@@ -148,7 +176,7 @@ impl<'a, S: BatchSource> From<&'a S> for Rows<'a> {
 impl<'a> Rows<'a> {
     pub(crate) fn name(&self) -> String {
         match self.0 {
-            Source::F32(_) | Source::F64(_) => "the array".into(),
+            Source::Matrix(_) | Source::Sparse(_) => "the array".into(),
             Source::Batches(_) => "the table".into(),
             Source::Stream(source) => source.name(),
         }
@@ -156,8 +184,8 @@ impl<'a> Rows<'a> {
 
     pub(crate) fn len(&self) -> u64 {
         match self.0 {
-            Source::F32(matrix) => matrix.nrows() as u64,
-            Source::F64(matrix) => matrix.nrows() as u64,
+            Source::Matrix(matrix) => matrix.dim().0 as u64,
+            Source::Sparse(matrix) => matrix.dim().0 as u64,
             Source::Batches(batches) => batches.iter().map(|batch| batch.num_rows() as u64).sum(),
             Source::Stream(source) => source.rows(),
         }
@@ -168,7 +196,7 @@ impl<'a> Rows<'a> {
     }
 
     pub(crate) fn is_matrix(&self) -> bool {
-        matches!(self.0, Source::F32(_) | Source::F64(_))
+        matches!(self.0, Source::Matrix(_) | Source::Sparse(_))
     }
 
     pub(crate) fn locate(&self, row: u64) -> String {
@@ -190,8 +218,8 @@ impl<'a> Rows<'a> {
                 .collect()
         };
         let (columns, parses_text) = match self.0 {
-            Source::F32(matrix) => (numbered(matrix.ncols()), false),
-            Source::F64(matrix) => (numbered(matrix.ncols()), false),
+            Source::Matrix(matrix) => (numbered(matrix.dim().1), false),
+            Source::Sparse(matrix) => (numbered(matrix.dim().1), false),
             Source::Batches(batches) => {
                 (batches.first().map(|batch| named(batch.schema())).unwrap_or_default(), false)
             }
@@ -205,10 +233,17 @@ impl<'a> Rows<'a> {
         &'s self,
         wanted: &'s [Option<ColumnKind>],
     ) -> Result<impl Iterator<Item = Result<Chunk<'a>>> + Send + 's> {
-        let step = (CHUNK_VALUES / wanted.len().max(1)).max(1 << 14);
+        let (width, len) = (wanted.len().max(1), host_index(self.len()));
+        let pieces = move |step| (0..len).step_by(step).map(move |at| at..len.min(at + step));
         let values: Box<dyn Iterator<Item = Result<Values<'a>>> + Send> = match self.0 {
-            Source::F32(matrix) => Box::new(pieces(matrix, step).map(Values::F32).map(Ok)),
-            Source::F64(matrix) => Box::new(pieces(matrix, step).map(Values::F64).map(Ok)),
+            Source::Matrix(matrix) => Box::new(
+                pieces((CHUNK_VALUES / width).max(1 << 14))
+                    .map(move |rows| Ok(Values::Matrix(matrix.rows(rows)))),
+            ),
+            Source::Sparse(matrix) => Box::new(
+                pieces((SPARSE_CHUNK_CELLS / width).max(16))
+                    .map(move |rows| Ok(Values::Dense(matrix.dense(rows)))),
+            ),
             Source::Batches(batches) => {
                 Box::new(batches.iter().cloned().map(Values::Batch).map(Ok))
             }
@@ -216,7 +251,7 @@ impl<'a> Rows<'a> {
                 Box::new(source.batches(wanted)?.map(|batch| batch.map(Values::Batch)))
             }
         };
-        let (columns, len, mut start) = (self.columns(), host_index(self.len()), 0);
+        let (columns, mut start) = (self.columns(), 0);
         let changed =
             move || Error::Data(format!("{} changed while it was being read", self.name()));
         Ok(values.map(Some).chain([None]).filter_map(move |values| {
@@ -231,12 +266,6 @@ impl<'a> Rows<'a> {
             }))
         }))
     }
-}
-
-fn pieces<T>(matrix: ArrayView2<'_, T>, rows: usize) -> impl Iterator<Item = ArrayView2<'_, T>> {
-    (0..matrix.nrows()).step_by(rows).map(move |start| {
-        matrix.slice_axis_move(Axis(0), (start..matrix.nrows().min(start + rows)).into())
-    })
 }
 
 impl fmt::Debug for Rows<'_> {

@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{
-    ArrayRef, DictionaryArray, Float32Array, Float64Array, Int32Array, RecordBatch, new_empty_array,
-};
+use arrow_array::{ArrayRef, DictionaryArray, Int32Array, RecordBatch, new_empty_array};
 use arrow_schema::DataType;
 
+use super::matrix::Matrix;
 use super::{Batches, ColumnKind, Columns, Rows, Source};
 use crate::{Device, Error, Result, Stage};
 
@@ -32,8 +31,11 @@ impl Whole {
             Box::new([batch.map_err(|error| Error::Data(error.to_string()))].into_iter())
         };
         let batches = match rows.0 {
-            Source::F32(x) => matrix(&|at| Arc::new(Float32Array::from(x.column(at).to_vec()))),
-            Source::F64(x) => matrix(&|at| Arc::new(Float64Array::from(x.column(at).to_vec()))),
+            Source::Matrix(x) => matrix(&|at| x.array(at)),
+            Source::Sparse(x) => {
+                let dense = x.dense(0..x.dim().0);
+                matrix(&|at| Matrix::F64(dense.view()).array(at))
+            }
             Source::Batches(batches) => Box::new(batches.iter().cloned().map(Ok)),
             Source::Stream(source) => source.exact_batches(&mask)?,
         };

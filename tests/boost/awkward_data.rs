@@ -15,7 +15,8 @@ tests! {
         missing_values_go_where_training_sent_them,
         all_256_values_are_separated_and_a_late_missing_one_too,
         rows_that_a_sample_would_miss_still_get_bins,
-        categories_beyond_one_byte_column_are_kept_apart,
+        a_thousand_values_are_separated_by_1024_bins,
+        absolute_error_trains_deep_trees_on_few_rows,
         columns_and_categories_are_matched_by_name,
         classes_come_back_as_given,
         huge_labels_do_not_drown_the_others,
@@ -25,9 +26,8 @@ tests! {
     ];
 }
 
-/// One tree that fits each leaf's mean.
 fn exact(depth: u32) -> Booster {
-    Booster::new(Objective::Squared).rounds(1).depth(depth).learning_rate(1.0).l2(0.0)
+    crate::tables::exact(Objective::Squared, depth)
 }
 
 fn fit(setup: Setup, booster: &Booster, x: &Array2<f64>, y: &Array1<f64>) -> Model {
@@ -147,17 +147,24 @@ fn rows_that_a_sample_would_miss_still_get_bins(setup: Setup) {
     assert_eq!(data.build().unwrap().features()[0].cuts().unwrap().len(), 29);
 }
 
-fn categories_beyond_one_byte_column_are_kept_apart(setup: Setup) {
-    for count in [255, 256, 257, 700] {
-        let mut random = random(2);
-        let y = Array1::from_shape_fn(count, |_| f64::from(random.random::<bool>()));
-        let table = batch([
-            ("id", texts((0..count).map(|id| format!("c{id}")))),
-            ("y", numbers(y.clone())),
-        ]);
-        let data = Dataset::builder(&table).target("y").build().unwrap();
-        assert_predicts(setup, &exact(4).fit(setup.device(), &data).unwrap(), &table, &y);
-    }
+fn a_thousand_values_are_separated_by_1024_bins(setup: Setup) {
+    let mut random = random(2);
+    let x = column((0..1001).map(|row| if row == 1000 { f64::NAN } else { row.into() }));
+    let y = Array1::from_shape_fn(1001, |_| random.random::<f64>());
+    let data = Dataset::builder(x.view()).labels(y.view()).bins(1024).build().unwrap();
+    assert_eq!(data.features()[0].cuts().unwrap().len(), 999);
+    // Under tiny limits a deep tree takes too many passes.
+    let device = if setup == Setup::Tiny { Setup::Baseline } else { setup }.device();
+    let model = exact(64).leaves(1001).fit(device, &data).unwrap();
+    assert_predicts(setup, &model, x.view(), &y);
+}
+
+fn absolute_error_trains_deep_trees_on_few_rows(setup: Setup) {
+    let table = Mixed::new(50, Objective::Mae);
+    let booster = Booster::new(Objective::Mae).depth(12).rounds(4).learning_rate(0.5);
+    let predictions =
+        fit(setup, &booster, &table.x, &table.y).predict(setup.device(), table.x.view());
+    assert!(rmse(&predictions.unwrap(), &table.y) < table.y.std(0.0) / 2.0);
 }
 
 fn columns_and_categories_are_matched_by_name(setup: Setup) {

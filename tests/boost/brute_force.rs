@@ -13,6 +13,7 @@ tests! {
     on Setup::ALL => [
         histograms_equal_sums_over_the_rows,
         sums_past_32_bits_are_exact,
+        counters_of_few_bits_do_not_wrap,
         a_long_run_of_rows_beyond_16_bits_is_exact,
         every_split_is_the_best_and_every_leaf_is_exact,
         predictions_equal_a_walk_of_the_model_file,
@@ -86,6 +87,24 @@ fn sums_past_32_bits_are_exact(setup: Setup) {
     assert_histograms(setup, &x, &y, 1);
 }
 
+fn counters_of_few_bits_do_not_wrap(setup: Setup) {
+    // Every row of a bin has the largest gradient and hessian that can be packed.
+    let x = Array2::from_shape_fn((40_000, 2), |(row, column)| (row / 20_000 * column) as f64);
+    let labels = Array1::from_shape_fn(40_000, |row| if row < 20_000 { 1.0 } else { -1.0 });
+    let weights = Array1::from_elem(40_000, 2.0_f32.next_down());
+    let data =
+        Dataset::builder(x.view()).labels(labels.view()).weights(weights.view()).build().unwrap();
+    for bits in [2, 4, 6] {
+        let booster = Booster::new(Objective::Squared).depth(1).gradient_bits(bits);
+        let trace = trace_first_tree(setup.device(), &booster, &data).unwrap();
+        assert_eq!(trace.steps, [4.0, 2.0].map(|range| range / f64::from(1 << bits)));
+        for (cell, sign) in trace.nodes[0].histogram[1].iter().zip([-1, 1]) {
+            let expected = [sign * (20_000 << (bits - 1)), 20_000 << bits];
+            assert!((0..2).all(|part| cell[part].abs_diff(expected[part]) < 5), "{cell:?}");
+        }
+    }
+}
+
 /// Under the baseline, more of them share a work item than its table can list.
 fn a_long_run_of_rows_beyond_16_bits_is_exact(setup: Setup) {
     let x = Array2::from_shape_fn((12_288, 3), |(row, column)| (row % (5 + column)) as f64);
@@ -98,11 +117,23 @@ fn rounded_gradients_sum_as_on_the_native_back_end(setup: Setup) {
     let mut table = Mixed::new(3000, Objective::Squared);
     // Weights that are powers of two keep the gradients the same bits on every device.
     table.weights.mapv_inplace(|weight| ((weight * 12.0).floor() - 20.0).exp2());
-    let (booster, data) = (Booster::new(Objective::Squared).depth(1).seed(3), table.dataset());
-    let [ours, native] =
-        [setup, Setup::Native].map(|it| trace_first_tree(it.device(), &booster, &data).unwrap());
-    assert!(ours.steps == native.steps && ours.nodes == native.nodes);
-    assert!(trace_first_tree(setup.device(), &booster.seed(4), &data).unwrap().nodes != ours.nodes);
+    let (plain, data) = (Booster::new(Objective::Squared).depth(1).seed(3), table.dataset());
+    // One tile, and so many rows that the counters of few bits are emptied several times.
+    let long = Mixed::new(20_000, Objective::Squared).builder().build().unwrap();
+    for (booster, data) in [
+        (plain.clone(), &data),
+        (plain.clone().subsample(0.3), &data),
+        (plain.clone().gradient_bits(2), &data),
+        (plain.clone().gradient_bits(4), &long),
+        (plain.gradient_bits(6), &long),
+    ] {
+        let [ours, native] =
+            [setup, Setup::Native].map(|it| trace_first_tree(it.device(), &booster, data).unwrap());
+        assert!(ours.steps == native.steps && ours.nodes == native.nodes, "{booster:?}");
+        assert!(
+            trace_first_tree(setup.device(), &booster.seed(4), data).unwrap().nodes != ours.nodes
+        );
+    }
 }
 
 /// One tree of a model file, read as `docs/model-format.md` says.
@@ -264,12 +295,13 @@ fn predictions_equal_a_walk_of_the_model_file(setup: Setup) {
     {
         let mut table = Mixed::new(700, objective);
         let booster = Booster::new(objective).rounds(rounds).depth(depth);
-        let model = booster.fit(Setup::Native.device(), &table.dataset()).unwrap();
+        let data = Dataset::builder(table.x.view()).labels(table.y.view()).categorical(["x35"]);
+        let model = booster.fit(Setup::Native.device(), &data.build().unwrap()).unwrap();
         let json: Value = serde_json::from_str(&model.to_json()).unwrap();
         let trees = file_trees(&model, &json);
         // Missing values where training had none, an unknown category, and values on a cut.
         table.x.row_mut(0).fill(f64::NAN);
-        table.x[[1, 1]] = 1234.0;
+        table.x[[1, 35]] = 1234.0;
         for (row, &cut) in model.features()[20].cuts().unwrap().iter().enumerate() {
             table.x[[row + 2, 20]] = cut;
         }

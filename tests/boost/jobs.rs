@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex};
 
-use tilewise::{Booster, Dataset, Device, Error, Objective, Stage};
+use tilewise::{Booster, Dataset, Device, Error, Monotone, Objective, Stage};
 
 use crate::harness::{Setup, assert_says, tests};
 use crate::tables::Mixed;
@@ -112,7 +112,7 @@ fn trees_that_do_not_fit_the_budget_are_streamed(setup: Setup) {
 
 fn settings_out_of_range_are_named() {
     let booster = || Booster::new(Objective::Squared);
-    let table = Mixed::new(10, Objective::Squared);
+    let table = Mixed::new(10, Objective::Rank);
     for (booster, name) in [
         (booster().depth(0), "depth must be from 1 to 16, but is 0"),
         (booster().depth(17), "depth"),
@@ -122,10 +122,28 @@ fn settings_out_of_range_are_named() {
         (booster().l2(-1.0), "l2"),
         (booster().min_child_weight(f32::INFINITY), "child weight"),
         (booster().min_gain(-1.0), "gain"),
+        (booster().leaves(1), "leaf limit"),
+        (booster().leaves(9).depth(65), "depth must be from 1 to 64"),
+        (booster().l1(-1.0), "l1"),
+        (booster().max_step(f32::NAN), "maximum step"),
+        (booster().subsample(0.0), "subsample"),
+        (booster().sample_by_gradient(true), "subsample must be below 1"),
+        (booster().columns_by_tree(1.5), "by tree"),
+        (booster().columns_by_node(0.0), "by node"),
+        (booster().bagging_temperature(-1.0), "temperature"),
+        (booster().gradient_bits(8), "from 2 to 6, or 16"),
+        (booster().balance_classes(true), "class weights"),
+        (booster().monotone("x99", Monotone::Increasing), "no column \"x99\""),
+        (booster().monotone("x35", Monotone::Increasing), "not numeric"),
+        (booster().interaction(["x0", "y"]), "no column \"y\""),
+        (Booster::new(Objective::Quantile(1.0)), "quantile must be between 0 and 1"),
+        (Booster::new(Objective::Huber(0.0)), "Huber"),
+        (Booster::new(Objective::Tweedie(2.0)), "Tweedie"),
+        (Booster::new(Objective::Rank), "query"),
     ] {
         assert_says(booster.fit(Setup::Native.device(), &table.dataset()).unwrap_err(), &[name]);
     }
-    for bins in [1, 257] {
+    for bins in [1, 16_385] {
         assert_says(
             Dataset::builder(table.x.view()).labels(table.y.view()).bins(bins).build().unwrap_err(),
             &["bins"],

@@ -2,16 +2,30 @@
 
 mod awkward_data;
 mod brute_force;
+mod categories;
+mod explaining;
+mod growth;
 mod jobs;
 mod model_file;
+mod objectives;
 mod real_data;
 mod same_bits;
+mod sampling;
+mod validation;
+mod xgboost;
 
 pub fn register(suite: &mut crate::harness::Suite) {
     awkward_data::register(suite);
     brute_force::register(suite);
+    categories::register(suite);
+    explaining::register(suite);
+    growth::register(suite);
     jobs::register(suite);
     model_file::register(suite);
+    objectives::register(suite);
     real_data::register(suite);
     same_bits::register(suite);
+    sampling::register(suite);
+    validation::register(suite);
+    xgboost::register(suite);
 }

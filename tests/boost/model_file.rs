@@ -49,7 +49,10 @@ fn a_damaged_model_is_refused_with_the_cause() {
         ("/features/0/cuts/0", json!(99.0), "do not ascend"),
         ("/trees/1/left/1", json!(1), "tree 1: node 1 is out of order"),
         ("/trees/1/left/0", json!(0), "out of order"),
-        ("/trees/0/feature/0", json!(36), "does not exist"),
+        ("/derived/0/source/statistic/feature", json!(0), "derived signal"),
+        ("/derived/0/source/statistic/values", json!([0.5]), "derived signal"),
+        ("/trees/0/feature/0", json!(1), "does not exist"),
+        ("/trees/0/feature/0", json!(39), "does not exist"),
         ("/trees/0/test/0", json!(999), "does not exist"),
         ("/trees/0/value", json!([]), "differ in length"),
     ] {

@@ -1,4 +1,4 @@
-//! Accuracy on public tables, against XGBoost's recorded figures.
+//! Accuracy on public tables, against the recorded figures of XGBoost, LightGBM and CatBoost.
 //!
 //! `TILEWISE_DATA` names the folder; `docs/testing.md` describes what it holds.
 
@@ -9,8 +9,9 @@ use tilewise::{Booster, CsvFile, Dataset, Objective};
 
 use crate::harness::{Setup, Suite};
 
-/// XGBoost's own metric moves by up to 2% with its cut points.
-const TOLERANCE: f64 = 1.03;
+/// The most that a metric may be of the best peer's: on one table, and in geometric mean.
+const WORST: f64 = 1.06;
+const MEAN: f64 = 1.02;
 
 #[derive(Deserialize)]
 struct Reference {
@@ -18,7 +19,10 @@ struct Reference {
     target: String,
     objective: String,
     categorical: Vec<String>,
+    text: Vec<String>,
     xgboost: f64,
+    lightgbm: f64,
+    catboost: f64,
 }
 
 fn folder() -> Option<PathBuf> {
@@ -27,85 +31,87 @@ fn folder() -> Option<PathBuf> {
 
 pub fn register(suite: &mut Suite) {
     let ignored = folder().is_none().then_some("TILEWISE_DATA is not set");
-    for (name, objective) in [
-        ("adult", Objective::Binary),
-        ("california", Objective::Squared),
-        ("diamonds", Objective::Squared),
-        ("letter", Objective::Multiclass),
-    ] {
-        let test = move |setup| is_as_accurate_as_xgboost(setup, name, objective);
-        suite.add_on(
-            &[Setup::Native, Setup::Tuned],
-            &format!("boost::real_data::{name}"),
-            ignored,
-            test,
+    let name = "boost::real_data::it_is_as_accurate_as_the_best_peer";
+    suite.add_on(&[Setup::Native, Setup::Tuned], name, ignored, it_is_as_accurate_as_the_best_peer);
+    // In full, the lower limits would take a software adapter hours.
+    let name = "boost::real_data::it_starts_with_the_same_trees_as_tuned";
+    suite.add_on(
+        &[Setup::Baseline, Setup::Tiny],
+        name,
+        ignored,
+        it_starts_with_the_same_trees_as_tuned,
+    );
+}
+
+impl Reference {
+    fn all() -> Vec<Self> {
+        serde_json::from_slice(&std::fs::read(folder().unwrap().join("boosting.json")).unwrap())
+            .unwrap()
+    }
+
+    fn path(&self, part: &str) -> PathBuf {
+        folder().unwrap().join(format!("boosting/{}.{part}.csv.gz", self.name))
+    }
+
+    fn load(&self) -> (Objective, Dataset) {
+        let file = CsvFile::open(self.path("train")).unwrap();
+        let data = Dataset::builder(&file).target(&self.target).categorical(&self.categorical);
+        (self.objective.parse().unwrap(), data.text(&self.text).bins(256).build().unwrap())
+    }
+
+    fn ratio_to_the_best(&self, setup: Setup) -> f64 {
+        let (objective, data) = self.load();
+        let booster = Booster::new(objective).rounds(200).depth(6).learning_rate(0.1).l2(1.0);
+        let model = booster.fit(setup.device(), &data).unwrap();
+        let predictions =
+            model.predict(setup.device(), &CsvFile::open(self.path("test")).unwrap()).unwrap();
+
+        let unzipped =
+            flate2::read::GzDecoder::new(std::fs::File::open(self.path("test")).unwrap());
+        let mut test = csv::Reader::from_reader(unzipped);
+        let target =
+            test.headers().unwrap().iter().position(|column| column == self.target).unwrap();
+        let losses = test.records().zip(predictions.rows()).map(|(record, row)| {
+            let (label, row) = (&record.unwrap()[target], row.mapv(f64::from));
+            let class = || model.classes().iter().position(|class| class == label).unwrap();
+            let error = || (row[0] - label.parse::<f64>().unwrap()).abs();
+            match objective {
+                Objective::Squared => error().powi(2),
+                Objective::Mae => error(),
+                Objective::Binary => -[1.0 - row[0], row[0]][class()].ln(),
+                _ => -row[class()].ln(),
+            }
+        });
+        let mean = losses.sum::<f64>() / predictions.nrows() as f64;
+        let metric = if objective == Objective::Squared { mean.sqrt() } else { mean };
+        let (ratio, name) =
+            (metric / self.xgboost.min(self.lightgbm).min(self.catboost), &self.name);
+        eprintln!(
+            "{name} on {}: {} {metric:.5}, {ratio:.4} of the best",
+            setup.device(),
+            objective.metric()
         );
-        // In full, the lower limits would take a software adapter an hour.
-        let test = move |setup| starts_with_the_same_trees_as_tuned(setup, name, objective);
-        suite.add_on(
-            &[Setup::Baseline, Setup::Tiny],
-            &format!("boost::real_data::{name}"),
-            ignored,
-            test,
-        );
+        ratio
     }
 }
 
-fn path(name: &str, part: &str) -> PathBuf {
-    folder().unwrap().join(format!("boosting/{name}.{part}.csv.gz"))
-}
-
-fn load(name: &str, objective: Objective) -> (Reference, Dataset) {
-    let all = std::fs::read(folder().unwrap().join("boosting.json")).unwrap();
-    let mut all = serde_json::from_slice::<Vec<Reference>>(&all).unwrap().into_iter();
-    let reference =
-        all.find(|it| it.name == name && it.objective == objective.to_string()).unwrap();
-    let file = CsvFile::open(path(name, "train")).unwrap();
-    let data = Dataset::builder(&file)
-        .target(&reference.target)
-        .categorical(&reference.categorical)
-        .bins(256);
-    (reference, data.build().unwrap())
-}
-
-fn is_as_accurate_as_xgboost(setup: Setup, name: &str, objective: Objective) {
-    let (reference, data) = load(name, objective);
-    let booster = Booster::new(objective).rounds(200).depth(6).learning_rate(0.1).l2(1.0);
-    let model = booster.fit(setup.device(), &data).unwrap();
-    let predictions =
-        model.predict(setup.device(), &CsvFile::open(path(name, "test")).unwrap()).unwrap();
-
-    let mut test = csv::Reader::from_reader(flate2::read::GzDecoder::new(
-        std::fs::File::open(path(name, "test")).unwrap(),
-    ));
-    let target =
-        test.headers().unwrap().iter().position(|column| column == reference.target).unwrap();
-    let losses = test.records().zip(predictions.rows()).map(|(record, row)| {
-        let (label, row) = (&record.unwrap()[target], row.mapv(f64::from));
-        let class = || model.classes().iter().position(|class| class == label).unwrap();
-        match objective {
-            Objective::Squared => (row[0] - label.parse::<f64>().unwrap()).powi(2),
-            Objective::Binary => -[1.0 - row[0], row[0]][class()].ln(),
-            _ => -row[class()].ln(),
-        }
-    });
-    let mean = losses.sum::<f64>() / predictions.nrows() as f64;
-    let metric = if objective == Objective::Squared { mean.sqrt() } else { mean };
-    let ratio = metric / reference.xgboost;
-    eprintln!(
-        "{name} on {}: {} {metric:.5}, {ratio:.4} of XGBoost's",
-        setup.device(),
-        objective.loss_name()
-    );
-    assert!(ratio <= TOLERANCE);
-}
-
-fn starts_with_the_same_trees_as_tuned(setup: Setup, name: &str, objective: Objective) {
-    let (_, data) = load(name, objective);
-    let booster =
-        Booster::new(objective).rounds(if objective == Objective::Multiclass { 1 } else { 3 });
+fn it_is_as_accurate_as_the_best_peer(setup: Setup) {
+    let ratios: Vec<_> = Reference::all().iter().map(|it| it.ratio_to_the_best(setup)).collect();
+    let mean = ratios.iter().product::<f64>().powf(1.0 / ratios.len() as f64);
+    eprintln!("geometric mean on {}: {mean:.4}", setup.device());
     assert!(
-        booster.fit(setup.device(), &data).unwrap()
-            == booster.fit(Setup::Tuned.device(), &data).unwrap()
+        !ratios.is_empty() && mean <= MEAN && ratios.iter().all(|&ratio| ratio <= WORST),
+        "{ratios:?}"
     );
+}
+
+fn it_starts_with_the_same_trees_as_tuned(setup: Setup) {
+    for (objective, data) in Reference::all().iter().map(Reference::load) {
+        let booster =
+            Booster::new(objective).rounds(if objective == Objective::Multiclass { 1 } else { 2 });
+        assert!(
+            booster.fit(setup.device(), &data).unwrap()
+                == booster.fit(Setup::Tuned.device(), &data).unwrap()
+        );
+    }
 }

@@ -1,7 +1,7 @@
 //! No tiling, budget, thread count or repetition changes a model or a prediction.
 
 use tilewise::internals::Limits;
-use tilewise::{Booster, Device, Error, Objective};
+use tilewise::{Booster, Device, Error, Monotone, Objective};
 
 use crate::harness::{Setup, tests};
 use crate::tables::Mixed;
@@ -11,6 +11,7 @@ tests! {
         repeated_runs_and_other_limits_give_the_same_bytes,
         deep_trees_are_the_same_under_any_limits,
         every_budget_gives_the_same_bytes_and_is_kept,
+        every_feature_gives_the_same_bytes_under_any_limits_and_budget,
         threads_that_share_a_device_get_what_they_would_alone,
     ];
     on &[Setup::Native, Setup::Tuned] => [the_least_budget_holds_for_more_threads_and_larger_budgets];
@@ -97,7 +98,6 @@ fn every_budget_gives_the_same_bytes_and_is_kept(setup: Setup) {
 }
 
 fn the_least_budget_holds_for_more_threads_and_larger_budgets(setup: Setup) {
-    // On a GPU this needs just under 8 MiB, the budget at which the staging ring would double.
     let x = crate::tables::column((0..396_000).map(|row| f64::from(row % 2)));
     let data = tilewise::Dataset::from_arrays(x.view(), x.column(0)).unwrap();
     let booster = Booster::new(Objective::Squared).rounds(1).depth(2);
@@ -105,8 +105,62 @@ fn the_least_budget_holds_for_more_threads_and_larger_budgets(setup: Setup) {
         booster.fit(&setup.builder().memory(bytes).threads(threads).build().unwrap(), &data)
     };
     let Err(Error::Budget { needed, .. }) = fit(1024, 1) else { panic!("1 KiB is too little") };
-    assert!(setup == Setup::Native || (8_200_000..8 << 20).contains(&needed));
+    // On a GPU it does not grow with the rows.
+    assert!(setup == Setup::Native || needed < 500_000);
     assert!(fit(needed, 32).unwrap() == fit(needed.max(8 << 20), 1).unwrap());
+}
+
+/// Between them they use every kernel and every part of the row state.
+fn boosters_of_every_kind() -> [Booster; 6] {
+    let new = |objective| Booster::new(objective).rounds(2).depth(3);
+    [
+        new(Objective::Mae)
+            .bagging_temperature(0.5)
+            .min_rows(9)
+            .monotone("x20", Monotone::Increasing),
+        new(Objective::Quantile(0.8)).leaves(7).depth(5).subsample(0.5),
+        new(Objective::Multiclass).columns_by_tree(0.4).columns_by_node(0.5).balance_classes(true),
+        new(Objective::Rank).gradient_bits(4).min_child_weight(0.0).interaction(["x0", "x1"]),
+        new(Objective::Tweedie(1.3)).subsample(0.4).sample_by_gradient(true).l1(0.5).max_step(0.4),
+        new(Objective::Binary).gradients(|mut it| {
+            it.gradients.column_mut(0).assign(&(it.margins.column(0).tanh() - it.labels));
+            it.hessians.fill(0.5);
+        }),
+    ]
+}
+
+fn every_feature_gives_the_same_bytes_under_any_limits_and_budget(setup: Setup) {
+    let objectives = ["mae", "quantile", "multiclass", "rank", "tweedie", "binary"];
+    for (booster, objective) in boosters_of_every_kind().into_iter().zip(objectives) {
+        let table = Mixed::new(1500, objective.parse().unwrap());
+        let all = table.builder().query_sizes(table.queries()).bins(300).build().unwrap();
+        let [data, valid] =
+            [0..1100, 1100..1500].map(|rows| all.select(&Vec::from_iter(rows)).unwrap());
+        let training = || booster.training(&data).validate_on("valid", &valid);
+        let outcome = |device: &Device| {
+            let first = training().fit(device)?;
+            let more = training().continue_from(&first.model).fit(device)?;
+            assert!(more.curves[0].values[1] != first.curves[0].values[1], "{objective} learns");
+            tilewise::Result::Ok((more.model, first.curves, more.curves))
+        };
+        let expected = outcome(&other_limits(setup)).unwrap();
+        assert!(outcome(setup.device()).unwrap() == expected, "{objective}");
+        if matches!(setup, Setup::Baseline | Setup::Tiny) {
+            continue;
+        }
+        let within = |bytes| setup.builder().memory(bytes).build().unwrap();
+        let Err(Error::Budget { needed, .. }) = outcome(&within(1024)) else {
+            panic!("1 KiB is too little")
+        };
+        for budget in [needed, needed + 150_000] {
+            let device = within(budget);
+            let plan = training().plan(&device).unwrap();
+            assert!(outcome(&device).unwrap() == expected, "{objective} in {budget} bytes");
+            assert!(device.peak_bytes() <= plan.peak_bytes && plan.peak_bytes <= budget);
+            assert!(device.peak_bytes() > plan.peak_bytes / 10 * 9);
+            assert!(setup == Setup::Native || budget > needed || plan.streamed_bytes > 0);
+        }
+    }
 }
 
 fn threads_that_share_a_device_get_what_they_would_alone(setup: Setup) {

@@ -1,5 +1,6 @@
 //! The command, run as a user would.
 
+pub mod boosting;
 pub mod points;
 pub mod tables;
 
@@ -224,12 +225,19 @@ fn every_setting_reaches_the_model() {
     );
     shell.succeed(
         "train data.csv --target y --model m.json --objective squared --rounds 2 --depth 3 --learning-rate 0.5 \
-         --bins 2 --l2 4 --min-child-weight 5 --min-gain 6 --seed 7 --categorical a,b --ignore c,d --ignore e --weight w",
+         --bins 2 --l2 4 --min-child-weight 5 --min-gain 6 --seed 7 --categorical a,b --ignore c,d --ignore e --weight w \
+         --leaves 8 --l1 9 --min-rows 10 --max-step 11 --increasing f --interaction f --subsample 0.5 \
+         --sample-by-gradient --bagging-temperature 2 --columns-by-tree 0.75 --columns-by-node 0.25 \
+         --gradient-bits 4 --combinations 12 --words 13",
     );
     let model: Value = serde_json::from_str(&shell.read("m.json")).unwrap();
     let settings = serde_json::json!({
         "objective": "squared", "rounds": 2, "depth": 3, "learning_rate": 0.5,
         "l2": 4.0, "min_child_weight": 5.0, "min_gain": 6.0, "seed": 7,
+        "leaves": 8, "l1": 9.0, "min_rows": 10, "max_step": 11.0, "monotone": [["f", "increasing"]],
+        "interactions": [["f"]], "subsample": 0.5, "sample_by_gradient": true, "bagging_temperature": 2.0,
+        "columns_by_tree": 0.75, "columns_by_node": 0.25, "gradient_bits": 4, "combinations": 12,
+        "words": 13, "class_weights": [], "balance_classes": false,
     });
     assert_eq!((&model["settings"], model["base_margins"][0].as_f64()), (&settings, Some(1.875)));
     assert_eq!(

@@ -6,7 +6,7 @@ use tilewise::arrow_array::types::{Float64Type, Int8Type};
 use tilewise::arrow_array::*;
 use tilewise::ndarray::{Array2, ShapeBuilder, array, s};
 use tilewise::{
-    BatchSource, Batches, Booster, ColumnKind, Dataset, DatasetBuilder, Objective, Rows,
+    BatchSource, Batches, Booster, ColumnKind, Csr, Dataset, DatasetBuilder, Objective, Rows,
 };
 
 use crate::harness::{Setup, assert_says, tests};
@@ -20,7 +20,7 @@ tests! {
         bad_tables_name_the_cause,
         a_target_that_does_not_fit_the_objective_is_refused,
         a_source_that_miscounts_its_rows_is_an_error,
-        the_most_frequent_categories_are_kept,
+        narrow_and_sparse_matrices_give_the_model_of_their_values,
     ];
 }
 
@@ -184,13 +184,36 @@ fn a_source_that_miscounts_its_rows_is_an_error() {
     }
 }
 
-fn the_most_frequent_categories_are_kept() {
-    let ids = (0..5000).chain([4999]).map(|id| id.to_string());
-    let table = batch([("id", texts(ids)), ("y", numbers([0.0; 5001]))]);
-    let data = Dataset::builder(&table).target("y").build().unwrap();
-    let kept = data.features()[0].categories().unwrap();
-    assert_eq!(
-        (kept.len(), &*kept[0], data.crowded_features()),
-        (Dataset::MAX_CATEGORIES, "4999", &["id".into()][..])
+fn narrow_and_sparse_matrices_give_the_model_of_their_values() {
+    let cell = |(row, column): (usize, usize)| {
+        u8::try_from(row * (column + 3) % 101).unwrap().saturating_sub(60)
+    };
+    let bytes = Array2::from_shape_fn((500, 5), cell);
+    let (dense, y) =
+        (bytes.mapv(f64::from), bytes.column(1).mapv(f64::from) * bytes.column(4).mapv(f64::from));
+    let model =
+        |rows: Rows<'_>| model_json(Dataset::builder(rows).labels(y.view()).categorical(["x2"]));
+    let expected = model(dense.view().into());
+    assert!(
+        model(bytes.view().into()) == expected
+            && model(bytes.mapv(i64::from).view().into()) == expected
     );
+    assert!(model(bytes.mapv(tilewise::f16::from).view().into()) == expected);
+
+    let (mut starts, mut indices, mut values) = (vec![0], Vec::new(), Vec::new());
+    for row in dense.rows() {
+        // Out of order, and each entry in two halves.
+        for (index, &value) in (0..5).zip(row).rev().filter(|it| *it.1 != 0.0) {
+            indices.extend([index; 2]);
+            values.extend([value / 2.0; 2]);
+        }
+        starts.push(values.len() as u64);
+    }
+    let sparse = Csr::new(5, &starts, &indices, &values).unwrap();
+    assert!(model((&sparse).into()) == expected);
+    let with_gaps = dense.mapv(|value| if value == 0.0 { f64::NAN } else { value });
+    assert!(model((&sparse.absent_is_missing()).into()) == model(with_gaps.view().into()));
+    assert_says(Csr::new(4, &starts, &indices, &values).unwrap_err(), &["column 4"]);
+    assert_says(Csr::new(5, &[0, 2, 1], &indices, &values).unwrap_err(), &["ascend"]);
+    assert_says(Csr::new(5, &starts, &indices, &values[1..]).unwrap_err(), &["indices"]);
 }

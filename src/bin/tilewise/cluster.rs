@@ -133,9 +133,11 @@ impl Cluster {
             write_edges(common, &clustering, path)?;
         }
         if let Some(path) = &self.plot {
+            let _writing = crate::interrupt::defer();
             tilewise::write_atomically(path, |out| plot::write(&input.points, &clustering, out))?;
         }
         if let Some(path) = &self.save {
+            let _writing = crate::interrupt::defer();
             clustering.save(path)?;
         }
         let scores = |values: &[f32]| {

@@ -10,6 +10,8 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use serde_json::{Value, json};
 use tilewise::{Device, Progress, Stage};
 
+use crate::interrupt;
+
 #[derive(Clone)]
 pub struct Console {
     quiet: bool,
@@ -49,9 +51,9 @@ impl Console {
     /// A progress callback that moves the bar.
     pub fn watcher(
         &self,
-        loss_name: &'static str,
+        loss_name: &str,
     ) -> impl Fn(&Progress) -> ControlFlow<()> + Send + Sync + use<> {
-        let Self { bar, last, .. } = self.clone();
+        let (Self { bar, last, .. }, loss_name) = (self.clone(), loss_name.to_owned());
         move |progress| {
             let (verb, unit) = match progress.stage {
                 Stage::Surveying => ("reading", "rows"),
@@ -75,13 +77,8 @@ impl Console {
                 Some(loss) => format!("{unit}  {loss_name} {}", significant(loss)),
                 None => unit.into(),
             });
-            ControlFlow::Continue(())
+            if interrupt::has_come() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         }
-    }
-
-    /// The loss in the latest progress report.
-    pub fn loss(&self) -> Option<f64> {
-        self.last.lock().ok()?.and_then(|progress| progress.loss)
     }
 
     /// Ends a job with `summary`, or with `fields` and the fields that every job reports.
@@ -91,15 +88,23 @@ impl Console {
         summary: impl Display,
         mut fields: Value,
     ) -> io::Result<()> {
+        fields["device"] = json!(device.to_string());
+        fields["peak_device_bytes"] = json!(device.peak_bytes());
+        self.finish_on_host(summary, fields)
+    }
+
+    /// The same for a job that opens no device.
+    pub fn finish_on_host(&self, summary: impl Display, mut fields: Value) -> io::Result<()> {
         self.clear_bar();
         let seconds = self.started.elapsed().as_secs_f64();
         if !self.json {
             self.note(format_args!("{summary} in {seconds:.2} s"));
             return Ok(());
         }
-        fields["device"] = json!(device.to_string());
+        if fields["device"].is_null() {
+            (fields["device"], fields["peak_device_bytes"]) = (json!("none"), json!(0));
+        }
         fields["seconds"] = json!(seconds);
-        fields["peak_device_bytes"] = json!(device.peak_bytes());
         writeln!(io::stdout(), "{fields}")
     }
 

@@ -4,7 +4,10 @@ mod cluster;
 mod console;
 mod devices;
 mod distinct;
+mod export;
 mod group;
+mod importances;
+mod interrupt;
 mod join;
 mod neighbors;
 mod output;
@@ -39,6 +42,7 @@ Examples:
   tilewise devices
   tilewise train sales.csv --target price --model model.json --rounds 500 --depth 8
   tilewise predict model.json new.csv --output predictions.csv
+  tilewise export model.json --format xgboost --output xgboost.json
   tilewise group sales.csv --by shop,month --agg count,sum:price
   tilewise join sales.parquet shops.csv --on shop --how left --output joined.parquet
   tilewise cluster points.npy --min-cluster-size 50 --plot clusters.png";
@@ -47,10 +51,14 @@ Examples:
 enum Command {
     /// List the GPUs, and say why one that is present cannot be used
     Devices,
-    /// Train a model on a CSV file
-    Train(train::Train),
-    /// Predict each row of a CSV file
+    /// Train a model on a CSV, Parquet or LIBSVM file, or on a folder of them
+    Train(Box<train::Train>),
+    /// Predict each row of a CSV, Parquet or LIBSVM file, or explain its prediction
     Predict(predict::Predict),
+    /// Write a model in another library's format
+    Export(export::Export),
+    /// List how much a model uses each feature
+    Importances(importances::Importances),
     /// Aggregate the rows of a CSV or Parquet file by some columns
     Group(group::Group),
     /// Join two CSV or Parquet files on equal keys
@@ -149,11 +157,14 @@ fn main() -> ExitCode {
 
 fn run() -> ExitCode {
     let Call { command, common } = Call::parse();
+    interrupt::listen();
     let console = Console::new(common.quiet, common.json);
     let result = match command {
         Command::Devices => devices::run(&common, &console),
         Command::Train(train) => train.run(&common, &console),
         Command::Predict(predict) => predict.run(&common, &console),
+        Command::Export(export) => export.run(&console),
+        Command::Importances(importances) => importances.run(&common, &console),
         Command::Group(group) => group.run(&common, &console),
         Command::Join(join) => join.run(&common, &console),
         Command::Distinct(distinct) => distinct.run(&common, &console),
@@ -167,6 +178,10 @@ fn run() -> ExitCode {
         .is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe)
     {
         return ExitCode::SUCCESS;
+    }
+    if interrupt::has_come() {
+        console.error(&format!("{error:#}"), None);
+        return ExitCode::from(interrupt::STATUS);
     }
     let ours = error.downcast_ref::<Error>();
     let help = match ours {

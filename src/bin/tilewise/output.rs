@@ -15,7 +15,7 @@ use tilewise::arrow_array::{ArrayRef, RecordBatch};
 use tilewise::arrow_schema::{Schema, SchemaRef};
 
 use crate::tables::has_extension;
-use crate::{Common, WrongCall, check_output};
+use crate::{Common, WrongCall, check_output, interrupt};
 
 /// The rows that one thread formats at a time.
 const PIECE_ROWS: usize = 1 << 12;
@@ -75,12 +75,15 @@ impl Output {
         schema: SchemaRef,
         batches: impl Iterator<Item = tilewise::Result<RecordBatch>>,
     ) -> anyhow::Result<()> {
-        let batches = batches.map(|batch| batch.map_err(io::Error::other));
+        let unless_stopped =
+            |batch| if interrupt::has_come() { Err(tilewise::Error::Cancelled) } else { batch };
+        let batches = batches.map(|batch| unless_stopped(batch).map_err(io::Error::other));
         let threads =
             rayon::ThreadPoolBuilder::new().num_threads(common.threads.unwrap_or(0)).build()?;
         let Some(path) = &self.output else {
             return Ok(write_csv(&schema, batches, &threads, &mut io::stdout().lock())?);
         };
+        let _writing = interrupt::defer();
         Ok(tilewise::write_atomically(path, |out| match has_extension(path, "parquet") {
             true => write_parquet(schema, batches, out),
             false => write_csv(&schema, batches, &threads, out),

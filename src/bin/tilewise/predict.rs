@@ -1,57 +1,77 @@
 //! `tilewise predict`
 
-use std::io::{self, Write};
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use anyhow::bail;
 use clap::Args;
 use indicatif::HumanCount;
 use serde_json::json;
-use tilewise::ndarray::Array2;
-use tilewise::{CsvFile, Model, Objective};
+use tilewise::arrow_array::{ArrayRef, Float32Array, LargeStringArray, UInt32Array};
+use tilewise::ndarray::{Array2, Array3, ArrayView1, s};
+use tilewise::{Model, Objective};
 
+use crate::Common;
 use crate::console::Console;
-use crate::{Common, WrongCall, check_output};
+use crate::output::Output;
+use crate::tables::{self, Sparse};
 
 #[derive(Args)]
 pub struct Predict {
-    /// A model that `train` wrote
+    /// A model that `train` wrote, or a JSON model of XGBoost
     model: PathBuf,
-    /// A CSV file with the model's columns, in any order
-    data: PathBuf,
-    /// Where to write the CSV of predictions [default: standard output]
-    #[arg(long, value_name = "FILE")]
-    output: Option<PathBuf>,
+    /// Files or folders with the model's columns, in any order
+    #[arg(required = true)]
+    data: Vec<PathBuf>,
+    #[command(flatten)]
+    output: Output,
+    /// Use only the model's first rounds
+    #[arg(long, value_name = "N")]
+    rounds: Option<u32>,
+    /// Write the sums of the trees, before the objective's link
+    #[arg(long, group = "kind")]
+    margins: bool,
+    /// Write the node that each row ends in, for each tree
+    #[arg(long, group = "kind")]
+    leaves: bool,
+    /// Write what each feature adds to each row's margin
+    #[arg(long, group = "kind")]
+    shap: bool,
+    /// Take what a LIBSVM line leaves out for missing, as XGBoost does, and not for 0
+    #[arg(long)]
+    absent_is_missing: bool,
 }
+
+type Columns = Vec<(String, ArrayRef)>;
 
 impl Predict {
     pub fn run(&self, common: &Common, console: &Console) -> anyhow::Result<()> {
-        match &self.output {
-            None if common.json => {
-                bail!(WrongCall("--json takes standard output, so it needs --output".into()))
-            }
-            Some(output) if output.extension().is_some_and(|it| it == "parquet" || it == "gz") => {
-                bail!(WrongCall(format!(
-                    "predictions are written as plain CSV, which {} is not",
-                    output.display()
-                )))
-            }
-            Some(output) => check_output(output, &[&self.model, &self.data])?,
-            None => {}
-        }
+        let files = tables::files(&self.data)?;
+        self.output.check(
+            common,
+            &Vec::from_iter(files.iter().chain([&self.model]).map(PathBuf::as_path)),
+        )?;
         let device = common.open_device()?;
-        let model = Model::load(&self.model)?;
-        let file = CsvFile::open(&self.data)?;
-        console.announce(&device);
-        let predictions = model.predict(&device.with_progress(console.watcher("")), &file)?;
-        console.clear_bar();
-        match &self.output {
-            Some(path) => {
-                tilewise::write_atomically(path, |out| write_csv(&model, &predictions, out))?
-            }
-            None => write_csv(&model, &predictions, &mut io::stdout().lock())?,
+        let mut model = Model::load(&self.model)?;
+        if let Some(rounds) = self.rounds {
+            model = model.first_rounds(rounds)?;
         }
-        let rows = predictions.nrows() as u64;
+        let sparse = Sparse::for_features(model.features(), self.absent_is_missing);
+        let table = &*tables::open_all(&files, sparse)?;
+        console.announce(&device);
+        let watched = &device.with_progress(console.watcher(""));
+        let columns = if self.margins {
+            let margins = model.margins(watched, table)?;
+            per_output(&model, "margin").zip(margins.columns().into_iter().map(floats)).collect()
+        } else if self.leaves {
+            leaves(&model.leaves(watched, table)?)
+        } else if self.shap {
+            contributions(&model, &model.shap_values(watched, table)?)
+        } else {
+            predictions(&model, &model.predict(watched, table)?)
+        };
+        console.clear_bar();
+        self.output.write_columns(common, columns)?;
+        let rows = table.rows();
         Ok(console.finish(
             &device,
             format_args!("predicted {} rows", HumanCount(rows)),
@@ -60,22 +80,48 @@ impl Predict {
     }
 }
 
-fn write_csv(model: &Model, predictions: &Array2<f32>, out: &mut dyn Write) -> io::Result<()> {
-    // The csv crate's own conversion would hide that an error is a closed pipe.
-    let cause = |error: csv::Error| match error.into_kind() {
-        csv::ErrorKind::Io(error) => error,
-        other => io::Error::other(format!("{other:?}")),
-    };
-    let mut writer = csv::Writer::from_writer(out);
-    let probabilities = model.classes().iter().map(|class| format!("p_{class}"));
-    writer.write_record(["prediction".into()].into_iter().chain(probabilities)).map_err(cause)?;
-    for row in predictions.rows() {
-        match (model.objective(), model.class_of(row)) {
-            (Objective::Binary, Some(class)) => writer.serialize((class, 1.0 - row[0], row[0])),
-            (_, Some(class)) => writer.serialize((class, row.as_slice())),
-            (_, None) => writer.serialize(row[0]),
-        }
-        .map_err(cause)?;
+fn floats(values: ArrayView1<'_, f32>) -> ArrayRef {
+    Arc::new(Float32Array::from(values.to_vec()))
+}
+
+/// `name`, or `name_CLASS` for each of several outputs.
+fn per_output(model: &Model, name: &str) -> impl Iterator<Item = String> {
+    (0..model.outputs()).map(move |output| match model.outputs() {
+        1 => name.into(),
+        _ => format!("{name}_{}", model.classes()[output]),
+    })
+}
+
+fn predictions(model: &Model, values: &Array2<f32>) -> Columns {
+    if model.classes().is_empty() {
+        return vec![("prediction".into(), floats(values.column(0)))];
     }
-    writer.flush()
+    let classes: LargeStringArray =
+        values.rows().into_iter().map(|row| model.class_of(row)).collect();
+    let first =
+        (model.objective() == Objective::Binary).then(|| floats((1.0 - &values.column(0)).view()));
+    let probabilities = first.into_iter().chain(values.columns().into_iter().map(floats));
+    let named = model.classes().iter().map(|class| format!("p_{class}")).zip(probabilities);
+    [("prediction".into(), Arc::new(classes) as ArrayRef)].into_iter().chain(named).collect()
+}
+
+fn leaves(leaves: &Array2<u32>) -> Columns {
+    let column = |tree| Arc::new(UInt32Array::from(leaves.column(tree).to_vec())) as ArrayRef;
+    (0..leaves.ncols()).map(|tree| (format!("leaf_{tree}"), column(tree))).collect()
+}
+
+fn contributions(model: &Model, values: &Array3<f32>) -> Columns {
+    let mut columns = Vec::new();
+    for (output, (prefix, mean)) in
+        per_output(model, "shap").zip(per_output(model, "mean_margin")).enumerate()
+    {
+        let names =
+            model.features().iter().map(|it| format!("{prefix}_{}", it.name())).chain([mean]);
+        columns.extend(
+            names
+                .enumerate()
+                .map(|(place, name)| (name, floats(values.slice(s![.., output, place])))),
+        );
+    }
+    columns
 }

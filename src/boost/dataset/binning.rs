@@ -1,74 +1,66 @@
-//! The second pass over a table, which turns every value into a byte.
+//! The second pass over a table, which turns every value into a byte, a category or words.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
 use super::encoder::{BLOCK_ROWS, Encoder, MISSING_CODE};
-use super::matrix::Block;
+use super::nominal::Nominal;
 use super::survey::{Survey, SurveyedFeature};
 use super::{BINS, BinMatrix, ByteColumn, Dataset, weight_of};
 use crate::boost::Feature;
+use crate::boost::model::Coding;
 use crate::data::Columns;
+use crate::device::tiles::host_index;
+use crate::host_memory::Room;
 use crate::progress::Monitor;
 use crate::{Result, Rows};
 
-/// A feature whose sample had no missing value gets no bin for one. If one turns up, the feature
-/// gives a bin up and the pass is repeated.
+/// The rows of a nominal feature that one thread takes at a time.
+const NOMINAL_ROWS: usize = 2048;
+
+/// A feature whose cuts take all its bins gets none for missing values. If one turns up, the feature
+/// takes its fallback cuts and the pass is repeated.
 pub(super) fn bin(
     rows: &Rows<'_>,
     table: &Columns,
     mut survey: Survey,
+    room: Room,
     monitor: impl Fn() -> Result<Monitor>,
 ) -> Result<Dataset> {
-    let mut columns = byte_columns(&survey.features);
-    let mut bins = BinMatrix::zeroed(rows.len(), columns.len())?;
-    let needs_missing_bin = fill(&mut bins, rows, table, &survey, &columns, &mut monitor()?)?;
-    if needs_missing_bin.contains(&true) {
-        for (surveyed, _) in
-            survey.features.iter_mut().zip(needs_missing_bin).filter(|(_, needs)| *needs)
-        {
-            let cuts = surveyed.fallback_cuts.take().unwrap_or_default();
-            surveyed.feature = Feature::numeric(surveyed.feature.name(), cuts);
+    loop {
+        let columns = byte_columns(&survey.features);
+        let mut bins = BinMatrix::zeroed(host_index(rows.len()), columns.len(), &room)?;
+        let (nominals, met_missing) =
+            fill(&mut bins, rows, table, &survey, &columns, &mut monitor()?)?;
+        if !met_missing.contains(&true) {
+            let features = survey.features.into_iter().map(|it| it.feature).collect();
+            let (rows, sides) = (host_index(rows.len()), survey.sides);
+            return Ok(Dataset { rows, features, columns, bins, nominals, sides, room });
         }
-        columns = byte_columns(&survey.features);
-        fill(&mut bins, rows, table, &survey, &columns, &mut monitor()?)?;
+        for (surveyed, _) in survey.features.iter_mut().zip(met_missing).filter(|it| it.1) {
+            let cuts = surveyed.fallback_cuts.take().unwrap_or_default();
+            surveyed.feature = Feature::new(surveyed.feature.name(), Coding::Cuts(cuts));
+        }
     }
-    let crowded = survey.features.iter().filter(|surveyed| surveyed.crowded);
-    Ok(Dataset {
-        crowded_features: crowded.map(|surveyed| surveyed.feature.name().into()).collect(),
-        features: survey.features.into_iter().map(|surveyed| surveyed.feature).collect(),
-        columns,
-        bins,
-        target: survey.target,
-        target_name: survey.target_name,
-        weights: survey.weights,
-    })
 }
 
-/// One for a numeric feature, and one for every 255 categories.
 fn byte_columns(features: &[SurveyedFeature]) -> Vec<ByteColumn> {
     let mut columns = Vec::new();
-    for (feature, surveyed) in features.iter().enumerate() {
-        if let Some(categories) = surveyed.feature.categories() {
-            columns.extend((0..categories.len().max(1)).step_by(BINS - 1).map(|first| {
-                ByteColumn {
-                    feature,
-                    first_category: Some(first),
-                    value_bins: (categories.len() - first).min(BINS - 1),
-                    has_missing: true,
-                }
-            }));
-        } else {
-            let value_bins = surveyed.feature.cuts().unwrap_or_default().len() + 1;
-            let has_missing = surveyed.fallback_cuts.is_none();
-            columns.push(ByteColumn { feature, first_category: None, value_bins, has_missing });
+    for (signal, surveyed) in features.iter().enumerate() {
+        match surveyed.feature.coding() {
+            Coding::Cuts(cuts) => {
+                let has_missing = surveyed.fallback_cuts.is_none() || cuts.len() + 1 != BINS;
+                columns.extend(ByteColumn::numeric(signal, cuts.len(), has_missing));
+            }
+            Coding::Categories(all) => columns.push(ByteColumn::categorical(signal, all.len())),
+            Coding::ManyCategories(_) | Coding::Words(_) => {}
         }
     }
     columns
 }
 
-/// Returns, for each feature, whether it met a missing value that it has no bin for.
+/// Returns, for each feature, its nominal form, and whether it needs its fallback cuts.
 fn fill(
     bins: &mut BinMatrix,
     rows: &Rows<'_>,
@@ -76,40 +68,44 @@ fn fill(
     survey: &Survey,
     columns: &[ByteColumn],
     monitor: &mut Monitor,
-) -> Result<Vec<bool>> {
-    let encoders: Vec<_> =
-        survey.features.iter().map(|it| Encoder::new(&it.feature, it.column)).collect();
-    let needs_missing_bin: Vec<_> = encoders.iter().map(|_| AtomicBool::new(false)).collect();
+) -> Result<(Vec<Nominal>, Vec<bool>)> {
+    let (features, weights) = (&survey.features, survey.sides.weights.as_deref());
+    let encoders: Vec<_> = features.iter().map(|it| Encoder::new(&it.feature, it.column)).collect();
+    let met_missing: Vec<_> = encoders.iter().map(|_| AtomicBool::new(false)).collect();
+    let start = |(it, encoder): (&SurveyedFeature, &Encoder<'_>)| {
+        if encoder.is_nominal() { Nominal::empty(&it.feature) } else { Nominal::Absent }
+    };
+    let mut nominals: Vec<_> = features.iter().zip(&encoders).map(start).collect();
     for chunk in rows.chunks(&Encoder::wanted(&encoders, table.len()))? {
         let chunk = chunk?;
         let range = chunk.range();
-        let fill_block = |(index, mut block): (usize, Block<'_>)| {
-            let rows = index * BLOCK_ROWS..range.len().min((index + 1) * BLOCK_ROWS);
+        bins.fill(range.clone(), |rows, block| {
             let mut codes = [0; BLOCK_ROWS];
             for (place, column) in columns.iter().enumerate() {
-                if column.first_category.unwrap_or(0) == 0 {
-                    encoders[column.feature].encode(&chunk, rows.clone(), &mut codes);
+                if column.first == 0 {
+                    let in_chunk = rows.start - range.start..rows.end - range.start;
+                    encoders[column.signal].encode(&chunk, in_chunk, &mut codes);
                 }
                 let codes = &codes[..rows.len()];
-                let counts = |row| weight_of(survey.weights.as_deref(), range.start + row) > 0.0;
-                if !column.has_missing
+                let is_missing =
+                    |(row, &code)| code == MISSING_CODE && weight_of(weights, row) > 0.0;
+                if features[column.signal].fallback_cuts.is_some()
                     && codes.contains(&MISSING_CODE)
-                    && rows
-                        .clone()
-                        .zip(codes)
-                        .any(|(row, &code)| code == MISSING_CODE && counts(row))
+                    && rows.clone().zip(codes).any(is_missing)
                 {
-                    needs_missing_bin[column.feature].store(true, Relaxed);
+                    met_missing[column.signal].store(true, Relaxed);
                 }
-                // Whatever lies outside the column's codes lands in its last bin.
-                let (first, last_bin) = (column.first_category.unwrap_or(0), column.bins() - 1);
-                let bin =
-                    |&code| usize::from(code).wrapping_sub(first).min(last_bin).to_le_bytes()[0];
-                block.fill(place, codes.iter().map(bin));
+                block.fill(place, column.bins_of(codes));
             }
-        };
-        bins.blocks(range.clone(), BLOCK_ROWS).into_par_iter().enumerate().for_each(fill_block);
+        });
+        let pairs = nominals.par_iter_mut().zip(&encoders).filter(|it| it.1.is_nominal());
+        pairs.for_each(|(nominal, encoder)| {
+            let starts = (0..range.len()).into_par_iter().step_by(NOMINAL_ROWS);
+            let read =
+                |start| encoder.nominal(&chunk, start..range.len().min(start + NOMINAL_ROWS));
+            starts.map(read).collect::<Vec<_>>().into_iter().for_each(|it| nominal.append(it));
+        });
         monitor.advance(range.len() as u64, None)?;
     }
-    Ok(needs_missing_bin.into_iter().map(AtomicBool::into_inner).collect())
+    Ok((nominals, met_missing.into_iter().map(AtomicBool::into_inner).collect()))
 }

@@ -1,92 +1,154 @@
-//! The settings of a [`Dataset`], and the roles that they give a table's columns.
+//! The settings of a [`Dataset`].
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use ndarray::ArrayView1;
+use ndarray::{ArrayView1, ArrayView2};
 use num_traits::AsPrimitive;
 
-use super::survey::{Roles, Survey};
+use super::roles::{Known, Request};
+use super::survey::Survey;
 use super::targets::Origin;
 use super::{BINS, Dataset, binning};
-use crate::data::{ColumnKind, Columns};
 use crate::device::threads::Threads;
+use crate::host_memory::Room;
 use crate::progress::{Callback, Monitor};
-use crate::{Error, Progress, Result, Rows, Stage, text};
+use crate::{Error, Model, Progress, Result, Rows, Stage};
+
+/// The most bins of a numeric feature. Every 254 take a byte in each row.
+const MAX_BINS: usize = 1 << 14;
 
 /// The settings of a [`Dataset`]. See there for an example.
 ///
-/// Every column without another role is a feature. Text columns are categorical.
+/// Every column without another role is a feature. Columns of strings are categorical.
 #[must_use]
 pub struct DatasetBuilder<'a> {
     rows: Rows<'a>,
-    target: Option<Origin<String>>,
-    weights: Option<Origin<String>>,
-    categorical: Vec<String>,
-    ignored: Vec<String>,
-    bins: usize,
+    request: Request,
+    host_memory: Option<u64>,
     threads: Option<usize>,
     progress: Option<Callback>,
 }
 
-fn widened<T: AsPrimitive<f64>>(values: ArrayView1<'_, T>) -> Option<Origin<String>> {
-    Some(Origin::Given(values.iter().map(|value| value.as_()).collect()))
+fn widened<T: AsPrimitive<f64>>(values: ArrayView1<'_, T>) -> Origin<String> {
+    Origin::Given(values.iter().map(|value| value.as_()).collect())
 }
 
 impl<'a> DatasetBuilder<'a> {
     pub(super) fn new(rows: Rows<'a>) -> Self {
-        Self {
-            rows,
-            target: None,
-            weights: None,
-            categorical: Vec::new(),
-            ignored: Vec::new(),
-            bins: BINS,
-            threads: None,
-            progress: None,
-        }
+        let request = Request { bins: BINS, subset_categories: 64, ..Request::default() };
+        Self { rows, request, host_memory: None, threads: None, progress: None }
     }
 
     /// The column to predict. Name it as categorical too, to keep the spelling of numeric classes.
     pub fn target(mut self, column: impl Into<String>) -> Self {
-        self.target = Some(Origin::Column(column.into()));
+        self.request.target = Some(Origin::Column(column.into()));
         self
     }
 
     /// The values to predict, one for each row, in place of a target column.
     pub fn labels<T: AsPrimitive<f64>>(mut self, labels: ArrayView1<'_, T>) -> Self {
-        self.target = widened(labels);
+        self.request.target = Some(widened(labels));
         self
     }
 
     /// The column with each row's weight. A row of weight 0 has no effect on the model.
     pub fn weight_column(mut self, column: impl Into<String>) -> Self {
-        self.weights = Some(Origin::Column(column.into()));
+        self.request.weights = Some(Origin::Column(column.into()));
         self
     }
 
     /// Each row's weight, in place of a weight column.
     pub fn weights<T: AsPrimitive<f64>>(mut self, weights: ArrayView1<'_, T>) -> Self {
-        self.weights = widened(weights);
+        self.request.weights = Some(widened(weights));
+        self
+    }
+
+    /// The column that names each row's query, for ranking. A query's rows must be neighbours.
+    pub fn query_column(mut self, column: impl Into<String>) -> Self {
+        self.request.queries = Some(Origin::Column(column.into()));
+        self
+    }
+
+    /// The number of rows in each query, in order, in place of a query column.
+    pub fn query_sizes(mut self, sizes: impl IntoIterator<Item = usize>) -> Self {
+        let queries = (0_u64..).zip(sizes);
+        let rows = queries.flat_map(|(query, size)| std::iter::repeat_n(query as f64, size));
+        // One more than there can be is enough for the error.
+        let most = crate::device::tiles::host_index(self.rows.len()).saturating_add(1);
+        self.request.queries = Some(Origin::Given(rows.take(most).collect()));
+        self
+    }
+
+    /// Columns with the margin that each row starts from, in place of the best constant: one, or
+    /// one for each class. The model then reads them at prediction too.
+    pub fn base_margin_columns(
+        mut self,
+        columns: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Self {
+        self.request.base_margins =
+            columns.into_iter().map(|name| Origin::Column(name.into())).collect();
+        self
+    }
+
+    /// The margins that the rows start from, in place of such columns. At prediction, give them to
+    /// [`Model::predict_from`].
+    pub fn base_margins<T: AsPrimitive<f64>>(mut self, margins: ArrayView2<'_, T>) -> Self {
+        self.request.base_margins = margins.columns().into_iter().map(widened).collect();
         self
     }
 
     /// Columns whose numbers are names, not quantities.
     pub fn categorical(mut self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.categorical.extend(columns.into_iter().map(Into::into));
+        self.request.categorical.extend(columns.into_iter().map(Into::into));
+        self
+    }
+
+    /// Columns of running text, which count by their words.
+    pub fn text(mut self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.request.text.extend(columns.into_iter().map(Into::into));
         self
     }
 
     /// Columns to leave out.
     pub fn ignore(mut self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.ignored.extend(columns.into_iter().map(Into::into));
+        self.request.ignored.extend(columns.into_iter().map(Into::into));
         self
     }
 
-    /// The most bins for a numeric feature, from 2 to 256, counting the one for missing values
+    /// The most bins for a numeric feature, from 2 to 16,384, counting the one for missing values
     /// where it has any. The default is 256.
     pub fn bins(mut self, bins: usize) -> Self {
-        self.bins = bins;
+        self.request.bins = bins;
+        self
+    }
+
+    /// A feature with up to this many categories, at most 255, is split into subsets of them. One
+    /// with more is split by ordered target statistics. The default is 64.
+    pub fn subset_categories(mut self, categories: usize) -> Self {
+        self.request.subset_categories = categories;
+        self
+    }
+
+    /// Takes the features, with their cuts and categories, from `training`, so that the result can
+    /// validate it. Other columns are passed over.
+    pub fn like(mut self, training: &Dataset) -> Self {
+        self.request.known = Some(Known { features: training.features.clone(), add_cuts: false });
+        self
+    }
+
+    /// Takes the features from `model`, so that training can continue from it.
+    pub fn continuing(mut self, model: &Model) -> Self {
+        // An imported model has only the cuts that its trees use.
+        let (features, add_cuts) = (model.shared_features(), model.is_imported());
+        self.request.known = Some(Known { features, add_cuts });
+        self
+    }
+
+    /// The bytes of bins to keep in host memory. Past them, bins go to a file in the system's
+    /// temporary folder, which has no name and so is gone however the program ends.
+    pub fn host_memory(mut self, bytes: u64) -> Self {
+        self.host_memory = Some(bytes);
         self
     }
 
@@ -107,80 +169,20 @@ impl<'a> DatasetBuilder<'a> {
 
     /// Reads the rows twice: once for labels, categories and cut points, and once to bin them.
     /// Weights take one more reading.
-    pub fn build(mut self) -> Result<Dataset> {
-        Error::require(
-            (2..=BINS).contains(&self.bins),
-            "bins",
-            format_args!("from 2 to {BINS}"),
-            self.bins,
-        )?;
-        let columns = self.rows.columns();
-        let roles = self.roles(&columns)?;
-        let monitor = |stage| Monitor::start(self.progress.as_ref(), stage, self.rows.len());
+    pub fn build(self) -> Result<Dataset> {
+        let Self { rows, request, progress, .. } = self;
+        let Request { bins, subset_categories: subset, .. } = request;
+        let expected = format!("from 2 to {MAX_BINS}");
+        Error::require((2..=MAX_BINS).contains(&bins), "bins", expected, bins)?;
+        Error::require(subset < BINS, "the categories for subsets", "at most 255", subset)?;
+        let columns = rows.columns();
+        let roles = request.resolve(&rows, &columns)?;
+        let monitor = |stage| Monitor::start(progress.as_ref(), stage, rows.len());
         Threads::new(self.threads)?.run(|| {
-            let survey = Survey::take(
-                &self.rows,
-                &columns,
-                roles,
-                self.bins,
-                &mut monitor(Stage::Surveying)?,
-            )?;
-            binning::bin(&self.rows, &columns, survey, || monitor(Stage::Binning))
+            let survey = Survey::take(&rows, &columns, roles, &mut monitor(Stage::Surveying)?)?;
+            let room = Room::new(self.host_memory);
+            binning::bin(&rows, &columns, survey, room, || monitor(Stage::Binning))
         })
-    }
-
-    fn roles(&mut self, columns: &Columns) -> Result<Roles> {
-        let (table, rows) = (self.rows.name(), self.rows.len());
-        let find_all = |names: &[String]| {
-            names.iter().map(|name| columns.find(name)).collect::<Result<Vec<_>>>()
-        };
-        let (categorical, mut left_out) = (find_all(&self.categorical)?, find_all(&self.ignored)?);
-        let kind = |column| match categorical.contains(&column) {
-            true => columns.readable_as(column, ColumnKind::Text),
-            false => columns.kind(column),
-        };
-        let mut resolve = |origin: Origin<String>, what: &str| match origin {
-            Origin::Column(name) => {
-                columns.find(&name).inspect(|&column| left_out.push(column)).map(Origin::Column)
-            }
-            Origin::Given(values) if values.len() as u64 == rows => Ok(Origin::Given(values)),
-            Origin::Given(values) => Err(Error::Data(format!(
-                "{table} has {} rows, but there are {} {what}",
-                text::count(rows),
-                text::count(values.len() as u64)
-            ))),
-        };
-        let no_target = || Error::Data("a data set needs a target column or labels".into());
-        let target = resolve(self.target.take().ok_or_else(no_target)?, "labels")?;
-        let weights = self.weights.take().map(|origin| resolve(origin, "weights")).transpose()?;
-        if rows == 0 {
-            return Err(Error::Data(format!("{table} has no rows")));
-        }
-
-        let mut kinds = vec![None; columns.len()];
-        let features: Vec<_> =
-            (0..columns.len()).filter(|column| !left_out.contains(column)).collect();
-        if features.is_empty() {
-            return Err(Error::Data(format!("{table} has no column left to learn from")));
-        }
-        for &column in &features {
-            // A feature is found by its name at prediction, so the name must be its own.
-            columns.find(columns.name(column))?;
-            kinds[column] = Some(kind(column)?);
-        }
-        if let Origin::Column(column) = target {
-            kinds[column] = Some(kind(column)?);
-        }
-        if let Some(Origin::Column(column)) = weights {
-            if kinds[column].is_some() {
-                return Err(Error::Data(format!(
-                    "{:?} cannot be both the target and the weight",
-                    columns.name(column)
-                )));
-            }
-            kinds[column] = Some(columns.readable_as(column, ColumnKind::Number)?);
-        }
-        Ok(Roles { kinds, features, target, weights })
     }
 }
 
@@ -188,7 +190,7 @@ impl std::fmt::Debug for DatasetBuilder<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("DatasetBuilder")
             .field("rows", &self.rows)
-            .field("bins", &self.bins)
+            .field("bins", &self.request.bins)
             .finish_non_exhaustive()
     }
 }

@@ -7,7 +7,37 @@ use super::BINS;
 
 const CELLS: u16 = 1024;
 
-pub(super) struct CutSearch {
+pub(crate) enum CutSearch {
+    Few(Box<FewCuts>),
+    /// More than a byte can count, which a plain binary search serves.
+    Many(Vec<f64>),
+}
+
+impl CutSearch {
+    /// For finite cuts, ascending, and fewer than `u16::MAX`.
+    pub fn new(cuts: &[f64]) -> Self {
+        if cuts.len() < BINS {
+            Self::Few(FewCuts::new(cuts).into())
+        } else {
+            Self::Many(cuts.into())
+        }
+    }
+
+    /// For each value the number of cuts at or below it, or `missing` for NaN.
+    pub fn bins(&self, values: &[f64], missing: u16, bins: &mut [u16]) {
+        match self {
+            Self::Few(cuts) => cuts.bins(values, missing, bins),
+            Self::Many(cuts) => {
+                for (bin, value) in bins.iter_mut().zip(values) {
+                    let below = u16::try_from(cuts.partition_point(|cut| cut <= value));
+                    *bin = below.ok().filter(|_| !value.is_nan()).unwrap_or(missing);
+                }
+            }
+        }
+    }
+}
+
+pub(crate) struct FewCuts {
     /// Filled up with NaN, which no value reaches, as far as any step can look.
     cuts: [f64; 2 * BINS],
     grid: Grid,
@@ -36,9 +66,8 @@ impl Grid {
     }
 }
 
-impl CutSearch {
-    /// For fewer than [`BINS`] finite cuts, ascending.
-    pub fn new(cuts: &[f64]) -> Self {
+impl FewCuts {
+    fn new(cuts: &[f64]) -> Self {
         let [start, end] = [cuts.first(), cuts.last()].map(|cut| cut.copied().unwrap_or_default());
         let scale = (f64::from(CELLS - 1) / (end - start)).clamp(f64::MIN_POSITIVE, f64::MAX);
         let grid = Grid { start, scale };
@@ -57,10 +86,8 @@ impl CutSearch {
         }
     }
 
-    /// For each value the number of cuts at or below it, or `missing` for NaN.
-    ///
     /// Each stage is a loop of its own over all values, with no branch to mispredict.
-    pub fn bins(&self, values: &[f64], missing: u16, bins: &mut [u16]) {
+    fn bins(&self, values: &[f64], missing: u16, bins: &mut [u16]) {
         for (bin, &value) in bins.iter_mut().zip(values) {
             *bin = self.first_bins[self.grid.cell(value)].into();
         }

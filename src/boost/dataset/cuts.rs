@@ -6,7 +6,7 @@ use crate::boost::single;
 ///
 /// If the values are few enough, each gets a bin. Otherwise a value that would fill a bin alone
 /// gets one, and the others share the rest evenly.
-pub(super) fn quantile_cuts(sorted: &[f64], bins: usize) -> Vec<f64> {
+pub(crate) fn quantile_cuts(sorted: &[f64], bins: usize) -> Vec<f64> {
     let runs = || sorted.chunk_by(|a, b| a == b);
     let is_heavy = |run: &[f64]| run.len() * bins >= sorted.len();
     let (mut runs_left, mut light_rows, mut heavy_runs) = (0, 0, 0);
@@ -69,6 +69,15 @@ fn between(low: f64, high: f64) -> Option<f64> {
         .into_iter()
         .find(|&cut| cut.is_finite() && low < cut && cut <= high)
         .map(|cut| cut + 0.0)
+}
+
+/// The values that are not missing, in order. Integers sort faster than floats compare.
+pub(crate) fn sorted(values: &[f64]) -> Vec<f64> {
+    let flip = |bits: i64| bits ^ ((bits >> 63) & i64::MAX);
+    let present = values.iter().filter(|value| !value.is_nan());
+    let mut keys: Vec<_> = present.map(|value| flip(value.to_bits().cast_signed())).collect();
+    keys.sort_unstable();
+    keys.into_iter().map(|key| f64::from_bits(flip(key).cast_unsigned())).collect()
 }
 
 #[cfg(test)]

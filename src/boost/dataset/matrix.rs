@@ -2,8 +2,11 @@
 
 use std::ops::Range;
 
-use crate::device::tiles::host_index;
-use crate::{Result, host_memory};
+use rayon::prelude::*;
+
+use super::encoder::{BLOCK_ROWS, MISSING_CODE};
+use crate::Result;
+use crate::host_memory::{Room, Store};
 
 /// The values of a byte.
 pub(crate) const BINS: usize = 256;
@@ -15,24 +18,63 @@ pub(crate) const SLAB_COLUMNS: usize = SLAB_PLANES * PLANE_COLUMNS;
 /// One row's bins in one plane.
 pub(crate) type Plane = [u8; PLANE_COLUMNS];
 
-/// A numeric feature, or a range of a categorical feature's codes.
-#[derive(Clone, Debug)]
+/// The codes of one signal, or a range of them.
+///
+/// Codes outside the range fall in its first or last bin. So each column of a signal with many
+/// bins is an ordinary, coarser column, and together they have every cut.
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct ByteColumn {
-    pub feature: usize,
-    /// The code of the category in bin 0.
-    pub first_category: Option<usize>,
+    pub signal: usize,
+    /// Of the whole signal, if it is numeric.
+    pub signal_cuts: usize,
+    /// The code of bin 0.
+    pub first: usize,
     pub value_bins: usize,
-    /// Whether one more bin follows, for missing values and categories of other columns.
+    /// Whether one more bin follows, for missing values.
     pub has_missing: bool,
+    pub categorical: bool,
 }
 
 impl ByteColumn {
-    pub fn is_categorical(&self) -> bool {
-        self.first_category.is_some()
+    pub fn numeric(signal: usize, cuts: usize, has_missing: bool) -> impl Iterator<Item = Self> {
+        let step = if cuts + usize::from(has_missing) < BINS { BINS - 1 } else { BINS - 2 };
+        (0..cuts.max(1)).step_by(step).map(move |first| Self {
+            signal,
+            signal_cuts: cuts,
+            first,
+            value_bins: (cuts - first).min(step) + 1,
+            has_missing,
+            categorical: false,
+        })
+    }
+
+    pub fn categorical(signal: usize, categories: usize) -> Self {
+        Self {
+            signal,
+            signal_cuts: 0,
+            first: 0,
+            value_bins: categories,
+            has_missing: true,
+            categorical: true,
+        }
     }
 
     pub fn bins(&self) -> usize {
         self.value_bins + usize::from(self.has_missing)
+    }
+
+    /// The bins of `codes`.
+    pub fn bins_of(&self, codes: &[u16]) -> impl Iterator<Item = u8> {
+        let [first, last, missing] = [
+            self.first,
+            if self.categorical { self.value_bins } else { self.value_bins - 1 },
+            self.bins() - 1,
+        ]
+        .map(|bound| u16::try_from(bound).unwrap_or(u16::MAX));
+        codes.iter().map(move |&code| {
+            let bin = code.saturating_sub(first).min(last);
+            (if code == MISSING_CODE { missing } else { bin }).to_le_bytes()[0]
+        })
     }
 }
 
@@ -56,52 +98,99 @@ pub(crate) struct BinMatrix {
     rows: usize,
     planes: usize,
     /// Slab after slab.
-    bins: Vec<Plane>,
+    bins: Store<Plane>,
 }
 
 impl BinMatrix {
-    pub fn zeroed(rows: u64, columns: usize) -> Result<Self> {
-        let rows = host_index(rows);
+    pub fn zeroed(rows: usize, columns: usize, room: &Room) -> Result<Self> {
         let planes = columns.div_ceil(PLANE_COLUMNS);
-        Ok(Self { rows, planes, bins: host_memory::zeroed("bins", rows.saturating_mul(planes))? })
+        Ok(Self { rows, planes, bins: room.zeroed("bins", rows.saturating_mul(planes))? })
     }
 
-    pub fn rows(&self) -> usize {
-        self.rows
+    pub fn view(&self) -> Bins<'_> {
+        Bins { head: self, head_slabs: 0, tail: self }
     }
 
-    pub fn planes(&self) -> usize {
-        self.planes
+    /// Its first `slabs` slabs, which are whole, and then all of `tail`.
+    pub fn with_tail<'a>(&'a self, slabs: usize, tail: &'a Self) -> Bins<'a> {
+        Bins { head: self, head_slabs: slabs, tail }
     }
 
-    pub fn slab(&self, index: usize) -> Slab<'_> {
+    fn slab(&self, index: usize) -> Slab<'_> {
         let planes = (self.planes - index * SLAB_PLANES).min(SLAB_PLANES);
         Slab { planes, bins: &self.bins[index * SLAB_PLANES * self.rows..][..planes * self.rows] }
     }
 
-    pub fn slabs(&self) -> impl Iterator<Item = Slab<'_>> {
-        (0..self.planes.div_ceil(SLAB_PLANES)).map(|index| self.slab(index))
+    /// Calls `fill` on all threads, for blocks of `rows` and their rows in the matrix.
+    pub fn fill(&mut self, rows: Range<usize>, fill: impl Fn(Range<usize>, &mut Block<'_>) + Sync) {
+        // This bounds the lists of pieces, which take 24 bytes for each block and slab.
+        let step = (BLOCK_ROWS << 18) / self.planes.max(1).next_power_of_two().min(1 << 12);
+        for start in rows.clone().step_by(step) {
+            let rows = start..rows.end.min(start + step);
+            let mut blocks: Vec<_> =
+                rows.clone().step_by(BLOCK_ROWS).map(|_| Block(Vec::new())).collect();
+            for bins in self.bins.chunks_mut(SLAB_PLANES * self.rows) {
+                let planes = bins.len() / self.rows;
+                let pieces =
+                    bins[rows.start * planes..rows.end * planes].chunks_mut(BLOCK_ROWS * planes);
+                for (block, piece) in blocks.iter_mut().zip(pieces) {
+                    block.0.push((piece.as_flattened_mut(), planes * PLANE_COLUMNS));
+                }
+            }
+            blocks.into_par_iter().enumerate().for_each(|(index, mut block)| {
+                let first = rows.start + index * BLOCK_ROWS;
+                fill(first..rows.end.min(first + BLOCK_ROWS), &mut block);
+            });
+        }
+    }
+
+    /// A matrix of the given rows.
+    pub fn select(&self, rows: &[usize], room: &Room) -> Result<Self> {
+        let mut copy = Self::zeroed(rows.len(), self.planes * PLANE_COLUMNS, room)?;
+        for (slab, bins) in self.view().slabs().zip(copy.bins.chunks_mut(SLAB_PLANES * rows.len()))
+        {
+            let pairs = bins.par_chunks_mut(slab.planes).zip(rows);
+            pairs.for_each(|(to, &row)| to.copy_from_slice(slab.rows(row..row + 1)));
+        }
+        Ok(copy)
+    }
+}
+
+/// The bins that a job reads: a data set's, with the last slab replaced by one that goes on into
+/// the job's derived signals.
+#[derive(Clone, Copy)]
+pub(crate) struct Bins<'a> {
+    head: &'a BinMatrix,
+    head_slabs: usize,
+    tail: &'a BinMatrix,
+}
+
+impl<'a> Bins<'a> {
+    pub fn planes(self) -> usize {
+        self.head_slabs * SLAB_PLANES + self.tail.planes
+    }
+
+    pub fn slab(self, index: usize) -> Slab<'a> {
+        match index.checked_sub(self.head_slabs) {
+            Some(index) => self.tail.slab(index),
+            None => self.head.slab(index),
+        }
+    }
+
+    pub fn slabs(self) -> impl Iterator<Item = Slab<'a>> {
+        (0..self.planes().div_ceil(SLAB_PLANES)).map(move |index| self.slab(index))
     }
 
     /// Bytes that start at the column's bin in the first of `rows`, and the distance between rows.
-    pub fn column(&self, column: usize, rows: Range<usize>) -> (&[u8], usize) {
+    pub fn strided(self, column: usize, rows: Range<usize>) -> (&'a [u8], usize) {
         let slab = self.slab(column / SLAB_COLUMNS);
         (&slab.rows(rows).as_flattened()[column % SLAB_COLUMNS..], slab.planes * PLANE_COLUMNS)
     }
 
-    /// Cuts `rows` into blocks that threads can fill apart.
-    pub fn blocks(&mut self, rows: Range<usize>, block_rows: usize) -> Vec<Block<'_>> {
-        let mut blocks: Vec<_> =
-            rows.clone().step_by(block_rows).map(|_| Block(Vec::new())).collect();
-        for bins in self.bins.chunks_mut(SLAB_PLANES * self.rows) {
-            let planes = bins.len() / self.rows;
-            let pieces =
-                bins[rows.start * planes..rows.end * planes].chunks_mut(block_rows * planes);
-            for (block, piece) in blocks.iter_mut().zip(pieces) {
-                block.0.push((piece.as_flattened_mut(), planes * PLANE_COLUMNS));
-            }
-        }
-        blocks
+    /// For at least one row.
+    pub fn column(self, column: usize, rows: Range<usize>) -> impl Iterator<Item = u8> + 'a {
+        let (bytes, stride) = self.strided(column, rows);
+        bytes.iter().step_by(stride).copied()
     }
 }
 

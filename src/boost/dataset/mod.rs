@@ -2,29 +2,38 @@
 
 mod binning;
 mod builder;
-mod cut_search;
-mod cuts;
+pub(crate) mod cut_search;
+pub(crate) mod cuts;
 pub(crate) mod encoder;
 mod matrix;
+pub(crate) mod nominal;
+mod roles;
 mod survey;
 mod targets;
 
+use std::borrow::Cow;
 use std::fmt;
+use std::sync::Arc;
 
-use ndarray::ArrayView1;
+use ndarray::{Array2, ArrayView1, Axis};
 use num_traits::AsPrimitive;
+use rayon::prelude::*;
 
 pub use builder::DatasetBuilder;
 pub(crate) use matrix::{
-    BINS, BinMatrix, ByteColumn, PLANE_COLUMNS, Plane, SLAB_COLUMNS, SLAB_PLANES, Slab,
+    BINS, BinMatrix, Bins, ByteColumn, PLANE_COLUMNS, Plane, SLAB_COLUMNS, SLAB_PLANES, Slab,
 };
+pub(crate) use survey::sample_rows;
 
 use super::Feature;
-use crate::{Result, Rows};
+use crate::device::tiles::host_index;
+use crate::host_memory::Room;
+use crate::{Error, Result, Rows};
+use nominal::Nominal;
 
 /// Training rows, at about a byte for each value, with their labels and weights.
 ///
-/// It is built once, in host memory, and can be trained on many times, on any device and with any
+/// It is built once, on the host, and can be trained on many times, on any device and with any
 /// objective. The raw table is read in batches and not kept.
 ///
 /// ```
@@ -43,13 +52,26 @@ use crate::{Result, Rows};
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct Dataset {
-    features: Vec<Feature>,
-    columns: Vec<ByteColumn>,
-    bins: BinMatrix,
-    target: Target,
-    target_name: Option<String>,
-    weights: Option<Vec<f32>>,
-    crowded_features: Vec<String>,
+    rows: usize,
+    pub(crate) features: Arc<[Feature]>,
+    /// Of the features that trees test directly, in their order.
+    pub(crate) columns: Vec<ByteColumn>,
+    pub(crate) bins: BinMatrix,
+    /// For each feature; absent for those in `bins`.
+    pub(crate) nominals: Vec<Nominal>,
+    pub(crate) sides: Sides,
+    pub(crate) room: Room,
+}
+
+/// What a data set has for each row beside its features.
+pub(crate) struct Sides {
+    pub target: Target,
+    pub target_name: Option<String>,
+    pub weights: Option<Vec<f32>>,
+    pub base_margins: Option<Array2<f32>>,
+    pub base_margin_names: Vec<String>,
+    /// Where each query starts, and where the last ends.
+    pub queries: Option<Vec<usize>>,
 }
 
 /// The labels as they were given. What stands in rows of weight 0 is arbitrary.
@@ -59,11 +81,7 @@ pub(crate) enum Target {
 }
 
 impl Dataset {
-    /// The most categories that a feature tells apart. It keeps the most frequent; the others
-    /// count as missing.
-    pub const MAX_CATEGORIES: usize = 16 * (BINS - 1);
-
-    /// Bins a matrix of `f32` or `f64` in either order, where NaN is missing.
+    /// Bins a matrix, where NaN is missing.
     pub fn from_arrays<'a, Y: AsPrimitive<f64>>(
         x: impl Into<Rows<'a>>,
         y: ArrayView1<'_, Y>,
@@ -78,7 +96,7 @@ impl Dataset {
 
     /// The number of rows.
     pub fn rows(&self) -> u64 {
-        self.bins.rows() as u64
+        self.rows as u64
     }
 
     /// The features, in the table's order.
@@ -86,41 +104,84 @@ impl Dataset {
         &self.features
     }
 
-    /// The names of the features that had more than [`Dataset::MAX_CATEGORIES`] categories.
-    pub fn crowded_features(&self) -> &[String] {
-        &self.crowded_features
+    /// The bytes of its bins that lie in temporary files; see [`DatasetBuilder::host_memory`].
+    pub fn spilled_bytes(&self) -> u64 {
+        self.room.spilled()
     }
 
-    pub(crate) fn columns(&self) -> &[ByteColumn] {
-        &self.columns
+    /// A copy of the given rows, in that order, with the same features. It can validate a model of
+    /// the other rows. Rows of one query stay one query while they are neighbours.
+    pub fn select(&self, rows: &[u64]) -> Result<Self> {
+        if let Some(row) = rows.iter().find(|&&row| row >= self.rows()) {
+            return Err(Error::Data(format!("there is no row {row} among {}", self.rows)));
+        }
+        let rows: Vec<_> = rows.iter().map(|&row| host_index(row)).collect();
+        if rows.iter().all(|&row| self.weight(row) == 0.0) {
+            return Err(Error::Data("a selection needs a row whose weight is not 0".into()));
+        }
+        Ok(Self {
+            rows: rows.len(),
+            features: self.features.clone(),
+            columns: self.columns.clone(),
+            bins: self.bins.select(&rows, &self.room)?,
+            nominals: self.nominals.iter().map(|nominal| nominal.select(&rows)).collect(),
+            sides: self.sides.select(&rows),
+            room: self.room.clone(),
+        })
     }
 
-    pub(crate) fn bins(&self) -> &BinMatrix {
-        &self.bins
+    pub(crate) fn len(&self) -> usize {
+        self.rows
     }
 
-    pub(crate) fn target(&self) -> &Target {
-        &self.target
-    }
-
-    pub(crate) fn target_name(&self) -> Option<&str> {
-        self.target_name.as_deref()
+    /// Also for a categorical feature that lies in the bins.
+    pub(crate) fn nominal(&self, feature: usize) -> Cow<'_, Nominal> {
+        match self.columns.iter().position(|it| it.signal == feature && it.categorical) {
+            Some(column) => {
+                let (bytes, stride) = self.bins.view().strided(column, 0..self.rows);
+                let places = bytes.par_iter().step_by(stride).map(|&bin| bin.into());
+                Cow::Owned(Nominal::Categories(places.collect()))
+            }
+            None => Cow::Borrowed(&self.nominals[feature]),
+        }
     }
 
     pub(crate) fn describe_target(&self) -> String {
-        describe("the target", self.target_name())
-    }
-
-    pub(crate) fn weights(&self) -> Option<&[f32]> {
-        self.weights.as_deref()
+        describe("the target", self.sides.target_name.as_deref())
     }
 
     pub(crate) fn weight(&self, row: usize) -> f32 {
-        weight_of(self.weights(), row)
+        weight_of(self.sides.weights.as_deref(), row)
     }
 }
 
-fn weight_of(weights: Option<&[f32]>, row: usize) -> f32 {
+impl Sides {
+    fn select(&self, rows: &[usize]) -> Self {
+        fn pick<T: Copy + Send + Sync>(values: &[T], rows: &[usize]) -> Vec<T> {
+            rows.par_iter().map(|&row| values[row]).collect()
+        }
+        let queries = self.queries.as_ref().map(|starts| {
+            let query = |place: usize| starts.partition_point(|&start| start <= rows[place]);
+            let starts = (0..rows.len()).filter(|&at| at == 0 || query(at) != query(at - 1));
+            starts.chain([rows.len()]).collect()
+        });
+        Self {
+            target: match &self.target {
+                Target::Numbers(numbers) => Target::Numbers(pick(numbers, rows)),
+                Target::Texts { codes, texts } => {
+                    Target::Texts { codes: pick(codes, rows), texts: texts.clone() }
+                }
+            },
+            target_name: self.target_name.clone(),
+            weights: self.weights.as_deref().map(|weights| pick(weights, rows)),
+            base_margins: self.base_margins.as_ref().map(|all| all.select(Axis(0), rows)),
+            base_margin_names: self.base_margin_names.clone(),
+            queries,
+        }
+    }
+}
+
+pub(crate) fn weight_of(weights: Option<&[f32]>, row: usize) -> f32 {
     weights.map_or(1.0, |weights| weights[row])
 }
 

@@ -1,17 +1,20 @@
-//! The first pass over a table: its weights, labels, categories, and a sample for the cut points.
+//! The first pass over a table: its weights, labels, categories, words, and a sample for the cuts.
 //!
 //! Rows of weight 0 add nothing to it. No result depends on where the table's batches end.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
+use ndarray::Array2;
 use rayon::prelude::*;
 
-use super::cuts::{add_outer_cuts, quantile_cuts};
-use super::targets::{LabelReader, Origin, read_weights};
-use super::{Dataset, Target, weight_of};
-use crate::boost::Feature;
-use crate::data::{Chunk, ColumnKind, Columns};
-use crate::device::tiles::{host_index, saturate};
+use super::cuts::{add_outer_cuts, quantile_cuts, sorted};
+use super::roles::{Question, Roles};
+use super::targets::{LabelReader, Origin, QueryReader, Side, read_weights};
+use super::{BINS, Sides, weight_of};
+use crate::boost::model::{Coding, Dictionary, MAX_CODES};
+use crate::boost::words::Tokenizer;
+use crate::boost::{Feature, single};
+use crate::data::{Chunk, Columns};
+use crate::device::tiles::{host_index, narrow, saturate};
 use crate::progress::Monitor;
 use crate::{Result, Rows, host_memory, random};
 
@@ -19,35 +22,26 @@ use crate::{Result, Rows, host_memory, random};
 const SAMPLE_VALUES: u64 = 1 << 25;
 const SAMPLE_ROWS: [u64; 2] = [1 << 14, 1 << 17];
 
-/// What a table's columns are for.
-pub(super) struct Roles {
-    /// For each column, how it is read, if at all.
-    pub kinds: Vec<Option<ColumnKind>>,
-    pub features: Vec<usize>,
-    pub target: Origin,
-    pub weights: Option<Origin>,
-}
-
 pub(super) struct Survey {
     pub features: Vec<SurveyedFeature>,
-    pub target: Target,
-    pub target_name: Option<String>,
-    pub weights: Option<Vec<f32>>,
+    pub sides: Sides,
 }
 
 pub(super) struct SurveyedFeature {
     pub column: usize,
     pub feature: Feature,
-    /// If the cuts leave no bin for missing values: fewer cuts, for when one turns up after all.
+    /// If the cuts leave no bin for missing values: those to use when one turns up after all.
     pub fallback_cuts: Option<Vec<f64>>,
-    pub crowded: bool,
 }
 
 /// What has been seen of one feature.
-enum Seen<'a> {
-    /// A place for each sampled row.
-    Sample(&'a mut [f64]),
-    Counts(HashMap<String, u64>),
+struct Seen<'a> {
+    column: usize,
+    question: Question,
+    /// For numbers, a place for each sampled row.
+    sample: &'a mut [f64],
+    /// The rows with each category, or the sampled rows with each word; and the last of them.
+    counts: HashMap<String, (u64, usize)>,
 }
 
 impl Survey {
@@ -55,56 +49,72 @@ impl Survey {
         rows: &Rows<'_>,
         columns: &Columns,
         roles: Roles,
-        bins: usize,
         monitor: &mut Monitor,
     ) -> Result<Self> {
-        let is_text = |column: usize| roles.kinds[column] == Some(ColumnKind::Text);
+        let Roles { kinds, features, bins, subset_categories, .. } = roles;
         let weights =
             roles.weights.map(|origin| read_weights(rows, columns, origin, monitor)).transpose()?;
-        let mut labels = LabelReader::new(roles.target, columns, &roles.kinds);
-        let (sample, is_complete) = match &weights {
-            None => sample_rows(rows.len(), roles.features.len()),
-            Some(weights) => {
-                let weighted: Vec<_> =
-                    (0..weights.len()).filter(|&row| weights[row] > 0.0).collect();
-                let (places, is_complete) =
-                    sample_rows(weighted.len() as u64, roles.features.len());
-                (places.into_iter().map(|place| weighted[place]).collect(), is_complete)
+        let mut labels = LabelReader::new(roles.target, columns, &kinds);
+        let mut queries = roles.queries.map(QueryReader::new);
+        let name_of = |origin: &Origin| match origin {
+            Origin::Column(column) => Some(columns.name(*column).to_owned()),
+            Origin::Given(_) => None,
+        };
+        let base_margin_names = roles.base_margins.iter().filter_map(name_of).collect();
+        let margins = roles.base_margins.into_iter();
+        let mut margins: Vec<_> =
+            margins.map(|origin| Side::new(origin, "the base margin", columns)).collect();
+
+        let len = host_index(rows.len());
+        let size = (SAMPLE_VALUES / features.len() as u64).clamp(SAMPLE_ROWS[0], SAMPLE_ROWS[1]);
+        let (sample, is_complete) = sample_rows(len, weights.as_deref(), size);
+        let numeric = features.iter().filter(|it| matches!(it.1, Question::Cuts(_))).count();
+        let mut values = host_memory::zeroed("sampled values", sample.len() * numeric)?;
+        let mut samples = values.chunks_mut(sample.len());
+        let start = |(column, question)| {
+            let sample = if let Question::Cuts(_) = question { samples.next() } else { None };
+            Seen {
+                column,
+                question,
+                sample: sample.unwrap_or_default(),
+                counts: HashMap::default(),
             }
         };
-        let mut values =
-            host_memory::zeroed("sampled values", sample.len() * roles.features.len())?;
-        let start = |(&column, values)| match is_text(column) {
-            true => Seen::Counts(HashMap::new()),
-            false => Seen::Sample(values),
-        };
-        let mut seen: Vec<_> =
-            roles.features.iter().zip(values.chunks_mut(sample.len())).map(start).collect();
+        let mut seen: Vec<_> = features.into_iter().map(start).collect();
 
-        for chunk in rows.chunks(&roles.kinds)? {
-            let chunk = chunk?;
+        for chunk in rows.chunks(&kinds)? {
+            let (chunk, weights) = (chunk?, weights.as_deref());
             let range = chunk.range();
-            let weights = weights.as_deref();
             labels.read(rows, &chunk, weights)?;
+            queries.iter_mut().try_for_each(|queries| queries.read(rows, &chunk))?;
+            for side in &mut margins {
+                side.read(rows, &chunk, |margin| single(margin).is_finite())?;
+            }
             let [from, to] =
                 [range.start, range.end].map(|row| sample.partition_point(|&other| other < row));
             let counts = |place: &usize| weight_of(weights, range.start + place) > 0.0;
             let sampled: Vec<_> = sample[from..to].iter().map(|row| row - range.start).collect();
-            seen.par_iter_mut().zip(&roles.features).for_each(|(seen, &column)| {
-                seen.read(&chunk, column, (from, &sampled), (0..range.len()).filter(counts));
+            seen.par_iter_mut().for_each(|seen| {
+                seen.read(&chunk, (from, &sampled), (0..range.len()).filter(counts));
             });
             monitor.advance(range.len() as u64, None)?;
         }
 
-        let conclude = |(seen, &column): (Seen<'_>, &usize)| {
-            seen.conclude(column, columns.name(column), bins, is_complete)
+        let conclude = |seen: Seen<'_>| {
+            let name = columns.name(seen.column);
+            seen.conclude(name, [bins, subset_categories], is_complete)
         };
-        Ok(Self {
-            features: seen.into_par_iter().zip(&roles.features).map(conclude).collect(),
+        let base_margin = |(row, output): (usize, usize)| single(margins[output].numbers[row]);
+        let sides = Sides {
             target_name: labels.column().map(|column| columns.name(column).into()),
             target: labels.finish(rows)?,
             weights,
-        })
+            base_margins: (!margins.is_empty())
+                .then(|| Array2::from_shape_fn((len, margins.len()), base_margin)),
+            base_margin_names,
+            queries: queries.map(|queries| queries.finish(len)),
+        };
+        Ok(Self { features: seen.into_par_iter().map(conclude).collect::<Result<_>>()?, sides })
     }
 }
 
@@ -113,88 +123,99 @@ impl Seen<'_> {
     fn read(
         &mut self,
         chunk: &Chunk<'_>,
-        column: usize,
         (earlier, sampled): (usize, &[usize]),
         all: impl Iterator<Item = usize>,
     ) {
-        match self {
-            Self::Sample(values) => {
-                chunk.numbers(column, sampled.iter().copied(), &mut values[earlier..]);
+        let (column, first, mut scratch) = (self.column, chunk.range().start, String::new());
+        let mut count = |text: &str, row| match self.counts.get_mut(text) {
+            Some((count, last)) => *count += u64::from(std::mem::replace(last, row) != row),
+            None => _ = self.counts.insert(text.into(), (1, row)),
+        };
+        match self.question {
+            Question::Cuts(_) => {
+                chunk.numbers(column, sampled.iter().copied(), &mut self.sample[earlier..]);
             }
-            Self::Counts(counts) => {
-                let mut scratch = String::new();
+            Question::Categories => {
                 for row in all {
-                    let Some(text) = chunk.text(column, row, &mut scratch) else { continue };
-                    match counts.get_mut(text) {
-                        Some(count) => *count += 1,
-                        None => _ = counts.insert(text.into(), 1),
+                    if let Some(text) = chunk.text(column, row, &mut scratch) {
+                        count(text, first + row);
                     }
                 }
             }
+            Question::Words => {
+                let mut tokenizer = Tokenizer::default();
+                for &row in sampled {
+                    let text = chunk.text(column, row, &mut scratch).unwrap_or_default();
+                    tokenizer.for_each_word(text, |word| count(word, first + row));
+                }
+            }
+            Question::Settled(_) => {}
         }
     }
 
     fn conclude(
         self,
-        column: usize,
         name: &str,
-        bins: usize,
+        [bins, subset_categories]: [usize; 2],
         is_complete: bool,
-    ) -> SurveyedFeature {
-        match self {
-            Self::Sample(sample) => {
-                let (sampled, values) = (sample.len(), sorted(sample));
-                let mut cuts = quantile_cuts(&values, bins - usize::from(values.len() < sampled));
+    ) -> Result<SurveyedFeature> {
+        let mut counts: Vec<_> = self.counts.into_iter().map(|(text, it)| (text, it.0)).collect();
+        counts.par_sort_unstable_by(|a, b| b.1.cmp(&a.1).then(a.0.cmp(&b.0)));
+        narrow("categories", counts.len() + 1)?;
+        let names = |counts: Vec<(String, u64)>| Dictionary::new(counts.into_iter().map(|it| it.0));
+        let mut fallback_cuts = None;
+        let feature = match self.question {
+            Question::Settled(feature) => feature,
+            Question::Cuts(known) => {
+                let values = sorted(self.sample);
+                let has_missing = values.len() < self.sample.len();
+                let mut cuts = quantile_cuts(&values, bins - usize::from(has_missing));
                 if !is_complete && cuts.len() + 4 <= bins {
                     add_outer_cuts(&mut cuts, &values);
                 }
-                let fallback_cuts =
-                    (cuts.len() + 1 == bins).then(|| quantile_cuts(&values, bins - 1));
-                SurveyedFeature {
-                    column,
-                    feature: Feature::numeric(name, cuts),
-                    fallback_cuts,
-                    crowded: false,
+                match known {
+                    Some(known) => known.with_more_cuts(&cuts),
+                    None => {
+                        fallback_cuts =
+                            (cuts.len() + 1 == bins).then(|| quantile_cuts(&values, bins - 1));
+                        Feature::new(name, Coding::Cuts(cuts))
+                    }
                 }
             }
-            Self::Counts(counts) => {
-                let mut counts: Vec<_> = counts.into_iter().collect();
-                counts.sort_unstable_by(|(a, a_count), (b, b_count)| {
-                    b_count.cmp(a_count).then(a.cmp(b))
-                });
-                let crowded = counts.len() > Dataset::MAX_CATEGORIES;
-                let categories = counts
-                    .into_iter()
-                    .take(Dataset::MAX_CATEGORIES)
-                    .map(|(text, _)| text)
-                    .collect();
-                SurveyedFeature {
-                    column,
-                    feature: Feature::categorical(name, categories),
-                    fallback_cuts: None,
-                    crowded,
-                }
+            Question::Categories if counts.len() <= subset_categories => {
+                Feature::new(name, Coding::Categories(names(counts)))
             }
-        }
+            Question::Categories => Feature::new(name, Coding::ManyCategories(names(counts))),
+            Question::Words => {
+                // A word of one row says nothing about another.
+                counts.truncate(counts.partition_point(|it| it.1 > 1).min(MAX_CODES));
+                Feature::new(name, Coding::Words(names(counts)))
+            }
+        };
+        // A bin for missing values would cost such a feature a second byte.
+        let fills_a_byte = feature.cuts().filter(|cuts| cuts.len() + 1 == BINS);
+        let fallback_cuts = fallback_cuts.or_else(|| fills_a_byte.map(Vec::from));
+        Ok(SurveyedFeature { column: self.column, feature, fallback_cuts })
     }
 }
 
-/// The values that are not missing, in order. Integers sort faster than floats compare.
-fn sorted(values: &[f64]) -> Vec<f64> {
-    let flip = |bits: i64| bits ^ ((bits >> 63) & i64::MAX);
-    let present = values.iter().filter(|value| !value.is_nan());
-    let mut keys: Vec<_> = present.map(|value| flip(value.to_bits().cast_signed())).collect();
-    keys.sort_unstable();
-    keys.into_iter().map(|key| f64::from_bits(flip(key).cast_unsigned())).collect()
-}
-
-/// One row from each of so many equal ranges, chosen by a hash, in ascending order; and whether
-/// that is all rows.
-fn sample_rows(rows: u64, features: usize) -> (Vec<usize>, bool) {
-    let size = (SAMPLE_VALUES / features as u64).clamp(SAMPLE_ROWS[0], SAMPLE_ROWS[1]).min(rows);
+/// Up to `size` rows whose weight is not 0, ascending: one from each of so many equal ranges,
+/// chosen by a hash. Also whether those are all.
+pub(crate) fn sample_rows(rows: usize, weights: Option<&[f32]>, size: u64) -> (Vec<usize>, bool) {
+    let weighted = || (0..rows).filter(|&row| weight_of(weights, row) > 0.0);
+    let rows = if weights.is_some() { weighted().count() } else { rows } as u64;
+    let size = size.min(rows);
     let start = |range: u64| range * (rows / size) + range * (rows % size) / size;
     let pick = |range| {
         start(range) + u64::from(random::mix(saturate(range))) % (start(range + 1) - start(range))
     };
-    ((0..size).map(|range| host_index(pick(range))).collect(), size == rows)
+    let mut sample: Vec<_> = (0..size).map(|range| host_index(pick(range))).collect();
+    if weights.is_some() {
+        let (mut weighted, mut next) = (weighted(), 0);
+        for place in &mut sample {
+            let skipped = *place - std::mem::replace(&mut next, *place + 1);
+            *place = weighted.nth(skipped).unwrap_or_default();
+        }
+    }
+    (sample, size == rows)
 }

@@ -1,11 +1,12 @@
-//! Reads and checks a table's weights and labels.
+//! Reads and checks what a table has beside its features: weights, labels, base margins and queries.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use rayon::prelude::*;
 
 use super::{Target, describe, weight_of};
 use crate::boost::single;
+use crate::data::arrow::spell;
 use crate::data::{Chunk, ColumnKind, Columns, is_missing_marker};
 use crate::device::tiles::narrow;
 use crate::progress::Monitor;
@@ -14,21 +15,21 @@ use crate::{Error, Result, Rows};
 const EMPTY: &str = "is empty or NaN";
 const INFINITE: &str = "is infinite";
 
-/// Where labels or weights come from.
+/// Where one value for each row comes from.
 pub(super) enum Origin<Column = usize> {
     Column(Column),
     Given(Vec<f64>),
 }
 
-/// Labels or weights, as far as they have been read.
-struct Side {
+/// One number for each row, as far as they have been read.
+pub(super) struct Side {
     column: Option<usize>,
     description: String,
-    numbers: Vec<f64>,
+    pub numbers: Vec<f64>,
 }
 
 impl Side {
-    fn new(origin: Origin, role: &str, columns: &Columns) -> Self {
+    pub fn new(origin: Origin, role: &str, columns: &Columns) -> Self {
         let (column, numbers) = match origin {
             Origin::Column(column) => (Some(column), Vec::new()),
             Origin::Given(numbers) => (None, numbers),
@@ -41,7 +42,12 @@ impl Side {
     }
 
     /// Takes the chunk's values, each of which must be finite and `valid`.
-    fn read(&mut self, rows: &Rows<'_>, chunk: &Chunk<'_>, valid: fn(f64) -> bool) -> Result<()> {
+    pub fn read(
+        &mut self,
+        rows: &Rows<'_>,
+        chunk: &Chunk<'_>,
+        valid: fn(f64) -> bool,
+    ) -> Result<()> {
         let range = chunk.range();
         if let Some(column) = self.column {
             self.numbers.resize(range.end, 0.0);
@@ -54,7 +60,7 @@ impl Side {
             Some(row) if values[row].is_infinite() => {
                 Err(self.fault(rows, range.start + row, INFINITE))
             }
-            Some(row) if values[row] < 0.0 => {
+            Some(row) if single(values[row]).is_finite() => {
                 Err(self.fault(rows, range.start + row, "is negative"))
             }
             Some(row) => {
@@ -160,5 +166,47 @@ impl LabelReader {
             codes: self.codes,
             texts: texts.into_iter().map(|(text, _)| text).collect(),
         })
+    }
+}
+
+/// Finds where each query's rows start.
+pub(super) struct QueryReader {
+    origin: Origin,
+    starts: Vec<usize>,
+    current: String,
+    seen: HashSet<String>,
+}
+
+impl QueryReader {
+    pub fn new(origin: Origin) -> Self {
+        Self { origin, starts: Vec::new(), current: String::new(), seen: HashSet::new() }
+    }
+
+    pub fn read(&mut self, rows: &Rows<'_>, chunk: &Chunk<'_>) -> Result<()> {
+        let mut scratch = String::new();
+        for (place, row) in chunk.range().enumerate() {
+            let fault = |what: &str| Error::Data(format!("{}: {what}", rows.locate(row as u64)));
+            let query = match &self.origin {
+                Origin::Column(column) => chunk.text(*column, place, &mut scratch),
+                Origin::Given(numbers) => spell(numbers[row], &mut scratch),
+            };
+            let query = query.ok_or_else(|| fault("the query is empty"))?;
+            if row == 0 || query != self.current {
+                if !self.seen.insert(query.into()) {
+                    return Err(fault(&format!(
+                        "the query {query:?} came earlier too; sort the rows by their query"
+                    )));
+                }
+                query.clone_into(&mut self.current);
+                self.starts.push(row);
+            }
+        }
+        Ok(())
+    }
+
+    /// The starts, and the end of the last query.
+    pub fn finish(mut self, rows: usize) -> Vec<usize> {
+        self.starts.push(rows);
+        self.starts
     }
 }

@@ -1,13 +1,16 @@
-//! The training kernels, and what they share with the host.
+//! The training kernels. Each is compiled when it is first needed.
 
+use super::params::{ListTotals, Selection, TrainParams, WorkItem};
 use crate::Result;
 use crate::boost::dataset::{BINS, PLANE_COLUMNS, SLAB_PLANES};
+use crate::boost::job::ColumnShape;
 use crate::boost::node::{Candidate, Level, Node};
+use crate::boost::objective::Link;
 use crate::boost::quantize::{self, Steps};
-use crate::boost::{Objective, objective};
+use crate::boost::{EvalMetric, MAX_DEPTH, Objective, metric, rank};
 use crate::device::Limits;
-use crate::device::gpu::shader::{Shader, Source, shared_struct, wgsl};
-use crate::device::gpu::{Gpu, Kernel};
+use crate::device::gpu::shader::{Shader, Source, wgsl};
+use crate::device::gpu::{Kernel, RawBuffer, Stream, Work};
 use crate::device::tiles::saturate;
 
 /// Invocations in a workgroup, unless a kernel says otherwise.
@@ -15,88 +18,15 @@ pub(super) const THREADS: u32 = 256;
 /// For kernels whose workgroup serves one node.
 const NODE_THREADS: u32 = 64;
 /// The most rows that a workgroup takes in a kernel that reads them in order. So many squared
-/// mantissas of [`objective::LOSS_UNIT`] fit a 32-bit counter.
+/// mantissas of [`metric::LOSS_UNIT`] fit a 32-bit counter.
 pub(super) const MAX_ROWS_PER_GROUP: u32 = 8192;
 /// 64-bit cells for the exponents of the gradients and of the hessians.
 pub(super) const TALLY_CELLS: u64 = 2 * quantize::EXPONENTS as u64;
 /// Nodes that a workgroup counts, or sums, in its own memory; others go to global atomics.
 const GROUP_NODES: u32 = 2048;
 const GROUP_LEAVES: u32 = 640;
-
-/// One plane of one node's histogram: a 64-bit gradient and hessian for each column and bin.
-/// `shaders/boost/cells.wgsl` has the layout.
-pub(super) const PLANE_WORDS: u64 = (BINS * PLANE_COLUMNS * 4) as u64;
-/// A node's 96-bit sums of gradients and hessians.
-pub(super) type LeafSums = [u32; 6];
-/// A row in a tile, and its packed gradient and hessian.
-pub(super) type ListEntry = [u32; 2];
-
-shared_struct! {
-    /// The parameters of a dispatch. A kernel reads those that concern it; flags are 0 or 1.
-    struct TrainParams {
-        // The job.
-        objective: u32,
-        outputs: u32,
-        weighted: u32,
-        planes: u32,
-        /// Candidates for each node: one for each plane, then one for each categorical column.
-        candidates: u32,
-        learning_rate: f32,
-        l2: f32,
-        min_child_weight: f32,
-        min_gain: f32,
-        min_hessian: f32,
-        // The tree.
-        output: u32,
-        random_key: u32,
-        base_margin: f32,
-        // The pass, as in `Pass`.
-        level: u32,
-        first_node: u32,
-        nodes: u32,
-        subtract: u32,
-        keep: u32,
-        // The tile of rows.
-        rows: u32,
-        first_row_low: u32,
-        first_row_high: u32,
-        first_tile: u32,
-        rows_per_group: u32,
-        rows_per_item: u32,
-        max_items: u32,
-        // The part of the histograms: a range of planes, and the categorical columns in it.
-        first_plane: u32,
-        part_planes: u32,
-        first_categorical: u32,
-        part_categoricals: u32,
-    }
-}
-
-shared_struct! {
-    /// A byte column. Its missing bin, if it has one, follows the value bins. Padding has no bins.
-    struct ColumnShape {
-        value_bins: u32,
-        has_missing: u32,
-        categorical: u32,
-    }
-}
-
-shared_struct! {
-    /// A range of the row list, all of one node.
-    struct WorkItem {
-        slot: u32,
-        start: u32,
-        rows: u32,
-    }
-}
-
-shared_struct! {
-    /// How much of the row list and of the work list is in use.
-    struct ListTotals {
-        rows: u32,
-        items: u32,
-    }
-}
+/// The flag on the node of a row that its tree does not use.
+const LEFT_OUT: u32 = 1 << 31;
 
 /// The size of the histogram kernel's workgroup and table.
 #[derive(Clone, Copy)]
@@ -116,40 +46,56 @@ impl HistogramShape {
     }
 }
 
-const IMPORTABLE: [Source; 9] = [
+const IMPORTABLE: [Source; 12] = [
+    wgsl!("boost/allowed"),
     wgsl!("boost/best"),
     wgsl!("boost/bins"),
     wgsl!("boost/cells"),
     wgsl!("boost/frontier"),
     wgsl!("boost/gain"),
     wgsl!("boost/quantize"),
+    wgsl!("boost/query"),
     wgsl!("boost/route"),
     wgsl!("boost/rows"),
+    wgsl!("boost/sample"),
     wgsl!("boost/tally"),
 ];
 
 fn shader(main: Source, threads: u32) -> Shader {
-    Shader::new(main)
+    let numbered = |shader, (prefix, names): (&str, &[&str])| {
+        (0..).zip(names).fold(shader, |shader: Shader, (number, name)| {
+            shader.constant(&format!("{prefix}_{}", name.to_uppercase()), number)
+        })
+    };
+    [("OBJECTIVE", &Objective::NAMES[..]), ("METRIC", &EvalMetric::NAMES[..])]
+        .into_iter()
+        .fold(Shader::new(main), numbered)
         .importable(&IMPORTABLE)
-        .constant("THREADS", threads)
-        .constant("BINS", saturate(BINS as u64))
-        .constant("PLANE_COLUMNS", saturate(PLANE_COLUMNS as u64))
-        .constant("SLAB_PLANES", saturate(SLAB_PLANES as u64))
-        .constant("TALLY_CELLS", saturate(TALLY_CELLS))
-        .constant("GROUP_NODES", GROUP_NODES)
-        .constant("GROUP_LEAVES", GROUP_LEAVES)
-        .constant("SQUARED", Objective::Squared as u32)
-        .constant("BINARY", Objective::Binary as u32)
-        .constant("LOSS_UNIT", objective::LOSS_UNIT)
-        .constant("PACKED_LIMIT", quantize::PACKED_LIMIT)
-        .constant("ESCAPE", quantize::ESCAPE)
-        .constant("STEP_BITS", quantize::STEP_BITS)
-        .constant("TAIL_BITS", quantize::TAIL_BITS)
-        .constant("HEADROOM_BITS", quantize::HEADROOM_BITS)
-        .constant("CELL_BITS", quantize::CELL_BITS)
-        .constant("LEAF_BITS", quantize::LEAF_BITS)
-        .constant("L2_EXPONENT_CAP", quantize::L2_EXPONENT_CAP)
-        .constant("SUM_EXPONENT_CAP", quantize::SUM_EXPONENT_CAP)
+        .constants([
+            ("THREADS", threads),
+            ("BINS", saturate(BINS as u64)),
+            ("PLANE_COLUMNS", saturate(PLANE_COLUMNS as u64)),
+            ("SLAB_PLANES", saturate(SLAB_PLANES as u64)),
+            ("TALLY_CELLS", saturate(TALLY_CELLS)),
+            ("GROUP_NODES", GROUP_NODES),
+            ("GROUP_LEAVES", GROUP_LEAVES),
+            ("LEFT_OUT", LEFT_OUT),
+            ("MAX_DEPTH", MAX_DEPTH),
+            ("LINK_LOGISTIC", Link::Logistic as u32),
+            ("LINK_EXP", Link::Exp as u32),
+            ("LOSS_UNIT", metric::LOSS_UNIT),
+            ("MAX_QUERY_ROWS", saturate(rank::MAX_QUERY_ROWS as u64)),
+            ("TOP_ROWS", rank::TOP_ROWS),
+            ("ESCAPE", quantize::ESCAPE),
+            ("FULL_BITS", quantize::FULL_BITS),
+            ("STEP_BITS", quantize::STEP_BITS),
+            ("TAIL_BITS", quantize::TAIL_BITS),
+            ("HEADROOM_BITS", quantize::HEADROOM_BITS),
+            ("CELL_BITS", quantize::CELL_BITS),
+            ("LEAF_BITS", quantize::LEAF_BITS),
+            ("L2_EXPONENT_CAP", quantize::L2_EXPONENT_CAP),
+            ("SUM_EXPONENT_CAP", quantize::SUM_EXPONENT_CAP),
+        ])
         .declare::<TrainParams>()
         .declare::<Steps>()
         .declare::<Node>()
@@ -158,43 +104,87 @@ fn shader(main: Source, threads: u32) -> Shader {
         .declare::<ColumnShape>()
         .declare::<WorkItem>()
         .declare::<ListTotals>()
+        .declare::<Selection>()
+}
+
+fn histogram(shape: HistogramShape, [few_bits, counts]: [u32; 2]) -> Shader {
+    let constants = [("COLUMNS", shape.columns), ("FEW_BITS", few_bits), ("COUNTS", counts)];
+    shader(wgsl!("boost/histogram"), shape.threads).constants(constants)
 }
 
 /// Declares the kernels once, for both compiling them and listing their shaders.
-macro_rules! kernels {
+macro_rules! steps {
     ($shape:ident; $($name:ident: $shader:expr,)*) => {
-        pub(super) struct Kernels { $(pub $name: Kernel,)* }
+        #[derive(Clone, Copy)]
+        pub(super) enum Step { $($name,)* }
 
-        impl Kernels {
-            pub async fn compile(gpu: &Gpu) -> Result<Self> {
-                let $shape = HistogramShape::of(gpu.limits());
-                Ok(Self { $($name: gpu.kernel(&$shader).await?,)* })
+        impl Step {
+            const ALL: &[Self] = &[$(Self::$name),*];
+
+            fn shader(self, limits: &Limits) -> Shader {
+                let $shape = HistogramShape::of(limits);
+                match self { $(Self::$name => $shader,)* }
             }
-        }
-
-        #[cfg(feature = "internals")]
-        pub(crate) fn shaders(limits: &Limits) -> Vec<Shader> {
-            let $shape = HistogramShape::of(limits);
-            vec![$($shader),*]
         }
     };
 }
 
-kernels! {
+steps! {
     shape;
-    start_margins: shader(wgsl!("boost/start_margins"), THREADS),
-    normalize: shader(wgsl!("boost/normalize"), THREADS),
-    gradients: shader(wgsl!("boost/gradients"), THREADS),
-    steps: shader(wgsl!("boost/steps"), THREADS),
-    partition: shader(wgsl!("boost/partition"), THREADS),
-    work_list: shader(wgsl!("boost/work_list"), NODE_THREADS),
-    scatter: shader(wgsl!("boost/scatter"), THREADS),
-    histogram: shader(wgsl!("boost/histogram"), shape.threads).constant("COLUMNS", shape.columns),
-    search: shader(wgsl!("boost/search"), THREADS),
-    search_categories: shader(wgsl!("boost/search_categories"), saturate(BINS as u64)),
-    split: shader(wgsl!("boost/split"), NODE_THREADS),
-    leaf_sums: shader(wgsl!("boost/leaf_sums"), THREADS),
-    leaf_values: shader(wgsl!("boost/leaf_values"), THREADS),
-    add_leaves: shader(wgsl!("boost/add_leaves"), THREADS),
-    loss: shader(wgsl!("boost/loss"), THREADS),
+    StartMargins: shader(wgsl!("boost/start_margins"), THREADS),
+    AddTrees: shader(wgsl!("boost/add_trees"), THREADS),
+    Normalize: shader(wgsl!("boost/normalize"), THREADS),
+    Rank: shader(wgsl!("boost/rank"), THREADS),
+    Lambdas: shader(wgsl!("boost/lambdas"), THREADS),
+    Gradients: shader(wgsl!("boost/gradients"), THREADS),
+    Steps: shader(wgsl!("boost/steps"), THREADS),
+    Gather: shader(wgsl!("boost/gather"), THREADS),
+    Partition: shader(wgsl!("boost/partition"), THREADS),
+    WorkList: shader(wgsl!("boost/work_list"), NODE_THREADS),
+    Scatter: shader(wgsl!("boost/scatter"), THREADS),
+    Histogram: histogram(shape, [0, 0]),
+    FewBitHistogram: histogram(shape, [1, 0]),
+    CountRows: histogram(shape, [0, 1]),
+    Search: shader(wgsl!("boost/search"), THREADS).constant("LIMITED", 0),
+    LimitedSearch: shader(wgsl!("boost/search"), THREADS).constant("LIMITED", 1),
+    SearchCategories: shader(wgsl!("boost/search_categories"), saturate(BINS as u64)).constant("LIMITED", 1),
+    Split: shader(wgsl!("boost/split"), NODE_THREADS),
+    LeafSums: shader(wgsl!("boost/leaf_sums"), THREADS),
+    LeafValues: shader(wgsl!("boost/leaf_values"), THREADS),
+    SelectCount: shader(wgsl!("boost/select_count"), THREADS),
+    SelectDigit: shader(wgsl!("boost/select_digit"), THREADS),
+    AddLeaves: shader(wgsl!("boost/add_leaves"), THREADS),
+    Loss: shader(wgsl!("boost/loss"), THREADS),
+}
+
+#[cfg(feature = "internals")]
+pub(crate) fn shaders(limits: &Limits) -> Vec<Shader> {
+    Step::ALL.iter().map(|step| step.shader(limits)).collect()
+}
+
+/// A job's stream, with the kernels that it has used.
+pub(super) struct Queue<'g> {
+    pub stream: Stream<'g>,
+    kernels: Vec<Option<Kernel>>,
+}
+
+impl<'g> Queue<'g> {
+    pub fn new(stream: Stream<'g>) -> Self {
+        Self { stream, kernels: vec![None; Step::ALL.len()] }
+    }
+
+    pub async fn run(
+        &mut self,
+        step: Step,
+        params: &TrainParams,
+        buffers: &[&RawBuffer],
+        work: Work,
+    ) -> Result<()> {
+        let gpu = self.stream.gpu();
+        let kernel = match &mut self.kernels[step as usize] {
+            Some(kernel) => kernel,
+            unknown => unknown.insert(gpu.kernel(&step.shader(gpu.limits())).await?),
+        };
+        self.stream.dispatch(kernel, params, buffers, work).await
+    }
 }

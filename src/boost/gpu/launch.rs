@@ -1,13 +1,15 @@
 //! The parameters and the size of each dispatch. No choice made here changes a result.
 
-use super::kernels::{HistogramShape, MAX_ROWS_PER_GROUP, THREADS, TrainParams};
-use super::plan::{MIN_ROWS_PER_ITEM, Shape};
+use super::kernels::{HistogramShape, MAX_ROWS_PER_GROUP, THREADS};
+use super::params::TrainParams;
+use super::plan::{MIN_ROWS_PER_ITEM, Plan, Shape};
 use crate::Result;
 use crate::boost::dataset::PLANE_COLUMNS;
-use crate::boost::driver::Job;
-use crate::boost::objective::MIN_HESSIAN;
-use crate::boost::quantize::ROWS_PER_FLUSH;
+use crate::boost::job::{Job, Table, TreePlan};
+use crate::boost::objective::{MIN_HESSIAN, POISSON_CAUTION};
+use crate::boost::quantize::{NO_BOUND, ROWS_PER_FLUSH, packed_limits};
 use crate::boost::schedule::Pass;
+use crate::boost::{Objective, quantile};
 use crate::device::gpu::Work;
 use crate::device::tiles::{Tile, narrow, saturate, words};
 
@@ -22,26 +24,86 @@ const ROW_COST: u64 = 16;
 const SEARCH_COST: u64 = 1 << 16;
 
 impl TrainParams {
-    pub(super) fn for_job(job: &Job<'_>, shape: &Shape) -> Result<Self> {
-        let settings = &job.settings;
-        Ok(Self {
-            objective: settings.objective as u32,
-            outputs: job.labels.outputs,
-            weighted: shape.weighted.into(),
-            planes: narrow("planes", shape.planes)?,
-            candidates: narrow("candidates", shape.candidates())?,
-            learning_rate: settings.learning_rate,
-            l2: settings.l2,
-            min_child_weight: settings.min_child_weight,
-            min_gain: settings.min_gain,
+    pub(super) fn for_job(
+        job: &Job<'_>,
+        shape: &Shape,
+        plan: &Plan,
+        histogram: HistogramShape,
+    ) -> Result<Self> {
+        let (settings, limits) = (&job.settings, job.limits);
+        let (objective, parameter) = settings.objective.parts();
+        let [gradient_limit, hessian_limit] = packed_limits(settings.gradient_bits);
+        let params = Self {
+            objective,
+            link: settings.objective.link() as u32,
+            parameter: parameter.unwrap_or(POISSON_CAUTION),
+            given: (job.gradients.is_some() || settings.objective == Objective::Rank).into(),
+            outputs: job.outputs,
             min_hessian: MIN_HESSIAN,
+            l1: limits.l1,
+            l2: limits.l2,
+            min_child_weight: limits.min_child_weight,
+            min_gain: limits.min_gain,
+            max_step: limits.max_step,
+            no_bound: NO_BOUND,
+            min_rows: job.min_rows,
+            clips_values: job.clips_values().into(),
+            has_sets: job.columns.has_sets.into(),
+            tree_signals: job.columns.by_tree,
+            node_signals: job.columns.by_node,
+            learning_rate: settings.learning_rate,
+            leaf_step: settings.max_step,
+            prunes: settings.leaves.is_some().into(),
+            quantile: job.quantile().map_or(0, quantile::fraction),
+            digit_bits: plan.digit_bits,
+            gradient_bits: settings.gradient_bits,
+            gradient_limit,
+            hessian_limit,
+            // In a turn, half of the invocations add to each copy of a 16-bit counter.
+            turns_per_drain: u32::from(u16::MAX) / hessian_limit / (histogram.threads / 2),
+            plane_words: narrow("cells", shape.plane_words)?,
+            has_all_rows: (!job.leaves_rows_out()).into(),
             ..Self::default()
-        })
+        };
+        Ok(Self { planes: narrow("planes", shape.planes)?, ..params.on_table(job.training())? })
+    }
+
+    /// For all columns of `table`.
+    pub(super) fn on_table(self, table: &Table<'_>) -> Result<Self> {
+        let planes = narrow("planes", table.bins().planes())?;
+        Ok(Self { weighted: table.weights.is_some().into(), table_planes: planes, planes, ..self })
+    }
+
+    pub(super) fn for_tree(self, tree: &TreePlan) -> Self {
+        Self {
+            output: tree.output,
+            random_key: tree.random_key,
+            sample_key: tree.rows.key,
+            chance: tree.rows.chance,
+            chance_per_gradient: tree.rows.chance_per_gradient,
+            temperature: tree.rows.temperature,
+            ..self
+        }
     }
 
     pub(super) fn in_pass(self, pass: Pass) -> Self {
         let Pass { level, first_node, nodes, subtract, keep } = pass;
-        Self { level, first_node, nodes, subtract: subtract.into(), keep: keep.into(), ..self }
+        let has_all_rows = self.has_all_rows & u32::from(level == 0);
+        Self {
+            level,
+            first_node,
+            nodes,
+            subtract: subtract.into(),
+            keep: keep.into(),
+            has_all_rows,
+            ..self
+        }
+    }
+
+    /// Whether the search needs its variant with all limits.
+    pub(super) fn is_limited(&self) -> bool {
+        self.min_rows + self.clips_values + self.has_sets > 0
+            || self.node_signals < self.tree_signals
     }
 
     /// Adds the tile to the job and the pass.
@@ -92,6 +154,13 @@ impl TrainParams {
     pub(super) fn row_work(&self) -> Work {
         let workgroups = self.rows.div_ceil(self.rows_per_group).into();
         Work { workgroups, cost: u64::from(self.rows) * ROW_COST }
+    }
+
+    /// For a kernel that loops, so that an invocation takes one row, at `effort` times the usual cost.
+    pub(super) fn row_by_row(self, tile: Tile, effort: u64) -> (Self, Work) {
+        let params = Self { rows_per_group: THREADS, ..self.on_tile(tile) };
+        let work = params.row_work();
+        (params, Work { cost: work.cost * effort, ..work })
     }
 
     pub(super) fn histogram_work(&self, shape: HistogramShape) -> Work {

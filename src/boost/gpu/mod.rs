@@ -3,131 +3,82 @@
 mod buffers;
 pub(crate) mod kernels;
 mod launch;
+mod leaves;
+mod level;
+mod margins;
+mod params;
 mod plan;
+mod root;
 
-use std::collections::VecDeque;
+use std::sync::Arc;
 
-use super::dataset::{PLANE_COLUMNS, Plane};
-use super::driver::{Backend, Job, Round, TreeId};
-use super::node::{GrownTree, Node};
-use super::quantize::{EXPONENTS, Steps};
+use bytemuck::Pod;
+use ndarray::Array2;
+
+use super::grow::{Backend, Later};
+use super::job::{ColumnShape, Job, TRAINING, Table, TreePlan};
+use super::node::{Level, Node};
+use super::quantize::Steps;
 use super::schedule::{Pass, Schedule};
+use super::{EvalMetric, MemoryPlan};
 use crate::Result;
-use crate::device::gpu::{Buffer, Gpu, Stream, Ticket, Work};
-use crate::device::tiles::{Tile, narrow};
+use crate::device::gpu::Gpu;
+use crate::device::tiles::{Tile, host_index, narrow};
 use buffers::Buffers;
-use kernels::{ColumnShape, HistogramShape, Kernels, PLANE_WORDS, THREADS, TrainParams};
-use launch::light_work;
+use kernels::{HistogramShape, Queue};
+use params::TrainParams;
 use plan::{Plan, Shape};
 
-/// A level that might take more passes than this asks the device how many nodes it really has.
-const PASSES_WORTH_A_WAIT: u32 = 32;
+const NAME: &str = "training on this table";
 
 pub(crate) struct GpuBackend<'a> {
     job: &'a Job<'a>,
     plan: Plan,
-    stream: Stream<'a>,
-    kernels: Kernels,
+    queue: Queue<'a>,
     histogram_shape: HistogramShape,
-    buffers: Buffers,
+    buffers: Buffers<'a>,
+    /// For each table.
+    longest_queries: Vec<u64>,
+    /// Those on the device, and the places of the categorical ones.
+    columns: Arc<[ColumnShape]>,
     categorical_columns: Vec<u32>,
     /// Those of the job and of the tree being grown.
     params: TrainParams,
-    trees: Vec<TreeTickets>,
-    rounds: VecDeque<RoundTickets>,
 }
 
-type TreeTickets = (Ticket<Steps>, Ticket<Node>);
-
-struct RoundTickets {
-    loss: Option<Ticket<u64>>,
-    trees: Vec<TreeTickets>,
+pub(crate) async fn dry_run(gpu: &Gpu, job: &Job<'_>) -> Result<MemoryPlan> {
+    let shape = Shape::of(job);
+    let stream = gpu.stream(NAME, shape.least_bytes()).await?;
+    let (staging, allowance) = (gpu.budget().used(), gpu.allowance(shape.least_bytes()));
+    let summary = Plan::new(&shape, gpu.limits(), gpu.submission_cost(), allowance)?.summary;
+    stream.finish().await?;
+    Ok(MemoryPlan { peak_bytes: summary.peak_bytes + staging, ..summary })
 }
 
 impl<'a> GpuBackend<'a> {
     pub async fn new(gpu: &'a Gpu, job: &'a Job<'a>) -> Result<Self> {
-        let shape = Shape::of(job);
-        let stream = gpu.stream("training on this table", shape.least_bytes()).await?;
+        let (shape, histogram_shape) = (&Shape::of(job), HistogramShape::of(gpu.limits()));
+        let stream = gpu.stream(NAME, shape.least_bytes()).await?;
         let allocate = |allowance| async move {
-            let plan = Plan::new(&shape, gpu.limits(), gpu.submission_cost(), allowance)?;
-            Ok((plan, Buffers::allocate(gpu, &shape, &plan).await?))
+            let plan = Plan::new(shape, gpu.limits(), gpu.submission_cost(), allowance)?;
+            Buffers::allocate(gpu, job, shape, &plan).await.map(|buffers| (plan, buffers))
         };
         let (plan, buffers) = gpu.fit(shape.least_bytes(), allocate).await?;
-        let categorical =
-            (0..).zip(job.data.columns()).filter(|(_, column)| column.is_categorical());
         let mut backend = Self {
             job,
+            params: TrainParams::for_job(job, shape, &plan, histogram_shape)?,
             plan,
-            stream,
-            kernels: Kernels::compile(gpu).await?,
-            histogram_shape: HistogramShape::of(gpu.limits()),
+            queue: Queue::new(stream),
+            histogram_shape,
             buffers,
-            categorical_columns: categorical.map(|(index, _)| index).collect(),
-            params: TrainParams::for_job(job, &shape)?,
-            trees: Vec::new(),
-            rounds: VecDeque::new(),
+            longest_queries: job.tables.iter().map(Table::longest_query).collect(),
+            columns: Arc::default(),
+            categorical_columns: Vec::new(),
         };
-        backend.upload_inputs().await?;
-        backend.normalize().await?;
+        for table in 0..job.tables.len() {
+            backend.start_margins(table).await?;
+        }
         Ok(backend)
-    }
-
-    async fn upload_inputs(&mut self) -> Result<()> {
-        let Self { job, stream, buffers, .. } = self;
-        let mut shapes = Vec::new();
-        for column in job.data.columns() {
-            shapes.push(ColumnShape {
-                value_bins: narrow("bins", column.value_bins)?,
-                has_missing: column.has_missing.into(),
-                categorical: column.is_categorical().into(),
-            });
-        }
-        shapes.resize(shapes.len().next_multiple_of(PLANE_COLUMNS), ColumnShape::default());
-        stream.upload(&buffers.columns, 0, &shapes).await?;
-        stream.upload(&buffers.categorical_columns, 0, &self.categorical_columns).await?;
-        stream.upload_tiled(&buffers.labels, &job.labels.values).await?;
-        if let (Some(buffer), Some(weights)) = (&buffers.weights, job.data.weights()) {
-            stream.upload_tiled(buffer, weights).await?;
-        }
-        for tile in self.plan.paging.tiling.tiles() {
-            for (output, &base_margin) in (0..).zip(&job.labels.base_margins) {
-                let params = TrainParams { output, base_margin, ..self.params }.on_tile(tile);
-                let margins = &buffers.margins[tile];
-                stream
-                    .dispatch(&self.kernels.start_margins, &params, &[margins], params.row_work())
-                    .await?;
-            }
-        }
-        Ok(())
-    }
-
-    async fn normalize(&mut self) -> Result<()> {
-        let Some(normalizers) = &self.buffers.normalizers else { return Ok(()) };
-        for tile in self.plan.paging.tiling.tiles() {
-            // One row for each invocation, since each loops over all classes.
-            let params = TrainParams { rows_per_group: THREADS, ..self.params.on_tile(tile) };
-            let work = params.row_work();
-            let work = Work { cost: work.cost * u64::from(params.outputs), ..work };
-            let (margins, normalizers) = (&self.buffers.margins[tile], &normalizers[tile]);
-            self.stream
-                .dispatch(&self.kernels.normalize, &params, &[margins, normalizers], work)
-                .await?;
-        }
-        Ok(())
-    }
-
-    /// The tile's bins, brought over first if they are not on the device.
-    async fn bins(&mut self, tile: Tile) -> Result<Buffer<Plane>> {
-        let (buffer, stale) = self.buffers.bins.page(tile);
-        if stale {
-            let mut start = 0;
-            for slab in self.job.data.bins().slabs() {
-                let planes = slab.rows(tile.range());
-                self.stream.upload(&buffer, start, planes).await?;
-                start += planes.len() as u64;
-            }
-        }
-        Ok(buffer)
     }
 }
 
@@ -135,272 +86,113 @@ impl Backend for GpuBackend<'_> {
     type Tile = Tile;
 
     fn tiles(&self) -> Vec<Tile> {
-        self.plan.paging.tiling.tiles().collect()
+        self.plan.tiles[TRAINING].clone()
     }
 
     fn schedule(&self) -> Schedule {
         self.plan.schedule
     }
 
-    async fn start_tree(&mut self, tree: TreeId) -> Result<()> {
-        self.params =
-            TrainParams { output: tree.output, random_key: tree.random_key, ..self.params };
-        let Self { stream, kernels, buffers: b, .. } = self;
-        let status = stream.status();
-        for tile in self.plan.paging.tiling.tiles() {
-            let params = self.params.on_tile(tile);
-            let [labels, weights, margins, normalizers] = b.loss_inputs(tile);
-            let (gradients, row_nodes) = (&b.gradients[tile], &b.row_nodes[tile]);
-            stream
-                .dispatch(
-                    &kernels.gradients,
-                    &params,
-                    &[
-                        labels,
-                        weights,
-                        margins,
-                        normalizers,
-                        gradients,
-                        row_nodes,
-                        &b.tally,
-                        &status,
-                    ],
-                    params.row_work(),
-                )
-                .await?;
+    fn node_capacity(&self) -> usize {
+        host_index(self.buffers.nodes.len())
+    }
+
+    async fn add_trees(&mut self, table: usize, nodes: &[Node], count: u32) -> Result<()> {
+        self.walk_trees(table, nodes, count).await
+    }
+
+    async fn normalize(&mut self, table: usize) -> Result<()> {
+        self.find_normalizers(table).await
+    }
+
+    async fn measure(&mut self, table: usize, metric: EvalMetric) -> Result<Later<u64>> {
+        self.tally_metric(table, metric).await.map(Later::Coming)
+    }
+
+    async fn margins(&mut self, table: usize) -> Result<Array2<f32>> {
+        self.read_margins(table).await
+    }
+
+    async fn prepare_derivatives(&mut self, given: Option<&[[f32; 2]]>) -> Result<()> {
+        match given {
+            Some(pairs) => self.upload_derivatives(pairs).await,
+            None => self.find_lambdas().await,
         }
-        stream
-            .dispatch(
-                &kernels.steps,
-                &self.params,
-                &[&b.tally, &b.steps, &b.levels, &b.nodes],
-                light_work(1),
-            )
-            .await
+    }
+
+    async fn magnitudes(&mut self, tree: &TreePlan) -> Result<Vec<u64>> {
+        self.survey_gradients(tree).await
+    }
+
+    async fn start_tree(&mut self, tree: &TreePlan) -> Result<()> {
+        self.plant(tree).await
     }
 
     async fn width(&mut self, level: u32) -> Result<u32> {
-        let bound = self.plan.schedule.width(level);
-        let passes = bound.div_ceil(self.plan.schedule.slots);
-        // An empty pass costs little unless it streams the bins.
-        if passes <= if self.plan.paging.streams() { 1 } else { PASSES_WORTH_A_WAIT } {
-            return Ok(bound);
-        }
-        let ticket = self.stream.download(&self.buffers.levels, (level + 1).into()).await?;
-        Ok(self.stream.take(ticket).await?[level as usize].count)
+        self.level_width(level).await
     }
 
     async fn partition(&mut self, tile: Tile, pass: Pass) -> Result<()> {
-        let bins = self.bins(tile).await?;
-        let params = self.params.in_pass(pass).on_tile(tile);
-        let Self { stream, kernels, buffers: b, .. } = self;
-        let (row_nodes, gradients, status) =
-            (&b.row_nodes[tile], &b.gradients[tile], stream.status());
-        if pass.level > 0 {
-            stream
-                .dispatch(
-                    &kernels.partition,
-                    &params,
-                    &[&bins, &b.nodes, &b.levels, row_nodes, &b.counts, &b.totals],
-                    params.row_work(),
-                )
-                .await?;
-        }
-        stream
-            .dispatch(
-                &kernels.work_list,
-                &params,
-                &[&b.levels, &b.nodes, &b.counts, &b.cursors, &b.totals, &b.items, &status],
-                light_work(params.built_nodes()),
-            )
-            .await?;
-        stream
-            .dispatch(
-                &kernels.scatter,
-                &params,
-                &[row_nodes, gradients, &b.steps, &b.nodes, &b.levels, &b.cursors, &b.list],
-                params.row_work(),
-            )
-            .await
+        self.list_rows(tile, pass).await
     }
 
     async fn histogram(&mut self, tile: Tile, pass: Pass) -> Result<()> {
-        let bins = self.bins(tile).await?;
-        let Self { stream, buffers: b, .. } = self;
-        for part in self.plan.parts.tiles() {
-            let cells = &b.histograms[part];
-            // Where a level subtracts, the search above it has cleared its slots.
-            if tile.index == 0 && !pass.subtract {
-                stream.clear(cells, u64::from(pass.nodes) * u64::from(part.len) * PLANE_WORDS);
-            }
-            let params =
-                self.params.in_pass(pass).on_tile(tile).on_part(part, &self.categorical_columns);
-            stream
-                .dispatch(
-                    &self.kernels.histogram,
-                    &params,
-                    &[&bins, &b.list, &b.items, &b.totals, &b.gradients[tile], &b.steps, cells],
-                    params.histogram_work(self.histogram_shape),
-                )
-                .await?;
-        }
-        Ok(())
+        self.add_to_histograms(tile, pass).await
     }
 
     async fn split(&mut self, pass: Pass) -> Result<()> {
-        let Self { stream, kernels, buffers: b, .. } = self;
-        let params = self.params.in_pass(pass);
-        for part in self.plan.parts.tiles() {
-            let (params, cells) =
-                (params.on_part(part, &self.categorical_columns), &b.histograms[part]);
-            stream
-                .dispatch(
-                    &kernels.search,
-                    &params,
-                    &[&b.columns, &b.nodes, &b.levels, &b.steps, cells, &b.candidates],
-                    params.search_work(params.part_planes),
-                )
-                .await?;
-            if params.part_categoricals > 0 {
-                stream
-                    .dispatch(
-                        &kernels.search_categories,
-                        &params,
-                        &[
-                            &b.columns,
-                            &b.categorical_columns,
-                            &b.nodes,
-                            &b.levels,
-                            &b.steps,
-                            cells,
-                            &b.candidates,
-                        ],
-                        params.search_work(params.part_categoricals),
-                    )
-                    .await?;
-            }
+        self.choose_splits(pass).await
+    }
+
+    async fn read_tree(&mut self, nodes: u32) -> Result<Vec<Node>> {
+        let mut nodes = vec![Node::default(); self.node_capacity().min(nodes as usize)];
+        self.queue.stream.read(&self.buffers.nodes, 0, &mut nodes).await.map(|()| nodes)
+    }
+
+    async fn write_tree(&mut self, nodes: &[Node], level: Option<(u32, Level)>) -> Result<()> {
+        self.params.tree_nodes = narrow("nodes", nodes.len())?;
+        if let Some((place, level)) = level {
+            self.queue.stream.upload(&self.buffers.levels, place.into(), &[level]).await?;
         }
-        stream
-            .dispatch(
-                &kernels.split,
-                &params,
-                &[&b.candidates, &b.nodes, &b.levels],
-                light_work(pass.nodes),
-            )
-            .await
+        self.queue.stream.upload(&self.buffers.nodes, 0, nodes).await
     }
 
     async fn sum_leaves(&mut self, tile: Tile) -> Result<()> {
-        let bins = self.bins(tile).await?;
-        let (params, b) = (self.params.on_tile(tile), &self.buffers);
-        self.stream
-            .dispatch(
-                &self.kernels.leaf_sums,
-                &params,
-                &[&bins, &b.nodes, &b.gradients[tile], &b.steps, &b.row_nodes[tile], &b.leaf_sums],
-                params.row_work(),
-            )
-            .await
+        self.add_to_leaf_sums(tile).await
     }
 
-    async fn finish_tree(&mut self) -> Result<()> {
-        let Self { stream, kernels, buffers: b, .. } = self;
-        let (work, status) =
-            (light_work(self.plan.schedule.nodes().div_ceil(THREADS)), stream.status());
-        stream
-            .dispatch(
-                &kernels.leaf_values,
-                &self.params,
-                &[&b.steps, &b.leaf_sums, &b.nodes, &status],
-                work,
-            )
-            .await?;
-        for tile in self.plan.paging.tiling.tiles() {
-            let (params, row_nodes, margins) =
-                (self.params.on_tile(tile), &b.row_nodes[tile], &b.margins[tile]);
-            stream
-                .dispatch(
-                    &kernels.add_leaves,
-                    &params,
-                    &[row_nodes, &b.nodes, margins],
-                    params.row_work(),
-                )
-                .await?;
-        }
-        let steps = stream.download(&b.steps, 1).await?;
-        self.trees.push((steps, stream.download(&b.nodes, b.nodes.len()).await?));
-        Ok(())
+    async fn value_leaves(&mut self) -> Result<()> {
+        self.set_leaf_values().await
     }
 
-    async fn finish_round(&mut self, with_loss: bool) -> Result<()> {
-        self.normalize().await?;
-        let Self { stream, buffers: b, .. } = self;
-        let mut loss = None;
-        if with_loss {
-            for tile in self.plan.paging.tiling.tiles() {
-                let params = self.params.on_tile(tile);
-                let [labels, weights, margins, normalizers] = b.loss_inputs(tile);
-                let work = params.row_work();
-                stream
-                    .dispatch(
-                        &self.kernels.loss,
-                        &params,
-                        &[labels, weights, margins, normalizers, &b.tally],
-                        work,
-                    )
-                    .await?;
-            }
-            loss = Some(stream.download(&b.tally, EXPONENTS as u64).await?);
-            stream.clear(&b.tally, b.tally.len());
-        }
-        self.rounds.push_back(RoundTickets { loss, trees: std::mem::take(&mut self.trees) });
-        stream.submit().await
+    async fn finish_tree(&mut self) -> Result<(Later<Steps>, Later<Node>)> {
+        self.add_leaves().await?;
+        let (stream, b) = (&mut self.queue.stream, &self.buffers);
+        let steps = Later::Coming(stream.download(&b.steps, 1).await?);
+        Ok((steps, Later::Coming(stream.download(&b.nodes, self.params.tree_nodes.into()).await?)))
     }
 
-    async fn next_round(&mut self, wait: bool) -> Result<Option<Round>> {
-        let stream = &mut self.stream;
-        let is_ready = |round: &mut RoundTickets| {
-            wait || (round.trees.iter().all(|(_, nodes)| stream.has_arrived(nodes))
-                && round.loss.iter().all(|loss| stream.has_arrived(loss)))
-        };
-        let Some(tickets) = self.rounds.pop_front_if(is_ready) else { return Ok(None) };
-        let mut round = Round { trees: Vec::new(), loss: None };
-        for (steps, nodes) in tickets.trees {
-            round.trees.push(GrownTree {
-                steps: stream.take(steps).await?[0],
-                nodes: stream.take(nodes).await?,
-            });
+    async fn submit(&mut self) -> Result<()> {
+        self.queue.stream.submit().await
+    }
+
+    fn has_arrived<T>(&self, result: &Later<T>) -> bool {
+        !matches!(result, Later::Coming(ticket) if !self.queue.stream.has_arrived(ticket))
+    }
+
+    async fn take<T: Pod>(&mut self, result: Later<T>) -> Result<Vec<T>> {
+        match result {
+            Later::Here(values) => Ok(values),
+            Later::Coming(ticket) => self.queue.stream.take(ticket).await,
         }
-        if let Some(tally) = tickets.loss {
-            let tally = stream.take(tally).await?;
-            round.loss =
-                Some(self.job.settings.objective.mean_loss(&tally, self.job.labels.total_weight));
-        }
-        Ok(Some(round))
     }
 
     async fn close(self) -> Result<()> {
-        self.stream.finish().await
+        self.queue.stream.finish().await
     }
 
     #[cfg(feature = "internals")]
     async fn histograms(&mut self) -> Result<Vec<Vec<Vec<[i64; 2]>>>> {
-        use crate::device::tiles::host_index;
-        let mut slots = vec![Vec::new(); self.plan.schedule.slots as usize];
-        for part in self.plan.parts.tiles() {
-            let buffer = &self.buffers.histograms[part];
-            let ticket = self.stream.download(buffer, buffer.len()).await?;
-            let words = self.stream.take(ticket).await?;
-            for (index, plane) in words.chunks(host_index(PLANE_WORDS)).enumerate() {
-                let (low, high) = plane.split_at(plane.len() / 2);
-                let sum =
-                    |at: usize| (u64::from(high[at]) << 32 | u64::from(low[at])).cast_signed();
-                slots[index / part.len as usize].extend((0..PLANE_COLUMNS).map(|column| {
-                    let bins = (column..low.len()).step_by(2 * PLANE_COLUMNS);
-                    bins.map(|at| [sum(at), sum(at + PLANE_COLUMNS)]).collect()
-                }));
-            }
-        }
-        Ok(slots)
+        self.read_histograms().await
     }
 }

@@ -1,17 +1,17 @@
 //! Shares a memory allowance out between row state, histograms and bins, before training starts.
 
-use super::kernels::{
-    ColumnShape, LeafSums, ListEntry, ListTotals, PLANE_WORDS, TALLY_CELLS, WorkItem,
-};
+use super::kernels::TALLY_CELLS;
+use super::params::{LeafSums, ListEntry, ListTotals, Selection, WorkItem};
 use crate::Result;
-use crate::boost::dataset::{PLANE_COLUMNS, Plane};
-use crate::boost::driver::Job;
+use crate::boost::MemoryPlan;
+use crate::boost::dataset::{BINS, PLANE_COLUMNS, Plane};
+use crate::boost::job::{ColumnShape, Job, TRAINING, Table};
 use crate::boost::node::{Candidate, Level, Node};
 use crate::boost::quantize::Steps;
 use crate::boost::schedule::Schedule;
 use crate::device::Limits;
-use crate::device::gpu::{Buffer, Paging};
-use crate::device::tiles::Tiling;
+use crate::device::gpu::Buffer;
+use crate::device::tiles::{Tile, Tiling};
 
 /// Shorter tiles would be all overhead.
 const MIN_TILE_ROWS: u64 = 256;
@@ -20,37 +20,80 @@ pub(super) const MIN_ROWS_PER_ITEM: u32 = 4096;
 /// Histograms get at most this many of the largest buffers, however large the budget. Deeper
 /// levels are rarely full, and go in batches.
 const HISTOGRAM_BUFFERS: u64 = 4;
+/// The bits that a pass of the search for quantiles may settle. Fewer need less memory.
+const DIGIT_BITS: [u32; 3] = [8, 4, 2];
+/// A job that streams gives its windows this part of the room for rows.
+const WINDOW_PART: u64 = 12;
+/// Room for finished trees, so that many small ones are added in one pass.
+const ADDED_NODES: u64 = 1024;
+
+/// A kind of data that every row of a table has.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Part {
+    /// Labels, margins and the like.
+    State,
+    /// The columns of the tree being grown, if it has only some.
+    Gathered,
+    Bins,
+}
 
 /// The sizes that a plan depends on.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Shape {
-    pub rows: u64,
+pub(super) struct Shape<'a> {
+    job: &'a Job<'a>,
+    /// Of a tree's columns.
     pub planes: u64,
     pub categoricals: u64,
-    pub outputs: u64,
-    pub weighted: bool,
-    pub depth: u32,
+    /// One plane of one node's histogram. `shaders/boost/cells.wgsl` has the layout.
+    pub plane_words: u64,
+    /// The nodes of a growing tree, and the room for any.
+    pub tree_nodes: u64,
+    pub node_capacity: u64,
+    /// Each with its table and its bytes for a row, in the order in which they are kept resident.
+    parts: Vec<(usize, Part, u64)>,
 }
 
-#[derive(Clone, Copy, Debug)]
 pub(super) struct Plan {
-    /// The tiles of rows, and which of them keep their bins on the device.
-    pub paging: Paging,
+    /// For each table.
+    pub tiles: Vec<Vec<Tile>>,
+    /// For each table and part, how many of the first tiles stay on the device.
+    resident: Vec<[usize; 3]>,
     pub schedule: Schedule,
-    /// The planes, cut so that each part's histograms fit one buffer.
-    pub parts: Tiling,
+    /// The planes, cut so that each range's histograms fit one buffer.
+    pub ranges: Tiling,
+    pub digit_bits: u32,
+    /// Without the staging.
+    pub summary: MemoryPlan,
 }
 
-impl Shape {
-    pub fn of(job: &Job<'_>) -> Self {
+impl<'a> Shape<'a> {
+    pub fn of(job: &'a Job<'a>) -> Self {
+        let mut parts = Vec::new();
+        for (place, table) in job.tables.iter().enumerate() {
+            // A label and margins; a weight; a normaliser, or a query and ranks; a gradient, a
+            // hessian and a node.
+            let words = 1
+                + u64::from(job.outputs)
+                + u64::from(table.weights.is_some())
+                + if table.queries.is_some() { 2 } else { u64::from(job.outputs > 1) }
+                + if place == TRAINING { 3 } else { 0 };
+            parts.push((place, Part::State, Buffer::<u32>::bytes(words)));
+            if place == TRAINING && job.columns.gathers() {
+                parts.push((place, Part::Gathered, Buffer::<Plane>::bytes(job.columns.planes())));
+            }
+            parts.push((place, Part::Bins, Buffer::<Plane>::bytes(table.bins().planes() as u64)));
+        }
+        let tree_nodes = u64::from(job.schedule().nodes());
+        let adds_trees = job.tables.len() > 1 || job.largest_start_tree > 0;
         Self {
-            rows: job.data.rows(),
-            planes: job.data.bins().planes() as u64,
-            categoricals: job.data.columns().iter().filter(|column| column.is_categorical()).count()
-                as u64,
-            outputs: job.labels.outputs.into(),
-            weighted: job.data.weights().is_some(),
-            depth: job.settings.depth,
+            job,
+            planes: job.columns.planes(),
+            categoricals: job.columns.all().iter().map(|it| u64::from(it.categorical)).sum(),
+            plane_words: (BINS * PLANE_COLUMNS) as u64 * if job.min_rows > 0 { 6 } else { 4 },
+            tree_nodes,
+            node_capacity: tree_nodes
+                .max(job.largest_start_tree)
+                .max(u64::from(adds_trees) * ADDED_NODES),
+            parts,
         }
     }
 
@@ -58,95 +101,160 @@ impl Shape {
         self.planes + self.categoricals
     }
 
-    /// The smallest allowance that [`Plan::new`] can work with.
-    pub fn least_bytes(&self) -> u64 {
-        self.fixed_bytes() + self.slot_bytes() + self.least_tile_bytes()
+    /// The selections, and the cells of the counts, of the search for quantiles.
+    pub fn selection_sizes(&self, digit_bits: u32) -> [u64; 2] {
+        let nodes = self.job.quantile().map_or(1, |_| self.tree_nodes);
+        [nodes, self.job.quantile().map_or(1, |_| nodes * ((1 << digit_bits) + 1))]
     }
 
-    /// Row state and the tree, which stay on the device under any plan.
-    fn fixed_bytes(&self) -> u64 {
-        // A label, a gradient, a hessian and a node; margins; a weight; a normaliser.
-        let row_words = 4 + self.outputs + u64::from(self.weighted) + u64::from(self.outputs > 1);
-        let nodes = Schedule::unlimited(self.depth, self.rows).nodes().into();
-        Buffer::<u32>::bytes(self.rows * row_words)
-            + Buffer::<Node>::bytes(nodes)
-            + Buffer::<LeafSums>::bytes(nodes)
-            + Buffer::<Level>::bytes((self.depth + 1).into())
+    /// The smallest allowance that [`Plan::new`] can work with.
+    pub fn least_bytes(&self) -> u64 {
+        self.fixed_bytes(DIGIT_BITS[2]) + self.slot_bytes() + self.window_bytes(MIN_TILE_ROWS)
+    }
+
+    /// What does not grow with the rows or the slots.
+    fn fixed_bytes(&self, digit_bits: u32) -> u64 {
+        let [selections, counts] = self.selection_sizes(digit_bits);
+        Buffer::<Node>::bytes(self.node_capacity)
+            + Buffer::<LeafSums>::bytes(self.tree_nodes)
+            + Buffer::<Selection>::bytes(selections)
+            + Buffer::<u64>::bytes(counts + TALLY_CELLS)
+            + Buffer::<Level>::bytes((self.job.schedule().depth + 1).into())
             + Buffer::<ColumnShape>::bytes(self.planes * PLANE_COLUMNS as u64)
             + Buffer::<u32>::bytes(self.categoricals.max(1))
-            + Buffer::<u64>::bytes(TALLY_CELLS)
             + Buffer::<Steps>::bytes(1)
             + Buffer::<ListTotals>::bytes(1)
     }
 
     /// One node's histogram, candidates, count, cursor and last work item.
     fn slot_bytes(&self) -> u64 {
-        Buffer::<u32>::bytes(self.planes * PLANE_WORDS + 2)
+        Buffer::<u32>::bytes(self.planes * self.plane_words + 2)
             + Buffer::<Candidate>::bytes(self.candidates())
             + Buffer::<WorkItem>::bytes(1)
     }
 
-    fn bin_bytes(&self) -> u64 {
-        Buffer::<Plane>::bytes(self.planes)
+    /// The row list and the work list.
+    fn list_bytes(&self, per_tile: u64) -> u64 {
+        let rows = self.job.training().longest_tile(per_tile);
+        Buffer::<ListEntry>::bytes(rows)
+            + Buffer::<WorkItem>::bytes(rows / u64::from(MIN_ROWS_PER_ITEM))
     }
 
-    /// The row list and the work list of one tile.
-    fn list_bytes(tile_rows: u64) -> u64 {
-        Buffer::<ListEntry>::bytes(tile_rows)
-            + Buffer::<WorkItem>::bytes(tile_rows / u64::from(MIN_ROWS_PER_ITEM))
+    /// The lists, and `rows` of every part.
+    fn row_bytes(&self, per_tile: u64, rows: impl Fn(&Table<'_>) -> u64) -> u64 {
+        let parts =
+            self.parts.iter().map(|&(table, _, bytes)| rows(&self.job.tables[table]) * bytes);
+        self.list_bytes(per_tile) + parts.sum::<u64>()
     }
 
-    fn least_tile_bytes(&self) -> u64 {
-        let rows = self.rows.min(MIN_TILE_ROWS);
-        rows * self.bin_bytes() + Self::list_bytes(rows)
+    fn window_bytes(&self, per_tile: u64) -> u64 {
+        self.row_bytes(per_tile, |table| table.longest_tile(per_tile))
+    }
+
+    /// The longest tiles that the device takes. One has at most `tile_cells` cells, which keeps a
+    /// dispatch short.
+    fn longest_tile(&self, limits: &Limits, tile_cells: u64) -> Result<u64> {
+        let bins = self.parts.iter().filter(|part| part.1 == Part::Bins).map(|part| part.2);
+        let widest = bins.fold(Buffer::<f32>::bytes(self.job.outputs.into()), u64::max);
+        // A row of a query is compared with all its others.
+        let cells =
+            self.job.tables.iter().map(|table| 4 * table.longest_query()).fold(widest, u64::max);
+        let tiling = Tiling::new("one row", u64::MAX, widest, limits)?.at_most(limits.tile_rows);
+        Ok(tiling.at_most((tile_cells / cells).max(MIN_TILE_ROWS)).per_tile().into())
     }
 }
 
 impl Plan {
-    /// `allowance` must be at least [`Shape::least_bytes`]. A tile has at most `tile_cells` cells,
-    /// which keeps a dispatch short.
-    pub fn new(shape: &Shape, limits: &Limits, tile_cells: u64, allowance: u64) -> Result<Self> {
-        let widest = shape.bin_bytes().max(Buffer::<f32>::bytes(shape.outputs));
-        let longest = Tiling::new("one row", shape.rows, widest, limits)?
-            .at_most(limits.tile_rows)
-            .at_most((tile_cells / widest).max(MIN_TILE_ROWS))
-            .balanced();
-        let resident_bytes =
-            shape.rows * shape.bin_bytes() + Shape::list_bytes(longest.per_tile().into());
+    /// `allowance` must be at least [`Shape::least_bytes`].
+    pub fn new(
+        shape: &Shape<'_>,
+        limits: &Limits,
+        tile_cells: u64,
+        allowance: u64,
+    ) -> Result<Self> {
+        let extra = allowance - shape.least_bytes();
+        let is_small = |&bits: &u32| {
+            Buffer::<u64>::bytes(shape.selection_sizes(bits)[1])
+                <= limits.buffer_bytes.min(extra / 8)
+        };
+        let digit_bits = DIGIT_BITS.into_iter().find(is_small).unwrap_or(DIGIT_BITS[2]);
+        let longest = shape.longest_tile(limits, tile_cells)?;
+        let (all_rows, least_rows) =
+            (shape.row_bytes(longest, |table| table.rows()), shape.window_bytes(MIN_TILE_ROWS));
 
-        // Histograms take what resident bins leave, and up to half in any case: too few slots
+        // Histograms take what resident rows leave, and up to half in any case: too few slots
         // cost more passes, each of which would stream the bins again.
-        let spare = allowance - shape.fixed_bytes();
-        let for_slots = (spare.saturating_sub(resident_bytes).max(spare / 2))
-            .min(spare - shape.least_tile_bytes())
+        let spare = allowance - shape.fixed_bytes(digit_bits);
+        let for_slots = (spare.saturating_sub(all_rows).max(spare / 2))
+            .min(spare - least_rows)
             .min(HISTOGRAM_BUFFERS * limits.buffer_bytes);
-        let schedule = Schedule::unlimited(shape.depth, shape.rows)
-            .within(for_slots / shape.slot_bytes())
-            .within(limits.buffer_bytes / Buffer::<u32>::bytes(PLANE_WORDS))
+        let schedule = (shape.job.schedule().within(for_slots / shape.slot_bytes()))
+            .within(limits.buffer_bytes / Buffer::<u32>::bytes(shape.plane_words))
             .within(limits.buffer_bytes / Buffer::<Candidate>::bytes(shape.candidates()));
         let slots = u64::from(schedule.slots);
-        let parts = Tiling::new(
-            "a histogram",
-            shape.planes,
-            Buffer::<u32>::bytes(slots * PLANE_WORDS),
-            limits,
-        )?;
+        let range_bytes = Buffer::<u32>::bytes(slots * shape.plane_words);
+        let ranges = Tiling::new("a histogram", shape.planes, range_bytes, limits)?;
 
-        // A streamed job gives the window an eighth, and keeps as many tiles as fit the rest.
-        let for_bins = spare - slots * shape.slot_bytes();
-        let tiling = if resident_bytes <= for_bins {
-            longest
-        } else {
-            let row_bytes = shape.bin_bytes() + Shape::list_bytes(1) + 1;
-            longest.at_most((for_bins / 8 / row_bytes).max(MIN_TILE_ROWS))
+        let for_rows = spare - slots * shape.slot_bytes();
+        let per_tile = match all_rows <= for_rows {
+            true => longest,
+            false => {
+                let row_bytes =
+                    shape.parts.iter().map(|part| part.2).sum::<u64>() + shape.list_bytes(1) + 1;
+                ((for_rows - least_rows) / WINDOW_PART / row_bytes).max(MIN_TILE_ROWS).min(longest)
+            }
         };
-        let for_pages = for_bins - Shape::list_bytes(tiling.per_tile().into());
-        Ok(Self { paging: Paging::within(tiling, shape.bin_bytes(), for_pages), schedule, parts })
+        let tiles: Vec<_> = shape.job.tables.iter().map(|table| table.tiles(per_tile)).collect();
+        let summary = MemoryPlan {
+            tiles: tiles[TRAINING].len() as u64,
+            resident_bytes: 0,
+            streamed_bytes: 0,
+            histograms: slots,
+            passes: schedule.most_passes(),
+            peak_bytes: allowance - for_rows + shape.window_bytes(per_tile),
+        };
+        let mut plan = Self {
+            resident: vec![[0; 3]; tiles.len()],
+            tiles,
+            schedule,
+            ranges,
+            digit_bits,
+            summary,
+        };
+        plan.keep_what_fits(shape, per_tile, allowance);
+        Ok(plan)
+    }
+
+    /// Adds resident tiles to a plan that has only windows.
+    fn keep_what_fits(&mut self, shape: &Shape<'_>, per_tile: u64, allowance: u64) {
+        for &(place, part, bytes) in &shape.parts {
+            let (table, tiles, summary) =
+                (&shape.job.tables[place], &self.tiles[place], &mut self.summary);
+            let (room, window) =
+                ((allowance - summary.peak_bytes) / bytes, table.longest_tile(per_tile));
+            // If all tiles stay there is no window.
+            let room = if table.rows() - window <= room { u64::MAX } else { room };
+            let kept = tiles.partition_point(|tile| tile.start + u64::from(tile.len) <= room);
+            let rows = tiles.get(kept).map_or(table.rows(), |tile| tile.start);
+            summary.peak_bytes += (rows - if kept == tiles.len() { window } else { 0 }) * bytes;
+            summary.resident_bytes += rows * bytes;
+            summary.streamed_bytes += (table.rows() - rows) * bytes;
+            self.resident[place][part as usize] = kept;
+        }
+    }
+
+    /// A table's tiles, and how many of them keep `part` on the device.
+    pub fn paging(&self, table: usize, part: Part) -> (&[Tile], usize) {
+        (&self.tiles[table], self.resident[table][part as usize])
+    }
+
+    /// The rows of the longest training tile.
+    pub fn list_rows(&self) -> u64 {
+        self.tiles[TRAINING].iter().map(|tile| tile.len).max().unwrap_or(0).into()
     }
 
     /// The most work items that a pass can have.
     pub fn work_items(&self) -> u64 {
-        u64::from(self.paging.tiling.per_tile() / MIN_ROWS_PER_ITEM)
-            + u64::from(self.schedule.slots)
+        self.list_rows() / u64::from(MIN_ROWS_PER_ITEM) + u64::from(self.schedule.slots)
     }
 }

@@ -1,28 +1,33 @@
 //! The JSON form of a model, which `docs/model-format.md` describes.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Feature, Model, Tree};
+use super::{Derived, Feature, Model, Signals, Tree};
 use crate::boost::Objective;
-use crate::boost::booster::Settings;
 use crate::boost::labels::MAX_CLASSES;
+use crate::boost::settings::Settings;
 use crate::{Error, Result};
 
-pub(super) const NAME: &str = "tilewise-model";
-pub(super) const VERSION: u64 = 1;
+const NAME: &str = "tilewise-model";
+const VERSION: u64 = 1;
 
 /// Holds nothing that varies between runs, so that equal models are equal bytes.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub(super) struct Contents {
-    pub format: String,
-    pub version: u64,
+pub(crate) struct Contents {
+    format: String,
+    version: u64,
     pub settings: Settings,
+    /// Whether another library trained it, so that only the objective and rounds are its own.
+    pub imported: bool,
     pub target: Option<String>,
     pub classes: Vec<String>,
     pub base_margins: Vec<f32>,
-    pub features: Vec<Feature>,
+    pub base_margin_columns: Vec<String>,
+    pub features: Arc<[Feature]>,
+    pub derived: Vec<Derived>,
     pub trees: Vec<Tree>,
 }
 
@@ -33,6 +38,8 @@ struct Header {
     format: String,
     #[serde(default)]
     version: serde_json::Value,
+    /// What marks a model of XGBoost.
+    learner: Option<serde::de::IgnoredAny>,
 }
 
 impl Model {
@@ -41,7 +48,7 @@ impl Model {
         serde_json::to_string(&self.0).expect("the contents have no map whose keys could fail")
     }
 
-    /// Reads and checks what [`Model::to_json`] wrote.
+    /// Reads and checks what [`Model::to_json`] wrote, or a JSON model of XGBoost.
     pub fn from_json(json: &str) -> Result<Self> {
         parse(json.as_bytes()).map_err(|reason| Error::Model { name: "the text".into(), reason })
     }
@@ -52,7 +59,7 @@ impl Model {
         crate::write_atomically(path, |file| Ok(serde_json::to_writer(file, &self.0)?))
     }
 
-    /// Reads and checks what [`Model::save`] wrote.
+    /// Reads and checks what [`Model::save`] wrote, or a JSON model of XGBoost.
     #[cfg(not(target_arch = "wasm32"))]
     pub fn load(path: impl AsRef<std::path::Path>) -> Result<Self> {
         let path = path.as_ref();
@@ -67,14 +74,20 @@ fn parse(json: &[u8]) -> Result<Model, String> {
         let is_unclosed = json.starts_with(b"{") && !json.trim_ascii_end().ends_with(b"}");
         if json.is_empty() {
             "it is empty".into()
+        } else if json.starts_with(b"{L") {
+            "it is in XGBoost's binary UBJSON; have XGBoost save it under a name that ends in .json"
+                .into()
         } else if error.is_eof() || is_unclosed {
             format!("it is cut off after {} bytes", json.len())
         } else {
             format!("it is not a JSON object ({error})")
         }
     })?;
+    if header.learner.is_some() {
+        return super::xgboost::import(json)?.checked();
+    }
     if header.format != NAME {
-        return Err("it was not written by Tilewise".into());
+        return Err("it was not written by Tilewise or XGBoost".into());
     }
     if header.version != VERSION {
         return Err(format!(
@@ -83,18 +96,39 @@ fn parse(json: &[u8]) -> Result<Model, String> {
         ));
     }
     let contents: Contents = serde_json::from_slice(json).map_err(|error| error.to_string())?;
-    contents.check()?;
-    Ok(Model(contents))
+    contents.checked()
 }
 
 impl Contents {
+    /// With no trees yet.
+    pub fn new(settings: Settings, features: Arc<[Feature]>) -> Self {
+        Self {
+            format: NAME.into(),
+            version: VERSION,
+            settings: Settings { rounds: 0, ..settings },
+            imported: false,
+            target: None,
+            classes: Vec::new(),
+            base_margins: Vec::new(),
+            base_margin_columns: Vec::new(),
+            features,
+            derived: Vec::new(),
+            trees: Vec::new(),
+        }
+    }
+
+    pub fn checked(self) -> Result<Model, String> {
+        self.check().map(|()| Model(self))
+    }
+
     fn check(&self) -> Result<(), String> {
+        self.settings.validate().map_err(|error| error.to_string())?;
         let (classes, outputs) = (self.classes.len(), self.base_margins.len());
         let fits_objective = match self.settings.objective {
-            Objective::Squared => (classes, outputs) == (0, 1),
             Objective::Binary => (classes, outputs) == (2, 1),
             Objective::Multiclass => (2..=MAX_CLASSES).contains(&classes) && outputs == classes,
-        };
+            _ => (classes, outputs) == (0, 1),
+        } && [0, outputs].contains(&self.base_margin_columns.len());
         if !fits_objective || !self.base_margins.iter().all(|margin| margin.is_finite()) {
             return Err("its classes or base margins do not fit its objective".into());
         }
@@ -110,8 +144,10 @@ impl Contents {
             return Err("it has no features, or two with one name".into());
         }
         self.features.iter().try_for_each(Feature::check)?;
+        self.derived.iter().try_for_each(|derived| derived.check(&self.features))?;
+        let signals = Signals { features: &self.features, derived: &self.derived };
         self.trees.iter().enumerate().try_for_each(|(index, tree)| {
-            tree.check(&self.features).map_err(|problem| format!("tree {index}: {problem}"))
+            tree.check(signals).map_err(|problem| format!("tree {index}: {problem}"))
         })
     }
 }

@@ -1,17 +1,28 @@
 //! A trained model.
 
+mod derived;
+mod dictionary;
 mod feature;
 mod format;
+mod importance;
+mod row;
 mod tree;
+mod xgboost;
 
 use std::fmt;
+use std::sync::Arc;
 
+pub(crate) use derived::{Derived, Signals, Source, score};
+pub(crate) use dictionary::Dictionary;
 pub use feature::Feature;
+pub(crate) use feature::{Coding, MAX_CODES, find_features};
+pub(crate) use format::Contents;
+pub use importance::Importance;
+pub use row::Value;
 pub(crate) use tree::Tree;
 
-use super::Objective;
-use super::driver::Job;
-use format::Contents;
+use super::{Booster, Objective};
+use crate::{Error, Result};
 
 /// Trees, with all that is needed to predict from raw values. It is tied to no device.
 ///
@@ -28,22 +39,9 @@ use format::Contents;
 /// # Ok::<(), tilewise::Error>(())
 /// ```
 #[derive(Clone, PartialEq)]
-pub struct Model(Contents);
+pub struct Model(pub(crate) Contents);
 
 impl Model {
-    pub(crate) fn new(job: Job<'_>, trees: Vec<Tree>) -> Self {
-        Self(Contents {
-            format: format::NAME.into(),
-            version: format::VERSION,
-            settings: job.settings,
-            target: job.data.target_name().map(Into::into),
-            classes: job.labels.classes,
-            base_margins: job.labels.base_margins,
-            features: job.data.features().into(),
-            trees,
-        })
-    }
-
     /// What it predicts.
     pub fn objective(&self) -> Objective {
         self.0.settings.objective
@@ -64,9 +62,81 @@ impl Model {
         &self.0.features
     }
 
+    /// The columns that each row's margins start from, if it was trained with such.
+    pub fn base_margin_columns(&self) -> &[String] {
+        &self.0.base_margin_columns
+    }
+
     /// The number of boosting rounds in it.
     pub fn rounds(&self) -> u32 {
         self.0.settings.rounds
+    }
+
+    /// The columns of a prediction, and the trees in a round.
+    pub fn outputs(&self) -> usize {
+        self.0.base_margins.len()
+    }
+
+    /// The settings that it was trained with, but for a gradient function.
+    pub fn booster(&self) -> Booster {
+        Booster::with_settings(self.0.settings.clone())
+    }
+
+    /// The model as it was after its first `rounds` rounds.
+    pub fn first_rounds(&self, rounds: u32) -> Result<Self> {
+        let expected = format!("from 1 to the model's {}", self.rounds());
+        Error::require((1..=self.rounds()).contains(&rounds), "rounds", expected, rounds)?;
+        let mut model = self.clone();
+        model.keep_rounds(rounds);
+        Ok(model)
+    }
+
+    pub(crate) fn keep_rounds(&mut self, rounds: u32) {
+        self.0.settings.rounds = rounds;
+        self.0.trees.truncate(rounds as usize * self.outputs());
+    }
+
+    /// Its trees over `features`, which may have more cuts than its own.
+    pub(crate) fn trees_over(&self, features: &[Feature]) -> Result<Vec<Tree>> {
+        let misfit = || {
+            Error::Data(
+                "the data set's features are not the model's; build it with `continuing`".into(),
+            )
+        };
+        let alike = |(a, b): (&Feature, &Feature)| {
+            a == b || (a.name() == b.name() && a.cuts().is_some() && b.cuts().is_some())
+        };
+        if features.len() != self.features().len()
+            || !features.iter().zip(self.features()).all(alike)
+        {
+            return Err(misfit());
+        }
+        let mut trees = self.0.trees.clone();
+        for tree in &mut trees {
+            for node in tree.splits().collect::<Vec<_>>() {
+                let cuts = [self.features(), features].map(|it| it.get(tree.feature[node])?.cuts());
+                let [Some(old), Some(new)] = cuts else { continue };
+                tree.test[node] = match old.get(tree.test[node]) {
+                    Some(cut) => {
+                        new.binary_search_by(|it| it.total_cmp(cut)).map_err(|_| misfit())?
+                    }
+                    None => new.len(),
+                };
+            }
+        }
+        Ok(trees)
+    }
+
+    pub(crate) fn shared_features(&self) -> Arc<[Feature]> {
+        self.0.features.clone()
+    }
+
+    pub(crate) fn is_imported(&self) -> bool {
+        self.0.imported
+    }
+
+    pub(crate) fn signals(&self) -> Signals<'_> {
+        Signals { features: &self.0.features, derived: &self.0.derived }
     }
 
     /// One for each column of a prediction.

@@ -5,21 +5,24 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rayon::prelude::*;
 
-use super::search::{self, Sums};
+use super::search::{self, Rules, Sums};
 use super::shard::{Entry, Shard};
-use crate::boost::dataset::{BINS, Dataset, PLANE_COLUMNS, Plane, SLAB_COLUMNS, Slab};
-use crate::boost::node::{Candidate, GrownTree, Node};
-use crate::boost::quantize::{ESCAPE, ROWS_PER_FLUSH, Steps};
+use crate::boost::dataset::{BINS, Bins, PLANE_COLUMNS, Plane, SLAB_COLUMNS, Slab};
+use crate::boost::job::{ColumnShape, Job};
+use crate::boost::node::{Candidate, GrownTree};
+use crate::boost::quantize::{ESCAPE, ROWS_PER_FLUSH};
 
 /// Rows whose bins are gathered before any is added, so that their cache misses overlap.
 const BLOCK_ROWS: usize = 1024;
 /// A task with fewer rows would spend its time flushing.
 const MIN_TASK_ROWS: usize = 4096;
 
-pub(super) struct Histograms<'a> {
-    data: &'a Dataset,
-    /// For each slab, where each of its columns lies among its cells.
+pub(super) struct Histograms {
+    /// 1, or 2 if rows are counted: the counts then follow a slab's sums, as hessians.
+    kinds: usize,
+    /// For each slab, where each of the tree's columns lies among its cells.
     spans: Vec<Vec<Range<usize>>>,
+    slabs: usize,
     /// For each slot and slab, the cells. A slot takes memory once it is used.
     slots: Vec<Vec<Mutex<Vec<Sums>>>>,
 }
@@ -28,21 +31,38 @@ fn lock(cells: &Mutex<Vec<Sums>>) -> MutexGuard<'_, Vec<Sums>> {
     cells.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl<'a> Histograms<'a> {
-    pub fn new(data: &'a Dataset) -> Self {
-        let spans = data.columns().chunks(SLAB_COLUMNS).map(|columns| {
-            let span = |end: &mut usize, bins| Some(std::mem::replace(end, *end + bins)..*end);
-            columns.iter().map(|column| column.bins()).scan(0, span).collect()
-        });
-        Self { data, spans: spans.collect(), slots: Vec::new() }
+impl Histograms {
+    pub fn new(job: &Job<'_>) -> Self {
+        let slabs = job.columns.all().len().div_ceil(SLAB_COLUMNS);
+        Self {
+            kinds: 1 + usize::from(job.min_rows > 0),
+            spans: Vec::new(),
+            slabs,
+            slots: Vec::new(),
+        }
     }
 
-    pub fn slot_bytes(&self) -> u64 {
-        self.spans.iter().flatten().map(|span| (span.len() * size_of::<Sums>()) as u64).sum()
+    pub fn slot_bytes(&self, job: &Job<'_>) -> u64 {
+        job.columns.all().iter().map(|it| (it.bins() * self.kinds * size_of::<Sums>()) as u64).sum()
+    }
+
+    pub fn lay_out(&mut self, columns: &[ColumnShape]) {
+        let spans = columns.chunks(SLAB_COLUMNS).map(|columns| {
+            let span = |end: &mut usize, bins| Some(std::mem::replace(end, *end + bins)..*end);
+            columns.iter().map(ColumnShape::bins).scan(0, span).collect()
+        });
+        self.spans = spans.collect();
     }
 
     /// Fills the slots of the `built` nodes from their rows.
-    pub fn build(&mut self, shards: &[Shard], tree: &GrownTree, key: u32, built: &[usize]) {
+    pub fn build(
+        &mut self,
+        bins: Bins<'_>,
+        shards: &[Shard],
+        tree: &GrownTree,
+        key: u32,
+        built: &[usize],
+    ) {
         let slabs = self.spans.len();
         let rows = |node| shards.iter().map(|shard| shard.rows_of(node).len()).sum::<usize>();
         let all_rows: usize = built.iter().map(|&node| rows(node)).sum();
@@ -51,7 +71,8 @@ impl<'a> Histograms<'a> {
         for &node in built {
             let slot = tree.nodes[node].slot as usize;
             if self.slots.len() <= slot {
-                self.slots.resize_with(slot + 1, || (0..slabs).map(|_| Mutex::default()).collect());
+                self.slots
+                    .resize_with(slot + 1, || (0..self.slabs).map(|_| Mutex::default()).collect());
             }
             // The first task to flush fills the cells with zeros.
             self.slots[slot].iter().for_each(|cells| lock(cells).clear());
@@ -62,23 +83,44 @@ impl<'a> Histograms<'a> {
         }
         tasks.into_par_iter().for_each_init(Table::new, |table, (node, slot, group, slab)| {
             let (cells, spans) = (&self.slots[slot][slab], &self.spans[slab]);
-            let slab = &self.data.bins().slab(slab);
-            for shard in group {
-                for block in shard.rows_of(node).chunks(BLOCK_ROWS) {
-                    if table.rows + block.len() > ROWS_PER_FLUSH as usize {
-                        table.flush(&mut lock(cells), spans);
+            let (slab, len) = (&bins.slab(slab), cells_of(spans));
+            for kind in 0..self.kinds {
+                let flush = |table: &mut Table| {
+                    let mut cells = lock(cells);
+                    cells.resize(self.kinds * len, Sums::default());
+                    table.flush(&mut cells[kind * len..], spans);
+                };
+                for shard in group {
+                    for block in shard.rows_of(node).chunks(BLOCK_ROWS) {
+                        if table.rows + block.len() > ROWS_PER_FLUSH as usize {
+                            flush(table);
+                        }
+                        let ones = block.iter().map(|&entry| Entry { packed: 1, ..entry });
+                        let ones: Vec<_> = ones.take(kind * BLOCK_ROWS).collect();
+                        table.add(slab, shard, [block, &ones][kind], spans.len(), |row| {
+                            shard.quantize(row, &tree.steps, key)
+                        });
                     }
-                    table.add(slab, shard, block, spans.len(), |row| {
-                        shard.quantize(row, &tree.steps, key)
-                    });
                 }
+                flush(table);
             }
-            table.flush(&mut lock(cells), spans);
         });
     }
 
-    /// Subtracts if the node is derived, and searches all columns. Ties go to the lowest.
-    pub fn best_split(&self, node: &Node, steps: &Steps) -> Candidate {
+    /// Subtracts if the node is derived, and searches all its columns. Ties go to the lowest.
+    pub fn best_split(
+        &self,
+        job: &Job<'_>,
+        columns: &[ColumnShape],
+        tree: &GrownTree,
+        number: usize,
+    ) -> Candidate {
+        let node = &tree.nodes[number];
+        let rules = Rules {
+            steps: &tree.steps,
+            min_rows: job.min_rows.into(),
+            clips_values: job.clips_values(),
+        };
         let search = |(slab, spans): (usize, &Vec<Range<usize>>)| {
             let mut cells = lock(&self.slots[node.slot as usize][slab]);
             if node.derived != 0 {
@@ -88,13 +130,16 @@ impl<'a> Histograms<'a> {
                     .zip(sibling.iter())
                     .for_each(|(cell, &built)| *cell = *cell - built);
             }
-            let columns = (0..).zip(self.data.columns()).skip(slab * SLAB_COLUMNS).zip(spans);
-            columns
-                .map(|((index, column), span)| Candidate {
-                    column: index,
-                    ..search::best(column, &cells[span.clone()], steps)
-                })
-                .fold(Candidate::default(), better)
+            let (sums, counts) = cells.split_at(cells_of(spans));
+            let of_column = |((index, column), span): ((u32, _), &Range<usize>)| {
+                let cells = [sums, counts].map(|cells| cells.get(span.clone()).unwrap_or_default());
+                Candidate { column: index, ..search::best(column, cells, node, rules) }
+            };
+            let all = (0..).zip(columns).skip(slab * SLAB_COLUMNS).zip(spans);
+            let allowed = all.filter(|((_, column), _)| {
+                job.columns.allows(column, columns, &tree.nodes, number)
+            });
+            allowed.map(of_column).fold(Candidate::default(), better)
         };
         self.spans.par_iter().enumerate().map(search).reduce(Candidate::default, better)
     }
@@ -117,6 +162,10 @@ impl<'a> Histograms<'a> {
             .map(|slot| slot.iter().zip(&self.spans).flat_map(columns).collect())
             .collect()
     }
+}
+
+fn cells_of(spans: &[Range<usize>]) -> usize {
+    spans.last().map_or(0, |span| span.end)
 }
 
 fn better(earlier: Candidate, later: Candidate) -> Candidate {
@@ -188,8 +237,7 @@ impl Table {
         }
     }
 
-    fn flush(&mut self, cells: &mut Vec<Sums>, spans: &[Range<usize>]) {
-        cells.resize(spans.last().map_or(0, |span| span.end), Sums::default());
+    fn flush(&mut self, cells: &mut [Sums], spans: &[Range<usize>]) {
         for (line, span) in self.lines.iter_mut().zip(spans) {
             for (counter, cell) in line.iter_mut().zip(&mut cells[span.clone()]) {
                 let hessian = *counter << 32 >> 32;

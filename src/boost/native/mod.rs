@@ -1,24 +1,32 @@
 //! Training on the host's cores. All rows are one tile, which the threads share in shards.
 
 mod histogram;
+mod margins;
 mod search;
 mod shard;
 
 use std::ops::Range;
 
+use bytemuck::Pod;
+use ndarray::Array2;
 use rayon::prelude::*;
 
-use super::driver::{Backend, Job, Round, TreeId};
-use super::node::{GrownTree, Node};
+use super::dataset::{BinMatrix, Bins, PLANE_COLUMNS};
+use super::grow::{Backend, Later, copy_margins};
+use super::job::{Job, TRAINING, Table, TreePlan};
+use super::node::{GrownTree, Level, Node};
 use super::quantize::{EXPONENTS, SUM_EXPONENT_CAP, Steps, exponent_of, scale};
 use super::schedule::{Pass, Schedule};
+use super::{EvalMetric, MemoryPlan, quantile};
 use crate::device::budget::Reservation;
 use crate::device::threads::Threads;
-use crate::device::tiles::{Tiling, narrow};
+use crate::device::tiles::{Tile, host_index, narrow};
 use crate::{Device, Error, Result};
 use histogram::Histograms;
+use margins::Margins;
 use shard::Shard;
 
+const NAME: &str = "training on this table";
 /// Histograms get at most this much, however large the budget; deeper levels go in batches.
 const HISTOGRAM_BYTES: u64 = 4 << 30;
 /// A shard is long enough to be worth a task, and short enough for its list to stay in cache.
@@ -28,53 +36,82 @@ pub(crate) struct NativeBackend<'a> {
     job: &'a Job<'a>,
     threads: &'a Threads,
     schedule: Schedule,
+    /// For each table and shard.
+    margins: Vec<Vec<Margins>>,
     shards: Vec<Shard>,
-    histograms: Histograms<'a>,
-    id: TreeId,
+    /// The columns of the tree being grown, if it has only some.
+    gathered: Option<BinMatrix>,
+    histograms: Histograms,
+    plan: TreePlan,
     tree: GrownTree,
     /// The nodes of the level being split, and of the one above it.
     level: Range<usize>,
     parents: Range<usize>,
     leaf_sums: Vec<[i128; 2]>,
-    trees: Vec<GrownTree>,
-    round: Option<Round>,
     _reservation: Reservation,
+}
+
+/// Each table's shards, the schedule, and the bytes of all that is kept for rows and of the histograms.
+fn plan(device: &Device, job: &Job<'_>) -> (Vec<Vec<Tile>>, Schedule, [u64; 2]) {
+    let (schedule, slot_bytes) = (job.schedule(), Histograms::new(job).slot_bytes(job));
+    let (rows, available) = (job.training().rows(), device.budget().available());
+    let shards_of = |table: &Table<'_>, len: u64| table.tiles(len.min(device.limits().tile_rows));
+    let shared_out = |table: &Table<'_>| {
+        let len = table.rows().div_ceil(2 * device.threads().count() as u64);
+        shards_of(table, len.clamp(SHARD_ROWS.start, SHARD_ROWS.end))
+    };
+    let gathered = u64::from(job.columns.gathers()) * job.columns.planes() * PLANE_COLUMNS as u64;
+    let margins: u64 =
+        job.tables.iter().map(|table| Margins::bytes(table.rows(), job.outputs)).sum();
+    let bytes_of = |shards: &[Tile]| {
+        margins + rows * gathered + Shard::bytes(rows, shards.len(), schedule.nodes())
+    };
+    let mut shards: Vec<_> = job.tables.iter().map(shared_out).collect();
+    // Each shard has a span for each node, so a tight budget takes as few shards as can be.
+    if bytes_of(&shards[TRAINING]) + slot_bytes > available {
+        shards[TRAINING] = shards_of(job.training(), SHARD_ROWS.end);
+    }
+    let state_bytes = bytes_of(&shards[TRAINING]);
+    let schedule =
+        schedule.within(available.saturating_sub(state_bytes).min(HISTOGRAM_BYTES) / slot_bytes);
+    (shards, schedule, [state_bytes, u64::from(schedule.slots) * slot_bytes])
+}
+
+pub(crate) fn dry_run(device: &Device, job: &Job<'_>) -> Result<MemoryPlan> {
+    let (_, schedule, [resident_bytes, histogram_bytes]) = plan(device, job);
+    let peak_bytes = resident_bytes + histogram_bytes;
+    device.budget().reserve(NAME, peak_bytes)?;
+    let (histograms, passes) = (schedule.slots.into(), schedule.most_passes());
+    Ok(MemoryPlan { tiles: 1, resident_bytes, streamed_bytes: 0, histograms, passes, peak_bytes })
 }
 
 impl<'a> NativeBackend<'a> {
     pub fn new(device: &'a Device, job: &'a Job<'a>) -> Result<Self> {
-        const NAME: &str = "training on this table";
-        let (rows, threads, budget) = (job.data.rows(), device.threads(), device.budget());
-        let shard_rows =
-            rows.div_ceil(2 * threads.count() as u64).clamp(SHARD_ROWS.start, SHARD_ROWS.end);
-        let shards_of =
-            |len: u64| Tiling::by_length(rows, len.min(device.limits().tile_rows)).balanced();
-        let histograms = Histograms::new(job.data);
-        let schedule = Schedule::unlimited(job.settings.depth, rows);
-        let bytes_of = |tiling| Shard::bytes(tiling, job.labels.outputs, schedule.nodes());
-        // Each shard has a span for each node, so a tight budget takes as few shards as can be.
-        let fits = bytes_of(shards_of(shard_rows)) + histograms.slot_bytes() <= budget.available();
-        let tiling = shards_of(if fits { shard_rows } else { SHARD_ROWS.end });
-        let state_bytes = bytes_of(tiling);
-        let spare = budget.available().saturating_sub(state_bytes).min(HISTOGRAM_BYTES);
-        let schedule = schedule.within(spare / histograms.slot_bytes());
-        let _reservation = budget
-            .reserve(NAME, state_bytes + u64::from(schedule.slots) * histograms.slot_bytes())?;
-
-        let tiles: Vec<_> = tiling.tiles().collect();
+        let ((tiles, schedule, bytes), threads) = (plan(device, job), device.threads());
+        let _reservation = device.budget().reserve(NAME, bytes.iter().sum())?;
+        let margins_of = |(table, tiles): (&Table<'_>, &Vec<Tile>)| {
+            tiles.par_iter().map(|&tile| Margins::new(job, table, tile)).collect()
+        };
+        let (rows, columns) =
+            (job.training().labels.len(), host_index(job.columns.planes()) * PLANE_COLUMNS);
+        let gathered = job
+            .columns
+            .gathers()
+            .then(|| BinMatrix::zeroed(rows, columns, &job.training().data.room));
         Ok(Self {
             job,
             threads,
             schedule,
-            shards: threads.run(|| tiles.par_iter().map(|&tile| Shard::new(job, tile)).collect()),
-            histograms,
-            id: TreeId::default(),
+            margins: threads.run(|| job.tables.iter().zip(&tiles).map(margins_of).collect()),
+            shards: threads
+                .run(|| tiles[TRAINING].par_iter().map(|&tile| Shard::new(tile)).collect()),
+            gathered: gathered.transpose()?,
+            histograms: Histograms::new(job),
+            plan: TreePlan::default(),
             tree: GrownTree { nodes: Vec::new(), steps: Steps::default() },
             level: 0..0,
             parents: 0..0,
             leaf_sums: Vec::new(),
-            trees: Vec::new(),
-            round: None,
             _reservation,
         })
     }
@@ -110,6 +147,26 @@ impl<'a> NativeBackend<'a> {
         let children = self.level.end..self.tree.nodes.len();
         self.parents = std::mem::replace(&mut self.level, children);
     }
+
+    /// A leaf's value before the maximum step and the learning rate.
+    fn best_value(&self, leaf: usize, cover: f32) -> Result<f32> {
+        let (job, steps) = (self.job, &self.tree.steps);
+        if let Some(alpha) = job.quantile() {
+            let shards = self.shards.iter().zip(&self.margins[TRAINING]);
+            let residuals = shards.flat_map(|(it, margins)| {
+                it.residuals(leaf, &job.training().labels, margins, steps)
+            });
+            return Ok(quantile::select(&mut Vec::from_iter(residuals), alpha));
+        }
+        let (gradient, weight) =
+            (leaf_sum(self.leaf_sums[leaf][0], steps.gradient_unit)?, cover + job.limits.l2);
+        let shrunk = (gradient.abs() - job.limits.l1).max(0.0).copysign(gradient);
+        Ok(if weight > 0.0 { -shrunk / weight } else { 0.0 })
+    }
+}
+
+fn tree_bins<'b>(job: &'b Job<'_>, gathered: &'b Option<BinMatrix>) -> Bins<'b> {
+    gathered.as_ref().map_or_else(|| job.training().bins(), BinMatrix::view)
 }
 
 fn add_counts<const N: usize>(a: [u64; N], b: [u64; N]) -> [u64; N] {
@@ -136,10 +193,71 @@ impl Backend for NativeBackend<'_> {
         self.schedule
     }
 
-    async fn start_tree(&mut self, id: TreeId) -> Result<()> {
-        let (job, shards) = (self.job, &mut self.shards);
+    /// So many stay in cache.
+    fn node_capacity(&self) -> usize {
+        1 << 12
+    }
+
+    async fn add_trees(&mut self, table: usize, nodes: &[Node], _count: u32) -> Result<()> {
+        let (bins, shards) = (self.job.tables[table].bins(), &mut self.margins[table]);
+        self.threads.run(|| shards.par_iter_mut().for_each(|shard| shard.add_trees(bins, nodes)));
+        Ok(())
+    }
+
+    async fn normalize(&mut self, table: usize) -> Result<()> {
+        let shards = &mut self.margins[table];
+        self.threads.run(|| shards.par_iter_mut().for_each(Margins::normalize));
+        Ok(())
+    }
+
+    async fn measure(&mut self, table: usize, metric: EvalMetric) -> Result<Later<u64>> {
+        let tallies = self.margins[table]
+            .par_iter()
+            .map(|it| it.tally(self.job, &self.job.tables[table], metric));
+        Ok(Later::Here(self.threads.run(|| tallies.reduce(|| [0; EXPONENTS], add_counts)).into()))
+    }
+
+    async fn margins(&mut self, table: usize) -> Result<Array2<f32>> {
+        let mut all =
+            Array2::zeros((self.job.tables[table].labels.len(), self.job.outputs as usize));
+        self.margins[table]
+            .iter()
+            .for_each(|shard| copy_margins(&shard.values, shard.tile, &mut all));
+        Ok(all)
+    }
+
+    async fn prepare_derivatives(&mut self, given: Option<&[[f32; 2]]>) -> Result<()> {
+        if given.is_some() || self.job.training().queries.is_some() {
+            let (job, shards) = (self.job, self.shards.par_iter_mut().zip(&self.margins[TRAINING]));
+            self.threads.run(|| {
+                shards.for_each(|(shard, margins)| shard.prepare_derivatives(job, margins, given))
+            });
+        }
+        Ok(())
+    }
+
+    async fn magnitudes(&mut self, tree: &TreePlan) -> Result<Vec<u64>> {
+        let shards = self.shards.par_iter().zip(&self.margins[TRAINING]);
+        let tallies =
+            shards.map(|(shard, margins)| shard.magnitudes(self.job, margins, tree.output));
+        Ok(self.threads.run(|| tallies.reduce(|| [0; _], add_counts)).into())
+    }
+
+    async fn start_tree(&mut self, plan: &TreePlan) -> Result<()> {
+        let Self { job, shards, margins, gathered, .. } = self;
         let counts = self.threads.run(|| {
-            let counts = shards.par_iter_mut().map(|shard| shard.compute_gradients(job, id.output));
+            if let Some(gathered) = gathered {
+                gathered.fill(0..job.training().labels.len(), |rows, block| {
+                    for (place, column) in plan.columns.iter().enumerate() {
+                        block.fill(
+                            place,
+                            job.training().bins().column(column.source as usize, rows.clone()),
+                        );
+                    }
+                });
+            }
+            let shards = shards.par_iter_mut().zip(&margins[TRAINING]);
+            let counts = shards.map(|(shard, margins)| shard.compute_gradients(job, margins, plan));
             counts.reduce(
                 || [[0; EXPONENTS]; 2],
                 |[a, b], [c, d]| [add_counts(a, c), add_counts(b, d)],
@@ -148,11 +266,16 @@ impl Backend for NativeBackend<'_> {
         if counts.iter().any(|counts| counts[EXPONENTS - 1] > 0) {
             return Err(Error::Overflow);
         }
-        self.tree = GrownTree {
-            nodes: vec![Node::default()],
-            steps: Steps::choose(&counts, &job.settings),
+        let steps = Steps::choose(&counts, job.limits, job.settings.gradient_bits);
+        let root = Node {
+            path: plan.random_key,
+            lower: -steps.max_step,
+            upper: steps.max_step,
+            ..Node::default()
         };
-        (self.id, self.level) = (id, 0..0);
+        self.histograms.lay_out(&plan.columns);
+        (self.tree, self.plan, self.level) =
+            (GrownTree { nodes: vec![root], steps }, plan.clone(), 0..0);
         Ok(())
     }
 
@@ -165,11 +288,11 @@ impl Backend for NativeBackend<'_> {
             return Ok(());
         }
         self.descend();
-        let Self { job, id, tree, parents, shards, .. } = self;
+        let Self { job, plan, tree, parents, shards, gathered, .. } = self;
         self.threads.run(|| {
             shards.par_iter_mut().for_each(|shard| match pass.level {
-                0 => shard.fill_root(&tree.steps, id.random_key),
-                _ => shard.partition(job.data.bins(), &tree.nodes, parents.clone()),
+                0 => shard.pack_gradients(&tree.steps, plan.random_key, job.settings.gradient_bits),
+                _ => shard.partition(tree_bins(job, gathered), &tree.nodes, parents.clone()),
             });
         });
         Ok(())
@@ -177,31 +300,49 @@ impl Backend for NativeBackend<'_> {
 
     async fn histogram(&mut self, (): (), pass: Pass) -> Result<()> {
         let built = self.assign_slots(pass);
-        let Self { histograms, shards, tree, id, .. } = self;
-        self.threads.run(|| histograms.build(shards, tree, id.random_key, &built));
+        let Self { job, histograms, shards, tree, plan, gathered, .. } = self;
+        self.threads.run(|| {
+            histograms.build(tree_bins(job, gathered), shards, tree, plan.random_key, &built)
+        });
         Ok(())
     }
 
     async fn split(&mut self, pass: Pass) -> Result<()> {
         let range = self.nodes_of(pass);
-        let Self { histograms, tree, .. } = self;
-        let search = |node: &Node| histograms.best_split(node, &tree.steps);
+        let Self { job, histograms, tree, plan, .. } = self;
+        let search = |node| histograms.best_split(job, &plan.columns, tree, node);
         let splits: Vec<_> =
-            self.threads.run(|| tree.nodes[range.clone()].par_iter().map(search).collect());
+            self.threads.run(|| range.clone().into_par_iter().map(search).collect());
         for (index, split) in range.zip(splits).filter(|(_, split)| split.gain_bits != 0) {
-            let left = narrow("nodes", tree.nodes.len())?;
-            let (gain, column, left_bins) =
-                (f32::from_bits(split.gain_bits), split.column, split.left_bins);
-            tree.nodes[index] = Node { left, gain, column, left_bins, ..tree.nodes[index] };
-            tree.nodes.extend([Node { parent: narrow("nodes", index)?, ..Node::default() }; 2]);
+            let (left, gain) =
+                (narrow("nodes", tree.nodes.len())?, f32::from_bits(split.gain_bits));
+            let node = Node {
+                left,
+                gain,
+                column: split.column,
+                left_bins: split.left_bins,
+                ..tree.nodes[index]
+            };
+            let direction = plan.columns[split.column as usize].direction;
+            tree.nodes[index] = node;
+            tree.nodes.extend(node.children(narrow("nodes", index)?, direction, split.middle));
         }
         Ok(())
     }
 
+    async fn read_tree(&mut self, _nodes: u32) -> Result<Vec<Node>> {
+        Ok(self.tree.nodes.clone())
+    }
+
+    async fn write_tree(&mut self, nodes: &[Node], _level: Option<(u32, Level)>) -> Result<()> {
+        nodes.clone_into(&mut self.tree.nodes);
+        Ok(())
+    }
+
     async fn sum_leaves(&mut self, (): ()) -> Result<()> {
-        let Self { job, tree, level, shards, .. } = self;
+        let Self { job, tree, level, shards, gathered, .. } = self;
         let sum = |mut sums: Vec<[i128; 2]>, shard: &mut Shard| {
-            shard.partition(job.data.bins(), &tree.nodes, level.clone());
+            shard.partition(tree_bins(job, gathered), &tree.nodes, level.clone());
             shard.add_to_leaf_sums(tree, &mut sums);
             sums
         };
@@ -214,44 +355,48 @@ impl Backend for NativeBackend<'_> {
         Ok(())
     }
 
-    async fn finish_tree(&mut self) -> Result<()> {
-        let Self { job, id, tree, shards, .. } = self;
-        for (node, &[gradient, hessian]) in tree.nodes.iter_mut().zip(&self.leaf_sums) {
-            node.cover = leaf_sum(hessian, tree.steps.hessian_unit)?;
-            let weight = node.cover + job.settings.l2;
-            if weight > 0.0 {
-                node.value = -job.settings.learning_rate
-                    * (leaf_sum(gradient, tree.steps.gradient_unit)? / weight);
+    async fn value_leaves(&mut self) -> Result<()> {
+        let settings = &self.job.settings;
+        let most = if settings.max_step > 0.0 { settings.max_step } else { f32::INFINITY };
+        let valued = |(leaf, &node): (usize, &Node)| {
+            if !node.is_leaf() {
+                return Ok(node);
             }
-            if !node.value.is_finite() {
-                return Err(Error::Overflow);
-            }
-        }
+            let cover = leaf_sum(self.leaf_sums[leaf][1], self.tree.steps.hessian_unit)?;
+            let value = settings.learning_rate * self.best_value(leaf, cover)?.clamp(-most, most);
+            if value.is_finite() { Ok(Node { value, cover, ..node }) } else { Err(Error::Overflow) }
+        };
+        let nodes = self.tree.nodes.par_iter().enumerate();
+        let nodes = nodes.with_min_len(if self.job.quantile().is_some() { 1 } else { 1024 });
+        self.tree.nodes = self.threads.run(|| nodes.map(valued).collect::<Result<_>>())?;
+        Ok(())
+    }
+
+    async fn finish_tree(&mut self) -> Result<(Later<Steps>, Later<Node>)> {
+        let Self { job, plan, tree, shards, margins, gathered, .. } = self;
         self.threads.run(|| {
-            shards.par_iter_mut().for_each(|shard| shard.add_leaves(&tree.nodes, id.output))
+            shards.par_iter().zip(&mut margins[TRAINING]).for_each(|(shard, margins)| {
+                shard.add_leaves(
+                    tree_bins(job, gathered),
+                    &tree.nodes,
+                    margins.of_mut(plan.output),
+                );
+            });
         });
-        self.trees.push(tree.clone());
+        Ok((Later::Here(vec![tree.steps]), Later::Here(std::mem::take(&mut tree.nodes))))
+    }
+
+    async fn submit(&mut self) -> Result<()> {
         Ok(())
     }
 
-    async fn finish_round(&mut self, with_loss: bool) -> Result<()> {
-        let (job, shards) = (self.job, &mut self.shards);
-        let loss = self.threads.run(|| {
-            shards.par_iter_mut().for_each(Shard::normalize);
-            let tally = || {
-                shards
-                    .par_iter()
-                    .map(|shard| shard.tally_loss(job))
-                    .reduce(|| [0; EXPONENTS], add_counts)
-            };
-            with_loss.then(|| job.settings.objective.mean_loss(&tally(), job.labels.total_weight))
-        });
-        self.round = Some(Round { trees: std::mem::take(&mut self.trees), loss });
-        Ok(())
+    fn has_arrived<T>(&self, _result: &Later<T>) -> bool {
+        true
     }
 
-    async fn next_round(&mut self, _wait: bool) -> Result<Option<Round>> {
-        Ok(self.round.take())
+    async fn take<T: Pod>(&mut self, result: Later<T>) -> Result<Vec<T>> {
+        let Later::Here(values) = result else { unreachable!("only a GPU gives out tickets") };
+        Ok(values)
     }
 
     async fn close(self) -> Result<()> {

@@ -1,14 +1,16 @@
-//! The state of a range of rows, which one thread works on at a time.
+//! The gradients and nodes of a range of training rows, which one thread works on at a time.
 
 use std::ops::Range;
 
-use crate::boost::dataset::BinMatrix;
-use crate::boost::driver::Job;
-use crate::boost::labels::class_index;
+use super::margins::Margins;
+use crate::boost::dataset::Bins;
+use crate::boost::job::sampling::{self, Magnitudes};
+use crate::boost::job::{Job, TreePlan};
 use crate::boost::node::{GrownTree, Node};
-use crate::boost::objective::{LossTally, log_sum_exp};
-use crate::boost::quantize::{EXPONENTS, ExponentCounts, Steps, exponent_of, pack};
-use crate::device::tiles::{Tile, Tiling};
+use crate::boost::quantile::Weighted;
+use crate::boost::quantize::{EXPONENTS, ExponentCounts, Steps, exponent_of, pack, packed_limits};
+use crate::boost::{Objective, rank};
+use crate::device::tiles::Tile;
 
 /// A row of the shard, and its packed gradient and hessian.
 #[derive(Clone, Copy, Default)]
@@ -19,12 +21,8 @@ pub(super) struct Entry {
 
 pub(super) struct Shard {
     pub tile: Tile,
-    /// All rows of output 0, then all of output 1, and so on.
-    margins: Vec<f32>,
-    /// Empty unless there are several outputs.
-    normalizers: Vec<f32>,
     gradients: Vec<[f32; 2]>,
-    /// The rows grouped by node, each group in ascending order.
+    /// The tree's rows grouped by node, each group in ascending order; then those left out.
     list: Vec<Entry>,
     scratch: Vec<Entry>,
     /// For each node, its part of `list`.
@@ -32,30 +30,21 @@ pub(super) struct Shard {
 }
 
 impl Shard {
-    /// What all shards of `tiling` take.
-    pub fn bytes(tiling: Tiling, outputs: u32, nodes: u32) -> u64 {
-        let floats = u64::from(outputs) + u64::from(outputs > 1) + 2;
-        let per_row = floats * size_of::<f32>() as u64 + 2 * size_of::<Entry>() as u64;
-        tiling.items() * per_row
-            + tiling.count() * u64::from(nodes) * size_of::<Range<usize>>() as u64
+    /// What `count` shards take for `rows` in all.
+    pub fn bytes(rows: u64, count: usize, nodes: u32) -> u64 {
+        rows * (size_of::<[f32; 2]>() + 2 * size_of::<Entry>()) as u64
+            + u64::from(nodes) * (count * size_of::<Range<usize>>()) as u64
     }
 
-    pub fn new(job: &Job<'_>, tile: Tile) -> Self {
-        let (rows, base_margins) = (tile.len as usize, &job.labels.base_margins);
-        let mut shard = Self {
+    pub fn new(tile: Tile) -> Self {
+        let list = vec![Entry::default(); tile.len as usize];
+        Self {
             tile,
-            margins: base_margins
-                .iter()
-                .flat_map(|&margin| std::iter::repeat_n(margin, rows))
-                .collect(),
-            normalizers: vec![0.0; if base_margins.len() > 1 { rows } else { 0 }],
-            gradients: vec![[0.0; 2]; rows],
-            list: vec![Entry::default(); rows],
-            scratch: vec![Entry::default(); rows],
+            gradients: vec![[0.0; 2]; list.len()],
+            scratch: list.clone(),
+            list,
             spans: Vec::new(),
-        };
-        shard.normalize();
-        shard
+        }
     }
 
     pub fn rows_of(&self, node: usize) -> &[Entry] {
@@ -67,45 +56,108 @@ impl Shard {
         steps.quantize(self.gradients[row as usize], key, self.tile.start + u64::from(row))
     }
 
-    pub fn normalize(&mut self) {
-        let rows = self.normalizers.len();
-        for (row, normalizer) in self.normalizers.iter_mut().enumerate() {
-            *normalizer = log_sum_exp(self.margins[row..].iter().step_by(rows).copied());
+    /// Keeps the caller's derivatives, or those of ranking, where the gradients go.
+    pub fn prepare_derivatives(
+        &mut self,
+        job: &Job<'_>,
+        margins: &Margins,
+        given: Option<&[[f32; 2]]>,
+    ) {
+        let (table, range) = (job.training(), self.tile.range());
+        if let Some(pairs) = given {
+            return self.gradients.copy_from_slice(&pairs[range]);
+        }
+        for query in table.queries_in(range.clone()) {
+            let here = query.start - range.start..query.end - range.start;
+            rank::lambdas(
+                &margins.of(0)[here.clone()],
+                &table.labels[query],
+                &mut self.gradients[here],
+            );
         }
     }
 
-    pub fn compute_gradients(&mut self, job: &Job<'_>, output: u32) -> [ExponentCounts; 2] {
-        let mut counts = [[0; EXPONENTS]; 2];
-        let (range, objective) = (self.tile.range(), job.settings.objective);
-        let margins = &self.margins[output as usize * range.len()..];
-        let inputs = margins.iter().zip(&job.labels.values[range.clone()]);
-        for (row, (pair, (&margin, &label))) in self.gradients.iter_mut().zip(inputs).enumerate() {
-            let normalizer = self.normalizers.get(row).copied().unwrap_or_default();
-            let weight = job.data.weight(range.start + row);
-            let unweighted = objective.derivatives(margin, label, output as f32, normalizer);
-            *pair = if weight > 0.0 { unweighted.map(|value| value * weight) } else { [0.0; 2] };
+    /// A row's weighted gradient and hessian, unless its weight is 0.
+    #[inline]
+    fn derivatives(
+        &self,
+        job: &Job<'_>,
+        margins: &Margins,
+        output: u32,
+        row: usize,
+    ) -> Option<[f32; 2]> {
+        let (table, objective) = (job.training(), job.settings.objective);
+        let place = self.tile.range().start + row;
+        let pair = if job.gradients.is_some() || objective == Objective::Rank {
+            self.gradients[row]
+        } else {
+            let outputs = [output as f32, job.outputs as f32];
+            objective.derivatives(
+                margins.of(output)[row],
+                table.labels[place],
+                outputs,
+                margins.normalizer(row),
+            )
+        };
+        let weight = table.weight(place);
+        (weight > 0.0).then(|| pair.map(|value| value * weight))
+    }
+
+    pub fn magnitudes(&self, job: &Job<'_>, margins: &Margins, output: u32) -> Magnitudes {
+        let mut magnitudes = [0; _];
+        let pairs =
+            (0..self.list.len()).filter_map(|row| self.derivatives(job, margins, output, row));
+        pairs.for_each(|[gradient, _]| sampling::tally(&mut magnitudes, gradient));
+        magnitudes
+    }
+
+    /// Also puts the sampled rows in the root.
+    pub fn compute_gradients(
+        &mut self,
+        job: &Job<'_>,
+        margins: &Margins,
+        tree: &TreePlan,
+    ) -> [ExponentCounts; 2] {
+        let (mut counts, mut kept, mut end) = ([[0; EXPONENTS]; 2], 0, self.list.len());
+        for row in 0..self.tile.len {
+            let mut pair = self.derivatives(job, margins, tree.output, row as usize);
+            if !tree.rows.is_idle() {
+                let factor =
+                    pair.map(|it| tree.rows.factor(self.tile.start + u64::from(row), it[0]));
+                pair = pair
+                    .zip(factor.filter(|&it| it != 0.0))
+                    .map(|(pair, by)| pair.map(|it| it * by));
+            }
+            let Some(pair) = pair else {
+                end -= 1;
+                self.list[end].row = row;
+                continue;
+            };
+            (self.gradients[row as usize], self.list[kept].row) = (pair, row);
+            kept += 1;
             counts[0][exponent_of(pair[0]) as usize] += 1;
             counts[1][exponent_of(pair[1]) as usize] += 1;
         }
+        self.spans.clear();
+        self.spans.push(0..kept);
         counts
     }
 
-    pub fn fill_root(&mut self, steps: &Steps, key: u32) {
-        for row in 0..self.tile.len {
-            self.list[row as usize] = Entry { row, packed: pack(self.quantize(row, steps, key)) };
+    pub fn pack_gradients(&mut self, steps: &Steps, key: u32, bits: u32) {
+        for place in self.spans[0].clone() {
+            self.list[place].packed =
+                pack(self.quantize(self.list[place].row, steps, key), packed_limits(bits));
         }
-        self.spans.clear();
-        self.spans.push(0..self.list.len());
     }
 
     /// Divides the rows of each of `parents` between its children.
-    pub fn partition(&mut self, bins: &BinMatrix, nodes: &[Node], parents: Range<usize>) {
+    pub fn partition(&mut self, bins: Bins<'_>, nodes: &[Node], parents: Range<usize>) {
         self.spans.resize(nodes.len(), 0..0);
         for (parent, node) in
             parents.clone().zip(&nodes[parents]).filter(|(_, node)| node.left != 0)
         {
             let span = self.spans[parent].clone();
-            let (column, stride) = bins.column(node.column as usize, self.tile.range());
+            let (column, stride) = bins.strided(node.column as usize, self.tile.range());
             let (list, scratch) = (&mut self.list[span.clone()], &mut self.scratch[..span.len()]);
             let (mut lefts, mut rights) = (0, 0);
             // The bins of a block are read first, so that their cache misses overlap.
@@ -130,7 +182,7 @@ impl Shard {
     }
 
     pub fn add_to_leaf_sums(&self, tree: &GrownTree, sums: &mut [[i128; 2]]) {
-        for (leaf, _) in tree.nodes.iter().enumerate().filter(|(_, node)| node.left == 0) {
+        for (leaf, _) in tree.nodes.iter().enumerate().filter(|(_, node)| node.is_leaf()) {
             let terms = self
                 .rows_of(leaf)
                 .iter()
@@ -139,28 +191,31 @@ impl Shard {
         }
     }
 
-    pub fn add_leaves(&mut self, nodes: &[Node], output: u32) {
-        let margins = &mut self.margins[output as usize * self.list.len()..];
-        for (span, node) in self.spans.iter().zip(nodes).filter(|(_, node)| node.left == 0) {
+    /// Those of a leaf's rows that have any weight.
+    pub fn residuals(
+        &self,
+        leaf: usize,
+        labels: &[f32],
+        margins: &Margins,
+        steps: &Steps,
+    ) -> impl Iterator<Item = Weighted> {
+        let (labels, margins) = (&labels[self.tile.range()], margins.of(0));
+        let rows = self.rows_of(leaf).iter().map(|entry| entry.row as usize);
+        rows.map(|row| (labels[row] - margins[row], steps.weight(self.gradients[row][1])))
+            .filter(|it| it.1 > 0)
+    }
+
+    /// `margins` are those of the tree's output.
+    pub fn add_leaves(&self, bins: Bins<'_>, nodes: &[Node], margins: &mut [f32]) {
+        for (span, node) in self.spans.iter().zip(nodes).filter(|(_, node)| node.is_leaf()) {
             self.list[span.clone()]
                 .iter()
                 .for_each(|entry| margins[entry.row as usize] += node.value);
         }
-    }
-
-    pub fn tally_loss(&self, job: &Job<'_>) -> LossTally {
-        let mut tally = [0; EXPONENTS];
-        let range = self.tile.range();
-        for (row, &label) in job.labels.values[range.clone()].iter().enumerate() {
-            let (margin, normalizer) = match self.normalizers.get(row) {
-                Some(&normalizer) => {
-                    (self.margins[class_index(label) * range.len() + row], normalizer)
-                }
-                None => (self.margins[row], 0.0),
-            };
-            let weight = job.data.weight(range.start + row);
-            job.settings.objective.tally_loss(&mut tally, margin, label, weight, normalizer);
+        for entry in &self.list[self.spans[0].end..] {
+            let row = entry.row as usize;
+            margins[row] +=
+                super::margins::leaf_value(bins, self.tile.range().start + row, nodes, 0);
         }
-        tally
     }
 }

@@ -8,11 +8,14 @@
 //! | numeric split | left child, code column, the last code that goes left, flags |
 //! | categorical split | left child, code column, place of its set, flags and the set's length << 16 |
 //! | set | one bit for each category that goes right |
-//! | directory, at the end | for each tree: its root, its output |
+//! | directory, at the end | for each tree: its root, its column of the results |
+//!
+//! For Shapley values there is no directory, and each tree is followed by its paths.
 
+use super::paths;
 use crate::Result;
 use crate::boost::Model;
-use crate::boost::model::Tree;
+use crate::boost::model::{Source, Tree};
 use crate::device::tiles::narrow;
 
 pub(super) type Record = [u32; 4];
@@ -21,76 +24,147 @@ pub(super) const MISSING_RIGHT: u32 = 1;
 pub(super) const CATEGORICAL: u32 = 2;
 const SET_BITS: usize = 8 * size_of::<Record>();
 /// Bounds an invocation's loops, which a software driver would otherwise cut short.
-const MAX_PAGE_TREES: usize = 1024;
+const MAX_PAGE_TREES: usize = 768;
+
+/// What a walk finds for each row.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Task {
+    /// For each output.
+    Margins,
+    /// For each tree.
+    Leaves,
+    /// For each output and player.
+    Shap,
+}
+
+/// The directory entries or paths that one dispatch serves.
+#[derive(Clone, Copy)]
+pub(super) struct Run {
+    pub first_record: u32,
+    pub last_record: u32,
+    pub count: u32,
+    /// Of an invocation's loops, roughly.
+    pub iterations: u64,
+}
 
 #[derive(Default)]
 pub(super) struct Page {
     pub records: Vec<Record>,
-    /// Where the directory starts.
-    pub directory: usize,
+    pub runs: Vec<Run>,
 }
 
 impl Page {
-    pub fn entries(&self) -> &[Record] {
-        &self.records[self.directory..]
-    }
-
-    /// Appends the directory.
-    fn close(mut self, entries: &mut Vec<Record>) -> Self {
-        self.directory = self.records.len();
-        self.records.append(entries);
-        self
+    /// Appends the directory, if there is one.
+    fn close(mut self, entries: &mut Vec<Record>) -> Result<Self> {
+        if !entries.is_empty() {
+            let (first_record, count) =
+                (narrow("records", self.records.len())?, narrow("trees", entries.len())?);
+            let (last_record, iterations) = (first_record + count - 1, 4 * u64::from(count));
+            self.runs.push(Run { first_record, last_record, count, iterations });
+            self.records.append(entries);
+        }
+        Ok(self)
     }
 }
 
 pub(super) struct Forest<'a> {
-    model: &'a Model,
-    /// The features that some tree tests. A row of codes has these alone.
-    pub features: Vec<usize>,
+    pub model: &'a Model,
+    pub task: Task,
+    /// The signals that some tree tests, ascending. A row of codes has these alone.
+    pub signals: Vec<usize>,
+    /// The features and combinations that they come from, ascending.
+    pub players: Vec<usize>,
+}
+
+fn player_of(model: &Model, signal: usize) -> usize {
+    match model.signals().derived(signal) {
+        Some(derived) if !matches!(derived.source, Source::Combination { .. }) => {
+            derived.features()[0]
+        }
+        _ => signal,
+    }
 }
 
 impl<'a> Forest<'a> {
-    pub fn new(model: &'a Model) -> Self {
-        let mut used = vec![false; model.features().len()];
+    pub fn new(model: &'a Model, task: Task) -> Self {
+        let mut used = vec![false; model.signals().len()];
         for tree in model.trees() {
             tree.splits().for_each(|node| used[tree.feature[node]] = true);
         }
-        Self { model, features: (0..used.len()).filter(|&feature| used[feature]).collect() }
+        let signals: Vec<_> = (0..used.len()).filter(|&signal| used[signal]).collect();
+        let mut players: Vec<_> = signals.iter().map(|&signal| player_of(model, signal)).collect();
+        players.sort_unstable();
+        players.dedup();
+        Self { model, task, signals, players }
     }
 
-    pub fn outputs(&self) -> usize {
-        self.model.base_margins().len()
+    /// The length of a row of results.
+    pub fn width(&self) -> usize {
+        match self.task {
+            Task::Margins => self.model.outputs(),
+            Task::Leaves => self.model.trees().len(),
+            Task::Shap => self.model.outputs() * self.players.len().max(1),
+        }
     }
 
     /// The length of a row of codes: whole words, and at least one.
     pub fn row_codes(&self) -> usize {
-        self.features.len().max(1).next_multiple_of(2)
+        self.signals.len().max(1).next_multiple_of(2)
+    }
+
+    pub fn row_bytes(&self) -> u64 {
+        (self.row_codes() * size_of::<u16>() + self.width() * size_of::<f32>()) as u64
+    }
+
+    /// With its entry in the directory, or its paths.
+    fn records_of(&self, tree: &Tree) -> usize {
+        let sets = tree.category_sets.iter().map(|set| set_length(set).div_ceil(SET_BITS));
+        tree.left.len()
+            + sets.sum::<usize>()
+            + if self.task == Task::Shap { paths::records_of(tree) } else { 1 }
     }
 
     /// The records of the smallest page that holds any one tree.
     pub fn largest_tree(&self) -> u64 {
-        self.model.trees().iter().map(records_of).max().unwrap_or(0).max(2) as u64
+        self.model.trees().iter().map(|tree| self.records_of(tree)).max().unwrap_or(0).max(2) as u64
     }
 
-    /// Pages of up to `capacity` records. Each output's trees come in the order of training,
-    /// after a lone leaf with its base margin, so the sum is the same however they are paged.
+    /// Pages of up to `capacity` records. Each output's trees come in the order of training, for
+    /// margins after a lone leaf with the base margin, so a sum is the same however they are paged.
     pub fn pages(&self, capacity: u64) -> Result<Vec<Page>> {
         let (mut pages, mut page, mut entries) = (Vec::new(), Page::default(), Vec::new());
-        for (output, &margin) in (0..).zip(self.model.base_margins()) {
+        for (output, &margin) in self.model.base_margins().iter().enumerate() {
             let base = Tree { left: vec![0], value: vec![margin], ..Tree::default() };
-            let trees = self.model.trees().iter().skip(output as usize).step_by(self.outputs());
-            for tree in [&base].into_iter().chain(trees) {
-                let records = page.records.len() + entries.len() + records_of(tree);
-                if !entries.is_empty()
+            let trees =
+                self.model.trees().iter().enumerate().skip(output).step_by(self.model.outputs());
+            for (number, tree) in
+                (self.task == Task::Margins).then_some((0, &base)).into_iter().chain(trees)
+            {
+                let records = page.records.len() + entries.len() + self.records_of(tree);
+                if !page.records.is_empty()
                     && (records as u64 > capacity || entries.len() == MAX_PAGE_TREES)
                 {
-                    pages.push(std::mem::take(&mut page).close(&mut entries));
+                    pages.push(std::mem::take(&mut page).close(&mut entries)?);
                 }
-                entries.push([narrow("records", page.records.len())?, output, 0, 0]);
+                let root = page.records.len();
                 self.pack(tree, &mut page.records)?;
+                if self.task == Task::Shap {
+                    let place = |signal| {
+                        self.players.partition_point(|&it| it < player_of(self.model, signal))
+                    };
+                    paths::pack(
+                        tree,
+                        root,
+                        |signal| output * self.players.len() + place(signal),
+                        &mut page,
+                    )?;
+                } else {
+                    let column = if self.task == Task::Leaves { number } else { output };
+                    entries.push([narrow("records", root)?, narrow("trees", column)?, 0, 0]);
+                }
             }
         }
-        pages.push(page.close(&mut entries));
+        pages.push(page.close(&mut entries)?);
         Ok(pages)
     }
 
@@ -100,15 +174,15 @@ impl<'a> Forest<'a> {
         for node in tree.splits() {
             let (feature, mut test) = (tree.feature[node], tree.test[node]);
             let mut flags = u32::from(tree.missing_right[node]) * MISSING_RIGHT;
-            if self.model.features()[feature].categories().is_some() {
+            if self.model.signals().categories(feature).is_some() {
                 let set = &tree.category_sets[test];
                 test = records.len();
-                flags = CATEGORICAL | narrow("categories", set_length(set))? << 16;
+                flags |= CATEGORICAL | narrow("categories", set_length(set))? << 16;
                 records.resize(test + set_length(set).div_ceil(SET_BITS), [0; 4]);
                 let words = records[test..].as_flattened_mut();
                 set.iter().for_each(|code| words[code / 32] |= 1 << (code % 32));
             }
-            let column = self.features.partition_point(|&other| other < feature);
+            let column = self.signals.partition_point(|&other| other < feature);
             let [left, column, test] =
                 [root + tree.left[node], column, test].map(|place| narrow("records", place));
             records[root + node] = [left?, column?, test?, flags];
@@ -119,10 +193,4 @@ impl<'a> Forest<'a> {
 
 fn set_length(set: &[usize]) -> usize {
     set.iter().max().map_or(0, |last| last + 1)
-}
-
-/// With its entry in the directory.
-fn records_of(tree: &Tree) -> usize {
-    1 + tree.left.len()
-        + tree.category_sets.iter().map(|set| set_length(set).div_ceil(SET_BITS)).sum::<usize>()
 }

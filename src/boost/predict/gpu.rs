@@ -2,8 +2,11 @@
 
 use std::collections::VecDeque;
 
-use super::forest::{CATEGORICAL, Forest, MISSING_RIGHT, Page, Record};
-use super::{NAME, TILE_BYTES, Walker};
+use ndarray::{Array2, ShapeBuilder};
+
+use super::forest::{CATEGORICAL, Forest, MISSING_RIGHT, Page, Record, Task};
+use super::paths::gauss_legendre;
+use super::run::{NAME, TILE_BYTES, Walker};
 use crate::Result;
 use crate::boost::MAX_DEPTH;
 use crate::boost::dataset::encoder::MISSING_CODE;
@@ -12,21 +15,30 @@ use crate::device::gpu::{Buffer, Gpu, Kernel, Pager, Paging, Stream, Ticket, Wor
 use crate::device::tiles::{Tiling, narrow};
 
 const THREADS: u32 = 256;
-/// Walking one row through one tree takes about as long as this many histogram cells.
-const TREE_COST: u64 = 16;
+/// An iteration of a run takes about as long as this many histogram cells.
+const ITERATION_COST: u64 = 4;
 
 shared_struct! {
     struct PredictParams {
         rows: u32,
         words_per_row: u32,
-        outputs: u32,
-        directory: u32,
-        trees: u32,
+        width: u32,
+        /// Whether it finds the leaves' numbers, and not their sum.
+        leaves: u32,
+        // As in `Run`.
+        first_record: u32,
+        count: u32,
     }
 }
 
-pub(crate) fn shader() -> Shader {
-    Shader::new(wgsl!("boost/predict"))
+#[cfg(feature = "internals")]
+pub(crate) fn shaders() -> [Shader; 2] {
+    [Task::Margins, Task::Shap].map(shader)
+}
+
+fn shader(task: Task) -> Shader {
+    Shader::new(if task == Task::Shap { wgsl!("boost/shap") } else { wgsl!("boost/predict") })
+        .importable(&[wgsl!("boost/walk")])
         .constant("THREADS", THREADS)
         .constant("MAX_DEPTH", MAX_DEPTH)
         .constant("MISSING_CODE", MISSING_CODE.into())
@@ -40,6 +52,8 @@ pub(super) struct GpuWalker<'a> {
     kernel: Kernel,
     params: PredictParams,
     memory: Memory,
+    /// The rules of integration, if it finds Shapley values.
+    points: Option<Buffer<[f32; 2]>>,
     tickets: VecDeque<Ticket<f32>>,
 }
 
@@ -49,18 +63,20 @@ struct Memory {
     paging: Paging,
     pager: Pager<Record>,
     codes: Buffer<[u16; 2]>,
-    margins: Buffer<f32>,
+    /// Row after row; but Shapley values column after column.
+    results: Buffer<f32>,
 }
 
 impl Memory {
     /// The trees get up to half of the allowance, and a tile of rows the rest.
     async fn allocate(gpu: &Gpu, forest: &Forest<'_>, rows: u64, allowance: u64) -> Result<Self> {
-        let (row_bytes, record_bytes) = (super::row_bytes(forest), Buffer::<Record>::bytes(1));
+        let (row_bytes, record_bytes) = (forest.row_bytes(), Buffer::<Record>::bytes(1));
         let for_pages =
             (allowance / 2).min(allowance - row_bytes).max(forest.largest_tree() * record_bytes);
         let pages = forest.pages((for_pages / 4).min(gpu.limits().buffer_bytes) / record_bytes)?;
         let page_records = pages.iter().map(|page| page.records.len() as u64).max().unwrap_or(1);
-        let page_trees = pages.iter().map(|page| page.entries().len() as u64).max().unwrap_or(1);
+        let iterations =
+            pages.iter().flat_map(|page| &page.runs).map(|run| run.iterations).max().unwrap_or(1);
         let paging = Paging::within(
             Tiling::by_length(pages.len() as u64, 1),
             page_records * record_bytes,
@@ -69,7 +85,7 @@ impl Memory {
 
         let tiling = Tiling::new("one row", rows, row_bytes, gpu.limits())?
             .at_most((allowance - for_pages).min(TILE_BYTES) / row_bytes)
-            .at_most((gpu.submission_cost() / (page_trees * TREE_COST)).max(THREADS.into()))
+            .at_most((gpu.submission_cost() / (iterations * ITERATION_COST)).max(THREADS.into()))
             .at_most(gpu.limits().tile_rows);
         let tile_rows = u64::from(tiling.per_tile());
         Ok(Self {
@@ -78,24 +94,33 @@ impl Memory {
             paging,
             pager: Pager::new(gpu, "trees", paging, page_records).await?,
             codes: gpu.allocate("codes", tile_rows * forest.row_codes() as u64 / 2).await?,
-            margins: gpu.allocate("margins", tile_rows * forest.outputs() as u64).await?,
+            results: gpu.allocate("results", tile_rows * forest.width() as u64).await?,
         })
     }
 }
 
 impl<'a> GpuWalker<'a> {
     pub async fn new(gpu: &'a Gpu, forest: &Forest<'_>, rows: u64) -> Result<Self> {
-        let least_bytes = Buffer::<Record>::bytes(forest.largest_tree()) + super::row_bytes(forest);
-        let stream = gpu.stream(NAME, least_bytes).await?;
+        let least_bytes = Buffer::<Record>::bytes(forest.largest_tree()) + forest.row_bytes();
+        let rules = if forest.task == Task::Shap { gauss_legendre() } else { Vec::new() };
+        let mut stream = gpu.stream(NAME, least_bytes + size_of_val(&rules[..]) as u64).await?;
+        let mut points = None;
+        if !rules.is_empty() {
+            stream
+                .upload(points.insert(gpu.allocate("rules", rules.len() as u64).await?), 0, &rules)
+                .await?;
+        }
         let allocate = |allowance| Memory::allocate(gpu, forest, rows, allowance);
         Ok(Self {
             stream,
-            kernel: gpu.kernel(&shader()).await?,
+            kernel: gpu.kernel(&shader(forest.task)).await?,
             params: PredictParams {
                 words_per_row: narrow("features", forest.row_codes() / 2)?,
-                outputs: narrow("classes", forest.outputs())?,
+                width: narrow("results", forest.width())?,
+                leaves: (forest.task == Task::Leaves).into(),
                 ..PredictParams::default()
             },
+            points,
             memory: gpu.fit(least_bytes, allocate).await?,
             tickets: VecDeque::new(),
         })
@@ -107,41 +132,49 @@ impl Walker for GpuWalker<'_> {
         self.memory.tile_rows
     }
 
-    async fn walk(&mut self, codes: &[u16]) -> Result<()> {
+    async fn walk(&mut self, codes: &[u16], start: Option<Vec<f32>>) -> Result<()> {
         let Self { stream, memory, .. } = self;
         let words = codes.as_chunks().0;
         let rows = narrow("rows", words.len() / self.params.words_per_row as usize)?;
-        let (margins, status) = (u64::from(rows) * u64::from(self.params.outputs), stream.status());
+        let (results, status) = (u64::from(rows) * u64::from(self.params.width), stream.status());
         stream.upload(&memory.codes, 0, words).await?;
-        stream.clear(&memory.margins, margins);
-        for (tile, page) in memory.paging.tiling.tiles().zip(&memory.pages) {
-            let (buffer, stale) = memory.pager.page(tile);
-            if stale {
-                stream.upload(&buffer, 0, &page.records).await?;
-            }
-            let (directory, trees) =
-                (narrow("records", page.directory)?, narrow("trees", page.entries().len())?);
-            let params = PredictParams { rows, directory, trees, ..self.params };
-            let cost = u64::from(rows) * u64::from(trees) * TREE_COST;
-            let work = Work { workgroups: rows.div_ceil(THREADS).into(), cost };
-            stream
-                .dispatch(
-                    &self.kernel,
-                    &params,
-                    &[&memory.codes, &buffer, &memory.margins, &status],
-                    work,
-                )
-                .await?;
+        match start {
+            Some(start) => stream.upload(&memory.results, 0, &start).await?,
+            None => stream.clear(&memory.results, results),
         }
-        self.tickets.push_back(stream.download(&memory.margins, margins).await?);
+        for (tile, page) in memory.paging.tiling.tiles().zip(&memory.pages) {
+            let (records, stale) = memory.pager.page(tile);
+            if stale {
+                stream.upload(&records, 0, &page.records).await?;
+            }
+            let buffers = match &self.points {
+                Some(points) => [&*memory.codes, &records, points, &memory.results],
+                None => [&*memory.codes, &records, &memory.results, &status],
+            };
+            for run in &page.runs {
+                let params = PredictParams {
+                    rows,
+                    first_record: run.first_record,
+                    count: run.count,
+                    ..self.params
+                };
+                let cost = u64::from(rows) * run.iterations * ITERATION_COST;
+                let work = Work { workgroups: rows.div_ceil(THREADS).into(), cost };
+                stream.dispatch(&self.kernel, &params, &buffers, work).await?;
+            }
+        }
+        self.tickets.push_back(stream.download(&memory.results, results).await?);
         stream.submit().await
     }
 
-    async fn next_margins(&mut self, wait: bool) -> Result<Option<Vec<f32>>> {
-        match self.tickets.pop_front_if(|ticket| wait || self.stream.has_arrived(ticket)) {
-            Some(ticket) => self.stream.take(ticket).await.map(Some),
-            None => Ok(None),
-        }
+    async fn next_results(&mut self, wait: bool) -> Result<Option<Array2<f32>>> {
+        let Some(ticket) = self.tickets.pop_front_if(|it| wait || self.stream.has_arrived(it))
+        else {
+            return Ok(None);
+        };
+        let (results, width) = (self.stream.take(ticket).await?, self.params.width as usize);
+        let shape = (results.len() / width, width).set_f(self.points.is_some());
+        Ok(Some(Array2::from_shape_vec(shape, results).expect("the rows are whole")))
     }
 
     async fn close(self) -> Result<()> {

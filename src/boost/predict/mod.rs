@@ -1,43 +1,22 @@
 //! Prediction. The host turns raw values into 16-bit codes, by the comparisons that training used,
 //! and a back end walks the trees on those, so every device takes the same path through a tree.
 
+mod codes;
 mod forest;
 pub(crate) mod gpu;
 mod native;
+mod paths;
+mod run;
 
-use ndarray::Array2;
-use rayon::prelude::*;
+use ndarray::{Array2, Array3, ArrayView1, ArrayView2, s};
 
-use super::dataset::encoder::{BLOCK_ROWS, Encoder};
-use super::{Model, Objective};
-use crate::data::{Chunk, ColumnKind, Columns};
-use crate::device::tiles::{Tile, Tiling, host_index};
-use crate::progress::Monitor;
-use crate::{Device, Error, Result, Rows, Stage};
-use forest::Forest;
-use gpu::GpuWalker;
-use native::NativeWalker;
-
-const NAME: &str = "predicting with this model";
-/// A tile's codes and margins. The host encodes the next tile while the device walks this one.
-const TILE_BYTES: u64 = 24 << 20;
-
-/// The seam to the two back ends.
-trait Walker {
-    fn tile_rows(&self) -> u64;
-
-    /// Starts on one tile of codes, row after row.
-    async fn walk(&mut self, codes: &[u16]) -> Result<()>;
-
-    /// The margins of the oldest tile not yet taken, if they are ready or `wait` is set.
-    async fn next_margins(&mut self, wait: bool) -> Result<Option<Vec<f32>>>;
-
-    async fn close(self) -> Result<()>;
-}
-
-fn row_bytes(forest: &Forest<'_>) -> u64 {
-    (forest.row_codes() * size_of::<u16>() + forest.outputs() * size_of::<f32>()) as u64
-}
+use super::objective::Link;
+use super::{Model, Objective, single};
+use crate::data::ColumnKind;
+use crate::device::tiles::host_index;
+use crate::{Device, Error, Result, Rows, host_memory};
+use forest::{Forest, Task};
+use run::run;
 
 impl Model {
     /// Predicts each row. The result has one column for a number, one with the probability of the
@@ -50,36 +29,136 @@ impl Model {
         device.block_on(self.predict_async(device, rows.into()))
     }
 
+    /// Predicts rows whose margins start from `base_margins`, which has a column for each output.
+    #[cfg(not(target_arch = "wasm32"))]
+    pub fn predict_from<'a>(
+        &self,
+        device: &Device,
+        rows: impl Into<Rows<'a>>,
+        base_margins: ArrayView2<'_, f32>,
+    ) -> Result<Array2<f32>> {
+        device.block_on(self.predict_from_async(device, rows.into(), base_margins))
+    }
+
+    /// The sums of the trees, before the objective's link turns them into predictions.
+    #[cfg(not(target_arch = "wasm32"))]
+    pub fn margins<'a>(&self, device: &Device, rows: impl Into<Rows<'a>>) -> Result<Array2<f32>> {
+        device.block_on(self.margins_async(device, rows.into()))
+    }
+
+    /// For each row and tree, the number of the node that the row ends in.
+    #[cfg(not(target_arch = "wasm32"))]
+    pub fn leaves<'a>(&self, device: &Device, rows: impl Into<Rows<'a>>) -> Result<Array2<u32>> {
+        device.block_on(self.leaves_async(device, rows.into()))
+    }
+
+    /// Exact TreeSHAP: for each row and output, what each feature adds to the margin, and last the
+    /// mean margin. They sum to the row's margin.
+    ///
+    /// A combination of categories is one player, whose value its two features share equally.
+    #[cfg(not(target_arch = "wasm32"))]
+    pub fn shap_values<'a>(
+        &self,
+        device: &Device,
+        rows: impl Into<Rows<'a>>,
+    ) -> Result<Array3<f32>> {
+        device.block_on(self.shap_values_async(device, rows.into()))
+    }
+
     /// The async twin of [`Model::predict`]. On the CPU the work happens while the future is polled.
     pub async fn predict_async<'a>(
         &self,
         device: &Device,
         rows: impl Into<Rows<'a>>,
     ) -> Result<Array2<f32>> {
-        let (rows, forest) = (rows.into(), Forest::new(self));
-        let columns = rows.columns();
-        let places = self.find_features(&rows, &columns)?;
-        let encoder = |&feature: &usize| Encoder::new(&self.features()[feature], places[feature]);
-        let encoders: Vec<_> = forest.features.iter().map(encoder).collect();
-        let mut job = Prediction {
-            device,
-            objective: self.objective(),
-            outputs: forest.outputs(),
-            row_codes: forest.row_codes(),
-            encoders,
-            monitor: device.monitor(Stage::Predicting, rows.len())?,
-            results: Array2::zeros((host_index(rows.len()), forest.outputs())),
-            done: 0,
+        let rows = rows.into();
+        let start = self.read_base_margins(&rows)?;
+        self.sum_trees(device, &rows, start.as_ref().map(|it| it.view()), self.objective().link())
+            .await
+    }
+
+    /// The async twin of [`Model::predict_from`].
+    pub async fn predict_from_async<'a>(
+        &self,
+        device: &Device,
+        rows: impl Into<Rows<'a>>,
+        base_margins: ArrayView2<'_, f32>,
+    ) -> Result<Array2<f32>> {
+        let rows = rows.into();
+        let (given, expected) = (base_margins.dim(), (host_index(rows.len()), self.outputs()));
+        Error::require(
+            given == expected,
+            "the shape of the base margins",
+            format!("{expected:?}"),
+            format!("{given:?}"),
+        )?;
+        self.sum_trees(device, &rows, Some(base_margins), self.objective().link()).await
+    }
+
+    /// The async twin of [`Model::margins`].
+    pub async fn margins_async<'a>(
+        &self,
+        device: &Device,
+        rows: impl Into<Rows<'a>>,
+    ) -> Result<Array2<f32>> {
+        let rows = rows.into();
+        let start = self.read_base_margins(&rows)?;
+        self.sum_trees(device, &rows, start.as_ref().map(|it| it.view()), Link::Identity).await
+    }
+
+    /// The async twin of [`Model::leaves`].
+    pub async fn leaves_async<'a>(
+        &self,
+        device: &Device,
+        rows: impl Into<Rows<'a>>,
+    ) -> Result<Array2<u32>> {
+        #[expect(clippy::cast_possible_truncation, reason = "it is a whole number below 2^24")]
+        let finish = |found: ArrayView1<'_, f32>, row: &mut [u32]| {
+            row.iter_mut().zip(found).for_each(|(leaf, &found)| *leaf = found as u32);
         };
-        match device.gpu() {
-            Some(gpu) => job.run(GpuWalker::new(gpu, &forest, rows.len()).await?, &rows).await?,
-            None => job.run(NativeWalker::new(device, &forest, rows.len())?, &rows).await?,
+        run(
+            device,
+            &Forest::new(self, Task::Leaves),
+            &rows.into(),
+            None,
+            (self.trees().len(), finish),
+        )
+        .await
+    }
+
+    /// The async twin of [`Model::shap_values`].
+    pub async fn shap_values_async<'a>(
+        &self,
+        device: &Device,
+        rows: impl Into<Rows<'a>>,
+    ) -> Result<Array3<f32>> {
+        let (rows, forest) = (rows.into(), Forest::new(self, Task::Shap));
+        let (start, means) = (self.read_base_margins(&rows)?, paths::mean_margins(self));
+        let (outputs, features) = (self.outputs(), self.features().len());
+        let sources: Vec<_> = forest.players.iter().map(|&it| self.signals().sources(it)).collect();
+        let finish = |found: ArrayView1<'_, f32>, row: &mut [f32]| {
+            for (output, values) in row.chunks_mut(features + 1).enumerate() {
+                for (sources, found) in
+                    sources.iter().zip(found.slice(s![output * sources.len()..]))
+                {
+                    sources
+                        .iter()
+                        .for_each(|&feature| values[feature] += found / sources.len() as f32);
+                }
+                values[features] = means[output];
+            }
+        };
+        let values = run(device, &forest, &rows, None, (outputs * (features + 1), finish)).await?;
+        let shape = (values.nrows(), outputs, features + 1);
+        let mut values = values.into_shape_with_order(shape).expect("the sizes agree");
+        if let Some(start) = start {
+            values.slice_mut(s![.., .., features]).scaled_add(1.0, &start);
         }
-        Ok(job.results)
+        Ok(values)
     }
 
     /// The most probable class, given one row of a prediction. `None` for regression.
-    pub fn class_of(&self, prediction: ndarray::ArrayView1<'_, f32>) -> Option<&str> {
+    pub fn class_of(&self, prediction: ArrayView1<'_, f32>) -> Option<&str> {
         let class = match self.objective() {
             Objective::Binary => usize::from(*prediction.first()? > 0.5),
             // The first of equals wins.
@@ -88,90 +167,57 @@ impl Model {
         self.classes().get(class).map(String::as_str)
     }
 
-    /// The table's column for each feature.
-    fn find_features(&self, rows: &Rows<'_>, columns: &Columns) -> Result<Vec<usize>> {
-        let features = self.features();
-        let by_name = !rows.is_matrix();
-        if !by_name && columns.len() != features.len() {
-            let (given, expected) = (columns.len(), features.len());
+    async fn sum_trees(
+        &self,
+        device: &Device,
+        rows: &Rows<'_>,
+        start: Option<ArrayView2<'_, f32>>,
+        link: Link,
+    ) -> Result<Array2<f32>> {
+        if let Some(((row, _), _)) =
+            start.iter().flat_map(|it| it.indexed_iter()).find(|it| !it.1.is_finite())
+        {
             return Err(Error::Data(format!(
-                "the array has {given} columns, but the model has {expected} features"
+                "{}: the base margin is missing or infinite",
+                rows.locate(row as u64)
             )));
         }
-        let find = |(place, feature): (usize, &super::Feature)| {
-            let column = if by_name { columns.find(feature.name())? } else { place };
-            let kind =
-                if feature.categories().is_some() { ColumnKind::Text } else { ColumnKind::Number };
-            columns.readable_as(column, kind).map(|_| column)
+        let finish = |margins: ArrayView1<'_, f32>, row: &mut [f32]| {
+            row.iter_mut().zip(margins).for_each(|(to, &margin)| *to = margin);
+            link.apply(row);
         };
-        features.iter().enumerate().map(find).collect()
+        run(device, &Forest::new(self, Task::Margins), rows, start, (self.outputs(), finish)).await
     }
-}
 
-struct Prediction<'a> {
-    device: &'a Device,
-    objective: Objective,
-    outputs: usize,
-    row_codes: usize,
-    encoders: Vec<Encoder<'a>>,
-    monitor: Monitor,
-    results: Array2<f32>,
-    /// The values of `results` that are filled in.
-    done: usize,
-}
-
-impl Prediction<'_> {
-    async fn run(&mut self, mut walker: impl Walker, rows: &Rows<'_>) -> Result<()> {
-        let mut codes = Vec::new();
-        let wanted = Encoder::wanted(&self.encoders, rows.columns().len());
+    /// From the model's columns for them, if it has such.
+    fn read_base_margins(&self, rows: &Rows<'_>) -> Result<Option<Array2<f32>>> {
+        if self.base_margin_columns().is_empty() {
+            return Ok(None);
+        }
+        let columns = rows.columns();
+        let (mut wanted, mut places) = (vec![None; columns.len()], Vec::new());
+        for name in self.base_margin_columns() {
+            let place = columns.find(name)?;
+            wanted[place] = Some(columns.readable_as(place, ColumnKind::Number)?);
+            places.push(place);
+        }
+        let (mut margins, mut values) = (zeros(host_index(rows.len()), places.len())?, Vec::new());
         for chunk in rows.chunks(&wanted)? {
             let chunk = chunk?;
-            for tile in
-                Tiling::by_length(chunk.range().len() as u64, walker.tile_rows()).balanced().tiles()
-            {
-                self.encode(&chunk, tile, &mut codes);
-                walker.walk(&codes).await?;
-                self.collect(&mut walker, false).await?;
+            values.resize(chunk.range().len(), 0.0);
+            for (output, &place) in places.iter().enumerate() {
+                chunk.numbers(place, 0..values.len(), &mut values);
+                chunk
+                    .range()
+                    .zip(&values)
+                    .for_each(|(row, &value)| margins[[row, output]] = single(value));
             }
         }
-        self.collect(&mut walker, true).await?;
-        walker.close().await
+        Ok(Some(margins))
     }
+}
 
-    fn encode(&self, chunk: &Chunk<'_>, tile: Tile, codes: &mut Vec<u16>) {
-        let (encoders, row_codes) = (&self.encoders, self.row_codes);
-        codes.resize(tile.len as usize * row_codes, 0);
-        let encode_block = |(index, block): (usize, &mut [u16])| {
-            let first = tile.range().start + index * BLOCK_ROWS;
-            let mut column = [0; BLOCK_ROWS];
-            for (place, encoder) in encoders.iter().enumerate() {
-                encoder.encode(chunk, first..first + block.len() / row_codes, &mut column);
-                block
-                    .chunks_exact_mut(row_codes)
-                    .zip(&column)
-                    .for_each(|(row, &code)| row[place] = code);
-            }
-        };
-        self.device.threads().run(|| {
-            codes.par_chunks_mut(BLOCK_ROWS * row_codes).enumerate().for_each(encode_block)
-        });
-    }
-
-    async fn collect(&mut self, walker: &mut impl Walker, wait: bool) -> Result<()> {
-        while let Some(margins) = walker.next_margins(wait).await? {
-            let (objective, outputs) = (self.objective, self.outputs);
-            let results = self.results.as_slice_mut().expect("a new array is contiguous");
-            let rows =
-                results[self.done..].par_chunks_mut(outputs).zip(margins.par_chunks(outputs));
-            self.device.threads().run(|| {
-                rows.with_min_len(1024).for_each(|(row, margins)| {
-                    row.copy_from_slice(margins);
-                    objective.link(row);
-                });
-            });
-            self.done += margins.len();
-            self.monitor.advance((margins.len() / outputs) as u64, None)?;
-        }
-        Ok(())
-    }
+fn zeros<T: bytemuck::Pod>(rows: usize, columns: usize) -> Result<Array2<T>> {
+    let values = host_memory::zeroed("predictions", rows.saturating_mul(columns))?;
+    Ok(Array2::from_shape_vec((rows, columns), values).expect("the sizes agree"))
 }

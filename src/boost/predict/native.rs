@@ -1,9 +1,12 @@
-//! Walks the trees on the host's cores, as `shaders/boost/predict.wgsl` does.
+//! Walks the trees on the host's cores, as `shaders/boost/predict.wgsl` and `shap.wgsl` do.
 
+use ndarray::Array2;
 use rayon::prelude::*;
 
-use super::forest::{CATEGORICAL, Forest, MISSING_RIGHT, Page, Record};
-use super::{TILE_BYTES, Walker};
+use super::forest::{CATEGORICAL, Forest, MISSING_RIGHT, Page, Record, Run, Task};
+use super::paths::gauss_legendre;
+use super::run::{NAME, TILE_BYTES, Walker};
+use crate::boost::MAX_DEPTH;
 use crate::boost::dataset::encoder::MISSING_CODE;
 use crate::device::budget::Reservation;
 use crate::device::threads::Threads;
@@ -11,14 +14,20 @@ use crate::{Device, Result};
 
 /// Rows that go through a tree together, a level at a time, so that their loads overlap.
 const BLOCK_ROWS: usize = 64;
+/// The rows whose Shapley values are worked out side by side, in loops that vectorise.
+const LANES: usize = 16;
+/// A tile takes about this many steps for each thread, so that a job can be cancelled soon.
+const TILE_ITERATIONS: u64 = 1 << 27;
 
 pub(super) struct NativeWalker<'a> {
     threads: &'a Threads,
+    task: Task,
     pages: Vec<Page>,
+    points: Vec<[f32; 2]>,
     row_codes: usize,
-    outputs: usize,
+    width: usize,
     tile_rows: u64,
-    margins: Option<Vec<f32>>,
+    results: Option<Vec<f32>>,
     _reservation: Reservation,
 }
 
@@ -26,56 +35,115 @@ impl<'a> NativeWalker<'a> {
     pub fn new(device: &'a Device, forest: &Forest<'_>, rows: u64) -> Result<Self> {
         let pages = forest.pages(u32::MAX.into())?;
         let page_bytes: u64 = pages.iter().map(|page| size_of_val(&page.records[..]) as u64).sum();
-        let row_bytes = super::row_bytes(forest);
+        let iterations: u64 =
+            pages.iter().flat_map(|page| &page.runs).map(|run| run.iterations).sum();
+        let quick = (TILE_ITERATIONS / iterations.max(1)).max(BLOCK_ROWS as u64)
+            * device.threads().count() as u64;
         let spare = device.budget().available().saturating_sub(page_bytes).min(TILE_BYTES);
-        let tile_rows = (spare / row_bytes).min(device.limits().tile_rows).min(rows).max(1);
+        let tile_rows =
+            (spare / forest.row_bytes()).min(device.limits().tile_rows).min(quick).min(rows).max(1);
         Ok(Self {
             _reservation: device
                 .budget()
-                .reserve(super::NAME, page_bytes + tile_rows * row_bytes)?,
+                .reserve(NAME, page_bytes + tile_rows * forest.row_bytes())?,
             threads: device.threads(),
+            task: forest.task,
             pages,
+            points: if forest.task == Task::Shap { gauss_legendre() } else { Vec::new() },
             row_codes: forest.row_codes(),
-            outputs: forest.outputs(),
+            width: forest.width(),
             tile_rows,
-            margins: None,
+            results: None,
         })
     }
 
-    fn walk_block(&self, codes: &[u16], margins: &mut [f32]) {
+    fn walk_trees(&self, records: &[Record], run: Run, codes: &[u16], results: &mut [f32]) {
         let mut places = [0; BLOCK_ROWS];
-        let places = &mut places[..margins.len() / self.outputs];
-        for page in &self.pages {
-            for &[root, output, ..] in page.entries() {
-                places.fill(root);
-                while step(&page.records, places, codes, self.row_codes) {}
-                for (&place, margins) in places.iter().zip(margins.chunks_exact_mut(self.outputs)) {
-                    margins[output as usize] += f32::from_bits(page.records[place as usize][1]);
-                }
+        let places = &mut places[..results.len() / self.width];
+        for &[root, column, ..] in &records[run.first_record as usize..=run.last_record as usize] {
+            places.fill(root);
+            while step(records, places, codes, self.row_codes) {}
+            for (&place, results) in places.iter().zip(results.chunks_exact_mut(self.width)) {
+                results[column as usize] += match self.task {
+                    Task::Leaves => (place - root) as f32,
+                    _ => f32::from_bits(records[place as usize][1]),
+                };
             }
         }
     }
+
+    /// For up to [`LANES`] rows.
+    fn walk_paths(&self, records: &[Record], run: Run, codes: &[u16], results: &mut [f32]) {
+        const MOST: usize = MAX_DEPTH as usize;
+        let (mut follows, mut products) = ([[0.0_f32; LANES]; MOST], [[0.0_f32; LANES]; MOST / 2]);
+        let mut at = run.first_record as usize;
+        for _ in 0..run.count {
+            let [steps, players, value, next] = records[at];
+            let (steps, rest) = records[at + 1..].split_at(steps as usize);
+            let players = &rest[..players as usize];
+            follows[..players.len()].fill([1.0; LANES]);
+            for &[split, right, player, _] in steps {
+                for (follows, codes) in
+                    follows[player as usize].iter_mut().zip(codes.chunks_exact(self.row_codes))
+                {
+                    *follows *= f32::from(
+                        u32::from(goes_right(records, records[split as usize], codes)) == right,
+                    );
+                }
+            }
+            let count = players.len().div_ceil(2);
+            let points = &self.points[count * (count - 1) / 2..][..count];
+            let factors = |player: usize, point: f32| {
+                let share = f32::from_bits(players[player][1]);
+                follows[player].map(|follows| share + (follows - share) * point)
+            };
+            for (product, &[point, weight]) in products.iter_mut().zip(points) {
+                let multiply =
+                    |all: [f32; LANES], player| lanes(all, factors(player, point), |a, b| a * b);
+                *product = (0..players.len()).fold([weight; LANES], multiply);
+            }
+            for (player, &[column, share, ..]) in players.iter().enumerate() {
+                let others = products
+                    .iter()
+                    .zip(points)
+                    .map(|(&all, it)| lanes(all, factors(player, it[0]), |a, b| a / b.max(1e-30)));
+                let integrals =
+                    others.fold([0.0; LANES], |sums, terms| lanes(sums, terms, |a, b| a + b));
+                let rows = results.chunks_exact_mut(self.width).zip(follows[player]).zip(integrals);
+                for ((results, follows), integral) in rows {
+                    results[column as usize] +=
+                        f32::from_bits(value) * (follows - f32::from_bits(share)) * integral;
+                }
+            }
+            at = next as usize;
+        }
+    }
+}
+
+fn lanes(a: [f32; LANES], b: [f32; LANES], combine: impl Fn(f32, f32) -> f32) -> [f32; LANES] {
+    std::array::from_fn(|lane| combine(a[lane], b[lane]))
+}
+
+#[inline]
+fn goes_right(records: &[Record], [_, column, test, flags]: Record, codes: &[u16]) -> bool {
+    let code = u32::from(codes[column as usize]);
+    let is_missing = code == u32::from(MISSING_CODE);
+    if flags & CATEGORICAL != 0 && !is_missing {
+        return code < flags >> 16
+            && records[test as usize..].as_flattened()[code as usize / 32] >> (code % 32) & 1 == 1;
+    }
+    (!is_missing & (code > test)) | (is_missing & (flags & MISSING_RIGHT != 0))
 }
 
 /// Moves each row one level down, and returns whether any was not yet in a leaf.
 fn step(records: &[Record], places: &mut [u32], codes: &[u16], row_codes: usize) -> bool {
     let mut moved = false;
     for (place, codes) in places.iter_mut().zip(codes.chunks_exact(row_codes)) {
-        let [left, column, test, flags] = records[*place as usize];
-        if left == 0 {
-            continue;
+        let node @ [left, ..] = records[*place as usize];
+        if left != 0 {
+            *place = left + u32::from(goes_right(records, node, codes));
+            moved = true;
         }
-        let code = u32::from(codes[column as usize]);
-        let right = if flags & CATEGORICAL != 0 {
-            code < flags >> 16
-                && records[test as usize..].as_flattened()[code as usize / 32] >> (code % 32) & 1
-                    == 1
-        } else {
-            // The missing code is above every test.
-            (code > test) & ((code != u32::from(MISSING_CODE)) | (flags & MISSING_RIGHT != 0))
-        };
-        *place = left + u32::from(right);
-        moved = true;
     }
     moved
 }
@@ -85,18 +153,29 @@ impl Walker for NativeWalker<'_> {
         self.tile_rows
     }
 
-    async fn walk(&mut self, codes: &[u16]) -> Result<()> {
-        let mut margins = vec![0.0; codes.len() / self.row_codes * self.outputs];
-        let blocks = codes
-            .par_chunks(BLOCK_ROWS * self.row_codes)
-            .zip(margins.par_chunks_mut(BLOCK_ROWS * self.outputs));
-        self.threads.run(|| blocks.for_each(|(codes, margins)| self.walk_block(codes, margins)));
-        self.margins = Some(margins);
+    async fn walk(&mut self, codes: &[u16], start: Option<Vec<f32>>) -> Result<()> {
+        let mut results =
+            start.unwrap_or_else(|| vec![0.0; codes.len() / self.row_codes * self.width]);
+        let rows = if self.task == Task::Shap { LANES } else { BLOCK_ROWS };
+        let walk = if self.task == Task::Shap { Self::walk_paths } else { Self::walk_trees };
+        let blocks =
+            codes.par_chunks(rows * self.row_codes).zip(results.par_chunks_mut(rows * self.width));
+        self.threads.run(|| {
+            blocks.for_each(|(codes, results)| {
+                for page in &self.pages {
+                    page.runs
+                        .iter()
+                        .for_each(|&run| walk(self, &page.records, run, codes, results));
+                }
+            });
+        });
+        self.results = Some(results);
         Ok(())
     }
 
-    async fn next_margins(&mut self, _wait: bool) -> Result<Option<Vec<f32>>> {
-        Ok(self.margins.take())
+    async fn next_results(&mut self, _wait: bool) -> Result<Option<Array2<f32>>> {
+        let shaped = |it: Vec<f32>| Array2::from_shape_vec((it.len() / self.width, self.width), it);
+        Ok(self.results.take().map(|results| shaped(results).expect("the rows are whole")))
     }
 
     async fn close(self) -> Result<()> {

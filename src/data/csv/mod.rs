@@ -66,12 +66,6 @@ impl CsvFile {
         Ok(Self { input, columns, rows })
     }
 
-    /// The different values of a column as they are spelled, missing ones aside. `None` if there
-    /// are more than 100, or there is no such column.
-    pub fn few_values(&self, column: &str) -> Option<Vec<&str>> {
-        self.columns.iter().find(|profile| profile.name == column)?.few_values()
-    }
-
     /// The records after the header.
     fn body(&self) -> Result<Records<'_>> {
         let mut records = self.input.records()?;
@@ -146,6 +140,15 @@ impl BatchSource for CsvFile {
     fn exact_batches(&self, wanted: &[bool]) -> Result<Batches<'_>> {
         let columns = self.columns.iter().zip(wanted);
         self.read(columns.map(|(column, wanted)| wanted.then(|| column.exact_reading())).collect())
+    }
+
+    fn few_values(&self, column: &str) -> Result<Option<Vec<String>>> {
+        let values = self
+            .columns
+            .iter()
+            .find(|profile| profile.name == column)
+            .and_then(Profile::few_values);
+        Ok(values.map(|values| values.into_iter().map(Into::into).collect()))
     }
 
     fn parses_text(&self) -> bool {

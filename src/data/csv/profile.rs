@@ -4,8 +4,7 @@ use std::collections::HashSet;
 
 use super::builder::Reading;
 use super::cell::Cell;
-
-const FEW_VALUES: usize = 100;
+use crate::data::FEW_VALUES;
 
 #[derive(Debug)]
 pub(super) struct Profile {

@@ -111,14 +111,7 @@ impl<T> Deref for Buffer<T> {
 
 /// One buffer for each tile of a [`Tiling`].
 pub(crate) struct TiledBuffer<T> {
-    tiling: Tiling,
     parts: Vec<Buffer<T>>,
-}
-
-impl<T> TiledBuffer<T> {
-    pub fn tiling(&self) -> Tiling {
-        self.tiling
-    }
 }
 
 impl<T> Index<Tile> for TiledBuffer<T> {
@@ -173,7 +166,7 @@ impl Gpu {
         for tile in tiling.tiles() {
             parts.push(self.allocate(what, u64::from(tile.len) * u64::from(per_item)).await?);
         }
-        Ok(TiledBuffer { tiling, parts })
+        Ok(TiledBuffer { parts })
     }
 
     /// A buffer for uploads starts out mapped.

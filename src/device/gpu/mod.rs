@@ -10,6 +10,7 @@ mod ring;
 pub(crate) mod self_test;
 pub(crate) mod shader;
 mod stream;
+mod swap;
 pub(crate) mod timing;
 
 use std::collections::HashMap;
@@ -20,6 +21,7 @@ pub(crate) use buffer::{Buffer, RawBuffer, TiledBuffer};
 pub(crate) use kernel::Kernel;
 pub(crate) use pager::{Pager, Paging};
 pub(crate) use stream::{Stream, Ticket, Work};
+pub(crate) use swap::{Access, Swap};
 
 use super::budget::{self, Budget};
 use super::threads::Threads;
@@ -182,6 +184,11 @@ impl Gpu {
         Ok(Stream::new(self, ring))
     }
 
+    /// The bytes that a job that needs `least_bytes` would first plan with.
+    pub fn allowance(&self, least_bytes: u64) -> u64 {
+        self.budget.available().max(least_bytes)
+    }
+
     /// Calls `allocate` with the bytes that it may plan with, at least `least_bytes`. wgpu does not
     /// tell the free memory, so when the driver refuses a plan it is made again, smaller.
     pub async fn fit<T, F: Future<Output = Result<T>>>(
@@ -189,7 +196,7 @@ impl Gpu {
         least_bytes: u64,
         allocate: impl Fn(u64) -> F,
     ) -> Result<T> {
-        let mut allowance = self.budget.available().max(least_bytes);
+        let mut allowance = self.allowance(least_bytes);
         loop {
             match allocate(allowance).await {
                 Err(Error::OutOfMemory { in_use }) if allowance > least_bytes => {

@@ -4,7 +4,7 @@ use bytemuck::Pod;
 
 use super::{Buffer, Gpu};
 use crate::Result;
-use crate::device::tiles::{Tile, Tiling};
+use crate::device::tiles::{Tile, Tiling, host_index};
 
 /// Which tiles stay on the device.
 #[derive(Clone, Copy, Debug)]
@@ -24,10 +24,6 @@ impl Paging {
         };
         Self { tiling, resident }
     }
-
-    pub fn streams(&self) -> bool {
-        self.resident < self.tiling.count()
-    }
 }
 
 pub(crate) struct Pager<T> {
@@ -37,12 +33,24 @@ pub(crate) struct Pager<T> {
 
 impl<T: Pod> Pager<T> {
     pub async fn new(gpu: &Gpu, what: &str, paging: Paging, per_item: u64) -> Result<Self> {
-        let mut pages = Vec::new();
-        // The first streamed tile is as long as any that follows.
-        for tile in paging.tiling.tiles().take_while(|tile| tile.index <= paging.resident) {
-            pages.push((gpu.allocate(what, u64::from(tile.len) * per_item).await?, None));
-        }
-        Ok(Self { pages })
+        let tiles: Vec<_> = paging.tiling.tiles().collect();
+        Self::of_tiles(gpu, what, (&tiles, host_index(paging.resident)), per_item).await
+    }
+
+    /// For tiles of any lengths, of which the first so many are resident.
+    pub async fn of_tiles(
+        gpu: &Gpu,
+        what: &str,
+        tiles: (&[Tile], usize),
+        per_item: u64,
+    ) -> Result<Self> {
+        let buffers = allocate_pages(gpu, what, tiles, per_item).await?;
+        Ok(Self { pages: buffers.into_iter().map(|buffer| (buffer, None)).collect() })
+    }
+
+    /// Makes every tile stale.
+    pub fn forget(&mut self) {
+        self.pages.iter_mut().for_each(|page| page.1 = None);
     }
 
     /// The buffer for `tile`, and whether the caller must now upload the tile to it.
@@ -51,4 +59,20 @@ impl<T: Pod> Pager<T> {
         let (buffer, held) = &mut self.pages[tile.place().min(last)];
         (buffer.clone(), held.replace(tile.index) != Some(tile.index))
     }
+}
+
+/// A buffer for each resident tile, and then one that holds any of the others.
+pub(super) async fn allocate_pages<T: Pod>(
+    gpu: &Gpu,
+    what: &str,
+    (tiles, resident): (&[Tile], usize),
+    per_item: u64,
+) -> Result<Vec<Buffer<T>>> {
+    let (resident, others) = tiles.split_at(resident);
+    let window = others.iter().map(|tile| tile.len).max();
+    let mut pages = Vec::new();
+    for len in Vec::from_iter(resident.iter().map(|tile| tile.len).chain(window)) {
+        pages.push(gpu.allocate(what, u64::from(len) * per_item).await?);
+    }
+    Ok(pages)
 }

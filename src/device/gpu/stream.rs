@@ -12,7 +12,7 @@ use bytemuck::Pod;
 use super::encode::{BindGroups, Command, Dispatch, encode};
 use super::ring::{self, Ring, Status};
 use super::shader::{FAULT_OVERFLOW, Shader, Shared};
-use super::{Buffer, Gpu, Kernel, RawBuffer, TiledBuffer, lock, poller};
+use super::{Buffer, Gpu, Kernel, RawBuffer, lock, poller};
 use crate::device::blocking::is_blocking;
 use crate::device::tiles::{self, host_index};
 use crate::{Error, Result, host_memory};
@@ -214,18 +214,6 @@ impl<'g> Stream<'g> {
             open.upload_end += bytes.next_multiple_of(wgpu::MAP_ALIGNMENT);
             to_offset += bytes;
             rest = later;
-        }
-        Ok(())
-    }
-
-    /// Writes one value for each item of the buffer's tiling.
-    pub async fn upload_tiled<T: Pod + Sync>(
-        &mut self,
-        buffer: &TiledBuffer<T>,
-        values: &[T],
-    ) -> Result<()> {
-        for tile in buffer.tiling().tiles() {
-            self.upload(&buffer[tile], 0, &values[tile.range()]).await?;
         }
         Ok(())
     }

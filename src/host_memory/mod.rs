@@ -1,9 +1,13 @@
 //! Large arrays on the host. Faulting fresh memory in, 4 KiB at a time, can cost more than filling it.
 
+mod room;
+
 use std::sync::atomic::AtomicU32;
 
 use bytemuck::Pod;
 use rayon::prelude::*;
+
+pub(crate) use room::{Room, Store};
 
 use crate::device::threads::Threads;
 use crate::{Error, Result};

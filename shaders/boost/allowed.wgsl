@@ -1,0 +1,26 @@
+// Whether a node may split on a column. src/boost/job/columns.rs decides the same.
+// The importer binds `params`, `columns` and `nodes`.
+
+fn sets_of(column: u32, half: u32) -> vec4u {
+    let sets = &columns[column].sets;
+    return vec4u((*sets)[half], (*sets)[half + 2u], (*sets)[half + 4u], (*sets)[half + 6u]);
+}
+
+fn is_allowed(node: u32, column: u32) -> bool {
+    if LIMITED == 0u {
+        return true;
+    }
+    let place = (columns[column].rank + nodes[node].path % params.tree_signals) % params.tree_signals;
+    var even_sets = sets_of(column, 0u);
+    var odd_sets = sets_of(column, 1u);
+    var is_alone = true;
+    var at = node;
+    for (var level = 0u; level < params.level * params.has_sets; level += 1u) {
+        at = nodes[at].parent;
+        let above = nodes[at].column;
+        even_sets &= sets_of(above, 0u);
+        odd_sets &= sets_of(above, 1u);
+        is_alone &= columns[above].family == columns[column].family;
+    }
+    return place < params.node_signals && (is_alone || any((even_sets | odd_sets) != vec4u()));
+}

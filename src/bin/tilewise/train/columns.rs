@@ -1,0 +1,146 @@
+//! The flags that make a data set of a table, and the objective that its target suggests.
+
+use clap::Args;
+use tilewise::{BatchSource, Dataset, DatasetBuilder, Objective};
+
+use super::given;
+use crate::Common;
+use crate::console::Console;
+use crate::tables::column_names;
+
+/// A target of up to this many different whole numbers is taken for classes, if each has
+/// [`ROWS_PER_CLASS`] rows on average.
+pub const NUMBERED_CLASSES: usize = 20;
+const ROWS_PER_CLASS: u64 = 5;
+
+#[derive(Args)]
+#[command(next_help_heading = "Columns")]
+pub struct Columns {
+    /// Columns whose numbers are names; columns of strings are categorical anyway
+    #[arg(long, value_name = "A,B")]
+    categorical: Vec<String>,
+    /// Columns of running text, which count by their words
+    #[arg(long, value_name = "A,B")]
+    text: Vec<String>,
+    /// Columns to leave out
+    #[arg(long, value_name = "A,B")]
+    ignore: Vec<String>,
+    /// The column with each row's weight
+    #[arg(long, value_name = "COLUMN")]
+    weight: Option<String>,
+    /// The column that names each row's query, for ranking [default: a LIBSVM file's qid]
+    #[arg(long, value_name = "COLUMN")]
+    query: Option<String>,
+    /// The column that each row's margin starts from; for multiclass, one for each class
+    #[arg(long, value_name = "A,B")]
+    base_margin: Vec<String>,
+    /// The most bins for a numeric column, from 2 to 16384 [default: 256]
+    #[arg(long, value_name = "N")]
+    bins: Option<usize>,
+    /// The most categories to split by subsets, up to 255; more get target statistics [default: 64]
+    #[arg(long, value_name = "N")]
+    subset_categories: Option<usize>,
+    /// Take what a LIBSVM line leaves out for missing, as XGBoost does, and not for 0
+    #[arg(long)]
+    pub absent_is_missing: bool,
+    /// Host memory for bins, such as 16GB; the rest go to a temporary file [default: no limit]
+    #[arg(long, value_name = "SIZE")]
+    host_memory: Option<bytesize::ByteSize>,
+}
+
+/// What the columns' roles depend on beside the flags.
+#[derive(Clone, Copy)]
+pub struct Goal<'a> {
+    pub target: &'a str,
+    pub objective: Objective,
+    pub is_libsvm: bool,
+}
+
+impl Columns {
+    fn query(&self, table: &dyn BatchSource, is_libsvm: bool) -> Option<&str> {
+        self.query
+            .as_deref()
+            .or((is_libsvm && table.schema().index_of("qid").is_ok()).then_some("qid"))
+    }
+
+    /// With the roles that training and validation tables share.
+    pub fn builder<'a>(
+        &self,
+        table: &'a dyn BatchSource,
+        goal: Goal<'_>,
+        common: &Common,
+        console: &Console,
+    ) -> DatasetBuilder<'a> {
+        let mut builder = Dataset::builder(table)
+            .target(goal.target)
+            .categorical(goal.objective.has_classes().then_some(goal.target))
+            .base_margin_columns(column_names(&self.base_margin, table))
+            .with_progress(console.watcher(""));
+        builder = given(builder, self.query(table, goal.is_libsvm), DatasetBuilder::query_column);
+        builder =
+            given(builder, self.host_memory.map(|size| size.as_u64()), DatasetBuilder::host_memory);
+        given(builder, common.threads, DatasetBuilder::threads)
+    }
+
+    pub fn for_training<'a>(
+        &self,
+        mut builder: DatasetBuilder<'a>,
+        table: &dyn BatchSource,
+    ) -> DatasetBuilder<'a> {
+        builder = given(builder, self.weight.as_deref(), DatasetBuilder::weight_column);
+        builder = given(builder, self.bins, DatasetBuilder::bins);
+        given(builder, self.subset_categories, DatasetBuilder::subset_categories)
+            .categorical(column_names(&self.categorical, table))
+            .text(column_names(&self.text, table))
+            .ignore(column_names(&self.ignore, table))
+    }
+
+    /// A validation table need not have weights.
+    pub fn for_validation<'a>(
+        &self,
+        builder: DatasetBuilder<'a>,
+        table: &dyn BatchSource,
+    ) -> DatasetBuilder<'a> {
+        let weight = self.weight.as_deref().filter(|name| table.schema().index_of(name).is_ok());
+        given(builder, weight, DatasetBuilder::weight_column)
+    }
+
+    /// The objective, and why.
+    pub fn suggest(
+        &self,
+        table: &dyn BatchSource,
+        target: &str,
+        is_libsvm: bool,
+    ) -> tilewise::Result<(Objective, String)> {
+        if self.query(table, is_libsvm).is_some() {
+            return Ok((Objective::Rank, "comes in queries".into()));
+        }
+        let values = table.few_values(target)?.unwrap_or_default();
+        let numbers: Option<Vec<f64>> = values.iter().map(|value| value.parse().ok()).collect();
+        let numbers = numbers.map(|mut numbers| {
+            numbers.sort_by(f64::total_cmp);
+            numbers.dedup();
+            numbers
+        });
+        let count = numbers.as_ref().map_or(values.len(), Vec::len);
+        let is_text = table
+            .schema()
+            .field_with_name(target)
+            .is_ok_and(|field| !field.data_type().is_numeric())
+            || column_names(&self.categorical, table).contains(&target);
+        let all = |test: fn(&f64) -> bool| {
+            numbers.as_ref().is_some_and(|numbers| numbers.iter().all(test))
+        };
+        let few = (3..=NUMBERED_CLASSES).contains(&count)
+            && table.rows() >= count as u64 * ROWS_PER_CLASS;
+        Ok(if count == 2 && (is_text || all(|number| number.is_finite())) {
+            (Objective::Binary, "has two values".into())
+        } else if is_text {
+            (Objective::Multiclass, "is categorical".into())
+        } else if few && all(|number| number.fract() == 0.0) {
+            (Objective::Multiclass, format!("has only {count} different whole numbers"))
+        } else {
+            (Objective::Squared, "is numeric".into())
+        })
+    }
+}

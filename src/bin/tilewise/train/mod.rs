@@ -1,0 +1,258 @@
+//! `tilewise train`
+
+mod columns;
+mod summary;
+mod trees;
+
+use std::io::Write;
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+
+use anyhow::bail;
+use clap::Args;
+use serde_json::{Value, json};
+use tilewise::{
+    BatchSource, Booster, Curve, Dataset, DatasetBuilder, Device, Ending, EvalMetric, Fitted,
+    Model, Objective, Training,
+};
+
+use crate::console::{Console, significant};
+use crate::tables::{self, Sparse, column_names};
+use crate::{Common, WrongCall, check_output, interrupt};
+use columns::{Columns, Goal, NUMBERED_CLASSES};
+use trees::Trees;
+
+#[derive(Args)]
+#[command(allow_negative_numbers = true)]
+pub struct Train {
+    /// CSV, Parquet or LIBSVM files with the same columns, or folders of them
+    #[arg(required = true)]
+    data: Vec<PathBuf>,
+    /// The column to predict [default: a LIBSVM file's label]
+    #[arg(long, value_name = "COLUMN")]
+    target: Option<String>,
+    /// Where to write the model
+    #[arg(long, value_name = "MODEL.json", required_unless_present_any = ["dry_run", "folds"])]
+    model: Option<PathBuf>,
+    /// squared, binary, multiclass, mae, quantile:ALPHA, huber:DELTA, poisson, gamma, tweedie:POWER
+    /// or rank [default: chosen by the target]
+    #[arg(long)]
+    objective: Option<Objective>,
+    /// A table to score after every round; repeat it for others
+    #[arg(long, value_name = "DATA")]
+    valid: Vec<PathBuf>,
+    /// More metrics for those: rmse, mae, pinball:ALPHA, huber:DELTA, logloss, poisson, gamma,
+    /// tweedie:POWER, accuracy, auc or ndcg:ROWS
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    metric: Vec<EvalMetric>,
+    /// Stop once the last metric on the last table has not improved for N rounds, and keep the best
+    #[arg(long, value_name = "N")]
+    early_stopping: Option<u32>,
+    /// Cross-validate on N folds, before training on all rows if there is a --model
+    #[arg(long, value_name = "N")]
+    folds: Option<u32>,
+    /// Add the rounds to this model's, with its settings where no flag says otherwise
+    #[arg(long, value_name = "MODEL.json")]
+    continue_from: Option<PathBuf>,
+    /// Save the state here every few seconds, and go on from it if it exists
+    #[arg(long, value_name = "FILE")]
+    checkpoint: Option<PathBuf>,
+    /// Print how the device's memory would be used, and train nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    columns: Columns,
+    #[command(flatten)]
+    trees: Trees,
+}
+
+/// Applies a setter of a builder if its flag was given.
+fn given<B, T>(builder: B, flag: Option<T>, set: impl FnOnce(B, T) -> B) -> B {
+    match flag {
+        Some(value) => set(builder, value),
+        None => builder,
+    }
+}
+
+/// All that is read before training.
+struct Inputs {
+    booster: Booster,
+    objective: Objective,
+    start: Option<Model>,
+    data: Dataset,
+    validation: Vec<(String, Dataset)>,
+}
+
+impl Train {
+    pub fn run(&self, common: &Common, console: &Console) -> anyhow::Result<()> {
+        self.check()?;
+        let device = common.open_device()?;
+        let mut inputs = self.read(&device, common, console)?;
+        let device = device.with_progress(console.watcher(&inputs.objective.metric().to_string()));
+        let mut fields = json!({
+            "objective": inputs.objective.to_string(),
+            "rows": inputs.data.rows(),
+            "features": inputs.data.features().len(),
+        });
+        // A result that is asked for goes to standard output, unless the JSON does.
+        let mut tell = |name: &str, (text, value): (String, Value)| {
+            console.clear_bar();
+            fields[name] = value;
+            if common.json { Ok(()) } else { writeln!(std::io::stdout(), "{text}") }
+        };
+        if self.dry_run {
+            tell(
+                "plan",
+                summary::of_plan(&self.training(&inputs, !self.valid.is_empty()).plan(&device)?),
+            )?;
+            return Ok(console.finish(&device, "planned", fields)?);
+        }
+        let mut best_rounds = None;
+        if let Some(folds) = self.folds {
+            let result = self.training(&inputs, true).cross_validate(&device, folds)?;
+            tell("cross_validation", summary::of_folds(&result))?;
+            let best =
+                result.means.last().and_then(Curve::best).filter(|_| self.early_stopping.is_some());
+            best_rounds = best.and_then(|best| u32::try_from(best + 1).ok());
+        }
+        let Some(path) = &self.model else {
+            return Ok(console.finish(&device, "cross-validated", fields)?);
+        };
+        inputs.booster = given(inputs.booster, best_rounds, Booster::rounds);
+
+        // From the first finished round on, Ctrl-C has something to keep.
+        let mut deferral = None;
+        let training = self.training(&inputs, best_rounds.is_none()).on_round(|_| {
+            deferral.get_or_insert_with(interrupt::defer);
+            ControlFlow::Continue(())
+        });
+        let fitted =
+            given(training, self.checkpoint.as_ref(), Training::checkpoint).fit(&device)?;
+        let _writing = interrupt::defer();
+        fitted.model.save(path)?;
+        report(&fitted, &inputs, path, fields, &device, console)
+    }
+
+    fn check(&self) -> anyhow::Result<()> {
+        // Without an objective, any that takes class weights will do.
+        let booster = Booster::new(self.objective.unwrap_or(Objective::Binary));
+        if self.continue_from.is_none() {
+            self.trees.apply(booster, |_| Vec::new()).validate()?;
+        }
+        if self.target.is_none() && self.continue_from.is_none() && !tables::is_libsvm(&self.data) {
+            bail!(WrongCall("name the column to predict with --target".into()));
+        }
+        let is_scored = self.early_stopping.is_some() || !self.metric.is_empty();
+        if is_scored && self.valid.is_empty() && self.folds.is_none() {
+            bail!(WrongCall("--early-stopping and --metric need --valid or --folds".into()));
+        }
+        let absolute =
+            |path: &Option<PathBuf>| path.as_ref().and_then(|it| std::path::absolute(it).ok());
+        if self.checkpoint.is_some() && absolute(&self.checkpoint) == absolute(&self.model) {
+            bail!(WrongCall("--checkpoint and --model must be different files".into()));
+        }
+        let files = tables::files(&[&self.data[..], &self.valid].concat())?;
+        let inputs: Vec<_> = files.iter().map(PathBuf::as_path).collect();
+        self.model
+            .iter()
+            .chain(&self.checkpoint)
+            .try_for_each(|output| check_output(output, &inputs))
+    }
+
+    fn read(&self, device: &Device, common: &Common, console: &Console) -> anyhow::Result<Inputs> {
+        let start = self.continue_from.as_ref().map(Model::load).transpose()?;
+        let (columns, is_libsvm) = (&self.columns, tables::is_libsvm(&self.data));
+        let sparse = Sparse::for_features(
+            start.as_ref().map_or(&[], Model::features),
+            columns.absent_is_missing,
+        );
+        let table: &dyn BatchSource = &*tables::open_all(&self.data, sparse)?;
+        let target = self.target.as_deref().or(start.as_ref().and_then(Model::target));
+        let Some(target) = target.or(is_libsvm.then_some("label")) else {
+            bail!(WrongCall("name the column to predict with --target".into()));
+        };
+        let (objective, reason) = match self.objective.or(start.as_ref().map(Model::objective)) {
+            Some(objective) => (objective, None),
+            None => columns.suggest(table, target, is_libsvm).map(|it| (it.0, Some(it.1)))?,
+        };
+        let alike = start.as_ref().filter(|model| model.objective() == objective);
+        let booster = alike.map_or(Booster::new(objective), |model| model.booster().rounds(100));
+        let booster = self.trees.apply(booster, |lists| column_names(lists, table));
+        booster.validate()?;
+
+        let goal = Goal { target, objective, is_libsvm };
+        let builder = columns.for_training(columns.builder(table, goal, common, console), table);
+        let data = given(builder, start.as_ref(), DatasetBuilder::continuing).build()?;
+        let mut validation = Vec::new();
+        for (number, path) in (1..).zip(&self.valid) {
+            let table = &*tables::open_all(
+                &[path],
+                Sparse::for_features(data.features(), columns.absent_is_missing),
+            )?;
+            let builder =
+                columns.for_validation(columns.builder(table, goal, common, console), table);
+            let name =
+                if self.valid.len() == 1 { "valid".into() } else { format!("valid{number}") };
+            validation.push((name, builder.like(&data).build()?));
+        }
+        console.announce(device);
+        summary::describe(&data, console);
+        if let Some(reason) = reason {
+            console.note(format_args!(
+                "objective: {objective}, since the target {reason}; --objective overrides this"
+            ));
+        }
+        Ok(Inputs { booster, objective, start, data, validation })
+    }
+
+    fn training<'a>(&self, inputs: &'a Inputs, stops_early: bool) -> Training<'a> {
+        let mut training = inputs.booster.training(&inputs.data);
+        training =
+            inputs.validation.iter().fold(training, |it, (name, data)| it.validate_on(name, data));
+        training = self.metric.iter().copied().fold(training, Training::metric);
+        training =
+            given(training, self.early_stopping.filter(|_| stops_early), Training::early_stopping);
+        given(training, inputs.start.as_ref(), Training::continue_from)
+    }
+}
+
+fn report(
+    fitted: &Fitted,
+    inputs: &Inputs,
+    path: &Path,
+    mut fields: Value,
+    device: &Device,
+    console: &Console,
+) -> anyhow::Result<()> {
+    let Fitted { model, curves, ending, .. } = fitted;
+    if (1..=NUMBERED_CLASSES).contains(&model.classes().len()) {
+        console.note(format_args!("classes: {}", model.classes().join(", ")));
+    }
+    let (rounds, path) = (model.rounds(), path.display());
+    if *ending == Ending::Cancelled {
+        bail!("interrupted; {path} has the first {rounds} rounds");
+    }
+    let place = (rounds - inputs.start.as_ref().map_or(0, Model::rounds) - 1) as usize;
+    if *ending == Ending::EarlyStopping {
+        console.note(format_args!(
+            "stopped early: no gain in the last {} rounds",
+            curves[0].values.len() - place - 1
+        ));
+    }
+    let (loss_name, loss, scores) =
+        (&curves[0].metric, curves[0].values[place], summary::of_scores(curves, place));
+    let summary = format!(
+        "wrote {path}: {rounds} rounds, training {loss_name} {},{}",
+        significant(loss),
+        scores.0
+    );
+    for (name, value) in [
+        ("rounds", json!(rounds)),
+        ("loss_name", json!(loss_name)),
+        ("loss", json!(loss)),
+        ("scores", scores.1),
+    ] {
+        fields[name] = value;
+    }
+    Ok(console.finish(device, summary, fields)?)
+}

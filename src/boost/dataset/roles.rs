@@ -1,0 +1,167 @@
+//! Gives each of a table's columns its role.
+
+use std::sync::Arc;
+
+use super::BINS;
+use super::targets::Origin;
+use crate::boost::Feature;
+use crate::boost::model::{Coding, find_features};
+use crate::data::{ColumnKind, Columns};
+use crate::{Error, Result, Rows, text};
+
+/// What the builder was told.
+#[derive(Default)]
+pub(super) struct Request {
+    pub target: Option<Origin<String>>,
+    pub weights: Option<Origin<String>>,
+    pub queries: Option<Origin<String>>,
+    pub base_margins: Vec<Origin<String>>,
+    pub categorical: Vec<String>,
+    pub text: Vec<String>,
+    pub ignored: Vec<String>,
+    pub bins: usize,
+    pub subset_categories: usize,
+    pub known: Option<Known>,
+}
+
+/// Features that another data set or a model has settled.
+pub(super) struct Known {
+    pub features: Arc<[Feature]>,
+    /// Whether numeric ones get this table's quantiles too.
+    pub add_cuts: bool,
+}
+
+/// What the survey has to find out about a feature.
+#[derive(Clone)]
+pub(super) enum Question {
+    /// To be joined to those of the feature, if there is one.
+    Cuts(Option<Feature>),
+    Categories,
+    Words,
+    Settled(Feature),
+}
+
+pub(super) struct Roles {
+    /// For each column, how it is read, if at all.
+    pub kinds: Vec<Option<ColumnKind>>,
+    /// With their columns.
+    pub features: Vec<(usize, Question)>,
+    pub target: Origin,
+    pub weights: Option<Origin>,
+    pub queries: Option<Origin>,
+    pub base_margins: Vec<Origin>,
+    pub bins: usize,
+    pub subset_categories: usize,
+}
+
+impl Request {
+    pub fn resolve(self, rows: &Rows<'_>, columns: &Columns) -> Result<Roles> {
+        let find_all = |names: &[String]| {
+            names.iter().map(|name| columns.find(name)).collect::<Result<Vec<_>>>()
+        };
+        let (categorical, texts) = (find_all(&self.categorical)?, find_all(&self.text)?);
+        let ignored = find_all(&self.ignored)?;
+        let kind_of = |column| match categorical.contains(&column) || texts.contains(&column) {
+            true => columns.readable_as(column, ColumnKind::Text),
+            false => columns.kind(column),
+        };
+
+        let (mut kinds, mut roles) = (vec![None; columns.len()], vec![""; columns.len()]);
+        let mut resolve = |origin, [role, plural]: [&'static str; 2], kind| match origin {
+            Origin::<String>::Column(name) => {
+                let column = columns.find(&name)?;
+                if kinds[column].is_some() {
+                    let earlier = roles[column];
+                    return Err(Error::Data(format!(
+                        "{name:?} cannot be both {earlier} and {role}"
+                    )));
+                }
+                roles[column] = role;
+                kinds[column] = Some(match kind {
+                    Some(kind) => columns.readable_as(column, kind)?,
+                    None => kind_of(column)?,
+                });
+                Ok(Origin::Column(column))
+            }
+            Origin::Given(values) if values.len() as u64 == rows.len() => Ok(Origin::Given(values)),
+            Origin::Given(values) => Err(Error::Data(format!(
+                "{} has {} rows, but there are {} {plural}",
+                rows.name(),
+                text::count(rows.len()),
+                text::count(values.len() as u64)
+            ))),
+        };
+        let no_target = || Error::Data("a data set needs a target column or labels".into());
+        let (number, name) = (Some(ColumnKind::Number), Some(ColumnKind::Text));
+        let target = resolve(self.target.ok_or_else(no_target)?, ["the target", "labels"], None)?;
+        let weights = self.weights.map(|it| resolve(it, ["the weight", "weights"], number));
+        let weights = weights.transpose()?;
+        let queries = self.queries.map(|it| resolve(it, ["the query", "rows in queries"], name));
+        let queries = queries.transpose()?;
+        let margins = self.base_margins.into_iter();
+        let base_margins = margins.map(|it| resolve(it, ["a base margin", "base margins"], number));
+        let base_margins = base_margins.collect::<Result<_>>()?;
+        if rows.len() == 0 {
+            return Err(Error::Data(format!("{} has no rows", rows.name())));
+        }
+
+        let features = match self.known {
+            Some(known) => known.questions(rows, columns)?,
+            None => {
+                let free = |column: &usize| kinds[*column].is_none() && !ignored.contains(column);
+                let ask = |column| {
+                    // A feature is found by its name at prediction, so the name must be its own.
+                    columns.find(columns.name(column))?;
+                    let question = match kind_of(column)? {
+                        ColumnKind::Number => Question::Cuts(None),
+                        ColumnKind::Text if texts.contains(&column) => Question::Words,
+                        ColumnKind::Text => Question::Categories,
+                    };
+                    Ok((column, question))
+                };
+                (0..columns.len()).filter(free).map(ask).collect::<Result<Vec<_>>>()?
+            }
+        };
+        if features.is_empty() {
+            return Err(Error::Data(format!("{} has no column left to learn from", rows.name())));
+        }
+        for (column, question) in &features {
+            if kinds[*column].is_some() {
+                let (name, role) = (columns.name(*column), roles[*column]);
+                return Err(Error::Data(format!("{name:?} cannot be both a feature and {role}")));
+            }
+            kinds[*column] = match question {
+                Question::Cuts(_) => number,
+                Question::Categories | Question::Words => name,
+                Question::Settled(_) => None,
+            };
+        }
+        let Self { bins, subset_categories, .. } = self;
+        Ok(Roles {
+            kinds,
+            features,
+            target,
+            weights,
+            queries,
+            base_margins,
+            bins,
+            subset_categories,
+        })
+    }
+}
+
+impl Known {
+    fn questions(&self, rows: &Rows<'_>, columns: &Columns) -> Result<Vec<(usize, Question)>> {
+        let ask = |(column, feature): (usize, &Feature)| match feature.coding() {
+            Coding::Cuts(_) if self.add_cuts => Ok((column, Question::Cuts(Some(feature.clone())))),
+            Coding::Categories(all) if all.len() >= BINS => Err(Error::Data(format!(
+                "training cannot go on with subsets of the {} categories of {:?}; 255 are the most",
+                text::count(all.len() as u64),
+                feature.name()
+            ))),
+            _ => Ok((column, Question::Settled(feature.clone()))),
+        };
+        let places = find_features(&self.features, rows, columns)?;
+        places.into_iter().zip(self.features.iter()).map(ask).collect()
+    }
+}

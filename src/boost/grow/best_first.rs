@@ -1,0 +1,79 @@
+//! Leaf-wise growth, in as many passes as the tree is deep.
+//!
+//! The tree is the one that always makes the best split next, up to a limit. More candidates can
+//! only push a split later in that order. So a level keeps just the splits that are within the limit
+//! among all found so far, and those that deeper ones have pushed out are pruned at the end.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use super::{Backend, split_nodes};
+use crate::Result;
+use crate::boost::node::{Level, Node};
+use crate::boost::schedule::Extent;
+use crate::device::tiles::narrow;
+use crate::progress::Monitor;
+
+/// Returns the number of nodes, pruned ones included.
+pub(super) async fn grow(
+    backend: &mut impl Backend,
+    leaves: u32,
+    monitor: &mut Monitor,
+) -> Result<u32> {
+    let schedule = backend.schedule();
+    let mut extent = Extent { level: 0, width: 1, above: 0, through: 1 };
+    loop {
+        for pass in schedule.passes(extent) {
+            split_nodes(backend, pass, monitor).await?;
+        }
+        let mut nodes = backend.read_tree(extent.through + 2 * extent.width).await?;
+        let chosen = choose(&nodes, leaves - 1);
+        let children = nodes.split_off(extent.through as usize);
+        // The children are numbered anew, in the order of their parents, so that no race breaks a tie.
+        for parent in extent.above as usize..extent.through as usize {
+            let left = std::mem::take(&mut nodes[parent].left);
+            if chosen[parent] {
+                nodes[parent].left = narrow("nodes", nodes.len())?;
+                nodes.extend(&children[(left - extent.through) as usize..][..2]);
+            }
+        }
+        let (above, through) = (extent.through, narrow("nodes", nodes.len())?);
+        extent = Extent { level: extent.level + 1, width: through - above, above, through };
+        if extent.width == 0 || extent.level == schedule.depth {
+            prune(&mut nodes, &chosen);
+            return backend.write_tree(&nodes, None).await.map(|()| through);
+        }
+        backend
+            .write_tree(&nodes, Some((extent.level, Level { first: above, count: extent.width })))
+            .await?;
+    }
+}
+
+/// Whether each node's split is among the first `splits`. Of equal gains, the earlier node wins.
+fn choose(nodes: &[Node], splits: u32) -> Vec<bool> {
+    let candidate = |node: u32| {
+        let Node { left, gain, .. } = nodes[node as usize];
+        (left != 0).then_some((gain.to_bits(), Reverse(node)))
+    };
+    let (mut chosen, mut queue) = (vec![false; nodes.len()], BinaryHeap::from_iter(candidate(0)));
+    for _ in 0..splits {
+        let Some((_, Reverse(node))) = queue.pop() else { break };
+        chosen[node as usize] = true;
+        let left = nodes[node as usize].left;
+        queue.extend([left, left + 1].into_iter().filter_map(candidate));
+    }
+    chosen
+}
+
+/// Rows have already gone down the splits that are undone, so the nodes below forward them.
+fn prune(nodes: &mut [Node], chosen: &[bool]) {
+    for (number, node) in (0..).zip(0..nodes.len()) {
+        let Node { left, forward, .. } = nodes[node];
+        if left != 0 && !chosen[node] {
+            nodes[node].left = 0;
+            for child in &mut nodes[left as usize..][..2] {
+                child.forward = if forward == 0 { number + 1 } else { forward };
+            }
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! Grows one tree, on either back end.
+
+mod backend;
+mod best_first;
+mod monotone;
+
+use std::sync::Arc;
+
+use ndarray::{Array2, ArrayView1, s};
+
+pub(crate) use backend::{Backend, Later};
+
+use super::job::{ColumnShape, Job, TreePlan};
+use super::model::Tree;
+use super::node::{GrownTree, Node};
+use super::quantize::Steps;
+use super::schedule::{Extent, Pass};
+use crate::Result;
+use crate::device::tiles::Tile;
+use crate::progress::Monitor;
+
+/// A tree that may still be on its way to the host.
+pub(crate) struct Growing {
+    pub steps: Later<Steps>,
+    pub nodes: Later<Node>,
+    columns: Arc<[ColumnShape]>,
+}
+
+impl Growing {
+    pub async fn take(self, backend: &mut impl Backend, job: &Job<'_>) -> Result<Tree> {
+        let (steps, nodes) = (backend.take(self.steps).await?[0], backend.take(self.nodes).await?);
+        let column_of =
+            |column: u32| &job.training().columns[self.columns[column as usize].source as usize];
+        Ok(super::convert::to_model(&GrownTree { nodes, steps }, column_of))
+    }
+}
+
+pub(crate) async fn tree(
+    backend: &mut impl Backend,
+    job: &Job<'_>,
+    mut plan: TreePlan,
+    monitor: &mut Monitor,
+) -> Result<Growing> {
+    if job.settings.sample_by_gradient {
+        plan.rows = plan.rows.by_gradient(&backend.magnitudes(&plan).await?);
+    }
+    backend.start_tree(&plan).await?;
+    let nodes = match job.settings.leaves {
+        Some(leaves) => best_first::grow(backend, leaves, monitor).await?,
+        None => grow_every_level(backend, monitor).await?,
+    };
+    for tile in backend.tiles() {
+        backend.sum_leaves(tile).await?;
+        monitor.heartbeat()?;
+    }
+    backend.value_leaves().await?;
+    if !job.settings.monotone.is_empty() {
+        let mut nodes = backend.read_tree(nodes).await?;
+        monotone::enforce(&mut nodes, &plan.columns);
+        backend.write_tree(&nodes, None).await?;
+    }
+    let (steps, nodes) = backend.finish_tree().await?;
+    Ok(Growing { steps, nodes, columns: plan.columns })
+}
+
+/// Returns a bound on the number of nodes.
+async fn grow_every_level(backend: &mut impl Backend, monitor: &mut Monitor) -> Result<u32> {
+    let schedule = backend.schedule();
+    for level in 0..schedule.depth {
+        let extent = Extent { width: backend.width(level).await?, ..schedule.extent(level) };
+        for pass in schedule.passes(extent) {
+            split_nodes(backend, pass, monitor).await?;
+        }
+    }
+    Ok(schedule.nodes())
+}
+
+pub(crate) async fn split_nodes(
+    backend: &mut impl Backend,
+    pass: Pass,
+    monitor: &mut Monitor,
+) -> Result<()> {
+    for tile in backend.tiles() {
+        backend.partition(tile, pass).await?;
+        backend.histogram(tile, pass).await?;
+        monitor.heartbeat()?;
+    }
+    backend.split(pass).await
+}
+
+/// Copies a tile's margins, which lie output after output, to its rows of `all`.
+pub(crate) fn copy_margins(margins: &[f32], tile: Tile, all: &mut Array2<f32>) {
+    for (output, margins) in margins.chunks(tile.len as usize).enumerate() {
+        all.slice_mut(s![tile.range(), output]).assign(&ArrayView1::from(margins));
+    }
+}

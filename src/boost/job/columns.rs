@@ -1,0 +1,183 @@
+//! The columns that one tree may use, with the constraints on them.
+
+use std::sync::Arc;
+
+use crate::boost::dataset::{ByteColumn, PLANE_COLUMNS};
+use crate::boost::model::Signals;
+use crate::boost::node::{BinSet, Node, bin_set};
+use crate::boost::settings::Settings;
+use crate::boost::{Feature, Monotone};
+use crate::device::gpu::shader::shared_struct;
+use crate::device::tiles::{narrow, saturate};
+use crate::{Error, Result, random};
+
+shared_struct! {
+    /// A byte column of one tree. Its missing bin, if it has one, follows the value bins. Padding
+    /// has no bins.
+    struct ColumnShape {
+        value_bins: u32,
+        has_missing: u32,
+        categorical: u32,
+        /// Its place among the table's columns.
+        source: u32,
+        /// The place of its signal in the tree's random order.
+        rank: u32,
+        /// 1 or -1 if the prediction must rise or fall with it.
+        direction: i32,
+        /// Columns with the same number here may always interact.
+        family: u32,
+        /// One bit for each set of interacting features that it is in.
+        sets: BinSet,
+    }
+}
+
+impl ColumnShape {
+    pub fn bins(&self) -> usize {
+        (self.value_bins + self.has_missing) as usize
+    }
+}
+
+/// For each feature, its direction and sets.
+pub(super) struct Constraints(Vec<(i32, BinSet)>);
+
+impl Constraints {
+    pub fn new(settings: &Settings, features: &[Feature]) -> Result<Self> {
+        let find = |name: &String| {
+            features.iter().position(|it| it.name() == name).ok_or_else(|| Error::UnknownColumn {
+                table: "the set of features to constrain".into(),
+                name: name.clone(),
+                available: features.iter().map(|it| it.name().into()).collect(),
+            })
+        };
+        let mut rules = vec![(0, BinSet::default()); features.len()];
+        for (name, direction) in &settings.monotone {
+            let feature = find(name)?;
+            if features[feature].cuts().is_none() {
+                return Err(Error::Data(format!(
+                    "{name:?} is not numeric, so it cannot be monotone"
+                )));
+            }
+            rules[feature].0 = if *direction == Monotone::Increasing { 1 } else { -1 };
+        }
+        let sets = settings
+            .interactions
+            .iter()
+            .map(|set| set.iter().map(find).collect::<Result<Vec<_>>>());
+        let mut sets = sets.collect::<Result<Vec<_>>>()?;
+        // A feature alone needs no set.
+        sets.retain(|set| set.len() > 1);
+        let most = 8 * size_of::<BinSet>();
+        let expected = format_args!("at most {most}");
+        Error::require(sets.len() <= most, "the number of interaction sets", expected, sets.len())?;
+        for (feature, rule) in rules.iter_mut().enumerate() {
+            rule.1 = bin_set((0..sets.len()).filter(|&set| sets[set].contains(&feature)));
+        }
+        Ok(Self(rules))
+    }
+
+    pub fn shared_sets(&self, features: &[usize]) -> BinSet {
+        features.iter().map(|&feature| self.0[feature].1).fold([u32::MAX; _], intersect)
+    }
+}
+
+fn intersect(a: BinSet, b: BinSet) -> BinSet {
+    std::array::from_fn(|word| a[word] & b[word])
+}
+
+pub(crate) struct ColumnSampler {
+    /// Each with the number of its signal as its rank.
+    all: Arc<[ColumnShape]>,
+    signals: u32,
+    /// The signals that a tree has, and that a node may use.
+    pub by_tree: u32,
+    pub by_node: u32,
+    /// Whether there are sets of interacting features.
+    pub has_sets: bool,
+}
+
+impl ColumnSampler {
+    pub(super) fn new(
+        settings: &Settings,
+        constraints: &Constraints,
+        signals: Signals<'_>,
+        columns: &[ByteColumn],
+    ) -> Result<Self> {
+        let (mut all, mut count) = (Vec::new(), 0);
+        for (source, column) in columns.iter().enumerate() {
+            let features = signals.sources(column.signal);
+            count += u32::from(column.first == 0);
+            all.push(ColumnShape {
+                value_bins: narrow("bins", column.value_bins)?,
+                has_missing: column.has_missing.into(),
+                categorical: column.categorical.into(),
+                source: narrow("columns", source)?,
+                rank: count - 1,
+                direction: constraints.0[features[0]].0,
+                family: narrow(
+                    "columns",
+                    if features.len() == 1 { features[0] } else { column.signal },
+                )?,
+                sets: constraints.shared_sets(&features),
+            });
+        }
+        #[expect(clippy::cast_possible_truncation, reason = "the share is at most 1")]
+        let share_of =
+            |count: u32, share: f32| ((f64::from(count) * f64::from(share)).round() as u32).max(1);
+        let by_tree = share_of(count, settings.columns_by_tree);
+        Ok(Self {
+            all: all.into(),
+            signals: count,
+            by_tree,
+            by_node: share_of(by_tree, settings.columns_by_node),
+            has_sets: !settings.interactions.is_empty(),
+        })
+    }
+
+    /// Whether a tree has a copy of just its columns.
+    pub fn gathers(&self) -> bool {
+        self.by_tree < self.signals
+    }
+
+    /// The planes that hold any tree's columns.
+    pub fn planes(&self) -> u64 {
+        let left_out = u64::from(self.signals - self.by_tree);
+        (self.all.len() as u64 - left_out).div_ceil(PLANE_COLUMNS as u64)
+    }
+
+    pub fn all(&self) -> &[ColumnShape] {
+        &self.all
+    }
+
+    /// In the table's order. Without sampling it is the same allocation every time.
+    pub fn for_tree(&self, key: u32) -> Arc<[ColumnShape]> {
+        if self.by_node == self.signals {
+            return self.all.clone();
+        }
+        let mut order: Vec<_> = (0..self.signals).collect();
+        order.sort_unstable_by_key(|&signal| random::for_row(key, signal.into()));
+        let mut ranks = vec![0; order.len()];
+        (0..).zip(order).for_each(|(rank, signal)| ranks[signal as usize] = rank);
+        let ranked = self.all.iter().map(|it| ColumnShape { rank: ranks[it.rank as usize], ..*it });
+        ranked.filter(|column| column.rank < self.by_tree).collect()
+    }
+
+    /// Whether `node` may split on `column`, as `shaders/boost/allowed.wgsl` decides it.
+    pub fn allows(
+        &self,
+        column: &ColumnShape,
+        columns: &[ColumnShape],
+        nodes: &[Node],
+        node: usize,
+    ) -> bool {
+        // A node's signals are a run of the tree's order, from a random start.
+        let place = (u64::from(column.rank) + u64::from(nodes[node].path % self.by_tree))
+            % u64::from(self.by_tree);
+        let (mut at, mut sets, mut alone) = (node, column.sets, true);
+        while self.has_sets && at != 0 {
+            at = nodes[at].parent as usize;
+            let above = &columns[nodes[at].column as usize];
+            (sets, alone) = (intersect(sets, above.sets), alone && above.family == column.family);
+        }
+        saturate(place) < self.by_node && (alone || sets != BinSet::default())
+    }
+}

@@ -1,0 +1,243 @@
+//! All that a back end needs to know to train.
+
+mod columns;
+pub(crate) mod sampling;
+mod table;
+
+use std::sync::Arc;
+
+pub(crate) use columns::{ColumnSampler, ColumnShape};
+pub(crate) use table::Table;
+
+use super::booster::GradientFunction;
+use super::model::{Contents, Signals};
+use super::node::BinSet;
+use super::quantize::SplitLimits;
+use super::schedule::Schedule;
+use super::settings::Settings;
+use super::statistics::{self, Evidence};
+use super::{Booster, Dataset, EvalMetric, Model, Objective, labels};
+use crate::device::tiles::narrow;
+use crate::{Error, Result, random};
+use columns::Constraints;
+use sampling::RowSampler;
+
+/// The place of the training rows in [`Job::tables`].
+pub(crate) const TRAINING: usize = 0;
+
+/// What a job is made from.
+pub(crate) struct Inputs<'a, 'r> {
+    pub booster: &'r Booster,
+    pub data: &'a Dataset,
+    pub validation: Vec<&'a Dataset>,
+    /// Those of the validation sets.
+    pub metrics: &'r [EvalMetric],
+    pub start: Option<&'r Model>,
+    /// In place of the data set's own.
+    pub classes: Option<&'r [String]>,
+}
+
+pub(crate) struct Job<'a> {
+    pub settings: Settings,
+    pub gradients: Option<GradientFunction>,
+    pub outputs: u32,
+    pub base_margins: Vec<f32>,
+    /// The training rows, then the validation sets.
+    pub tables: Vec<Table<'a>>,
+    pub columns: ColumnSampler,
+    pub limits: SplitLimits,
+    /// The fewest rows in a leaf, if they have to be counted; or 0.
+    pub min_rows: u32,
+    /// The most nodes in a tree of the model that it starts from.
+    pub largest_start_tree: u64,
+}
+
+/// Which tree is being grown, and from what.
+#[derive(Clone, Default)]
+pub(crate) struct TreePlan {
+    /// The class that it scores, or 0.
+    pub output: u32,
+    /// For rounding gradients, and the root's path.
+    pub random_key: u32,
+    pub rows: RowSampler,
+    pub columns: Arc<[ColumnShape]>,
+}
+
+impl<'a> Job<'a> {
+    /// The job, and the model before its first round.
+    pub fn new(inputs: &Inputs<'a, '_>) -> Result<(Self, Model)> {
+        let &Inputs { booster, data, start, .. } = inputs;
+        let (settings, objective) = (&booster.settings, booster.settings.objective);
+        let constraints = Constraints::new(settings, &data.features)?;
+        let mut model = Contents::new(settings.clone(), data.features.clone());
+        model.target.clone_from(&data.sides.target_name);
+        model.base_margin_columns.clone_from(&data.sides.base_margin_names);
+        model.classes = match start.map(Model::classes).or(inputs.classes) {
+            Some(classes) => classes.into(),
+            None => labels::find_classes(objective, data)?,
+        };
+        if let Some(start) = start {
+            let expected = format!("the model's, {}", start.objective());
+            Error::require(start.objective() == objective, "the objective", expected, objective)?;
+            (model.trees, model.settings.rounds) =
+                (start.trees_over(&data.features)?, start.rounds());
+        }
+        let outputs = if objective == Objective::Multiclass { model.classes.len() } else { 1 };
+
+        let mut table = Table::new(data, objective, &model.classes, objective == Objective::Rank)?;
+        table.weigh_classes(settings, &model.classes)?;
+        let (labels, weights, classes) = (&table.labels[..], table.weights(), model.classes.len());
+        model.base_margins = match start {
+            Some(start) => start.base_margins().into(),
+            None if table.base_margins().is_some() => vec![0.0; outputs],
+            None => labels::best_constants(objective, labels, weights, classes),
+        };
+        let may_interact = |pair: [usize; 2]| {
+            settings.interactions.is_empty() || constraints.shared_sets(&pair) != BinSet::default()
+        };
+        let ordered = statistics::derive(
+            &Evidence { data, labels, weights, classes },
+            settings,
+            may_interact,
+        );
+        let fresh = || ordered.iter().map(|it| &it.derived);
+        match start.map(|it| it.signals().derived).filter(|it| !it.iter().eq(fresh())) {
+            // These rows are not the ones that the statistics came from, so none sees its label.
+            Some(derived) => {
+                table.apply(derived)?;
+                model.derived = derived.into();
+            }
+            None => {
+                table.add_signals(fresh(), |place, row| ordered[place].value(row))?;
+                model.derived = ordered.into_iter().map(|it| it.derived).collect();
+            }
+        }
+
+        let signals = Signals { features: &model.features, derived: &model.derived };
+        let columns = ColumnSampler::new(settings, &constraints, signals, &table.columns)?;
+        let mut tables = vec![table];
+        for valid in &inputs.validation {
+            tables.push(validation_table(valid, inputs, &model)?);
+        }
+        if let Some(margins) =
+            tables.iter().flat_map(Table::base_margins).find(|it| it.ncols() != outputs)
+        {
+            let given = margins.ncols();
+            return Err(Error::Data(format!(
+                "there are {given} base margins in a row, for {outputs} outputs"
+            )));
+        }
+        let mut job = Self {
+            settings: settings.clone(),
+            gradients: booster.gradients.clone(),
+            outputs: narrow("classes", outputs)?,
+            base_margins: model.base_margins.clone(),
+            tables,
+            columns,
+            limits: SplitLimits {
+                l1: settings.l1,
+                l2: settings.l2,
+                min_child_weight: settings.min_child_weight.unwrap_or(1.0 / outputs as f32),
+                min_gain: settings.min_gain,
+                max_step: settings.max_step,
+            },
+            min_rows: 0,
+            largest_start_tree: model
+                .trees
+                .iter()
+                .map(|it| it.left.len() as u64)
+                .max()
+                .unwrap_or(0),
+        };
+        job.settle_limits();
+        Ok((job, Model(model)))
+    }
+
+    fn settle_limits(&mut self) {
+        let settings = &self.settings;
+        // A search for a quantile's splits knows nothing of its leaf values.
+        if self.quantile().is_some() {
+            self.limits.max_step = 0.0;
+        }
+        let has_unit_hessians = (settings.objective == Objective::Squared
+            || self.quantile().is_some())
+            && self.gradients.is_none()
+            && self.training().weights.is_none()
+            && !settings.sample_by_gradient
+            && settings.bagging_temperature == 0.0;
+        match settings.min_rows {
+            0 | 1 => {}
+            rows if has_unit_hessians => {
+                self.limits.min_child_weight = self.limits.min_child_weight.max(rows as f32);
+            }
+            rows => self.min_rows = rows,
+        }
+    }
+
+    pub fn training(&self) -> &Table<'a> {
+        &self.tables[TRAINING]
+    }
+
+    /// With as many slots as it can use.
+    pub fn schedule(&self) -> Schedule {
+        Schedule::unlimited(&self.settings, self.training().rows())
+    }
+
+    /// The quantile of its residuals that a leaf takes, if it takes one.
+    pub fn quantile(&self) -> Option<f32> {
+        self.settings.objective.quantile().filter(|_| self.gradients.is_none())
+    }
+
+    /// Whether a node's value may differ from minus its gradient over its hessian and L2.
+    pub fn clips_values(&self) -> bool {
+        self.limits.l1 > 0.0 || self.limits.max_step > 0.0 || !self.settings.monotone.is_empty()
+    }
+
+    /// Whether any row can be left out of a tree.
+    pub fn leaves_rows_out(&self) -> bool {
+        self.settings.subsample < 1.0 || self.training().weights.is_some()
+    }
+
+    pub fn tree_plan(&self, round: u32, output: u32) -> TreePlan {
+        let key = random::key(self.settings.seed, u64::from(round) << 32 | u64::from(output));
+        TreePlan {
+            output,
+            random_key: key,
+            rows: RowSampler::new(&self.settings, random::key(key.into(), 1)),
+            columns: self.columns.for_tree(random::key(key.into(), 2)),
+        }
+    }
+}
+
+fn validation_table<'a>(
+    data: &'a Dataset,
+    inputs: &Inputs<'_, '_>,
+    model: &Contents,
+) -> Result<Table<'a>> {
+    let problem = if data.features != model.features {
+        "has other features than the training set; build it with `like`"
+    } else if data.sides.base_margins.is_some() != inputs.data.sides.base_margins.is_some() {
+        "must have base margins if the training set has them, and only then"
+    } else {
+        let ranks = inputs.metrics.iter().any(|metric| matches!(metric, EvalMetric::Ndcg(_)));
+        let table = Table::new(data, model.settings.objective, &model.classes, ranks);
+        let mut table =
+            table.map_err(|error| Error::Data(format!("in a validation set, {error}")))?;
+        if inputs.metrics.contains(&EvalMetric::Gamma) {
+            labels::require(
+                data,
+                &table.labels,
+                |label| label > 0.0,
+                "above 0",
+                "the gamma deviance",
+            )?;
+        }
+        let lacks_a_class =
+            || labels::class_totals(&table.labels, table.weights(), 2).contains(&0.0);
+        if !(inputs.metrics.contains(&EvalMetric::Auc) && lacks_a_class()) {
+            return table.apply(&model.derived).map(|()| table);
+        }
+        "has only one class, so it has no AUC"
+    };
+    Err(Error::Data(format!("a validation set {problem}")))
+}

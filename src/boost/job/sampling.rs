@@ -1,0 +1,78 @@
+//! Which rows a tree uses, and with what weight. `shaders/boost/sample.wgsl` has the same formulas.
+
+use crate::boost::quantize::{EXPONENTS, exponent_of, mantissa_of};
+use crate::boost::settings::Settings;
+use crate::boost::single;
+use crate::random;
+
+/// In sampling by gradient, this part of the mean chance goes to every row alike. It bounds the
+/// weights, and keeps the hessians of rows with no gradient in the sums.
+const EVEN_PART: f32 = 0.1;
+
+/// For each exponent the count of gradients, and then for each the sum of their top 8 mantissa bits.
+pub(crate) type Magnitudes = [u64; 2 * EXPONENTS];
+
+pub(crate) fn tally(magnitudes: &mut Magnitudes, gradient: f32) {
+    magnitudes[exponent_of(gradient) as usize] += 1;
+    magnitudes[EXPONENTS + exponent_of(gradient) as usize] +=
+        u64::from(mantissa_of(gradient) >> 16);
+}
+
+/// For one tree.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct RowSampler {
+    pub key: u32,
+    /// A row's chance is this, plus the next times its gradient's magnitude.
+    pub chance: f32,
+    pub chance_per_gradient: f32,
+    pub temperature: f32,
+}
+
+impl RowSampler {
+    pub fn new(settings: &Settings, key: u32) -> Self {
+        let (chance, temperature) = (settings.subsample, settings.bagging_temperature);
+        Self { key, chance, chance_per_gradient: 0.0, temperature }
+    }
+
+    /// With the same mean chance, most of which now follows the gradients.
+    pub fn by_gradient(self, magnitudes: &[u64]) -> Self {
+        let (counts, mantissas) = magnitudes.split_at(EXPONENTS);
+        let even = self.chance * EVEN_PART;
+        let classes = (-127..).zip(counts.iter().zip(mantissas)).filter(|(_, it)| *it.0 > 0);
+        let means: Vec<_> = classes
+            .map(|(exponent, (&count, &sum))| {
+                (count as f64, sum as f64 / count as f64 * 2_f64.powi(exponent - 7))
+            })
+            .collect();
+        let wanted = f64::from(self.chance) * counts.iter().sum::<u64>() as f64;
+        let (mut low, mut high) = (-120.0, 120.0);
+        for _ in 0..30 {
+            let middle: f64 = (low + high) / 2.0;
+            let kept = |(count, mean): &(f64, f64)| {
+                count * (f64::from(even) + mean * middle.exp2()).min(1.0)
+            };
+            *if means.iter().map(kept).sum::<f64>() < wanted { &mut low } else { &mut high } =
+                middle;
+        }
+        Self { chance: even, chance_per_gradient: single(f64::exp2(low)), ..self }
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.chance == 1.0 && self.temperature == 0.0
+    }
+
+    /// The factor on a row's gradient and hessian; 0 if it is left out.
+    pub fn factor(&self, row: u64, gradient: f32) -> f32 {
+        let uniform = |bits: u32| ((bits >> 9) as f32 + 0.5) / (1 << 23) as f32;
+        let bits = random::for_row(self.key, row);
+        let chance = (self.chance + self.chance_per_gradient * gradient.abs()).min(1.0);
+        if uniform(bits) >= chance {
+            return 0.0;
+        }
+        let factor = if self.chance_per_gradient > 0.0 { 1.0 / chance } else { 1.0 };
+        match self.temperature {
+            0.0 => factor,
+            heat => factor * (-uniform(random::mix(bits)).ln()).max(1e-3).powf(heat),
+        }
+    }
+}

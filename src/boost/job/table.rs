@@ -1,0 +1,225 @@
+//! A data set as one job sees it.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use ndarray::Array2;
+
+use crate::boost::dataset::cut_search::CutSearch;
+use crate::boost::dataset::encoder::{BLOCK_ROWS, MISSING_CODE};
+use crate::boost::dataset::{BinMatrix, Bins, ByteColumn, SLAB_COLUMNS, weight_of};
+use crate::boost::model::Derived;
+use crate::boost::rank::MAX_QUERY_ROWS;
+use crate::boost::settings::Settings;
+use crate::boost::{Dataset, EvalMetric, Objective, labels, single};
+use crate::device::tiles::{Tile, Tiling, saturate};
+use crate::{Error, Result, text};
+
+pub(crate) struct Table<'a> {
+    pub data: &'a Dataset,
+    /// The data set's, and then those of the derived signals.
+    pub columns: Vec<ByteColumn>,
+    /// If there are derived signals: the bins from the data set's last slab that is not full.
+    tail: Option<BinMatrix>,
+    pub labels: Vec<f32>,
+    pub weights: Option<Cow<'a, [f32]>>,
+    /// Where each query starts and the last ends, if the job ranks.
+    pub queries: Option<&'a [usize]>,
+    total_weight: f64,
+}
+
+impl<'a> Table<'a> {
+    pub fn new(
+        data: &'a Dataset,
+        objective: Objective,
+        classes: &[String],
+        ranks: bool,
+    ) -> Result<Self> {
+        let (labels, weights) =
+            (labels::encode(objective, data, classes)?, data.sides.weights.as_deref());
+        let mut table = Self {
+            data,
+            columns: data.columns.clone(),
+            tail: None,
+            total_weight: labels::class_totals(&labels, weights, 0)[0],
+            labels,
+            weights: weights.map(Cow::Borrowed),
+            queries: None,
+        };
+        if ranks {
+            labels::require_relevances(data, &table.labels)?;
+            table.queries = Some(checked_queries(data)?);
+        }
+        Ok(table)
+    }
+
+    pub fn weigh_classes(&mut self, settings: &Settings, classes: &[String]) -> Result<()> {
+        if settings.class_weights.is_empty() && !settings.balance_classes {
+            return Ok(());
+        }
+        let totals = labels::class_totals(&self.labels, self.weights(), classes.len());
+        let even_share = self.total_weight / classes.len() as f64;
+        let balanced = |total: f64| if settings.balance_classes { even_share / total } else { 1.0 };
+        let mut factors: Vec<_> = totals.into_iter().map(balanced).collect();
+        for (class, weight) in &settings.class_weights {
+            let Some(place) = labels::find_class(classes, class) else {
+                let classes = text::list(classes);
+                return Err(Error::Data(format!(
+                    "there is no class {class:?} to weight among {classes}"
+                )));
+            };
+            factors[place] *= f64::from(*weight);
+        }
+        let weigh = |(row, &label): (usize, &f32)| {
+            let weight = single(f64::from(self.weight(row)) * factors[labels::class_index(label)]);
+            if weight >= f32::MIN_POSITIVE { weight.min(f32::MAX) } else { 0.0 }
+        };
+        let weights: Vec<_> = self.labels.iter().enumerate().map(weigh).collect();
+        self.total_weight = labels::class_totals(&self.labels, Some(&weights), 0)[0];
+        self.weights = Some(weights.into());
+        match self.total_weight > 0.0 {
+            true => Ok(()),
+            false => Err(Error::Data("the class weights leave every row with weight 0".into())),
+        }
+    }
+
+    /// Adds the signals with the values that a prediction would give them.
+    pub fn apply(&mut self, derived: &[Derived]) -> Result<()> {
+        let data = self.data;
+        let is_needed = |feature| derived.iter().any(|it| it.features().contains(&feature));
+        let nominal =
+            |it| if is_needed(it) { data.nominal(it) } else { Cow::Borrowed(&data.nominals[it]) };
+        let nominals: Vec<_> = (0..data.features.len()).map(nominal).collect();
+        self.add_signals(derived.iter(), |place, row| derived[place].value(|it| &nominals[it], row))
+    }
+
+    /// `value` gives that of a signal, by its place in `derived`, in a row.
+    pub fn add_signals<'d>(
+        &mut self,
+        derived: impl Iterator<Item = &'d Derived>,
+        value: impl Fn(usize, usize) -> f64 + Sync,
+    ) -> Result<()> {
+        let (data, mut searches) = (self.data, Vec::new());
+        for (signal, derived) in (data.features.len()..).zip(derived) {
+            self.columns.extend(ByteColumn::numeric(signal, derived.cuts.len(), true));
+            searches.push(CutSearch::new(&derived.cuts));
+        }
+        if searches.is_empty() {
+            return Ok(());
+        }
+        let first = data.columns.len() / SLAB_COLUMNS * SLAB_COLUMNS;
+        let mut tail = BinMatrix::zeroed(data.len(), self.columns.len() - first, &data.room)?;
+        tail.fill(0..data.len(), |rows, block| {
+            let (mut values, mut codes) = ([0.0; BLOCK_ROWS], [0; BLOCK_ROWS]);
+            for (place, column) in self.columns.iter().enumerate().skip(first) {
+                let Some(derived) = column.signal.checked_sub(data.features.len()) else {
+                    block.fill(place - first, data.bins.view().column(place, rows.clone()));
+                    continue;
+                };
+                values.iter_mut().zip(rows.clone()).for_each(|(to, row)| *to = value(derived, row));
+                searches[derived].bins(&values[..rows.len()], MISSING_CODE, &mut codes);
+                block.fill(place - first, column.bins_of(&codes));
+            }
+        });
+        self.tail = Some(tail);
+        Ok(())
+    }
+
+    pub fn rows(&self) -> u64 {
+        self.data.rows()
+    }
+
+    pub fn bins(&self) -> Bins<'_> {
+        match &self.tail {
+            Some(tail) => self.data.bins.with_tail(self.data.columns.len() / SLAB_COLUMNS, tail),
+            None => self.data.bins.view(),
+        }
+    }
+
+    pub fn weights(&self) -> Option<&[f32]> {
+        self.weights.as_deref()
+    }
+
+    pub fn weight(&self, row: usize) -> f32 {
+        weight_of(self.weights(), row)
+    }
+
+    pub fn base_margins(&self) -> Option<&Array2<f32>> {
+        self.data.sides.base_margins.as_ref()
+    }
+
+    /// A tile's first margins: all rows of output 0, then all of output 1, and so on.
+    pub fn first_margins(&self, tile: Tile, constants: &[f32]) -> Vec<f32> {
+        let offset = |row, output| self.base_margins().map_or(0.0, |all| all[[row, output]]);
+        let outputs = constants.iter().enumerate();
+        outputs
+            .flat_map(|(at, constant)| tile.range().map(move |row| offset(row, at) + constant))
+            .collect()
+    }
+
+    /// What a metric's sum is divided by.
+    pub fn total_weight(&self, metric: EvalMetric) -> f64 {
+        match metric {
+            EvalMetric::Ndcg(_) => {
+                self.queries_in(0..self.data.len()).map(|it| f64::from(self.weight(it.start))).sum()
+            }
+            _ => self.total_weight,
+        }
+    }
+
+    /// For rows that cut no query.
+    pub fn queries_in(&self, rows: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+        let starts = self.queries.unwrap_or_default();
+        let starts = &starts[starts.partition_point(|&start| start < rows.start)..];
+        starts.windows(2).map(|it| it[0]..it[1]).take_while(move |query| query.end <= rows.end)
+    }
+
+    /// The fewest rows that a tile must be able to hold.
+    pub fn longest_query(&self) -> u64 {
+        self.queries_in(0..self.data.len()).map(|query| query.len() as u64).max().unwrap_or(1)
+    }
+
+    /// A bound on the rows of [`Self::tiles`].
+    pub fn longest_tile(&self, per_tile: u64) -> u64 {
+        match self.queries {
+            Some(_) => per_tile.max(self.longest_query()).min(self.rows()),
+            None => Tiling::by_length(self.rows(), per_tile).balanced().per_tile().into(),
+        }
+    }
+
+    /// Tiles of up to `per_tile` rows, or of one query if that is longer. None cuts a query.
+    pub fn tiles(&self, per_tile: u64) -> Vec<Tile> {
+        let Some(starts) = self.queries else {
+            return Tiling::by_length(self.rows(), per_tile).balanced().tiles().collect();
+        };
+        let (mut tiles, mut rest) = (Vec::new(), starts);
+        while let [start, _, ..] = *rest {
+            let queries = rest.partition_point(|&end| (end - start) as u64 <= per_tile).max(2) - 1;
+            let len = saturate((rest[queries] - start) as u64);
+            tiles.push(Tile { index: tiles.len() as u64, start: start as u64, len });
+            rest = &rest[queries..];
+        }
+        tiles
+    }
+}
+
+fn checked_queries(data: &Dataset) -> Result<&[usize]> {
+    let Some(starts) = &data.sides.queries else {
+        return Err(Error::Data(
+            "ranking and NDCG need each row's query, which the data set lacks".into(),
+        ));
+    };
+    for rows in starts.windows(2).map(|it| it[0]..it[1]) {
+        let problem = if rows.len() > MAX_QUERY_ROWS {
+            let [found, most] = [rows.len(), MAX_QUERY_ROWS].map(|it| text::count(it as u64));
+            format!("has {found} rows, and {most} are the most")
+        } else if rows.clone().any(|row| data.weight(row) != data.weight(rows.start)) {
+            "has rows of different weights; in ranking a weight belongs to a whole query".into()
+        } else {
+            continue;
+        };
+        let start = text::count(rows.start as u64);
+        return Err(Error::Data(format!("the query from row {start} (counted from 0) {problem}")));
+    }
+    Ok(starts)
+}

@@ -1,0 +1,152 @@
+//! Prediction of one row, on the calling thread and straight from the model's trees.
+
+use super::{Feature, Model, Tree};
+use crate::boost::dataset::nominal::Nominal;
+use crate::boost::words::Tokenizer;
+use crate::data::arrow::spell;
+use crate::{Error, Result};
+
+/// One cell of a row for [`Model::predict_row`]. It is made by `into()` from a number, a string, or
+/// an `Option` of either.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Value<'a> {
+    /// No value.
+    Missing,
+    /// A quantity, or a category that is a number. NaN is missing.
+    Number(f64),
+    /// A category or a text.
+    Text(&'a str),
+}
+
+macro_rules! from_numbers {
+    ($($type:ty),*) => {$(
+        impl From<$type> for Value<'_> {
+            fn from(number: $type) -> Self {
+                Self::Number(number.into())
+            }
+        }
+    )*};
+}
+from_numbers!(f32, f64, i32, u32);
+
+impl<'a> From<&'a str> for Value<'a> {
+    fn from(text: &'a str) -> Self {
+        Self::Text(text)
+    }
+}
+
+impl<T: Into<Self>> From<Option<T>> for Value<'_> {
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Self::Missing, Into::into)
+    }
+}
+
+impl Value<'_> {
+    fn text<'s>(&'s self, scratch: &'s mut String) -> Option<&'s str> {
+        match *self {
+            Self::Missing => None,
+            Self::Number(number) => spell(number, scratch),
+            Self::Text(text) => Some(text),
+        }
+    }
+
+    fn number(self, feature: &str) -> Result<f64> {
+        match self {
+            Self::Missing => Ok(f64::NAN),
+            Self::Number(number) => Ok(number),
+            Self::Text(text) => {
+                Err(Error::Data(format!("{feature:?} takes a number, but was given {text:?}")))
+            }
+        }
+    }
+}
+
+impl Model {
+    /// Predicts one row, in microseconds and with no device. The result is a row of
+    /// [`Model::predict`], bit for bit.
+    ///
+    /// The row has a value for each of [`Model::features`], in order, and then one for each of
+    /// [`Model::base_margin_columns`].
+    ///
+    /// ```
+    /// use tilewise::{Booster, CsvFile, Dataset, Device, Objective, Value};
+    ///
+    /// let file = CsvFile::open("examples/data/penguins.csv")?;
+    /// let ignored = ["bill_length_mm", "bill_depth_mm", "flipper_length_mm", "sex", "year"];
+    /// let data = Dataset::builder(&file).target("species").ignore(ignored).build()?;
+    /// let model = Booster::new(Objective::Multiclass).fit(&Device::auto()?, &data)?;
+    ///
+    /// let probabilities = model.predict_row(&[Value::Text("Biscoe"), Value::Number(5500.0)])?;
+    /// assert!(model.classes()[2] == "Gentoo" && probabilities[2] > 0.9);
+    /// # Ok::<(), tilewise::Error>(())
+    /// ```
+    pub fn predict_row<'v, V: Copy + Into<Value<'v>>>(&self, row: &[V]) -> Result<Vec<f32>> {
+        let (features, offsets) = (self.features(), self.base_margin_columns());
+        if row.len() != features.len() + offsets.len() {
+            let (given, expected) = (row.len(), features.len() + offsets.len());
+            return Err(Error::Data(format!(
+                "the row has {given} values, but the model takes {expected}"
+            )));
+        }
+        let mut margins = self.base_margins().to_vec();
+        for ((margin, name), &value) in margins.iter_mut().zip(offsets).zip(&row[features.len()..])
+        {
+            *margin += crate::boost::single(value.into().number(name)?);
+        }
+        let values = self.signal_values(row)?;
+        for round in self.trees().chunks(margins.len()) {
+            for (margin, tree) in margins.iter_mut().zip(round) {
+                *margin += self.leaf_value(tree, &values);
+            }
+        }
+        self.objective().link().apply(&mut margins);
+        Ok(margins)
+    }
+
+    /// For each signal its number, or the place of its category. NaN is missing.
+    fn signal_values<'v, V: Copy + Into<Value<'v>>>(&self, row: &[V]) -> Result<Vec<f64>> {
+        let (signals, mut scratch) = (self.signals(), String::new());
+        let mut values = Vec::with_capacity(signals.len());
+        for (feature, &value) in signals.features.iter().zip(row) {
+            values.push(match (feature.cuts(), feature.words()) {
+                (Some(_), _) => value.into().number(feature.name())?,
+                (_, Some(_)) => f64::NAN,
+                _ => feature
+                    .subset_place(value.into().text(&mut scratch))
+                    .map_or(f64::NAN, f64::from),
+            });
+        }
+        if !signals.derived.is_empty() {
+            let mut tokenizer = Tokenizer::default();
+            let read = |(feature, &value): (&Feature, &V)| {
+                let mut nominal = Nominal::empty(feature);
+                if feature.cuts().is_none() {
+                    nominal.push(feature, value.into().text(&mut scratch), &mut tokenizer);
+                }
+                nominal
+            };
+            let nominals: Vec<_> = signals.features.iter().zip(row).map(read).collect();
+            values.extend(signals.derived.iter().map(|it| it.value(|at| &nominals[at], 0)));
+        }
+        Ok(values)
+    }
+
+    fn leaf_value(&self, tree: &Tree, values: &[f64]) -> f32 {
+        let (signals, mut node) = (self.signals(), 0);
+        while tree.left[node] != 0 {
+            let (signal, test) = (tree.feature[node], tree.test[node]);
+            let value = values[signal];
+            let right = match signals.cuts(signal) {
+                _ if value.is_nan() => tree.missing_right[node] == 1,
+                Some(cuts) => cuts.get(test).is_some_and(|&cut| value >= cut),
+                None => {
+                    let set = &tree.category_sets[test];
+                    set.binary_search_by(|&code| (code as f64).total_cmp(&value)).is_ok()
+                }
+            };
+            node = tree.left[node] + usize::from(right);
+        }
+        tree.value[node]
+    }
+}

@@ -1,0 +1,290 @@
+//! Writes a model for XGBoost.
+
+use serde_json::{Value, json};
+
+use super::{CLASSES, Flag, Names, Nodes, TARGET, cut_of};
+use crate::boost::model::{Feature, Model, Source, Tree};
+use crate::boost::objective::Link;
+use crate::boost::{Objective, single};
+use crate::{Error, Result};
+
+/// XGBoost's number for 64-bit integers.
+const INT64: u8 = 15;
+const NO_PARENT: i64 = i32::MAX as i64;
+
+/// How a feature's categories are numbered for XGBoost.
+#[derive(Default)]
+struct Codes {
+    /// For each of our places.
+    codes: Vec<usize>,
+    names: Names,
+    /// The codes in the order of their names.
+    sorted: Vec<usize>,
+}
+
+impl Codes {
+    fn of(feature: &Feature) -> Self {
+        let Some(all) = feature.categories() else {
+            return Self {
+                names: Names { offsets: Some(Vec::new()), ..Names::default() },
+                ..Self::default()
+            };
+        };
+        let integer = |name: &String| {
+            let digits = name.strip_suffix(".0").unwrap_or(name);
+            digits.parse::<i64>().ok().filter(|number| number.to_string() == digits)
+        };
+        let integers: Option<Vec<_>> = all.iter().map(integer).collect();
+        let distinct =
+            |it: &Vec<i64>| it.iter().collect::<foldhash::HashSet<_>>().len() == it.len();
+        let (codes, mut sorted) = ((0..all.len()).collect(), Vec::from_iter(0..all.len()));
+        let Some(values) = integers.filter(|it| !it.is_empty() && distinct(it)) else {
+            sorted.sort_by_key(|&code| &all[code]);
+            let ends = all.iter().scan(0, |end, name| {
+                *end += name.len();
+                Some(*end)
+            });
+            let values = all.iter().flat_map(|name| name.bytes()).map(|it| it.cast_signed().into());
+            let offsets = Some([0].into_iter().chain(ends).collect());
+            let names = Names { offsets, integer_type: None, values: values.collect() };
+            return Self { codes, names, sorted };
+        };
+        let names = |values| Names { offsets: None, integer_type: Some(INT64), values };
+        // Small whole numbers are their own codes, so that a plain array of them is read right.
+        let small =
+            |&value: &i64| usize::try_from(value).ok().filter(|&it| it < 4 * all.len() + 4096);
+        if let Some(codes) = values.iter().map(small).collect::<Option<Vec<_>>>() {
+            let sorted: Vec<_> = (0..=codes.iter().copied().max().unwrap_or(0)).collect();
+            return Self { codes, names: names((0..).take(sorted.len()).collect()), sorted };
+        }
+        sorted.sort_by_key(|&code| values[code]);
+        Self { codes, names: names(values), sorted }
+    }
+}
+
+/// A split as XGBoost will make it.
+struct Split {
+    feature: usize,
+    threshold: f32,
+    categories: Option<Vec<usize>>,
+    missing_left: bool,
+    /// Whether our left child becomes the right one.
+    swapped: bool,
+}
+
+fn inexpressible(reason: String) -> Error {
+    Error::Data(format!("XGBoost's format cannot express this model: {reason}"))
+}
+
+impl Model {
+    /// The model in XGBoost's JSON format, which XGBoost 2.1 and later load.
+    ///
+    /// It fails, and says why, if a tree tests a text, a combination of categories, or a threshold
+    /// that lies between two values of `f32`.
+    pub fn to_xgboost_json(&self) -> Result<String> {
+        let (features, outputs) = (self.features(), self.outputs());
+        let codes: Vec<_> = features.iter().map(Codes::of).collect();
+        // A base score is one number, and on the scale of the prediction. Where that would round
+        // or drop a base margin, the first round's leaves take it instead.
+        let (base_score, in_leaves) = match self.objective().link() {
+            Link::Identity => (self.base_margins()[0], &[][..]),
+            Link::Logistic => (0.5, self.base_margins()),
+            Link::Exp => (1.0, self.base_margins()),
+            Link::Softmax => (0.0, self.base_margins()),
+        };
+        let convert = |(id, tree)| {
+            self.export_tree(id, tree, in_leaves.get(id).copied().unwrap_or(0.0), &codes)
+        };
+        let trees = self.trees().iter().enumerate().map(convert).collect::<Result<Vec<_>>>()?;
+
+        let mut model = json!({
+            "gbtree_model_param": {"num_parallel_tree": "1", "num_trees": trees.len().to_string()},
+            "iteration_indptr": Vec::from_iter((0..=trees.len()).step_by(outputs)),
+            "tree_info": Vec::from_iter((0..trees.len()).map(|tree| tree % outputs)),
+            "trees": trees,
+        });
+        let is_categorical = |feature: &Feature| feature.categories().is_some();
+        let has_categories = features.iter().any(is_categorical);
+        if has_categories && !features.iter().any(Feature::is_open) {
+            let ends = codes.iter().scan(0, |end, it| {
+                *end += it.sorted.len();
+                Some(*end)
+            });
+            model["cats"] = json!({
+                "enc": Vec::from_iter(codes.iter().map(|it| &it.names)),
+                "feature_segments": Vec::from_iter([0].into_iter().chain(ends)),
+                "sorted_idx": Vec::from_iter(codes.iter().flat_map(|it| &it.sorted)),
+            });
+        }
+        let mut attributes = json!({});
+        if !self.classes().is_empty() {
+            attributes[CLASSES] = json!(self.classes()).to_string().into();
+        }
+        if let Some(target) = self.target() {
+            attributes[TARGET] = target.into();
+        }
+        // XGBoost refuses a plain array if the model has names.
+        let named = features.iter().enumerate().any(|(at, it)| it.name() != format!("x{at}"));
+        let types = features.iter().map(|it| if is_categorical(it) { "c" } else { "float" });
+        let learner = json!({
+            "attributes": attributes,
+            "feature_names": Vec::from_iter(features.iter().map(Feature::name).filter(|_| named)),
+            "feature_types": Vec::from_iter(types.filter(|_| named || has_categories)),
+            "gradient_booster": {"name": "gbtree", "model": model},
+            "learner_model_param": {
+                "base_score": format!("{base_score:E}"),
+                "boost_from_average": "0",
+                "num_class": if outputs > 1 { outputs } else { 0 }.to_string(),
+                "num_feature": features.len().to_string(),
+                "num_target": "1",
+            },
+            "objective": objective(self.objective(), outputs),
+        });
+        Ok(json!({"learner": learner, "version": [3, 2, 0]}).to_string())
+    }
+
+    fn export_tree(&self, id: usize, tree: &Tree, offset: f32, codes: &[Codes]) -> Result<Nodes> {
+        let mut means = tree.value.iter().map(|value| value + offset).collect::<Vec<_>>();
+        for node in tree.splits().rev() {
+            let [left, right] = [0, 1].map(|side| tree.left[node] + side);
+            let share = f64::from(tree.cover[right]) / f64::from(tree.cover[node]).max(1e-300);
+            let [left, right] = [left, right].map(|child| f64::from(means[child]));
+            means[node] = single(left + (right - left) * share.min(1.0));
+        }
+        let mut out = Nodes { id, ..Nodes::default() };
+        let mut queue = vec![(0, NO_PARENT)];
+        let number = |place: usize| (place as u64).cast_signed();
+        while let Some(&(node, parent)) = queue.get(out.parents.len()) {
+            let place = out.parents.len();
+            out.parents.push(parent);
+            out.base_weights.push(means[node]);
+            out.loss_changes.push(tree.gain[node]);
+            out.sum_hessian.push(tree.cover[node]);
+            let split = (tree.left[node] != 0).then(|| self.export_split(tree, node, codes));
+            let split = split.transpose()?;
+            let child = |side| split.as_ref().map_or(-1, |_| number(queue.len() + side));
+            out.left_children.push(child(0));
+            out.right_children.push(child(1));
+            out.split_indices.push(split.as_ref().map_or(0, |it| it.feature));
+            out.split_conditions.push(split.as_ref().map_or(means[node], |it| it.threshold));
+            out.split_type.push(split.as_ref().is_some_and(|it| it.categories.is_some()).into());
+            out.default_left
+                .push(Flag::Number(split.as_ref().is_some_and(|it| it.missing_left).into()));
+            let Some(split) = split else { continue };
+            let sides = if split.swapped { [1, 0] } else { [0, 1] };
+            queue.extend(sides.map(|side| (tree.left[node] + side, number(place))));
+            if let Some(categories) = split.categories {
+                out.categories_nodes.push(place);
+                out.categories_segments.push(out.categories.len());
+                out.categories_sizes.push(categories.len());
+                out.categories.extend(categories);
+            }
+        }
+        out.tree_param = json!({
+            "num_deleted": "0",
+            "num_feature": self.features().len().to_string(),
+            "num_nodes": queue.len().to_string(),
+            "size_leaf_vector": "1",
+        });
+        Ok(out)
+    }
+
+    fn export_split(&self, tree: &Tree, node: usize, codes: &[Codes]) -> Result<Split> {
+        let (signals, signal, test) = (self.signals(), tree.feature[node], tree.test[node]);
+        let name = |feature: usize| signals.features[feature].name();
+        let missing_left = tree.missing_right[node] == 0;
+        let mut split = Split {
+            feature: signal,
+            threshold: 0.0,
+            categories: None,
+            missing_left,
+            swapped: false,
+        };
+        let cut = signals.cuts(signal).map(|cuts| cuts.get(test).copied());
+        let places: Vec<usize> = match (signals.derived(signal).map(|it| &it.source), cut) {
+            (None, None) => tree.category_sets[test].clone(),
+            (None, Some(Some(cut))) if [single(cut).into(), cut_of(single(cut))].contains(&cut) => {
+                return Ok(Split { threshold: single(cut), ..split });
+            }
+            (None, Some(Some(cut))) => {
+                return Err(inexpressible(format!(
+                    "it splits {:?} at {cut}, which no 32-bit float can stand for; \
+                     round or shift that column before training",
+                    name(signal)
+                )));
+            }
+            // Only missing values are set apart, and no number is below the least.
+            (None, Some(None)) => {
+                return Ok(Split {
+                    threshold: f32::MIN,
+                    missing_left: !missing_left,
+                    swapped: true,
+                    ..split
+                });
+            }
+            (Some(Source::Statistic { feature, values }), cut) => {
+                // Listed are those that part from missing values, which unknown ones then follow.
+                let right = |value: &f32| cut.flatten().is_some_and(|cut| f64::from(*value) >= cut);
+                let swapped = values.last().is_some_and(right);
+                split = Split { feature: *feature, missing_left: true, swapped, ..split };
+                (0..values.len()).filter(|&place| right(&values[place]) != swapped).collect()
+            }
+            (Some(Source::Combination { features: [a, b], .. }), _) => {
+                return Err(inexpressible(format!(
+                    "it tests a combination of {:?} and {:?}; train with 0 combinations",
+                    name(*a),
+                    name(*b)
+                )));
+            }
+            (Some(Source::Word { feature, .. } | Source::Bayes { feature, .. }), _) => {
+                let name = name(*feature);
+                return Err(inexpressible(format!("it tests the words of the text {name:?}")));
+            }
+        };
+        let Codes { codes, sorted, .. } = &codes[split.feature];
+        let mut categories: Vec<_> = places.into_iter().map(|place| codes[place]).collect();
+        categories.sort_unstable();
+        // XGBoost takes no empty set, so this is a code that no category has.
+        if categories.is_empty() {
+            categories.push(sorted.len());
+        }
+        Ok(Split { categories: Some(categories), ..split })
+    }
+}
+
+fn objective(objective: Objective, classes: usize) -> Value {
+    let plain = json!({"scale_pos_weight": "1"});
+    let (name, group, parameters) = match objective {
+        Objective::Squared => ("reg:squarederror", "reg_loss_param", plain),
+        Objective::Binary => ("binary:logistic", "reg_loss_param", plain),
+        Objective::Gamma => ("reg:gamma", "reg_loss_param", plain),
+        Objective::Mae => return json!({"name": "reg:absoluteerror"}),
+        Objective::Multiclass => (
+            "multi:softprob",
+            "softmax_multiclass_param",
+            json!({"num_class": classes.to_string()}),
+        ),
+        Objective::Quantile(alpha) => (
+            "reg:quantileerror",
+            "quantile_loss_param",
+            json!({"quantile_alpha": alpha.to_string()}),
+        ),
+        Objective::Huber(slope) => (
+            "reg:pseudohubererror",
+            "pseudo_huber_param",
+            json!({"huber_slope": slope.to_string()}),
+        ),
+        Objective::Poisson => {
+            ("count:poisson", "poisson_regression_param", json!({"max_delta_step": "0.7"}))
+        }
+        Objective::Tweedie(power) => {
+            let parameters = json!({"tweedie_variance_power": power.to_string()});
+            ("reg:tweedie", "tweedie_regression_param", parameters)
+        }
+        Objective::Rank => {
+            let parameters = json!({"lambdarank_pair_method": "topk", "lambdarank_unbiased": "0"});
+            ("rank:ndcg", "lambdarank_param", parameters)
+        }
+    };
+    json!({"name": name, group: parameters})
+}

@@ -1,0 +1,252 @@
+//! Reads a model that XGBoost wrote. The caller checks the result.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{CLASSES, Flag, Names, Nodes, TARGET, cut_of};
+use crate::boost::labels::MAX_CLASSES;
+use crate::boost::model::{Coding, Contents, Dictionary, Feature, MAX_CODES, Tree};
+use crate::boost::objective::Link;
+use crate::boost::settings::Settings;
+use crate::boost::{Objective, single};
+use crate::data::Csr;
+
+type Strings = BTreeMap<String, String>;
+
+#[derive(Deserialize)]
+struct File {
+    learner: Learner,
+}
+
+#[derive(Deserialize)]
+struct Learner {
+    #[serde(default)]
+    attributes: Strings,
+    #[serde(default)]
+    feature_names: Vec<String>,
+    #[serde(default)]
+    feature_types: Vec<String>,
+    gradient_booster: Booster,
+    learner_model_param: Strings,
+    objective: Value,
+}
+
+#[derive(Deserialize)]
+struct Booster {
+    name: String,
+    #[serde(default)]
+    model: Forest,
+    /// For DART, the trees and a factor for each.
+    gbtree: Option<Box<Booster>>,
+    #[serde(default)]
+    weight_drop: Vec<f32>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Forest {
+    trees: Vec<Nodes>,
+    tree_info: Vec<usize>,
+    cats: Cats,
+}
+
+#[derive(Default, Deserialize)]
+struct Cats {
+    enc: Vec<Names>,
+}
+
+/// One number, or a list of them in brackets.
+fn numbers(text: Option<&str>, name: &str) -> Result<Vec<f32>, String> {
+    let parts = text.unwrap_or_default().trim_matches(['[', ']', '(', ')']).split(',');
+    parts.map(|part| part.trim().parse().map_err(|_| format!("its {name} is no number"))).collect()
+}
+
+fn objective(json: &Value) -> Result<Objective, String> {
+    let parameter =
+        |group: &str, name| Ok::<_, String>(numbers(json[group][name].as_str(), name)?[0]);
+    Ok(match json["name"].as_str().unwrap_or_default() {
+        // The last two differ from squared loss in training alone.
+        "reg:squarederror" | "reg:linear" | "reg:squaredlogerror" | "binary:logitraw" => {
+            Objective::Squared
+        }
+        "binary:logistic" | "reg:logistic" => Objective::Binary,
+        "multi:softprob" | "multi:softmax" => Objective::Multiclass,
+        "reg:absoluteerror" => Objective::Mae,
+        "reg:quantileerror" => {
+            Objective::Quantile(parameter("quantile_loss_param", "quantile_alpha")?)
+        }
+        "reg:pseudohubererror" => Objective::Huber(parameter("pseudo_huber_param", "huber_slope")?),
+        "count:poisson" => Objective::Poisson,
+        "reg:gamma" => Objective::Gamma,
+        "reg:tweedie" => {
+            Objective::Tweedie(parameter("tweedie_regression_param", "tweedie_variance_power")?)
+        }
+        "rank:ndcg" | "rank:pairwise" | "rank:map" => Objective::Rank,
+        other => return Err(format!("Tilewise has no objective like XGBoost's {other:?}")),
+    })
+}
+
+pub(in super::super) fn import(json: &[u8]) -> Result<Contents, String> {
+    let File { learner } = serde_json::from_slice(json).map_err(|error| error.to_string())?;
+    let Learner { mut attributes, gradient_booster: booster, learner_model_param: shape, .. } =
+        learner;
+    let objective = objective(&learner.objective)?;
+    let count = |name: &str| shape.get(name).and_then(|it| it.parse::<usize>().ok()).unwrap_or(0);
+    let (features, outputs) = (count("num_feature"), count("num_class").max(1));
+    if !["gbtree", "dart"].contains(&booster.name.as_str()) {
+        return Err(format!("XGBoost's booster {:?} has no trees", booster.name));
+    }
+    let forest = booster.gbtree.map_or(booster.model, |inner| inner.model);
+    let has_vectors =
+        |it: &Nodes| !matches!(it.tree_param["size_leaf_vector"].as_str(), None | Some("0" | "1"));
+    if count("num_target") > 1 || forest.trees.iter().any(has_vectors) {
+        return Err("it has several targets, or leaves with several values".into());
+    }
+    if features > Csr::MAX_COLUMNS || outputs > MAX_CLASSES {
+        return Err("it has too many features or classes".into());
+    }
+
+    let mut uses = vec![Use::default(); features];
+    let mut by_output = vec![Vec::new(); outputs];
+    for (index, nodes) in forest.trees.iter().enumerate() {
+        let factor = booster.weight_drop.get(index).copied().unwrap_or(1.0);
+        let trees = forest.tree_info.get(index).and_then(|&output| by_output.get_mut(output));
+        let tree = nodes.to_tree(factor, &mut uses);
+        trees
+            .zip(tree)
+            .map(|(trees, tree)| trees.push(tree))
+            .ok_or(format!("tree {index} is damaged"))?;
+    }
+    let feature = |(place, used): (usize, &Use)| {
+        let name = learner.feature_names.get(place).cloned().unwrap_or_else(|| format!("x{place}"));
+        let is_categorical = learner.feature_types.get(place).is_some_and(|it| it == "c");
+        used.feature(&name, is_categorical, forest.cats.enc.get(place))
+    };
+    let features = uses.iter().enumerate().map(feature).collect::<Result<Vec<_>, _>>()?;
+    let rounds = by_output[0].len();
+    if rounds == 0 || by_output.iter().any(|trees| trees.len() != rounds) {
+        return Err("it has no trees, or more for one class than for another".into());
+    }
+
+    let mut contents = Contents::new(Settings::new(objective), features.into());
+    let mut by_output: Vec<_> = by_output.into_iter().map(Vec::into_iter).collect();
+    for _ in 0..rounds {
+        for (tree, thresholds) in by_output.iter_mut().flat_map(Iterator::next) {
+            contents.trees.push(with_tests(tree, &thresholds, &contents.features));
+        }
+        contents.settings.rounds += 1;
+    }
+    let link = if learner.objective["name"] == "binary:logitraw" {
+        Link::Identity
+    } else {
+        objective.link()
+    };
+    let scores = numbers(shape.get("base_score").map(String::as_str), "base score")?;
+    let margin = |&score: &f32| match (link, f64::from(score)) {
+        (Link::Logistic, share) => single((share / (1.0 - share)).ln()),
+        (Link::Exp, mean) => single(mean.ln()),
+        _ => score,
+    };
+    contents.base_margins = scores.iter().cycle().take(outputs).map(margin).collect();
+    if matches!(objective, Objective::Binary | Objective::Multiclass) {
+        let named = attributes.get(CLASSES).and_then(|list| serde_json::from_str(list).ok());
+        contents.classes =
+            named.unwrap_or_else(|| (0..outputs.max(2)).map(|it| it.to_string()).collect());
+    }
+    (contents.target, contents.imported) = (attributes.remove(TARGET), true);
+    Ok(contents)
+}
+
+/// How the trees test one feature.
+#[derive(Clone, Default)]
+struct Use {
+    cuts: Vec<f64>,
+    /// One more than the highest category in a set.
+    categories: usize,
+}
+
+impl Use {
+    fn feature(
+        &self,
+        name: &str,
+        is_categorical: bool,
+        names: Option<&Names>,
+    ) -> Result<Feature, String> {
+        if !is_categorical && self.categories == 0 {
+            let mut cuts = self.cuts.clone();
+            cuts.sort_by(f64::total_cmp);
+            cuts.dedup();
+            return Ok(Feature::new(name, Coding::Cuts(cuts)));
+        }
+        let named = names.filter(|it| !it.values.is_empty());
+        if !self.cuts.is_empty() || (named.is_none() && self.categories > MAX_CODES) {
+            return Err(format!("{name:?} has over {MAX_CODES} categories, or thresholds as well"));
+        }
+        let feature = |all: Vec<_>| Feature::new(name, Coding::Categories(Dictionary::new(all)));
+        let Some(Names { offsets, values, .. }) = named else {
+            // The categories are their codes, of which only those in sets are known.
+            return Ok(feature((0..self.categories).map(|it| it.to_string()).collect()).opened());
+        };
+        let Some(offsets) = offsets else {
+            return Ok(feature(values.iter().map(i64::to_string).collect()));
+        };
+        let bytes: Vec<_> = values.iter().map(|value| value.to_le_bytes()[0]).collect();
+        let text = |ends: &[usize]| String::from_utf8(bytes.get(ends[0]..ends[1])?.into()).ok();
+        let all: Option<_> = offsets.windows(2).map(text).collect();
+        all.map(feature).ok_or(format!("the categories of {name:?} are not stored as valid UTF-8"))
+    }
+}
+
+impl Nodes {
+    /// The tree without its numeric tests, and each node's cut; or `None` if it is damaged.
+    fn to_tree(&self, factor: f32, uses: &mut [Use]) -> Option<(Tree, Vec<f64>)> {
+        let (mut tree, mut cuts, mut queue) = (Tree::default(), Vec::new(), vec![0]);
+        while let Some(&node) = queue.get(tree.left.len()) {
+            let (condition, cover) =
+                (*self.split_conditions.get(node)?, *self.sum_hessian.get(node)?);
+            cuts.push(cut_of(condition));
+            let Ok(left) = usize::try_from(*self.left_children.get(node)?) else {
+                tree.push([0; 3], false, [condition * factor, 0.0, cover]);
+                continue;
+            };
+            let feature = *self.split_indices.get(node)?;
+            let (used, mut test) = (uses.get_mut(feature)?, 0);
+            if self.split_type.get(node) == Some(&1) {
+                let place = self.categories_nodes.binary_search(&node).ok()?;
+                let set = self.categories.get(*self.categories_segments.get(place)?..)?;
+                let mut set = set.get(..*self.categories_sizes.get(place)?)?.to_vec();
+                set.sort_unstable();
+                used.categories =
+                    used.categories.max(set.last().map_or(1, |it| it.saturating_add(1)));
+                test = tree.category_sets.len();
+                tree.category_sets.push(set);
+            } else {
+                used.cuts.push(cut_of(condition));
+            }
+            let missing_right =
+                matches!(self.default_left.get(node)?, Flag::Number(0) | Flag::Boolean(false));
+            let gain = *self.loss_changes.get(node)?;
+            tree.push([queue.len(), feature, test], missing_right, [0.0, gain, cover]);
+            queue.extend([left, usize::try_from(*self.right_children.get(node)?).ok()?]);
+            // More nodes than there are means a cycle.
+            self.left_children.get(queue.len() - 1)?;
+        }
+        Some((tree, cuts))
+    }
+}
+
+fn with_tests(mut tree: Tree, node_cuts: &[f64], features: &[Feature]) -> Tree {
+    for node in tree.splits().collect::<Vec<_>>() {
+        let feature = &features[tree.feature[node]];
+        match (feature.cuts(), feature.categories()) {
+            (Some(cuts), _) => tree.test[node] = cuts.partition_point(|&cut| cut < node_cuts[node]),
+            (_, all) => {
+                let known = all.unwrap_or_default().len();
+                tree.category_sets[tree.test[node]].retain(|&code| code < known);
+            }
+        }
+    }
+    tree
+}

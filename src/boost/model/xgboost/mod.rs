@@ -1,0 +1,68 @@
+//! XGBoost's JSON model, both ways.
+//!
+//! There a row goes left if its value, as `f32`, is below the threshold. Listed categories go right.
+
+mod export;
+mod import;
+
+use serde::{Deserialize, Serialize};
+
+pub(super) use import::import;
+
+/// One tree in XGBoost's form, where each list but those of categories has an entry for each node.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Nodes {
+    id: usize,
+    tree_param: serde_json::Value,
+    /// -1 in a leaf.
+    left_children: Vec<i64>,
+    right_children: Vec<i64>,
+    parents: Vec<i64>,
+    split_indices: Vec<usize>,
+    /// A threshold, or a leaf's value.
+    split_conditions: Vec<f32>,
+    /// 1 for a set of categories.
+    split_type: Vec<u8>,
+    default_left: Vec<Flag>,
+    base_weights: Vec<f32>,
+    loss_changes: Vec<f32>,
+    sum_hessian: Vec<f32>,
+    /// For each node with a set, where that lies in `categories`.
+    categories_nodes: Vec<usize>,
+    categories_segments: Vec<usize>,
+    categories_sizes: Vec<usize>,
+    categories: Vec<usize>,
+}
+
+/// Releases before 1.6 write booleans.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(untagged)]
+enum Flag {
+    Number(u8),
+    Boolean(bool),
+}
+
+/// The names of a feature's categories: bytes with `offsets`, or integers of a `type`.
+#[derive(Default, Serialize, Deserialize)]
+struct Names {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    offsets: Option<Vec<usize>>,
+    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
+    integer_type: Option<u8>,
+    values: Vec<i64>,
+}
+
+/// The attributes in which an export keeps what XGBoost has no field for.
+const CLASSES: &str = "tilewise_classes";
+const TARGET: &str = "tilewise_target";
+
+/// The least `f64` that is not below `threshold` once it is rounded to `f32`.
+fn cut_of(threshold: f32) -> f64 {
+    let middle = (f64::from(threshold.next_down()) + f64::from(threshold)) / 2.0;
+    match crate::boost::single(middle) >= threshold {
+        _ if !middle.is_finite() => threshold.into(),
+        true => middle + 0.0,
+        false => middle.next_up() + 0.0,
+    }
+}

@@ -1,0 +1,96 @@
+//! The margins of a range of a table's rows, which one thread works on at a time.
+
+use crate::boost::dataset::Bins;
+use crate::boost::job::{Job, Table};
+use crate::boost::labels::class_index;
+use crate::boost::metric::LossTally;
+use crate::boost::node::Node;
+use crate::boost::objective::log_sum_exp;
+use crate::boost::{EvalMetric, rank};
+use crate::device::tiles::Tile;
+
+pub(super) struct Margins {
+    pub tile: Tile,
+    /// All rows of output 0, then all of output 1, and so on.
+    pub values: Vec<f32>,
+    /// Empty unless there are several outputs.
+    normalizers: Vec<f32>,
+}
+
+/// Of the leaf that a row of the table reaches from `root`.
+pub(super) fn leaf_value(bins: Bins<'_>, row: usize, nodes: &[Node], root: usize) -> f32 {
+    let mut node = &nodes[root];
+    while node.left != 0 {
+        let bin = bins.strided(node.column as usize, row..row + 1).0[0];
+        node = &nodes[node.left as usize + usize::from(!node.goes_left(bin.into()))];
+    }
+    node.value
+}
+
+impl Margins {
+    pub fn bytes(rows: u64, outputs: u32) -> u64 {
+        rows * (u64::from(outputs) + u64::from(outputs > 1)) * size_of::<f32>() as u64
+    }
+
+    pub fn new(job: &Job<'_>, table: &Table<'_>, tile: Tile) -> Self {
+        let normalizers = vec![0.0; if job.outputs > 1 { tile.len as usize } else { 0 }];
+        Self { tile, values: table.first_margins(tile, &job.base_margins), normalizers }
+    }
+
+    pub fn of(&self, output: u32) -> &[f32] {
+        &self.values[output as usize * self.tile.len as usize..][..self.tile.len as usize]
+    }
+
+    pub fn of_mut(&mut self, output: u32) -> &mut [f32] {
+        &mut self.values[output as usize * self.tile.len as usize..][..self.tile.len as usize]
+    }
+
+    pub fn normalizer(&self, row: usize) -> f32 {
+        self.normalizers.get(row).copied().unwrap_or_default()
+    }
+
+    pub fn normalize(&mut self) {
+        let rows = self.normalizers.len();
+        for (row, normalizer) in self.normalizers.iter_mut().enumerate() {
+            *normalizer = log_sum_exp(self.values[row..].iter().step_by(rows).copied());
+        }
+    }
+
+    /// As `convert::to_nodes` lays them out.
+    pub fn add_trees(&mut self, bins: Bins<'_>, nodes: &[Node]) {
+        let (mut root, rows) = (0, self.tile.range());
+        while let Some(node) = nodes.get(root) {
+            for (margin, row) in self.of_mut(node.slot).iter_mut().zip(rows.clone()) {
+                *margin += leaf_value(bins, row, nodes, root);
+            }
+            root = node.forward as usize;
+        }
+    }
+
+    pub fn tally(&self, job: &Job<'_>, table: &Table<'_>, metric: EvalMetric) -> LossTally {
+        let (mut tally, rows, link) = ([0; _], self.tile.range(), job.settings.objective.link());
+        if let EvalMetric::Ndcg(top) = metric {
+            for query in table.queries_in(rows.clone()) {
+                let margins = &self.values[query.start - rows.start..query.end - rows.start];
+                let weight = table.weight(query.start);
+                metric.tally(&mut tally, rank::ndcg(margins, &table.labels[query], top), weight);
+            }
+            return tally;
+        }
+        for (row, &label) in table.labels[rows.clone()].iter().enumerate() {
+            let margins = || self.values[row..].iter().step_by(rows.len());
+            let own = || self.values[class_index(label) * rows.len() + row];
+            let term = match (self.normalizers.get(row), metric) {
+                (None, _) => metric.term(link, self.values[row], label),
+                (Some(normalizer), EvalMetric::LogLoss) => (normalizer - own()).max(0.0),
+                // The first of equals wins.
+                _ => f32::from(
+                    margins().take(class_index(label)).all(|&it| it < own())
+                        && margins().all(|&it| it <= own()),
+                ),
+            };
+            metric.tally(&mut tally, term, table.weight(rows.start + row));
+        }
+        tally
+    }
+}

@@ -1,0 +1,126 @@
+//! Finds the pairs of categorical features that are worth a statistic of their own.
+
+use foldhash::HashMap;
+use rayon::prelude::*;
+
+use super::{Context, Evidence};
+use crate::boost::Dataset;
+use crate::boost::dataset::nominal::Nominal;
+use crate::boost::dataset::weight_of;
+use crate::device::tiles::saturate;
+
+/// Pairs are sought among the first so many categorical features, for so many outcomes.
+const FEATURES: usize = 24;
+const OUTCOMES: usize = 4;
+/// A tree finds a table of fewer cells by itself.
+const MIN_CELLS: usize = 256;
+/// The share of the variance left by the single features that a pair must explain, out of sample.
+const MIN_EXPLAINED: f64 = 0.02;
+/// And by how many standard errors it must beat chance.
+const MIN_SIGNIFICANCE: f64 = 5.0;
+/// The rows that an effect of 0 counts for.
+const PRIOR_ROWS: f64 = 10.0;
+/// The most pairs of categories that a model lists for a combination.
+const MAX_PAIRS: usize = 1 << 20;
+
+/// A feature, with its categories in the sampled rows.
+struct Sampled {
+    feature: usize,
+    categories: usize,
+    places: Vec<u32>,
+}
+
+/// Up to `most` pairs, the best first.
+pub(super) fn choose(
+    data: &Dataset,
+    context: &Context<'_>,
+    most: u32,
+    may_interact: impl Fn([usize; 2]) -> bool,
+) -> Vec<[usize; 2]> {
+    let sample = |feature: usize| {
+        let categories = data.features[feature].categories()?.len() + 1;
+        let all = data.nominal(feature);
+        let places = context.sample.iter().map(|&row| all.categories()[row]).collect();
+        Some(Sampled { feature, categories, places })
+    };
+    let features = (0..data.features.len()).filter_map(sample);
+    let features: Vec<_> = features.take(if most > 0 { FEATURES } else { 0 }).collect();
+    let pairs = features
+        .iter()
+        .enumerate()
+        .flat_map(|(at, a)| features[at + 1..].iter().map(move |b| [a, b]));
+    let pairs: Vec<_> = pairs
+        .filter(|[a, b]| a.categories.saturating_mul(b.categories) > MIN_CELLS)
+        .filter(|[a, b]| may_interact([a.feature, b.feature]))
+        .collect();
+    let outcomes = context.outcomes.iter().take(if pairs.is_empty() { 0 } else { OUTCOMES });
+    let residuals: Vec<_> = outcomes
+        .map(|it| residuals(context.sample.iter().map(|&row| it.share(row)).collect(), &features))
+        .collect();
+    let judge = |pair: [&Sampled; 2]| {
+        let best = residuals.iter().map(|it| explained(pair, it)).fold(0.0, f64::max);
+        (pair.map(|it| it.feature), best)
+    };
+    let mut good: Vec<_> =
+        pairs.into_par_iter().map(judge).filter(|it| it.1 > MIN_EXPLAINED).collect();
+    good.sort_by(|a, b| b.1.total_cmp(&a.1));
+    good.into_iter().take(most as usize).map(|it| it.0).collect()
+}
+
+/// What is left of the outcomes once each feature's own effect is taken out.
+fn residuals(mut values: Vec<f64>, features: &[Sampled]) -> Vec<f64> {
+    let mean = values.iter().sum::<f64>() / values.len() as f64;
+    values.iter_mut().for_each(|value| *value -= mean);
+    for feature in features.iter().cycle().take(3 * features.len()) {
+        let mut sums = vec![(PRIOR_ROWS, 0.0); feature.categories];
+        for (&place, value) in feature.places.iter().zip(&values) {
+            let (rows, sum) = sums[place as usize];
+            sums[place as usize] = (rows + 1.0, sum + value);
+        }
+        for (&place, value) in feature.places.iter().zip(&mut values) {
+            *value -= sums[place as usize].1 / sums[place as usize].0;
+        }
+    }
+    values
+}
+
+/// The share of the residuals' variance that the earlier rows of the same pair predict, or 0 if
+/// that could be chance.
+fn explained([a, b]: [&Sampled; 2], residuals: &[f64]) -> f64 {
+    let mut earlier = HashMap::<_, (f64, f64)>::default();
+    let (mut agreement, mut spread, mut guesses, mut total) = (0.0, 0.0, 0.0, 0.0);
+    for (pair, residual) in a.places.iter().zip(&b.places).zip(residuals) {
+        let (rows, sum) = earlier.entry((*pair.0, *pair.1)).or_insert((PRIOR_ROWS, 0.0));
+        let guess = *sum / *rows;
+        agreement += guess * residual;
+        spread += (guess * residual).powi(2);
+        guesses += guess * guess;
+        total += residual * residual;
+        (*rows, *sum) = (*rows + 1.0, *sum + residual);
+    }
+    if agreement > MIN_SIGNIFICANCE * spread.sqrt() {
+        (2.0 * agreement - guesses) / total
+    } else {
+        0.0
+    }
+}
+
+/// The pairs of categories that recur, ascending, and each row's place among them. Other rows have
+/// the place after the last.
+pub(super) fn number(
+    evidence: &Evidence<'_, '_>,
+    features: [usize; 2],
+) -> (Vec<[u32; 2]>, Nominal) {
+    let nominals = features.map(|feature| evidence.data.nominal(feature));
+    let pair = |row: usize| nominals.each_ref().map(|it| it.categories()[row]);
+    let rows = || (0..evidence.data.len()).into_par_iter();
+    let mut all: Vec<_> =
+        rows().filter(|&row| weight_of(evidence.weights, row) > 0.0).map(pair).collect();
+    all.par_sort_unstable();
+    let recurring = |least| all.chunk_by(|a, b| a == b).filter(move |run| run.len() >= least);
+    let least = (1..).map(|bits| 1 << bits).find(|&least| recurring(least).count() <= MAX_PAIRS);
+    let pairs: Vec<_> = recurring(least.unwrap_or(usize::MAX)).map(|run| run[0]).collect();
+    let place = |row| saturate(pairs.binary_search(&pair(row)).unwrap_or(pairs.len()) as u64);
+    let places = rows().map(place).collect();
+    (pairs, Nominal::Categories(places))
+}

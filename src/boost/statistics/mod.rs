@@ -1,0 +1,152 @@
+//! Derives numeric signals from categories and words, and from the labels.
+//!
+//! No row may see its own label. Each is hashed to one of some ordered buckets, and trains on the
+//! statistics of the earlier buckets alone. The model keeps those of all rows.
+
+mod combinations;
+mod tally;
+
+use std::borrow::Cow;
+
+use rayon::prelude::*;
+
+use super::Dataset;
+use super::dataset::cuts::{quantile_cuts, sorted};
+use super::dataset::nominal::Nominal;
+use super::dataset::{BINS, sample_rows};
+use super::model::{Coding, Derived, Source, score};
+use super::settings::Settings;
+use crate::random;
+use tally::{Keys, Outcome, Tally};
+
+/// The rows that cuts and combinations are chosen from.
+const SAMPLE_ROWS: u64 = 1 << 17;
+/// Sets the order of the rows apart from the other uses of the seed.
+const ORDER: u64 = u64::MAX;
+
+/// A signal, with what the training rows have in place of its values.
+pub(crate) struct Ordered<'a> {
+    pub derived: Derived,
+    /// Where the rows' keys are.
+    nominal: Cow<'a, Nominal>,
+    /// For each bucket, a value for each key. Empty if the signal uses no label.
+    by_bucket: Vec<Vec<f32>>,
+    order: u32,
+}
+
+impl Ordered<'_> {
+    pub fn value(&self, row: usize) -> f64 {
+        if self.by_bucket.is_empty() {
+            return self.derived.value(|_| &self.nominal, row);
+        }
+        let values = &self.by_bucket[tally::bucket(self.order, row, self.by_bucket.len())];
+        f64::from(match &*self.nominal {
+            Nominal::Categories(places) => values[places[row] as usize],
+            words => score(values, words.words(row)),
+        })
+    }
+}
+
+/// The training rows, as far as statistics need them.
+pub(crate) struct Evidence<'a, 'l> {
+    pub data: &'a Dataset,
+    pub labels: &'l [f32],
+    pub weights: Option<&'l [f32]>,
+    pub classes: usize,
+}
+
+/// All signals that `settings` ask for. Two features are combined only if they `may_interact`.
+pub(crate) fn derive<'a>(
+    evidence: &Evidence<'a, '_>,
+    settings: &Settings,
+    may_interact: impl Fn([usize; 2]) -> bool,
+) -> Vec<Ordered<'a>> {
+    let data = evidence.data;
+    if data.features.iter().all(|feature| feature.cuts().is_some()) {
+        return Vec::new();
+    }
+    let sample = sample_rows(data.len(), evidence.weights, SAMPLE_ROWS).0;
+    let outcomes = Outcome::all(evidence, &sample);
+    let context = Context { order: random::key(settings.seed, ORDER), outcomes, sample };
+    let of_feature = |feature: usize| match data.features[feature].coding() {
+        Coding::ManyCategories(all) => {
+            let source = |values| Source::Statistic { feature, values };
+            context.statistics(&data.nominal(feature), all.len() + 1, source)
+        }
+        Coding::Words(all) => {
+            context.text(feature, &data.nominals[feature], all.len(), settings.words)
+        }
+        _ => Vec::new(),
+    };
+    let of_pair = |features| {
+        let (pairs, places) = combinations::number(evidence, features);
+        let source = |values| Source::Combination { features, pairs: pairs.clone(), values };
+        context.statistics(&Cow::Owned(places), pairs.len() + 1, source)
+    };
+    let pairs = combinations::choose(data, &context, settings.combinations, may_interact);
+    let singles = (0..data.features.len()).into_par_iter().flat_map_iter(of_feature);
+    singles.chain(pairs.into_par_iter().flat_map_iter(of_pair)).collect()
+}
+
+struct Context<'l> {
+    order: u32,
+    outcomes: Vec<Outcome<'l>>,
+    sample: Vec<usize>,
+}
+
+impl Context<'_> {
+    /// The last of `by_bucket` has seen all rows, and goes to the model.
+    fn signal<'a>(
+        &self,
+        nominal: Cow<'a, Nominal>,
+        mut by_bucket: Vec<Vec<f32>>,
+        source: impl Fn(Vec<f32>) -> Source,
+    ) -> Ordered<'a> {
+        let derived =
+            Derived { source: source(by_bucket.pop().unwrap_or_default()), cuts: Vec::new() };
+        let mut signal = Ordered { derived, nominal, by_bucket, order: self.order };
+        let values: Vec<_> = self.sample.iter().map(|&row| signal.value(row)).collect();
+        signal.derived.cuts = quantile_cuts(&sorted(&values), BINS - 1);
+        signal
+    }
+
+    fn statistics<'a>(
+        &self,
+        nominal: &Cow<'a, Nominal>,
+        keys: usize,
+        source: impl Fn(Vec<f32>) -> Source + Sync,
+    ) -> Vec<Ordered<'a>> {
+        let signal = |outcome| {
+            let tally =
+                Tally::take(Keys::Categories(nominal.categories()), keys, outcome, self.order);
+            self.signal(nominal.clone(), tally.shrunk_means(), &source)
+        };
+        self.outcomes.par_iter().map(signal).collect()
+    }
+
+    /// A naive Bayes score for each outcome, and the words that say most about any.
+    fn text<'a>(
+        &self,
+        feature: usize,
+        texts: &'a Nominal,
+        words: usize,
+        most: u32,
+    ) -> Vec<Ordered<'a>> {
+        let (mut signals, mut merits) = (Vec::new(), vec![0.0; words]);
+        for outcome in &self.outcomes {
+            let tally = Tally::take(Keys::Words(texts), words, outcome, self.order);
+            merits.iter_mut().zip(tally.associations()).for_each(|(merit, more)| *merit += more);
+            let source = |weights| Source::Bayes { feature, weights };
+            signals.push(self.signal(Cow::Borrowed(texts), tally.log_odds(), source));
+        }
+        let mut best: Vec<_> = (0..=u16::MAX).zip(merits).filter(|it| it.1 > 0.0).collect();
+        best.sort_by(|a, b| b.1.total_cmp(&a.1));
+        signals.extend(best.into_iter().take(most as usize).map(|(word, _)| Ordered {
+            derived: Derived { source: Source::Word { feature, word }, cuts: vec![0.5] },
+            nominal: Cow::Borrowed(texts),
+            by_bucket: Vec::new(),
+            order: self.order,
+        }));
+        signals
+    }
+}

@@ -1,0 +1,196 @@
+//! The training loop.
+//!
+//! A GPU works some rounds ahead of the host. A round's trees come back, go out again over the
+//! validation sets, and its scores come back; rounds grown past a stop are dropped.
+
+use std::collections::VecDeque;
+
+use ndarray::{Array2, ArrayView1};
+
+use super::scoreboard::{Measure, Scoreboard};
+use crate::boost::booster::GradientFunction;
+use crate::boost::grow::{self, Backend, Growing, Later};
+use crate::boost::job::{Job, TRAINING};
+use crate::boost::model::Tree;
+use crate::boost::{EvalMetric, Gradients, convert, metric};
+use crate::progress::Monitor;
+use crate::{Device, Error, Result, text};
+
+/// Bounds the loops of an invocation that walks a row through trees.
+const TREES_AT_ONCE: u32 = 256;
+
+enum Scoring {
+    Known(f64),
+    Tally { table: usize, metric: EvalMetric, tally: Later<u64> },
+}
+
+struct Driver<'j, B> {
+    backend: B,
+    job: &'j Job<'j>,
+    device: &'j Device,
+    growing: VecDeque<(Vec<Growing>, Vec<Scoring>)>,
+    scoring: VecDeque<(Vec<Tree>, Vec<Scoring>)>,
+}
+
+pub(super) async fn train(
+    backend: impl Backend,
+    job: &Job<'_>,
+    device: &Device,
+    board: &mut Scoreboard<'_, '_>,
+) -> Result<()> {
+    let mut driver =
+        Driver { backend, job, device, growing: VecDeque::new(), scoring: VecDeque::new() };
+    for table in 0..job.tables.len() {
+        driver.add_trees(table, board.model.trees(), &mut board.monitor).await?;
+    }
+    for round in board.model.rounds()..board.last_round {
+        driver.grow_round(round, board.wants_loss(), &mut board.monitor).await?;
+        driver.collect(board, round + 1 == board.last_round).await?;
+        if board.ending().is_some() {
+            break;
+        }
+    }
+    driver.backend.close().await
+}
+
+impl<B: Backend> Driver<'_, B> {
+    /// Adds whole rounds to a table's margins.
+    async fn add_trees(
+        &mut self,
+        table: usize,
+        trees: &[Tree],
+        monitor: &mut Monitor,
+    ) -> Result<()> {
+        let (mut nodes, mut count) = (Vec::new(), 0);
+        for (place, (tree, output)) in trees.iter().zip((0..self.job.outputs).cycle()).enumerate() {
+            convert::to_nodes(tree, output, &self.job.tables[table].columns, &mut nodes)?;
+            count += 1;
+            let fits = |next: &Tree| nodes.len() + next.left.len() <= self.backend.node_capacity();
+            if count == TREES_AT_ONCE || !trees.get(place + 1).is_some_and(fits) {
+                self.backend.add_trees(table, &nodes, std::mem::take(&mut count)).await?;
+                nodes.clear();
+                monitor.heartbeat()?;
+            }
+        }
+        self.backend.normalize(table).await
+    }
+
+    async fn grow_round(
+        &mut self,
+        round: u32,
+        with_loss: bool,
+        monitor: &mut Monitor,
+    ) -> Result<()> {
+        let (job, mut given, mut trees) = (self.job, Vec::new(), Vec::new());
+        if let Some(function) = &job.gradients {
+            given = call(function, &self.backend.margins(TRAINING).await?, job)?;
+        }
+        for output in 0..job.outputs {
+            self.backend.prepare_derivatives(given.get(output as usize).map(Vec::as_slice)).await?;
+            trees.push(
+                grow::tree(&mut self.backend, job, job.tree_plan(round, output), monitor).await?,
+            );
+        }
+        self.backend.normalize(TRAINING).await?;
+        let mut scores = Vec::new();
+        if with_loss {
+            scores.push(
+                self.score(TRAINING, &Measure::BuiltIn(job.settings.objective.metric())).await?,
+            );
+        }
+        self.growing.push_back((trees, scores));
+        self.backend.submit().await
+    }
+
+    /// Moves on the rounds that have arrived, or all if `wait` is set, until training ends.
+    async fn collect(&mut self, board: &mut Scoreboard<'_, '_>, wait: bool) -> Result<()> {
+        while let Some((growing, mut scores)) = self.growing.pop_front_if(|(trees, _)| {
+            wait || trees.iter().all(|it| self.backend.has_arrived(&it.nodes))
+        }) {
+            let mut trees = Vec::new();
+            for tree in growing {
+                trees.push(tree.take(&mut self.backend, self.job).await?);
+            }
+            for table in TRAINING + 1..self.job.tables.len() {
+                self.add_trees(table, &trees, &mut board.monitor).await?;
+                for measure in board.recipe.measures.clone() {
+                    scores.push(self.score(table, &measure).await?);
+                }
+            }
+            self.scoring.push_back((trees, scores));
+        }
+        while board.ending().is_none() {
+            let has_arrived = |score: &Scoring| match score {
+                Scoring::Known(_) => true,
+                Scoring::Tally { tally, .. } => wait || self.backend.has_arrived(tally),
+            };
+            let Some((trees, scores)) =
+                self.scoring.pop_front_if(|it| it.1.iter().all(has_arrived))
+            else {
+                break;
+            };
+            let mut values = Vec::new();
+            for score in scores {
+                values.push(match score {
+                    Scoring::Known(value) => value,
+                    Scoring::Tally { table, metric, tally } => {
+                        let total_weight = self.job.tables[table].total_weight(metric);
+                        metric.mean(&self.backend.take(tally).await?, total_weight)
+                    }
+                });
+            }
+            board.add_round(trees, values)?;
+        }
+        Ok(())
+    }
+
+    /// A metric that is a sum over rows or queries is taken on the device. The others need all margins.
+    async fn score(&mut self, table: usize, measure: &Measure<'_>) -> Result<Scoring> {
+        if let Some(metric) = measure.built_in().filter(|&it| it != EvalMetric::Auc) {
+            return Ok(Scoring::Tally {
+                table,
+                metric,
+                tally: self.backend.measure(table, metric).await?,
+            });
+        }
+        let (mut margins, rows) = (self.backend.margins(table).await?, &self.job.tables[table]);
+        let (outputs, link) = (margins.ncols(), self.job.settings.objective.link());
+        let values = margins.as_slice_mut().expect("a new array is contiguous");
+        let Measure::Custom { function, .. } = measure else {
+            return Ok(Scoring::Known(
+                self.device.threads().run(|| metric::auc(values, &rows.labels, rows.weights())),
+            ));
+        };
+        values.chunks_mut(outputs).for_each(|row| link.apply(row));
+        let (labels, weights) =
+            (ArrayView1::from(&rows.labels), rows.weights().map(ArrayView1::from));
+        Ok(Scoring::Known(function(margins.view(), labels, weights)))
+    }
+}
+
+/// For each output, the gradients and hessians of the caller's function.
+fn call(
+    function: &GradientFunction,
+    margins: &Array2<f32>,
+    job: &Job<'_>,
+) -> Result<Vec<Vec<[f32; 2]>>> {
+    let [mut gradients, mut hessians] = [(); 2].map(|()| Array2::zeros(margins.dim()));
+    function(Gradients {
+        margins: margins.view(),
+        labels: ArrayView1::from(&job.training().labels),
+        gradients: gradients.view_mut(),
+        hessians: hessians.view_mut(),
+    });
+    let pair = |row: usize, output| match [&gradients, &hessians].map(|all| all[[row, output]]) {
+        _ if job.training().weight(row) == 0.0 => Ok([0.0; 2]),
+        [gradient, hessian @ 0.0..=f32::MAX] if gradient.is_finite() => Ok([gradient, hessian]),
+        [gradient, hessian] => Err(Error::Data(format!(
+            "the gradient function gave row {} the gradient {gradient} and the hessian {hessian}; \
+             both must be finite, and the hessian not negative",
+            text::count(row as u64)
+        ))),
+    };
+    (0..margins.ncols())
+        .map(|output| (0..margins.nrows()).map(|row| pair(row, output)).collect())
+        .collect()
+}

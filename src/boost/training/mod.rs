@@ -1,0 +1,256 @@
+//! A training run with validation, callbacks, early stopping and checkpoints.
+
+#[cfg(not(target_arch = "wasm32"))]
+mod checkpoint;
+mod cross_validation;
+mod driver;
+mod outcome;
+mod scoreboard;
+
+use std::fmt;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use ndarray::{ArrayView1, ArrayView2};
+
+pub use cross_validation::CrossValidation;
+pub use outcome::{Curve, Ending, Fitted, MemoryPlan, Round, Score};
+
+use super::gpu::{self, GpuBackend};
+use super::job::{Inputs, Job};
+use super::native::{self, NativeBackend};
+use super::{Booster, Dataset, EvalMetric, Model};
+use crate::{Device, Error, Result, Stage};
+use scoreboard::{Measure, Scoreboard};
+
+type RoundCallback<'a> = Box<dyn FnMut(&Round<'_>) -> ControlFlow<()> + Send + 'a>;
+
+/// One run of a [`Booster`], with what watches and stops it.
+///
+/// ```
+/// use tilewise::ndarray::{Array1, Array2};
+/// use tilewise::{Booster, Dataset, Device, Ending, EvalMetric, Objective};
+///
+/// let x = Array2::from_shape_fn((600, 2), |(row, column)| (row * (column + 7) % 101) as f32);
+/// let y = Array1::from_shape_fn(600, |row| u8::from((x[[row, 0]] > 50.0) != (row % 7 == 0)));
+/// let all = Dataset::from_arrays(x.view(), y.view())?;
+/// let [data, valid] = [0..400, 400..600].map(|rows| all.select(&Vec::from_iter(rows)));
+///
+/// let fitted = Booster::new(Objective::Binary)
+///     .rounds(1000)
+///     .training(&data?)
+///     .validate_on("valid", &valid?)
+///     .metric(EvalMetric::Auc)
+///     .early_stopping(10)
+///     .fit(&Device::auto()?)?;
+/// assert_eq!(fitted.ending, Ending::EarlyStopping);
+/// assert_eq!(fitted.curves[2].values.len(), fitted.model.rounds() as usize + 10);
+/// # Ok::<(), tilewise::Error>(())
+/// ```
+#[must_use]
+pub struct Training<'a> {
+    recipe: Recipe<'a>,
+    data: &'a Dataset,
+    validation: Vec<(String, &'a Dataset)>,
+}
+
+/// The part of a [`Training`] that its folds share.
+struct Recipe<'a> {
+    booster: Booster,
+    /// For each validation set.
+    measures: Vec<Measure<'a>>,
+    with_curves: bool,
+    patience: Option<u32>,
+    on_round: Option<RoundCallback<'a>>,
+    start: Option<&'a Model>,
+    checkpoint: Option<std::path::PathBuf>,
+}
+
+impl<'a> Training<'a> {
+    pub(super) fn new(booster: Booster, data: &'a Dataset) -> Self {
+        let recipe = Recipe {
+            measures: vec![Measure::BuiltIn(booster.settings.objective.metric())],
+            booster,
+            with_curves: true,
+            patience: None,
+            on_round: None,
+            start: None,
+            checkpoint: None,
+        };
+        Self { recipe, data, validation: Vec::new() }
+    }
+
+    /// Spares the training loss, unless a progress callback wants it.
+    pub(super) fn without_curves(mut self) -> Self {
+        self.recipe.with_curves = false;
+        self
+    }
+
+    /// Adds a set to score after every round. Build it with [`crate::DatasetBuilder::like`].
+    pub fn validate_on(mut self, name: impl Into<String>, data: &'a Dataset) -> Self {
+        self.validation.push((name.into(), data));
+        self
+    }
+
+    /// Adds a metric for the validation sets, after the objective's own.
+    pub fn metric(mut self, metric: EvalMetric) -> Self {
+        self.recipe.measures.retain(|it| it.built_in() != Some(metric));
+        self.recipe.measures.push(Measure::BuiltIn(metric));
+        self
+    }
+
+    /// Adds a metric of the caller's. `function` gets a set's predictions, its labels (for classes,
+    /// their places) and its weights.
+    pub fn custom_metric(
+        mut self,
+        name: impl Into<String>,
+        is_maximized: bool,
+        function: impl Fn(ArrayView2<'_, f32>, ArrayView1<'_, f32>, Option<ArrayView1<'_, f32>>) -> f64
+        + Send
+        + Sync
+        + 'a,
+    ) -> Self {
+        let (name, function) = (name.into(), Arc::new(function));
+        self.recipe.measures.push(Measure::Custom { name, is_maximized, function });
+        self
+    }
+
+    /// Stops once the last metric on the last validation set has not improved for so many rounds.
+    /// However training ends, the model then has the rounds up to the best.
+    pub fn early_stopping(mut self, rounds: u32) -> Self {
+        self.recipe.patience = Some(rounds);
+        self
+    }
+
+    /// Hears each round's scores. If it breaks, training ends with that round.
+    pub fn on_round(
+        mut self,
+        callback: impl FnMut(&Round<'_>) -> ControlFlow<()> + Send + 'a,
+    ) -> Self {
+        self.recipe.on_round = Some(Box::new(callback));
+        self
+    }
+
+    /// Adds the booster's rounds to those of `model`. With the model's own data and
+    /// [settings](Model::booster), that gives what one longer run would have. Build any other data
+    /// set with [`crate::DatasetBuilder::continuing`].
+    pub fn continue_from(mut self, model: &'a Model) -> Self {
+        self.recipe.start = Some(model);
+        self
+    }
+
+    /// Saves the state to this file about every five seconds, or less often if that would take over
+    /// 5% of the time, and at the end. If the file exists, training goes on from it, and gives the
+    /// same model. One from other data or settings is refused; only the rounds may differ.
+    #[cfg(not(target_arch = "wasm32"))]
+    pub fn checkpoint(mut self, path: impl Into<std::path::PathBuf>) -> Self {
+        self.recipe.checkpoint = Some(path.into());
+        self
+    }
+
+    /// Trains. If the device's progress callback cancels after a round or more, those are the result.
+    #[cfg(not(target_arch = "wasm32"))]
+    pub fn fit(self, device: &Device) -> Result<Fitted> {
+        device.block_on(self.fit_async(device))
+    }
+
+    /// The async twin of [`Training::fit`]. On the CPU the work happens while the future is polled.
+    pub async fn fit_async(mut self, device: &Device) -> Result<Fitted> {
+        self.recipe.fit(device, self.data, &self.validation, None).await
+    }
+
+    /// How the run would use the device's memory. Nothing is trained.
+    #[cfg(not(target_arch = "wasm32"))]
+    pub fn plan(&self, device: &Device) -> Result<MemoryPlan> {
+        device.block_on(self.plan_async(device))
+    }
+
+    /// The async twin of [`Training::plan`].
+    pub fn plan_async<'d>(
+        &self,
+        device: &'d Device,
+    ) -> impl Future<Output = Result<MemoryPlan>> + use<'a, 'd> {
+        let job = self.recipe.job(device, self.data, &self.validation, self.recipe.start, None);
+        async move {
+            let (job, _) = job?;
+            match device.gpu() {
+                Some(gpu) => gpu::dry_run(gpu, &job).await,
+                None => native::dry_run(device, &job),
+            }
+        }
+    }
+}
+
+impl Recipe<'_> {
+    fn job<'d>(
+        &self,
+        device: &Device,
+        data: &'d Dataset,
+        validation: &[(String, &'d Dataset)],
+        start: Option<&Model>,
+        classes: Option<&[String]>,
+    ) -> Result<(Job<'d>, Model)> {
+        let booster = &self.booster;
+        booster.validate()?;
+        let metrics: Vec<_> = self.measures.iter().filter_map(Measure::built_in).collect();
+        metrics.iter().try_for_each(|metric| metric.validate(booster.settings.objective))?;
+        if let Some(rounds) = self.patience {
+            Error::require(rounds > 0, "early stopping", "at least 1 round", rounds)?;
+            Error::require(
+                !validation.is_empty(),
+                "the number of validation sets",
+                "at least 1 to stop early",
+                0,
+            )?;
+        }
+        let validation = validation.iter().map(|it| it.1).collect();
+        let inputs = Inputs { booster, data, validation, metrics: &metrics, start, classes };
+        device.threads().run(|| Job::new(&inputs))
+    }
+
+    async fn fit(
+        &mut self,
+        device: &Device,
+        data: &Dataset,
+        validation: &[(String, &Dataset)],
+        classes: Option<&[String]>,
+    ) -> Result<Fitted> {
+        let first_round = self.start.map_or(0, Model::rounds);
+        let last_round = first_round.saturating_add(self.booster.settings.rounds);
+        #[cfg(not(target_arch = "wasm32"))]
+        let (checkpoint, saved) = checkpoint::Checkpoint::open(self, device, data, validation)?;
+        #[cfg(target_arch = "wasm32")]
+        let saved: Option<(Model, Vec<Vec<f64>>)> = None;
+        let start = saved.as_ref().map(|it| &it.0).or(self.start);
+        let (job, model) = self.job(device, data, validation, start, classes)?;
+
+        let monitor = device.monitor(Stage::Training, (last_round - first_round).into())?;
+        let mut board =
+            Scoreboard::new(self, validation, model, [first_round, last_round], monitor);
+        #[cfg(not(target_arch = "wasm32"))]
+        board.save_to(checkpoint);
+        if let Some((_, curves)) = saved {
+            board.restore(curves)?;
+        }
+        let outcome = match device.gpu() {
+            _ if board.ending().is_some() => Ok(()),
+            Some(gpu) => {
+                driver::train(GpuBackend::new(gpu, &job).await?, &job, device, &mut board).await
+            }
+            None => {
+                driver::train(NativeBackend::new(device, &job)?, &job, device, &mut board).await
+            }
+        };
+        board.finish(outcome)
+    }
+}
+
+impl fmt::Debug for Training<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Training")
+            .field("booster", &self.recipe.booster)
+            .field("data", self.data)
+            .field("validation", &self.validation)
+            .finish_non_exhaustive()
+    }
+}

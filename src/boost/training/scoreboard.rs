@@ -1,0 +1,180 @@
+//! Collects finished rounds, tells the callbacks, and decides when training ends.
+
+use std::sync::Arc;
+
+use ndarray::{ArrayView1, ArrayView2};
+
+#[cfg(not(target_arch = "wasm32"))]
+use super::checkpoint::Checkpoint;
+use super::{Curve, Ending, Fitted, Recipe, Round, Score};
+use crate::boost::model::Tree;
+use crate::boost::{Dataset, EvalMetric, Model};
+use crate::progress::Monitor;
+use crate::{Error, Result};
+
+type MetricFunction<'a> = Arc<
+    dyn Fn(ArrayView2<'_, f32>, ArrayView1<'_, f32>, Option<ArrayView1<'_, f32>>) -> f64
+        + Send
+        + Sync
+        + 'a,
+>;
+
+#[derive(Clone)]
+pub(super) enum Measure<'a> {
+    BuiltIn(EvalMetric),
+    Custom { name: String, is_maximized: bool, function: MetricFunction<'a> },
+}
+
+impl Measure<'_> {
+    pub fn built_in(&self) -> Option<EvalMetric> {
+        if let Self::BuiltIn(metric) = self { Some(*metric) } else { None }
+    }
+
+    pub fn curve(&self, set: &str) -> Curve {
+        let (metric, is_maximized) = match self {
+            Self::BuiltIn(metric) => (metric.to_string(), metric.is_maximized()),
+            Self::Custom { name, is_maximized, .. } => (name.clone(), *is_maximized),
+        };
+        Curve { set: set.into(), metric, is_maximized, values: Vec::new() }
+    }
+}
+
+pub(super) struct Scoreboard<'r, 'a> {
+    pub recipe: &'r mut Recipe<'a>,
+    pub model: Model,
+    pub monitor: Monitor,
+    /// The model's rounds before this run, and after it at most.
+    first_round: u32,
+    pub last_round: u32,
+    /// Empty if nobody wants even the training loss.
+    curves: Vec<Curve>,
+    /// In the last curve.
+    best: Option<usize>,
+    was_stopped: bool,
+    #[cfg(not(target_arch = "wasm32"))]
+    checkpoint: Option<Checkpoint>,
+}
+
+impl<'r, 'a> Scoreboard<'r, 'a> {
+    pub fn new(
+        recipe: &'r mut Recipe<'a>,
+        validation: &[(String, &Dataset)],
+        model: Model,
+        [first_round, last_round]: [u32; 2],
+        monitor: Monitor,
+    ) -> Self {
+        let loss = Measure::BuiltIn(model.objective().metric()).curve("train");
+        let scores =
+            validation.iter().flat_map(|set| recipe.measures.iter().map(|it| it.curve(&set.0)));
+        let is_wanted = recipe.with_curves || monitor.is_watched();
+        let curves = [loss].into_iter().chain(scores).filter(|_| is_wanted).collect();
+        Self {
+            recipe,
+            model,
+            monitor,
+            first_round,
+            last_round,
+            curves,
+            best: None,
+            was_stopped: false,
+            #[cfg(not(target_arch = "wasm32"))]
+            checkpoint: None,
+        }
+    }
+
+    #[cfg(not(target_arch = "wasm32"))]
+    pub fn save_to(&mut self, checkpoint: Option<Checkpoint>) {
+        self.checkpoint = checkpoint;
+    }
+
+    /// Takes the scores of the rounds that the model already has, as far as this run would have gone.
+    pub fn restore(&mut self, values: Vec<Vec<f64>>) -> Result<()> {
+        let saved = self.model.rounds().min(self.last_round);
+        let mut rounds = self.first_round;
+        while rounds < saved && !self.is_out_of_patience() {
+            let place = (rounds - self.first_round) as usize;
+            self.record(values.iter().map(|curve| curve[place]));
+            rounds += 1;
+        }
+        if rounds < self.model.rounds() {
+            self.model.keep_rounds(rounds);
+            // The file holds more than this run would write to it.
+            #[cfg(not(target_arch = "wasm32"))]
+            self.save_to(None);
+        }
+        self.monitor.advance((rounds - self.first_round).into(), self.loss())
+    }
+
+    pub fn wants_loss(&self) -> bool {
+        !self.curves.is_empty()
+    }
+
+    fn loss(&self) -> Option<f64> {
+        self.curves.first()?.values.last().copied()
+    }
+
+    fn record(&mut self, scores: impl IntoIterator<Item = f64>) {
+        self.curves.iter_mut().zip(scores).for_each(|(curve, score)| curve.values.push(score));
+        if let Some(curve) = self.curves.last() {
+            self.best = curve.better_of(self.best, curve.values.len() - 1);
+        }
+    }
+
+    fn is_out_of_patience(&self) -> bool {
+        let scored = self.curves.last().map_or(0, |curve| curve.values.len());
+        let waited = scored - self.best.map_or(0, |best| best + 1);
+        self.recipe.patience.is_some_and(|patience| waited >= patience as usize)
+    }
+
+    pub fn ending(&self) -> Option<Ending> {
+        if self.was_stopped {
+            Some(Ending::Callback)
+        } else if self.is_out_of_patience() {
+            Some(Ending::EarlyStopping)
+        } else {
+            (self.model.rounds() == self.last_round).then_some(Ending::Complete)
+        }
+    }
+
+    /// `scores` has one for each curve.
+    pub fn add_round(&mut self, trees: Vec<Tree>, scores: Vec<f64>) -> Result<()> {
+        self.model.0.trees.extend(trees);
+        self.model.0.settings.rounds += 1;
+        self.record(scores.iter().copied());
+        if let Some(callback) = &mut self.recipe.on_round {
+            let scores = self.curves.iter().zip(scores);
+            let scores: Vec<_> = scores
+                .map(|(it, value)| Score { set: &it.set, metric: &it.metric, value })
+                .collect();
+            self.was_stopped =
+                callback(&Round { number: self.model.rounds(), scores: &scores }).is_break();
+        }
+        #[cfg(not(target_arch = "wasm32"))]
+        if let Some(checkpoint) = self.checkpoint.as_mut().filter(|it| it.is_due()) {
+            checkpoint.write(&self.model, &self.curves)?;
+        }
+        self.monitor.advance(1, self.loss())
+    }
+
+    pub fn finish(mut self, outcome: Result<()>) -> Result<Fitted> {
+        let has_rounds = self.model.rounds() > self.first_round;
+        // The rounds so far are sound whatever went wrong later.
+        #[cfg(not(target_arch = "wasm32"))]
+        if let Some(checkpoint) = self.checkpoint.as_mut().filter(|_| has_rounds) {
+            let written = checkpoint.write(&self.model, &self.curves);
+            if matches!(outcome, Ok(()) | Err(Error::Cancelled)) {
+                written?;
+            }
+        }
+        let ending = match outcome {
+            Ok(()) => self.ending().unwrap_or(Ending::Complete),
+            Err(Error::Cancelled) if has_rounds => Ending::Cancelled,
+            Err(error) => return Err(error),
+        };
+        if let (Some(best), Some(_)) = (self.best, self.recipe.patience) {
+            self.model
+                .keep_rounds(self.first_round + crate::device::tiles::narrow("rounds", best + 1)?);
+        }
+        Ok(Fitted { model: self.model, curves: self.curves, ending })
+    }
+}

@@ -1,0 +1,109 @@
+//! A matrix in compressed sparse rows.
+
+use std::ops::Range;
+
+use ndarray::{Array2, ShapeBuilder};
+
+use crate::device::tiles::host_index;
+use crate::{Error, Result};
+
+/// A sparse matrix in compressed rows, borrowed. Its columns are called `x0`, `x1` and so on.
+///
+/// An entry that is not stored is 0, as in SciPy and LightGBM. XGBoost takes it for missing, which
+/// [`Csr::absent_is_missing`] does too.
+///
+/// ```
+/// use tilewise::ndarray::array;
+/// use tilewise::{Csr, Dataset};
+///
+/// // [[5, 0, 0], [0, 0, 7]]
+/// let x = Csr::new(3, &[0, 1, 2], &[0, 2], &[5.0, 7.0])?;
+/// let data = Dataset::from_arrays(&x, array![1.0, 2.0].view())?;
+/// assert_eq!(data.features()[2].cuts().unwrap(), [3.5]);
+/// # Ok::<(), tilewise::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct Csr<'a> {
+    columns: usize,
+    starts: &'a [u64],
+    indices: &'a [u32],
+    values: Entries<'a>,
+    absent: f64,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Entries<'a> {
+    F32(&'a [f32]),
+    F64(&'a [f64]),
+}
+
+impl<'a> Csr<'a> {
+    /// The most columns. Training takes a byte for every cell, stored or not.
+    pub const MAX_COLUMNS: usize = 1 << 20;
+
+    /// Row `r` has the entries `starts[r]..starts[r + 1]` of `indices` (their columns, in any
+    /// order) and `values`. Entries for one cell are summed.
+    pub fn new(
+        columns: usize,
+        starts: &'a [u64],
+        indices: &'a [u32],
+        values: &'a [f64],
+    ) -> Result<Self> {
+        Self { columns, starts, indices, values: Entries::F64(values), absent: 0.0 }
+            .checked(values.len())
+    }
+
+    /// The same for `f32` values.
+    pub fn from_f32(
+        columns: usize,
+        starts: &'a [u64],
+        indices: &'a [u32],
+        values: &'a [f32],
+    ) -> Result<Self> {
+        Self { columns, starts, indices, values: Entries::F32(values), absent: 0.0 }
+            .checked(values.len())
+    }
+
+    /// Takes an entry that is not stored for a missing value.
+    #[must_use]
+    pub fn absent_is_missing(self) -> Self {
+        Self { absent: f64::NAN, ..self }
+    }
+
+    fn checked(self, values: usize) -> Result<Self> {
+        let Self { columns, starts, indices, .. } = self;
+        let problem = if columns > Self::MAX_COLUMNS {
+            format!("has {columns} columns, and {} are the most", Self::MAX_COLUMNS)
+        } else if indices.len() != values {
+            format!("has {} column indices for {values} values", indices.len())
+        } else if starts.last().is_none_or(|&end| end > values as u64) || !starts.is_sorted() {
+            format!("needs row starts that ascend and end within its {values} values")
+        } else if let Some(index) = indices.iter().find(|&&index| index as usize >= columns) {
+            format!("has an entry in column {index}, but only {columns} columns")
+        } else {
+            return Ok(self);
+        };
+        Err(Error::Data(format!("the sparse matrix {problem}")))
+    }
+
+    pub(super) fn dim(&self) -> (usize, usize) {
+        (self.starts.len() - 1, self.columns)
+    }
+
+    /// Column after column.
+    pub(super) fn dense(&self, rows: Range<usize>) -> Array2<f64> {
+        let mut dense = Array2::from_elem((rows.len(), self.columns).f(), self.absent);
+        for (place, row) in rows.enumerate() {
+            let entries = host_index(self.starts[row])..host_index(self.starts[row + 1]);
+            let cell = |entry: usize| [place, self.indices[entry] as usize];
+            entries.clone().for_each(|entry| dense[cell(entry)] = 0.0);
+            for entry in entries {
+                dense[cell(entry)] += match self.values {
+                    Entries::F32(values) => values[entry].into(),
+                    Entries::F64(values) => values[entry],
+                };
+            }
+        }
+        dense
+    }
+}

@@ -1,0 +1,104 @@
+//! A limit on host memory, past which arrays lie in temporary files.
+
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use bytemuck::Pod;
+
+use crate::Result;
+
+/// Clones share the limit.
+#[derive(Clone, Default)]
+pub(crate) struct Room(Arc<Account>);
+
+#[derive(Default)]
+struct Account {
+    limit: Option<u64>,
+    in_memory: AtomicU64,
+    in_files: AtomicU64,
+}
+
+/// An array in a [`Room`].
+pub(crate) struct Store<T> {
+    place: Place<T>,
+    room: Room,
+}
+
+enum Place<T> {
+    Memory(Vec<T>),
+    /// The system keeps as much of it in memory as it has to spare.
+    #[cfg(not(target_arch = "wasm32"))]
+    File(memmap2::MmapMut),
+}
+
+impl Room {
+    pub fn new(limit: Option<u64>) -> Self {
+        Self(Arc::new(Account { limit, ..Account::default() }))
+    }
+
+    pub fn spilled(&self) -> u64 {
+        self.0.in_files.load(Relaxed)
+    }
+
+    pub fn zeroed<T: Pod>(&self, what: &str, len: usize) -> Result<Store<T>> {
+        let bytes = (len as u64).saturating_mul(size_of::<T>() as u64);
+        let needed = self.0.in_memory.load(Relaxed).saturating_add(bytes);
+        let place = match self.0.limit.is_some_and(|limit| needed > limit) && bytes > 0 {
+            #[cfg(not(target_arch = "wasm32"))]
+            true => Place::File(map_zeros(bytes).map_err(crate::Error::io(std::env::temp_dir()))?),
+            _ => Place::Memory(super::zeroed(what, len)?),
+        };
+        self.count_of(&place).fetch_add(bytes, Relaxed);
+        Ok(Store { place, room: self.clone() })
+    }
+
+    fn count_of<T>(&self, place: &Place<T>) -> &AtomicU64 {
+        if matches!(place, Place::Memory(_)) { &self.0.in_memory } else { &self.0.in_files }
+    }
+}
+
+/// The zeros are really written: a full disk is an error now, where later it would be a signal.
+#[cfg(not(target_arch = "wasm32"))]
+fn map_zeros(bytes: u64) -> std::io::Result<memmap2::MmapMut> {
+    use std::io::{BufWriter, Read, Write};
+    let file = tempfile::tempfile()?;
+    let mut writer = BufWriter::with_capacity(1 << 20, &file);
+    std::io::copy(&mut std::io::repeat(0).take(bytes), &mut writer)?;
+    writer.flush()?;
+    // SAFETY: the file has no name, so nothing else can change it or cut it short.
+    unsafe { memmap2::MmapMut::map_mut(&file) }
+}
+
+impl<T: Pod> Deref for Store<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        match &self.place {
+            Place::Memory(values) => values,
+            #[cfg(not(target_arch = "wasm32"))]
+            Place::File(bytes) => bytemuck::cast_slice(bytes),
+        }
+    }
+}
+
+impl<T: Pod> DerefMut for Store<T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        match &mut self.place {
+            Place::Memory(values) => values,
+            #[cfg(not(target_arch = "wasm32"))]
+            Place::File(bytes) => bytemuck::cast_slice_mut(bytes),
+        }
+    }
+}
+
+impl<T> Drop for Store<T> {
+    fn drop(&mut self) {
+        let bytes = match &self.place {
+            Place::Memory(values) => size_of_val(&values[..]),
+            #[cfg(not(target_arch = "wasm32"))]
+            Place::File(bytes) => bytes.len(),
+        };
+        self.room.count_of(&self.place).fetch_sub(bytes as u64, Relaxed);
+    }
+}

@@ -1,0 +1,284 @@
+//! Each loss against its known minimum, and what changes a loss: weights, base margins, functions.
+
+use rand::Rng;
+use tilewise::ndarray::{Array1, Array2, Axis, array};
+use tilewise::{Booster, Dataset, Objective};
+
+use crate::harness::{Setup, assert_says, tests};
+use crate::tables::{Mixed, assert_close, batch, column, exact, numbers, random, texts};
+
+tests! {
+    plain: [labels_outside_a_loss_and_faulty_queries_are_named, objectives_and_metrics_are_parsed];
+    on Setup::ALL => [
+        quantile_leaves_are_exact,
+        each_smooth_loss_reaches_its_minimum,
+        lambdas_equal_a_sum_over_all_pairs,
+        a_gradient_function_replaces_the_objectives,
+        base_margins_start_training_and_prediction,
+        class_weights_equal_row_weights,
+    ];
+    on &[Setup::Native, Setup::Tuned] => [ranking_ignores_what_a_whole_query_shares];
+}
+
+/// Of the labels repeated by their weights.
+fn quantile(rows: impl Iterator<Item = (f64, usize)>, alpha: f64) -> f64 {
+    let mut all: Vec<_> = rows.flat_map(|(label, weight)| vec![label; weight]).collect();
+    all.sort_by(f64::total_cmp);
+    let wanted = alpha * all.len() as f64;
+    let last = (0..all.len()).find(|&place| (place + 1) as f64 >= wanted).unwrap();
+    if (last + 1) as f64 == wanted { (all[last] + all[last + 1]) / 2.0 } else { all[last] }
+}
+
+fn quantile_leaves_are_exact(setup: Setup) {
+    let mut random = random(1);
+    let x = Array2::from_shape_fn((1500, 2), |_| random.random::<f64>());
+    // Labels of many sizes and both signs, with ties.
+    let y = x.map_axis(Axis(1), |row| {
+        let label = (row[0] - 0.5 + 0.3 * random.random::<f64>()) * (9.0 * row[1]).exp();
+        f64::from(
+            if row[1] < 0.3 { label.round() } else { label }.to_string().parse::<f32>().unwrap(),
+        )
+    });
+    let zeros = Array2::<f32>::zeros((1500, 1));
+    for (objective, alpha, heaviest) in [
+        (Objective::Mae, 0.5, 1),
+        (Objective::Mae, 0.5, 4),
+        (Objective::Quantile(0.125), 0.125, 4),
+        (Objective::Quantile(0.875), 0.875, 1),
+    ] {
+        let weights = Array1::from_shape_fn(1500, |row| heaviest - row % 5 % (heaviest + 1));
+        let data = Dataset::builder(x.view()).labels(y.view()).weights(weights.view());
+        let model = exact(objective, 5)
+            .fit(setup.device(), &data.base_margins(zeros.view()).build().unwrap())
+            .unwrap();
+        let leaves = model.leaves(setup.device(), x.view()).unwrap();
+        let predictions = model.predict(setup.device(), x.view()).unwrap();
+        assert!(leaves.iter().max() > Some(&12));
+        for (&leaf, &predicted) in leaves.iter().zip(&predictions).step_by(7) {
+            let rows = (0..1500).filter(|&row| leaves[[row, 0]] == leaf);
+            assert_close(predicted, quantile(rows.map(|row| (y[row], weights[row])), alpha), 1e-7);
+        }
+    }
+}
+
+fn each_smooth_loss_reaches_its_minimum(setup: Setup) {
+    let groups = [[0.0, 0.0, 1.0, 2.0], [0.5, 3.0, 4.0, 90.0]];
+    let x = column([0.0, 0.0, 0.0, 0.0, 1.0, 1.0, 1.0, 1.0]);
+    for objective in
+        [Objective::Poisson, Objective::Gamma, Objective::Tweedie(1.4), Objective::Huber(2.0)]
+    {
+        let shift = f64::from(objective == Objective::Gamma) / 8.0;
+        let y = Array1::from_iter(groups.concat()) + shift;
+        let booster = exact(objective, 1).rounds(30).min_child_weight(0.0);
+        let model = booster
+            .fit(setup.device(), &Dataset::from_arrays(x.view(), y.view()).unwrap())
+            .unwrap();
+        let predictions = model.predict(setup.device(), column([0.0, 1.0]).view()).unwrap();
+        for (labels, &predicted) in groups.iter().zip(&predictions) {
+            // The errors' pulls cancel: for the first three, at the mean.
+            let pull = |error: f64| {
+                if let Objective::Huber(_) = objective { error / error.hypot(2.0) } else { error }
+            };
+            assert_close(
+                labels.iter().map(|it| pull(f64::from(predicted) - it - shift)).sum::<f64>(),
+                0.0,
+                2e-3,
+            );
+        }
+    }
+}
+
+fn lambdas_equal_a_sum_over_all_pairs(setup: Setup) {
+    let mut random = random(2);
+    let sizes = [1, 5, 50, 2, 12];
+    let labels = Array1::from_shape_fn(70, |row| {
+        if row >= 58 { 0.0 } else { f64::from(random.random_range(0..4)) }
+    });
+    let margins = Array2::from_shape_fn((70, 1), |_| f64::from(random.random_range(-8..8)) / 4.0);
+    let x = column((0..70).map(f64::from));
+    let data = Dataset::builder(x.view())
+        .labels(labels.view())
+        .query_sizes(sizes)
+        .base_margins(margins.view());
+    let booster = exact(Objective::Rank, 4).l2(0.5).min_child_weight(0.0);
+    let model = booster.fit(setup.device(), &data.build().unwrap()).unwrap();
+
+    let mut pairs = vec![(0.0, 0.0); 70];
+    for rows in [0..1, 1..6, 6..56, 56..58, 58..70] {
+        let rank = |by: &dyn Fn(usize) -> f64, row| {
+            rows.clone().filter(|&it| (by(it), row) > (by(row), it)).count()
+        };
+        let (by_margin, by_label) =
+            (|row| rank(&|it| margins[[it, 0]], row), |row| rank(&|it| labels[it], row));
+        let (gain, discount) =
+            (|row: usize| labels[row].exp2() - 1.0, |rank| 1.0 / (rank as f64 + 2.0).log2());
+        let ideal: f64 = rows
+            .clone()
+            .filter(|&it| by_label(it) < 32)
+            .map(|it| gain(it) * discount(by_label(it)))
+            .sum();
+        for (a, b) in rows.clone().flat_map(|a| rows.clone().map(move |b| (a, b))) {
+            if labels[a] > labels[b] && by_margin(a).min(by_margin(b)) < 32 {
+                let change = (gain(a) - gain(b))
+                    * (discount(by_margin(a)) - discount(by_margin(b))).abs()
+                    / ideal;
+                let wrong = 1.0 / (1.0 + (margins[[a, 0]] - margins[[b, 0]]).exp());
+                let hessian = 2.0 * change * wrong * (1.0 - wrong);
+                pairs[a] = (pairs[a].0 - change * wrong, pairs[a].1 + hessian);
+                pairs[b] = (pairs[b].0 + change * wrong, pairs[b].1 + hessian);
+            }
+        }
+    }
+    let leaves = model.leaves(setup.device(), x.view()).unwrap();
+    assert!(leaves.iter().max() > Some(&6));
+    for (&leaf, &value) in leaves.iter().zip(&model.predict(setup.device(), x.view()).unwrap()) {
+        let rows = pairs.iter().zip(&leaves).filter(|it| *it.1 == leaf);
+        let (gradient, hessian) =
+            rows.fold((0.0, 0.5), |sums, (pair, _)| (sums.0 + pair.0, sums.1 + pair.1));
+        assert_close(value, -gradient / hessian, 1e-4);
+    }
+}
+
+fn ranking_ignores_what_a_whole_query_shares(setup: Setup) {
+    // Column 0 raises a whole query's labels, and column 1 orders its rows.
+    let mut random = random(3);
+    let x = Array2::from_shape_fn((2000, 2), |(row, column)| {
+        if column == 0 { (row / 20 % 5) as f64 } else { random.random() }
+    });
+    let y = x.map_axis(Axis(1), |row| row[0] * 2.0 + (row[1] * 3.0).floor());
+    let data = Dataset::builder(x.view()).labels(y.view()).query_sizes([20; 100]).build().unwrap();
+    let fitted = Booster::new(Objective::Rank)
+        .rounds(10)
+        .depth(2)
+        .training(&data)
+        .fit(setup.device())
+        .unwrap();
+    let gains = fitted.model.importances(tilewise::Importance::Gain);
+    assert!(fitted.curves[0].values[9] > 0.995 && gains[0] < gains[1] / 20.0, "{gains:?}");
+}
+
+fn a_gradient_function_replaces_the_objectives(setup: Setup) {
+    let table = Mixed::new(700, Objective::Squared);
+    let (booster, data) = (Booster::new(Objective::Squared).rounds(3).depth(3), table.dataset());
+    let squared = booster.clone().gradients(|mut it| {
+        it.gradients.column_mut(0).assign(&(&it.margins.column(0) - &it.labels));
+        it.hessians.fill(1.0);
+    });
+    assert!(
+        squared.fit(setup.device(), &data).unwrap() == booster.fit(setup.device(), &data).unwrap()
+    );
+    let faulty = booster.gradients(|mut it| it.hessians[[5, 0]] = -1.0);
+    assert_says(faulty.fit(setup.device(), &data).unwrap_err(), &["row 5", "hessian -1"]);
+
+    // Each output is pulled to its own number.
+    let table = Mixed::new(700, Objective::Multiclass);
+    let pulled = exact(Objective::Multiclass, 1).gradients(|mut it| {
+        it.gradients.assign(&(&it.margins - &array![3.0, 4.0, 5.0]));
+        it.hessians.fill(1.0);
+    });
+    let margins = pulled
+        .fit(setup.device(), &table.dataset())
+        .unwrap()
+        .margins(setup.device(), table.x.view());
+    assert!((margins.unwrap() - array![3.0, 4.0, 5.0]).iter().all(|error| error.abs() < 1e-5));
+}
+
+fn base_margins_start_training_and_prediction(setup: Setup) {
+    // Counts are rates of 2 and 5 times the exposure.
+    let exposure = Array1::from_shape_fn(400, |row| 1.0 + (row % 7) as f64);
+    let x = Array1::from_shape_fn(400, |row| (row % 2) as f64);
+    let counts = (&x * 3.0 + 2.0) * &exposure;
+    let table = batch([
+        ("x", numbers(x)),
+        ("offset", numbers(exposure.ln())),
+        ("y", numbers(counts.clone())),
+    ]);
+    let data =
+        Dataset::builder(&table).target("y").base_margin_columns(["offset"]).build().unwrap();
+    let model = exact(Objective::Poisson, 1).rounds(20).fit(setup.device(), &data).unwrap();
+    let predictions = model.predict(setup.device(), &table).unwrap();
+    predictions.iter().zip(&counts).for_each(|(&found, &count)| assert_close(found, count, 1e-3));
+    assert_close(model.predict_row(&[1.0, 3_f64.ln()]).unwrap()[0], 15.0, 1e-3);
+    assert_close(
+        model.shap_values(setup.device(), &table).unwrap().index_axis(Axis(0), 9).sum(),
+        15_f64.ln(),
+        1e-3,
+    );
+
+    let without = table.project(&[0]).unwrap();
+    assert_says(model.predict(setup.device(), &without).unwrap_err(), &["no column \"offset\""]);
+    let rates =
+        model.predict_from(setup.device(), &without, Array2::zeros((400, 1)).view()).unwrap();
+    assert_close(rates[[399, 0]], 5.0, 1e-3);
+    assert_says(
+        model.predict_from(setup.device(), &without, rates.t()).unwrap_err(),
+        &["(400, 1)"],
+    );
+}
+
+fn class_weights_equal_row_weights(setup: Setup) {
+    let mut table = Mixed::new(700, Objective::Multiclass);
+    let booster = Booster::new(Objective::Multiclass).rounds(2).depth(3);
+    let predict = |booster: &Booster, table: &Mixed| {
+        booster
+            .fit(setup.device(), &table.dataset())
+            .unwrap()
+            .predict(setup.device(), table.x.view())
+            .unwrap()
+    };
+    let by_class =
+        predict(&booster.clone().class_weight("0", 4.0).class_weight("2.0", 0.5), &table);
+    let balanced = predict(&booster.clone().balance_classes(true).min_gain(1e30), &table);
+    assert!(balanced.iter().all(|share| (share - 1.0 / 3.0).abs() < 1e-4));
+    table.weights.zip_mut_with(&table.y, |weight, &class| {
+        *weight *= [4.0, 1.0, 0.5][usize::from(class > 0.0) + usize::from(class > 1.0)]
+    });
+    assert!(by_class == predict(&booster, &table));
+    assert_says(
+        booster.class_weight("7", 1.0).fit(setup.device(), &table.dataset()).unwrap_err(),
+        &["no class \"7\""],
+    );
+}
+
+fn labels_outside_a_loss_and_faulty_queries_are_named() {
+    let fit = |objective, labels: [f64; 3], queries: [&str; 3], weights: [f64; 3]| {
+        let table = batch([
+            ("x", numbers([1.0; 3])),
+            ("y", numbers(labels)),
+            ("q", texts(queries)),
+            ("w", numbers(weights)),
+        ]);
+        let data =
+            Dataset::builder(&table).target("y").query_column("q").weight_column("w").build()?;
+        Booster::new(objective).fit(Setup::Native.device(), &data)
+    };
+    let (one, even) = (["a"; 3], [1.0; 3]);
+    for (outcome, parts) in [
+        (fit(Objective::Poisson, [1.0, -1.0, 0.0], one, even), ["row 1", "at least 0 for poisson"]),
+        (fit(Objective::Gamma, [1.0, 1.0, 0.0], one, even), ["row 2", "above 0 for gamma"]),
+        (fit(Objective::Rank, [32.0, 1.0, 0.0], one, even), ["row 0", "from 0 to 31"]),
+        (fit(Objective::Rank, even, ["a", "b", "a"], even), ["row 2", "sort the rows"]),
+        (fit(Objective::Rank, even, one, [1.0, 2.0, 1.0]), ["row 0", "whole query"]),
+    ] {
+        assert_says(outcome.unwrap_err(), &parts);
+    }
+    let x = column(vec![1.0; 10_001]);
+    let sized = |size| Dataset::builder(x.view()).labels(x.column(0)).query_sizes([size]).build();
+    assert_says(sized(7).unwrap_err(), &["10,001 rows", "7 rows in queries"]);
+    let too_long =
+        Booster::new(Objective::Rank).fit(Setup::Native.device(), &sized(10_001).unwrap());
+    assert_says(too_long.unwrap_err(), &["10,000 are the most"]);
+}
+
+fn objectives_and_metrics_are_parsed() {
+    for text in ["mae", "quantile:0.9", "huber:2.5", "tweedie:1.2", "rank"] {
+        let objective: Objective = text.parse().unwrap();
+        assert_eq!(
+            (objective.to_string(), objective.metric().to_string().parse().unwrap()),
+            (text.into(), objective.metric())
+        );
+    }
+    for text in ["l1", "mae:2", "quantile:x"] {
+        assert_says(text.parse::<Objective>().unwrap_err(), &["one of squared, binary", text]);
+    }
+}
