@@ -1,5 +1,7 @@
 //! What this crate's own tests and benchmarks need to see. None of it is stable.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 pub use crate::device::gpu::shader::{Layout, Shader};
 pub use crate::device::limits::Limits;
 pub use crate::device::tiles::{Tile, Tiling, grid};
@@ -172,4 +174,19 @@ async fn upload<'d>(device: &'d Device, words: &[u32]) -> Result<(Stream<'d>, Bu
     let buffer = stream.scratch("a test", words.len() as u64).await?;
     stream.upload(&buffer, 0, words).await?;
     Ok((stream, buffer))
+}
+
+/// Makes the `nth` allocation from now fail, counted from 1. Returns how far off the last such was.
+pub fn fail_allocation(device: &Device, nth: u64) -> u64 {
+    device.budget().faults.countdown.swap(nth, Relaxed)
+}
+
+/// Makes every allocation fail that would take more than `bytes` in all, as on a busy card.
+pub fn leave_free(device: &Device, bytes: u64) {
+    device.budget().faults.free_bytes.store(bytes, Relaxed);
+}
+
+/// Frees the staging and scratch that the device keeps between jobs.
+pub fn free_idle_memory(device: &Device) {
+    device.gpu().into_iter().for_each(|gpu| gpu.free_idle_memory());
 }

@@ -5,6 +5,7 @@ mod cli;
 mod cluster;
 mod data;
 mod device;
+mod faults;
 mod harness;
 mod hash;
 mod large;
@@ -21,6 +22,7 @@ fn main() -> std::process::ExitCode {
     cli::points::register(&mut suite);
     cli::register(&mut suite);
     cli::tables::register(&mut suite);
+    faults::register(&mut suite);
     large::register(&mut suite);
     suite.run()
 }

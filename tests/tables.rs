@@ -96,6 +96,12 @@ impl Mixed {
         self.builder().weights(self.weights.view()).build().unwrap()
     }
 
+    /// With column 1 as a number, so that training sees of each row what a prediction would.
+    pub fn without_statistics(&self) -> Dataset {
+        let builder = Dataset::builder(self.x.view()).labels(self.y.view());
+        builder.weights(self.weights.view()).categorical(["x35"]).build().unwrap()
+    }
+
     /// In queries of 1 to 40 rows, and one of 400.
     pub fn queries(&self) -> Vec<usize> {
         let mut left = self.y.len();

@@ -1,6 +1,5 @@
 //! Hash tables, group-by and join, beside DuckDB. Every result is checked in the run that times it.
 
-mod big_table;
 mod groups;
 mod keys;
 mod peer;
@@ -21,8 +20,6 @@ enum Part {
     Steps,
     /// Group-by and join from host to host, beside DuckDB
     Peer,
-    /// Sets of 1.2 and 3 billion keys, which take 52 GB
-    BigTable,
 }
 
 #[derive(Parser)]
@@ -113,7 +110,6 @@ fn main() -> anyhow::Result<()> {
             Part::Groups => groups::on_device(&bench)?,
             Part::Steps => groups::steps(&bench)?,
             Part::Peer => peer::run(&bench, &options.python)?,
-            Part::BigTable => big_table::run(&bench)?,
         }
     }
     Ok(())

@@ -21,14 +21,18 @@ pub(crate) fn encode(objective: Objective, data: &Dataset, classes: &[String]) -
         return class_indices(data, classes);
     }
     let values = numbers(objective, data)?;
+    if let Some(row) = values.par_iter().position_first(|value| !value.is_finite()) {
+        let (row, name) = (text::count(row as u64), data.describe_target());
+        return Err(Error::Data(format!(
+            "row {row} (counted from 0): {name} is beyond the range of 32-bit floats"
+        )));
+    }
     match objective {
         Objective::Gamma => require(data, &values, |label| label > 0.0, "above 0", objective)?,
         Objective::Poisson | Objective::Tweedie(_) => {
             require(data, &values, |label| label >= 0.0, "at least 0", objective)?;
         }
-        _ => {
-            require(data, &values, f32::is_finite, "within the range of 32-bit floats", objective)?
-        }
+        _ => {}
     }
     Ok(values)
 }
@@ -46,9 +50,7 @@ pub(crate) fn require(
     expected: &str,
     purpose: impl std::fmt::Display,
 ) -> Result<()> {
-    let is_fault = |(row, &label): (usize, &f32)| {
-        data.weight(row) > 0.0 && !(valid(label) && label.is_finite())
-    };
+    let is_fault = |(row, &label): (usize, &f32)| data.weight(row) > 0.0 && !valid(label);
     let Some(row) = labels.par_iter().enumerate().position_first(is_fault) else { return Ok(()) };
     Err(Error::Data(format!(
         "row {} (counted from 0): {} is {}, but must be {expected} for {purpose}",

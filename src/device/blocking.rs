@@ -1,25 +1,44 @@
-//! Runs a job on the calling thread, for the blocking twins of async calls.
+//! Runs a future for a blocking call, and keeps what belongs to that call.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::sync::Arc;
+
+use super::budget::{Budget, Turn};
 
 thread_local! {
-    static BLOCKING: Cell<bool> = const { Cell::new(false) };
+    static IS_BLOCKING: Cell<bool> = const { Cell::new(false) };
+    static TURN: RefCell<Option<Turn>> = const { RefCell::new(None) };
 }
 
-/// Runs `job` to its end.
+/// Runs `job` to its end on this thread, which may then wait for the GPU itself.
 #[cfg(not(target_arch = "wasm32"))]
 pub(crate) fn block_on<T>(job: impl Future<Output = T>) -> T {
-    struct Restore(bool);
-    impl Drop for Restore {
+    /// Whether this call is inside another.
+    struct Call(bool);
+    impl Drop for Call {
         fn drop(&mut self) {
-            BLOCKING.set(self.0);
+            IS_BLOCKING.set(self.0);
+            if !self.0 {
+                TURN.take();
+            }
         }
     }
-    let _restore = Restore(BLOCKING.replace(true));
+    let _call = Call(IS_BLOCKING.replace(true));
     pollster::block_on(job)
 }
 
-/// Whether this thread has nothing else to do, and so may wait for the GPU itself.
+/// Whether the future being polled is that of a blocking call.
 pub(crate) fn is_blocking() -> bool {
-    BLOCKING.get()
+    IS_BLOCKING.get()
+}
+
+/// In a blocking call, waits for the budget's turn, and keeps it until the call ends.
+///
+/// A call from a job's own callback must not wait for that job. Nor may one on a thread of rayon's,
+/// which can be in the middle of a piece of that job.
+pub(crate) fn take_turn(budget: &Arc<Budget>) {
+    if is_blocking() && rayon::current_thread_index().is_none() && TURN.with_borrow(Option::is_none)
+    {
+        TURN.set(budget.wait_for_turn());
+    }
 }

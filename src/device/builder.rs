@@ -59,7 +59,9 @@ impl DeviceBuilder {
     /// The most bytes to hold on the device at once, staging included.
     ///
     /// By default a discrete card gives what its driver grants, and a device that shares the
-    /// host's memory gives half of the RAM. On the CPU the budget covers a job's working memory.
+    /// host's memory gives half of the RAM. On the CPU the budget covers histograms and scratch.
+    ///
+    /// Under a stated budget, blocking calls from several threads take turns.
     pub fn memory(mut self, bytes: u64) -> Self {
         self.options.memory = Some(bytes);
         self
@@ -155,7 +157,7 @@ impl DeviceBuilder {
         let (budget, limits) = match &gpu {
             Some(gpu) => (Arc::clone(gpu.budget()), *gpu.limits()),
             None => (
-                Budget::new(self.options.memory.unwrap_or_else(budget::shared_memory_default)),
+                Budget::new(self.options.memory, budget::shared_memory_default),
                 self.options.restrict(Limits::HOST),
             ),
         };

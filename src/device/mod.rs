@@ -109,6 +109,11 @@ impl Device {
         self.budget().peak()
     }
 
+    /// The bytes that have gone to a GPU since it was opened.
+    pub fn uploaded_bytes(&self) -> u64 {
+        self.gpu().map_or(0, Gpu::uploaded_bytes)
+    }
+
     /// The time in each kernel since the last call, longest first.
     ///
     /// Empty unless the device is a GPU that was built with [`DeviceBuilder::time_kernels`].
@@ -146,7 +151,10 @@ impl Device {
     pub(crate) fn block_on<T: Send>(&self, job: impl Future<Output = T> + Send) -> T {
         match self.gpu() {
             Some(_) => block_on(job),
-            None => self.threads().run(|| pollster::block_on(job)),
+            None => block_on(async {
+                blocking::take_turn(self.budget());
+                self.threads().run(|| pollster::block_on(job))
+            }),
         }
     }
 }

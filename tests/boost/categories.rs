@@ -108,7 +108,7 @@ fn a_pair_is_combined_only_where_it_pays(setup: Setup) {
         model.to_xgboost_json().unwrap_err(),
         &["combination of \"a\" and \"b\"", "0 combinations"],
     );
-    assert!(fit(setup, &booster.clone().combinations(0), &joint, None).0 > 0.5);
+    assert!(fit(setup, &booster.clone().combinations(0), &joint, None).0 > 2.0 * loss);
     assert_eq!(
         derived(
             &fit(setup, &booster.clone().interaction(["a", "c"]), &joint, None).1,

@@ -26,7 +26,7 @@ fn first_tree(model: &Model) -> Value {
 
 fn a_leaf_limit_gives_the_best_first_tree(setup: Setup) {
     let table = Mixed::new(900, Objective::Squared);
-    let (booster, data) = (exact(Objective::Squared, 7).l2(1.0), table.dataset());
+    let (booster, data) = (exact(Objective::Squared, 7).l2(1.0), table.without_statistics());
     let full = first_tree(&booster.fit(setup.device(), &data).unwrap());
     let number = |field: &str, node: usize| full[field][node].as_f64().unwrap();
     let left = |node: usize| usize::try_from(full["left"][node].as_u64().unwrap()).unwrap();
@@ -108,7 +108,7 @@ fn l1_and_the_maximum_step_bound_the_leaves_and_choose_the_splits(setup: Setup) 
     let stump = exact(Objective::Squared, 1);
     for (booster, expected) in [
         (stump.clone(), [30.7, -30.7 / 99.0]),
-        (stump.clone().l1(20.0), [(65.0 - 20.0) / 50.0, -0.9]),
+        (stump.clone().l1(25.0), [(65.0 - 25.0) / 50.0, -0.8]),
         (stump.clone().max_step(1.0), [1.0, -1.0]),
         (stump.clone().l1(70.0), [0.0, 0.0]),
     ] {

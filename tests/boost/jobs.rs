@@ -14,8 +14,8 @@ tests! {
         progress_gives_every_round_and_the_true_loss,
         a_cancelled_job_leaves_the_device_usable,
         futures_can_move_between_threads,
-        trees_that_do_not_fit_the_budget_are_streamed,
     ];
+    on Setup::GPU => [trees_that_do_not_fit_the_budget_are_streamed];
 }
 
 fn progress_gives_every_round_and_the_true_loss(setup: Setup) {
@@ -28,8 +28,8 @@ fn progress_gives_every_round_and_the_true_loss(setup: Setup) {
             sink.lock().unwrap().push(*progress);
             ControlFlow::Continue(())
         });
-        let model = booster.fit(&watched, &table.dataset()).unwrap();
-        assert!(model == booster.fit(setup.device(), &table.dataset()).unwrap());
+        let model = booster.fit(&watched, &table.without_statistics()).unwrap();
+        assert!(model == booster.fit(setup.device(), &table.without_statistics()).unwrap());
         let mut reports = reports.lock().unwrap();
         reports.dedup();
         assert!(reports.iter().map(|it| (it.stage, it.done, it.total)).eq((0..=5).map(|done| (
@@ -93,7 +93,6 @@ fn futures_can_move_between_threads(setup: Setup) {
     );
 }
 
-/// The native back end walks the model where it lies, so its budget must hold all of it.
 fn trees_that_do_not_fit_the_budget_are_streamed(setup: Setup) {
     let table = Mixed::new(1500, Objective::Squared);
     let booster = Booster::new(Objective::Squared).rounds(60).depth(10).learning_rate(0.02);
@@ -105,7 +104,7 @@ fn trees_that_do_not_fit_the_budget_are_streamed(setup: Setup) {
         )
     };
     let Err(Error::Budget { needed, .. }) = within(1024) else { panic!("1 KiB is too little") };
-    assert!(setup == Setup::Native || needed < 320_000);
+    assert!(needed < 320_000);
     assert_eq!(within(needed).unwrap(), within(1 << 30).unwrap());
     assert_eq!(within(needed + 100_000).unwrap(), within(1 << 30).unwrap());
 }

@@ -104,9 +104,9 @@ fn the_least_budget_holds_for_more_threads_and_larger_budgets(setup: Setup) {
     let fit = |bytes, threads| {
         booster.fit(&setup.builder().memory(bytes).threads(threads).build().unwrap(), &data)
     };
-    let Err(Error::Budget { needed, .. }) = fit(1024, 1) else { panic!("1 KiB is too little") };
-    // On a GPU it does not grow with the rows.
-    assert!(setup == Setup::Native || needed < 500_000);
+    let Err(Error::Budget { needed, .. }) = fit(16, 1) else { panic!("16 bytes are too few") };
+    // It does not grow with the rows.
+    assert!(needed < 500_000);
     assert!(fit(needed, 32).unwrap() == fit(needed.max(8 << 20), 1).unwrap());
 }
 

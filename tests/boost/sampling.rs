@@ -100,7 +100,7 @@ fn trees_and_nodes_use_their_share_of_the_columns(setup: Setup) {
         };
         json["trees"].as_array().unwrap().iter().map(of_tree).collect::<Vec<_>>()
     };
-    let booster = Booster::new(Objective::Squared).learning_rate(0.001);
+    let booster = Booster::new(Objective::Squared).learning_rate(0.001).l2(0.0);
     let by_tree = splits(booster.clone().rounds(8).depth(5).columns_by_tree(0.1));
     assert!(by_tree.iter().all(|tree| HashSet::<_>::from_iter(tree).len() == 4));
     assert!(HashSet::<_>::from_iter(by_tree.concat()).len() > 15);

@@ -11,6 +11,7 @@ tests! {
         validation_folds_and_continuing_have_flags,
         predictions_come_in_every_kind_and_format,
         libsvm_files_are_ranked_by_their_queries,
+        a_full_disk_or_a_kill_in_mid_write_damages_no_file,
         parts_and_spilled_bins_give_the_model_of_one_file,
     ];
     on &[Setup::Native, Setup::Tuned] => [
@@ -197,4 +198,42 @@ fn ctrl_c_keeps_the_rounds_so_far_and_a_kill_those_of_the_checkpoint(setup: Setu
             assert!(shell.read("m.json") == shell.read("whole.json"));
         }
     }
+}
+
+/// A limit on the size of files makes a write fail as on a full disk, or else kills the writer.
+fn a_full_disk_or_a_kill_in_mid_write_damages_no_file() {
+    let shell = Shell::new(Setup::Native);
+    let saving = format!("{TRAIN} --model m.json --checkpoint state --rounds");
+    shell.succeed(&format!("{saving} 2"));
+    shell.write("out.csv", "kept");
+    let files = || ["m.json", "state", "out.csv"].map(|name| shell.read(name));
+    let (before, count) = (files(), shell.folder.path().read_dir().unwrap().count());
+    let calls = [
+        &format!("{saving} 9"),
+        &format!("{TRAIN} --model m.json"),
+        &format!("{TRAIN} --model m.json --host-memory 1"),
+        "predict m.json penguins.csv --output out.csv",
+        "join penguins.csv penguins.csv --on year --output out.csv",
+    ];
+    for (trap, status) in
+        [("trap '' XFSZ;", Some(1)), ("", None)].into_iter().filter(|_| cfg!(unix))
+    {
+        for call in calls {
+            let line = format!("{trap} ulimit -c 0; ulimit -f 4; exec \"$0\" {call} --device cpu");
+            let mut command = std::process::Command::new("sh");
+            let output = command
+                .current_dir(&shell.folder)
+                .args(["-c", &line, env!("CARGO_BIN_EXE_tilewise")])
+                .output()
+                .unwrap();
+            assert!(output.status.code() == status && files() == before, "{call}: {output:?}");
+            if status.is_some() {
+                assert_says(String::from_utf8_lossy(&output.stderr), &["error: ", "too large"]);
+                assert_eq!(shell.folder.path().read_dir().unwrap().count(), count);
+            }
+        }
+    }
+    shell.succeed(&format!("{saving} 9"));
+    shell.succeed(&format!("{TRAIN} --model whole.json --rounds 9"));
+    assert!(shell.read("m.json") == shell.read("whole.json"));
 }

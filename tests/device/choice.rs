@@ -32,7 +32,7 @@ fn an_adapter_is_found_by_part_of_its_name(setup: Setup) {
 }
 
 /// The setup's adapter, opened as an application would.
-fn application_device(setup: Setup) -> (wgpu::Device, wgpu::Queue) {
+pub fn application_device(setup: Setup) -> (wgpu::Device, wgpu::Queue) {
     let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle_from_env();
     descriptor.flags = wgpu::InstanceFlags::empty();
     let adapters = pollster::block_on(

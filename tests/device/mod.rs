@@ -2,7 +2,7 @@
 
 mod arrays;
 mod browser;
-mod choice;
+pub mod choice;
 mod shaders;
 mod tiles;
 

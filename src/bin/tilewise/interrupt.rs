@@ -10,7 +10,7 @@ static DEFERRALS: AtomicU32 = AtomicU32::new(0);
 
 pub fn listen() {
     // If there can be no handler, Ctrl-C still ends the program. A second one always does.
-    _ = ctrlc::try_set_handler(|| {
+    _ = ctrlc::set_handler(|| {
         if HAS_COME.swap(true, SeqCst) || DEFERRALS.load(SeqCst) == 0 {
             std::process::exit(STATUS.into());
         }

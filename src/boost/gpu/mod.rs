@@ -50,7 +50,15 @@ pub(crate) async fn dry_run(gpu: &Gpu, job: &Job<'_>) -> Result<MemoryPlan> {
     let shape = Shape::of(job);
     let stream = gpu.stream(NAME, shape.least_bytes()).await?;
     let (staging, allowance) = (gpu.budget().used(), gpu.allowance(shape.least_bytes()));
-    let summary = Plan::new(&shape, gpu.limits(), gpu.submission_cost(), allowance)?.summary;
+    let plan = |allowance| Plan::new(&shape, gpu.limits(), gpu.submission_cost(), allowance);
+    let mut summary = plan(allowance)?.summary;
+    // Only the driver knows what a card without a budget has left.
+    if gpu.budget().limit() == u64::MAX
+        && gpu.grantable(summary.peak_bytes).await < summary.peak_bytes
+    {
+        let allowance = gpu.allowance_after_refusal(summary.peak_bytes, summary.peak_bytes).await;
+        summary = plan(allowance.max(shape.least_bytes()))?.summary;
+    }
     stream.finish().await?;
     Ok(MemoryPlan { peak_bytes: summary.peak_bytes + staging, ..summary })
 }

@@ -28,10 +28,6 @@ pub(super) fn leaf_value(bins: Bins<'_>, row: usize, nodes: &[Node], root: usize
 }
 
 impl Margins {
-    pub fn bytes(rows: u64, outputs: u32) -> u64 {
-        rows * (u64::from(outputs) + u64::from(outputs > 1)) * size_of::<f32>() as u64
-    }
-
     pub fn new(job: &Job<'_>, table: &Table<'_>, tile: Tile) -> Self {
         let normalizers = vec![0.0; if job.outputs > 1 { tile.len as usize } else { 0 }];
         Self { tile, values: table.first_margins(tile, &job.base_margins), normalizers }

@@ -51,44 +51,37 @@ pub(crate) struct NativeBackend<'a> {
     _reservation: Reservation,
 }
 
-/// Each table's shards, the schedule, and the bytes of all that is kept for rows and of the histograms.
-fn plan(device: &Device, job: &Job<'_>) -> (Vec<Vec<Tile>>, Schedule, [u64; 2]) {
-    let (schedule, slot_bytes) = (job.schedule(), Histograms::new(job).slot_bytes(job));
-    let (rows, available) = (job.training().rows(), device.budget().available());
-    let shards_of = |table: &Table<'_>, len: u64| table.tiles(len.min(device.limits().tile_rows));
-    let shared_out = |table: &Table<'_>| {
-        let len = table.rows().div_ceil(2 * device.threads().count() as u64);
-        shards_of(table, len.clamp(SHARD_ROWS.start, SHARD_ROWS.end))
-    };
-    let gathered = u64::from(job.columns.gathers()) * job.columns.planes() * PLANE_COLUMNS as u64;
-    let margins: u64 =
-        job.tables.iter().map(|table| Margins::bytes(table.rows(), job.outputs)).sum();
-    let bytes_of = |shards: &[Tile]| {
-        margins + rows * gathered + Shard::bytes(rows, shards.len(), schedule.nodes())
-    };
-    let mut shards: Vec<_> = job.tables.iter().map(shared_out).collect();
-    // Each shard has a span for each node, so a tight budget takes as few shards as can be.
-    if bytes_of(&shards[TRAINING]) + slot_bytes > available {
-        shards[TRAINING] = shards_of(job.training(), SHARD_ROWS.end);
-    }
-    let state_bytes = bytes_of(&shards[TRAINING]);
+/// Only histograms come out of the budget. Bins and row state lie in host memory beside it, as they
+/// do when a GPU streams them.
+fn plan(device: &Device, job: &Job<'_>) -> Result<(Schedule, Reservation, u64)> {
+    let slot_bytes = Histograms::new(job).slot_bytes(job);
     let schedule =
-        schedule.within(available.saturating_sub(state_bytes).min(HISTOGRAM_BYTES) / slot_bytes);
-    (shards, schedule, [state_bytes, u64::from(schedule.slots) * slot_bytes])
+        job.schedule().within(device.budget().available().min(HISTOGRAM_BYTES) / slot_bytes);
+    let bytes = u64::from(schedule.slots) * slot_bytes;
+    Ok((schedule, device.budget().reserve(NAME, bytes)?, bytes))
 }
 
 pub(crate) fn dry_run(device: &Device, job: &Job<'_>) -> Result<MemoryPlan> {
-    let (_, schedule, [resident_bytes, histogram_bytes]) = plan(device, job);
-    let peak_bytes = resident_bytes + histogram_bytes;
-    device.budget().reserve(NAME, peak_bytes)?;
+    let (schedule, _, peak_bytes) = plan(device, job)?;
     let (histograms, passes) = (schedule.slots.into(), schedule.most_passes());
-    Ok(MemoryPlan { tiles: 1, resident_bytes, streamed_bytes: 0, histograms, passes, peak_bytes })
+    Ok(MemoryPlan {
+        tiles: 1,
+        resident_bytes: 0,
+        streamed_bytes: 0,
+        histograms,
+        passes,
+        peak_bytes,
+    })
 }
 
 impl<'a> NativeBackend<'a> {
     pub fn new(device: &'a Device, job: &'a Job<'a>) -> Result<Self> {
-        let ((tiles, schedule, bytes), threads) = (plan(device, job), device.threads());
-        let _reservation = device.budget().reserve(NAME, bytes.iter().sum())?;
+        let ((schedule, _reservation, _), threads) = (plan(device, job)?, device.threads());
+        let shards_of = |table: &Table<'_>| {
+            let len = table.rows().div_ceil(2 * threads.count() as u64);
+            table.tiles(len.clamp(SHARD_ROWS.start, SHARD_ROWS.end).min(device.limits().tile_rows))
+        };
+        let tiles: Vec<_> = job.tables.iter().map(shards_of).collect();
         let margins_of = |(table, tiles): (&Table<'_>, &Vec<Tile>)| {
             tiles.par_iter().map(|&tile| Margins::new(job, table, tile)).collect()
         };

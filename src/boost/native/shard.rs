@@ -30,12 +30,6 @@ pub(super) struct Shard {
 }
 
 impl Shard {
-    /// What `count` shards take for `rows` in all.
-    pub fn bytes(rows: u64, count: usize, nodes: u32) -> u64 {
-        rows * (size_of::<[f32; 2]>() + 2 * size_of::<Entry>()) as u64
-            + u64::from(nodes) * (count * size_of::<Range<usize>>()) as u64
-    }
-
     pub fn new(tile: Tile) -> Self {
         let list = vec![Entry::default(); tile.len as usize];
         Self {

@@ -34,18 +34,15 @@ pub(super) struct NativeWalker<'a> {
 impl<'a> NativeWalker<'a> {
     pub fn new(device: &'a Device, forest: &Forest<'_>, rows: u64) -> Result<Self> {
         let pages = forest.pages(u32::MAX.into())?;
-        let page_bytes: u64 = pages.iter().map(|page| size_of_val(&page.records[..]) as u64).sum();
         let iterations: u64 =
             pages.iter().flat_map(|page| &page.runs).map(|run| run.iterations).sum();
         let quick = (TILE_ITERATIONS / iterations.max(1)).max(BLOCK_ROWS as u64)
             * device.threads().count() as u64;
-        let spare = device.budget().available().saturating_sub(page_bytes).min(TILE_BYTES);
+        let spare = device.budget().available().min(TILE_BYTES);
         let tile_rows =
             (spare / forest.row_bytes()).min(device.limits().tile_rows).min(quick).min(rows).max(1);
         Ok(Self {
-            _reservation: device
-                .budget()
-                .reserve(NAME, page_bytes + tile_rows * forest.row_bytes())?,
+            _reservation: device.budget().reserve(NAME, tile_rows * forest.row_bytes())?,
             threads: device.threads(),
             task: forest.task,
             pages,

@@ -172,7 +172,8 @@ impl<'s> GpuSearch<'s> {
                 };
             match outcome {
                 Err(Error::OutOfMemory { in_use }) if room > least => {
-                    room = (room.min(in_use) / 4 * 3).max(least)
+                    stream.wait().await?;
+                    room = stream.gpu().allowance_after_refusal(room, in_use).await.max(least);
                 }
                 pages => break (pages?, lanes_bytes),
             }

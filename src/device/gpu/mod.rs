@@ -14,6 +14,7 @@ mod swap;
 pub(crate) mod timing;
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -75,6 +76,7 @@ pub(crate) struct Gpu {
     submission_cost: u64,
     time_kernels: bool,
     kernel_times: KernelTimes,
+    uploaded: AtomicU64,
 }
 
 impl Gpu {
@@ -131,17 +133,18 @@ impl Gpu {
             queue,
             adapter,
             limits: options.restrict(limits),
-            budget: Budget::new(self_test::BUDGET),
+            budget: Budget::new(None, || self_test::BUDGET),
             threads: threads.clone(),
             submission_cost: u64::try_from(cost).unwrap_or(u64::MAX),
             kernel_times: KernelTimes::default(),
+            uploaded: AtomicU64::default(),
         };
         // The test has a budget of its own, so that too small a budget is reported by the job,
         // which knows how much it needs.
         self_test::run(&gpu).await?;
         lock(&gpu.idle_ring).take();
         gpu.kernel_times.take();
-        gpu.budget = Budget::new(options.memory.unwrap_or_else(default_budget));
+        gpu.budget = Budget::new(options.memory, default_budget);
         Ok(gpu)
     }
 
@@ -161,13 +164,24 @@ impl Gpu {
         self.submission_cost
     }
 
+    pub fn uploaded_bytes(&self) -> u64 {
+        self.uploaded.load(Relaxed)
+    }
+
     pub fn kernel_times(&self) -> &KernelTimes {
         &self.kernel_times
+    }
+
+    #[cfg(feature = "internals")]
+    pub fn free_idle_memory(&self) {
+        lock(&self.idle_ring).take();
+        self.pool.free_all();
     }
 
     /// Starts a job that needs at least `least_bytes` beside its staging, or refuses it with the
     /// budget that would do.
     pub async fn stream(&self, what: &str, least_bytes: u64) -> Result<Stream<'_>> {
+        super::blocking::take_turn(&self.budget);
         let idle = lock(&self.idle_ring).take();
         let idle_bytes = idle.as_ref().map_or(0, |ring| ring.size.bytes());
         let beside_ring = self.budget.used().saturating_sub(idle_bytes).saturating_add(least_bytes);
@@ -179,7 +193,7 @@ impl Gpu {
         }
         let ring = match idle.filter(|ring| ring.size == size) {
             Some(ring) => ring,
-            None => Ring::new(self, size).await?,
+            None => Ring::smaller_if_refused(self, size).await?,
         };
         Ok(Stream::new(self, ring))
     }
@@ -200,11 +214,39 @@ impl Gpu {
         loop {
             match allocate(allowance).await {
                 Err(Error::OutOfMemory { in_use }) if allowance > least_bytes => {
-                    allowance = (allowance.min(in_use) / 4 * 3).max(least_bytes);
+                    allowance =
+                        self.allowance_after_refusal(allowance, in_use).await.max(least_bytes);
                 }
                 result => return result,
             }
         }
+    }
+
+    /// What to plan with once the driver has refused a plan for `allowance`, with `in_use` granted.
+    pub async fn allowance_after_refusal(&self, allowance: u64, in_use: u64) -> u64 {
+        // The buffer that was refused may have been far larger than all that was granted.
+        let most = allowance.min(in_use.saturating_add(self.limits.buffer_bytes));
+        // The rest is left for the driver's own needs, and for other programs to grow into.
+        self.grantable(most).await / 8 * 7
+    }
+
+    /// How many more bytes the driver grants now, up to `most`. It finds out by asking for them.
+    pub async fn grantable(&self, most: u64) -> u64 {
+        let (mut held, mut granted) = (Vec::new(), 0);
+        _ = self.device.poll(wgpu::PollType::Poll);
+        let mut piece = (most / 16).clamp(4, self.limits.buffer_bytes.min(256 << 20));
+        while piece >= (granted / 64).max(4) && granted + piece <= most {
+            match self.allocate::<u32>("a trial", piece / 4).await {
+                Ok(buffer) => {
+                    held.push(buffer);
+                    granted += piece;
+                }
+                Err(_) => piece /= 2,
+            }
+        }
+        drop(held);
+        _ = self.device.poll(wgpu::PollType::Poll);
+        if granted + piece > most { most } else { granted }
     }
 
     /// Runs `calls` and returns the wgpu error that they caused, which would otherwise panic.

@@ -81,7 +81,19 @@ impl RingSize {
 }
 
 impl Ring {
-    pub async fn new(gpu: &Gpu, size: RingSize) -> Result<Self> {
+    /// Where the driver has little left, staging must not take it all.
+    pub async fn smaller_if_refused(gpu: &Gpu, mut size: RingSize) -> Result<Self> {
+        loop {
+            match Self::new(gpu, size).await {
+                Err(Error::OutOfMemory { .. }) if size.upload > RingSize::UPLOAD_BYTES.start => {
+                    size.upload = (size.upload / 16).max(RingSize::UPLOAD_BYTES.start);
+                }
+                ring => return ring,
+            }
+        }
+    }
+
+    async fn new(gpu: &Gpu, size: RingSize) -> Result<Self> {
         const NAME: &str = "staging";
         let (upload, readback) = (size.upload, size.readback());
         let mut slots = VecDeque::new();

@@ -193,6 +193,7 @@ impl<'g> Stream<'g> {
         values: &[T],
     ) -> Result<()> {
         let mut rest: &[u8] = bytemuck::cast_slice(values);
+        self.gpu.uploaded.fetch_add(rest.len() as u64, std::sync::atomic::Ordering::Relaxed);
         let mut to_offset = Buffer::<T>::bytes(start);
         while !rest.is_empty() {
             let (slot, open) = (&self.ring.slots[0], &mut self.open);

@@ -90,7 +90,9 @@ pub(super) async fn run(device: &Device, mut request: Request<'_>) -> Result<Gro
         match outcome {
             // wgpu does not tell the free memory, so a plan that the driver refuses is made smaller.
             Err(Error::OutOfMemory { in_use }) if allowance > least_bytes => {
-                allowance = (allowance.min(in_use) / 2).max(least_bytes);
+                job.room().await?;
+                let Some(gpu) = device.gpu() else { return Err(Error::OutOfMemory { in_use }) };
+                allowance = gpu.allowance_after_refusal(allowance, in_use).await.max(least_bytes);
                 monitor.rewind(0);
             }
             outcome => break outcome?,
