@@ -17,6 +17,9 @@ use synthetic::{TEST_ROWS, Table, WORKLOADS, Workload};
 /// A ratio of times counts only if the test losses are this close.
 const LOSS_TOLERANCE: f64 = 1.01;
 
+/// The rows that a profile predicts one by one, and explains.
+const EXPLAINED_ROWS: usize = 100_000;
+
 #[derive(Parser)]
 struct Options {
     /// small, tall, wide, classes or deep [default: all]
@@ -123,14 +126,23 @@ fn run(
 fn profile(settings: DeviceBuilder, workload: &Workload, train: &Table) -> anyhow::Result<String> {
     let device = settings.time_kernels(true).build()?;
     let data = Dataset::from_arrays(train.x.view(), train.y.view())?;
-    booster(workload).fit(&device, &data)?;
+    let model = booster(workload).fit(&device, &data)?;
     let kernels = device.take_kernel_times().into_iter().map(|kernel| {
         let micros = kernel.time.as_secs_f64() * 1e6 / f64::from(workload.rounds);
         format!("{} {micros:.0}", kernel.name.trim_start_matches("boost/"))
     });
     let (kernels, peak) =
         (kernels.collect::<Vec<_>>().join(", "), bytesize::ByteSize(device.peak_bytes()));
-    Ok(format!("{}: peak {peak}; µs a round: {kernels}", workload.name))
+    let some = train.x.slice(tilewise::ndarray::s![..EXPLAINED_ROWS, ..]);
+    let rows = || some.rows().into_iter().flat_map(|row| row.to_slice());
+    let (_, one_by_one) = timed(|| rows().try_for_each(|row| model.predict_row(row).map(drop)))?;
+    let (_, explaining) = timed(|| model.shap_values(&device, some))?;
+    let [single, shap] =
+        [one_by_one, explaining].map(|seconds| seconds * 1e6 / EXPLAINED_ROWS as f64);
+    Ok(format!(
+        "{}: peak {peak}; µs a round: {kernels}\n  µs a row: predict_row {single:.1}, shap_values {shap:.1}",
+        workload.name
+    ))
 }
 
 fn main() -> anyhow::Result<()> {

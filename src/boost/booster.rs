@@ -93,7 +93,8 @@ impl Booster {
         min_rows: u32,
         /// The gain that a split must exceed. The default is 0.
         min_gain: f32,
-        /// The largest magnitude of a leaf value before the learning rate. The default is 0, for none.
+        /// The largest magnitude of a leaf value before the learning rate, or 0 for none. The
+        /// default is none, but 0.7 for Poisson loss.
         max_step: f32,
         /// The chance of each row to be used for a tree. The default is 1.
         subsample: f32,

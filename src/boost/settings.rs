@@ -37,7 +37,7 @@ pub(crate) struct Settings {
     pub min_child_weight: Option<f32>,
     pub min_rows: u32,
     pub min_gain: f32,
-    pub max_step: f32,
+    pub max_step: Option<f32>,
     pub monotone: Vec<(String, Monotone)>,
     pub interactions: Vec<Vec<String>>,
     pub subsample: f32,
@@ -66,7 +66,7 @@ impl Settings {
             min_child_weight: None,
             min_rows: 1,
             min_gain: 0.0,
-            max_step: 0.0,
+            max_step: None,
             monotone: Vec::new(),
             interactions: Vec::new(),
             subsample: 1.0,
@@ -88,6 +88,11 @@ impl Settings {
             None => self.depth.unwrap_or(6),
             Some(leaves) => self.depth.unwrap_or(32).min(leaves - 1),
         }
+    }
+
+    /// The maximum step, or 0. Without one, a Poisson leaf of a few large counts overshoots by far.
+    pub fn leaf_step(&self) -> f32 {
+        self.max_step.unwrap_or(if self.objective == Objective::Poisson { 0.7 } else { 0.0 })
     }
 
     pub fn validate(&self) -> Result<()> {
@@ -118,7 +123,7 @@ impl Settings {
             ("l2", self.l2),
             ("the minimum child weight", self.min_child_weight.unwrap_or(0.0)),
             ("the minimum gain", self.min_gain),
-            ("the maximum step", self.max_step),
+            ("the maximum step", self.leaf_step()),
         ];
         for (name, value) in amounts.into_iter().chain(class_weights) {
             Error::require(

@@ -191,6 +191,10 @@ impl BatchSource for LibsvmFile {
         Ok(Box::new(std::iter::from_fn(move || self.read_batch(&mut lines, &schema).transpose())))
     }
 
+    fn has_missing_for_absent(&self) -> bool {
+        self.absent.is_nan()
+    }
+
     fn locate(&self, row: u64) -> String {
         let find = || {
             let mut lines = Lines::open(&self.path)?;

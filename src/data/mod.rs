@@ -83,6 +83,11 @@ pub trait BatchSource: Sync {
         false
     }
 
+    /// Whether it is sparse, and gives what it does not store as missing and not as 0.
+    fn has_missing_for_absent(&self) -> bool {
+        false
+    }
+
     /// The different values of a column as they are spelled, missing ones aside. `None` if there
     /// are more than 100, or there is no such column.
     fn few_values(&self, column: &str) -> Result<Option<Vec<String>>> {
@@ -193,6 +198,14 @@ impl<'a> Rows<'a> {
 
     pub(crate) fn parses_text(&self) -> bool {
         matches!(self.0, Source::Stream(source) if source.parses_text())
+    }
+
+    pub(crate) fn absent_is_missing(&self) -> bool {
+        match self.0 {
+            Source::Sparse(matrix) => matrix.absent.is_nan(),
+            Source::Stream(source) => source.has_missing_for_absent(),
+            _ => false,
+        }
     }
 
     pub(crate) fn is_matrix(&self) -> bool {

@@ -93,6 +93,10 @@ impl BatchSource for Parts {
         self.parts.iter().all(|part| part.parses_text())
     }
 
+    fn has_missing_for_absent(&self) -> bool {
+        self.parts.iter().any(|part| part.has_missing_for_absent())
+    }
+
     fn locate(&self, mut row: u64) -> String {
         for part in &self.parts {
             match row.checked_sub(part.rows()) {

@@ -28,7 +28,7 @@ pub struct Csr<'a> {
     starts: &'a [u64],
     indices: &'a [u32],
     values: Entries<'a>,
-    absent: f64,
+    pub(super) absent: f64,
 }
 
 #[derive(Clone, Copy, Debug)]

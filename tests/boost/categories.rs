@@ -64,6 +64,10 @@ fn no_row_learns_its_own_label(setup: Setup) {
         training > 0.68 && held_out < 0.72 && (auc - 0.5).abs() < 0.03,
         "{training} {held_out} {auc}"
     );
+    // Nor does it from the statistics of a model that saw it in another order.
+    let first = booster.fit(setup.device(), &data).unwrap();
+    let more = booster.seed(1).training(&data).continue_from(&first).fit(setup.device()).unwrap();
+    assert!(more.curves[0].values[7] > more.curves[0].values[0] - 0.03, "{:?}", more.curves[0]);
 }
 
 fn derived(model: &Model, kind: &str) -> usize {

@@ -17,7 +17,7 @@ tests! {
         base_margins_start_training_and_prediction,
         class_weights_equal_row_weights,
     ];
-    on &[Setup::Native, Setup::Tuned] => [ranking_ignores_what_a_whole_query_shares];
+    on &[Setup::Native, Setup::Tuned] => [ranking_ignores_what_a_whole_query_shares, a_few_large_counts_do_not_make_poisson_overshoot];
 }
 
 /// Of the labels repeated by their weights.
@@ -205,6 +205,10 @@ fn base_margins_start_training_and_prediction(setup: Setup) {
         1e-3,
     );
 
+    let again = Dataset::builder(&table).target("y").continuing(&model).build().unwrap();
+    let more = model.booster().training(&again).continue_from(&model).fit(setup.device()).unwrap();
+    assert!(more.model.base_margin_columns() == ["offset"] && more.curves[0].values[0] < 1e-3);
+
     let without = table.project(&[0]).unwrap();
     assert_says(model.predict(setup.device(), &without).unwrap_err(), &["no column \"offset\""]);
     let rates =
@@ -281,4 +285,11 @@ fn objectives_and_metrics_are_parsed() {
     for text in ["l1", "mae:2", "quantile:x"] {
         assert_says(text.parse::<Objective>().unwrap_err(), &["one of squared, binary", text]);
     }
+}
+
+fn a_few_large_counts_do_not_make_poisson_overshoot(setup: Setup) {
+    let x = column((0..5000).map(|row| f64::from(row < 5)));
+    let data = Dataset::from_arrays(x.view(), (&x.column(0) * 500.0 + 0.2).view()).unwrap();
+    let model = Booster::new(Objective::Poisson).depth(1).fit(setup.device(), &data).unwrap();
+    assert_close(model.predict_row(&[1.0]).unwrap()[0], 500.0, 0.4);
 }

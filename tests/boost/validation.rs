@@ -201,7 +201,19 @@ fn training_continues_on_other_data(setup: Setup) {
             error(&more.model) < error(&first) * 0.9
                 && predict(&more.model.first_rounds(4).unwrap()) == predict(&first)
         );
-        assert_close(more.curves[0].values[3], error(&more.model), 1e-4);
+        // With statistics, training sees less of a row than a prediction does.
+        let has_statistics = first.features()[1].categories().is_some();
+        assert!(
+            has_statistics || (more.curves[0].values[3] / error(&more.model) - 1.0).abs() < 1e-4
+        );
+        assert_says(
+            booster
+                .training(&data)
+                .continue_from(&first)
+                .cross_validate(setup.device(), 2)
+                .unwrap_err(),
+            &["seen the folds"],
+        );
     }
 }
 

@@ -51,6 +51,7 @@ fn validation_folds_and_continuing_have_flags() {
         ("--valid penguins.csv --metric auc", 2, "suits the objective multiclass"),
         ("--objective l1", 2, "one of squared"),
         ("--increasing island", 1, "not numeric"),
+        ("--increasing year --decreasing year", 2, "both increasing and decreasing"),
         ("--checkpoint no.json", 2, "different files"),
         ("--continue-from m.json --objective binary", 2, "the model's, multiclass"),
     ] {
@@ -111,6 +112,12 @@ fn libsvm_files_are_ranked_by_their_queries() {
         .map(|it| it.parse().unwrap())
         .collect();
     assert!(scores[0] < scores[2] && scores[2] < scores[1]);
+    // A model reads absent entries as its training did. Here they are the highest class.
+    shell.write("gaps.svm", &"0 1:-1\n1 1:1\n2\n".repeat(20));
+    shell.succeed("train gaps.svm --absent-is-missing --model gaps.json");
+    assert!(
+        shell.succeed("predict gaps.json gaps.svm").out.lines().nth(3).unwrap().starts_with("2,")
+    );
     shell.write("bad.svm", "1 1:2\n0 3;4\n");
     shell.write("huge.svm", "1 4000000000:2\n");
     shell.assert_refused(&[

@@ -212,7 +212,9 @@ fn narrow_and_sparse_matrices_give_the_model_of_their_values() {
     let sparse = Csr::new(5, &starts, &indices, &values).unwrap();
     assert!(model((&sparse).into()) == expected);
     let with_gaps = dense.mapv(|value| if value == 0.0 { f64::NAN } else { value });
-    assert!(model((&sparse.absent_is_missing()).into()) == model(with_gaps.view().into()));
+    let remembering =
+        model(with_gaps.view().into()).replace("is_missing\":false", "is_missing\":true");
+    assert!(model((&sparse.absent_is_missing()).into()) == remembering);
     assert_says(Csr::new(4, &starts, &indices, &values).unwrap_err(), &["column 4"]);
     assert_says(Csr::new(5, &[0, 2, 1], &indices, &values).unwrap_err(), &["ascend"]);
     assert_says(Csr::new(5, &starts, &indices, &values[1..]).unwrap_err(), &["indices"]);

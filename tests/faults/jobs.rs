@@ -195,7 +195,7 @@ fn sixteen_mebibytes_serve_100_columns_of_any_length(setup: Setup) {
         Err(Error::Budget { needed, .. }) => needed,
         other => panic!("{other:?}"),
     };
-    assert!(least(&data) < 4 << 20 && least(&data).abs_diff(least(&table(9000, 100, 4))) < 2000);
+    assert!(least(&data) < 4 << 20 && least(&data).abs_diff(least(&table(140_000, 100, 4))) < 2000);
     let model = booster.learning_rate(1.0).fit(&device, &data).unwrap();
     assert_eq!([1, 2].map(|value| model.predict_row(&[value; 100]).unwrap()), [[0.0], [1.0]]);
     assert!(device.peak_bytes() <= 16 << 20);

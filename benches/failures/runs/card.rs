@@ -1,4 +1,4 @@
-//! What NVIDIA's driver says of the card's memory, and a second process that takes most of it.
+//! What NVIDIA's driver says of the card's memory, and other processes that take most of it.
 
 use std::io::{BufRead, BufReader, Read};
 use std::process::{Child, Command, Stdio};
@@ -42,23 +42,28 @@ impl Meter {
     }
 }
 
-/// The process of [`hold_all_but`]. It ends when this is dropped.
+/// A process of [`hold_all_but`]. It ends when this is dropped.
 pub struct Neighbour(Child);
 
-impl Neighbour {
-    pub fn leaving(bytes: u64) -> anyhow::Result<Self> {
+/// The driver keeps each process a little short of all, so it may take several.
+pub fn neighbours_leaving(bytes: u64) -> anyhow::Result<Vec<Neighbour>> {
+    let mut all = Vec::new();
+    loop {
+        let free = ask("free").context("the driver does not answer")?;
+        if free <= bytes {
+            println!("  other processes leave {} free", bytesize::ByteSize(free));
+            return Ok(all);
+        }
+        ensure!(all.len() < 4, "other processes could not fill the card");
         let mut command = Command::new(std::env::current_exe()?);
         command
             .args(["--leave-free", &bytes.to_string()])
             .stdin(Stdio::piped())
             .stdout(Stdio::piped());
-        let (mut neighbour, mut line) = (Self(command.spawn()?), String::new());
+        let mut neighbour = Neighbour(command.spawn()?);
         BufReader::new(neighbour.0.stdout.as_mut().context("it has a pipe")?)
-            .read_line(&mut line)?;
-        let free = ask("free").context("the driver does not answer")?;
-        ensure!(!line.is_empty() && free <= bytes, "the other process could not fill the card");
-        println!("  another process leaves {} free", bytesize::ByteSize(free));
-        Ok(neighbour)
+            .read_line(&mut String::new())?;
+        all.push(neighbour);
     }
 }
 
@@ -73,7 +78,8 @@ pub fn hold_all_but(device: &Device, bytes: u64) -> anyhow::Result<()> {
     let (zeros, mut held) = (vec![0_u32; 1 << 28], Vec::new());
     while let Some(excess) = ask("free").and_then(|free| free.checked_sub(bytes)) {
         let words = usize::try_from(excess / 4)?.clamp(1 << 22, zeros.len());
-        held.push(DeviceArray::from_slice(device, &zeros[..words])?);
+        let Ok(array) = DeviceArray::from_slice(device, &zeros[..words]) else { break };
+        held.push(array);
     }
     println!("ready");
     std::io::stdin().read_to_end(&mut Vec::new())?;

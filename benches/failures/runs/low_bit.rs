@@ -11,7 +11,7 @@ const COLUMNS: usize = 4;
 
 pub fn run(bench: &Bench) -> anyhow::Result<()> {
     let rows = bench.size(100_000_000, 300_000);
-    // Nine rows in ten are in a column's bin 0.
+    // Nine rows in ten have a column's value 0.
     let bin = |(row, column)| bits(row, column).to_le_bytes()[0].saturating_sub(230);
     let x = Array2::from_shape_fn((rows, COLUMNS), bin);
     let y = Array1::from_shape_fn(rows, |row| if x[[row, 0]] > 12 { 1_i8 } else { -1 });
@@ -35,8 +35,9 @@ pub fn run(bench: &Bench) -> anyhow::Result<()> {
         #[expect(clippy::cast_possible_truncation, reason = "a weight is a whole number of steps")]
         let in_steps =
             |row: usize, part: usize| (f64::from(weights[row]) / trace.steps[part]) as i64;
-        for ((row, column), &bin) in x.indexed_iter() {
-            let cell = &mut expected[column][usize::from(bin)];
+        for ((row, column), &value) in x.indexed_iter() {
+            let cuts = data.features()[column].cuts().unwrap_or_default();
+            let cell = &mut expected[column][cuts.partition_point(|&cut| cut <= value.into())];
             *cell = [cell[0] - i64::from(y[row]) * in_steps(row, 0), cell[1] + in_steps(row, 1)];
         }
         let largest = expected.iter().flatten().map(|cell| cell[1]).max().unwrap_or(0);

@@ -41,7 +41,7 @@ pub fn run(bench: &Bench) -> anyhow::Result<()> {
     let (roomy, seconds) = bench.within(Some(bench.size(1_900_000_000, 6_000_000)), fit)?;
     let (tight, _) = bench.within(Some(bench.size(512 << 20, 1_500_000)), fit)?;
     let crowded = if has_neighbours && !bench.is_small {
-        let _neighbour = card::Neighbour::leaving(FREE_BYTES)?;
+        let _neighbours = card::neighbours_leaving(FREE_BYTES)?;
         bench.within(None, fit)?
     } else {
         bench.within(None, |device| {

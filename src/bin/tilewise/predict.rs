@@ -36,7 +36,7 @@ pub struct Predict {
     /// Write what each feature adds to each row's margin
     #[arg(long, group = "kind")]
     shap: bool,
-    /// Take what a LIBSVM line leaves out for missing, as XGBoost does, and not for 0
+    /// Take what a LIBSVM line leaves out for missing, as XGBoost does, and not for 0 [default: as in training]
     #[arg(long)]
     absent_is_missing: bool,
 }
@@ -55,7 +55,10 @@ impl Predict {
         if let Some(rounds) = self.rounds {
             model = model.first_rounds(rounds)?;
         }
-        let sparse = Sparse::for_features(model.features(), self.absent_is_missing);
+        let sparse = Sparse::for_features(
+            model.features(),
+            self.absent_is_missing || model.absent_is_missing(),
+        );
         let table = &*tables::open_all(&files, sparse)?;
         console.announce(&device);
         let watched = &device.with_progress(console.watcher(""));

@@ -131,17 +131,23 @@ impl<'a> DatasetBuilder<'a> {
     }
 
     /// Takes the features, with their cuts and categories, from `training`, so that the result can
-    /// validate it. Other columns are passed over.
+    /// validate it; and any columns of base margins. Other columns are passed over.
     pub fn like(mut self, training: &Dataset) -> Self {
-        self.request.known = Some(Known { features: training.features.clone(), add_cuts: false });
+        let (features, base_margin_names) =
+            (training.features.clone(), training.sides.base_margin_names.clone());
+        self.request.known = Some(Known { features, add_cuts: false, base_margin_names });
         self
     }
 
-    /// Takes the features from `model`, so that training can continue from it.
+    /// Takes the same from `model`, so that training can continue from it.
     pub fn continuing(mut self, model: &Model) -> Self {
         // An imported model has only the cuts that its trees use.
         let (features, add_cuts) = (model.shared_features(), model.is_imported());
-        self.request.known = Some(Known { features, add_cuts });
+        self.request.known = Some(Known {
+            features,
+            add_cuts,
+            base_margin_names: model.base_margin_columns().into(),
+        });
         self
     }
 

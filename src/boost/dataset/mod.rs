@@ -72,6 +72,7 @@ pub(crate) struct Sides {
     pub base_margin_names: Vec<String>,
     /// Where each query starts, and where the last ends.
     pub queries: Option<Vec<usize>>,
+    pub absent_is_missing: bool,
 }
 
 /// The labels as they were given. What stands in rows of weight 0 is arbitrary.
@@ -177,6 +178,7 @@ impl Sides {
             base_margins: self.base_margins.as_ref().map(|all| all.select(Axis(0), rows)),
             base_margin_names: self.base_margin_names.clone(),
             queries,
+            absent_is_missing: self.absent_is_missing,
         }
     }
 }

@@ -29,6 +29,8 @@ pub(super) struct Known {
     pub features: Arc<[Feature]>,
     /// Whether numeric ones get this table's quantiles too.
     pub add_cuts: bool,
+    /// Unless the request has base margins.
+    pub base_margin_names: Vec<String>,
 }
 
 /// What the survey has to find out about a feature.
@@ -55,7 +57,11 @@ pub(super) struct Roles {
 }
 
 impl Request {
-    pub fn resolve(self, rows: &Rows<'_>, columns: &Columns) -> Result<Roles> {
+    pub fn resolve(mut self, rows: &Rows<'_>, columns: &Columns) -> Result<Roles> {
+        if let (Some(known), []) = (&self.known, &self.base_margins[..]) {
+            self.base_margins =
+                known.base_margin_names.iter().cloned().map(Origin::Column).collect();
+        }
         let find_all = |names: &[String]| {
             names.iter().map(|name| columns.find(name)).collect::<Result<Vec<_>>>()
         };

@@ -112,6 +112,7 @@ impl Survey {
             base_margins: (!margins.is_empty())
                 .then(|| Array2::from_shape_fn((len, margins.len()), base_margin)),
             base_margin_names,
+            absent_is_missing: rows.absent_is_missing(),
             queries: queries.map(|queries| queries.finish(len)),
         };
         Ok(Self { features: seen.into_par_iter().map(conclude).collect::<Result<_>>()?, sides })

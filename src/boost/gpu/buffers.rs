@@ -126,13 +126,16 @@ impl<'a> Rows<'a> {
 
     pub async fn bins(&mut self, stream: &mut Stream<'_>, tile: Tile) -> Result<Buffer<Plane>> {
         let (buffer, stale) = self.bins.page(tile);
-        let mut start = 0;
-        for slab in Vec::from_iter(self.table.bins().slabs().take_while(|_| stale)) {
-            let planes = slab.rows(tile.range());
-            stream.upload(&buffer, start, planes).await?;
-            start += planes.len() as u64;
+        if stale {
+            let slabs: Vec<_> =
+                self.table.bins().slabs().map(|slab| slab.rows(tile.range())).collect();
+            stream.upload_parts(&buffer, 0, &slabs).await?;
         }
         Ok(buffer)
+    }
+
+    pub fn has_bins_of(&self, tile: Tile) -> bool {
+        self.bins.holds(tile)
     }
 
     pub async fn labels(&mut self, stream: &mut Stream<'_>, tile: Tile) -> Result<Buffer<f32>> {

@@ -52,7 +52,7 @@ impl TrainParams {
             tree_signals: job.columns.by_tree,
             node_signals: job.columns.by_node,
             learning_rate: settings.learning_rate,
-            leaf_step: settings.max_step,
+            leaf_step: settings.leaf_step(),
             prunes: settings.leaves.is_some().into(),
             quantile: job.quantile().map_or(0, quantile::fraction),
             digit_bits: plan.digit_bits,

@@ -27,7 +27,7 @@ use crate::device::tiles::{Tile, host_index, narrow};
 use buffers::Buffers;
 use kernels::{HistogramShape, Queue};
 use params::TrainParams;
-use plan::{Plan, Shape};
+use plan::{Part, Plan, Shape};
 
 const NAME: &str = "training on this table";
 
@@ -93,8 +93,15 @@ impl<'a> GpuBackend<'a> {
 impl Backend for GpuBackend<'_> {
     type Tile = Tile;
 
+    /// Streamed tiles go back and forth, so that a pass starts with the one that the last has left
+    /// in the window. The first tile stays first, since it makes a pass's choices.
     fn tiles(&self) -> Vec<Tile> {
-        self.plan.tiles[TRAINING].clone()
+        let (tiles, resident) = self.plan.paging(TRAINING, Part::Bins);
+        let mut tiles = tiles.to_vec();
+        if tiles.last().is_some_and(|&last| self.buffers.tables[TRAINING].has_bins_of(last)) {
+            tiles[resident.max(1)..].reverse();
+        }
+        tiles
     }
 
     fn schedule(&self) -> Schedule {

@@ -1,5 +1,6 @@
 //! The columns that one tree may use, with the constraints on them.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::boost::dataset::{ByteColumn, PLANE_COLUMNS};
@@ -88,6 +89,8 @@ pub(crate) struct ColumnSampler {
     /// Each with the number of its signal as its rank.
     all: Arc<[ColumnShape]>,
     signals: u32,
+    /// Whether the table has signals that only earlier trees use.
+    has_retired: bool,
     /// The signals that a tree has, and that a node may use.
     pub by_tree: u32,
     pub by_node: u32,
@@ -101,9 +104,12 @@ impl ColumnSampler {
         constraints: &Constraints,
         signals: Signals<'_>,
         columns: &[ByteColumn],
+        retired: Range<usize>,
     ) -> Result<Self> {
         let (mut all, mut count) = (Vec::new(), 0);
-        for (source, column) in columns.iter().enumerate() {
+        for (source, column) in
+            columns.iter().enumerate().filter(|it| !retired.contains(&it.1.signal))
+        {
             let features = signals.sources(column.signal);
             count += u32::from(column.first == 0);
             all.push(ColumnShape {
@@ -127,6 +133,7 @@ impl ColumnSampler {
         Ok(Self {
             all: all.into(),
             signals: count,
+            has_retired: !retired.is_empty(),
             by_tree,
             by_node: share_of(by_tree, settings.columns_by_node),
             has_sets: !settings.interactions.is_empty(),
@@ -135,7 +142,7 @@ impl ColumnSampler {
 
     /// Whether a tree has a copy of just its columns.
     pub fn gathers(&self) -> bool {
-        self.by_tree < self.signals
+        self.by_tree < self.signals || self.has_retired
     }
 
     /// The planes that hold any tree's columns.

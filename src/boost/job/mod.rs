@@ -76,7 +76,9 @@ impl<'a> Job<'a> {
             Some(classes) => classes.into(),
             None => labels::find_classes(objective, data)?,
         };
+        model.absent_is_missing = data.sides.absent_is_missing;
         if let Some(start) = start {
+            start.check_continuable(&model.base_margin_columns)?;
             let expected = format!("the model's, {}", start.objective());
             Error::require(start.objective() == objective, "the objective", expected, objective)?;
             (model.trees, model.settings.rounds) =
@@ -96,25 +98,21 @@ impl<'a> Job<'a> {
             settings.interactions.is_empty() || constraints.shared_sets(&pair) != BinSet::default()
         };
         let ordered = statistics::derive(
-            &Evidence { data, labels, weights, classes },
+            &Evidence { data, labels, weights, classes, queries: table.queries },
             settings,
             may_interact,
         );
-        let fresh = || ordered.iter().map(|it| &it.derived);
-        match start.map(|it| it.signals().derived).filter(|it| !it.iter().eq(fresh())) {
-            // These rows are not the ones that the statistics came from, so none sees its label.
-            Some(derived) => {
-                table.apply(derived)?;
-                model.derived = derived.into();
-            }
-            None => {
-                table.add_signals(fresh(), |place, row| ordered[place].value(row))?;
-                model.derived = ordered.into_iter().map(|it| it.derived).collect();
-            }
-        }
+        let fresh: Vec<_> = ordered.iter().map(|it| it.derived.clone()).collect();
+        // Statistics of other rows, or in another order, serve the earlier trees alone. Some of these
+        // rows may be in them, and new trees would learn their labels.
+        let retired = start.map_or(&[][..], |it| it.signals().derived);
+        let retired = retired.strip_suffix(&fresh[..]).unwrap_or(retired);
+        table.add_signals(retired, &ordered)?;
+        model.derived = [retired, &fresh].concat();
+        let retired = data.features.len()..data.features.len() + retired.len();
 
         let signals = Signals { features: &model.features, derived: &model.derived };
-        let columns = ColumnSampler::new(settings, &constraints, signals, &table.columns)?;
+        let columns = ColumnSampler::new(settings, &constraints, signals, &table.columns, retired)?;
         let mut tables = vec![table];
         for valid in &inputs.validation {
             tables.push(validation_table(valid, inputs, &model)?);
@@ -139,7 +137,7 @@ impl<'a> Job<'a> {
                 l2: settings.l2,
                 min_child_weight: settings.min_child_weight.unwrap_or(1.0 / outputs as f32),
                 min_gain: settings.min_gain,
-                max_step: settings.max_step,
+                max_step: settings.leaf_step(),
             },
             min_rows: 0,
             largest_start_tree: model
@@ -235,7 +233,7 @@ fn validation_table<'a>(
         let lacks_a_class =
             || labels::class_totals(&table.labels, table.weights(), 2).contains(&0.0);
         if !(inputs.metrics.contains(&EvalMetric::Auc) && lacks_a_class()) {
-            return table.apply(&model.derived).map(|()| table);
+            return table.add_signals(&model.derived, &[]).map(|()| table);
         }
         "has only one class, so it has no AUC"
     };

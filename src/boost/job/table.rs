@@ -11,6 +11,7 @@ use crate::boost::dataset::{BinMatrix, Bins, ByteColumn, SLAB_COLUMNS, weight_of
 use crate::boost::model::Derived;
 use crate::boost::rank::MAX_QUERY_ROWS;
 use crate::boost::settings::Settings;
+use crate::boost::statistics::Ordered;
 use crate::boost::{Dataset, EvalMetric, Objective, labels, single};
 use crate::device::tiles::{Tile, Tiling, saturate};
 use crate::{Error, Result, text};
@@ -83,23 +84,18 @@ impl<'a> Table<'a> {
         }
     }
 
-    /// Adds the signals with the values that a prediction would give them.
-    pub fn apply(&mut self, derived: &[Derived]) -> Result<()> {
-        let data = self.data;
-        let is_needed = |feature| derived.iter().any(|it| it.features().contains(&feature));
+    /// Adds signals with the values that a prediction would give them, and then `ordered` ones.
+    pub fn add_signals(&mut self, applied: &[Derived], ordered: &[Ordered<'_>]) -> Result<()> {
+        let (data, mut searches) = (self.data, Vec::new());
+        let is_needed = |feature| applied.iter().any(|it| it.features().contains(&feature));
         let nominal =
             |it| if is_needed(it) { data.nominal(it) } else { Cow::Borrowed(&data.nominals[it]) };
         let nominals: Vec<_> = (0..data.features.len()).map(nominal).collect();
-        self.add_signals(derived.iter(), |place, row| derived[place].value(|it| &nominals[it], row))
-    }
-
-    /// `value` gives that of a signal, by its place in `derived`, in a row.
-    pub fn add_signals<'d>(
-        &mut self,
-        derived: impl Iterator<Item = &'d Derived>,
-        value: impl Fn(usize, usize) -> f64 + Sync,
-    ) -> Result<()> {
-        let (data, mut searches) = (self.data, Vec::new());
+        let value = |place: usize, row| match applied.get(place) {
+            Some(derived) => derived.value(|it| &nominals[it], row),
+            None => ordered[place - applied.len()].value(row),
+        };
+        let derived = applied.iter().chain(ordered.iter().map(|it| &it.derived));
         for (signal, derived) in (data.features.len()..).zip(derived) {
             self.columns.extend(ByteColumn::numeric(signal, derived.cuts.len(), true));
             searches.push(CutSearch::new(&derived.cuts));

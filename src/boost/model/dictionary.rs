@@ -39,9 +39,13 @@ impl Dictionary {
     }
 
     /// Data frames write the whole number 7 as `7.0` once its column has a missing value, so either
-    /// spelling finds the other, unless both are categories.
+    /// spelling finds the other, unless both are categories. The same goes for `True` and `true`.
     pub fn category(&self, text: &str) -> Option<u32> {
         self.find(text).or_else(|| {
+            let booleans = [["true", "True", "TRUE"], ["false", "False", "FALSE"]];
+            if let Some(spellings) = booleans.iter().find(|it| it.contains(&text)) {
+                return spellings.iter().find_map(|spelling| self.find(spelling));
+            }
             let whole = text.strip_suffix(".0").unwrap_or(text);
             whole.parse::<i64>().ok()?;
             self.find(whole).or_else(|| self.find(&format!("{whole}.0")))

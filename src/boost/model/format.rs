@@ -20,8 +20,10 @@ pub(crate) struct Contents {
     format: String,
     version: u64,
     pub settings: Settings,
-    /// Whether another library trained it, so that only the objective and rounds are its own.
-    pub imported: bool,
+    /// If XGBoost trained it, the objective's name there. Only the rounds and objective are then
+    /// its own settings.
+    pub imported: Option<String>,
+    pub absent_is_missing: bool,
     pub target: Option<String>,
     pub classes: Vec<String>,
     pub base_margins: Vec<f32>,
@@ -106,7 +108,8 @@ impl Contents {
             format: NAME.into(),
             version: VERSION,
             settings: Settings { rounds: 0, ..settings },
-            imported: false,
+            imported: None,
+            absent_is_missing: false,
             target: None,
             classes: Vec::new(),
             base_margins: Vec::new(),

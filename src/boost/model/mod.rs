@@ -67,6 +67,12 @@ impl Model {
         &self.0.base_margin_columns
     }
 
+    /// Whether its sparse training data took an absent entry for missing, as XGBoost always does.
+    /// Sparse rows to predict should be read in the same way.
+    pub fn absent_is_missing(&self) -> bool {
+        self.0.absent_is_missing
+    }
+
     /// The number of boosting rounds in it.
     pub fn rounds(&self) -> u32 {
         self.0.settings.rounds
@@ -94,6 +100,24 @@ impl Model {
     pub(crate) fn keep_rounds(&mut self, rounds: u32) {
         self.0.settings.rounds = rounds;
         self.0.trees.truncate(rounds as usize * self.outputs());
+    }
+
+    /// For data with these columns of base margins.
+    pub(crate) fn check_continuable(&self, base_margin_columns: &[String]) -> Result<()> {
+        if let Some(name) =
+            self.0.imported.as_deref().filter(|it| xgboost::PREDICTION_ONLY.contains(it))
+        {
+            return Err(Error::Data(format!(
+                "training cannot go on with XGBoost's objective {name}"
+            )));
+        }
+        let [own, given] = [self.base_margin_columns(), base_margin_columns];
+        Error::require(
+            own == given,
+            "the columns of base margins",
+            format!("the model's, {own:?}"),
+            format!("{given:?}"),
+        )
     }
 
     /// Its trees over `features`, which may have more cuts than its own.
@@ -132,7 +156,7 @@ impl Model {
     }
 
     pub(crate) fn is_imported(&self) -> bool {
-        self.0.imported
+        self.0.imported.is_some()
     }
 
     pub(crate) fn signals(&self) -> Signals<'_> {

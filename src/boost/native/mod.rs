@@ -350,7 +350,7 @@ impl Backend for NativeBackend<'_> {
 
     async fn value_leaves(&mut self) -> Result<()> {
         let settings = &self.job.settings;
-        let most = if settings.max_step > 0.0 { settings.max_step } else { f32::INFINITY };
+        let most = if settings.leaf_step() > 0.0 { settings.leaf_step() } else { f32::INFINITY };
         let valued = |(leaf, &node): (usize, &Node)| {
             if !node.is_leaf() {
                 return Ok(node);

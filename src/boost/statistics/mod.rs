@@ -17,7 +17,7 @@ use super::dataset::{BINS, sample_rows};
 use super::model::{Coding, Derived, Source, score};
 use super::settings::Settings;
 use crate::random;
-use tally::{Keys, Outcome, Tally};
+use tally::{Keys, Order, Outcome, Tally};
 
 /// The rows that cuts and combinations are chosen from.
 const SAMPLE_ROWS: u64 = 1 << 17;
@@ -31,7 +31,7 @@ pub(crate) struct Ordered<'a> {
     nominal: Cow<'a, Nominal>,
     /// For each bucket, a value for each key. Empty if the signal uses no label.
     by_bucket: Vec<Vec<f32>>,
-    order: u32,
+    order: Order,
 }
 
 impl Ordered<'_> {
@@ -39,7 +39,7 @@ impl Ordered<'_> {
         if self.by_bucket.is_empty() {
             return self.derived.value(|_| &self.nominal, row);
         }
-        let values = &self.by_bucket[tally::bucket(self.order, row, self.by_bucket.len())];
+        let values = &self.by_bucket[self.order.bucket(row, self.by_bucket.len())];
         f64::from(match &*self.nominal {
             Nominal::Categories(places) => values[places[row] as usize],
             words => score(values, words.words(row)),
@@ -53,6 +53,8 @@ pub(crate) struct Evidence<'a, 'l> {
     pub labels: &'l [f32],
     pub weights: Option<&'l [f32]>,
     pub classes: usize,
+    /// Where each starts and the last ends, if the job ranks.
+    pub queries: Option<&'l [usize]>,
 }
 
 /// All signals that `settings` ask for. Two features are combined only if they `may_interact`.
@@ -67,7 +69,11 @@ pub(crate) fn derive<'a>(
     }
     let sample = sample_rows(data.len(), evidence.weights, SAMPLE_ROWS).0;
     let outcomes = Outcome::all(evidence, &sample);
-    let context = Context { order: random::key(settings.seed, ORDER), outcomes, sample };
+    let context = Context {
+        order: Order::new(random::key(settings.seed, ORDER), evidence.queries),
+        outcomes,
+        sample,
+    };
     let of_feature = |feature: usize| match data.features[feature].coding() {
         Coding::ManyCategories(all) => {
             let source = |values| Source::Statistic { feature, values };
@@ -89,7 +95,7 @@ pub(crate) fn derive<'a>(
 }
 
 struct Context<'l> {
-    order: u32,
+    order: Order,
     outcomes: Vec<Outcome<'l>>,
     sample: Vec<usize>,
 }
@@ -104,7 +110,7 @@ impl Context<'_> {
     ) -> Ordered<'a> {
         let derived =
             Derived { source: source(by_bucket.pop().unwrap_or_default()), cuts: Vec::new() };
-        let mut signal = Ordered { derived, nominal, by_bucket, order: self.order };
+        let mut signal = Ordered { derived, nominal, by_bucket, order: self.order.clone() };
         let values: Vec<_> = self.sample.iter().map(|&row| signal.value(row)).collect();
         signal.derived.cuts = quantile_cuts(&sorted(&values), BINS - 1);
         signal
@@ -118,7 +124,7 @@ impl Context<'_> {
     ) -> Vec<Ordered<'a>> {
         let signal = |outcome| {
             let tally =
-                Tally::take(Keys::Categories(nominal.categories()), keys, outcome, self.order);
+                Tally::take(Keys::Categories(nominal.categories()), keys, outcome, &self.order);
             self.signal(nominal.clone(), tally.shrunk_means(), &source)
         };
         self.outcomes.par_iter().map(signal).collect()
@@ -134,7 +140,7 @@ impl Context<'_> {
     ) -> Vec<Ordered<'a>> {
         let (mut signals, mut merits) = (Vec::new(), vec![0.0; words]);
         for outcome in &self.outcomes {
-            let tally = Tally::take(Keys::Words(texts), words, outcome, self.order);
+            let tally = Tally::take(Keys::Words(texts), words, outcome, &self.order);
             merits.iter_mut().zip(tally.associations()).for_each(|(merit, more)| *merit += more);
             let source = |weights| Source::Bayes { feature, weights };
             signals.push(self.signal(Cow::Borrowed(texts), tally.log_odds(), source));
@@ -145,7 +151,7 @@ impl Context<'_> {
             derived: Derived { source: Source::Word { feature, word }, cuts: vec![0.5] },
             nominal: Cow::Borrowed(texts),
             by_bucket: Vec::new(),
-            order: self.order,
+            order: self.order.clone(),
         }));
         signals
     }

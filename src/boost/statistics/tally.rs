@@ -1,5 +1,7 @@
 //! Integer sums of an outcome for each key and bucket of rows, and the statistics that follow.
 
+use std::sync::Arc;
+
 use rayon::prelude::*;
 
 use super::Evidence;
@@ -69,8 +71,29 @@ impl<'l> Outcome<'l> {
     }
 }
 
-pub(super) fn bucket(order: u32, row: usize, buckets: usize) -> usize {
-    host_index((u64::from(random::for_row(order, row as u64)) * buckets as u64) >> 32)
+/// Puts the rows in a random order, and those of one query in one place.
+#[derive(Clone)]
+pub(super) struct Order {
+    key: u32,
+    /// Each row's random bits, if there are queries.
+    by_query: Option<Arc<[u32]>>,
+}
+
+impl Order {
+    pub fn new(key: u32, queries: Option<&[usize]>) -> Self {
+        let bits = |ends: &[usize]| {
+            std::iter::repeat_n(random::for_row(key, ends[0] as u64), ends[1] - ends[0])
+        };
+        Self { key, by_query: queries.map(|starts| starts.windows(2).flat_map(bits).collect()) }
+    }
+
+    pub fn bucket(&self, row: usize, buckets: usize) -> usize {
+        let bits = self
+            .by_query
+            .as_ref()
+            .map_or_else(|| random::for_row(self.key, row as u64), |all| all[row]);
+        host_index((u64::from(bits) * buckets as u64) >> 32)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -100,7 +123,7 @@ fn add(a: Cell, b: &Cell) -> Cell {
 }
 
 impl Tally {
-    pub fn take(of: Keys<'_>, keys: usize, outcome: &Outcome<'_>, order: u32) -> Self {
+    pub fn take(of: Keys<'_>, keys: usize, outcome: &Outcome<'_>, order: &Order) -> Self {
         let (rows, buckets) =
             (outcome.labels.len(), (CELLS / keys.max(1)).clamp(BUCKETS[0], BUCKETS[1]));
         // A piece has at least as many rows as cells.
@@ -117,7 +140,7 @@ impl Tally {
                     .iter_mut()
                     .zip(terms)
                     .for_each(|(sum, term)| *sum += u128::from(term));
-                let cells = &mut tally.cells[bucket(order, row, buckets).min(keys * buckets)..];
+                let cells = &mut tally.cells[order.bucket(row, buckets).min(keys * buckets)..];
                 let mut count =
                     |key: usize| cells[key * buckets] = add(cells[key * buckets], &[1, units]);
                 match of {

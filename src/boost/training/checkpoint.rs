@@ -89,7 +89,9 @@ impl Checkpoint {
         ];
         let saved = checkpoint.parse(&json, shape).map_err(|reason| {
             let name = checkpoint.path.display();
-            Error::Data(format!("cannot go on from {name}: {reason}; remove it to start anew"))
+            Error::Data(format!(
+                "cannot go on from {name}: {reason}; name another file to start anew"
+            ))
         })?;
         checkpoint.rounds = saved.0.rounds();
         Ok((Some(checkpoint), Some(saved)))

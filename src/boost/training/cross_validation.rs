@@ -71,6 +71,12 @@ impl Training<'_> {
         if recipe.checkpoint.is_some() {
             return Err(Error::Data("cross-validation cannot keep a checkpoint".into()));
         }
+        if recipe.start.is_some() {
+            return Err(Error::Data(
+                "cross-validation cannot continue from a model, which may have seen the folds"
+                    .into(),
+            ));
+        }
         let is_cut =
             |query: &[usize]| fold_of_row[query[0]..query[1]].windows(2).any(|it| it[0] != it[1]);
         if data.sides.queries.as_ref().is_some_and(|starts| starts.windows(2).any(is_cut)) {

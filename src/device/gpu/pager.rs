@@ -48,6 +48,10 @@ impl<T: Pod> Pager<T> {
         Ok(Self { pages: buffers.into_iter().map(|buffer| (buffer, None)).collect() })
     }
 
+    pub fn holds(&self, tile: Tile) -> bool {
+        self.pages[tile.place().min(self.pages.len() - 1)].1 == Some(tile.index)
+    }
+
     /// Makes every tile stale.
     pub fn forget(&mut self) {
         self.pages.iter_mut().for_each(|page| page.1 = None);

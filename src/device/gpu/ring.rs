@@ -121,20 +121,23 @@ impl Ring {
 }
 
 impl Slot {
-    /// Copies `bytes` into the upload buffer, on several threads if they are many.
-    pub fn write(&self, at: u64, bytes: &[u8], threads: &Threads) -> Result<()> {
+    /// Copies `parts` into the upload buffer, one after another, on several threads if they are long.
+    pub fn write(&self, at: u64, parts: &[&[u8]], threads: &Threads) -> Result<()> {
         const PIECE: usize = 256 << 10;
-        let range = mappable(at..at + bytes.len() as u64);
-        let mut view = self.upload.wgpu().get_mapped_range_mut(range).map_err(lost)?;
-        let mut rest = view.slice(..bytes.len());
-        if bytes.len() <= PIECE {
-            rest.copy_from_slice(bytes);
-            return Ok(());
+        let len: usize = parts.iter().map(|part| part.len()).sum();
+        let mut view =
+            self.upload.wgpu().get_mapped_range_mut(mappable(at..at + len as u64)).map_err(lost)?;
+        let mut rest = view.slice(..len);
+        let pieces = parts.iter().flat_map(|part| part.chunks(PIECE));
+        let pieces: Vec<_> =
+            pieces.filter_map(|piece| Some((rest.split_off(..piece.len())?, piece))).collect();
+        if len <= PIECE {
+            pieces.into_iter().for_each(|(mut target, piece)| target.copy_from_slice(piece));
+        } else {
+            threads.run(|| {
+                pieces.into_par_iter().for_each(|(mut target, piece)| target.copy_from_slice(piece))
+            });
         }
-        let split = |piece: &[u8]| rest.split_off(..piece.len());
-        let targets: Vec<_> = bytes.chunks(PIECE).filter_map(split).collect();
-        let pieces = targets.into_par_iter().zip(bytes.par_chunks(PIECE));
-        threads.run(|| pieces.for_each(|(mut target, piece)| target.copy_from_slice(piece)));
         Ok(())
     }
 

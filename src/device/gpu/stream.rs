@@ -192,18 +192,33 @@ impl<'g> Stream<'g> {
         start: u64,
         values: &[T],
     ) -> Result<()> {
-        let mut rest: &[u8] = bytemuck::cast_slice(values);
-        self.gpu.uploaded.fetch_add(rest.len() as u64, std::sync::atomic::Ordering::Relaxed);
+        self.upload_parts(buffer, start, &[values]).await
+    }
+
+    /// The same for values that lie in several places. Short parts still go on all threads.
+    pub async fn upload_parts<T: Pod + Sync>(
+        &mut self,
+        buffer: &Buffer<T>,
+        start: u64,
+        parts: &[&[T]],
+    ) -> Result<()> {
+        let mut parts: VecDeque<&[u8]> =
+            parts.iter().map(|part| bytemuck::cast_slice(part)).collect();
         let mut to_offset = Buffer::<T>::bytes(start);
-        while !rest.is_empty() {
+        let end = to_offset + parts.iter().map(|part| part.len() as u64).sum::<u64>();
+        self.gpu.uploaded.fetch_add(end - to_offset, std::sync::atomic::Ordering::Relaxed);
+        while to_offset < end {
             let (slot, open) = (&self.ring.slots[0], &mut self.open);
-            let bytes = (slot.upload.wgpu().size() - open.upload_end).min(rest.len() as u64);
+            let bytes = (slot.upload.wgpu().size() - open.upload_end).min(end - to_offset);
             if bytes == 0 {
                 self.submit().await?;
                 continue;
             }
-            let (piece, later) = rest.split_at(host_index(bytes));
-            slot.write(open.upload_end, piece, &self.gpu.threads)?;
+            slot.write(
+                open.upload_end,
+                &take_front(&mut parts, host_index(bytes)),
+                &self.gpu.threads,
+            )?;
             let (from, to) = (slot.upload.clone(), RawBuffer::clone(buffer));
             open.commands.push(Command::Copy {
                 from,
@@ -214,7 +229,6 @@ impl<'g> Stream<'g> {
             });
             open.upload_end += bytes.next_multiple_of(wgpu::MAP_ALIGNMENT);
             to_offset += bytes;
-            rest = later;
         }
         Ok(())
     }
@@ -312,9 +326,13 @@ impl<'g> Stream<'g> {
         let dispatches = tiles::narrow("dispatches", submission.kernels.len())?;
         let index = gpu.scoped(|| {
             if dispatches > 0 {
-                ring.slots[0].write(0, &submission.params, &gpu.threads)?;
+                ring.slots[0].write(0, &[&submission.params], &gpu.threads)?;
             }
-            ring.slots[0].write(ring::SERIAL_AT, bytemuck::bytes_of(&ring.serial), &gpu.threads)?;
+            ring.slots[0].write(
+                ring::SERIAL_AT,
+                &[bytemuck::bytes_of(&ring.serial)],
+                &gpu.threads,
+            )?;
             ring.slots[0].upload.wgpu().unmap();
             let commands = encode(gpu, ring, bind_groups, &submission.commands, dispatches);
             let index = gpu.queue.submit([commands]);
@@ -385,6 +403,20 @@ impl<'g> Stream<'g> {
         }
         self.gpu.scoped(|| slot.readback.wgpu().unmap()).await
     }
+}
+
+/// Takes the first `bytes` off `parts`.
+fn take_front<'p>(parts: &mut VecDeque<&'p [u8]>, mut bytes: usize) -> Vec<&'p [u8]> {
+    let mut taken = Vec::new();
+    while let Some(part) = parts.pop_front_if(|_| bytes > 0) {
+        let (front, rest) = part.split_at(part.len().min(bytes));
+        bytes -= front.len();
+        taken.push(front);
+        if !rest.is_empty() {
+            parts.push_front(rest);
+        }
+    }
+    taken
 }
 
 fn check([faults, serial]: Status, expected_serial: u32) -> Result<()> {

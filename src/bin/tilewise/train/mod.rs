@@ -13,7 +13,7 @@ use clap::Args;
 use serde_json::{Value, json};
 use tilewise::{
     BatchSource, Booster, Curve, Dataset, DatasetBuilder, Device, Ending, EvalMetric, Fitted,
-    Model, Objective, Training,
+    Importance, Model, Objective, Training,
 };
 
 use crate::console::{Console, significant};
@@ -162,10 +162,10 @@ impl Train {
     fn read(&self, device: &Device, common: &Common, console: &Console) -> anyhow::Result<Inputs> {
         let start = self.continue_from.as_ref().map(Model::load).transpose()?;
         let (columns, is_libsvm) = (&self.columns, tables::is_libsvm(&self.data));
-        let sparse = Sparse::for_features(
-            start.as_ref().map_or(&[], Model::features),
-            columns.absent_is_missing,
-        );
+        let absent_is_missing =
+            columns.absent_is_missing || start.as_ref().is_some_and(Model::absent_is_missing);
+        let sparse =
+            Sparse::for_features(start.as_ref().map_or(&[], Model::features), absent_is_missing);
         let table: &dyn BatchSource = &*tables::open_all(&self.data, sparse)?;
         let target = self.target.as_deref().or(start.as_ref().and_then(Model::target));
         let Some(target) = target.or(is_libsvm.then_some("label")) else {
@@ -179,6 +179,9 @@ impl Train {
         let booster = alike.map_or(Booster::new(objective), |model| model.booster().rounds(100));
         let booster = self.trees.apply(booster, |lists| column_names(lists, table));
         booster.validate()?;
+        if let Some(name) = self.trees.contradiction(|lists| column_names(lists, table)) {
+            bail!(WrongCall(format!("{name:?} cannot be both increasing and decreasing")));
+        }
 
         let goal = Goal { target, objective, is_libsvm };
         let builder = columns.for_training(columns.builder(table, goal, common, console), table);
@@ -187,7 +190,7 @@ impl Train {
         for (number, path) in (1..).zip(&self.valid) {
             let table = &*tables::open_all(
                 &[path],
-                Sparse::for_features(data.features(), columns.absent_is_missing),
+                Sparse::for_features(data.features(), absent_is_missing),
             )?;
             let builder =
                 columns.for_validation(columns.builder(table, goal, common, console), table);
@@ -227,6 +230,9 @@ fn report(
     let Fitted { model, curves, ending, .. } = fitted;
     if (1..=NUMBERED_CLASSES).contains(&model.classes().len()) {
         console.note(format_args!("classes: {}", model.classes().join(", ")));
+    }
+    if model.importances(Importance::Splits).iter().all(|&splits| splits == 0.0) {
+        console.note("note: no tree has a split; for small weights, or errors far past huber's, lower --min-child-weight and --l2");
     }
     let (rounds, path) = (model.rounds(), path.display());
     if *ending == Ending::Cancelled {

@@ -35,7 +35,7 @@ pub struct Trees {
     /// The gain that a split must exceed [default: 0]
     #[arg(long, value_name = "X")]
     min_gain: Option<f32>,
-    /// The largest leaf value before the learning rate [default: none]
+    /// The largest leaf value before the learning rate, or 0 [default: 0, but 0.7 for poisson]
     #[arg(long, value_name = "X")]
     max_step: Option<f32>,
     /// Numeric columns that the prediction never falls with
@@ -90,6 +90,14 @@ fn class_weight(text: &str) -> Result<(String, f32), &'static str> {
 }
 
 impl Trees {
+    /// A column that is named in both directions.
+    pub fn contradiction<'a>(
+        &'a self,
+        names: impl Fn(&'a [String]) -> Vec<&'a str>,
+    ) -> Option<&'a str> {
+        names(&self.increasing).into_iter().find(|name| names(&self.decreasing).contains(name))
+    }
+
     /// `booster` with the flags that were given. `names` splits lists of columns.
     pub fn apply<'a>(
         &'a self,

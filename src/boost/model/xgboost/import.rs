@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{CLASSES, Flag, Names, Nodes, TARGET, cut_of};
+use super::{CLASSES, Flag, Names, Nodes, PREDICTION_ONLY, TARGET, cut_of};
 use crate::boost::labels::MAX_CLASSES;
 use crate::boost::model::{Coding, Contents, Dictionary, Feature, MAX_CODES, Tree};
 use crate::boost::objective::Link;
@@ -67,10 +67,8 @@ fn objective(json: &Value) -> Result<Objective, String> {
     let parameter =
         |group: &str, name| Ok::<_, String>(numbers(json[group][name].as_str(), name)?[0]);
     Ok(match json["name"].as_str().unwrap_or_default() {
-        // The last two differ from squared loss in training alone.
-        "reg:squarederror" | "reg:linear" | "reg:squaredlogerror" | "binary:logitraw" => {
-            Objective::Squared
-        }
+        "reg:squarederror" | "reg:linear" => Objective::Squared,
+        name if PREDICTION_ONLY.contains(&name) => Objective::Squared,
         "binary:logistic" | "reg:logistic" => Objective::Binary,
         "multi:softprob" | "multi:softmax" => Objective::Multiclass,
         "reg:absoluteerror" => Objective::Mae,
@@ -155,7 +153,8 @@ pub(in super::super) fn import(json: &[u8]) -> Result<Contents, String> {
         contents.classes =
             named.unwrap_or_else(|| (0..outputs.max(2)).map(|it| it.to_string()).collect());
     }
-    (contents.target, contents.imported) = (attributes.remove(TARGET), true);
+    (contents.target, contents.absent_is_missing) = (attributes.remove(TARGET), true);
+    contents.imported = learner.objective["name"].as_str().map(Into::into);
     Ok(contents)
 }
 

@@ -53,6 +53,9 @@ struct Names {
     values: Vec<i64>,
 }
 
+/// Objectives that predict as squared loss does, but that Tilewise cannot train.
+pub(super) const PREDICTION_ONLY: [&str; 2] = ["reg:squaredlogerror", "binary:logitraw"];
+
 /// The attributes in which an export keeps what XGBoost has no field for.
 const CLASSES: &str = "tilewise_classes";
 const TARGET: &str = "tilewise_target";
