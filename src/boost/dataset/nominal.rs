@@ -76,6 +76,7 @@ impl Nominal {
     }
 
     /// All that it holds.
+    #[cfg(not(target_arch = "wasm32"))]
     pub fn as_bytes(&self) -> [&[u8]; 2] {
         match self {
             Self::Words { ends, words } => {

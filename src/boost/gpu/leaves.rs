@@ -8,6 +8,7 @@ use crate::Result;
 use crate::boost::job::TRAINING;
 use crate::device::gpu::Access;
 use crate::device::tiles::Tile;
+use crate::progress::Monitor;
 
 impl GpuBackend<'_> {
     pub(super) async fn add_to_leaf_sums(&mut self, tile: Tile) -> Result<()> {
@@ -19,7 +20,7 @@ impl GpuBackend<'_> {
         queue.run(Step::LeafSums, &params, &buffers, params.row_work()).await
     }
 
-    pub(super) async fn set_leaf_values(&mut self) -> Result<()> {
+    pub(super) async fn set_leaf_values(&mut self, monitor: &mut Monitor) -> Result<()> {
         let Self { queue, buffers: b, .. } = self;
         let (work, status) =
             (light_work(self.params.tree_nodes.div_ceil(THREADS)), queue.stream.status());
@@ -47,6 +48,7 @@ impl GpuBackend<'_> {
                     &b.digit_counts,
                 ];
                 queue.run(Step::SelectCount, &params, &buffers, params.row_work()).await?;
+                monitor.heartbeat()?;
             }
             queue
                 .run(

@@ -24,6 +24,7 @@ use super::{EvalMetric, MemoryPlan};
 use crate::Result;
 use crate::device::gpu::Gpu;
 use crate::device::tiles::{Tile, host_index, narrow};
+use crate::progress::Monitor;
 use buffers::Buffers;
 use kernels::{HistogramShape, Queue};
 use params::TrainParams;
@@ -176,8 +177,8 @@ impl Backend for GpuBackend<'_> {
         self.add_to_leaf_sums(tile).await
     }
 
-    async fn value_leaves(&mut self) -> Result<()> {
-        self.set_leaf_values().await
+    async fn value_leaves(&mut self, monitor: &mut Monitor) -> Result<()> {
+        self.set_leaf_values(monitor).await
     }
 
     async fn finish_tree(&mut self) -> Result<(Later<Steps>, Later<Node>)> {

@@ -10,6 +10,7 @@ use crate::boost::node::{Level, Node};
 use crate::boost::quantize::Steps;
 use crate::boost::schedule::{Pass, Schedule};
 use crate::device::gpu::Ticket;
+use crate::progress::Monitor;
 
 /// A result that may still be on its way from a GPU.
 pub(crate) enum Later<T> {
@@ -72,7 +73,7 @@ pub(crate) trait Backend {
     /// Moves rows down the last splits, and adds their gradients to their leaves.
     async fn sum_leaves(&mut self, tile: Self::Tile) -> Result<()>;
 
-    async fn value_leaves(&mut self) -> Result<()>;
+    async fn value_leaves(&mut self, monitor: &mut Monitor) -> Result<()>;
 
     /// Adds the leaf values to the margins.
     async fn finish_tree(&mut self) -> Result<(Later<Steps>, Later<Node>)>;

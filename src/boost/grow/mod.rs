@@ -44,6 +44,7 @@ pub(crate) async fn tree(
     if job.settings.sample_by_gradient {
         plan.rows = plan.rows.by_gradient(&backend.magnitudes(&plan).await?);
     }
+    monitor.heartbeat()?;
     backend.start_tree(&plan).await?;
     let nodes = match job.settings.leaves {
         Some(leaves) => best_first::grow(backend, leaves, monitor).await?,
@@ -53,7 +54,7 @@ pub(crate) async fn tree(
         backend.sum_leaves(tile).await?;
         monitor.heartbeat()?;
     }
-    backend.value_leaves().await?;
+    backend.value_leaves(monitor).await?;
     if !job.settings.monotone.is_empty() {
         let mut nodes = backend.read_tree(nodes).await?;
         monotone::enforce(&mut nodes, &plan.columns);
@@ -81,10 +82,12 @@ pub(crate) async fn split_nodes(
     monitor: &mut Monitor,
 ) -> Result<()> {
     for tile in backend.tiles() {
-        backend.partition(tile, pass).await?;
-        backend.histogram(tile, pass).await?;
         monitor.heartbeat()?;
+        backend.partition(tile, pass).await?;
+        monitor.heartbeat()?;
+        backend.histogram(tile, pass).await?;
     }
+    monitor.heartbeat()?;
     backend.split(pass).await
 }
 

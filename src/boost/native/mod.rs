@@ -21,6 +21,7 @@ use super::{EvalMetric, MemoryPlan, quantile};
 use crate::device::budget::Reservation;
 use crate::device::threads::Threads;
 use crate::device::tiles::{Tile, host_index, narrow};
+use crate::progress::Monitor;
 use crate::{Device, Error, Result};
 use histogram::Histograms;
 use margins::Margins;
@@ -348,7 +349,7 @@ impl Backend for NativeBackend<'_> {
         Ok(())
     }
 
-    async fn value_leaves(&mut self) -> Result<()> {
+    async fn value_leaves(&mut self, _monitor: &mut Monitor) -> Result<()> {
         let settings = &self.job.settings;
         let most = if settings.leaf_step() > 0.0 { settings.leaf_step() } else { f32::INFINITY };
         let valued = |(leaf, &node): (usize, &Node)| {
