@@ -2,10 +2,10 @@
 
 use proptest::prelude::*;
 use serde_json::{Value, json};
-use tilewise::{Booster, Model, Objective, write_atomically};
+use tilewise::{Booster, Dataset, Model, Objective, write_atomically};
 
 use crate::harness::{Setup, assert_says, check, tests};
-use crate::tables::Mixed;
+use crate::tables::{Mixed, batch, exact, numbers, texts};
 
 tests! {
     plain: [
@@ -13,6 +13,7 @@ tests! {
         a_cut_off_model_is_refused,
         a_damaged_model_is_refused_with_the_cause,
         no_changed_digit_makes_loading_or_predicting_panic,
+        the_forms_of_other_xgboost_releases_are_read,
         a_failed_write_leaves_the_old_file_and_nothing_else,
     ];
 }
@@ -91,4 +92,22 @@ fn a_failed_write_leaves_the_old_file_and_nothing_else() {
     assert_says(failed.unwrap_err(), &["model.json", "storage"]);
     assert_eq!(std::fs::read_to_string(&path).unwrap(), "old");
     assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+}
+
+fn the_forms_of_other_xgboost_releases_are_read() {
+    let table = batch([("NaN \"\\", texts(["NaN", "b"])), ("y", numbers([-1.0, 1.0]))]);
+    let data = Dataset::builder(&table).target("y").build().unwrap();
+    let json = exact(Objective::Squared, 1)
+        .fit(Setup::Native.device(), &data)
+        .unwrap()
+        .to_xgboost_json()
+        .unwrap();
+    let predict = |from: &str, to: &str| {
+        assert!(json.contains(from));
+        let model = Model::from_json(&json.replace(from, to)).unwrap();
+        model.predict(Setup::Native.device(), &table).unwrap().column(0).to_vec()
+    };
+    // Release 2 has NaN for the threshold of a set, and 3.4 has the factors of DART beside the trees.
+    assert_eq!(predict("\"split_conditions\":[0.0", "\"split_conditions\":[NaN"), [-1.0, 1.0]);
+    assert_eq!(predict("\"tree_info\"", "\"weight_drop\":[0.5],\"tree_info\""), [-0.5, 0.5]);
 }

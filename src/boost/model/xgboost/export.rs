@@ -166,7 +166,7 @@ impl Model {
             out.left_children.push(child(0));
             out.right_children.push(child(1));
             out.split_indices.push(split.as_ref().map_or(0, |it| it.feature));
-            out.split_conditions.push(split.as_ref().map_or(means[node], |it| it.threshold));
+            out.split_conditions.push(Some(split.as_ref().map_or(means[node], |it| it.threshold)));
             out.split_type.push(split.as_ref().is_some_and(|it| it.categories.is_some()).into());
             out.default_left
                 .push(Flag::Number(split.as_ref().is_some_and(|it| it.missing_left).into()));

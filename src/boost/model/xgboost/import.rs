@@ -50,6 +50,8 @@ struct Forest {
     trees: Vec<Nodes>,
     tree_info: Vec<usize>,
     cats: Cats,
+    /// Where later releases keep the factors of DART.
+    weight_drop: Vec<f32>,
 }
 
 #[derive(Default, Deserialize)]
@@ -86,6 +88,20 @@ fn objective(json: &Value) -> Result<Objective, String> {
     })
 }
 
+/// XGBoost 2 writes the threshold of a categorical split as `NaN`, which is no JSON. This makes it null.
+pub(in super::super) fn without_nan(json: &[u8]) -> Vec<u8> {
+    let (mut out, mut in_string, mut is_escaped) = (Vec::with_capacity(json.len()), false, false);
+    for &byte in json {
+        out.push(byte);
+        in_string ^= byte == b'"' && !is_escaped;
+        is_escaped = byte == b'\\' && !is_escaped;
+        if !in_string && out.ends_with(b"NaN") {
+            out.splice(out.len() - 3.., *b"null");
+        }
+    }
+    out
+}
+
 pub(in super::super) fn import(json: &[u8]) -> Result<Contents, String> {
     let File { learner } = serde_json::from_slice(json).map_err(|error| error.to_string())?;
     let Learner { mut attributes, gradient_booster: booster, learner_model_param: shape, .. } =
@@ -109,7 +125,12 @@ pub(in super::super) fn import(json: &[u8]) -> Result<Contents, String> {
     let mut uses = vec![Use::default(); features];
     let mut by_output = vec![Vec::new(); outputs];
     for (index, nodes) in forest.trees.iter().enumerate() {
-        let factor = booster.weight_drop.get(index).copied().unwrap_or(1.0);
+        let factor = booster
+            .weight_drop
+            .get(index)
+            .or(forest.weight_drop.get(index))
+            .copied()
+            .unwrap_or(1.0);
         let trees = forest.tree_info.get(index).and_then(|&output| by_output.get_mut(output));
         let tree = nodes.to_tree(factor, &mut uses);
         trees
@@ -205,9 +226,9 @@ impl Nodes {
         while let Some(&node) = queue.get(tree.left.len()) {
             let (condition, cover) =
                 (*self.split_conditions.get(node)?, *self.sum_hessian.get(node)?);
-            cuts.push(cut_of(condition));
+            cuts.push(condition.map_or(0.0, cut_of));
             let Ok(left) = usize::try_from(*self.left_children.get(node)?) else {
-                tree.push([0; 3], false, [condition * factor, 0.0, cover]);
+                tree.push([0; 3], false, [condition? * factor, 0.0, cover]);
                 continue;
             };
             let feature = *self.split_indices.get(node)?;
@@ -222,7 +243,7 @@ impl Nodes {
                 test = tree.category_sets.len();
                 tree.category_sets.push(set);
             } else {
-                used.cuts.push(cut_of(condition));
+                used.cuts.push(cut_of(condition?));
             }
             let missing_right =
                 matches!(self.default_left.get(node)?, Flag::Number(0) | Flag::Boolean(false));

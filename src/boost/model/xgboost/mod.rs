@@ -7,7 +7,7 @@ mod import;
 
 use serde::{Deserialize, Serialize};
 
-pub(super) use import::import;
+pub(super) use import::{import, without_nan};
 
 /// One tree in XGBoost's form, where each list but those of categories has an entry for each node.
 #[derive(Default, Serialize, Deserialize)]
@@ -21,7 +21,7 @@ struct Nodes {
     parents: Vec<i64>,
     split_indices: Vec<usize>,
     /// A threshold, or a leaf's value.
-    split_conditions: Vec<f32>,
+    split_conditions: Vec<Option<f32>>,
     /// 1 for a set of categories.
     split_type: Vec<u8>,
     default_left: Vec<Flag>,
