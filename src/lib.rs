@@ -48,6 +48,7 @@ mod primitives;
 mod progress;
 mod random;
 mod text;
+mod vectors;
 #[cfg(feature = "wgpu-31")]
 pub mod wgpu_31;
 

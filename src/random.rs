@@ -6,6 +6,7 @@ use crate::device::tiles::words;
 
 /// A bijection on 32 bits in which every input bit reaches every output bit. The constants are
 /// those of MurmurHash3's finaliser.
+#[inline(always)]
 pub(crate) fn mix(value: u32) -> u32 {
     let value = (value ^ (value >> 16)).wrapping_mul(0x85eb_ca6b);
     let value = (value ^ (value >> 13)).wrapping_mul(0xc2b2_ae35);
@@ -19,6 +20,7 @@ pub(crate) fn key(seed: u64, purpose: u64) -> u32 {
 }
 
 /// The random bits of one row.
+#[inline(always)]
 pub(crate) fn for_row(key: u32, row: u64) -> u32 {
     let [low, high] = words(row);
     mix(mix(low ^ key).wrapping_add(high) ^ key)

@@ -1,7 +1,8 @@
 // One workgroup moves its rows down the last splits, and adds their unrounded gradients and
 // hessians to their leaves, in 96-bit fixed point. The units leave room for the sum of all rows.
-// The first GROUP_LEAVES nodes are summed in workgroup memory.
+// Leaves that get a line are summed in workgroup memory.
 
+// import boost/lines
 // import boost/route
 // import boost/rows
 // import common/float_bits
@@ -16,8 +17,10 @@
 
 // A node has two sums of three words.
 const WORDS = 6u;
+// With their keys, so many fit 16 KiB.
+const LINES = 576u;
 
-var<workgroup> group_sums: array<atomic<u32>, GROUP_LEAVES * WORDS>;
+var<workgroup> group_sums: array<atomic<u32>, LINES * WORDS>;
 
 // In two's complement, cut off toward zero below the unit.
 fn to_fixed(value: f32, unit: i32) -> vec3u {
@@ -55,7 +58,10 @@ fn main(
     @builtin(num_workgroups) grid: vec3u,
     @builtin(local_invocation_index) thread: u32,
 ) {
-    let held = min(params.tree_nodes, GROUP_LEAVES);
+    let held = min(params.tree_nodes, LINES);
+    for (var line = thread; line < held; line += THREADS) {
+        atomicStore(&line_keys[line], NO_LINE);
+    }
     for (var at = thread; at < held * WORDS; at += THREADS) {
         atomicStore(&group_sums[at], 0u);
     }
@@ -69,13 +75,17 @@ fn main(
             leaf = nodes[leaf].forward - 1u;
         }
         row_nodes[row] = leaf;
-        add96(leaf * WORDS, to_fixed(pair.x, steps.gradient_unit), leaf < held);
-        add96(leaf * WORDS + 3u, to_fixed(pair.y, steps.hessian_unit), leaf < held);
+        let in_group = claim_line(leaf, leaf % LINES);
+        let at = select(leaf, leaf % LINES, in_group) * WORDS;
+        add96(at, to_fixed(pair.x, steps.gradient_unit), in_group);
+        add96(at + 3u, to_fixed(pair.y, steps.hessian_unit), in_group);
     }
     workgroupBarrier();
 
     for (var at = 3u * thread; at < held * WORDS; at += 3u * THREADS) {
         let low = atomicLoad(&group_sums[at]);
-        add96(at, vec3u(low, atomicLoad(&group_sums[at + 1u]), atomicLoad(&group_sums[at + 2u])), false);
+        let sum = vec3u(low, atomicLoad(&group_sums[at + 1u]), atomicLoad(&group_sums[at + 2u]));
+        // A line that no leaf took is zero, and adds nothing.
+        add96(atomicLoad(&line_keys[at / WORDS]) * WORDS + at % WORDS, sum, false);
     }
 }

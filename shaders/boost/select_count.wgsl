@@ -2,8 +2,10 @@
 // ordered bits, if the higher digits are those found so far. All weights together fit 62 bits.
 //
 // The counts are 64-bit cells, digit after digit. After them comes, for each node, the complement
-// of the least residual that is beyond the last digit's range.
+// of the least residual that is beyond the last digit's range. Cells that get a line are summed in
+// workgroup memory.
 
+// import boost/lines
 // import boost/quantize
 // import boost/rows
 
@@ -16,12 +18,38 @@
 @group(0) @binding(6) var<storage, read> selections: array<Selection>;
 @group(0) @binding(7) var<storage, read_write> counts: array<atomic<u32>>;
 
+const LINE_BITS = 10u;
+const LINES = 1u << LINE_BITS;
+
+var<workgroup> group_counts: array<atomic<u32>, 2u * LINES>;
+
+fn add_word(at: u32, term: u32, in_group: bool) -> u32 {
+    if term == 0u {
+        return 0u;
+    }
+    if in_group {
+        return atomicAdd(&group_counts[at], term);
+    }
+    return atomicAdd(&counts[at], term);
+}
+
+fn add_weight(at: u32, weight: vec2u, in_group: bool) {
+    _ = add_word(at + 1u, high_with_carry(weight, add_word(at, weight.x, in_group)), in_group);
+}
+
 @compute @workgroup_size(THREADS)
 fn main(
     @builtin(workgroup_id) id: vec3u,
     @builtin(num_workgroups) grid: vec3u,
     @builtin(local_invocation_index) thread: u32,
 ) {
+    for (var line = thread; line < LINES; line += THREADS) {
+        atomicStore(&line_keys[line], NO_LINE);
+        atomicStore(&group_counts[2u * line], 0u);
+        atomicStore(&group_counts[2u * line + 1u], 0u);
+    }
+    workgroupBarrier();
+
     let span = rows_of_group(id, grid);
     let digits = 1u << params.digit_bits;
     let is_first = params.digit_shift + params.digit_bits == 32u;
@@ -45,12 +73,15 @@ fn main(
             }
             continue;
         }
-        var high = weight.y;
-        if weight.x != 0u {
-            high = high_with_carry(weight, atomicAdd(&counts[at], weight.x));
-        }
-        if high != 0u {
-            atomicAdd(&counts[at + 1u], high);
-        }
+        let line = (at * 0x9e3779b1u) >> (32u - LINE_BITS);
+        let in_group = claim_line(at, line);
+        add_weight(select(at, 2u * line, in_group), weight, in_group);
+    }
+    workgroupBarrier();
+
+    for (var line = thread; line < LINES; line += THREADS) {
+        let sum = vec2u(atomicLoad(&group_counts[2u * line]), atomicLoad(&group_counts[2u * line + 1u]));
+        // A line that no cell took is zero, and adds nothing.
+        add_weight(atomicLoad(&line_keys[line]), sum, false);
     }
 }

@@ -50,7 +50,6 @@ fn main(
     var is_exact = false;
     for (var digit = 0u; digit < digits; digit += 1u) {
         let count = counts[digit * params.tree_nodes + node];
-        counts[digit * params.tree_nodes + node] = vec2u();
         if found != NONE {
             next = select(next, min(next, higher | digit), any(count != vec2u()));
         } else if greater64(wanted, count) {
@@ -59,6 +58,10 @@ fn main(
             found = digit;
             is_exact = all(wanted == count);
         }
+    }
+    // A loop of its own, so that the loads above need not wait for stores.
+    for (var digit = 0u; digit < digits; digit += 1u) {
+        counts[digit * params.tree_nodes + node] = vec2u();
     }
     selections[node] = Selection(higher | found, wanted.x, wanted.y);
     if params.digit_shift != 0u {

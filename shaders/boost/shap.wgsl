@@ -15,7 +15,8 @@ fn strays_of(first_step: u32, count: u32, first_word: u32) -> vec2u {
     var strays = vec2u();
     for (var at = first_step; at < first_step + count; at += 1u) {
         let step = page[at];
-        let strayed = u32(goes_right(page[step.x], first_word)) ^ step.y;
+        let split = page[step.x];
+        let strayed = u32(goes_right(split, codes[first_word + split.y / 2u])) ^ step.y;
         strays |= select(vec2u(strayed, 0u), vec2u(0u, strayed), step.z >= 32u) << vec2u(step.z % 32u);
     }
     return strays;

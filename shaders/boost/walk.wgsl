@@ -1,8 +1,9 @@
-// Tests one row's codes at one split. The importer binds `codes` and `page`, which
+// Tests one row's codes at one split. The importer binds `page`, which
 // src/boost/predict/forest.rs describes.
 
-fn goes_right(node: vec4u, first_word: u32) -> bool {
-    let code = (codes[first_word + node.y / 2u] >> (16u * (node.y % 2u))) & 0xffffu;
+// `word` is the row's word number node.y / 2.
+fn goes_right(node: vec4u, word: u32) -> bool {
+    let code = (word >> (16u * (node.y % 2u))) & 0xffffu;
     var right = code > node.z;
     if (node.w & CATEGORICAL) != 0u {
         right = code < (node.w >> 16u) && ((page[node.z + code / 128u][(code / 32u) % 4u] >> (code % 32u)) & 1u) != 0u;

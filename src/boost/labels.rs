@@ -8,7 +8,7 @@ use super::dataset::{Target, sample_rows, weight_of};
 use super::objective::Link;
 use super::rank::MAX_RELEVANCE;
 use super::{Dataset, Objective, quantile, single};
-use crate::{Error, Result, text};
+use crate::{Error, Result, host_memory, text};
 
 /// Each class costs a tree a round. More than this is taken for a mistaken target.
 pub(crate) const MAX_CLASSES: usize = 1000;
@@ -110,7 +110,7 @@ pub(crate) fn class_index(label: f32) -> usize {
 
 fn per_row(data: &Dataset, label: impl Fn(usize) -> f32 + Sync) -> Vec<f32> {
     let rows = (0..data.len()).into_par_iter();
-    rows.map(|row| if data.weight(row) > 0.0 { label(row) } else { 0.0 }).collect()
+    host_memory::collect(rows.map(|row| if data.weight(row) > 0.0 { label(row) } else { 0.0 }))
 }
 
 fn numbers(objective: Objective, data: &Dataset) -> Result<Vec<f32>> {

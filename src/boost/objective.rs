@@ -6,6 +6,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use super::EvalMetric;
+use crate::vectors::exp;
 use crate::{Error, Result};
 
 /// What a model predicts, and the loss that training lowers.
@@ -122,6 +123,7 @@ impl Objective {
     }
 
     /// The gradient and hessian for one output of `outputs`. Ranking has none for a row alone.
+    #[inline(always)]
     pub(crate) fn derivatives(
         self,
         margin: f32,
@@ -133,7 +135,7 @@ impl Objective {
         match self {
             Self::Squared | Self::Rank => [margin - label, 1.0],
             Self::Binary => {
-                let odds = (-margin.abs()).exp();
+                let odds = exp(-margin.abs());
                 let larger = 1.0 / (1.0 + odds);
                 let smaller = odds * larger;
                 let wrong = if (margin >= 0.0) == (label == 1.0) { smaller } else { larger };
@@ -141,7 +143,7 @@ impl Objective {
             }
             Self::Multiclass => {
                 // Friedman's factor (2001), since all the outputs move at once.
-                let (p, factor) = ((margin - normalizer).min(0.0).exp(), outputs / (outputs - 1.0));
+                let (p, factor) = (exp((margin - normalizer).min(0.0)), outputs / (outputs - 1.0));
                 [p - f32::from(label == output), (factor * p * (1.0 - p)).max(MIN_HESSIAN)]
             }
             Self::Mae => [above - below, 1.0],
@@ -153,15 +155,15 @@ impl Objective {
                 let hessian = 1.0 / (1.0 + scaled * scaled).sqrt();
                 [scaled * hessian * delta, hessian]
             }
-            Self::Poisson => [margin.exp() - label, margin.exp() * POISSON_CAUTION],
+            Self::Poisson => [exp(margin) - label, exp(margin) * POISSON_CAUTION],
             Self::Gamma => {
                 // Below 1 the hessian would let a leaf of small labels step too far down.
-                let ratio = label * (-margin).exp();
+                let ratio = label * exp(-margin);
                 [1.0 - ratio, (1.0 + ratio) / 2.0]
             }
             Self::Tweedie(power) => {
                 let [low, high] = [1.0 - power, 2.0 - power];
-                let [pull, push] = [label * (low * margin).exp(), (high * margin).exp()];
+                let [pull, push] = [label * exp(low * margin), exp(high * margin)];
                 [push - pull, high * push - low * pull]
             }
         }
@@ -184,7 +186,7 @@ impl Link {
 }
 
 /// The normaliser of a softmax.
-pub(crate) fn log_sum_exp(margins: impl Iterator<Item = f32> + Clone) -> f32 {
+fn log_sum_exp(margins: impl Iterator<Item = f32> + Clone) -> f32 {
     let highest = margins.clone().fold(f32::MIN, f32::max);
     highest + margins.map(|margin| (margin - highest).exp()).sum::<f32>().ln()
 }

@@ -103,6 +103,7 @@ impl Steps {
     }
 
     /// One row's gradient and hessian in steps, each rounded up with a chance equal to its fraction.
+    #[inline(always)]
     pub fn quantize(&self, [gradient, hessian]: [f32; 2], key: u32, row: u64) -> [i64; 2] {
         let noise = random::for_row(key, row);
         [
@@ -115,15 +116,42 @@ impl Steps {
     pub fn weight(&self, hessian: f32) -> u64 {
         in_steps(hessian, self.hessian_unit + 32, 0).cast_unsigned()
     }
+}
 
-    /// One row's gradient and hessian in the units of a leaf sum, cut off toward zero.
-    pub fn in_units(&self, [gradient, hessian]: [f32; 2]) -> [i128; 2] {
-        [(gradient, self.gradient_unit), (hessian, self.hessian_unit)].map(|(value, unit)| {
-            let (mantissa, shift) = (i128::from(mantissa_of(value)), shift_of(value, unit));
-            let magnitude =
-                if shift >= 0 { mantissa << shift.min(96) } else { mantissa >> (-shift).min(32) };
-            if value < 0.0 { -magnitude } else { magnitude }
-        })
+/// Turns gradients and hessians into the units of a leaf sum, cut off toward zero. A term comes as a
+/// high and a low part, which are exact in f64 and so can be found in vectors.
+#[derive(Clone, Copy)]
+pub(crate) struct LeafTerms([f64; 2]);
+
+impl LeafTerms {
+    const LOW_BITS: u32 = 44;
+    /// The parts of so many terms can be summed in an i64.
+    pub const ROWS: usize = 1 << (62 - Self::LOW_BITS);
+
+    pub fn of(steps: &Steps) -> Self {
+        let power_of_two =
+            |power: i32| f64::from_bits(u64::from((1023 + power).cast_unsigned()) << 52);
+        let units = [steps.gradient_unit, steps.hessian_unit];
+        Self(units.map(|unit| power_of_two(-unit - Self::LOW_BITS.cast_signed())))
+    }
+
+    #[inline(always)]
+    pub fn split(self, pair: [f32; 2]) -> [[i64; 2]; 2] {
+        [Self::parts(pair[0], self.0[0]), Self::parts(pair[1], self.0[1])]
+    }
+
+    #[inline(always)]
+    fn parts(value: f32, scale: f64) -> [i64; 2] {
+        /// Floats near this count in ones.
+        const WHOLE: f64 = (3_u64 << 51) as f64;
+        let integer = |it: f64| (it + WHOLE).to_bits().wrapping_sub(WHOLE.to_bits()).cast_signed();
+        let scaled = f64::from(if exponent_of(value) == 0 { 0.0 } else { value }) * scale;
+        let low = (scaled - scaled.trunc()) * (1_u64 << Self::LOW_BITS) as f64;
+        [integer(scaled.trunc()), integer(low.trunc())]
+    }
+
+    pub fn join([high, low]: [i64; 2]) -> i128 {
+        (i128::from(high) << Self::LOW_BITS) + i128::from(low)
     }
 }
 
@@ -160,6 +188,7 @@ fn step_and_unit(counts: &ExponentCounts, few_bits: Option<u32>) -> (i32, i32) {
 }
 
 /// `noise` is 16 random bits.
+#[inline(always)]
 fn in_steps(value: f32, step: i32, noise: u32) -> i64 {
     let (mantissa, shift) = (i64::from(mantissa_of(value)), shift_of(value, step));
     let magnitude = if shift > 0 {
@@ -171,11 +200,11 @@ fn in_steps(value: f32, step: i32, noise: u32) -> i64 {
 }
 
 /// Both in one word, the gradient in the upper half, or [`ESCAPE`].
+#[inline(always)]
 pub(crate) fn pack(pair: [i64; 2], limits: [u32; 2]) -> u32 {
-    let fits =
-        pair[0].unsigned_abs() <= limits[0].into() && pair[1].unsigned_abs() <= limits[1].into();
-    let [gradient, hessian] =
-        pair.map(|value| crate::device::tiles::words(value.cast_unsigned())[0]);
+    let fits = |at: usize| pair[at].unsigned_abs() <= limits[at].into();
+    let low_word = |at: usize| crate::device::tiles::words(pair[at].cast_unsigned())[0];
+    let (fits, gradient, hessian) = (fits(0) & fits(1), low_word(0), low_word(1));
     if fits { gradient << 16 | hessian & 0xffff } else { ESCAPE }
 }
 
@@ -218,6 +247,18 @@ mod tests {
         for value in [0.3_f32, -0.3, 1234.567, 3e-4, 7.0] {
             let sum: i64 = (0..1 << 16).map(|noise| in_steps(value, 0, noise)).sum();
             assert!((sum as f64 - f64::from(value) * 65536.0).abs() < 1.0, "{value}: {sum}");
+        }
+    }
+
+    #[test]
+    fn leaf_terms_are_the_values_in_units_cut_off_toward_zero() {
+        let steps = Steps { gradient_unit: -60, hessian_unit: 3, ..Steps::default() };
+        for value in [0.0_f32, 1e-40, 3e-18, 0.3, 7.9, 8.1, 1234.567, 1e10] {
+            for value in [value, -value] {
+                let found = LeafTerms::of(&steps).split([value; 2]).map(LeafTerms::join);
+                let exact = [2_f64.powi(60), 0.125].map(|it| (f64::from(value) * it).trunc());
+                assert_eq!(found.map(|it| it as f64), exact, "{value}");
+            }
         }
     }
 

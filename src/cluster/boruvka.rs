@@ -14,9 +14,10 @@ use super::search::{self, Hit, Mark, Marks, NONE, Queries, Searcher, UNBOUNDED};
 use super::space::Space;
 use super::union_find::UnionFind;
 use crate::device::threads::Threads;
-use crate::device::tiles::words;
+use crate::device::tiles::{host_index, words};
+use crate::primitives::host;
 use crate::progress::Monitor;
-use crate::{Error, Result};
+use crate::{Error, Result, host_memory};
 
 /// An edge between two points, of which the first has the smaller row. Its lengths are raw.
 #[repr(C)]
@@ -77,7 +78,7 @@ fn lower(least: &AtomicU64, value: u64) {
 }
 
 fn minima(len: usize) -> Vec<AtomicU64> {
-    (0..len).into_par_iter().with_min_len(1 << 14).map(|_| AtomicU64::new(u64::MAX)).collect()
+    host_memory::collect((0..len).into_par_iter().map(|_| AtomicU64::new(u64::MAX)))
 }
 
 fn length(cores: &[f32], point: usize, hit: &Hit) -> Length {
@@ -93,14 +94,17 @@ impl<'a> Rounds<'a> {
             let floor = if k + 1 == len { NO_EDGE } else { pair(last.max(core.to_bits()), last) };
             Outlook { length: NO_EDGE, to: NONE, floor, later_floor: floor, listed: true }
         };
-        let outlooks = lists.par_chunks(k).zip(cores).map(outlook).collect();
-        let (components, links) = ((0..number(len)).collect(), Vec::with_capacity(len - 1));
+        let outlooks = host_memory::collect(lists.par_chunks(k).zip(cores).map(outlook));
+        let (components, links) = (
+            host_memory::collect((0..number(len)).into_par_iter()),
+            host_memory::room_for(len - 1),
+        );
         Self {
             space,
             cores,
             lists,
             components,
-            sizes: vec![1; len],
+            sizes: host_memory::filled(1, len),
             outlooks,
             best: Vec::new(),
             links,
@@ -144,15 +148,12 @@ impl<'a> Rounds<'a> {
         floor != NO_EDGE && floor <= self.best_of(point)
     }
 
-    fn points_where(&self, keep: impl Fn(usize) -> bool + Sync) -> Vec<u32> {
-        (0..self.space.len())
-            .into_par_iter()
-            .with_min_len(1 << 14)
-            .filter(|&point| keep(point))
-            .map(number)
-            .collect()
+    fn points_where(&self, keep: impl Fn(usize) -> bool + Sync) -> Result<Vec<u32>> {
+        let points = host::compact(self.space.len(), keep)?;
+        Ok(host_memory::collect(points.par_iter().map(|&point| number(host_index(point)))))
     }
 
+    /// From `points`, which ascend.
     async fn search(
         &mut self,
         searcher: &mut Searcher<'_>,
@@ -169,7 +170,11 @@ impl<'a> Rounds<'a> {
         };
         let mark =
             |point: usize| Mark::query(bound_of(point), self.cores[point], self.components[point]);
-        let marks = Marks { cores: Some(self.cores), components: Some(&self.components) };
+        let marks = Marks {
+            cores: Some(self.cores),
+            components: Some(&self.components),
+            edition: Some(self.sizes.len()),
+        };
         let queries = Queries { space: self.space, points: Some(points), mark: &mark };
         let hits = searcher.collect(marks, queries, 1, (monitor, 0)).await?;
         let outlook = |(&point, hit): (&u32, &Hit)| {
@@ -187,17 +192,26 @@ impl<'a> Rounds<'a> {
                 ..old
             }
         };
-        let found: Vec<_> = threads.run(|| points.par_iter().zip(&hits).map(outlook).collect());
-        for (&point, outlook) in points.iter().zip(found) {
-            self.outlooks[point as usize] = outlook;
-            let best = self.best[self.components[point as usize] as usize].get_mut();
-            *best = outlook.length.min(*best);
-        }
+        let found: Vec<_> =
+            threads.run(|| host_memory::collect(points.par_iter().zip(&hits).map(outlook)));
+        let Self { outlooks, best, components, .. } = self;
+        let chunks = outlooks.par_chunks_mut(host::CHUNK).enumerate();
+        threads.run(|| {
+            chunks.for_each(|(chunk, outlooks)| {
+                let first = chunk * host::CHUNK;
+                let [from, to] = [first, first + host::CHUNK]
+                    .map(|end| points.partition_point(|&it| (it as usize) < end));
+                for (&point, &outlook) in points[from..to].iter().zip(&found[from..to]) {
+                    outlooks[point as usize - first] = outlook;
+                    lower(&best[components[point as usize] as usize], outlook.length);
+                }
+            });
+        });
         Ok(())
     }
 
     /// Adds the least edge of each component but `resting`, and numbers the components again.
-    fn merge(&mut self, resting: Option<u32>) {
+    fn merge(&mut self, resting: Option<u32>) -> Result<()> {
         let (space, components, outlooks) = (self.space, &self.components, &self.outlooks);
         let link_of = |point: u32| {
             let (Outlook { length, to, .. }, rows) = (outlooks[point as usize], &space.rows);
@@ -216,7 +230,7 @@ impl<'a> Rounds<'a> {
             outlooks[point].to != NONE
                 && outlooks[point].length == self.best_of(point)
                 && Some(components[point]) != resting
-        });
+        })?;
         let least = minima(self.sizes.len());
         let least_of = |point: u32| {
             (&least[components[point as usize] as usize], link_of(point).order(&space.rows).1)
@@ -224,14 +238,19 @@ impl<'a> Rounds<'a> {
         tied.par_iter().map(|&point| least_of(point)).for_each(|(least, rows)| lower(least, rows));
         let wins =
             |&point: &u32| matches!(least_of(point), (least, rows) if least.load(Relaxed) == rows);
-        let chosen: Vec<_> = tied.into_par_iter().filter(wins).map(link_of).collect();
+        let chosen = host::compact(tied.len(), |at| wins(&tied[at]))?;
+        let chosen =
+            host_memory::collect(chosen.par_iter().map(|&at| link_of(tied[host_index(at)])));
 
         let mut sets = UnionFind::new(self.sizes.len());
         let joins = |link: &Link| {
             sets.join(components[link.points[0] as usize], components[link.points[1] as usize])
         };
         self.links.extend(chosen.into_iter().filter(joins));
-        let (mut numbers, mut sizes) = (vec![NONE; self.sizes.len()], Vec::new());
+        let (mut numbers, mut sizes) = (
+            host_memory::filled(NONE, self.sizes.len()),
+            host_memory::room_for(self.sizes.len() / 2 + 1),
+        );
         for (old, &size) in self.sizes.iter().enumerate() {
             let root = sets.find(number(old)) as usize;
             if numbers[root] == NONE {
@@ -246,6 +265,7 @@ impl<'a> Rounds<'a> {
             .par_iter_mut()
             .with_min_len(1 << 14)
             .for_each(|it| *it = numbers[*it as usize]);
+        Ok(())
     }
 }
 
@@ -277,10 +297,10 @@ pub(super) async fn span(
                     && rounds.best_of(point) == NO_EDGE
                     && searches(&rounds, point)
             };
-            let scouts = threads.run(|| rounds.points_where(scouts));
+            let scouts = threads.run(|| rounds.points_where(scouts))?;
             rounds.search(searcher, &scouts, threads, monitor).await?;
         }
-        let doubtful = threads.run(|| rounds.points_where(|point| searches(&rounds, point)));
+        let doubtful = threads.run(|| rounds.points_where(|point| searches(&rounds, point)))?;
         rounds.search(searcher, &doubtful, threads, monitor).await?;
 
         let before = rounds.links.len();
@@ -288,8 +308,8 @@ pub(super) async fn span(
             let rests = (0..space.len())
                 .into_par_iter()
                 .any(|point| rounds.components[point] == largest && rounds.is_in_doubt(point));
-            rounds.merge(rests.then_some(largest));
-        });
+            rounds.merge(rests.then_some(largest))
+        })?;
         if rounds.links.len() == before {
             return Err(Error::Device("a search found no point where there are some".into()));
         }

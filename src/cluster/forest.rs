@@ -10,7 +10,9 @@ use super::reachability::{Density, reaches};
 use super::search::{self, Mark, Marks, Queries, Searcher};
 use super::space::Space;
 use super::{Edge, Metric, Points, to_f32};
-use crate::{Device, Error, Result, Stage, text};
+use crate::device::tiles::host_index;
+use crate::primitives::host;
+use crate::{Device, Error, Result, Stage, host_memory, text};
 
 /// In place of a row's point: it has a NaN, or else an infinity.
 pub(super) const MISSING: u32 = u32::MAX;
@@ -59,10 +61,10 @@ fn first_copies(placed: &[f32], dims: usize) -> Vec<u32> {
     let hasher = foldhash::quality::RandomState::default();
     let bits = |item: u32| bytemuck::cast_slice::<_, u32>(&placed[item as usize * dims..][..dims]);
     let items = 0..super::number(placed.len() / dims);
-    let mut sorted: Vec<_> =
-        items.clone().into_par_iter().map(|item| (hasher.hash_one(bits(item)), item)).collect();
+    let hashed = items.clone().into_par_iter().map(|item| (hasher.hash_one(bits(item)), item));
+    let mut sorted = host_memory::collect(hashed);
     sorted.par_sort_unstable();
-    let mut firsts: Vec<_> = items.collect();
+    let mut firsts = host_memory::collect(items.into_par_iter());
     for run in sorted.chunk_by(|a, b| a.0 == b.0) {
         for &(_, item) in &run[1..] {
             firsts[item as usize] =
@@ -116,21 +118,18 @@ impl Forest {
         let frame = Frame::around(reach.metric, &[(input, &rows)])?;
         let placed = frame.place(input, &rows)?;
         let firsts = first_copies(&placed, dims);
-        let distinct = firsts
-            .par_iter()
-            .enumerate()
-            .filter(|&(item, &first)| first as usize == item)
-            .map(|(_, &first)| first);
+        let distinct = host::compact(firsts.len(), |item| firsts[item] as usize == item)?;
+        let distinct = distinct.par_iter().map(|&item| firsts[host_index(item)]);
         let (space, items) =
             Space::new(&placed, dims, &rows, distinct, search::order_for(device, dims))?;
 
         let kind = |row: usize| if input.row(row).any(f64::is_nan) { MISSING } else { INFINITE };
         let mut points: Vec<_> = match rows.len() == input.rows() {
-            true => vec![0; rows.len()],
+            true => host_memory::filled(0, rows.len()),
             false => (0..input.rows()).into_par_iter().map(kind).collect(),
         };
         (0..).zip(&space.rows).for_each(|(point, &row)| points[row as usize] = point);
-        let mut sums: Vec<_> = space.rows.par_iter().map(|&row| weight(row as usize)).collect();
+        let mut sums = host_memory::collect(space.rows.par_iter().map(|&row| weight(row as usize)));
         for (&row, &first) in rows.iter().zip(&firsts).filter(|_| items.len() < rows.len()) {
             let first = rows[first as usize];
             if first != row {

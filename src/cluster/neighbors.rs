@@ -183,7 +183,7 @@ impl NearestNeighbors {
             None => Mark::query(UNBOUNDED, 0.0, number(point)),
         };
         let (marks, from) = (
-            Marks { cores: None, components: components.as_deref() },
+            Marks { components: components.as_deref(), ..Marks::default() },
             outside.as_ref().unwrap_or(&space),
         );
 

@@ -40,16 +40,16 @@ impl Space {
         placed: &[f32],
         dims: usize,
         rows: &[u32],
-        chosen: impl ParallelIterator<Item = u32>,
+        chosen: impl IndexedParallelIterator<Item = u32>,
         order: Order,
     ) -> Result<(Self, Vec<u32>)> {
-        let mut items: Vec<_> = chosen.map(|item| (0.0, item)).collect();
+        let mut items = host_memory::collect(chosen.map(|item| (0.0, item)));
         match order {
             Order::Tree => split(&mut items, placed, dims),
             Order::Shuffled => items.par_sort_unstable_by_key(|item| mix(item.1)),
         }
-        let items: Vec<_> = items.into_par_iter().map(|item| item.1).collect();
-        let rows = items.par_iter().map(|&item| rows[item as usize]).collect();
+        let items = host_memory::collect(items.into_par_iter().map(|item| item.1));
+        let rows = host_memory::collect(items.par_iter().map(|&item| rows[item as usize]));
         let coordinate = |point: usize, dim: usize| placed[items[point] as usize * dims + dim];
         Ok((Self { dims, coordinates: leaves(items.len(), dims, coordinate)?, rows }, items))
     }
@@ -101,7 +101,7 @@ pub(super) fn fold_up<T: Copy + Send + Sync>(
     of_leaf: impl Fn(usize, usize) -> T + Sync,
     merge: impl Fn(T, T) -> T + Sync,
 ) -> Vec<T> {
-    let mut nodes = vec![empty; 2 * leaves * width];
+    let mut nodes = host_memory::filled(empty, 2 * leaves * width);
     let bottom = nodes[leaves * width..].par_iter_mut().enumerate().with_min_len(512);
     bottom.for_each(|(at, out)| *out = of_leaf(at / width, at % width));
     for first in (0..leaves.ilog2()).rev().map(|level| width << level) {

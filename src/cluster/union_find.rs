@@ -1,5 +1,8 @@
 //! Disjoint sets of small numbers.
 
+use rayon::prelude::*;
+
+use crate::host_memory;
 use crate::primitives::host::prefetch;
 
 pub(super) struct UnionFind {
@@ -9,7 +12,8 @@ pub(super) struct UnionFind {
 
 impl UnionFind {
     pub fn new(len: usize) -> Self {
-        Self { parents: (0..super::number(len)).collect(), ranks: vec![0; len] }
+        let parents = host_memory::collect((0..super::number(len)).into_par_iter());
+        Self { parents, ranks: host_memory::filled(0, len) }
     }
 
     pub fn find(&mut self, mut item: u32) -> u32 {

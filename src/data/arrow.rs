@@ -86,8 +86,16 @@ pub(super) fn text<'s>(
 
 /// A float as a category: `3.0` is `3`, like the integer. NaN is missing.
 pub(crate) fn spell(value: f64, scratch: &mut String) -> Option<&str> {
-    // Adding zero turns -0.0 into 0.0.
-    (!value.is_nan()).then(|| write(value + 0.0, scratch))
+    // An integer is far quicker to write, and has no -0.
+    let whole: i32 = value.as_();
+    match f64::from(whole) == value {
+        true => {
+            scratch.clear();
+            scratch.push_str(itoa::Buffer::new().format(whole));
+            Some(scratch)
+        }
+        false => (!value.is_nan()).then(|| write(value, scratch)),
+    }
 }
 
 pub(super) fn write(value: impl Display, scratch: &mut String) -> &str {

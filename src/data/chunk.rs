@@ -6,7 +6,7 @@ use arrow_array::RecordBatch;
 use ndarray::Array2;
 
 use super::arrow;
-use super::matrix::Matrix;
+use super::matrix::{Matrix, floor_single};
 
 pub(super) enum Values<'a> {
     Matrix(Matrix<'a>),
@@ -41,6 +41,49 @@ impl<'a> Chunk<'a> {
             Values::Matrix(matrix) => matrix.numbers(column, rows, out),
             Values::Dense(matrix) => Matrix::F64(matrix.view()).numbers(column, rows, out),
             Values::Batch(batch) => arrow::numbers(batch.column(column), rows, out),
+        }
+    }
+
+    /// For each of `rows`, the values of `columns`, rounded down. Where there is no column, any value.
+    pub fn floors<const N: usize>(
+        &self,
+        columns: &[Option<usize>; N],
+        rows: Range<usize>,
+        out: &mut [[f32; N]],
+    ) {
+        const AT_A_TIME: usize = 128;
+        let mut by_rows = |matrix: Matrix<'_>| matrix.floors_by_rows(columns, rows.clone(), out);
+        let is_done = match &self.values {
+            _ if columns.iter().all(Option::is_none) => true,
+            Values::Matrix(matrix) => by_rows(*matrix),
+            Values::Dense(matrix) => by_rows(Matrix::F64(matrix.view())),
+            Values::Batch(_) => false,
+        };
+        let mut values = [0.0; AT_A_TIME];
+        for (lane, column) in columns.iter().enumerate().filter(|_| !is_done) {
+            let Some(column) = *column else { continue };
+            for (out, first) in out.chunks_mut(AT_A_TIME).zip(rows.clone().step_by(AT_A_TIME)) {
+                self.numbers(column, first..first + out.len(), &mut values);
+                out.iter_mut().zip(&values).for_each(|(out, &it)| out[lane] = floor_single(it));
+            }
+        }
+    }
+
+    /// Calls `visit` with each of `rows` and its [`Self::text`].
+    pub fn texts(
+        &self,
+        column: usize,
+        rows: Range<usize>,
+        mut visit: impl FnMut(usize, Option<&str>),
+    ) {
+        const AHEAD: usize = 16;
+        let (mut scratch, end) = (String::new(), self.range().len());
+        for row in rows {
+            // In a matrix each value may lie in a cache line of its own.
+            if let Values::Matrix(matrix) = &self.values {
+                matrix.prefetch((row + AHEAD).min(end - 1), column);
+            }
+            visit(row, self.text(column, row, &mut scratch));
         }
     }
 

@@ -8,6 +8,40 @@ use half::f16;
 use ndarray::{ArrayView2, Axis};
 
 use super::{Rows, Source};
+use crate::primitives::host::prefetch;
+
+/// The greatest f32 that is not above `value`.
+#[inline(always)]
+pub(super) fn floor_single(value: f64) -> f32 {
+    let near = num_traits::AsPrimitive::<f32>::as_(value);
+    // Rounding keeps the sign, so a zero that is too high is -0.0.
+    let down = (near.to_bits() >> 31 << 1).wrapping_sub(1);
+    if f64::from(near) > value { f32::from_bits(near.to_bits().wrapping_add(down)) } else { near }
+}
+
+fn floors_by_rows<T: Copy, const N: usize>(
+    matrix: ArrayView2<'_, T>,
+    columns: &[Option<usize>; N],
+    rows: Range<usize>,
+    out: &mut [[f32; N]],
+    widen: impl Fn(T) -> f64,
+) -> bool {
+    if matrix.strides()[1] != 1 {
+        return false;
+    }
+    let mut wanted = columns.iter().enumerate().filter_map(|(lane, it)| Some((lane, (*it)?)));
+    let first = wanted.next().and_then(|(lane, column)| column.checked_sub(lane));
+    let first = first.filter(|first| wanted.all(|(lane, column)| column == first + lane));
+    let places = columns.map(Option::unwrap_or_default);
+    for (out, row) in out.iter_mut().zip(rows) {
+        let row = matrix.row(row).to_slice().expect("the stride is 1");
+        match first.and_then(|first| row[first..].first_chunk::<N>()) {
+            Some(values) => *out = values.map(|value| floor_single(widen(value))),
+            None => (0..N).for_each(|lane| out[lane] = floor_single(widen(row[places[lane]]))),
+        }
+    }
+    true
+}
 
 macro_rules! matrices {
     ($($variant:ident: $type:ty, $array:ident => $widen:expr,)*) => {
@@ -26,6 +60,10 @@ macro_rules! matrices {
                 }
             }
 
+            pub fn prefetch(&self, row: usize, column: usize) {
+                match self { $(Self::$variant(all) => prefetch(&all[[row, column]]),)* }
+            }
+
             /// A copy of a column, in its own type.
             pub fn array(&self, column: usize) -> ArrayRef {
                 match self {
@@ -41,6 +79,19 @@ macro_rules! matrices {
                         out.iter_mut().zip(rows).for_each(|(out, row)| *out = $widen(values[row]));
                     }
                 )*}
+            }
+
+            /// As [`super::Chunk::floors`], if the values of a row lie side by side. Returns whether
+            /// they do.
+            pub fn floors_by_rows<const N: usize>(
+                &self,
+                columns: &[Option<usize>; N],
+                rows: Range<usize>,
+                out: &mut [[f32; N]],
+            ) -> bool {
+                match self {
+                    $(Self::$variant(all) => floors_by_rows(*all, columns, rows, out, $widen),)*
+                }
             }
         }
 

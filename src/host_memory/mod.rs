@@ -2,6 +2,7 @@
 
 mod room;
 
+use std::mem::MaybeUninit;
 use std::sync::atomic::AtomicU32;
 
 use bytemuck::Pod;
@@ -22,8 +23,38 @@ pub(crate) fn zeroed<T: Pod>(what: &str, len: usize) -> Result<Vec<T>> {
         Error::Data(format!("the host has no room for {bytes} of {what}"))
     })?;
     let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut values);
+    fault_in(bytes, |byte| *byte = std::hint::black_box(0));
+    Ok(values)
+}
+
+/// An empty vector with room for `len`, which is made ready in the same way.
+pub(crate) fn room_for<T>(len: usize) -> Vec<T> {
+    let mut values = Vec::with_capacity(len);
+    let spare = values.spare_capacity_mut();
+    // SAFETY: the bytes are those of the spare room, which is borrowed, and may hold anything.
+    let bytes: &mut [MaybeUninit<u8>] =
+        unsafe { std::slice::from_raw_parts_mut(spare.as_mut_ptr().cast(), size_of_val(spare)) };
+    fault_in(bytes, |byte| _ = byte.write(std::hint::black_box(0)));
+    values
+}
+
+pub(crate) fn collect<T: Send>(items: impl IndexedParallelIterator<Item = T>) -> Vec<T> {
+    let mut values = room_for(items.len());
+    items.with_min_len(1 << 10).collect_into_vec(&mut values);
+    values
+}
+
+pub(crate) fn filled<T: Clone + Send>(value: T, len: usize) -> Vec<T> {
+    collect(rayon::iter::repeat_n(value, len))
+}
+
+/// `B` is a byte, which `touch` writes.
+fn fault_in<B: Send>(bytes: &mut [B], touch: impl Fn(&mut B) + Sync) {
     let skipped = bytes.as_ptr().align_offset(HUGE_PAGE).min(bytes.len());
     let pages = bytes[skipped..].as_chunks_mut::<HUGE_PAGE>().0;
+    if pages.is_empty() {
+        return;
+    }
     #[cfg(target_os = "linux")]
     // SAFETY: the range is page-aligned and ours alone, and this advice changes no content. A
     // refusal only leaves the pages small.
@@ -31,9 +62,7 @@ pub(crate) fn zeroed<T: Pod>(what: &str, len: usize) -> Result<Vec<T>> {
         libc::madvise(pages.as_mut_ptr().cast(), size_of_val(pages), libc::MADV_HUGEPAGE);
     }
     // One thread for each huge page, or several would clear the same one.
-    let touch = |byte: &mut u8| *byte = std::hint::black_box(0);
-    pages.par_iter_mut().for_each(|page| page.iter_mut().step_by(PAGE).for_each(touch));
-    Ok(values)
+    pages.par_iter_mut().for_each(|page| page.iter_mut().step_by(PAGE).for_each(&touch));
 }
 
 /// `copy_from_slice`, on all threads if that pays.

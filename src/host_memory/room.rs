@@ -1,12 +1,15 @@
 //! A limit on host memory, past which arrays lie in temporary files.
 
-use std::ops::{Deref, DerefMut};
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut, Range};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use bytemuck::Pod;
 
 use crate::Result;
+
+const CACHE_LINE: usize = 64;
 
 /// Clones share the limit.
 #[derive(Clone, Default)]
@@ -21,12 +24,14 @@ struct Account {
 
 /// An array in a [`Room`].
 pub(crate) struct Store<T> {
-    place: Place<T>,
+    place: Place,
     room: Room,
+    element: PhantomData<T>,
 }
 
-enum Place<T> {
-    Memory(Vec<T>),
+enum Place {
+    /// The array is a range of it, which starts at a cache line.
+    Memory(Vec<u8>, Range<usize>),
     /// The system keeps as much of it in memory as it has to spare.
     #[cfg(not(target_arch = "wasm32"))]
     File(memmap2::MmapMut),
@@ -47,14 +52,19 @@ impl Room {
         let place = match self.0.limit.is_some_and(|limit| needed > limit) && bytes > 0 {
             #[cfg(not(target_arch = "wasm32"))]
             true => Place::File(map_zeros(bytes).map_err(crate::Error::io(std::env::temp_dir()))?),
-            _ => Place::Memory(super::zeroed(what, len)?),
+            _ => {
+                let len = len.saturating_mul(size_of::<T>());
+                let all = super::zeroed::<u8>(what, len.saturating_add(CACHE_LINE))?;
+                let start = all.as_ptr().addr().wrapping_neg() % CACHE_LINE;
+                Place::Memory(all, start..start + len)
+            }
         };
         self.count_of(&place).fetch_add(bytes, Relaxed);
-        Ok(Store { place, room: self.clone() })
+        Ok(Store { place, room: self.clone(), element: PhantomData })
     }
 
-    fn count_of<T>(&self, place: &Place<T>) -> &AtomicU64 {
-        if matches!(place, Place::Memory(_)) { &self.0.in_memory } else { &self.0.in_files }
+    fn count_of(&self, place: &Place) -> &AtomicU64 {
+        if matches!(place, Place::Memory(..)) { &self.0.in_memory } else { &self.0.in_files }
     }
 }
 
@@ -75,7 +85,7 @@ impl<T: Pod> Deref for Store<T> {
 
     fn deref(&self) -> &[T] {
         match &self.place {
-            Place::Memory(values) => values,
+            Place::Memory(all, range) => bytemuck::cast_slice(&all[range.clone()]),
             #[cfg(not(target_arch = "wasm32"))]
             Place::File(bytes) => bytemuck::cast_slice(bytes),
         }
@@ -85,7 +95,7 @@ impl<T: Pod> Deref for Store<T> {
 impl<T: Pod> DerefMut for Store<T> {
     fn deref_mut(&mut self) -> &mut [T] {
         match &mut self.place {
-            Place::Memory(values) => values,
+            Place::Memory(all, range) => bytemuck::cast_slice_mut(&mut all[range.clone()]),
             #[cfg(not(target_arch = "wasm32"))]
             Place::File(bytes) => bytemuck::cast_slice_mut(bytes),
         }
@@ -95,7 +105,7 @@ impl<T: Pod> DerefMut for Store<T> {
 impl<T> Drop for Store<T> {
     fn drop(&mut self) {
         let bytes = match &self.place {
-            Place::Memory(values) => size_of_val(&values[..]),
+            Place::Memory(_, range) => range.len(),
             #[cfg(not(target_arch = "wasm32"))]
             Place::File(bytes) => bytes.len(),
         };

@@ -37,11 +37,27 @@ pub(crate) fn split<T>(
 
 /// The numbers below `len` that `keep` holds for.
 pub(crate) fn compact(len: usize, keep: impl Fn(usize) -> bool + Sync) -> Result<Vec<u64>> {
-    let kept = |range: Range<usize>| range.filter(|&item| keep(item));
-    let counts: Vec<_> = ranges(len, CHUNK).map(|range| kept(range).count()).collect();
+    let mut masks = host_memory::zeroed::<u64>("row numbers", len.div_ceil(64))?;
+    let mark = |(masks, range): (&mut [u64], Range<usize>)| {
+        for (mask, first) in masks.iter_mut().zip(range.step_by(64)) {
+            let items = first..len.min(first + 64);
+            *mask = items.fold(0, |mask, item| mask | u64::from(keep(item)) << (item % 64));
+        }
+        masks.iter().map(|mask| mask.count_ones() as usize).sum()
+    };
+    let counts: Vec<_> =
+        masks.par_chunks_mut(CHUNK / 64).zip(ranges(len, CHUNK)).map(mark).collect();
     let mut items = host_memory::zeroed("row numbers", counts.iter().sum())?;
-    ranges(len, CHUNK).zip(split(&mut items, counts)).for_each(|(range, out)| {
-        out.iter_mut().zip(kept(range)).for_each(|(out, item)| *out = item as u64);
+    split(&mut items, counts).into_par_iter().enumerate().for_each(|(chunk, out)| {
+        let mut out = out.iter_mut();
+        for (at, mut mask) in
+            masks.iter().copied().enumerate().skip(chunk * CHUNK / 64).take(CHUNK / 64)
+        {
+            for item in out.by_ref().take(mask.count_ones() as usize) {
+                *item = at as u64 * 64 + u64::from(mask.trailing_zeros());
+                mask &= mask - 1;
+            }
+        }
     });
     Ok(items)
 }

@@ -6,13 +6,14 @@ use rayon::prelude::*;
 
 use super::encoder::{BLOCK_ROWS, Encoder, MISSING_CODE};
 use super::nominal::Nominal;
+use super::plane_search::{PlaneBlock, PlaneSearch};
 use super::survey::{Survey, SurveyedFeature};
-use super::{BINS, BinMatrix, ByteColumn, Dataset, weight_of};
+use super::{BINS, BinMatrix, ByteColumn, Dataset, PLANE_COLUMNS, weight_of};
 use crate::boost::Feature;
 use crate::boost::model::Coding;
 use crate::data::Columns;
 use crate::device::tiles::host_index;
-use crate::host_memory::Room;
+use crate::host_memory::{self, Room};
 use crate::progress::Monitor;
 use crate::{Result, Rows};
 
@@ -71,31 +72,52 @@ fn fill(
 ) -> Result<(Vec<Nominal>, Vec<bool>)> {
     let (features, weights) = (&survey.features, survey.sides.weights.as_deref());
     let encoders: Vec<_> = features.iter().map(|it| Encoder::new(&it.feature, it.column)).collect();
+    let lane = |column: &ByteColumn| {
+        let missing_bin = u8::try_from(column.bins() - 1).ok()?;
+        encoders[column.signal].lane(missing_bin).filter(|it| it.cuts.len() < column.value_bins)
+    };
+    let searches: Vec<_> =
+        columns.par_chunks(PLANE_COLUMNS).map(|it| PlaneSearch::new(it.iter().map(lane))).collect();
     let met_missing: Vec<_> = encoders.iter().map(|_| AtomicBool::new(false)).collect();
-    let start = |(it, encoder): (&SurveyedFeature, &Encoder<'_>)| {
-        if encoder.is_nominal() { Nominal::empty(&it.feature) } else { Nominal::Absent }
+    let start = |(it, encoder): (&SurveyedFeature, &Encoder<'_>)| match Nominal::empty(&it.feature)
+    {
+        _ if !encoder.is_nominal() => Nominal::Absent,
+        Nominal::Categories(_) => {
+            Nominal::Categories(host_memory::room_for(host_index(rows.len())))
+        }
+        words => words,
     };
     let mut nominals: Vec<_> = features.iter().zip(&encoders).map(start).collect();
     for chunk in rows.chunks(&Encoder::wanted(&encoders, table.len()))? {
         let chunk = chunk?;
         let range = chunk.range();
         bins.fill(range.clone(), |rows, block| {
-            let mut codes = [0; BLOCK_ROWS];
-            for (place, column) in columns.iter().enumerate() {
-                if column.first == 0 {
-                    let in_chunk = rows.start - range.start..rows.end - range.start;
-                    encoders[column.signal].encode(&chunk, in_chunk, &mut codes);
-                }
-                let codes = &codes[..rows.len()];
-                let is_missing =
-                    |(row, &code)| code == MISSING_CODE && weight_of(weights, row) > 0.0;
-                if features[column.signal].fallback_cuts.is_some()
-                    && codes.contains(&MISSING_CODE)
-                    && rows.clone().zip(codes).any(is_missing)
+            let in_chunk = rows.start - range.start..rows.end - range.start;
+            let (mut codes, mut plane) = ([0; BLOCK_ROWS], PlaneBlock::new(rows.len()));
+            let note_missing = |signal: usize, is_missing: &dyn Fn(usize) -> bool| {
+                let counts = |(at, row)| is_missing(at) && weight_of(weights, row) > 0.0;
+                if features[signal].fallback_cuts.is_some() && rows.clone().enumerate().any(counts)
                 {
-                    met_missing[column.signal].store(true, Relaxed);
+                    met_missing[signal].store(true, Relaxed);
                 }
-                block.fill(place, column.bins_of(codes));
+            };
+            for (place, column) in columns.iter().enumerate() {
+                let (search, lane) = (&searches[place / PLANE_COLUMNS], place % PLANE_COLUMNS);
+                if lane == 0 {
+                    search.run(&chunk, in_chunk.clone(), &mut plane);
+                    block.fill_plane(place / PLANE_COLUMNS, plane.bins.iter().copied());
+                }
+                if search.serves(lane) {
+                    if plane.has_missing[lane] {
+                        note_missing(column.signal, &|at| plane.values[at][lane].is_nan());
+                    }
+                    continue;
+                }
+                if column.first == 0 {
+                    encoders[column.signal].encode(&chunk, in_chunk.clone(), &mut codes);
+                    note_missing(column.signal, &|at| codes[at] == MISSING_CODE);
+                }
+                block.fill(place, column.bins_of(&codes));
             }
         });
         let pairs = nominals.par_iter_mut().zip(&encoders).filter(|it| it.1.is_nominal());

@@ -11,7 +11,7 @@ use super::survey::Survey;
 use super::targets::Origin;
 use super::{BINS, Dataset, binning};
 use crate::device::threads::Threads;
-use crate::host_memory::Room;
+use crate::host_memory::{self, Room};
 use crate::progress::{Callback, Monitor};
 use crate::{Error, Model, Progress, Result, Rows, Stage};
 
@@ -31,7 +31,9 @@ pub struct DatasetBuilder<'a> {
 }
 
 fn widened<T: AsPrimitive<f64>>(values: ArrayView1<'_, T>) -> Origin<String> {
-    Origin::Given(values.iter().map(|value| value.as_()).collect())
+    let mut wide = host_memory::room_for(values.len());
+    values.for_each(|value| wide.push(value.as_()));
+    Origin::Given(wide)
 }
 
 impl<'a> DatasetBuilder<'a> {

@@ -1,4 +1,4 @@
-//! Finds the bins of many values. This is most of the time of binning, and of predicting on a GPU.
+//! Finds the bins of many values of one column, whatever its cuts.
 //!
 //! An even grid over the cuts gives a first bin, and a binary search does the rest. It has as many
 //! steps as the fullest cell of the grid needs: one or two for most data, eight at worst.

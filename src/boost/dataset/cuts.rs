@@ -75,7 +75,8 @@ fn between(low: f64, high: f64) -> Option<f64> {
 pub(crate) fn sorted(values: &[f64]) -> Vec<f64> {
     let flip = |bits: i64| bits ^ ((bits >> 63) & i64::MAX);
     let present = values.iter().filter(|value| !value.is_nan());
-    let mut keys: Vec<_> = present.map(|value| flip(value.to_bits().cast_signed())).collect();
+    let mut keys = Vec::with_capacity(values.len());
+    keys.extend(present.map(|value| flip(value.to_bits().cast_signed())));
     keys.sort_unstable();
     keys.into_iter().map(|key| f64::from_bits(flip(key).cast_unsigned())).collect()
 }

@@ -1,9 +1,11 @@
 //! Turns a feature's raw values into codes. Training and prediction both read their input through it.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use super::cut_search::CutSearch;
 use super::nominal::Nominal;
+use super::plane_search::Lane;
 use crate::boost::model::Coding;
 use crate::boost::{Feature, words};
 use crate::data::{Chunk, ColumnKind};
@@ -17,12 +19,17 @@ pub(crate) struct Encoder<'a> {
     /// The column of the table.
     pub column: usize,
     feature: &'a Feature,
-    search: Option<CutSearch>,
+    search: OnceLock<CutSearch>,
 }
 
 impl<'a> Encoder<'a> {
     pub fn new(feature: &'a Feature, column: usize) -> Self {
-        Self { column, feature, search: feature.cuts().map(CutSearch::new) }
+        Self { column, feature, search: OnceLock::new() }
+    }
+
+    /// For a numeric feature, as a search of a whole plane needs it.
+    pub fn lane(&self, missing_bin: u8) -> Option<Lane<'a>> {
+        Some(Lane { column: self.column, cuts: self.feature.cuts()?, missing_bin })
     }
 
     /// How each of a table's `columns` must be read for these encoders.
@@ -41,26 +48,23 @@ impl<'a> Encoder<'a> {
     /// For a feature that trees test directly: writes the bins or categories of `rows` to the start
     /// of `codes`.
     pub fn encode(&self, chunk: &Chunk<'_>, rows: Range<usize>, codes: &mut [u16; BLOCK_ROWS]) {
-        if let Some(search) = &self.search {
+        if let Some(cuts) = self.feature.cuts() {
+            let search = self.search.get_or_init(|| CutSearch::new(cuts));
             let values = &mut [0.0; BLOCK_ROWS][..rows.len()];
             chunk.numbers(self.column, rows, values);
             return search.bins(values, MISSING_CODE, codes);
         }
-        let mut scratch = String::new();
-        for (row, code) in rows.zip(codes) {
-            let place = self.feature.subset_place(chunk.text(self.column, row, &mut scratch));
-            *code = place.and_then(|place| place.try_into().ok()).unwrap_or(MISSING_CODE);
-        }
+        chunk.texts(self.column, rows.clone(), |row, text| {
+            let place = self.feature.subset_place(text).and_then(|place| place.try_into().ok());
+            codes[row - rows.start] = place.unwrap_or(MISSING_CODE);
+        });
     }
 
     /// For a feature that signals are derived from.
     pub fn nominal(&self, chunk: &Chunk<'_>, rows: Range<usize>) -> Nominal {
-        let mut scratch = String::new();
         let mut nominal = Nominal::empty(self.feature);
         let mut tokenizer = words::Tokenizer::default();
-        for row in rows {
-            nominal.push(self.feature, chunk.text(self.column, row, &mut scratch), &mut tokenizer);
-        }
+        chunk.texts(self.column, rows, |_, text| nominal.push(self.feature, text, &mut tokenizer));
         nominal
     }
 

@@ -89,6 +89,10 @@ impl<'a> Slab<'a> {
         self.planes
     }
 
+    pub fn all(&self) -> &'a [Plane] {
+        self.bins
+    }
+
     pub fn rows(&self, rows: Range<usize>) -> &'a [Plane] {
         &self.bins[rows.start * self.planes..rows.end * self.planes]
     }
@@ -188,6 +192,12 @@ impl<'a> Bins<'a> {
     }
 
     /// For at least one row.
+    pub fn plane(self, plane: usize, rows: Range<usize>) -> impl Iterator<Item = Plane> + 'a {
+        let slab = self.slab(plane / SLAB_PLANES);
+        slab.rows(rows)[plane % SLAB_PLANES..].iter().step_by(slab.planes).copied()
+    }
+
+    /// For at least one row.
     pub fn column(self, column: usize, rows: Range<usize>) -> impl Iterator<Item = u8> + 'a {
         let (bytes, stride) = self.strided(column, rows);
         bytes.iter().step_by(stride).copied()
@@ -198,6 +208,12 @@ impl<'a> Bins<'a> {
 pub(crate) struct Block<'a>(Vec<(&'a mut [u8], usize)>);
 
 impl Block<'_> {
+    pub fn fill_plane(&mut self, plane: usize, bins: impl Iterator<Item = Plane>) {
+        let (bytes, row_bytes) = &mut self.0[plane / SLAB_PLANES];
+        let rows = bytes.as_chunks_mut().0.chunks_exact_mut(*row_bytes / PLANE_COLUMNS);
+        rows.zip(bins).for_each(|(row, bins)| row[plane % SLAB_PLANES] = bins);
+    }
+
     pub fn fill(&mut self, column: usize, bins: impl Iterator<Item = u8>) {
         let (bytes, row_bytes) = &mut self.0[column / SLAB_COLUMNS];
         for (row, bin) in bytes.chunks_exact_mut(*row_bytes).zip(bins) {

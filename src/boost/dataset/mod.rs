@@ -7,6 +7,7 @@ pub(crate) mod cuts;
 pub(crate) mod encoder;
 mod matrix;
 pub(crate) mod nominal;
+pub(crate) mod plane_search;
 mod roles;
 mod survey;
 mod targets;
@@ -21,7 +22,7 @@ use rayon::prelude::*;
 
 pub use builder::DatasetBuilder;
 pub(crate) use matrix::{
-    BINS, BinMatrix, Bins, ByteColumn, PLANE_COLUMNS, Plane, SLAB_COLUMNS, SLAB_PLANES, Slab,
+    BINS, BinMatrix, Bins, ByteColumn, PLANE_COLUMNS, Plane, SLAB_COLUMNS, SLAB_PLANES,
 };
 pub(crate) use survey::sample_rows;
 

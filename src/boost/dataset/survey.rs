@@ -7,6 +7,7 @@ use ndarray::Array2;
 use rayon::prelude::*;
 
 use super::cuts::{add_outer_cuts, quantile_cuts, sorted};
+use super::encoder::BLOCK_ROWS;
 use super::roles::{Question, Roles};
 use super::targets::{LabelReader, Origin, QueryReader, Side, read_weights};
 use super::{BINS, Sides, weight_of};
@@ -15,12 +16,18 @@ use crate::boost::words::Tokenizer;
 use crate::boost::{Feature, single};
 use crate::data::{Chunk, Columns};
 use crate::device::tiles::{host_index, narrow, saturate};
+use crate::primitives::host;
 use crate::progress::Monitor;
 use crate::{Result, Rows, host_memory, random};
 
 /// The sample has about this many values, within the bounds on its rows.
 const SAMPLE_VALUES: u64 = 1 << 25;
 const SAMPLE_ROWS: [u64; 2] = [1 << 14, 1 << 17];
+
+/// So many columns are sampled together, since in a matrix they may share a cache line.
+const NEIGHBOURS: usize = 16;
+/// The fewest rows whose categories are worth a thread.
+const MIN_SHARE_ROWS: usize = 4096;
 
 pub(super) struct Survey {
     pub features: Vec<SurveyedFeature>,
@@ -40,9 +47,12 @@ struct Seen<'a> {
     question: Question,
     /// For numbers, a place for each sampled row.
     sample: &'a mut [f64],
-    /// The rows with each category, or the sampled rows with each word; and the last of them.
-    counts: HashMap<String, (u64, usize)>,
+    /// For categories and words, one for each thread that shares the counting.
+    counts: Vec<Counts>,
 }
+
+/// The rows with each category, or the sampled rows with each word; and the last of them.
+type Counts = HashMap<String, (u64, usize)>;
 
 impl Survey {
     pub fn take(
@@ -69,16 +79,18 @@ impl Survey {
         let size = (SAMPLE_VALUES / features.len() as u64).clamp(SAMPLE_ROWS[0], SAMPLE_ROWS[1]);
         let (sample, is_complete) = sample_rows(len, weights.as_deref(), size);
         let numeric = features.iter().filter(|it| matches!(it.1, Question::Cuts(_))).count();
+        let named = features.iter().filter(|it| matches!(it.1, Question::Categories)).count();
         let mut values = host_memory::zeroed("sampled values", sample.len() * numeric)?;
         let mut samples = values.chunks_mut(sample.len());
         let start = |(column, question)| {
             let sample = if let Question::Cuts(_) = question { samples.next() } else { None };
-            Seen {
-                column,
-                question,
-                sample: sample.unwrap_or_default(),
-                counts: HashMap::default(),
-            }
+            let shares = match question {
+                Question::Categories => rayon::current_num_threads().div_ceil(named),
+                Question::Words => 1,
+                _ => 0,
+            };
+            let counts = vec![Counts::default(); shares];
+            Seen { column, question, sample: sample.unwrap_or_default(), counts }
         };
         let mut seen: Vec<_> = features.into_iter().map(start).collect();
 
@@ -92,11 +104,18 @@ impl Survey {
             }
             let [from, to] =
                 [range.start, range.end].map(|row| sample.partition_point(|&other| other < row));
-            let counts = |place: &usize| weight_of(weights, range.start + place) > 0.0;
             let sampled: Vec<_> = sample[from..to].iter().map(|row| row - range.start).collect();
-            seen.par_iter_mut().for_each(|seen| {
-                seen.read(&chunk, (from, &sampled), (0..range.len()).filter(counts));
+            seen.par_chunks_mut(NEIGHBOURS).for_each(|group| {
+                for (earlier, rows) in (from..).step_by(BLOCK_ROWS).zip(sampled.chunks(BLOCK_ROWS))
+                {
+                    for seen in group.iter_mut().filter(|it| !it.sample.is_empty()) {
+                        let out = &mut seen.sample[earlier..];
+                        chunk.numbers(seen.column, rows.iter().copied(), out);
+                    }
+                }
             });
+            let named = seen.par_iter_mut().filter(|it| !it.counts.is_empty());
+            named.for_each(|seen| seen.count(&chunk, &sampled, weights));
             monitor.advance(range.len() as u64, None)?;
         }
 
@@ -120,38 +139,31 @@ impl Survey {
 }
 
 impl Seen<'_> {
-    /// `sampled` are the chunk's rows of the sample, of which `earlier` came before.
-    fn read(
-        &mut self,
-        chunk: &Chunk<'_>,
-        (earlier, sampled): (usize, &[usize]),
-        all: impl Iterator<Item = usize>,
-    ) {
-        let (column, first, mut scratch) = (self.column, chunk.range().start, String::new());
-        let mut count = |text: &str, row| match self.counts.get_mut(text) {
+    /// Counts the chunk's categories, or the words of its `sampled` rows.
+    fn count(&mut self, chunk: &Chunk<'_>, sampled: &[usize], weights: Option<&[f32]>) {
+        let (column, range) = (self.column, chunk.range());
+        let count = |counts: &mut Counts, text: &str, row| match counts.get_mut(text) {
             Some((count, last)) => *count += u64::from(std::mem::replace(last, row) != row),
-            None => _ = self.counts.insert(text.into(), (1, row)),
+            None => _ = counts.insert(text.into(), (1, row)),
         };
-        match self.question {
-            Question::Cuts(_) => {
-                chunk.numbers(column, sampled.iter().copied(), &mut self.sample[earlier..]);
+        if let Question::Words = self.question {
+            let (mut tokenizer, mut scratch) = (Tokenizer::default(), String::new());
+            for &row in sampled {
+                let text = chunk.text(column, row, &mut scratch).unwrap_or_default();
+                let counts = &mut self.counts[0];
+                tokenizer.for_each_word(text, |word| count(counts, word, range.start + row));
             }
-            Question::Categories => {
-                for row in all {
-                    if let Some(text) = chunk.text(column, row, &mut scratch) {
-                        count(text, first + row);
-                    }
-                }
-            }
-            Question::Words => {
-                let mut tokenizer = Tokenizer::default();
-                for &row in sampled {
-                    let text = chunk.text(column, row, &mut scratch).unwrap_or_default();
-                    tokenizer.for_each_word(text, |word| count(word, first + row));
-                }
-            }
-            Question::Settled(_) => {}
+            return;
         }
+        let share = range.len().div_ceil(self.counts.len()).max(MIN_SHARE_ROWS);
+        let shares = self.counts.par_iter_mut().zip(host::ranges(range.len(), share));
+        shares.for_each(|(counts, rows)| {
+            chunk.texts(column, rows, |row, text| {
+                if let Some(text) = text.filter(|_| weight_of(weights, range.start + row) > 0.0) {
+                    count(counts, text, range.start + row);
+                }
+            });
+        });
     }
 
     fn conclude(
@@ -160,7 +172,11 @@ impl Seen<'_> {
         [bins, subset_categories]: [usize; 2],
         is_complete: bool,
     ) -> Result<SurveyedFeature> {
-        let mut counts: Vec<_> = self.counts.into_iter().map(|(text, it)| (text, it.0)).collect();
+        let merged = self.counts.into_iter().reduce(|mut all, more| {
+            more.into_iter().for_each(|(text, it)| all.entry(text).or_default().0 += it.0);
+            all
+        });
+        let mut counts: Vec<_> = merged.into_iter().flatten().map(|it| (it.0, it.1.0)).collect();
         counts.par_sort_unstable_by(|a, b| b.1.cmp(&a.1).then(a.0.cmp(&b.0)));
         narrow("categories", counts.len() + 1)?;
         let names = |counts: Vec<(String, u64)>| Dictionary::new(counts.into_iter().map(|it| it.0));

@@ -24,7 +24,6 @@ pub(super) const MAX_ROWS_PER_GROUP: u32 = 8192;
 pub(super) const TALLY_CELLS: u64 = 2 * quantize::EXPONENTS as u64;
 /// Nodes that a workgroup counts, or sums, in its own memory; others go to global atomics.
 const GROUP_NODES: u32 = 2048;
-const GROUP_LEAVES: u32 = 640;
 /// The flag on the node of a row that its tree does not use.
 const LEFT_OUT: u32 = 1 << 31;
 
@@ -46,7 +45,7 @@ impl HistogramShape {
     }
 }
 
-const IMPORTABLE: [Source; 12] = [
+const IMPORTABLE: [Source; 13] = [
     wgsl!("boost/allowed"),
     wgsl!("boost/best"),
     wgsl!("boost/bins"),
@@ -56,6 +55,7 @@ const IMPORTABLE: [Source; 12] = [
     wgsl!("boost/quantize"),
     wgsl!("boost/query"),
     wgsl!("boost/route"),
+    wgsl!("boost/lines"),
     wgsl!("boost/rows"),
     wgsl!("boost/sample"),
     wgsl!("boost/tally"),
@@ -78,7 +78,6 @@ fn shader(main: Source, threads: u32) -> Shader {
             ("SLAB_PLANES", saturate(SLAB_PLANES as u64)),
             ("TALLY_CELLS", saturate(TALLY_CELLS)),
             ("GROUP_NODES", GROUP_NODES),
-            ("GROUP_LEAVES", GROUP_LEAVES),
             ("LEFT_OUT", LEFT_OUT),
             ("MAX_DEPTH", MAX_DEPTH),
             ("LINK_LOGISTIC", Link::Logistic as u32),

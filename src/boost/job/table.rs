@@ -7,7 +7,7 @@ use ndarray::Array2;
 
 use crate::boost::dataset::cut_search::CutSearch;
 use crate::boost::dataset::encoder::{BLOCK_ROWS, MISSING_CODE};
-use crate::boost::dataset::{BinMatrix, Bins, ByteColumn, SLAB_COLUMNS, weight_of};
+use crate::boost::dataset::{BinMatrix, Bins, ByteColumn, PLANE_COLUMNS, SLAB_COLUMNS, weight_of};
 use crate::boost::model::Derived;
 use crate::boost::rank::MAX_QUERY_ROWS;
 use crate::boost::settings::Settings;
@@ -107,11 +107,12 @@ impl<'a> Table<'a> {
         let mut tail = BinMatrix::zeroed(data.len(), self.columns.len() - first, &data.room)?;
         tail.fill(0..data.len(), |rows, block| {
             let (mut values, mut codes) = ([0.0; BLOCK_ROWS], [0; BLOCK_ROWS]);
-            for (place, column) in self.columns.iter().enumerate().skip(first) {
-                let Some(derived) = column.signal.checked_sub(data.features.len()) else {
-                    block.fill(place - first, data.bins.view().column(place, rows.clone()));
-                    continue;
-                };
+            let own = data.bins.view();
+            for (place, plane) in (first / PLANE_COLUMNS..own.planes()).enumerate() {
+                block.fill_plane(place, own.plane(plane, rows.clone()));
+            }
+            for (place, column) in self.columns.iter().enumerate().skip(data.columns.len()) {
+                let derived = column.signal - data.features.len();
                 values.iter_mut().zip(rows.clone()).for_each(|(to, row)| *to = value(derived, row));
                 searches[derived].bins(&values[..rows.len()], MISSING_CODE, &mut codes);
                 block.fill(place - first, column.bins_of(&codes));

@@ -5,9 +5,9 @@ use crate::boost::job::{Job, Table};
 use crate::boost::labels::class_index;
 use crate::boost::metric::LossTally;
 use crate::boost::node::Node;
-use crate::boost::objective::log_sum_exp;
 use crate::boost::{EvalMetric, rank};
 use crate::device::tiles::Tile;
+use crate::vectors::{exp, vectorised};
 
 pub(super) struct Margins {
     pub tile: Tile,
@@ -18,7 +18,7 @@ pub(super) struct Margins {
 }
 
 /// Of the leaf that a row of the table reaches from `root`.
-pub(super) fn leaf_value(bins: Bins<'_>, row: usize, nodes: &[Node], root: usize) -> f32 {
+fn leaf_value(bins: Bins<'_>, row: usize, nodes: &[Node], root: usize) -> f32 {
     let mut node = &nodes[root];
     while node.left != 0 {
         let bin = bins.strided(node.column as usize, row..row + 1).0[0];
@@ -41,15 +41,30 @@ impl Margins {
         &mut self.values[output as usize * self.tile.len as usize..][..self.tile.len as usize]
     }
 
-    pub fn normalizer(&self, row: usize) -> f32 {
-        self.normalizers.get(row).copied().unwrap_or_default()
+    pub fn normalizers(&self) -> Option<&[f32]> {
+        Some(&self.normalizers[..]).filter(|it| !it.is_empty())
     }
 
+    /// The log of the sum of the exponentials of each row's margins.
     pub fn normalize(&mut self) {
-        let rows = self.normalizers.len();
-        for (row, normalizer) in self.normalizers.iter_mut().enumerate() {
-            *normalizer = log_sum_exp(self.values[row..].iter().step_by(rows).copied());
+        let Self { values, normalizers: highest, .. } = self;
+        let (mut sums, outputs) =
+            (vec![0.0_f32; highest.len()], values.chunks(highest.len().max(1)));
+        if sums.is_empty() {
+            return;
         }
+        highest.fill(f32::MIN);
+        vectorised!({
+            for margins in outputs.clone() {
+                highest.iter_mut().zip(margins).for_each(|(it, &margin)| *it = it.max(margin));
+            }
+            for margins in outputs {
+                for ((sum, margin), highest) in sums.iter_mut().zip(margins).zip(&*highest) {
+                    *sum += exp(margin - highest);
+                }
+            }
+        });
+        highest.iter_mut().zip(sums).for_each(|(it, sum)| *it += sum.ln());
     }
 
     /// As `convert::to_nodes` lays them out.

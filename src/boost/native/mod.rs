@@ -1,7 +1,9 @@
 //! Training on the host's cores. All rows are one tile, which the threads share in shards.
 
+mod counters;
 mod histogram;
 mod margins;
+mod routes;
 mod search;
 mod shard;
 
@@ -19,19 +21,20 @@ use super::quantize::{EXPONENTS, SUM_EXPONENT_CAP, Steps, exponent_of, scale};
 use super::schedule::{Pass, Schedule};
 use super::{EvalMetric, MemoryPlan, quantile};
 use crate::device::budget::Reservation;
-use crate::device::threads::Threads;
+use crate::device::threads::{Awake, Threads};
 use crate::device::tiles::{Tile, host_index, narrow};
 use crate::progress::Monitor;
 use crate::{Device, Error, Result};
 use histogram::Histograms;
 use margins::Margins;
+use routes::Routes;
 use shard::Shard;
 
 const NAME: &str = "training on this table";
 /// Histograms get at most this much, however large the budget; deeper levels go in batches.
 const HISTOGRAM_BYTES: u64 = 4 << 30;
 /// A shard is long enough to be worth a task, and short enough for its list to stay in cache.
-const SHARD_ROWS: Range<u64> = 4096..1 << 18;
+const SHARD_ROWS: Range<u64> = 2048..1 << 16;
 
 pub(crate) struct NativeBackend<'a> {
     job: &'a Job<'a>,
@@ -45,10 +48,11 @@ pub(crate) struct NativeBackend<'a> {
     histograms: Histograms,
     plan: TreePlan,
     tree: GrownTree,
-    /// The nodes of the level being split, and of the one above it.
+    /// The nodes of the level being split.
     level: Range<usize>,
-    parents: Range<usize>,
     leaf_sums: Vec<[i128; 2]>,
+    /// From the start of one tree to that of the next.
+    _awake: Awake,
     _reservation: Reservation,
 }
 
@@ -104,8 +108,8 @@ impl<'a> NativeBackend<'a> {
             plan: TreePlan::default(),
             tree: GrownTree { nodes: Vec::new(), steps: Steps::default() },
             level: 0..0,
-            parents: 0..0,
             leaf_sums: Vec::new(),
+            _awake: Awake::default(),
             _reservation,
         })
     }
@@ -115,31 +119,26 @@ impl<'a> NativeBackend<'a> {
         first..first + pass.nodes as usize
     }
 
-    /// Gives each node of the pass a slot, and returns those that are built from their rows.
-    fn assign_slots(&mut self, pass: Pass) -> Vec<usize> {
+    /// Gives each node of the pass a slot, and returns those that are built, with their rows.
+    fn assign_slots(&mut self, pass: Pass) -> Vec<(usize, usize)> {
         let range = self.nodes_of(pass);
         let nodes = &mut self.tree.nodes;
+        let rows = |node| self.shards.iter().map(|shard| shard.rows_of(node).len()).sum::<usize>();
         if !pass.subtract {
             (0..).zip(&mut nodes[range.clone()]).for_each(|(slot, node)| node.slot = slot);
-            return range.collect();
+            return range.map(|node| (node, rows(node))).collect();
         }
-        let rows = |node| self.shards.iter().map(|shard| shard.rows_of(node).len()).sum::<usize>();
         let assign = |left: usize| {
+            let sizes = [rows(left), rows(left + 1)];
             let (built, derived) =
-                if rows(left + 1) < rows(left) { (left + 1, left) } else { (left, left + 1) };
+                if sizes[1] < sizes[0] { (left + 1, left) } else { (left, left + 1) };
             let parent = nodes[left].parent;
             nodes[built].slot = parent + 1;
             nodes[derived].slot = nodes[parent as usize].slot;
             nodes[derived].derived = 1;
-            built
+            (built, sizes[built - left])
         };
         range.step_by(2).map(assign).collect()
-    }
-
-    /// The level below the one just split becomes the current one.
-    fn descend(&mut self) {
-        let children = self.level.end..self.tree.nodes.len();
-        self.parents = std::mem::replace(&mut self.level, children);
     }
 
     /// A leaf's value before the maximum step and the learning rate.
@@ -161,6 +160,10 @@ impl<'a> NativeBackend<'a> {
 
 fn tree_bins<'b>(job: &'b Job<'_>, gathered: &'b Option<BinMatrix>) -> Bins<'b> {
     gathered.as_ref().map_or_else(|| job.training().bins(), BinMatrix::view)
+}
+
+fn routes<'b>(job: &'b Job<'_>, gathered: &'b Option<BinMatrix>, tree: &GrownTree) -> Routes<'b> {
+    Routes::new(&tree.nodes, tree_bins(job, gathered), job.training().labels.len())
 }
 
 fn add_counts<const N: usize>(a: [u64; N], b: [u64; N]) -> [u64; N] {
@@ -231,13 +234,15 @@ impl Backend for NativeBackend<'_> {
     }
 
     async fn magnitudes(&mut self, tree: &TreePlan) -> Result<Vec<u64>> {
-        let shards = self.shards.par_iter().zip(&self.margins[TRAINING]);
+        let shards = self.shards.par_iter_mut().zip(&self.margins[TRAINING]);
         let tallies =
             shards.map(|(shard, margins)| shard.magnitudes(self.job, margins, tree.output));
         Ok(self.threads.run(|| tallies.reduce(|| [0; _], add_counts)).into())
     }
 
     async fn start_tree(&mut self, plan: &TreePlan) -> Result<()> {
+        self._awake = Awake::default();
+        self._awake = self.threads.keep_awake();
         let Self { job, shards, margins, gathered, .. } = self;
         let counts = self.threads.run(|| {
             if let Some(gathered) = gathered {
@@ -281,14 +286,17 @@ impl Backend for NativeBackend<'_> {
         if pass.first_node > 0 {
             return Ok(());
         }
-        self.descend();
-        let Self { job, plan, tree, parents, shards, gathered, .. } = self;
-        self.threads.run(|| {
-            shards.par_iter_mut().for_each(|shard| match pass.level {
+        self.level = self.level.end..self.tree.nodes.len();
+        let Self { job, plan, tree, shards, gathered, .. } = self;
+        let routes = routes(job, gathered, tree);
+        let prepare = |shard: &mut Shard| {
+            match pass.level {
                 0 => shard.pack_gradients(&tree.steps, plan.random_key, job.settings.gradient_bits),
-                _ => shard.partition(tree_bins(job, gathered), &tree.nodes, parents.clone()),
-            });
-        });
+                _ => shard.route(&routes),
+            }
+            shard.list_rows(tree.nodes.len());
+        };
+        self.threads.run(|| shards.par_iter_mut().with_max_len(1).for_each(prepare));
         Ok(())
     }
 
@@ -296,7 +304,7 @@ impl Backend for NativeBackend<'_> {
         let built = self.assign_slots(pass);
         let Self { job, histograms, shards, tree, plan, gathered, .. } = self;
         self.threads.run(|| {
-            histograms.build(tree_bins(job, gathered), shards, tree, plan.random_key, &built)
+            histograms.build(tree_bins(job, gathered), shards, (tree, plan.random_key), &built)
         });
         Ok(())
     }
@@ -304,9 +312,19 @@ impl Backend for NativeBackend<'_> {
     async fn split(&mut self, pass: Pass) -> Result<()> {
         let range = self.nodes_of(pass);
         let Self { job, histograms, tree, plan, .. } = self;
-        let search = |node| histograms.best_split(job, &plan.columns, tree, node);
-        let splits: Vec<_> =
-            self.threads.run(|| range.clone().into_par_iter().map(search).collect());
+        let (nodes, columns) = (range.clone().into_par_iter(), &plan.columns);
+        // Siblings go together, so that the built one's cells are fetched once.
+        let splits: Vec<_> = self.threads.run(|| match pass.subtract {
+            true => {
+                let pairs = nodes.step_by(2);
+                pairs
+                    .flat_map_iter(|it| histograms.best_splits::<2>(job, columns, tree, it))
+                    .collect()
+            }
+            false => {
+                nodes.map(|it| histograms.best_splits::<1>(job, columns, tree, it)[0]).collect()
+            }
+        });
         for (index, split) in range.zip(splits).filter(|(_, split)| split.gain_bits != 0) {
             let (left, gain) =
                 (narrow("nodes", tree.nodes.len())?, f32::from_bits(split.gain_bits));
@@ -334,9 +352,13 @@ impl Backend for NativeBackend<'_> {
     }
 
     async fn sum_leaves(&mut self, (): ()) -> Result<()> {
-        let Self { job, tree, level, shards, gathered, .. } = self;
+        let Self { job, tree, shards, gathered, .. } = self;
+        let routes = routes(job, gathered, tree);
         let sum = |mut sums: Vec<[i128; 2]>, shard: &mut Shard| {
-            shard.partition(tree_bins(job, gathered), &tree.nodes, level.clone());
+            shard.route(&routes);
+            if job.quantile().is_some() {
+                shard.list_rows(tree.nodes.len());
+            }
             shard.add_to_leaf_sums(tree, &mut sums);
             sums
         };
@@ -367,14 +389,12 @@ impl Backend for NativeBackend<'_> {
     }
 
     async fn finish_tree(&mut self) -> Result<(Later<Steps>, Later<Node>)> {
-        let Self { job, plan, tree, shards, margins, gathered, .. } = self;
+        let Self { plan, tree, shards, margins, .. } = self;
+        let values: Vec<_> = tree.nodes.iter().map(|node| node.value).collect();
+        let shards = shards.par_iter().zip(&mut margins[TRAINING]);
         self.threads.run(|| {
-            shards.par_iter().zip(&mut margins[TRAINING]).for_each(|(shard, margins)| {
-                shard.add_leaves(
-                    tree_bins(job, gathered),
-                    &tree.nodes,
-                    margins.of_mut(plan.output),
-                );
+            shards.for_each(|(shard, margins)| {
+                shard.add_leaves(&values, margins.of_mut(plan.output))
             });
         });
         Ok((Later::Here(vec![tree.steps]), Later::Here(std::mem::take(&mut tree.nodes))))

@@ -5,9 +5,11 @@
 
 use std::ops::{Add, Sub};
 
+use crate::boost::dataset::BINS;
 use crate::boost::job::ColumnShape;
 use crate::boost::node::{Candidate, Node, bin_set};
 use crate::boost::quantize::Steps;
+use crate::vectors::vectorised;
 
 /// Sums in steps.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -86,24 +88,28 @@ impl<'a> Scorer<'a> {
         scorer
     }
 
+    #[inline(always)]
     fn value_of(&self, gradient: f32, weight: f32) -> f32 {
         let shrunk = (gradient.abs() - self.rules.steps.l1).max(0.0).copysign(gradient);
         (-shrunk / weight).max(self.node.lower).min(self.node.upper)
     }
 
     /// The gain's bits, and the middle of the children's values.
-    #[inline]
     fn score(&self, left: Bins) -> (u32, f32) {
-        let (steps, sides) = (self.rules.steps, [left.sums, self.total.sums - left.sums]);
-        let hessians = sides.map(|side| side.hessian as f32);
-        if hessians[0].min(hessians[1]) < steps.min_child_weight
-            || left.rows.min(self.total.rows - left.rows) < self.rules.min_rows
-        {
-            return (0, 0.0);
-        }
-        let ([a, b], gradients) =
-            (hessians.map(|it| it + steps.l2), sides.map(|it| it.gradient as f32));
-        let (gain, middle) = if self.rules.clips_values {
+        self.score_with(left, self.rules.clips_values)
+    }
+
+    /// It has no branch once `clips_values` is known, so a loop over it vectorises.
+    #[inline(always)]
+    fn score_with(&self, left: Bins, clips_values: bool) -> (u32, f32) {
+        let (steps, right) = (self.rules.steps, self.total.sums - left.sums);
+        let hessians = [left.sums.hessian as f32, right.hessian as f32];
+        let gradients = [left.sums.gradient as f32, right.gradient as f32];
+        let is_allowed = (hessians[0] >= steps.min_child_weight)
+            & (hessians[1] >= steps.min_child_weight)
+            & (left.rows.min(self.total.rows - left.rows) >= self.rules.min_rows);
+        let [a, b] = [hessians[0] + steps.l2, hessians[1] + steps.l2];
+        let (gain, middle) = if clips_values {
             let [low, high] = [self.value_of(gradients[0], a), self.value_of(gradients[1], b)];
             let gain = |gradient: f32, weight: f32, value: f32| {
                 (self.value - value) * (2.0 * gradient + weight * (self.value + value))
@@ -121,7 +127,7 @@ impl<'a> Scorer<'a> {
             (a / (a + b) * b * difference * difference, 0.0)
         };
         let gain = gain - self.penalty;
-        (if gain > steps.min_gain { gain.to_bits() } else { 0 }, middle)
+        (if is_allowed & (gain > steps.min_gain) { gain.to_bits() } else { 0 }, middle)
     }
 
     fn left_is_heavier(&self, left: Bins) -> bool {
@@ -138,38 +144,86 @@ pub(super) fn best(
 ) -> Candidate {
     let cell =
         |bin: usize| Bins { sums: cells[bin], rows: counts.get(bin).map_or(0, |it| it.hessian) };
-    let total = (0..cells.len()).map(cell).fold(Bins::default(), Add::add);
-    let scorer = Scorer::new(rules, node, column.direction, total);
-    match column.categorical {
-        0 => best_threshold(column, cell, &scorer),
-        _ => best_subset(cells.len(), cell, &scorer),
+    if column.categorical != 0 {
+        let total = (0..cells.len()).map(cell).fold(Bins::default(), Add::add);
+        return best_subset(cells.len(), cell, &Scorer::new(rules, node, column.direction, total));
+    }
+    let value_bins = column.value_bins as usize;
+    let mut lefts = Lefts { gradients: [0; BINS], hessians: [0; BINS], rows: [0; BINS] };
+    lefts.accumulate(&cells[..value_bins], counts);
+    let missing = if column.has_missing != 0 { cell(value_bins) } else { Bins::default() };
+    let scorer = Scorer::new(rules, node, column.direction, lefts.at(value_bins - 1) + missing);
+    // A later empty bin only ties with the one before it.
+    let first = (0..value_bins).find(|&bin| !cell(bin).is_empty()).unwrap_or(0);
+    best_threshold(column, (&lefts, first), missing, &scorer)
+}
+
+/// For each bin, the sums up to and with it.
+struct Lefts {
+    gradients: [i64; BINS],
+    hessians: [i64; BINS],
+    rows: [i64; BINS],
+}
+
+impl Lefts {
+    fn accumulate(&mut self, cells: &[Sums], counts: &[Sums]) {
+        let (mut sums, mut rows) = (Sums::default(), 0);
+        for ((gradient, hessian), &cell) in
+            self.gradients.iter_mut().zip(&mut self.hessians).zip(cells)
+        {
+            sums = sums + cell;
+            (*gradient, *hessian) = (sums.gradient, sums.hessian);
+        }
+        for (through, count) in self.rows.iter_mut().zip(counts) {
+            rows += count.hessian;
+            *through = rows;
+        }
+    }
+
+    #[inline(always)]
+    fn at(&self, bin: usize) -> Bins {
+        let sums = Sums { gradient: self.gradients[bin], hessian: self.hessians[bin] };
+        Bins { sums, rows: self.rows[bin] }
     }
 }
 
+/// Among the bins from `first`.
 fn best_threshold(
     column: &ColumnShape,
-    cell: impl Fn(usize) -> Bins,
+    (lefts, first): (&Lefts, usize),
+    missing: Bins,
     scorer: &Scorer<'_>,
 ) -> Candidate {
-    let value_bins = column.value_bins as usize;
-    let missing = if column.has_missing != 0 { cell(value_bins) } else { Bins::default() };
-    let (mut best, mut last_left, mut missing_left) = ((0, 0.0), 0, false);
-    let mut left = Bins::default();
-    for (bin, cell) in (0..value_bins).map(cell).enumerate().filter(|(_, cell)| !cell.is_empty()) {
-        left = left + cell;
-        let without_missing = scorer.score(left);
-        let with_missing = if missing.is_empty() { (0, 0.0) } else { scorer.score(left + missing) };
-        if without_missing.0.max(with_missing.0) > best.0 {
-            let takes_missing = with_missing.0 >= without_missing.0;
-            best = if takes_missing { with_missing } else { without_missing };
-            last_left = if left + missing == scorer.total { value_bins - 1 } else { bin };
-            missing_left =
-                if missing.is_empty() { scorer.left_is_heavier(left) } else { takes_missing };
+    let (value_bins, mut gains) = (column.value_bins as usize, [0; BINS]);
+    let scored = value_bins.next_multiple_of(16).min(BINS);
+    let sides = [Bins::default(), missing];
+    let most = vectorised!({
+        for &more in &sides[..1 + usize::from(!missing.is_empty())] {
+            macro_rules! score_all {
+                ($clips_values:expr) => {
+                    for (bin, gain) in gains[..scored].iter_mut().enumerate() {
+                        *gain = scorer.score_with(lefts.at(bin) + more, $clips_values).0.max(*gain);
+                    }
+                };
+            }
+            if scorer.rules.clips_values { score_all!(true) } else { score_all!(false) }
         }
-    }
-    let missing_bin = (column.has_missing != 0 && missing_left).then_some(value_bins);
-    let left_bins = bin_set((0..=last_left).chain(missing_bin));
-    Candidate { gain_bits: best.0, column: 0, middle: best.1, left_bins }
+        gains[first..value_bins].iter().fold(0, |most: u32, &gain| most.max(gain))
+    });
+    let Some(bin) = (first..value_bins).find(|&bin| gains[bin] == most).filter(|_| most > 0) else {
+        return Candidate::default();
+    };
+    let left = lefts.at(bin);
+    let with_missing = Some(scorer.score(left + missing)).filter(|it| it.0 == most);
+    let (_, middle) = with_missing.unwrap_or_else(|| scorer.score(left));
+    let last_left = if left + missing == scorer.total { value_bins - 1 } else { bin };
+    let missing_left =
+        if missing.is_empty() { scorer.left_is_heavier(left) } else { with_missing.is_some() };
+    let mut left_bins =
+        bin_set((column.has_missing != 0 && missing_left).then_some(value_bins).into_iter());
+    left_bins[..last_left / 32].fill(u32::MAX);
+    left_bins[last_left / 32] |= u32::MAX >> (31 - last_left % 32);
+    Candidate { gain_bits: most, column: 0, middle, left_bins }
 }
 
 fn best_subset(bins: usize, cell: impl Fn(usize) -> Bins, scorer: &Scorer<'_>) -> Candidate {

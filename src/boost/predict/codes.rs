@@ -5,11 +5,14 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::forest::Forest;
+use crate::boost::dataset::PLANE_COLUMNS;
 use crate::boost::dataset::cut_search::CutSearch;
 use crate::boost::dataset::encoder::{BLOCK_ROWS, Encoder, MISSING_CODE};
+use crate::boost::dataset::plane_search::{PlaneBlock, PlaneSearch};
 use crate::boost::model::{Derived, find_features};
 use crate::data::{Chunk, ColumnKind};
 use crate::device::tiles::Tile;
+use crate::vectors::vectorised;
 use crate::{Result, Rows};
 
 pub(super) struct Coder<'a> {
@@ -17,7 +20,9 @@ pub(super) struct Coder<'a> {
     /// A row has the codes of these features, and then of these derived signals.
     direct: Vec<Encoder<'a>>,
     derived: Vec<(&'a Derived, CutSearch)>,
-    /// The features that those come from, ascending, and their encoders.
+    /// For each sixteen of the features.
+    searches: Vec<PlaneSearch>,
+    /// The features that derived signals come from, ascending, and their encoders.
     sources: Vec<usize>,
     source_encoders: Vec<Encoder<'a>>,
 }
@@ -31,9 +36,13 @@ impl<'a> Coder<'a> {
         let mut sources: Vec<_> = derived.clone().flat_map(Derived::features).copied().collect();
         sources.sort_unstable();
         sources.dedup();
+        let direct: Vec<_> =
+            forest.signals.iter().filter(|&&it| it < places.len()).map(encoder).collect();
+        let search = |plane: &[Encoder<'_>]| PlaneSearch::new(plane.iter().map(|it| it.lane(0)));
         Ok(Self {
             row_codes: forest.row_codes(),
-            direct: forest.signals.iter().filter(|&&it| it < places.len()).map(encoder).collect(),
+            searches: direct.par_chunks(PLANE_COLUMNS).map(search).collect(),
+            direct,
             derived: derived.map(|it| (it, CutSearch::new(&it.cuts))).collect(),
             source_encoders: sources.iter().map(encoder).collect(),
             sources,
@@ -45,9 +54,12 @@ impl<'a> Coder<'a> {
         Encoder::wanted(self.direct.iter().chain(&self.source_encoders), columns)
     }
 
+    pub fn row_codes(&self) -> usize {
+        self.row_codes
+    }
+
     /// `tile` counts rows from the chunk's start.
-    pub fn encode(&self, chunk: &Chunk<'_>, tile: Tile, codes: &mut Vec<u16>) {
-        codes.resize(tile.len as usize * self.row_codes, 0);
+    pub fn encode(&self, chunk: &Chunk<'_>, tile: Tile, codes: &mut [u16]) {
         codes.par_chunks_mut(BLOCK_ROWS * self.row_codes).enumerate().for_each(|(index, block)| {
             let first = tile.range().start + index * BLOCK_ROWS;
             self.encode_block(chunk, first..first + block.len() / self.row_codes, block);
@@ -55,7 +67,25 @@ impl<'a> Coder<'a> {
     }
 
     fn encode_block(&self, chunk: &Chunk<'_>, rows: Range<usize>, block: &mut [u16]) {
-        let mut column = [0; BLOCK_ROWS];
+        let (mut column, mut plane) = ([0; BLOCK_ROWS], PlaneBlock::new(rows.len()));
+        for (first, search) in (0..).step_by(PLANE_COLUMNS).zip(&self.searches) {
+            search.run(chunk, rows.clone(), &mut plane);
+            let found = plane.bins.iter().zip(&plane.values);
+            vectorised!(for (row, (bins, values)) in
+                block.chunks_exact_mut(self.row_codes).zip(found)
+            {
+                let mut codes = [0; PLANE_COLUMNS];
+                for (lane, code) in codes.iter_mut().enumerate() {
+                    // A branch here would be a guess wherever many values are missing.
+                    *code =
+                        u16::from(bins[lane]) | (u16::from(values[lane].is_nan()) * MISSING_CODE);
+                }
+                match row[first..].first_chunk_mut() {
+                    Some(whole) => *whole = codes,
+                    None => row[first..].copy_from_slice(&codes[..self.row_codes - first]),
+                }
+            });
+        }
         let mut put = |place: usize, column: &[u16]| {
             block
                 .chunks_exact_mut(self.row_codes)
@@ -63,8 +93,10 @@ impl<'a> Coder<'a> {
                 .for_each(|(row, &code)| row[place] = code);
         };
         for (place, encoder) in self.direct.iter().enumerate() {
-            encoder.encode(chunk, rows.clone(), &mut column);
-            put(place, &column);
+            if !self.searches[place / PLANE_COLUMNS].serves(place % PLANE_COLUMNS) {
+                encoder.encode(chunk, rows.clone(), &mut column);
+                put(place, &column);
+            }
         }
         let nominals: Vec<_> =
             self.source_encoders.iter().map(|it| it.nominal(chunk, rows.clone())).collect();

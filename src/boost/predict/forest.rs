@@ -72,6 +72,8 @@ pub(super) struct Forest<'a> {
     pub task: Task,
     /// The signals that some tree tests, ascending. A row of codes has these alone.
     pub signals: Vec<usize>,
+    /// For each signal, its place among those.
+    places: Vec<usize>,
     /// The features and combinations that they come from, ascending.
     pub players: Vec<usize>,
 }
@@ -95,7 +97,9 @@ impl<'a> Forest<'a> {
         let mut players: Vec<_> = signals.iter().map(|&signal| player_of(model, signal)).collect();
         players.sort_unstable();
         players.dedup();
-        Self { model, task, signals, players }
+        let mut places = vec![0; used.len()];
+        signals.iter().enumerate().for_each(|(place, &signal)| places[signal] = place);
+        Self { model, task, signals, places, players }
     }
 
     /// The length of a row of results.
@@ -182,10 +186,9 @@ impl<'a> Forest<'a> {
                 let words = records[test..].as_flattened_mut();
                 set.iter().for_each(|code| words[code / 32] |= 1 << (code % 32));
             }
-            let column = self.signals.partition_point(|&other| other < feature);
-            let [left, column, test] =
-                [root + tree.left[node], column, test].map(|place| narrow("records", place));
-            records[root + node] = [left?, column?, test?, flags];
+            let [left, column, test] = [root + tree.left[node], self.places[feature], test];
+            let narrowed = |place: usize| narrow("records", place);
+            records[root + node] = [narrowed(left)?, narrowed(column)?, narrowed(test)?, flags];
         }
         Ok(())
     }

@@ -14,7 +14,9 @@ use crate::device::gpu::shader::{Shader, shared_struct, wgsl};
 use crate::device::gpu::{Buffer, Gpu, Kernel, Pager, Paging, Stream, Ticket, Work};
 use crate::device::tiles::{Tiling, narrow};
 
-const THREADS: u32 = 256;
+const THREADS: u32 = 128;
+/// A workgroup's room for codes grows by so many words a row, which keeps the variants few.
+const STAGE_STEP: u32 = 8;
 /// An iteration of a run takes about as long as this many histogram cells.
 const ITERATION_COST: u64 = 4;
 
@@ -32,14 +34,23 @@ shared_struct! {
 }
 
 #[cfg(feature = "internals")]
-pub(crate) fn shaders() -> [Shader; 2] {
-    [Task::Margins, Task::Shap].map(shader)
+pub(crate) fn shaders() -> [Shader; 3] {
+    [(Task::Margins, 0), (Task::Margins, 32), (Task::Shap, 0)].map(|it| shader(it.0, it.1))
 }
 
-fn shader(task: Task) -> Shader {
+/// The words of a row that are copied to workgroup memory: all, if they fit and that pays.
+fn staged_words(gpu: &Gpu, forest: &Forest<'_>, words: u32) -> u32 {
+    let words = words.next_multiple_of(STAGE_STEP);
+    let fits = u64::from(words) * u64::from(4 * THREADS) <= gpu.limits().workgroup_bytes.into();
+    let pays = 4 * forest.model.trees().len() >= words as usize;
+    if fits && pays && forest.task != Task::Shap { words } else { 0 }
+}
+
+fn shader(task: Task, staged_words: u32) -> Shader {
     Shader::new(if task == Task::Shap { wgsl!("boost/shap") } else { wgsl!("boost/predict") })
         .importable(&[wgsl!("boost/walk")])
         .constant("THREADS", THREADS)
+        .constant("STAGED_WORDS", staged_words)
         .constant("MAX_DEPTH", MAX_DEPTH)
         .constant("MISSING_CODE", MISSING_CODE.into())
         .constant("MISSING_RIGHT", MISSING_RIGHT)
@@ -73,7 +84,8 @@ impl Memory {
         let (row_bytes, record_bytes) = (forest.row_bytes(), Buffer::<Record>::bytes(1));
         let for_pages =
             (allowance / 2).min(allowance - row_bytes).max(forest.largest_tree() * record_bytes);
-        let pages = forest.pages((for_pages / 4).min(gpu.limits().buffer_bytes) / record_bytes)?;
+        let capacity = (for_pages / 4).min(gpu.limits().buffer_bytes) / record_bytes;
+        let pages = forest.pages(capacity)?;
         let page_records = pages.iter().map(|page| page.records.len() as u64).max().unwrap_or(1);
         let iterations =
             pages.iter().flat_map(|page| &page.runs).map(|run| run.iterations).max().unwrap_or(1);
@@ -111,11 +123,13 @@ impl<'a> GpuWalker<'a> {
                 .await?;
         }
         let allocate = |allowance| Memory::allocate(gpu, forest, rows, allowance);
+        let words_per_row = narrow("features", forest.row_codes() / 2)?;
+        let shader = shader(forest.task, staged_words(gpu, forest, words_per_row));
         Ok(Self {
             stream,
-            kernel: gpu.kernel(&shader(forest.task)).await?,
+            kernel: gpu.kernel(&shader).await?,
             params: PredictParams {
-                words_per_row: narrow("features", forest.row_codes() / 2)?,
+                words_per_row,
                 width: narrow("results", forest.width())?,
                 leaves: (forest.task == Task::Leaves).into(),
                 ..PredictParams::default()

@@ -10,7 +10,7 @@ use super::gpu::GpuWalker;
 use super::native::NativeWalker;
 use crate::device::tiles::{Tiling, host_index};
 use crate::progress::Monitor;
-use crate::{Device, Result, Rows, Stage};
+use crate::{Device, Result, Rows, Stage, host_memory};
 
 pub(super) const NAME: &str = "predicting with this model";
 /// A tile's codes and results. The host encodes the next tile while the device walks this one.
@@ -38,7 +38,7 @@ pub(super) async fn run<T: Pod + Send + Sync>(
 ) -> Result<Array2<T>> {
     let mut job = Prediction {
         device,
-        coder: Coder::new(forest, rows)?,
+        coder: device.threads().run(|| Coder::new(forest, rows))?,
         start: start.as_ref().map(|start| start.view()),
         finish,
         monitor: device.monitor(Stage::Predicting, rows.len())?,
@@ -62,19 +62,21 @@ struct Prediction<'a, T, F> {
 
 impl<T: Pod + Send + Sync, F: Fn(ArrayView1<'_, f32>, &mut [T]) + Sync> Prediction<'_, T, F> {
     async fn run(&mut self, mut walker: impl Walker, rows: &Rows<'_>) -> Result<()> {
-        let (mut codes, wanted) = (Vec::new(), self.coder.wanted(rows.columns().len()));
+        let (wanted, row_codes) = (self.coder.wanted(rows.columns().len()), self.coder.row_codes());
+        let most = host_index(walker.tile_rows()) * row_codes;
+        let mut codes = self.device.threads().run(|| host_memory::zeroed("codes", most))?;
         for chunk in rows.chunks(&wanted)? {
             let chunk = chunk?;
             for tile in
                 Tiling::by_length(chunk.range().len() as u64, walker.tile_rows()).balanced().tiles()
             {
-                let coder = &self.coder;
-                self.device.threads().run(|| coder.encode(&chunk, tile, &mut codes));
+                let (coder, codes) = (&self.coder, &mut codes[..tile.len as usize * row_codes]);
+                self.device.threads().run(|| coder.encode(&chunk, tile, codes));
                 let first = chunk.range().start + tile.range().start;
                 let start = self.start.map(|all| {
                     all.slice(s![first..first + tile.len as usize, ..]).iter().copied().collect()
                 });
-                walker.walk(&codes, start).await?;
+                walker.walk(codes, start).await?;
                 self.collect(&mut walker, false).await?;
             }
         }

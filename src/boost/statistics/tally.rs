@@ -11,7 +11,7 @@ use crate::boost::dataset::weight_of;
 use crate::boost::labels::class_totals;
 use crate::boost::single;
 use crate::device::tiles::host_index;
-use crate::random;
+use crate::{host_memory, random};
 
 /// An outcome of 1, in the sums.
 const ONE: u32 = 1 << 20;
@@ -130,8 +130,8 @@ impl Tally {
         let piece =
             rows.div_ceil(rayon::current_num_threads()).max(4 * keys * buckets).max(1 << 16);
         let tally_of = |start: usize| {
-            let mut tally =
-                Self { keys, buckets, cells: vec![[0; 2]; keys * buckets], moments: [0; 3] };
+            let cells = host_memory::filled([0; 2], keys * buckets);
+            let mut tally = Self { keys, buckets, cells, moments: [0; 3] };
             for row in start..rows.min(start + piece) {
                 let Some(units) = outcome.units(row) else { continue };
                 let terms = [1, units, units * units];

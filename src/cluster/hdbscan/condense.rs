@@ -2,10 +2,13 @@
 //!
 //! Density is λ, the inverse of a distance. Nothing here recurses, since a hierarchy can be a chain.
 
+use rayon::prelude::*;
+
 use crate::cluster::forest::Forest;
 use crate::cluster::number;
 use crate::cluster::reachability::reaches;
 use crate::cluster::union_find::UnionFind;
+use crate::host_memory;
 use crate::primitives::host::prefetch;
 
 pub(super) const ROOT: usize = 0;
@@ -38,7 +41,8 @@ struct Merge {
 
 fn merges(forest: &Forest) -> Vec<Merge> {
     let mut sets = UnionFind::new(forest.weights.len());
-    let mut nodes: Vec<_> = (0..).zip(forest.weights.iter().copied()).collect();
+    let points = (0..number(forest.weights.len())).into_par_iter();
+    let mut nodes = host_memory::collect(points.zip(forest.weights.par_iter().copied()));
     let links = forest.links.iter().zip(number(forest.weights.len())..);
     // In order of weight the edges jump all over memory.
     let ahead = |at: usize| forest.links.get(at).into_iter().flat_map(|link| link.points);
@@ -50,7 +54,9 @@ fn merges(forest: &Forest) -> Vec<Merge> {
         nodes[sets.link(roots[0], roots[1]) as usize] = (node, a.1 + b.1);
         Merge { children: [a.0, b.0], sizes: [a.1, b.1] }
     });
-    merges.collect()
+    let mut all = host_memory::room_for(forest.links.len());
+    all.extend(merges);
+    all
 }
 
 impl Condensed {
@@ -62,7 +68,8 @@ impl Condensed {
         let root =
             Cluster { parent: ROOT, birth: 0.0, death: 0.0, size, stability: 0.0, is_leaf: true };
         let is_large = |size: f64| reaches(size, min_cluster_size);
-        let (mut clusters, mut exits) = (vec![root], vec![(0, STAYS); points + merges.len()]);
+        let (mut clusters, mut exits) =
+            (vec![root], host_memory::filled((0, STAYS), points + merges.len()));
         let leave = |cluster: &mut Cluster, lambda: f64, size: f64| {
             cluster.death = cluster.death.max(lambda);
             cluster.stability +=
@@ -73,6 +80,8 @@ impl Condensed {
         for (at, (Merge { children, sizes }, link)) in
             merges.iter().zip(&forest.links).enumerate().rev()
         {
+            let ahead = &merges[at.saturating_sub(16)].children;
+            ahead.iter().for_each(|&child| prefetch(&exits[child as usize]));
             let (cluster, left_at) = exits[points + at];
             let (lambda, parent) = (1.0 / forest.weight(link.weight), cluster as usize);
             for (&child, &size) in children.iter().zip(sizes) {

@@ -54,7 +54,7 @@ impl Clustering {
         forest.apply_alpha(&mut cores);
         let mark = |point: usize| Mark::query(UNBOUNDED, cores[point], NONE);
         let (marks, queries) = (
-            Marks { cores: Some(&forest.cores), components: None },
+            Marks { cores: Some(&forest.cores), ..Marks::default() },
             Queries { space: &new, points: None, mark: &mark },
         );
         let hits = searcher.collect(marks, queries, 1, (&mut monitor, 1)).await?;

@@ -96,7 +96,10 @@ pub(super) struct GpuSearch<'s> {
     kernel: Kernel,
     pages: Pages,
     lanes_bytes: u64,
-    searches: u64,
+    /// How often the marks have changed, their edition, and for `descend` those of the nodes.
+    changes: u64,
+    edition: Option<usize>,
+    nodes: Vec<Mark>,
     /// For `descend`.
     boxes: Vec<Extent>,
     /// For `filter`.
@@ -188,7 +191,9 @@ impl<'s> GpuSearch<'s> {
             kernel,
             pages,
             lanes_bytes,
-            searches: 0,
+            changes: 0,
+            edition: None,
+            nodes: Vec::new(),
             boxes,
             centre,
             centre_buffer,
@@ -213,8 +218,10 @@ impl<'s> GpuSearch<'s> {
             / BLOCK)
             .max(1)
             * BLOCK;
-        let nodes = if has_tree { threads.run(|| marks.of_nodes(space)) } else { Vec::new() };
-        self.searches += 1;
+        if marks.edition.is_none() || marks.edition != self.edition {
+            self.nodes = if has_tree { threads.run(|| marks.of_nodes(space)) } else { Vec::new() };
+            (self.changes, self.edition) = (self.changes + 1, marks.edition);
+        }
         let (mut hits, tiles) = (Vec::new(), self.pages.tiling.count());
 
         for first in (0..queries.len()).step_by(most) {
@@ -231,10 +238,10 @@ impl<'s> GpuSearch<'s> {
             let contents = Contents {
                 space,
                 marks,
-                nodes: &nodes,
+                nodes: &self.nodes,
                 boxes: &self.boxes,
                 norms: &self.norms,
-                search: self.searches,
+                changes: self.changes,
             };
             // The tile where these queries probably lie comes first, and bounds the others.
             let home = (queries.point(first + range.len() / 2) as u64 * space.len() as u64
@@ -299,7 +306,7 @@ impl<'s> GpuSearch<'s> {
             Mark { norm, ..(queries.mark)(point) }
         };
         let marks = (range.start..range.start + padded).into_par_iter().with_min_len(BLOCK);
-        let marks: Vec<_> = threads.run(|| marks.map(mark).collect());
+        let marks = threads.run(|| host_memory::collect(marks.map(mark)));
 
         let entries = narrow("neighbours in a tile", padded * turns * k)?;
         let lanes = Lanes {

@@ -85,6 +85,8 @@ pub(super) struct Marks<'a> {
     pub cores: Option<&'a [f32]>,
     /// If there are none, a point's number is its component.
     pub components: Option<&'a [u32]>,
+    /// Two searches in a row that give the same have the same marks.
+    pub edition: Option<usize>,
 }
 
 impl Marks<'_> {

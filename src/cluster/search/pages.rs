@@ -3,12 +3,12 @@
 use rayon::prelude::*;
 
 use super::{Mark, Marks, NAME};
-use crate::Result;
 use crate::cluster::space::{BLOCK, Extent, LEAF, Space};
 use crate::device::Limits;
 use crate::device::gpu::{Buffer, Paging, Stream};
 use crate::device::threads::Threads;
 use crate::device::tiles::{Tile, Tiling, host_index};
+use crate::{Result, host_memory};
 
 /// A bound on the bytes of a point, with its share of the tree's nodes, which may be half empty.
 pub(super) fn point_bytes(dims: usize) -> u64 {
@@ -21,7 +21,7 @@ pub(super) struct Page {
     /// Those of the tile's points, and then those of its nodes.
     pub marks: Buffer<Mark>,
     pub boxes: Buffer<Extent>,
-    /// The tile that it holds, and the search whose marks.
+    /// The tile that it holds, and after how many changes its marks.
     held: Option<(u64, u64)>,
 }
 
@@ -33,7 +33,8 @@ pub(super) struct Contents<'a> {
     pub nodes: &'a [Mark],
     pub boxes: &'a [Extent],
     pub norms: &'a [f32],
-    pub search: u64,
+    /// How often the marks have changed.
+    pub changes: u64,
 }
 
 pub(super) struct Pages {
@@ -86,7 +87,7 @@ impl Pages {
     ) -> Result<&Page> {
         let (last, Contents { space, marks, norms, .. }) = (self.pages.len() - 1, contents);
         let page = &mut self.pages[tile.place().min(last)];
-        let held = page.held.replace((tile.index, contents.search));
+        let held = page.held.replace((tile.index, contents.changes));
         if held.is_none_or(|(index, _)| index != tile.index) {
             let range = tile.range();
             stream
@@ -105,8 +106,8 @@ impl Pages {
                 let mark = marks.of(space, point);
                 Mark { norm: norms.get(point).copied().unwrap_or(mark.norm), ..mark }
             };
-            let marks: Vec<_> = threads
-                .run(|| tile.range().into_par_iter().with_min_len(1 << 12).map(mark).collect());
+            let marks =
+                threads.run(|| host_memory::collect(tile.range().into_par_iter().map(mark)));
             stream.upload(&page.marks, 0, &marks).await?;
             stream
                 .upload(&page.marks, tile.len.into(), &subtree(contents.nodes, 1, space, tile))

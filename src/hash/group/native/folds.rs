@@ -14,6 +14,7 @@ use crate::hash::group::exact::{self, Parts, Span};
 use crate::hash::group::{Accumulator, Numbers, Op, Request};
 use crate::primitives::convert::{canonical_bits, join_words};
 use crate::primitives::host::{self, prefetch};
+use crate::vectors::vectorised;
 
 /// A sum of this many words is added as one `u128`.
 pub(crate) const FAST_WORDS: u32 = 4;
@@ -84,12 +85,19 @@ impl Spread<'_> {
         shares.into_par_iter().enumerate().for_each(|(owner, mut blocks)| {
             let place =
                 |id: u32| ((id as usize / BLOCK) >> owners.ilog2(), id as usize % BLOCK * stride);
+            let [owner_bits, own_bits] =
+                [owners - 1, owner].map(|it| saturate((it * BLOCK) as u64));
             let mut own = [0_u32; BURST];
             for (first, burst) in (0..).step_by(BURST).zip(ids.chunks(BURST)) {
-                let mut len = 0;
-                for (at, &id) in (0..).zip(burst) {
-                    own[len % BURST] = at;
-                    len += usize::from((id as usize / BLOCK) & (owners - 1) == owner);
+                let (mut len, mut masks) = (0, [0; BURST / 64]);
+                vectorised!(for (mask, ids) in masks.iter_mut().zip(burst.chunks(64)) {
+                    *mask = matching(ids, owner_bits, own_bits);
+                });
+                for (start, mut bits) in (0..).step_by(64).zip(masks) {
+                    while bits != 0 {
+                        own[len % BURST] = start + bits.trailing_zeros();
+                        (len, bits) = (len + 1, bits & (bits - 1));
+                    }
                 }
                 let rows =
                     own[..len].iter().map(|&at| first + at as usize).filter(|&row| counts(row));
@@ -103,6 +111,18 @@ impl Spread<'_> {
             }
         });
     }
+}
+
+/// A bit for each of up to 64 `ids`, which says whether its bits in `mask` are `wanted`.
+#[inline(always)]
+fn matching(ids: &[u32], mask: u32, wanted: u32) -> u64 {
+    let mut flags = [[0_u8; 8]; 8];
+    for (flag, id) in flags.as_flattened_mut().iter_mut().zip(ids) {
+        *flag = u8::from(id & mask == wanted);
+    }
+    // The product gathers the low bits of eight bytes in its top byte.
+    let gathered = |bytes| u64::from_le_bytes(bytes).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+    flags.iter().rev().fold(0, |bits, &bytes| bits << 8 | gathered(bytes))
 }
 
 fn sum<const WIDTH: u32>(

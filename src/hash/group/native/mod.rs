@@ -4,7 +4,7 @@
 mod folds;
 mod index;
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
@@ -23,6 +23,9 @@ use crate::{Result, host_memory};
 use index::{ABSENT, Index, Mode, PENDING};
 
 const TILE_ROWS: std::ops::Range<u64> = 1 << 16..1 << 23;
+
+/// How many rows ahead a slot is asked for.
+const AHEAD: usize = 32;
 
 pub(super) struct NativeGroups<'t> {
     task: Task<'t>,
@@ -116,6 +119,7 @@ impl<'t> NativeGroups<'t> {
             let ids = &*ids;
             let firsts = host::compact(len, |row| {
                 let own = 1 + before as usize + row;
+                prefetch_slot(index.slots, ids.get(row + AHEAD));
                 slot_of(ids[row])
                     .is_some_and(|slot| index.slots[slot].load(Relaxed) as usize == own)
             })?;
@@ -146,11 +150,23 @@ impl<'t> NativeGroups<'t> {
         let new = new_keys.zip(firsts).zip(before..self.groups).with_min_len(host::CHUNK);
         new.for_each(|((key, &row), group)| {
             let row = host_index(row);
+            prefetch_slot(slots, ids.get(row + AHEAD));
             key.iter_mut().zip(&keys[row * width..]).for_each(|(out, word)| *out = *word);
             slots[(ids[row] - PENDING) as usize].store(1 + group, Relaxed);
         });
-        ids.par_iter_mut().with_min_len(host::CHUNK).for_each(|id| {
-            *id = slot_of(*id).map_or(*id, |slot| slots[slot].load(Relaxed) - 1);
+        let group_of = |id: u32| slot_of(id).map_or(id, |slot| slots[slot].load(Relaxed) - 1);
+        ids.par_chunks_mut(host::CHUNK).enumerate().for_each(|(chunk, ids)| {
+            // The first rows know their groups, and few others have to ask the index.
+            let start = (chunk * host::CHUNK) as u64;
+            let earlier = firsts.partition_point(|&row| row < start);
+            let own = firsts.iter().zip(before..self.groups).skip(earlier);
+            for (&row, group) in own.take_while(|it| *it.0 < start + host::CHUNK as u64) {
+                ids[host_index(row - start)] = group;
+            }
+            for row in 0..ids.len() {
+                prefetch_slot(slots, ids.get(row + 4 * AHEAD));
+                ids[row] = group_of(ids[row]);
+            }
         });
     }
 
@@ -171,6 +187,12 @@ impl<'t> NativeGroups<'t> {
 /// The slot that a row's new key has claimed.
 fn slot_of(id: u32) -> Option<usize> {
     id.checked_sub(PENDING).map(|slot| slot as usize)
+}
+
+/// With no branch: a row that has claimed no slot asks for the first.
+#[inline(always)]
+fn prefetch_slot(slots: &[AtomicU32], id: Option<&u32>) {
+    host::prefetch(&slots[id.map_or(0, |id| id.saturating_sub(PENDING) as usize)]);
 }
 
 impl Groups for NativeGroups<'_> {
