@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, ensure};
 use serde_json::json;
 
-use crate::Run;
+use crate::runs::Run;
 use crate::synthetic::{CLASSES, Table, Workload};
 
 const SCRIPT: &str = include_str!("../peers/run_xgboost.py");
@@ -14,7 +14,7 @@ const SCRIPT: &str = include_str!("../peers/run_xgboost.py");
 pub fn run(
     python: &str,
     workload: &Workload,
-    [train, test]: [&Table; 2],
+    [train, test]: &[Table; 2],
     cuda: bool,
     repeats: usize,
 ) -> anyhow::Result<(String, Vec<Run>)> {
