@@ -63,7 +63,7 @@ pub use cluster::{
     Branch, Clustering, Edge, Hdbscan, Membership, Metric, NearestNeighbors, Neighbors, Points,
     Selection, SpanningTree, Tree,
 };
-#[cfg(all(feature = "parquet", not(target_arch = "wasm32")))]
+#[cfg(all(feature = "files", not(target_arch = "wasm32")))]
 pub use data::parquet::ParquetFile;
 pub use data::{BatchSource, Batches, ColumnKind, Csr, Parts, Rows};
 #[cfg(all(feature = "csv", not(target_arch = "wasm32")))]

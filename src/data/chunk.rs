@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use arrow_array::RecordBatch;
 use ndarray::Array2;
+use num_traits::AsPrimitive;
 
 use super::arrow;
 use super::matrix::{Matrix, floor_single};
@@ -21,6 +22,8 @@ pub(crate) struct Chunk<'a> {
 }
 
 impl<'a> Chunk<'a> {
+    pub const SMALL_NUMBERS: u32 = 1 << 17;
+
     pub(super) fn new(start: usize, values: Values<'a>) -> Self {
         Self { start, values }
     }
@@ -67,6 +70,23 @@ impl<'a> Chunk<'a> {
                 out.iter_mut().zip(&values).for_each(|(out, &it)| out[lane] = floor_single(it));
             }
         }
+    }
+
+    /// Whether it is a matrix whose values in `rows` are all whole numbers below
+    /// [`Self::SMALL_NUMBERS`]; if so they are in `out`. Such categories need not be spelled.
+    pub fn small_numbers<const N: usize>(
+        &self,
+        column: usize,
+        rows: Range<usize>,
+        out: &mut [u32; N],
+    ) -> bool {
+        let Values::Matrix(matrix) = &self.values else { return false };
+        let values = &mut [0.0; N][..rows.len()];
+        matrix.numbers(column, rows, values);
+        out.iter_mut().zip(values).fold(true, |are_small, (out, &mut value)| {
+            *out = value.as_();
+            are_small & (f64::from(*out) == value) & (*out < Self::SMALL_NUMBERS)
+        })
     }
 
     /// Calls `visit` with each of `rows` and its [`Self::text`].

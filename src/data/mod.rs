@@ -8,7 +8,7 @@ pub(crate) mod csv;
 #[cfg(all(feature = "csv", not(target_arch = "wasm32")))]
 pub(crate) mod libsvm;
 mod matrix;
-#[cfg(all(feature = "parquet", not(target_arch = "wasm32")))]
+#[cfg(all(feature = "files", not(target_arch = "wasm32")))]
 pub(crate) mod parquet;
 mod parts;
 mod sparse;

@@ -17,7 +17,7 @@ use crate::host_memory::{self, Room};
 use crate::progress::Monitor;
 use crate::{Result, Rows};
 
-/// The rows of a nominal feature that one thread takes at a time.
+/// The rows of a text that one thread takes at a time.
 const NOMINAL_ROWS: usize = 2048;
 
 /// A feature whose cuts take all its bins gets none for missing values. If one turns up, the feature
@@ -79,15 +79,16 @@ fn fill(
     let searches: Vec<_> =
         columns.par_chunks(PLANE_COLUMNS).map(|it| PlaneSearch::new(it.iter().map(lane))).collect();
     let met_missing: Vec<_> = encoders.iter().map(|_| AtomicBool::new(false)).collect();
-    let start = |(it, encoder): (&SurveyedFeature, &Encoder<'_>)| match Nominal::empty(&it.feature)
-    {
-        _ if !encoder.is_nominal() => Nominal::Absent,
-        Nominal::Categories(_) => {
-            Nominal::Categories(host_memory::room_for(host_index(rows.len())))
-        }
-        words => words,
+    // Categories are found beside the bins, while their rows are in the cache.
+    let room = |it: &SurveyedFeature| match it.feature.coding() {
+        Coding::ManyCategories(_) => host_memory::zeroed("categories", host_index(rows.len())),
+        _ => Ok(Vec::new()),
     };
-    let mut nominals: Vec<_> = features.iter().zip(&encoders).map(start).collect();
+    let mut categories: Vec<Vec<u32>> = features.iter().map(room).collect::<Result<_>>()?;
+    let shared = categories.iter_mut().map(|places| host_memory::shared(places)).zip(&encoders);
+    let shared: Vec<_> = shared.filter(|(places, _)| !places.is_empty()).collect();
+    let start = |it: &SurveyedFeature| it.feature.words().map(|_| Nominal::empty(&it.feature));
+    let mut texts: Vec<_> = features.iter().map(start).collect();
     for chunk in rows.chunks(&Encoder::wanted(&encoders, table.len()))? {
         let chunk = chunk?;
         let range = chunk.range();
@@ -119,8 +120,14 @@ fn fill(
                 }
                 block.fill(place, column.bins_of(&codes));
             }
+            for (places, encoder) in &shared {
+                let found = encoder.nominal(&chunk, in_chunk.clone());
+                let pairs = places[rows.clone()].iter().zip(found.categories());
+                pairs.for_each(|(place, &found)| place.store(found, Relaxed));
+            }
         });
-        let pairs = nominals.par_iter_mut().zip(&encoders).filter(|it| it.1.is_nominal());
+        let pairs =
+            texts.par_iter_mut().zip(&encoders).filter_map(|it| Some((it.0.as_mut()?, it.1)));
         pairs.for_each(|(nominal, encoder)| {
             let starts = (0..range.len()).into_par_iter().step_by(NOMINAL_ROWS);
             let read =
@@ -129,5 +136,10 @@ fn fill(
         });
         monitor.advance(range.len() as u64, None)?;
     }
+    let nominal = |(words, places): (Option<_>, Vec<_>)| match words {
+        None if !places.is_empty() => Nominal::Categories(places),
+        words => words.unwrap_or_default(),
+    };
+    let nominals = texts.into_iter().zip(categories).map(nominal).collect();
     Ok((nominals, met_missing.into_iter().map(AtomicBool::into_inner).collect()))
 }

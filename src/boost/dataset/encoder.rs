@@ -62,14 +62,19 @@ impl<'a> Encoder<'a> {
 
     /// For a feature that signals are derived from.
     pub fn nominal(&self, chunk: &Chunk<'_>, rows: Range<usize>) -> Nominal {
-        let mut nominal = Nominal::empty(self.feature);
+        let (mut nominal, mut numbers) = (Nominal::empty(self.feature), [0; BLOCK_ROWS]);
+        if let (Nominal::Categories(places), Some(names)) =
+            (&mut nominal, self.feature.dictionary())
+            && rows.len() <= BLOCK_ROWS
+            && chunk.small_numbers(self.column, rows.clone(), &mut numbers)
+        {
+            let (known, unknown) = (names.by_small_number(), names.count());
+            let place = |&number: &u32| known.get(number as usize).copied().unwrap_or(unknown);
+            places.extend(numbers[..rows.len()].iter().map(place));
+            return nominal;
+        }
         let mut tokenizer = words::Tokenizer::default();
         chunk.texts(self.column, rows, |_, text| nominal.push(self.feature, text, &mut tokenizer));
         nominal
-    }
-
-    /// Whether a data set keeps this feature as a [`Nominal`], and not in its bins.
-    pub fn is_nominal(&self) -> bool {
-        matches!(self.feature.coding(), Coding::ManyCategories(_) | Coding::Words(_))
     }
 }

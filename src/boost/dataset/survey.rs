@@ -48,7 +48,14 @@ struct Seen<'a> {
     /// For numbers, a place for each sampled row.
     sample: &'a mut [f64],
     /// For categories and words, one for each thread that shares the counting.
-    counts: Vec<Counts>,
+    shares: Vec<Share>,
+}
+
+#[derive(Clone, Default)]
+struct Share {
+    counts: Counts,
+    /// The rows with each small number that was not spelled.
+    by_number: Vec<u64>,
 }
 
 /// The rows with each category, or the sampled rows with each word; and the last of them.
@@ -89,8 +96,8 @@ impl Survey {
                 Question::Words => 1,
                 _ => 0,
             };
-            let counts = vec![Counts::default(); shares];
-            Seen { column, question, sample: sample.unwrap_or_default(), counts }
+            let shares = vec![Share::default(); shares];
+            Seen { column, question, sample: sample.unwrap_or_default(), shares }
         };
         let mut seen: Vec<_> = features.into_iter().map(start).collect();
 
@@ -114,7 +121,7 @@ impl Survey {
                     }
                 }
             });
-            let named = seen.par_iter_mut().filter(|it| !it.counts.is_empty());
+            let named = seen.par_iter_mut().filter(|it| !it.shares.is_empty());
             named.for_each(|seen| seen.count(&chunk, &sampled, weights));
             monitor.advance(range.len() as u64, None)?;
         }
@@ -150,19 +157,32 @@ impl Seen<'_> {
             let (mut tokenizer, mut scratch) = (Tokenizer::default(), String::new());
             for &row in sampled {
                 let text = chunk.text(column, row, &mut scratch).unwrap_or_default();
-                let counts = &mut self.counts[0];
+                let counts = &mut self.shares[0].counts;
                 tokenizer.for_each_word(text, |word| count(counts, word, range.start + row));
             }
             return;
         }
-        let share = range.len().div_ceil(self.counts.len()).max(MIN_SHARE_ROWS);
-        let shares = self.counts.par_iter_mut().zip(host::ranges(range.len(), share));
-        shares.for_each(|(counts, rows)| {
-            chunk.texts(column, rows, |row, text| {
-                if let Some(text) = text.filter(|_| weight_of(weights, range.start + row) > 0.0) {
-                    count(counts, text, range.start + row);
+        let share = range.len().div_ceil(self.shares.len()).max(MIN_SHARE_ROWS);
+        let shares = self.shares.par_iter_mut().zip(host::ranges(range.len(), share));
+        let is_weighted = |row: usize| weight_of(weights, range.start + row) > 0.0;
+        shares.for_each(|(Share { counts, by_number }, rows)| {
+            let mut numbers = [0; BLOCK_ROWS];
+            for start in rows.clone().step_by(BLOCK_ROWS) {
+                let rows = start..rows.end.min(start + BLOCK_ROWS);
+                if !chunk.small_numbers(column, rows.clone(), &mut numbers) {
+                    chunk.texts(column, rows, |row, text| {
+                        if let Some(text) = text.filter(|_| is_weighted(row)) {
+                            count(counts, text, range.start + row);
+                        }
+                    });
+                    continue;
                 }
-            });
+                let most = numbers[..rows.len()].iter().max().map_or(0, |&it| it as usize);
+                by_number.resize(by_number.len().max(most + 1), 0);
+                for (row, &number) in rows.zip(&numbers) {
+                    by_number[number as usize] += u64::from(is_weighted(row));
+                }
+            }
         });
     }
 
@@ -172,7 +192,13 @@ impl Seen<'_> {
         [bins, subset_categories]: [usize; 2],
         is_complete: bool,
     ) -> Result<SurveyedFeature> {
-        let merged = self.counts.into_iter().reduce(|mut all, more| {
+        let spelled = |Share { mut counts, by_number }| {
+            for (number, rows) in by_number.into_iter().enumerate().filter(|it| it.1 > 0) {
+                counts.entry(number.to_string()).or_default().0 += rows;
+            }
+            counts
+        };
+        let merged = self.shares.into_par_iter().map(spelled).reduce_with(|mut all, more| {
             more.into_iter().for_each(|(text, it)| all.entry(text).or_default().0 += it.0);
             all
         });

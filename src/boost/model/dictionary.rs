@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
+use crate::data::Chunk;
 use crate::device::tiles::saturate;
 
 /// Clones share the names and their index, which is built at the first search.
@@ -14,11 +15,17 @@ pub(crate) struct Dictionary {
     names: Arc<[String]>,
     #[serde(skip)]
     places: Arc<OnceLock<HashMap<Box<str>, u32>>>,
+    #[serde(skip)]
+    numbered: Arc<OnceLock<Vec<u32>>>,
 }
 
 impl Dictionary {
     pub fn new(names: impl IntoIterator<Item = String>) -> Self {
-        Self { names: names.into_iter().collect(), places: Arc::default() }
+        Self {
+            names: names.into_iter().collect(),
+            places: Arc::default(),
+            numbered: Arc::default(),
+        }
     }
 
     pub fn count(&self) -> u32 {
@@ -49,6 +56,21 @@ impl Dictionary {
             let whole = text.strip_suffix(".0").unwrap_or(text);
             whole.parse::<i64>().ok()?;
             self.find(whole).or_else(|| self.find(&format!("{whole}.0")))
+        })
+    }
+
+    /// The category of each small number, or [`Self::count`]; as is that of any past the end.
+    pub fn by_small_number(&self) -> &[u32] {
+        self.numbered.get_or_init(|| {
+            let mut places = Vec::new();
+            let numbers =
+                self.iter().filter_map(|it| it.trim_end_matches(".0").parse::<u32>().ok());
+            for number in numbers.filter(|&number| number < Chunk::SMALL_NUMBERS) {
+                places.resize(places.len().max(number as usize + 1), self.count());
+                places[number as usize] =
+                    self.category(&number.to_string()).unwrap_or(self.count());
+            }
+            places
         })
     }
 }
