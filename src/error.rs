@@ -143,8 +143,10 @@ impl Error {
     /// What the user can do about this error, where the message does not already say so.
     pub fn help(&self) -> Option<String> {
         match self {
-            Self::UnknownColumn { available, .. } => {
-                Some(format!("its columns are {}", crate::text::list(available)))
+            Self::UnknownColumn { name, available, .. } => {
+                let nearest = crate::text::nearest(name, available);
+                let guess = nearest.map(|it| format!("did you mean {it:?}? ")).unwrap_or_default();
+                Some(format!("{guess}its columns are {}", crate::text::list(available)))
             }
             Self::Budget { needed, .. } => {
                 Some(format!("raise the memory budget to {needed} bytes or more"))
@@ -175,7 +177,7 @@ impl Error {
     }
 
     /// For `map_err`: ties an I/O error to its file.
-    #[cfg(not(target_arch = "wasm32"))]
+    #[cfg(any(feature = "csv", not(target_arch = "wasm32")))]
     pub(crate) fn io(path: impl Into<PathBuf>) -> impl FnOnce(std::io::Error) -> Self {
         move |cause| Self::Io { path: path.into(), cause }
     }

@@ -1,7 +1,7 @@
-//! Writing a file so that a reader sees the old content or the new, never a part.
+//! Writes a file so that a reader sees the old content or the new, never a part; and reads one back.
 
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::path::Path;
 
 use crate::{Error, Result};
@@ -16,6 +16,30 @@ pub fn write_atomically(
 ) -> Result<()> {
     let path = path.as_ref();
     replace(path, write).map_err(Error::io(path))
+}
+
+/// The most that a model, a checkpoint or a saved clustering takes.
+const MAX_SAVED_BYTES: u64 = 64 << 30;
+
+/// Reads a file that starts with a JSON object. Of any other it gives only the start, which is
+/// enough to say what is wrong.
+pub(crate) fn read_saved(path: &Path) -> io::Result<Vec<u8>> {
+    let too_large = || {
+        let problem = format!("it is larger than the limit of {} GiB", MAX_SAVED_BYTES >> 30);
+        io::Error::new(io::ErrorKind::FileTooLarge, problem)
+    };
+    let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+    let len = file.metadata()?.len();
+    if len > MAX_SAVED_BYTES {
+        return Err(too_large());
+    }
+    Read::by_ref(&mut file).take(4096).read_to_end(&mut bytes)?;
+    let start = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii_start();
+    if start.starts_with(b"{") {
+        bytes.try_reserve_exact(len.try_into().unwrap_or(usize::MAX))?;
+        file.take(MAX_SAVED_BYTES).read_to_end(&mut bytes)?;
+    }
+    if bytes.len() as u64 > MAX_SAVED_BYTES { Err(too_large()) } else { Ok(bytes) }
 }
 
 fn replace(

@@ -29,6 +29,13 @@ pub fn shaders(limits: &Limits) -> Vec<Shader> {
     shaders
 }
 
+/// Makes a reader cut CSV into blocks of about this size, so that a short file has many.
+#[cfg(feature = "csv")]
+pub fn with_block_bytes(mut options: crate::ReadOptions, bytes: usize) -> crate::ReadOptions {
+    options.block_bytes = Some(bytes.max(1));
+    options
+}
+
 /// The histograms of the last level that was searched in a first tree.
 #[derive(Debug)]
 pub struct Trace {

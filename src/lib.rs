@@ -26,9 +26,9 @@
 //!
 //! | feature | adds |
 //! |---|---|
-//! | `cli` (default) | the `tilewise` command; implies `csv` and `parquet` |
-//! | `csv` | `CsvFile` and `LibsvmFile` |
-//! | `parquet` | `ParquetFile` |
+//! | `cli` (default) | the `tilewise` command; implies `files` |
+//! | `csv` | `TableFile` for CSV and LIBSVM, plain or gzipped; it works in a browser too |
+//! | `files` | Parquet, Arrow IPC, NPY and zstd as well |
 //! | `wgpu-31` | the module `wgpu_31`, to run on an application's own device |
 //! | `static-dxc` | a bundled DXC shader compiler for DX12 |
 
@@ -63,11 +63,9 @@ pub use cluster::{
     Branch, Clustering, Edge, Hdbscan, Membership, Metric, NearestNeighbors, Neighbors, Points,
     Selection, SpanningTree, Tree,
 };
-#[cfg(all(feature = "files", not(target_arch = "wasm32")))]
-pub use data::parquet::ParquetFile;
+#[cfg(feature = "csv")]
+pub use data::files::{DateOrder, DecimalMark, FileFormat, ReadOptions, TableFile};
 pub use data::{BatchSource, Batches, ColumnKind, Csr, Parts, Rows};
-#[cfg(all(feature = "csv", not(target_arch = "wasm32")))]
-pub use data::{csv::CsvFile, libsvm::LibsvmFile};
 pub use device::{
     Adapter, AdapterKind, Device, DeviceArray, DeviceBuilder, DeviceChoice, Element, Inventory,
     KernelTime, Problem,

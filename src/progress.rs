@@ -12,6 +12,8 @@ use crate::{Error, Result};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Stage {
+    /// The first reading of a text file, which finds the types of its columns. Counts stored bytes.
+    Scanning,
     /// The first pass over a table, which for training finds labels, categories and cut points.
     /// Counts rows.
     Surveying,

@@ -17,3 +17,26 @@ pub(crate) fn list(names: &[String]) -> String {
         more => format!("{} and {} more", shown.join(", "), count(more as u64)),
     }
 }
+
+/// The name that `typed` is likeliest to be a slip for, if any is near.
+pub(crate) fn nearest<'a>(typed: &str, names: &'a [String]) -> Option<&'a String> {
+    let folded = |name: &str| name.to_lowercase().chars().take(100).collect::<String>();
+    let typed = folded(typed);
+    let likeness = |name: &String| match folded(name) {
+        name if typed.len() > 2 && name.starts_with(&typed) => 0.7,
+        name => strsim::normalized_damerau_levenshtein(&typed, &name),
+    };
+    let near = names.iter().rev().map(|name| (name, likeness(name))).filter(|it| it.1 >= 0.6);
+    near.max_by(|a, b| a.1.total_cmp(&b.1)).map(|it| it.0)
+}
+
+/// The start of a cell.
+#[cfg(feature = "csv")]
+pub(crate) fn shortened(cell: &[u8]) -> String {
+    const SHOWN: usize = 40;
+    let text = String::from_utf8_lossy(&cell[..cell.len().min(4 * SHOWN + 4)]);
+    match text.char_indices().nth(SHOWN) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.into_owned(),
+    }
+}

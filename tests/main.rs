@@ -1,6 +1,7 @@
 //! All integration tests, in one binary. `harness.rs` says where each kind runs.
 
 mod boost;
+mod chromium;
 mod cli;
 mod cluster;
 mod data;
@@ -19,9 +20,13 @@ fn main() -> std::process::ExitCode {
     hash::register(&mut suite);
     cluster::register(&mut suite);
     cli::boosting::register(&mut suite);
+    cli::comfort::register(&mut suite);
+    cli::forms::register(&mut suite);
     cli::points::register(&mut suite);
     cli::register(&mut suite);
+    cli::reports::register(&mut suite);
     cli::tables::register(&mut suite);
+    cli::writers::register(&mut suite);
     faults::register(&mut suite);
     large::register(&mut suite);
     suite.run()

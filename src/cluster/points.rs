@@ -60,13 +60,13 @@ impl Points<'_> {
         let wanted: Vec<_> =
             names.into_iter().map(|name| columns.find(name.as_ref())).collect::<Result<_>>()?;
         for &column in &wanted {
-            let data_type = columns.data_type(column);
-            if arrow::kind_of(element_type(data_type)) != Some(ColumnKind::Number) {
+            let data_type = element_type(columns.data_type(column));
+            if arrow::kind_of(data_type) != Some(ColumnKind::Number) || data_type.is_temporal() {
                 let (name, table) = (columns.name(column).into(), rows.name());
                 return Err(Error::NotNumeric { table, name });
             }
         }
-        let table = Whole::read_numbers(device, rows, &wanted)?;
+        let table = Whole::read_as(device, rows, &wanted, ColumnKind::Number)?;
         let widths: Vec<_> =
             wanted.iter().map(|&column| width(&table, column)).collect::<Result<_>>()?;
         let is_single = |&column: &usize| {

@@ -5,8 +5,10 @@ use std::fmt::{Display, Write};
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::{Array, downcast_dictionary_array, downcast_integer_array};
+use arrow_buffer::i256;
 use arrow_schema::{DataType, TimeUnit};
-use num_traits::AsPrimitive;
+use chrono::{DateTime, NaiveTime};
+use num_traits::{AsPrimitive, ToPrimitive};
 
 use super::ColumnKind;
 
@@ -16,15 +18,14 @@ pub(crate) fn kind_of(data_type: &DataType) -> Option<ColumnKind> {
     match data_type {
         Utf8 | LargeUtf8 | Utf8View => Some(ColumnKind::Text),
         Dictionary(_, values) => kind_of(values).map(|_| ColumnKind::Text),
-        Null | Boolean | Date32 | Date64 | Timestamp(..) | Decimal128(..) => {
-            Some(ColumnKind::Number)
-        }
-        other => (other.is_integer() || other.is_floating()).then_some(ColumnKind::Number),
+        Interval(_) => None,
+        Null | Boolean => Some(ColumnKind::Number),
+        other => (other.is_numeric() || other.is_temporal()).then_some(ColumnKind::Number),
     }
 }
 
 /// For an array whose kind is [`ColumnKind::Number`]. Dates and timestamps become seconds since
-/// 1970, so that a model does not depend on their unit.
+/// 1970, and times and durations seconds, so that a model does not depend on their unit.
 pub(crate) fn numbers(array: &dyn Array, rows: impl Iterator<Item = usize>, out: &mut [f64]) {
     macro_rules! copy {
         ($array:expr, $convert:expr) => {{
@@ -34,27 +35,48 @@ pub(crate) fn numbers(array: &dyn Array, rows: impl Iterator<Item = usize>, out:
             }
         }};
     }
-    let seconds = |per_second: f64| move |ticks: i64| ticks as f64 / per_second;
+    macro_rules! scaled {
+        ($type:ty, $digits:expr) => {{
+            let unit = 10_f64.powi($digits.into());
+            copy!(array.as_primitive::<$type>(), |it| AsPrimitive::<f64>::as_(it) / unit)
+        }};
+    }
+    use TimeUnit::*;
     downcast_integer_array!(
         array => copy!(array, AsPrimitive::<f64>::as_),
         DataType::Float16 => copy!(array.as_primitive::<Float16Type>(), f64::from),
         DataType::Float32 => copy!(array.as_primitive::<Float32Type>(), f64::from),
         DataType::Float64 => copy!(array.as_primitive::<Float64Type>(), f64::from),
         DataType::Boolean => copy!(array.as_boolean(), f64::from),
-        DataType::Decimal128(_, scale) => {
+        DataType::Decimal32(_, scale) => scaled!(Decimal32Type, *scale),
+        DataType::Decimal64(_, scale) => scaled!(Decimal64Type, *scale),
+        DataType::Decimal128(_, scale) => scaled!(Decimal128Type, *scale),
+        DataType::Decimal256(_, scale) => {
             let unit = 10_f64.powi((*scale).into());
-            copy!(array.as_primitive::<Decimal128Type>(), |units| units as f64 / unit);
+            copy!(array.as_primitive::<Decimal256Type>(), |it: i256| it.to_f64().unwrap_or(f64::NAN) / unit);
         }
         DataType::Date32 => copy!(array.as_primitive::<Date32Type>(), |days| f64::from(days) * 86_400.0),
-        DataType::Date64 => copy!(array.as_primitive::<Date64Type>(), seconds(1e3)),
-        DataType::Timestamp(unit, _) => match unit {
-            TimeUnit::Second => copy!(array.as_primitive::<TimestampSecondType>(), seconds(1.0)),
-            TimeUnit::Millisecond => copy!(array.as_primitive::<TimestampMillisecondType>(), seconds(1e3)),
-            TimeUnit::Microsecond => copy!(array.as_primitive::<TimestampMicrosecondType>(), seconds(1e6)),
-            TimeUnit::Nanosecond => copy!(array.as_primitive::<TimestampNanosecondType>(), seconds(1e9)),
-        },
+        DataType::Date64 => scaled!(Date64Type, 3),
+        DataType::Timestamp(Second, _) => scaled!(TimestampSecondType, 0),
+        DataType::Timestamp(Millisecond, _) => scaled!(TimestampMillisecondType, 3),
+        DataType::Timestamp(Microsecond, _) => scaled!(TimestampMicrosecondType, 6),
+        DataType::Timestamp(Nanosecond, _) => copy!(array.as_primitive::<TimestampNanosecondType>(), from_nanos),
+        DataType::Time32(Second) => scaled!(Time32SecondType, 0),
+        DataType::Time32(Millisecond) => scaled!(Time32MillisecondType, 3),
+        DataType::Time64(Microsecond) => scaled!(Time64MicrosecondType, 6),
+        DataType::Time64(Nanosecond) => scaled!(Time64NanosecondType, 9),
+        DataType::Duration(Second) => scaled!(DurationSecondType, 0),
+        DataType::Duration(Millisecond) => scaled!(DurationMillisecondType, 3),
+        DataType::Duration(Microsecond) => scaled!(DurationMicrosecondType, 6),
+        DataType::Duration(Nanosecond) => scaled!(DurationNanosecondType, 9),
         _ => out.iter_mut().zip(rows).for_each(|(out, _)| *out = f64::NAN),
     );
+}
+
+/// Nanoseconds since 1970 are too many for a float, and rounding twice would set them apart from
+/// the same moment in microseconds.
+fn from_nanos(nanos: i64) -> f64 {
+    (nanos / 1000) as f64 / 1e6 + (nanos % 1000) as f64 / 1e9
 }
 
 /// For an array of any kind. `None` for a missing value.
@@ -79,7 +101,12 @@ pub(super) fn text<'s>(
         _ => {
             let mut value = [0.0];
             numbers(array, row..row + 1, &mut value);
-            spell(value[0], scratch)
+            let is_moment = matches!(array.data_type(), DataType::Date32 | DataType::Date64 | DataType::Timestamp(..));
+            match DateTime::from_timestamp_micros((value[0] * 1e6).round().as_()).filter(|_| is_moment) {
+                Some(it) if it.time() == NaiveTime::MIN => Some(write(it.date_naive(), scratch)),
+                Some(it) => Some(write(it.naive_utc(), scratch)),
+                None => spell(value[0], scratch),
+            }
         }
     )
 }

@@ -87,9 +87,11 @@ impl Columns {
 
     fn check_type(&self, column: usize, data_type: &DataType, kind: ColumnKind) -> Result<()> {
         match (arrow::kind_of(data_type), kind) {
-            (Some(_), ColumnKind::Text) | (Some(ColumnKind::Number), ColumnKind::Number) => Ok(()),
+            (Some(ColumnKind::Number), _) | (Some(_), ColumnKind::Text | ColumnKind::Spelling) => {
+                Ok(())
+            }
             (_, ColumnKind::Number) => Err(self.unreadable(column, data_type, "numbers")),
-            (_, ColumnKind::Text) => Err(self.unreadable(column, data_type, "categories")),
+            _ => Err(self.unreadable(column, data_type, "categories")),
         }
     }
 

@@ -3,16 +3,13 @@
 pub(crate) mod arrow;
 mod chunk;
 mod columns;
-#[cfg(all(feature = "csv", not(target_arch = "wasm32")))]
-pub(crate) mod csv;
-#[cfg(all(feature = "csv", not(target_arch = "wasm32")))]
-pub(crate) mod libsvm;
+#[cfg(feature = "csv")]
+pub(crate) mod files;
 mod matrix;
-#[cfg(all(feature = "files", not(target_arch = "wasm32")))]
-pub(crate) mod parquet;
 mod parts;
 mod sparse;
 mod whole;
+pub(crate) mod words;
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -47,6 +44,9 @@ pub enum ColumnKind {
     Number,
     /// As names: categories or classes.
     Text,
+    /// As names, of which the job knows some already. A source that takes words such as `NA` for
+    /// missing values should keep them, since they may be among those.
+    Spelling,
 }
 
 /// The batches of one reading of a [`BatchSource`].
@@ -112,12 +112,12 @@ pub trait BatchSource: Sync {
     fn locate(&self, row: u64) -> String {
         format!("{}, {}", self.name(), row_number(row))
     }
-}
 
-/// Whether `text`, standing among numbers, means that one is missing.
-pub(crate) fn is_missing_marker(text: &str) -> bool {
-    let markers = ["", "NA", "N/A", "#N/A", "<NA>", "null", "None", "?", "\\N"];
-    markers.iter().any(|marker| text.eq_ignore_ascii_case(marker))
+    /// What it guessed where a person might have meant something else, for showing to that person.
+    /// There may be more once a job has read it.
+    fn notes(&self) -> Vec<String> {
+        Vec::new()
+    }
 }
 
 fn row_number(row: u64) -> String {
@@ -130,7 +130,7 @@ fn row_number(row: u64) -> String {
 ///   and the columns are called `x0`, `x1` and so on;
 /// - a reference to a [`Csr`];
 /// - a reference to a `RecordBatch`, or to a slice or `Vec` of them;
-/// - a reference to a [`BatchSource`].
+/// - a reference to a `TableFile` or a [`BatchSource`].
 #[derive(Clone, Copy)]
 pub struct Rows<'a>(Source<'a>);
 

@@ -97,6 +97,10 @@ impl BatchSource for Parts {
         self.parts.iter().any(|part| part.has_missing_for_absent())
     }
 
+    fn notes(&self) -> Vec<String> {
+        self.parts.iter().flat_map(|part| part.notes()).collect()
+    }
+
     fn locate(&self, mut row: u64) -> String {
         for part in &self.parts {
             match row.checked_sub(part.rows()) {

@@ -22,8 +22,7 @@ pub(crate) struct Whole {
 impl Whole {
     /// Reads the columns `wanted`. Arrow arrays that are in memory already are not copied.
     pub fn read(device: &Device, rows: Rows<'_>, wanted: &[usize]) -> Result<Self> {
-        let mask: Vec<_> =
-            (0..rows.columns().len()).map(|column| wanted.contains(&column)).collect();
+        let mask = mask(rows, wanted);
         let matrix = |column: &dyn Fn(usize) -> ArrayRef| -> Batches<'_> {
             let batch = RecordBatch::try_from_iter(
                 (0..mask.len()).map(|at| (format!("x{at}"), column(at))),
@@ -42,14 +41,18 @@ impl Whole {
         Self::collect(device, rows, &mask, batches)
     }
 
-    /// The same, but a source that parses text gives numbers. Its error tells which cell is none.
-    pub fn read_numbers(device: &Device, rows: Rows<'_>, wanted: &[usize]) -> Result<Self> {
+    /// The same, but a source that parses text gives `kind`. Its error tells which cell is no number.
+    pub fn read_as(
+        device: &Device,
+        rows: Rows<'_>,
+        wanted: &[usize],
+        kind: ColumnKind,
+    ) -> Result<Self> {
         let (Source::Stream(source), true) = (rows.0, rows.parses_text()) else {
             return Self::read(device, rows, wanted);
         };
-        let mask: Vec<_> = (0..rows.columns().len()).map(|at| wanted.contains(&at)).collect();
-        let kinds: Vec<_> =
-            mask.iter().map(|wanted| wanted.then_some(ColumnKind::Number)).collect();
+        let mask = mask(rows, wanted);
+        let kinds: Vec<_> = mask.iter().map(|wanted| wanted.then_some(kind)).collect();
         Self::collect(device, rows, &mask, source.batches(&kinds)?)
     }
 
@@ -98,6 +101,11 @@ impl Whole {
         &self.arrays[column]
     }
 
+    /// `arrays` must be cut at the same rows as those that it has.
+    pub fn replace(&mut self, column: usize, arrays: Vec<ArrayRef>) {
+        self.arrays[column] = arrays;
+    }
+
     pub fn data_type(&self, column: usize) -> &DataType {
         self.arrays[column][0].data_type()
     }
@@ -110,6 +118,12 @@ impl Whole {
     pub fn describe(&self, column: usize) -> String {
         format!("the column {:?} of {}", self.columns.name(column), self.name)
     }
+}
+
+fn mask(rows: Rows<'_>, wanted: &[usize]) -> Vec<bool> {
+    let mut mask = vec![false; rows.columns().len()];
+    wanted.iter().for_each(|&column| mask[column] = true);
+    mask
 }
 
 /// Rows that are picked from several dictionaries may have more values than narrow indices number.

@@ -5,7 +5,7 @@
 use std::path::PathBuf;
 
 use serde::Deserialize;
-use tilewise::{Booster, CsvFile, Dataset, Objective};
+use tilewise::{Booster, Dataset, Objective, TableFile};
 
 use crate::harness::{Setup, Suite};
 
@@ -54,7 +54,7 @@ impl Reference {
     }
 
     fn load(&self) -> (Objective, Dataset) {
-        let file = CsvFile::open(self.path("train")).unwrap();
+        let file = TableFile::open(self.path("train")).unwrap();
         let data = Dataset::builder(&file).target(&self.target).categorical(&self.categorical);
         (self.objective.parse().unwrap(), data.text(&self.text).bins(256).build().unwrap())
     }
@@ -64,7 +64,7 @@ impl Reference {
         let booster = Booster::new(objective).rounds(200).depth(6).learning_rate(0.1).l2(1.0);
         let model = booster.fit(setup.device(), &data).unwrap();
         let predictions =
-            model.predict(setup.device(), &CsvFile::open(self.path("test")).unwrap()).unwrap();
+            model.predict(setup.device(), &TableFile::open(self.path("test")).unwrap()).unwrap();
 
         let unzipped =
             flate2::read::GzDecoder::new(std::fs::File::open(self.path("test")).unwrap());

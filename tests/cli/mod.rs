@@ -1,8 +1,13 @@
 //! The command, run as a user would.
 
 pub mod boosting;
+pub mod comfort;
+pub mod forms;
 pub mod points;
+pub mod reports;
+mod sales;
 pub mod tables;
+pub mod writers;
 
 use std::fs;
 use std::process::{Command, Stdio};

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 use tilewise::ndarray::Array2;
-use tilewise::{BatchSource, CsvFile, Device, Hdbscan, Points};
+use tilewise::{Device, Hdbscan, Points, TableFile};
 
 use crate::harness::{Setup, Suite};
 
@@ -37,7 +37,8 @@ pub fn register(suite: &mut Suite) {
 
 /// One column, or all.
 fn read(device: &Device, file: &str, column: Option<String>) -> Array2<f32> {
-    let file = CsvFile::open(folder().unwrap().join(format!("clustering/{file}.csv.gz"))).unwrap();
+    let file =
+        TableFile::open(folder().unwrap().join(format!("clustering/{file}.csv.gz"))).unwrap();
     let names = column.map_or_else(
         || file.schema().fields().iter().map(|it| it.name().clone()).collect(),
         |it| vec![it],

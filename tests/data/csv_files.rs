@@ -1,14 +1,13 @@
 //! CSV files as input.
 
-use std::io::Write;
-
-use tilewise::{Booster, CsvFile, Dataset, Model, Objective};
+use tilewise::{Booster, Dataset, Model, Objective, TableFile};
 
 use crate::harness::{Setup, assert_says, tests};
 
 tests! {
     plain: [
-        the_usual_dialects_give_the_same_model,
+        a_type_holds_for_the_whole_file,
+        dates_are_ordered_numbers,
         faults_name_their_line,
         text_keeps_its_spelling,
         at_prediction_the_types_are_the_models,
@@ -20,11 +19,11 @@ const CLEAN: &str =
 
 fn with_file<T>(
     bytes: impl AsRef<[u8]>,
-    read: impl FnOnce(&CsvFile) -> tilewise::Result<T>,
+    read: impl FnOnce(&TableFile) -> tilewise::Result<T>,
 ) -> tilewise::Result<T> {
     let file = tempfile::Builder::new().suffix("sales.csv").tempfile().unwrap();
     std::fs::write(&file, bytes).unwrap();
-    read(&CsvFile::open(&file)?)
+    read(&TableFile::open(&file)?)
 }
 
 fn train(bytes: impl AsRef<[u8]>) -> tilewise::Result<Model> {
@@ -34,37 +33,6 @@ fn train(bytes: impl AsRef<[u8]>) -> tilewise::Result<Model> {
         .learning_rate(1.0)
         .l2(0.0)
         .fit(Setup::Native.device(), &data)
-}
-
-fn the_usual_dialects_give_the_same_model() {
-    let mut gzipped = flate2::write::GzEncoder::new(Vec::new(), Default::default());
-    gzipped.write_all(CLEAN.as_bytes()).unwrap();
-    let utf16 = format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let edits = [
-        (",", ";"),
-        (",", "\t"),
-        (",", "|"),
-        (",", " , "),
-        ("\n", "\r\n"),
-        ("\n", "\r"),
-        ("\n", "\n\n"),
-        ("\n", "\n  \n"),
-        ("60\n", "\"60\""),
-        ("\n", ",\n"),
-        ("size", "\u{feff}size"),
-        ("Oslo", "\"Oslo\""),
-        ("\n,Lima", "\nNA,Lima"),
-        ("\n,Lima", "\nnan,Lima"),
-        ("1.5", "15e-1"),
-    ];
-    let forms = edits.into_iter().map(|(from, to)| CLEAN.replace(from, to).into_bytes());
-    for form in forms.chain([gzipped.finish().unwrap(), utf16]) {
-        assert!(
-            train(&form).unwrap() == train(CLEAN).unwrap(),
-            "{:?}",
-            String::from_utf8_lossy(&form)
-        );
-    }
 }
 
 fn faults_name_their_line() {
@@ -82,10 +50,6 @@ fn faults_name_their_line() {
             CLEAN.replace("\n5,", "\nfive,"),
             "line 6: \"five\" in the column \"size\" is not a number",
         ),
-        (
-            CLEAN.replace(',', ";").replace('.', ","),
-            "line 2: \"1,5\" in the column \"size\" is not a number; write",
-        ),
         (CLEAN.replace("4,,40", "4,40"), "line 5: this line has 2 field"),
         (CLEAN.replace("35", "\"35"), "line 4: a quote opens here and is never closed"),
         ("price\n1\n\n2\n".into(), "line 3: a blank line"),
@@ -94,7 +58,25 @@ fn faults_name_their_line() {
     ] {
         assert_says(train(text).unwrap_err(), &["sales.csv", message]);
     }
-    assert_says(train(b"city,price\nOslo,1\nK\xf6ln,2\n").unwrap_err(), &["line 3", "UTF-8"]);
+}
+
+/// The odd cell comes megabytes after the start.
+fn a_type_holds_for_the_whole_file() {
+    let with_last =
+        |cell: &str| format!("size,price\n{}{cell},2\n", "1000,1.5\n".repeat(1_000_000));
+    assert_says(train(with_last("big")).unwrap_err(), &["line 1,000,002", "\"big\""]);
+    for (cell, data_type) in [("7", "Int64"), ("7.5", "Float64"), ("007", "LargeUtf8")] {
+        let first = with_file(with_last(cell), |file| file.exact_batches(&[true])?.next().unwrap());
+        assert_eq!(first.unwrap().column(0).data_type().to_string(), data_type);
+    }
+}
+
+fn dates_are_ordered_numbers() {
+    let model =
+        train("day,price\n30/12/2024,10\n31/12/2024,10\n01/02/2025,50\n02/02/2025,50\n").unwrap();
+    let unseen = "day\n1999-01-01 10:00\n2030-01-01 00:00\n";
+    let found = with_file(unseen, |file| model.predict(Setup::Native.device(), file));
+    assert_eq!(found.unwrap().column(0).to_vec(), [10.0, 50.0]);
 }
 
 fn text_keeps_its_spelling() {
@@ -103,7 +85,7 @@ fn text_keeps_its_spelling() {
         with_file(text, |file| Dataset::builder(file).target("price").categorical(["zip"]).build())
             .unwrap();
     assert_eq!(data.features()[0].categories().unwrap(), ["NA", "NO"]);
-    assert_eq!(data.features()[1].categories().unwrap(), ["007", "7", "NA"]);
+    assert_eq!(data.features()[1].categories().unwrap(), ["007", "7"]);
 }
 
 fn at_prediction_the_types_are_the_models() {

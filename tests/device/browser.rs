@@ -1,15 +1,14 @@
 //! Chromium compiles every baseline shader, since it is stricter than naga.
-//!
-//! `TILEWISE_CHROMIUM` names the program.
 
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::sync::mpsc;
 use std::time::Duration;
 
 use tilewise::internals::{Limits, shaders};
 
+use crate::chromium;
 use crate::harness::Suite;
 
 /// Reports one line for each shader on the console, which Chromium copies to standard error.
@@ -36,39 +35,29 @@ const BARRIER_IN_A_BRANCH: &str = "@compute @workgroup_size(2)
 fn main(@builtin(local_invocation_index) thread: u32) { if thread == 0u { workgroupBarrier(); } }";
 
 pub fn register(suite: &mut Suite) {
-    let program = std::env::var("TILEWISE_CHROMIUM").ok();
-    let ignored = program.is_none().then_some("TILEWISE_CHROMIUM is not set");
-    suite.add("device::browser::chromium_compiles_every_baseline_shader", ignored, || {
-        let mut sources: BTreeMap<_, _> =
-            shaders(&Limits::BASELINE).iter().map(|it| (it.name(), it.wgsl())).collect();
-        let expected: Vec<_> = sources.keys().map(|name| format!("{name}: ok")).collect();
-        sources.insert("~control", BARRIER_IN_A_BRANCH.into());
-        let mut reports = run_page(
-            &program.unwrap(),
-            &PAGE.replace("SHADERS", &serde_json::to_string(&sources).unwrap()),
-        );
-        let control = reports.pop().unwrap();
-        assert!(control.starts_with("~control") && control.contains("uniform"), "{control}");
-        assert_eq!(reports, expected);
-    });
+    suite.add(
+        "device::browser::chromium_compiles_every_baseline_shader",
+        chromium::absence(),
+        || {
+            let mut sources: BTreeMap<_, _> =
+                shaders(&Limits::BASELINE).iter().map(|it| (it.name(), it.wgsl())).collect();
+            let expected: Vec<_> = sources.keys().map(|name| format!("{name}: ok")).collect();
+            sources.insert("~control", BARRIER_IN_A_BRANCH.into());
+            let mut reports =
+                run_page(&PAGE.replace("SHADERS", &serde_json::to_string(&sources).unwrap()));
+            let control = reports.pop().unwrap();
+            assert!(control.starts_with("~control") && control.contains("uniform"), "{control}");
+            assert_eq!(reports, expected);
+        },
+    );
 }
 
-fn run_page(program: &str, page: &str) -> Vec<String> {
+fn run_page(page: &str) -> Vec<String> {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("shaders.html");
     std::fs::write(&path, page).unwrap();
-    let mut chromium = Command::new(program)
-        .args(["--headless", "--enable-unsafe-webgpu", "--enable-logging=stderr", "--no-first-run"])
-        .args([
-            "--disable-quic",
-            "--disable-background-networking",
-            "--disable-component-update",
-            "--disable-sync",
-        ])
-        // Chromium's sandbox does not start for root.
-        .args(is_owned_by_root(&path).then_some("--no-sandbox"))
-        .arg(format!("--user-data-dir={}", folder.path().join("profile").display()))
-        .arg(format!("file://{}", path.display()))
+    let mut chromium = chromium::showing(&path)
+        .arg("--enable-unsafe-webgpu")
         .stdout(Stdio::null())
         .stderr(Stdio::piped())
         .spawn()
@@ -84,11 +73,4 @@ fn run_page(program: &str, page: &str) -> Vec<String> {
     chromium.kill().unwrap();
     chromium.wait().unwrap();
     reports.expect("Chromium reports on every shader")
-}
-
-fn is_owned_by_root(_file: &std::path::Path) -> bool {
-    #[cfg(unix)]
-    return std::os::unix::fs::MetadataExt::uid(&_file.metadata().unwrap()) == 0;
-    #[cfg(not(unix))]
-    false
 }

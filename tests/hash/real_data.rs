@@ -10,7 +10,7 @@ use tilewise::arrow_array::RecordBatch;
 use tilewise::arrow_array::cast::AsArray;
 use tilewise::arrow_array::types::Float64Type;
 use tilewise::arrow_schema::DataType;
-use tilewise::{Aggregate, Device, GroupBy, Join, JoinKind, ParquetFile};
+use tilewise::{Aggregate, Device, GroupBy, Join, JoinKind, TableFile};
 
 use crate::harness::{Setup, Suite};
 
@@ -58,7 +58,7 @@ pub fn register(suite: &mut Suite) {
 /// The result, and for each of the query's column names ours. The first is the weight.
 fn run(device: &Device, query: &Query) -> (Vec<RecordBatch>, Vec<(String, String)>) {
     let open = |name: &str| {
-        ParquetFile::open(folder().unwrap().join(format!("tables/{name}.parquet"))).unwrap()
+        TableFile::open(folder().unwrap().join(format!("tables/{name}.parquet"))).unwrap()
     };
     let (table, value) = (open(&query.table), &query.value);
     let kind = match query.kind.as_str() {

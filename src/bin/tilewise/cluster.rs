@@ -13,12 +13,12 @@ use tilewise::{Clustering, Hdbscan, Selection};
 use crate::console::Console;
 use crate::output::Output;
 use crate::points::Coordinates;
-use crate::tables::has_extension;
-use crate::{Common, WrongCall, check_output, plot};
+use crate::tables::{Reading, has_extension};
+use crate::{Common, WrongCall, check_distinct, check_output, plot, report};
 
 #[derive(Args)]
 pub struct Cluster {
-    /// A CSV, Parquet or NPY file with a point in each row
+    /// A table with a point in each row
     data: PathBuf,
     /// The fewest rows in a cluster
     #[arg(long, value_name = "N", default_value_t = 5)]
@@ -57,6 +57,11 @@ pub struct Cluster {
     /// Also save the clustering, for the library to load
     #[arg(long, value_name = "FILE")]
     save: Option<PathBuf>,
+    /// Also write a page with the scatter, the condensed tree and the sizes
+    #[arg(long, value_name = "PAGE.html")]
+    report: Option<PathBuf>,
+    #[command(flatten)]
+    reading: Reading,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -74,21 +79,13 @@ impl Cluster {
         self.plot
             .iter()
             .chain(&self.save)
+            .chain(&self.report)
             .try_for_each(|path| check_output(path, &[&self.data]))?;
         if let Some(path) = self.plot.as_ref().filter(|path| !has_extension(path, "png")) {
             bail!(WrongCall(format!("the picture is a PNG, which {} is not", path.display())));
         }
-        let paths = [&self.mst, &self.plot, &self.save]
-            .map(Option::as_deref)
-            .into_iter()
-            .chain([self.output.path()]);
-        let paths: Vec<_> = paths.flatten().map(std::path::absolute).collect::<Result<_, _>>()?;
-        match (1..paths.len()).find(|&at| paths[..at].contains(&paths[at])) {
-            Some(at) => {
-                bail!(WrongCall(format!("{} is named for two outputs", paths[at].display())))
-            }
-            None => Ok(()),
-        }
+        let others = [&self.mst, &self.plot, &self.save, &self.report].map(Option::as_deref);
+        check_distinct(others.into_iter().chain([self.output.path()]).flatten())
     }
 
     fn settings(&self) -> Hdbscan {
@@ -107,16 +104,16 @@ impl Cluster {
 
     pub fn run(&self, common: &Common, console: &Console) -> anyhow::Result<()> {
         self.check_outputs(common)?;
-        self.coordinates.check(&[&self.data])?;
         let device = common.open_device()?;
         console.announce(&device);
         let watched = device.with_progress(console.watcher(""));
-        let input = self.coordinates.read(&watched, &self.data, self.weight.as_deref(), None)?;
+        let file = self.reading.open(&self.data, console)?;
+        let input = self.coordinates.read(&watched, &file, self.weight.as_deref())?;
         let clustering = match &input.weights {
             None => self.settings().fit(&watched, &input.points)?,
             Some(weights) => self.settings().fit_weighted(&watched, &input.points, weights)?,
         };
-        console.clear_bar();
+        console.end_step();
         let count = |label| clustering.labels().iter().filter(|&&it| it == label).count() as u64;
         for (label, what) in
             [(Clustering::MISSING, "a missing"), (Clustering::INFINITE, "an infinite")]
@@ -130,7 +127,7 @@ impl Cluster {
         }
 
         if let Some(path) = &self.mst {
-            write_edges(common, &clustering, path)?;
+            write_edges(console, &clustering, path)?;
         }
         if let Some(path) = &self.plot {
             let _writing = crate::interrupt::defer();
@@ -139,6 +136,9 @@ impl Cluster {
         if let Some(path) = &self.save {
             let _writing = crate::interrupt::defer();
             clustering.save(path)?;
+        }
+        if let Some(path) = &self.report {
+            report::clustering::write(path, &file.name(), &input, &clustering)?;
         }
         let scores = |values: &[f32]| {
             Arc::new(Float32Array::from_iter(
@@ -150,7 +150,7 @@ impl Cluster {
             ("probability", scores(clustering.probabilities())),
             ("outlier_score", scores(clustering.outlier_scores())),
         ];
-        self.output.write_columns(common, columns)?;
+        self.output.write_columns(console, columns)?;
         let (rows, clusters, noise) =
             (input.points.rows() as u64, clustering.clusters() as u64, count(Clustering::NOISE));
         let summary = format!(
@@ -164,7 +164,7 @@ impl Cluster {
     }
 }
 
-fn write_edges(common: &Common, clustering: &Clustering, path: &Path) -> anyhow::Result<()> {
+fn write_edges(console: &Console, clustering: &Clustering, path: &Path) -> anyhow::Result<()> {
     let tree = clustering.tree();
     let edges = tree.edges().iter();
     let columns: [(_, ArrayRef); 3] = [
@@ -172,5 +172,5 @@ fn write_edges(common: &Common, clustering: &Clustering, path: &Path) -> anyhow:
         ("to", Arc::new(UInt64Array::from_iter_values(edges.clone().map(|edge| edge.to)))),
         ("weight", Arc::new(Float64Array::from_iter_values(edges.map(|edge| edge.weight)))),
     ];
-    Output::to(path).write_columns(common, columns)
+    Output::to(path).write_columns(console, columns)
 }

@@ -1,37 +1,62 @@
 //! All that the command says beside its results: progress, notes, the summary and errors.
 
+use std::collections::HashSet;
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::ops::ControlFlow;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
-use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use serde_json::{Value, json};
-use tilewise::{Device, Progress, Stage};
+use tilewise::{Device, Progress, Stage, TableFile};
 
 use crate::interrupt;
+use crate::meter::{Meter, Step};
+
+/// The most notes that are told about a table at a time.
+const TABLE_NOTES: usize = 12;
 
 #[derive(Clone)]
 pub struct Console {
     quiet: bool,
     json: bool,
     started: Instant,
-    /// It draws only on a terminal.
-    bar: ProgressBar,
-    last: Arc<Mutex<Option<Progress>>>,
+    meter: Arc<Mutex<Meter>>,
+    listening: Arc<Mutex<Listening>>,
+}
+
+#[derive(Default)]
+struct Listening {
+    /// Those that may have more to say once a job has read them.
+    tables: Vec<Arc<TableFile>>,
+    told: HashSet<String>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Console {
     pub fn new(quiet: bool, json: bool) -> Self {
-        let target =
-            if quiet { ProgressDrawTarget::hidden() } else { ProgressDrawTarget::stderr() };
-        let style = ProgressStyle::with_template(
-            "{prefix:>10} [{bar:30}] {human_pos}/{human_len} {msg}  {eta} left",
-        );
-        let style = style.expect("the template is valid").progress_chars("=> ");
-        let bar = ProgressBar::with_draw_target(None, target).with_style(style);
-        Self { quiet, json, started: Instant::now(), bar, last: Arc::default() }
+        let meter = Arc::new(Mutex::new(Meter::new(quiet)));
+        Self { quiet, json, started: Instant::now(), meter, listening: Arc::default() }
+    }
+
+    /// Tells a table's notes now, and any further ones at the next [`Self::end_step`].
+    pub fn listen_to(&self, table: &Arc<TableFile>) {
+        if !self.quiet {
+            self.tell_notes(table);
+            lock(&self.listening).tables.push(table.clone());
+        }
+    }
+
+    fn tell_notes(&self, table: &TableFile) {
+        let mut notes = table.notes();
+        notes.retain(|note| lock(&self.listening).told.insert(note.clone()));
+        notes.iter().take(TABLE_NOTES).for_each(|note| self.note(format_args!("note: {note}")));
+        if let more @ 1.. = notes.len().saturating_sub(TABLE_NOTES) {
+            self.note(format_args!("note: {more} more like these are left out"));
+        }
     }
 
     pub fn note(&self, text: impl Display) {
@@ -53,9 +78,10 @@ impl Console {
         &self,
         loss_name: &str,
     ) -> impl Fn(&Progress) -> ControlFlow<()> + Send + Sync + use<> {
-        let (Self { bar, last, .. }, loss_name) = (self.clone(), loss_name.to_owned());
+        let (meter, loss_name) = (self.meter.clone(), loss_name.to_owned());
         move |progress| {
             let (verb, unit) = match progress.stage {
+                Stage::Scanning => ("scanning", "bytes"),
                 Stage::Surveying => ("reading", "rows"),
                 Stage::Binning => ("binning", "rows"),
                 Stage::Training => ("training", "rounds"),
@@ -64,19 +90,9 @@ impl Console {
                 Stage::Spanning => ("spanning", "edges"),
                 _ => ("predicting", "rows"),
             };
-            let previous = last.lock().ok().and_then(|mut last| last.replace(*progress));
-            bar.update(|state| {
-                state.set_len(progress.total);
-                state.set_pos(progress.done);
-            });
-            if previous.is_none_or(|previous| previous.stage != progress.stage) {
-                bar.set_prefix(verb);
-                bar.reset_eta();
-            }
-            bar.set_message(match progress.loss {
-                Some(loss) => format!("{unit}  {loss_name} {}", significant(loss)),
-                None => unit.into(),
-            });
+            let loss = progress.loss.map(|loss| format!(", {loss_name} {}", significant(loss)));
+            let counts = [progress.done, progress.total];
+            lock(&meter).show(Step { verb, unit }, counts, &loss.unwrap_or_default());
             if interrupt::has_come() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         }
     }
@@ -95,7 +111,7 @@ impl Console {
 
     /// The same for a job that opens no device.
     pub fn finish_on_host(&self, summary: impl Display, mut fields: Value) -> io::Result<()> {
-        self.clear_bar();
+        self.end_step();
         let seconds = self.started.elapsed().as_secs_f64();
         if !self.json {
             self.note(format_args!("{summary} in {seconds:.2} s"));
@@ -108,12 +124,20 @@ impl Console {
         writeln!(io::stdout(), "{fields}")
     }
 
-    pub fn clear_bar(&self) {
-        self.bar.finish_and_clear();
+    /// For a step of the command's own. Takes the units that are done, and all.
+    pub fn show(&self, step: Step, counts: [u64; 2]) {
+        lock(&self.meter).show(step, counts, "");
+    }
+
+    /// Clears the bar, and tells what has come up in reading the tables.
+    pub fn end_step(&self) {
+        lock(&self.meter).clear();
+        let tables = std::mem::take(&mut lock(&self.listening).tables);
+        tables.iter().for_each(|table| self.tell_notes(table));
     }
 
     pub fn error(&self, message: &str, help: Option<String>) {
-        self.clear_bar();
+        self.end_step();
         self.say(format_args!("error: {message}"));
         if let Some(help) = help {
             self.say(format_args!("  help: {help}"));
@@ -122,8 +146,7 @@ impl Console {
 
     fn say(&self, text: impl Display) {
         // If standard error is closed there is nobody to tell.
-        let write = || _ = writeln!(io::stderr(), "{text}");
-        if self.bar.length().is_some() { self.bar.suspend(write) } else { write() }
+        lock(&self.meter).suspend(|| _ = writeln!(io::stderr(), "{text}"));
     }
 }
 

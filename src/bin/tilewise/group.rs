@@ -10,11 +10,11 @@ use tilewise::{Aggregate, BatchSource, GroupBy};
 use crate::Common;
 use crate::console::Console;
 use crate::output::Output;
-use crate::tables::{self, column_names};
+use crate::tables::{Reading, column_name, column_names, find_column};
 
 #[derive(Args)]
 pub struct Group {
-    /// A CSV or Parquet file
+    /// A table
     data: PathBuf,
     /// The key columns
     #[arg(long, value_name = "A,B", required = true)]
@@ -28,37 +28,43 @@ pub struct Group {
     unordered: bool,
     #[command(flatten)]
     output: Output,
+    #[command(flatten)]
+    reading: Reading,
 }
 
 impl Group {
     pub fn run(&self, common: &Common, console: &Console) -> anyhow::Result<()> {
         self.output.check(common, &[&self.data])?;
-        let (device, file) = (common.open_device()?, tables::open(&self.data)?);
-        let mut group_by = GroupBy::new(column_names(&self.by, &*file));
-        for aggregate in self.agg.iter().flat_map(|argument| split(argument, &*file)) {
+        let device = common.open_device()?;
+        let file: &dyn BatchSource = &**self.reading.open(&self.data, console)?;
+        let mut group_by = GroupBy::new(column_names(&self.by, file));
+        for aggregate in self.agg.iter().flat_map(|argument| split(argument, file)) {
             group_by = group_by.aggregate(aggregate.parse::<Aggregate>()?);
         }
         if self.unordered {
             group_by = group_by.unordered();
         }
         console.announce(&device);
-        let batches = group_by.run(&device.with_progress(console.watcher("")), &*file)?;
-        console.clear_bar();
+        let batches = group_by.run(&device.with_progress(console.watcher("")), file)?;
         let (rows, groups) = (file.rows(), batches.iter().map(|it| it.num_rows() as u64).sum());
-        self.output.write(common, batches[0].schema(), batches.into_iter().map(Ok))?;
+        self.output.write_batches(console, batches)?;
         let summary = format!("grouped {} rows into {}", HumanCount(rows), HumanCount(groups));
         Ok(console.finish(&device, summary, json!({"input_rows": rows, "rows": groups}))?)
     }
 }
 
 /// Splits an argument at its commas, unless it is one aggregate of a column whose name has some.
-fn split<'a>(argument: &'a str, file: &dyn BatchSource) -> Vec<&'a str> {
-    match argument.split_once(':') {
-        Some((function, column))
-            if !function.contains(',') && file.schema().field_with_name(column).is_ok() =>
-        {
-            vec![argument]
-        }
-        _ => argument.split(',').map(str::trim).collect(),
+/// Each column gets the name that it has in the file.
+fn split(argument: &str, file: &dyn BatchSource) -> Vec<String> {
+    let is_one = |(function, column): (&str, &str)| {
+        !function.contains(',') && find_column(column, file).is_some()
+    };
+    let named = |aggregate: &str| match aggregate.split_once(':') {
+        Some((function, column)) => format!("{function}:{}", column_name(column, file)),
+        None => aggregate.into(),
+    };
+    match argument.split_once(':').is_some_and(is_one) {
+        true => vec![named(argument)],
+        false => argument.split(',').map(str::trim).map(named).collect(),
     }
 }

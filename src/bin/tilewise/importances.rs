@@ -36,7 +36,7 @@ impl Importances {
         let sums =
             [("gain", column(&gains)), ("splits", column(&splits)), ("cover", column(&covers))];
         self.output.write_columns(
-            common,
+            console,
             [("feature", Arc::new(names) as ArrayRef)].into_iter().chain(sums),
         )?;
         Ok(console.finish_on_host(

@@ -1,23 +1,24 @@
 //! `tilewise join`
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 use indicatif::HumanCount;
 use serde_json::json;
-use tilewise::JoinKind;
+use tilewise::{BatchSource, JoinKind};
 
 use crate::Common;
 use crate::console::Console;
 use crate::output::Output;
-use crate::tables::{self, column_names};
+use crate::tables::{Reading, column_names};
 
 /// The result is written this many rows at a time.
 const BATCH_ROWS: u64 = 1 << 17;
 
 #[derive(Args)]
 pub struct Join {
-    /// A CSV or Parquet file
+    /// A table
     left: PathBuf,
     /// Another, best the smaller of the two
     right: PathBuf,
@@ -32,6 +33,8 @@ pub struct Join {
     how: How,
     #[command(flatten)]
     output: Output,
+    #[command(flatten)]
+    reading: Reading,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -54,8 +57,14 @@ impl Join {
     pub fn run(&self, common: &Common, console: &Console) -> anyhow::Result<()> {
         self.output.check(common, &[&self.left, &self.right])?;
         let device = common.open_device()?;
-        let (left, right) = (tables::open(&self.left)?, tables::open(&self.right)?);
-        let mut join = tilewise::Join::on(column_names(&self.on, &*left)).kind(match self.how {
+        let left: &dyn BatchSource = &**self.reading.open(&self.left, console)?;
+        let right: &dyn BatchSource = &**self.reading.open(&self.right, console)?;
+        let mut keys = column_names(&self.on, left);
+        let mut seen = HashSet::new();
+        keys.retain(|key| seen.insert(key.clone()));
+        let right_keys =
+            column_names(if self.right_on.is_empty() { &keys } else { &self.right_on }, right);
+        let join = tilewise::Join::on(keys).kind(match self.how {
             How::Inner => JoinKind::Inner,
             How::Left => JoinKind::Left,
             How::Right => JoinKind::Right,
@@ -63,15 +72,16 @@ impl Join {
             How::Semi => JoinKind::Semi,
             How::Anti => JoinKind::Anti,
         });
-        if !self.right_on.is_empty() {
-            join = join.right_on(column_names(&self.right_on, &*right));
-        }
         console.announce(&device);
-        let joined = join.run(&device.with_progress(console.watcher("")), &*left, &*right)?;
-        console.clear_bar();
+        let joined = join.right_on(right_keys).run(
+            &device.with_progress(console.watcher("")),
+            left,
+            right,
+        )?;
+        console.end_step();
         // A join can be far larger than anyone meant, so its size comes before the wait.
         console.note(format_args!("writing {} rows", HumanCount(joined.len())));
-        self.output.write(common, joined.schema(), joined.batches(BATCH_ROWS))?;
+        self.output.write(console, joined.schema(), joined.len(), joined.batches(BATCH_ROWS))?;
         let (left, right) = (left.rows(), right.rows());
         let summary = format!("joined {} and {} rows", HumanCount(left), HumanCount(right));
         let fields = json!({"left_rows": left, "right_rows": right, "rows": joined.len()});

@@ -4,32 +4,36 @@ mod cluster;
 mod console;
 mod devices;
 mod distinct;
+mod examples;
 mod export;
 mod group;
 mod importances;
 mod interrupt;
 mod join;
+mod meter;
 mod neighbors;
 mod output;
 mod plot;
 mod points;
 mod predict;
+mod report;
 mod tables;
 mod train;
 
+use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Mutex;
 
 use anyhow::bail;
-use clap::{Args, Parser, Subcommand};
-use tilewise::{Device, DeviceChoice, Error};
+use clap::{Args, CommandFactory, Parser, Subcommand};
+use tilewise::{Device, DeviceChoice, Error, TableFile};
 
 use console::Console;
 
 /// Gradient boosting, group-by, join and clustering on any GPU, inside a memory budget.
 #[derive(Parser)]
-#[command(version, after_help = EXAMPLES)]
+#[command(version, after_help = examples::ALL)]
 struct Call {
     #[command(subcommand)]
     command: Command,
@@ -37,38 +41,44 @@ struct Call {
     common: Common,
 }
 
-const EXAMPLES: &str = "\
-Examples:
-  tilewise devices
-  tilewise train sales.csv --target price --model model.json --rounds 500 --depth 8
-  tilewise predict model.json new.csv --output predictions.csv
-  tilewise export model.json --format xgboost --output xgboost.json
-  tilewise group sales.csv --by shop,month --agg count,sum:price
-  tilewise join sales.parquet shops.csv --on shop --how left --output joined.parquet
-  tilewise cluster points.npy --min-cluster-size 50 --plot clusters.png";
-
 #[derive(Subcommand)]
 enum Command {
     /// List the GPUs, and say why one that is present cannot be used
+    #[command(after_help = examples::DEVICES)]
     Devices,
-    /// Train a model on a CSV, Parquet or LIBSVM file, or on a folder of them
+    /// Train a model on a table
+    #[command(after_help = examples::TRAIN)]
     Train(Box<train::Train>),
-    /// Predict each row of a CSV, Parquet or LIBSVM file, or explain its prediction
+    /// Predict each row of a table, or explain its prediction
+    #[command(after_help = examples::PREDICT)]
     Predict(predict::Predict),
     /// Write a model in another library's format
+    #[command(after_help = examples::EXPORT)]
     Export(export::Export),
     /// List how much a model uses each feature
+    #[command(after_help = examples::IMPORTANCES)]
     Importances(importances::Importances),
-    /// Aggregate the rows of a CSV or Parquet file by some columns
+    /// Aggregate the rows of a table by some columns
+    #[command(after_help = examples::GROUP)]
     Group(group::Group),
-    /// Join two CSV or Parquet files on equal keys
+    /// Join two tables on equal keys
+    #[command(after_help = examples::JOIN)]
     Join(join::Join),
-    /// Keep the first of the rows that are alike in a CSV or Parquet file
+    /// Keep the first of the rows that are alike in a table
+    #[command(after_help = examples::DISTINCT)]
     Distinct(distinct::Distinct),
-    /// Find the exact nearest neighbours of each row of a CSV, Parquet or NPY file
+    /// Find the exact nearest neighbours of each row of a table
+    #[command(after_help = examples::NEIGHBORS)]
     Neighbors(neighbors::Neighbors),
-    /// Cluster the rows of a CSV, Parquet or NPY file with HDBSCAN
-    Cluster(cluster::Cluster),
+    /// Cluster the rows of a table with HDBSCAN
+    #[command(after_help = examples::CLUSTER)]
+    Cluster(Box<cluster::Cluster>),
+    /// Print a script that makes a shell complete these commands
+    #[command(after_help = examples::COMPLETIONS)]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Args)]
@@ -100,8 +110,26 @@ impl Common {
         if let Some(threads) = self.threads {
             builder = builder.threads(threads);
         }
-        builder.build()
+        let device = builder.build()?;
+        // Files are read and written on these.
+        _ = rayon::ThreadPoolBuilder::new().num_threads(self.threads.unwrap_or(0)).build_global();
+        Ok(device)
     }
+}
+
+/// Applies a setter of a builder if its flag was given.
+fn given<B, T>(builder: B, flag: Option<T>, set: impl FnOnce(B, T) -> B) -> B {
+    match flag {
+        Some(value) => set(builder, value),
+        None => builder,
+    }
+}
+
+fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<()> {
+    // The generator panics if it cannot write.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Call::command(), "tilewise", &mut script);
+    Ok(std::io::stdout().write_all(&script)?)
 }
 
 /// A call that cannot be right, whatever the files hold.
@@ -112,7 +140,8 @@ struct WrongCall(String);
 /// Refuses, before any work, an output that cannot be written or would replace an input.
 fn check_output(output: &Path, inputs: &[&Path]) -> anyhow::Result<()> {
     let resolved = output.canonicalize().ok().filter(|path| path.is_file());
-    if resolved.is_some() && inputs.iter().any(|input| input.canonicalize().ok() == resolved) {
+    let files = TableFile::list(inputs)?;
+    if resolved.is_some() && files.iter().any(|input| input.canonicalize().ok() == resolved) {
         bail!(WrongCall(format!("{} is an input, and would be overwritten", output.display())));
     }
     if output.is_dir() {
@@ -123,6 +152,14 @@ fn check_output(output: &Path, inputs: &[&Path]) -> anyhow::Result<()> {
             bail!("cannot write {}: there is no folder {}", output.display(), folder.display())
         }
         _ => Ok(()),
+    }
+}
+
+fn check_distinct<'a>(outputs: impl IntoIterator<Item = &'a Path>) -> anyhow::Result<()> {
+    let paths: Vec<_> = outputs.into_iter().map(std::path::absolute).collect::<Result<_, _>>()?;
+    match (1..paths.len()).find(|&at| paths[..at].contains(&paths[at])) {
+        Some(at) => bail!(WrongCall(format!("{} is named for two outputs", paths[at].display()))),
+        None => Ok(()),
     }
 }
 
@@ -138,7 +175,7 @@ fn silence_mesa() {
     }
 }
 
-/// The Parquet reader panics on some damaged files, and the library makes an error of that. So a
+/// The readers of Parquet and Arrow panic on some damaged files, and the library makes an error of that. So a
 /// panic is told only if it comes all the way up.
 fn main() -> ExitCode {
     static PANIC: Mutex<String> = Mutex::new(String::new());
@@ -170,13 +207,15 @@ fn run() -> ExitCode {
         Command::Distinct(distinct) => distinct.run(&common, &console),
         Command::Neighbors(neighbors) => neighbors.run(&common, &console),
         Command::Cluster(cluster) => cluster.run(&common, &console),
+        Command::Completions { shell } => print_completions(shell),
     };
     let Err(error) = result else { return ExitCode::SUCCESS };
     // The reader of our output has all it wants.
-    if error
-        .downcast_ref::<std::io::Error>()
-        .is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe)
-    {
+    let cause = match error.downcast_ref() {
+        Some(Error::Io { path, cause, .. }) if path == "/dev/stdout" => Some(cause),
+        _ => error.downcast_ref::<std::io::Error>(),
+    };
+    if cause.is_some_and(|cause| cause.kind() == std::io::ErrorKind::BrokenPipe) {
         return ExitCode::SUCCESS;
     }
     if interrupt::has_come() {

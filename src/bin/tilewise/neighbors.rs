@@ -13,10 +13,11 @@ use crate::Common;
 use crate::console::Console;
 use crate::output::Output;
 use crate::points::Coordinates;
+use crate::tables::Reading;
 
 #[derive(Args)]
 pub struct Neighbors {
-    /// A CSV, Parquet or NPY file with a point in each row
+    /// A table with a point in each row
     data: PathBuf,
     /// The neighbours of each, up to 1,024
     #[arg(short, value_name = "N")]
@@ -28,6 +29,8 @@ pub struct Neighbors {
     coordinates: Coordinates,
     #[command(flatten)]
     output: Output,
+    #[command(flatten)]
+    reading: Reading,
 }
 
 impl Neighbors {
@@ -35,23 +38,25 @@ impl Neighbors {
         let inputs: Vec<_> =
             [&self.data].into_iter().chain(&self.queries).map(PathBuf::as_path).collect();
         self.output.check(common, &inputs)?;
-        self.coordinates.check(&inputs)?;
         let device = common.open_device()?;
         console.announce(&device);
         let (watched, search) = (
             device.with_progress(console.watcher("")),
             NearestNeighbors::new(self.k).metric(self.coordinates.metric),
         );
-        let input = self.coordinates.read(&watched, &self.data, None, None)?;
+        let input =
+            self.coordinates.read(&watched, &*self.reading.open(&self.data, console)?, None)?;
         let found = match &self.queries {
             None => search.of_points(&watched, &input.points)?,
             Some(path) => {
-                let queries =
-                    self.coordinates.read(&watched, path, None, input.columns.as_deref())?;
-                search.of_queries(&watched, &input.points, &queries.points)?
+                let queries = self.coordinates.read_like(
+                    &watched,
+                    &*self.reading.open(path, console)?,
+                    &input,
+                )?;
+                search.of_queries(&watched, &input.points, &queries)?
             }
         };
-        console.clear_bar();
         let rows = found
             .rows
             .columns()
@@ -64,7 +69,7 @@ impl Neighbors {
             .map(|it| Arc::new(Float32Array::from(it.to_vec())) as ArrayRef);
         let names = |name: &'static str| (1..=self.k).map(move |rank| format!("{name}_{rank}"));
         self.output.write_columns(
-            common,
+            console,
             names("neighbor").zip(rows).chain(names("distance").zip(distances)),
         )?;
         let rows = found.rows.nrows() as u64;

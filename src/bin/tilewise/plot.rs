@@ -62,6 +62,11 @@ fn colour(label: i64) -> [f32; 3] {
     })
 }
 
+pub fn css_colour(label: i64) -> String {
+    let [red, green, blue] = colour(label).map(f32::round);
+    format!("rgb({red},{green},{blue})")
+}
+
 pub fn write(points: &Points<'_>, clustering: &Clustering, out: &mut dyn Write) -> io::Result<()> {
     let labels = clustering.labels();
     let mut rows: Vec<_> =

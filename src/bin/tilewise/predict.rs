@@ -13,13 +13,13 @@ use tilewise::{Model, Objective};
 use crate::Common;
 use crate::console::Console;
 use crate::output::Output;
-use crate::tables::{self, Sparse};
+use crate::tables::{Reading, Sparse};
 
 #[derive(Args)]
 pub struct Predict {
     /// A model that `train` wrote, or a JSON model of XGBoost
     model: PathBuf,
-    /// Files or folders with the model's columns, in any order
+    /// Tables with the model's columns, in any order
     #[arg(required = true)]
     data: Vec<PathBuf>,
     #[command(flatten)]
@@ -39,16 +39,17 @@ pub struct Predict {
     /// Take what a LIBSVM line leaves out for missing, as XGBoost does, and not for 0 [default: as in training]
     #[arg(long)]
     absent_is_missing: bool,
+    #[command(flatten)]
+    reading: Reading,
 }
 
 type Columns = Vec<(String, ArrayRef)>;
 
 impl Predict {
     pub fn run(&self, common: &Common, console: &Console) -> anyhow::Result<()> {
-        let files = tables::files(&self.data)?;
         self.output.check(
             common,
-            &Vec::from_iter(files.iter().chain([&self.model]).map(PathBuf::as_path)),
+            &Vec::from_iter(self.data.iter().chain([&self.model]).map(PathBuf::as_path)),
         )?;
         let device = common.open_device()?;
         let mut model = Model::load(&self.model)?;
@@ -59,7 +60,7 @@ impl Predict {
             model.features(),
             self.absent_is_missing || model.absent_is_missing(),
         );
-        let table = &*tables::open_all(&files, sparse)?;
+        let table = &*self.reading.open_all(&self.data, sparse, console)?;
         console.announce(&device);
         let watched = &device.with_progress(console.watcher(""));
         let columns = if self.margins {
@@ -72,8 +73,7 @@ impl Predict {
         } else {
             predictions(&model, &model.predict(watched, table)?)
         };
-        console.clear_bar();
-        self.output.write_columns(common, columns)?;
+        self.output.write_columns(console, columns)?;
         let rows = table.rows();
         Ok(console.finish(
             &device,

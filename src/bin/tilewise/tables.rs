@@ -1,12 +1,68 @@
 //! Opens the files that commands read, and finds the columns that arguments name.
 
-use std::fs::File;
-use std::io::Read;
+use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use anyhow::{Context, ensure};
-use rayon::prelude::*;
-use tilewise::{BatchSource, Csr, CsvFile, Feature, LibsvmFile, ParquetFile, Parts};
+use anyhow::bail;
+use clap::{Args, ValueEnum};
+use tilewise::{BatchSource, Csr, DateOrder, DecimalMark, Feature, ReadOptions, TableFile};
+
+use crate::console::Console;
+use crate::{WrongCall, given};
+
+/// What stands for standard input.
+const STDIN: &str = "-";
+
+#[derive(Args)]
+#[command(next_help_heading = "CSV input (found from the file unless given)")]
+pub struct Reading {
+    /// What parts the fields: a character, or tab
+    #[arg(long, value_name = "CHARACTER", value_parser = separator)]
+    separator: Option<char>,
+    /// The decimal mark: point or comma
+    #[arg(long, value_name = "MARK")]
+    decimal: Option<DecimalMark>,
+    /// How to read 03/04/2025: dmy or mdy
+    #[arg(long, value_name = "ORDER")]
+    date_order: Option<DateOrder>,
+    /// The first line names the columns
+    #[arg(long)]
+    header: bool,
+    /// The first line is a row, and the columns are x0, x1 and so on
+    #[arg(long, conflicts_with = "header")]
+    no_header: bool,
+    /// The lines above the table
+    #[arg(long, value_name = "N")]
+    skip_lines: Option<usize>,
+    /// Such as utf-8, utf-16le, windows-1252 or shift_jis
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<String>,
+    /// The cells that mean a missing value, beside empty ones
+    #[arg(long, value_name = "A,B", value_delimiter = ',', allow_hyphen_values = true)]
+    missing: Option<Vec<String>>,
+    /// What to do with rows that have only empty cells
+    #[arg(long, value_name = "WHAT")]
+    blank_rows: Option<BlankRows>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum BlankRows {
+    Keep,
+    Skip,
+}
+
+fn separator(text: &str) -> Result<char, &'static str> {
+    match text {
+        "tab" | "\\t" => Ok('\t'),
+        "comma" => Ok(','),
+        "semicolon" => Ok(';'),
+        "bar" | "pipe" => Ok('|'),
+        "space" => Ok(' '),
+        _ => text.parse().map_err(|_| "it must be one character, or tab"),
+    }
+}
 
 /// How a LIBSVM file is read.
 #[derive(Clone, Copy, Default)]
@@ -24,111 +80,80 @@ impl Sparse {
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Format {
-    Csv,
-    Parquet,
-    Libsvm,
-}
-
-/// By the file's name or its first bytes.
-fn format_of(path: &Path) -> Format {
-    // A pipe's first bytes could not be read again.
-    let mut start = Vec::new();
-    if path.is_file() {
-        _ = File::open(path).and_then(|file| file.take(256).read_to_end(&mut start));
+impl Reading {
+    /// A file, a folder of parts, or standard input.
+    pub fn open(&self, path: &Path, console: &Console) -> anyhow::Result<Arc<TableFile>> {
+        self.open_all(&[path.into()], Sparse::default(), console)
     }
-    // A header may start with these letters, but does not go on with a control character.
-    let is_parquet = matches!(start[..], [b'P', b'A', b'R', b'1', next, ..] if next < b' ' && !next.is_ascii_whitespace());
-    let start = String::from_utf8_lossy(&start);
-    let words: Vec<_> = start.lines().next().unwrap_or_default().split_whitespace().collect();
-    let is_entry = |word: &str| {
-        word.split_once(':').is_some_and(|it| it.0 == "qid" || it.0.parse::<u32>().is_ok())
-    };
-    let is_libsvm =
-        matches!(words[..], [label, entry, ..] if label.parse::<f64>().is_ok() && is_entry(entry));
-    let unzipped = if has_extension(path, "gz") { path.with_extension("") } else { path.into() };
-    if is_parquet || has_extension(path, "parquet") {
-        Format::Parquet
-    } else if is_libsvm
-        || ["libsvm", "svm", "svmlight"].iter().any(|it| has_extension(&unzipped, it))
-    {
-        Format::Libsvm
-    } else {
-        Format::Csv
+
+    /// One table from files and folders.
+    pub fn open_all(
+        &self,
+        paths: &[PathBuf],
+        sparse: Sparse,
+        console: &Console,
+    ) -> anyhow::Result<Arc<TableFile>> {
+        static HAS_READ_STDIN: AtomicBool = AtomicBool::new(false);
+        let options = self
+            .options()
+            .sparse_features(sparse.features)
+            .absent_is_missing(sparse.absent_is_missing)
+            .with_progress(console.watcher(""));
+        let table = Arc::new(if paths.iter().any(|path| path == STDIN) {
+            if paths.len() > 1 || HAS_READ_STDIN.swap(true, Relaxed) {
+                bail!(WrongCall("standard input can be only one whole table".into()));
+            }
+            if std::io::stdin().is_terminal() {
+                console.note("reading the table from the keyboard");
+            }
+            options.read("standard input", std::io::stdin().lock())?
+        } else {
+            options.open_all(paths)?
+        });
+        console.listen_to(&table);
+        Ok(table)
     }
-}
 
-/// The files themselves, and those in folders by name. Markers such as `_SUCCESS` are left out.
-pub fn files(paths: &[impl AsRef<Path>]) -> anyhow::Result<Vec<PathBuf>> {
-    let mut all = Vec::new();
-    for path in paths.iter().map(AsRef::as_ref) {
-        if !path.is_dir() {
-            all.push(path.into());
-            continue;
-        }
-        let entries = path.read_dir().and_then(Iterator::collect::<Result<Vec<_>, _>>);
-        let mut entries = entries.with_context(|| path.display().to_string())?;
-        entries.retain(|entry| !entry.file_name().to_string_lossy().starts_with(['.', '_']));
-        ensure!(!entries.is_empty(), "the folder {} holds no table", path.display());
-        let mut inner: Vec<_> = entries.iter().map(|entry| entry.path()).collect();
-        inner.sort();
-        if let Some(folder) = inner.iter().find(|it| it.is_dir()) {
-            anyhow::bail!(
-                "{} is a folder in a folder; name the files or the inner folders",
-                folder.display()
-            );
-        }
-        all.extend(inner);
+    fn options(&self) -> ReadOptions {
+        let has_header = (self.header || self.no_header).then_some(self.header);
+        let keeps_blank_rows = self.blank_rows.map(|it| it == BlankRows::Keep);
+        let mut options = given(ReadOptions::new(), self.separator, ReadOptions::separator);
+        options = given(options, self.decimal, ReadOptions::decimal);
+        options = given(options, self.date_order, ReadOptions::date_order);
+        options = given(options, has_header, ReadOptions::header);
+        options = given(options, self.skip_lines, ReadOptions::skip_lines);
+        options = given(options, self.encoding.as_ref(), ReadOptions::encoding);
+        options = given(options, self.missing.as_ref(), ReadOptions::missing);
+        given(options, keeps_blank_rows, ReadOptions::keep_blank_rows)
     }
-    Ok(all)
-}
-
-pub fn is_libsvm(paths: &[PathBuf]) -> bool {
-    files(paths).is_ok_and(|files| files.iter().all(|file| format_of(file) == Format::Libsvm))
-}
-
-/// A file, or a folder of parts.
-pub fn open(path: &Path) -> anyhow::Result<Box<dyn BatchSource>> {
-    open_all(&[path], Sparse::default())
-}
-
-/// One table from files and folders.
-pub fn open_all(
-    paths: &[impl AsRef<Path>],
-    sparse: Sparse,
-) -> anyhow::Result<Box<dyn BatchSource>> {
-    type Part = Box<dyn BatchSource + Send>;
-    let files = files(paths)?;
-    let mut parts: Vec<Part> = if files.iter().all(|file| format_of(file) == Format::Libsvm) {
-        let parts = files.par_iter().map(LibsvmFile::open).collect::<Result<Vec<_>, _>>()?;
-        let features = parts.iter().map(LibsvmFile::features).fold(sparse.features, usize::max);
-        let parts = parts.into_iter().map(|part| part.with_features(features));
-        parts
-            .map(|it| {
-                Box::new(if sparse.absent_is_missing { it.absent_is_missing() } else { it }) as Part
-            })
-            .collect()
-    } else {
-        let open = |file: &PathBuf| match format_of(file) {
-            Format::Parquet => ParquetFile::open(file).map(|it| Box::new(it) as Part),
-            _ => CsvFile::open(file).map(|it| Box::new(it) as Part),
-        };
-        files.par_iter().map(open).collect::<Vec<_>>().into_iter().collect::<Result<_, _>>()?
-    };
-    Ok(if parts.len() == 1 { parts.remove(0) } else { Box::new(Parts::new(parts)?) })
 }
 
 pub fn has_extension(path: &Path, extension: &str) -> bool {
     path.extension().is_some_and(|found| found.eq_ignore_ascii_case(extension))
 }
 
+/// The column that is called so, or else the only one that is in another letter case.
+pub fn find_column(argument: &str, file: &dyn BatchSource) -> Option<String> {
+    let (schema, folded) = (file.schema(), argument.trim().to_lowercase());
+    let names = schema.fields().iter().map(|field| field.name());
+    let mut alike = names.clone().filter(|name| name.trim().to_lowercase() == folded);
+    let exact = names.clone().find(|name| *name == argument);
+    exact.or_else(|| alike.next().filter(|_| alike.next().is_none())).cloned()
+}
+
+/// The same, or else the argument, for the job to refuse.
+pub fn column_name(argument: &str, file: &dyn BatchSource) -> String {
+    find_column(argument, file).unwrap_or_else(|| argument.into())
+}
+
 /// Splits each argument at its commas, unless it is a column's name as it stands.
-pub fn column_names<'a>(arguments: &'a [String], file: &dyn BatchSource) -> Vec<&'a str> {
-    let schema = file.schema();
-    let names = |argument: &'a String| match schema.field_with_name(argument) {
-        Ok(_) => vec![argument.as_str()],
-        Err(_) => argument.split(',').map(str::trim).filter(|name| !name.is_empty()).collect(),
+pub fn column_names(arguments: &[String], file: &dyn BatchSource) -> Vec<String> {
+    let names = |argument: &String| match find_column(argument, file) {
+        Some(name) => vec![name],
+        None => {
+            let names = argument.split(',').map(str::trim).filter(|name| !name.is_empty());
+            names.map(|name| column_name(name, file)).collect()
+        }
     };
     arguments.iter().flat_map(names).collect()
 }

@@ -120,8 +120,8 @@ impl Request {
                     columns.find(columns.name(column))?;
                     let question = match kind_of(column)? {
                         ColumnKind::Number => Question::Cuts(None),
-                        ColumnKind::Text if texts.contains(&column) => Question::Words,
-                        ColumnKind::Text => Question::Categories,
+                        _ if texts.contains(&column) => Question::Words,
+                        _ => Question::Categories,
                     };
                     Ok((column, question))
                 };

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::data::Chunk;
+use crate::data::{Chunk, words};
 use crate::device::tiles::saturate;
 
 /// Clones share the names and their index, which is built at the first search.
@@ -49,9 +49,13 @@ impl Dictionary {
     /// spelling finds the other, unless both are categories. The same goes for `True` and `true`.
     pub fn category(&self, text: &str) -> Option<u32> {
         self.find(text).or_else(|| {
-            let booleans = [["true", "True", "TRUE"], ["false", "False", "FALSE"]];
-            if let Some(spellings) = booleans.iter().find(|it| it.contains(&text)) {
-                return spellings.iter().find_map(|spelling| self.find(spelling));
+            if let Some((value, spelling)) = words::truth(text.as_bytes()) {
+                // `N` is not `F` beside `M`.
+                let is_truth = |name: &String| words::truth(name.as_bytes()).is_some();
+                let are_truths = self.len() == 2 && self.iter().all(is_truth);
+                let alike = &words::TRUTHS[usize::from(value)];
+                let alike = if are_truths { alike } else { &alike[..3] };
+                return alike.get(spelling).and_then(|_| alike.iter().find_map(|it| self.find(it)));
             }
             let whole = text.strip_suffix(".0").unwrap_or(text);
             whole.parse::<i64>().ok()?;

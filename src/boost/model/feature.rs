@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Dictionary;
+use crate::data::words::is_missing_marker;
 use crate::data::{ColumnKind, Columns};
 use crate::{Error, Result, Rows};
 
@@ -85,13 +86,15 @@ impl Feature {
     }
 
     pub(crate) fn kind(&self) -> ColumnKind {
-        if self.cuts().is_some() { ColumnKind::Number } else { ColumnKind::Text }
+        if self.cuts().is_some() { ColumnKind::Number } else { ColumnKind::Spelling }
     }
 
     /// The place that subsets know a value by, or `None` if it counts as missing.
     pub(crate) fn subset_place(&self, text: Option<&str>) -> Option<u32> {
-        let names = self.dictionary()?;
-        names.category(text?).or(self.open.then(|| names.count()))
+        let (names, text) = (self.dictionary()?, text?);
+        names
+            .category(text)
+            .or_else(|| (self.open && !is_missing_marker(text)).then(|| names.count()))
     }
 
     pub(super) fn check(&self) -> Result<(), String> {

@@ -65,7 +65,7 @@ impl Model {
     #[cfg(not(target_arch = "wasm32"))]
     pub fn load(path: impl AsRef<std::path::Path>) -> Result<Self> {
         let path = path.as_ref();
-        let json = std::fs::read(path).map_err(Error::io(path))?;
+        let json = crate::file::read_saved(path).map_err(Error::io(path))?;
         parse(&json).map_err(|reason| Error::Model { name: path.display().to_string(), reason })
     }
 }

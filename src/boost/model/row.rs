@@ -70,9 +70,9 @@ impl Model {
     /// [`Model::base_margin_columns`].
     ///
     /// ```
-    /// use tilewise::{Booster, CsvFile, Dataset, Device, Objective, Value};
+    /// use tilewise::{Booster, TableFile, Dataset, Device, Objective, Value};
     ///
-    /// let file = CsvFile::open("examples/data/penguins.csv")?;
+    /// let file = TableFile::open("examples/data/penguins.csv")?;
     /// let ignored = ["bill_length_mm", "bill_depth_mm", "flipper_length_mm", "sex", "year"];
     /// let data = Dataset::builder(&file).target("species").ignore(ignored).build()?;
     /// let model = Booster::new(Objective::Multiclass).fit(&Device::auto()?, &data)?;

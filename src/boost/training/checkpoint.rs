@@ -77,7 +77,7 @@ impl Checkpoint {
             settings: checksum_of_json(&settings),
         };
         let mut checkpoint = Self { path, header, due: Instant::now() + INTERVAL, rounds: 0 };
-        let json = match std::fs::read(&checkpoint.path) {
+        let json = match crate::file::read_saved(&checkpoint.path) {
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 return Ok((Some(checkpoint), None));
             }

@@ -98,7 +98,7 @@ impl Clustering {
     #[cfg(not(target_arch = "wasm32"))]
     pub fn load(path: impl AsRef<std::path::Path>) -> Result<Self> {
         let path = path.as_ref();
-        let bytes = std::fs::read(path).map_err(Error::io(path))?;
+        let bytes = crate::file::read_saved(path).map_err(Error::io(path))?;
         read(&bytes).map_err(|reason| Error::Model { name: path.display().to_string(), reason })
     }
 }

@@ -17,7 +17,7 @@ use crate::device::array::Encoding;
 use crate::device::tiles::host_index;
 use crate::hash::aggregate::{self, Function, Recipe};
 use crate::hash::group::{Grouped, Numbers, Op, Request, Values};
-use crate::{Device, Error, Result, Rows};
+use crate::{ColumnKind, Device, Error, Result, Rows};
 
 /// The column that each aggregate reads.
 pub(super) struct Sources<'t> {
@@ -52,7 +52,7 @@ impl<'t> Sources<'t> {
             if let Some(column) = column
                 .filter(|&it| sources.parses(function, it) && !sources.parsed.contains_key(&it))
             {
-                let parsed = Whole::read_numbers(device, rows, &[column])?;
+                let parsed = Whole::read_as(device, rows, &[column], ColumnKind::Number)?;
                 let arrays = parsed
                     .arrays(column)
                     .iter()
@@ -71,7 +71,8 @@ impl<'t> Sources<'t> {
 
     /// One stray word among numbers must be an error, and not turn their order into that of text.
     fn parses(&self, function: Function, column: usize) -> bool {
-        let mostly_numbers = self.table.columns.data_type(column).is_numeric();
+        let mostly = self.table.columns.data_type(column);
+        let mostly_numbers = mostly.is_numeric() || mostly.is_temporal();
         logical_type(self.table.data_type(column)) == DataType::LargeUtf8
             && (needs_numbers(function) || (orders(function) && mostly_numbers))
     }

@@ -23,9 +23,9 @@ const BATCH_ROWS: usize = 1 << 20;
 /// A result has a row for each group, in order of first appearance, in one or more batches.
 ///
 /// ```
-/// use tilewise::{Aggregate, CsvFile, Device, GroupBy};
+/// use tilewise::{Aggregate, TableFile, Device, GroupBy};
 ///
-/// let penguins = CsvFile::open("examples/data/penguins.csv")?;
+/// let penguins = TableFile::open("examples/data/penguins.csv")?;
 /// let groups = GroupBy::new(["species", "island"])
 ///     .aggregate(Aggregate::count())
 ///     .aggregate(Aggregate::mean("body_mass_g"))

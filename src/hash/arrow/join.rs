@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use super::cells::{Column, logical_type};
 use super::output::{self, Picks, arrow_error};
-use super::{find_keys, keys, unique};
+use super::{find_keys, key_types, keys, unique};
 use crate::data::Whole;
 use crate::hash::JoinKind;
 use crate::hash::matches::Matches;
@@ -21,11 +21,13 @@ use crate::{Device, Error, Result, Rows};
 ///
 /// Keys are those of a [`GroupBy`](crate::GroupBy), except that null matches nothing. A key's two
 /// columns must have one type, though text may be stored in any way, and either may be a dictionary.
+/// Where one table is a text file, integers also match floats, other integers and text, and dates
+/// match timestamps.
 ///
 /// ```
-/// use tilewise::{CsvFile, Device, GroupBy, Join, JoinKind};
+/// use tilewise::{TableFile, Device, GroupBy, Join, JoinKind};
 ///
-/// let (device, penguins) = (Device::auto()?, CsvFile::open("examples/data/penguins.csv")?);
+/// let (device, penguins) = (Device::auto()?, TableFile::open("examples/data/penguins.csv")?);
 /// let counts = GroupBy::new(["island"]).value_counts(&device, &penguins)?;
 /// let joined = Join::on(["island"]).kind(JoinKind::Left).run(&device, &penguins, &counts)?;
 /// assert_eq!(joined.len(), 344);
@@ -91,7 +93,10 @@ impl Join {
         let read = |rows, side: usize| {
             Whole::read(device, rows, &[&keys[side][..], &others[side]].concat())
         };
-        let tables = [read(left, 0)?, read(right, 1)?];
+        let mut tables = [read(left, 0)?, read(right, 1)?];
+        for pair in keys[0].iter().zip(&keys[1]) {
+            key_types::reconcile(device, [left, right], &mut tables, [*pair.0, *pair.1])?;
+        }
 
         let columns = |side: usize| {
             keys[side]

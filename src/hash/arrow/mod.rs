@@ -5,6 +5,7 @@ mod aggregation;
 mod cells;
 mod group_by;
 mod join;
+mod key_types;
 mod keys;
 mod measure;
 mod output;

@@ -3,10 +3,9 @@
 use clap::Args;
 use tilewise::{BatchSource, Dataset, DatasetBuilder, Objective};
 
-use super::given;
-use crate::Common;
 use crate::console::Console;
-use crate::tables::column_names;
+use crate::tables::{column_name, column_names, find_column};
+use crate::{Common, given};
 
 /// A target of up to this many different whole numbers is taken for classes, if each has
 /// [`ROWS_PER_CLASS`] rows on average.
@@ -57,10 +56,9 @@ pub struct Goal<'a> {
 }
 
 impl Columns {
-    fn query(&self, table: &dyn BatchSource, is_libsvm: bool) -> Option<&str> {
-        self.query
-            .as_deref()
-            .or((is_libsvm && table.schema().index_of("qid").is_ok()).then_some("qid"))
+    fn query(&self, table: &dyn BatchSource, is_libsvm: bool) -> Option<String> {
+        let named = self.query.as_deref().map(|name| column_name(name, table));
+        named.or(find_column("qid", table).filter(|_| is_libsvm))
     }
 
     /// With the roles that training and validation tables share.
@@ -87,7 +85,8 @@ impl Columns {
         mut builder: DatasetBuilder<'a>,
         table: &dyn BatchSource,
     ) -> DatasetBuilder<'a> {
-        builder = given(builder, self.weight.as_deref(), DatasetBuilder::weight_column);
+        let weight = self.weight.as_deref().map(|name| column_name(name, table));
+        builder = given(builder, weight, DatasetBuilder::weight_column);
         builder = given(builder, self.bins, DatasetBuilder::bins);
         given(builder, self.subset_categories, DatasetBuilder::subset_categories)
             .categorical(column_names(&self.categorical, table))
@@ -101,7 +100,7 @@ impl Columns {
         builder: DatasetBuilder<'a>,
         table: &dyn BatchSource,
     ) -> DatasetBuilder<'a> {
-        let weight = self.weight.as_deref().filter(|name| table.schema().index_of(name).is_ok());
+        let weight = self.weight.as_deref().and_then(|name| find_column(name, table));
         given(builder, weight, DatasetBuilder::weight_column)
     }
 
@@ -123,11 +122,10 @@ impl Columns {
             numbers
         });
         let count = numbers.as_ref().map_or(values.len(), Vec::len);
-        let is_text = table
-            .schema()
-            .field_with_name(target)
-            .is_ok_and(|field| !field.data_type().is_numeric())
-            || column_names(&self.categorical, table).contains(&target);
+        let is_text =
+            table.schema().field_with_name(target).is_ok_and(|field| {
+                !field.data_type().is_numeric() && !field.data_type().is_temporal()
+            }) || column_names(&self.categorical, table).iter().any(|name| name == target);
         let all = |test: fn(&f64) -> bool| {
             numbers.as_ref().is_some_and(|numbers| numbers.iter().all(test))
         };

@@ -7,25 +7,26 @@ mod trees;
 use std::io::Write;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use anyhow::bail;
+use anyhow::{Context, bail};
 use clap::Args;
 use serde_json::{Value, json};
 use tilewise::{
-    BatchSource, Booster, Curve, Dataset, DatasetBuilder, Device, Ending, EvalMetric, Fitted,
-    Importance, Model, Objective, Training,
+    BatchSource, Booster, Curve, Dataset, DatasetBuilder, Device, Ending, EvalMetric, FileFormat,
+    Fitted, Importance, Model, Objective, TableFile, Training,
 };
 
 use crate::console::{Console, significant};
-use crate::tables::{self, Sparse, column_names};
-use crate::{Common, WrongCall, check_output, interrupt};
+use crate::tables::{Reading, Sparse, column_name, column_names};
+use crate::{Common, WrongCall, check_distinct, check_output, given, interrupt, report};
 use columns::{Columns, Goal, NUMBERED_CLASSES};
 use trees::Trees;
 
 #[derive(Args)]
 #[command(allow_negative_numbers = true)]
 pub struct Train {
-    /// CSV, Parquet or LIBSVM files with the same columns, or folders of them
+    /// The table, or its parts
     #[arg(required = true)]
     data: Vec<PathBuf>,
     /// The column to predict [default: a LIBSVM file's label]
@@ -57,6 +58,9 @@ pub struct Train {
     /// Save the state here every few seconds, and go on from it if it exists
     #[arg(long, value_name = "FILE")]
     checkpoint: Option<PathBuf>,
+    /// Also write a page with learning curves, importances, SHAP values, errors and the memory plan
+    #[arg(long, value_name = "PAGE.html", requires = "model", conflicts_with = "dry_run")]
+    report: Option<PathBuf>,
     /// Print how the device's memory would be used, and train nothing
     #[arg(long)]
     dry_run: bool,
@@ -64,14 +68,8 @@ pub struct Train {
     columns: Columns,
     #[command(flatten)]
     trees: Trees,
-}
-
-/// Applies a setter of a builder if its flag was given.
-fn given<B, T>(builder: B, flag: Option<T>, set: impl FnOnce(B, T) -> B) -> B {
-    match flag {
-        Some(value) => set(builder, value),
-        None => builder,
-    }
+    #[command(flatten)]
+    reading: Reading,
 }
 
 /// All that is read before training.
@@ -81,6 +79,8 @@ struct Inputs {
     start: Option<Model>,
     data: Dataset,
     validation: Vec<(String, Dataset)>,
+    /// That of `data`, and then those of `validation`.
+    tables: Vec<Arc<TableFile>>,
 }
 
 impl Train {
@@ -96,7 +96,7 @@ impl Train {
         });
         // A result that is asked for goes to standard output, unless the JSON does.
         let mut tell = |name: &str, (text, value): (String, Value)| {
-            console.clear_bar();
+            console.end_step();
             fields[name] = value;
             if common.json { Ok(()) } else { writeln!(std::io::stdout(), "{text}") }
         };
@@ -128,9 +128,21 @@ impl Train {
         });
         let fitted =
             given(training, self.checkpoint.as_ref(), Training::checkpoint).fit(&device)?;
-        let _writing = interrupt::defer();
+        let writing = interrupt::defer();
         fitted.model.save(path)?;
-        report(&fitted, &inputs, path, fields, &device, console)
+        drop((writing, deferral));
+        if let Some(page) = self.report.as_ref().filter(|_| fitted.ending != Ending::Cancelled) {
+            let run = report::training::Run {
+                fitted: &fitted,
+                earlier_rounds: inputs.start.as_ref().map_or(0, Model::rounds),
+                plan: self.training(&inputs, !self.valid.is_empty()).plan(&device)?,
+                training: &inputs.tables[0],
+                validation: inputs.tables[1..].last().map(|table| &**table),
+            };
+            report::training::write(page, &run, &device, console)
+                .with_context(|| format!("{} is written, but its report is not", path.display()))?;
+        }
+        conclude(&fitted, &inputs, path, fields, &device, console)
     }
 
     fn check(&self) -> anyhow::Result<()> {
@@ -139,7 +151,13 @@ impl Train {
         if self.continue_from.is_none() {
             self.trees.apply(booster, |_| Vec::new()).validate()?;
         }
-        if self.target.is_none() && self.continue_from.is_none() && !tables::is_libsvm(&self.data) {
+        let may_have_labels = |file: &PathBuf| {
+            !file.is_file() || FileFormat::of(file).is_ok_and(|it| it == FileFormat::Libsvm)
+        };
+        if self.target.is_none()
+            && self.continue_from.is_none()
+            && !self.data.iter().all(may_have_labels)
+        {
             bail!(WrongCall("name the column to predict with --target".into()));
         }
         let is_scored = self.early_stopping.is_some() || !self.metric.is_empty();
@@ -151,23 +169,26 @@ impl Train {
         if self.checkpoint.is_some() && absolute(&self.checkpoint) == absolute(&self.model) {
             bail!(WrongCall("--checkpoint and --model must be different files".into()));
         }
-        let files = tables::files(&[&self.data[..], &self.valid].concat())?;
-        let inputs: Vec<_> = files.iter().map(PathBuf::as_path).collect();
-        self.model
-            .iter()
-            .chain(&self.checkpoint)
-            .try_for_each(|output| check_output(output, &inputs))
+        let inputs: Vec<_> = self.data.iter().chain(&self.valid).map(PathBuf::as_path).collect();
+        let outputs = [&self.model, &self.checkpoint, &self.report].into_iter().flatten();
+        outputs.clone().try_for_each(|output| check_output(output, &inputs))?;
+        check_distinct(outputs.map(PathBuf::as_path))?;
+        let start = Vec::from_iter(self.continue_from.as_deref());
+        self.report.iter().try_for_each(|page| check_output(page, &start))
     }
 
     fn read(&self, device: &Device, common: &Common, console: &Console) -> anyhow::Result<Inputs> {
         let start = self.continue_from.as_ref().map(Model::load).transpose()?;
-        let (columns, is_libsvm) = (&self.columns, tables::is_libsvm(&self.data));
+        let columns = &self.columns;
         let absent_is_missing =
             columns.absent_is_missing || start.as_ref().is_some_and(Model::absent_is_missing);
         let sparse =
             Sparse::for_features(start.as_ref().map_or(&[], Model::features), absent_is_missing);
-        let table: &dyn BatchSource = &*tables::open_all(&self.data, sparse)?;
-        let target = self.target.as_deref().or(start.as_ref().and_then(Model::target));
+        let file = self.reading.open_all(&self.data, sparse, console)?;
+        let (table, is_libsvm): (&dyn BatchSource, _) =
+            (&**file, file.format() == FileFormat::Libsvm);
+        let named = self.target.as_deref().map(|name| column_name(name, table));
+        let target = named.as_deref().or(start.as_ref().and_then(Model::target));
         let Some(target) = target.or(is_libsvm.then_some("label")) else {
             bail!(WrongCall("name the column to predict with --target".into()));
         };
@@ -186,18 +207,19 @@ impl Train {
         let goal = Goal { target, objective, is_libsvm };
         let builder = columns.for_training(columns.builder(table, goal, common, console), table);
         let data = given(builder, start.as_ref(), DatasetBuilder::continuing).build()?;
-        let mut validation = Vec::new();
+        let (mut validation, mut tables) = (Vec::new(), vec![file.clone()]);
         for (number, path) in (1..).zip(&self.valid) {
-            let table = &*tables::open_all(
-                &[path],
-                Sparse::for_features(data.features(), absent_is_missing),
-            )?;
+            let sparse = Sparse::for_features(data.features(), absent_is_missing);
+            let file = self.reading.open_all(std::slice::from_ref(path), sparse, console)?;
+            tables.push(file.clone());
+            let table: &dyn BatchSource = &**file;
             let builder =
                 columns.for_validation(columns.builder(table, goal, common, console), table);
             let name =
                 if self.valid.len() == 1 { "valid".into() } else { format!("valid{number}") };
             validation.push((name, builder.like(&data).build()?));
         }
+        console.end_step();
         console.announce(device);
         summary::describe(&data, console);
         if let Some(reason) = reason {
@@ -205,7 +227,7 @@ impl Train {
                 "objective: {objective}, since the target {reason}; --objective overrides this"
             ));
         }
-        Ok(Inputs { booster, objective, start, data, validation })
+        Ok(Inputs { booster, objective, start, data, validation, tables })
     }
 
     fn training<'a>(&self, inputs: &'a Inputs, stops_early: bool) -> Training<'a> {
@@ -219,7 +241,7 @@ impl Train {
     }
 }
 
-fn report(
+fn conclude(
     fitted: &Fitted,
     inputs: &Inputs,
     path: &Path,

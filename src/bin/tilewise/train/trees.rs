@@ -3,7 +3,7 @@
 use clap::Args;
 use tilewise::{Booster, Monotone};
 
-use super::given;
+use crate::given;
 
 #[derive(Args)]
 #[command(next_help_heading = "Trees")]
@@ -93,8 +93,8 @@ impl Trees {
     /// A column that is named in both directions.
     pub fn contradiction<'a>(
         &'a self,
-        names: impl Fn(&'a [String]) -> Vec<&'a str>,
-    ) -> Option<&'a str> {
+        names: impl Fn(&'a [String]) -> Vec<String>,
+    ) -> Option<String> {
         names(&self.increasing).into_iter().find(|name| names(&self.decreasing).contains(name))
     }
 
@@ -102,7 +102,7 @@ impl Trees {
     pub fn apply<'a>(
         &'a self,
         mut booster: Booster,
-        names: impl Fn(&'a [String]) -> Vec<&'a str>,
+        names: impl Fn(&'a [String]) -> Vec<String>,
     ) -> Booster {
         macro_rules! set {
             ($($flag:ident),*) => { $(booster = given(booster, self.$flag, Booster::$flag);)* };

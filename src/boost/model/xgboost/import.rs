@@ -13,6 +13,9 @@ use crate::boost::settings::Settings;
 use crate::boost::{Objective, single};
 use crate::data::Csr;
 
+/// Categories without names take no room in the file, but do in memory.
+const MAX_NUMBERED_CATEGORIES: usize = 1 << 22;
+
 type Strings = BTreeMap<String, String>;
 
 #[derive(Deserialize)]
@@ -137,6 +140,10 @@ pub(in super::super) fn import(json: &[u8]) -> Result<Contents, String> {
             .zip(tree)
             .map(|(trees, tree)| trees.push(tree))
             .ok_or(format!("tree {index} is damaged"))?;
+    }
+    let numbered = uses.iter().map(|it| it.categories.min(MAX_CODES));
+    if numbered.sum::<usize>() > MAX_NUMBERED_CATEGORIES.max(json.len()) {
+        return Err("its features have too many categories".into());
     }
     let feature = |(place, used): (usize, &Use)| {
         let name = learner.feature_names.get(place).cloned().unwrap_or_else(|| format!("x{place}"));

@@ -1,15 +1,15 @@
 //! LIBSVM files as a [`BatchSource`].
 
-use std::fs::File;
-use std::io::{BufRead, BufReader};
-use std::path::{Path, PathBuf};
+use std::io::{BufRead, BufReader, Read};
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Float64Array, RecordBatch};
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 
-use super::{BatchSource, Batches, ColumnKind, Csr};
-use crate::{Error, Result, text};
+use super::origin::Origin;
+use super::stored::Gauge;
+use super::{MAX_RECORD_BYTES, ReadOptions, Watch, too_long};
+use crate::{BatchSource, Batches, ColumnKind, Csr, Error, Result, text};
 
 /// A batch has about this many cells.
 const BATCH_CELLS: usize = 1 << 22;
@@ -17,15 +17,10 @@ const BATCH_CELLS: usize = 1 << 22;
 const LABEL: usize = 0;
 const QUERY: usize = 1;
 
-/// A file of lines like `1 qid:7 3:0.5 12:-1 # comment`, plain or gzipped, read in batches.
-///
-/// Its columns are `label`, then `qid` if any line has one, then `x0`, `x1` and so on by the
-/// indices as they are written. An entry that a line leaves out is 0.
-#[derive(Debug)]
-pub struct LibsvmFile {
-    path: PathBuf,
+pub(super) struct LibsvmFile {
+    origin: Origin,
     rows: u64,
-    features: usize,
+    pub features: usize,
     has_queries: bool,
     absent: f64,
 }
@@ -39,43 +34,38 @@ struct Line {
 }
 
 struct Lines<'a> {
-    path: &'a Path,
-    reader: Box<dyn BufRead + Send>,
+    origin: &'a Origin,
+    reader: BufReader<Box<dyn Read + Send>>,
+    gauge: Gauge,
     number: u64,
     bytes: Vec<u8>,
     line: Line,
 }
 
 impl<'a> Lines<'a> {
-    fn open(path: &'a Path) -> Result<Self> {
-        let mut file = BufReader::new(File::open(path).map_err(Error::io(path))?);
-        let reader: Box<dyn BufRead + Send> = match file.fill_buf().map_err(Error::io(path))? {
-            [0x1f, 0x8b, ..] => {
-                Box::new(BufReader::new(flate2::bufread::MultiGzDecoder::new(file)))
-            }
-            _ => Box::new(file),
-        };
-        Ok(Self { path, reader, number: 0, bytes: Vec::new(), line: Line::default() })
-    }
-
-    fn locate(&self) -> String {
-        format!("{}, line {}", self.path.display(), text::count(self.number))
+    fn open(origin: &'a Origin) -> Result<Self> {
+        let (bytes, gauge) = origin.unpacked()?;
+        let reader = BufReader::with_capacity(1 << 16, bytes);
+        Ok(Self { origin, reader, gauge, number: 0, bytes: Vec::new(), line: Line::default() })
     }
 
     /// Passes over blank lines and comments.
     fn next(&mut self) -> Result<Option<&Line>> {
         loop {
             self.bytes.clear();
-            if self.reader.read_until(b'\n', &mut self.bytes).map_err(Error::io(self.path))? == 0 {
-                return Ok(None);
-            }
             self.number += 1;
+            let mut bounded = self.reader.by_ref().take(MAX_RECORD_BYTES as u64 + 1);
+            match bounded.read_until(b'\n', &mut self.bytes).map_err(self.origin.io())? {
+                0 => return Ok(None),
+                1..=MAX_RECORD_BYTES => {}
+                _ => return Err(self.origin.fault(self.number, too_long())),
+            }
             let text = String::from_utf8_lossy(&self.bytes);
             let text = text.trim_start_matches('\u{feff}').split('#').next().unwrap_or_default();
             if !text.trim().is_empty() {
                 return match self.line.parse(text) {
                     Ok(()) => Ok(Some(&self.line)),
-                    Err(problem) => Err(Error::Data(format!("{}: {problem}", self.locate()))),
+                    Err(problem) => Err(self.origin.fault(self.number, problem)),
                 };
             }
         }
@@ -84,7 +74,7 @@ impl<'a> Lines<'a> {
 
 impl Line {
     fn parse(&mut self, text: &str) -> Result<(), String> {
-        let shown = |word: &str| word.chars().take(40).collect::<String>();
+        let shown = |word: &str| text::shortened(word.as_bytes());
         let mut words = text.split_whitespace();
         let label = words.next().unwrap_or_default();
         self.label =
@@ -111,35 +101,20 @@ impl Line {
 
 impl LibsvmFile {
     /// Reads the whole file once, to count its rows and columns.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        let mut file =
-            Self { path: path.into(), rows: 0, features: 0, has_queries: false, absent: 0.0 };
-        let mut lines = Lines::open(path)?;
+    pub fn open(origin: Origin, options: &ReadOptions, watch: &mut Watch) -> Result<Self> {
+        let (mut rows, mut features, mut has_queries) = (0_u64, options.sparse_features, false);
+        let mut lines = Lines::open(&origin)?;
         while let Some(line) = lines.next()? {
-            file.rows += 1;
-            file.has_queries |= line.query.is_some();
-            let ends = line.entries.iter().map(|(index, _)| index + 1);
-            file.features = ends.fold(file.features, usize::max);
+            rows += 1;
+            has_queries |= line.query.is_some();
+            features = line.entries.iter().map(|(index, _)| index + 1).fold(features, usize::max);
+            if rows.is_multiple_of(1 << 12) {
+                watch.advance(&lines.gauge)?;
+            }
         }
-        Ok(file)
-    }
-
-    /// The number of its features.
-    pub fn features(&self) -> usize {
-        self.features
-    }
-
-    /// Gives it at least `count` features. A file for prediction may never mention the last ones.
-    #[must_use]
-    pub fn with_features(self, count: usize) -> Self {
-        Self { features: self.features.max(count), ..self }
-    }
-
-    /// Takes an entry that a line leaves out for a missing value, as XGBoost does.
-    #[must_use]
-    pub fn absent_is_missing(self) -> Self {
-        Self { absent: f64::NAN, ..self }
+        watch.advance(&lines.gauge)?;
+        let absent = if options.absent_is_missing { f64::NAN } else { 0.0 };
+        Ok(Self { origin, rows, features, has_queries, absent })
     }
 
     fn first_feature(&self) -> usize {
@@ -157,8 +132,7 @@ impl LibsvmFile {
                 columns[QUERY][rows] = line.query.unwrap_or(f64::NAN);
             }
             for &(index, value) in &line.entries {
-                let changed =
-                    || Error::Data(format!("{} changed while it was being read", self.name()));
+                let changed = || self.origin.changed();
                 columns.get_mut(self.first_feature() + index).ok_or_else(changed)?[rows] = value;
             }
             rows += 1;
@@ -172,7 +146,7 @@ impl LibsvmFile {
 
 impl BatchSource for LibsvmFile {
     fn name(&self) -> String {
-        self.path.display().to_string()
+        self.origin.name().into()
     }
 
     fn schema(&self) -> SchemaRef {
@@ -187,7 +161,7 @@ impl BatchSource for LibsvmFile {
     }
 
     fn batches(&self, _wanted: &[Option<ColumnKind>]) -> Result<Batches<'_>> {
-        let (mut lines, schema) = (Lines::open(&self.path)?, self.schema());
+        let (mut lines, schema) = (Lines::open(&self.origin)?, self.schema());
         Ok(Box::new(std::iter::from_fn(move || self.read_batch(&mut lines, &schema).transpose())))
     }
 
@@ -197,9 +171,9 @@ impl BatchSource for LibsvmFile {
 
     fn locate(&self, row: u64) -> String {
         let find = || {
-            let mut lines = Lines::open(&self.path)?;
+            let mut lines = Lines::open(&self.origin)?;
             (0..=row).try_for_each(|_| lines.next().map(drop))?;
-            Ok(lines.locate())
+            Ok(self.origin.place(lines.number))
         };
         find().unwrap_or_else(|_: Error| format!("{}, row {}", self.name(), text::count(row + 1)))
     }

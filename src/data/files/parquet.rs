@@ -1,53 +1,60 @@
 //! Parquet files as a [`BatchSource`].
 
-use std::fmt::Display;
-use std::fs::File;
-use std::panic::AssertUnwindSafe;
-use std::path::{Path, PathBuf};
+use std::io::BufReader;
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, NullArray, RecordBatch};
 use arrow_schema::{DataType, Field, Schema, SchemaRef, TimeUnit};
+use bytes::Bytes;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
 };
 use parquet::arrow::{ARROW_SCHEMA_META_KEY, ProjectionMask};
 use parquet::basic::{ConvertedType, Type as PhysicalType};
+use parquet::errors::ParquetError;
+use parquet::file::reader::{ChunkReader, Length};
 use parquet::schema::types::Type;
 
-use super::{BatchSource, Batches, ColumnKind};
-use crate::{Error, Result};
+use super::columnar::{Binary, Shown};
+use super::stored::{Reader, Stored};
+use crate::{BatchSource, Batches, ColumnKind, Error, Result};
 
 const BATCH_ROWS: usize = 1 << 17;
 
-/// A Parquet file, of which jobs read just the columns that they need.
-///
-/// ```no_run
-/// use tilewise::{Device, GroupBy, ParquetFile};
-///
-/// let file = ParquetFile::open("flights.parquet")?;
-/// let routes = GroupBy::new(["origin", "dest"]).value_counts(&Device::auto()?, &file)?;
-/// # Ok::<(), tilewise::Error>(())
-/// ```
-#[derive(Debug)]
-pub struct ParquetFile {
-    path: PathBuf,
+pub(super) struct ParquetFile {
+    file: Binary,
     metadata: ArrowReaderMetadata,
+    shown: Shown,
 }
 
-fn damaged(path: &Path, cause: impl Display) -> Error {
-    let cause = cause.to_string();
-    let cause = cause.rsplit("error: ").next().unwrap_or(&cause);
-    Error::Data(format!("{} cannot be read as Parquet: {cause}", path.display()))
+impl Length for Stored {
+    fn len(&self) -> u64 {
+        self.len()
+    }
+}
+
+impl ChunkReader for Stored {
+    type T = BufReader<Reader>;
+
+    fn get_read(&self, start: u64) -> Result<Self::T, ParquetError> {
+        Ok(BufReader::new(self.reader(start)))
+    }
+
+    fn get_bytes(&self, start: u64, len: usize) -> Result<Bytes, ParquetError> {
+        if start.saturating_add(len as u64) > self.len() {
+            return Err(ParquetError::General("it refers to bytes past its end".into()));
+        }
+        let mut bytes = vec![0; len];
+        self.fill(start, &mut bytes)?;
+        Ok(bytes.into())
+    }
 }
 
 impl ParquetFile {
     /// Reads the file's footer.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        let file = File::open(path).map_err(Error::io(path))?;
+    pub fn open(file: Binary) -> Result<Self> {
+        let stored = file.origin.stored()?;
         let load = || {
-            let found = ArrowReaderMetadata::load(&file, Default::default())?;
+            let found = ArrowReaderMetadata::load(&stored, Default::default())?;
             let roots = found.parquet_schema().root_schema().get_fields();
             let fields = found.schema().fields().iter().zip(roots).map(|(field, root)| {
                 Field::clone(field).with_data_type(safe_type(field.data_type(), root))
@@ -61,7 +68,9 @@ impl ParquetFile {
                 ),
             }
         };
-        Ok(Self { path: path.into(), metadata: guarded(path, load)? })
+        let metadata = file.guarded(load)?;
+        let shown = Shown::of(&file, metadata.schema())?;
+        Ok(Self { file, metadata, shown })
     }
 
     /// The reader keeps only the months or only the days of an interval, which is right only where
@@ -109,21 +118,13 @@ fn safe_type(data_type: &DataType, stored: &Type) -> DataType {
     }
 }
 
-/// Runs a step of the reader, which panics on some damaged files.
-fn guarded<T, E: Display>(path: &Path, step: impl FnOnce() -> Result<T, E>) -> Result<T> {
-    match std::panic::catch_unwind(AssertUnwindSafe(step)) {
-        Ok(result) => result.map_err(|error| damaged(path, error)),
-        Err(_) => Err(damaged(path, "its content contradicts itself")),
-    }
-}
-
 impl BatchSource for ParquetFile {
     fn name(&self) -> String {
-        self.path.display().to_string()
+        self.file.name()
     }
 
     fn schema(&self) -> SchemaRef {
-        self.metadata.schema().clone()
+        self.shown.schema.clone()
     }
 
     fn rows(&self) -> u64 {
@@ -131,35 +132,20 @@ impl BatchSource for ParquetFile {
     }
 
     fn batches(&self, wanted: &[Option<ColumnKind>]) -> Result<Batches<'_>> {
-        let (schema, file) =
-            (self.schema(), File::open(&self.path).map_err(Error::io(&self.path))?);
-        let is_read = |&column: &usize| matches!(wanted.get(column), Some(Some(_)));
-        let read: Vec<_> = (0..schema.fields().len()).filter(is_read).collect();
+        let (read, stored) = (self.shown.projection(wanted), self.file.origin.stored()?);
         self.refuse_intervals(&read)?;
-        let reader =
-            ParquetRecordBatchReaderBuilder::new_with_metadata(file, self.metadata.clone())
+        let builder =
+            ParquetRecordBatchReaderBuilder::new_with_metadata(stored, self.metadata.clone())
                 .with_projection(ProjectionMask::roots(
                     self.metadata.parquet_schema(),
                     read.clone(),
                 ))
                 .with_batch_size(BATCH_ROWS);
-        let widen = move |batch: RecordBatch| {
-            let unread: ArrayRef = Arc::new(NullArray::new(batch.num_rows()));
-            let columns = schema.fields().iter().enumerate().map(|(column, field)| {
-                let array = read.binary_search(&column).map_or(&unread, |at| batch.column(at));
-                (field.name(), array.clone(), true)
-            });
-            RecordBatch::try_from_iter_with_nullable(columns)
-        };
-        let mut reader = Some(guarded(&self.path, || reader.build())?);
-        Ok(Box::new(std::iter::from_fn(move || {
-            // After an error the reader is dropped.
-            let mut taken = reader.take()?;
-            let batch = guarded(&self.path, || {
-                taken.next().map(|batch| batch.and_then(&widen)).transpose()
-            });
-            reader = batch.is_ok().then_some(taken);
-            batch.transpose()
-        })))
+        let reader = self.file.guarded(|| builder.build())?;
+        Ok(self.file.batches(reader.map(move |batch| self.shown.widen(&read, &batch?))))
+    }
+
+    fn notes(&self) -> Vec<String> {
+        self.shown.notes(&self.file)
     }
 }

@@ -1,0 +1,129 @@
+//! What the binary formats share: their errors, and reading some columns of all.
+
+use std::fmt::Display;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, NullArray, RecordBatch, RecordBatchOptions};
+use arrow_schema::{ArrowError, DataType, Field, Schema, SchemaRef};
+
+use super::origin::Origin;
+use super::{FileFormat, MAX_COLUMNS};
+use crate::{Batches, ColumnKind, Error, Result, text};
+
+pub(super) struct Binary {
+    pub origin: Origin,
+    format: FileFormat,
+}
+
+impl Binary {
+    pub fn new(origin: Origin, format: FileFormat) -> Result<Self> {
+        Ok(Self { origin: origin.seekable()?, format })
+    }
+
+    pub fn name(&self) -> String {
+        self.origin.name().into()
+    }
+
+    pub fn damaged(&self, cause: impl Display) -> Error {
+        let cause = cause.to_string();
+        let cause = cause.rsplit("error: ").next().unwrap_or(&cause);
+        let cause = cause.replace("failed to fill whole buffer", "it is cut off");
+        Error::Data(format!("{} cannot be read as {}: {cause}", self.name(), self.format))
+    }
+
+    /// Runs a step of a reader, which panics on some damaged files.
+    pub fn guarded<T, E: Display>(&self, step: impl FnOnce() -> Result<T, E>) -> Result<T> {
+        match std::panic::catch_unwind(AssertUnwindSafe(step)) {
+            Ok(result) => result.map_err(|error| self.damaged(error)),
+            Err(_) => Err(self.damaged("its content contradicts itself")),
+        }
+    }
+
+    /// The batches of a reader, up to its first error.
+    pub fn batches<'a, E: Display>(
+        &'a self,
+        reader: impl Iterator<Item = Result<RecordBatch, E>> + Send + 'a,
+    ) -> Batches<'a> {
+        let mut reader = Some(reader);
+        Box::new(std::iter::from_fn(move || {
+            let mut taken = reader.take()?;
+            let batch = self.guarded(|| taken.next().transpose());
+            reader = batch.is_ok().then_some(taken);
+            batch.transpose()
+        }))
+    }
+
+    pub fn check_width(&self, columns: usize) -> Result<()> {
+        match columns {
+            0..=MAX_COLUMNS => Ok(()),
+            _ => Err(Error::Data(format!(
+                "{} is past the limit of {} columns",
+                self.name(),
+                text::count(MAX_COLUMNS as u64)
+            ))),
+        }
+    }
+}
+
+/// The columns that a file has for jobs: all but the unnamed index of a data frame.
+pub(super) struct Shown {
+    pub schema: SchemaRef,
+    /// Where each is among the stored ones.
+    places: Vec<usize>,
+    hides_an_index: bool,
+}
+
+impl Shown {
+    pub fn of(file: &Binary, stored: &Schema) -> Result<Self> {
+        let fields = stored.fields();
+        file.check_width(fields.len())?;
+        let is_index = |name: &str| name.starts_with("__index_level_") && name.ends_with("__");
+        let places: Vec<_> = (0..fields.len()).filter(|&it| !is_index(fields[it].name())).collect();
+        let schema = Schema::new(Vec::from_iter(places.iter().map(|&it| fields[it].clone())));
+        Ok(Self { schema: schema.into(), hides_an_index: places.len() < fields.len(), places })
+    }
+
+    /// The stored columns to read.
+    pub fn projection(&self, wanted: &[Option<ColumnKind>]) -> Vec<usize> {
+        self.places.iter().zip(wanted).filter_map(|(&place, kind)| kind.and(Some(place))).collect()
+    }
+
+    /// From a batch with the columns of `projection` to one with all that are shown.
+    pub fn widen(
+        &self,
+        projection: &[usize],
+        batch: &RecordBatch,
+    ) -> Result<RecordBatch, ArrowError> {
+        let read = |place| projection.binary_search(place).ok().map(|at| batch.column(at).clone());
+        with_gaps(&self.schema, self.places.iter().map(read), batch.num_rows())
+    }
+
+    pub fn notes(&self, file: &Binary) -> Vec<String> {
+        let note = || format!("{}: the data frame's unnamed index is left out", file.name());
+        self.hides_an_index.then(note).into_iter().collect()
+    }
+}
+
+/// A batch in which the columns that were not read are all nulls.
+pub(super) fn with_gaps(
+    schema: &Schema,
+    arrays: impl Iterator<Item = Option<ArrayRef>>,
+    rows: usize,
+) -> Result<RecordBatch, ArrowError> {
+    let unread: ArrayRef = Arc::new(NullArray::new(rows));
+    let arrays: Vec<_> = arrays.map(|array| array.unwrap_or_else(|| unread.clone())).collect();
+    let fields = schema.fields().iter().zip(&arrays).map(|(field, array)| {
+        let data_type: &DataType = array.data_type();
+        match field.is_nullable() && field.data_type() == data_type {
+            true => field.clone(),
+            false => Arc::new(Field::new(field.name(), data_type.clone(), true)),
+        }
+    });
+    let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+    RecordBatch::try_new_with_options(
+        schema,
+        arrays,
+        &RecordBatchOptions::new().with_row_count(Some(rows)),
+    )
+}

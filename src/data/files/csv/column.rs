@@ -1,0 +1,199 @@
+//! What a column is, decided from its profile, the file's other columns and the caller's options.
+
+use arrow_schema::{DataType, TimeUnit};
+
+use super::profile::{Kind, Profile, Votes, seen};
+use crate::data::words::Marker;
+use crate::{DateOrder, DecimalMark, ReadOptions};
+
+/// How cells become an array.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Reading {
+    Integers,
+    Floats,
+    Truths,
+    Dates,
+    Timestamps {
+        in_utc: bool,
+    },
+    Times,
+    /// As they are spelled, with the markers that the column has for missing values left out.
+    Texts,
+    /// With every marker kept, but for one that its lack of quotes sets apart from the words.
+    Spellings,
+}
+
+impl Reading {
+    pub fn data_type(self) -> DataType {
+        match self {
+            Self::Integers => DataType::Int64,
+            Self::Floats => DataType::Float64,
+            Self::Truths => DataType::Boolean,
+            Self::Dates => DataType::Date32,
+            Self::Timestamps { in_utc } => {
+                DataType::Timestamp(TimeUnit::Microsecond, in_utc.then(|| "+00:00".into()))
+            }
+            Self::Times => DataType::Time64(TimeUnit::Microsecond),
+            Self::Texts | Self::Spellings => DataType::LargeUtf8,
+        }
+    }
+}
+
+/// Which markers stand for a missing value where a column is read as text.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Gaps {
+    /// All, in any letter case, since the column holds no words.
+    All,
+    /// A bit for each marker where it has no quotes, and where it has.
+    Some { bare: u16, quoted: u16 },
+}
+
+#[derive(Debug)]
+pub(super) struct Column {
+    pub name: String,
+    /// Its place in a record.
+    pub field: usize,
+    pub profile: Profile,
+    /// What nearly all its cells are.
+    pub kind: Kind,
+    /// `None` if nothing settles it.
+    pub mark: Option<DecimalMark>,
+    pub order: Option<DateOrder>,
+    pub gaps: Gaps,
+}
+
+/// What the columns that hold no words say about the program that wrote the file.
+#[derive(Default)]
+struct Habits {
+    marks: Votes,
+    orders: Votes,
+    markers: u16,
+}
+
+/// Takes each column's field, name and profile.
+pub(super) fn decide(
+    columns: Vec<(usize, String, Profile)>,
+    separator: u8,
+    options: &ReadOptions,
+) -> Vec<Column> {
+    let mut habits = Habits::default();
+    for (_, _, profile) in columns.iter().filter(|it| kind_of(&it.2) != Kind::Word) {
+        habits.marks.merge(profile.marks);
+        habits.orders.merge(profile.orders);
+        habits.markers |= if profile.filled() > 0 { profile.markers } else { 0 };
+    }
+    let decide = |(field, name, profile): (usize, String, Profile)| {
+        // `1.234` is an ordinary number, unless the file looks as if commas were its marks.
+        let is_ordinary = !profile.has(seen::EITHER_COMMA) && separator != b';';
+        let mark = settle(DecimalMark::BOTH, profile.marks, habits.marks);
+        let mark = mark.or(is_ordinary.then_some(DecimalMark::Point));
+        let orders = [DateOrder::DayFirst, DateOrder::MonthFirst];
+        let order = options.date_order.or(settle(orders, profile.orders, habits.orders));
+        let (kind, mark) = (kind_of(&profile), options.decimal.or(mark));
+        let gaps = gaps(&profile, habits.markers, options.missing.is_some());
+        Column { name, field, profile, kind, mark, order, gaps }
+    };
+    columns.into_iter().map(decide).collect()
+}
+
+/// A few stray words leave a column its kind, so that they are reported instead of quietly turning
+/// every number into a category.
+pub(super) fn kind_of(profile: &Profile) -> Kind {
+    let kind = profile.commonest();
+    let (count, strays) = (profile.count(kind), profile.filled() - profile.count(kind));
+    let holds = match kind {
+        // A column of nothing but `F` may well have `M` another time.
+        Kind::Truth => strays == 0 && (!profile.truths.contains(&0) || is_true_and_false(profile)),
+        // `007` beside `7`, or two currencies.
+        Kind::Number if profile.has(seen::PADDING) && profile.lengths.count_ones() > 1 => false,
+        Kind::Number if profile.units.count_ones() > 1 => false,
+        _ => count >= 4 * strays || (strays == 1 && count == 3),
+    };
+    if holds { kind } else { Kind::Word }
+}
+
+fn is_true_and_false(profile: &Profile) -> bool {
+    profile.truths.iter().all(|spellings| spellings >> 3 == 0)
+}
+
+/// By the column's own cells, or else by the file's if those agree.
+fn settle<T: Copy>(forms: [T; 2], own: Votes, file: Votes) -> Option<T> {
+    match (own.only, file.only) {
+        ([0, 0], _) if own.either == 0 => Some(forms[0]),
+        ([0, 0], [0, 0] | [1.., 1..]) => None,
+        ([0, 0], [first, second]) | ([first, second], _) => {
+            Some(forms[usize::from(second > first)])
+        }
+    }
+}
+
+fn gaps(profile: &Profile, among_numbers: u16, are_listed: bool) -> Gaps {
+    let words = profile.count(Kind::Word) + profile.count(Kind::Truth);
+    if profile.filled() > 0 && (words == 0 || kind_of(profile) != Kind::Word) {
+        return Gaps::All;
+    }
+    let is_gap = |marker: &Marker| {
+        let may_be_a_code = *marker == Marker::NA && profile.has(seen::CODE);
+        !marker.may_be_a_name() || (among_numbers & marker.bit() != 0 && !may_be_a_code)
+    };
+    let usual = Marker::all().filter(is_gap).map(Marker::bit).sum();
+    match words > 0 && !profile.has(seen::BARE_WORD) {
+        _ if are_listed => Gaps::Some { bare: 0, quoted: 0 },
+        // R quotes every word, and leaves a missing one bare.
+        true => Gaps::Some { bare: u16::MAX, quoted: usual },
+        false => Gaps::Some { bare: usual, quoted: usual },
+    }
+}
+
+impl Column {
+    /// Unless a job asks for another.
+    pub fn reading(&self) -> Reading {
+        if self.kind == Kind::Word { Reading::Texts } else { self.as_quantities() }
+    }
+
+    pub fn as_quantities(&self) -> Reading {
+        match self.profile.commonest() {
+            Kind::Date if self.profile.has(seen::CLOCK) => {
+                Reading::Timestamps { in_utc: self.profile.has(seen::ZONE) }
+            }
+            Kind::Date => Reading::Dates,
+            Kind::Time => Reading::Times,
+            Kind::Truth => Reading::Truths,
+            Kind::Number | Kind::Word => Reading::Floats,
+        }
+    }
+
+    /// The reading that tells apart all cells that a person would.
+    pub fn exactly(&self) -> Reading {
+        let profile = &self.profile;
+        let is_pure = profile.filled() > 0 && profile.count(self.kind) == profile.filled();
+        match (self.kind, self.mark, self.order) {
+            _ if !is_pure || profile.has(seen::LOSS) || profile.has(seen::PADDING) => {
+                Reading::Texts
+            }
+            (Kind::Number, Some(mark), _) if profile.marks.only[1 - mark as usize] == 0 => {
+                match profile.has(seen::FRACTION[mark as usize]) {
+                    false => Reading::Integers,
+                    true if profile.has(seen::LONG_INTEGER) => Reading::Texts,
+                    true => Reading::Floats,
+                }
+            }
+            (Kind::Date, _, Some(order))
+                if profile.orders.only[1 - order as usize] == 0
+                    && !profile.has(seen::ZONE | seen::NO_ZONE) =>
+            {
+                self.as_quantities()
+            }
+            (Kind::Truth, ..) if is_true_and_false(profile) || self.mixes_truths() => {
+                Reading::Truths
+            }
+            (Kind::Time, ..) => Reading::Times,
+            _ => Reading::Texts,
+        }
+    }
+
+    /// Whether it spells true, or false, in several ways.
+    pub fn mixes_truths(&self) -> bool {
+        self.kind == Kind::Truth && self.profile.truths.iter().any(|it| it.count_ones() > 1)
+    }
+}

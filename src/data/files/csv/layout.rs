@@ -1,0 +1,39 @@
+//! Where a file's rows start, and how they are cut into fields.
+
+use super::records::Span;
+use crate::text;
+
+#[derive(Debug)]
+pub(super) struct Layout {
+    pub separator: u8,
+    /// The bytes before the first row: a byte-order mark, titles and the header.
+    pub preamble: Vec<u8>,
+    /// The lines above the header, unless the caller gave their number.
+    pub titles: u64,
+    /// One for each field, not yet decoded. `None` if there is no header.
+    pub names: Option<Vec<Vec<u8>>>,
+    /// The header has nothing but numbers, and was taken for one all the same.
+    pub has_numbers_for_names: bool,
+    pub width: usize,
+    /// Rows may have from `fewest` to `most` fields, since trailing separators come and go.
+    pub fewest: usize,
+    pub most: usize,
+    pub keeps_blank_rows: bool,
+}
+
+impl Layout {
+    /// Whether a row that is not as wide as the layout loses nothing if it is made so.
+    pub fn takes(&self, row: &[Span]) -> bool {
+        (self.fewest..=self.most).contains(&row.len())
+            && row.iter().skip(self.width).all(|cell| cell.is_empty())
+    }
+
+    pub fn misfit(&self, fields: usize) -> String {
+        let first = if self.names.is_some() { "the header" } else { "the first row" };
+        let [fields, width] = [fields, self.width].map(|it| text::count(it as u64));
+        format!(
+            "this line has {fields} field(s), but {first} has {width}; correct it, or give \
+             --separator or --skip-lines"
+        )
+    }
+}

@@ -1,0 +1,278 @@
+//! CSV files as a [`BatchSource`]. `docs/files.md` has the rules.
+//!
+//! `sniff` finds the layout from the first lines. `scan` then reads all of the file, and from its
+//! profiles `column` decides the types. Each later reading turns the blocks that the scan found
+//! into batches. Both kinds of reading run on all threads.
+
+mod blocks;
+mod builder;
+mod column;
+mod encoding;
+mod grid;
+mod layout;
+mod notes;
+mod number;
+mod profile;
+mod records;
+mod scan;
+mod sniff;
+mod time;
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::sync::{Arc, Mutex};
+
+use arrow_array::{ArrayRef, NullArray, RecordBatch};
+use arrow_schema::{Field, Schema, SchemaRef};
+use rayon::prelude::*;
+
+use super::origin::Origin;
+use super::{MAX_COLUMNS, MAX_RECORD_BYTES, ReadOptions, Watch, too_long};
+use crate::device::tiles::host_index;
+use crate::{BatchSource, Batches, ColumnKind, Error, Result, text};
+use builder::Builder;
+use column::{Column, Reading};
+use encoding::Charset;
+use grid::Grid;
+use layout::Layout;
+use records::{Fault, lines};
+use scan::{Block, Scan};
+
+const MAX_FIELD_BYTES: usize = 16 << 20;
+/// What one thread parses at a time, and so a batch.
+const BLOCK_BYTES: usize = 4 << 20;
+/// The most that is parsed at once.
+const WAVE_BYTES: usize = 256 << 20;
+const SNIFFED_BYTES: usize = 1 << 18;
+
+pub(super) struct CsvFile {
+    origin: Origin,
+    options: ReadOptions,
+    charset: Charset,
+    layout: Layout,
+    blocks: Vec<Block>,
+    columns: Vec<Column>,
+    schema: SchemaRef,
+    rows: u64,
+    file_notes: Vec<String>,
+    /// The columns that were read as text so far, and whether the job left that choice to the file.
+    texts: Mutex<BTreeMap<usize, bool>>,
+}
+
+impl CsvFile {
+    pub fn open(origin: Origin, options: &ReadOptions, watch: &mut Watch) -> Result<Self> {
+        let charset = Charset::of(options.encoding.as_deref(), &origin.start(4096)?)?;
+        let layout = find_layout(&origin, charset, options)?;
+        let scan = Scan::run(&origin, charset, &layout, options, watch)?;
+        let file_notes = notes::about_file(origin.name(), &layout, &scan, options);
+        let Scan { charset, blocks, profiles, rows, .. } = scan;
+        let used = profiles.iter().rposition(|it| it.filled() > 0 || it.markers != 0).unwrap_or(0);
+        let name = |field: usize| match &layout.names {
+            Some(names) => String::from_utf8_lossy(&charset.decode(&names[field])).into_owned(),
+            // Trailing separators make no columns.
+            None if field > used => String::new(),
+            None => format!("x{field}"),
+        };
+        let columns = profiles.into_iter().enumerate().map(|(field, it)| (field, name(field), it));
+        let named = columns.filter(|it| !it.1.is_empty()).collect();
+        let columns = column::decide(named, layout.separator, options);
+        let field = |it: &Column| Field::new(&it.name, it.reading().data_type(), true);
+        let schema = Arc::new(Schema::new(columns.iter().map(field).collect::<Vec<_>>()));
+        let (options, texts) = (options.clone(), Mutex::default());
+        Ok(Self {
+            origin,
+            options,
+            charset,
+            layout,
+            blocks,
+            columns,
+            schema,
+            rows,
+            file_notes,
+            texts,
+        })
+    }
+
+    fn body(&self) -> Result<Box<dyn Read + Send>> {
+        let bytes = self.charset.stream(self.origin.unpacked()?.0);
+        scan::past_the_preamble(bytes, &self.layout).map_err(self.origin.io())
+    }
+
+    /// `reading` gives each column's, and whether the job left the choice of text to the file.
+    fn read(
+        &self,
+        reading: impl Fn(usize, &Column) -> Option<(Reading, bool)>,
+    ) -> Result<Batches<'_>> {
+        let readings: Vec<_> =
+            self.columns.iter().enumerate().map(|(at, it)| reading(at, it)).collect();
+        if let Ok(mut texts) = self.texts.lock() {
+            texts.extend(readings.iter().enumerate().filter_map(|(place, reading)| {
+                reading.filter(|it| it.0 == Reading::Texts).map(|it| (place, it.1))
+            }));
+        }
+        let readings: Vec<_> = readings.into_iter().map(|it| Some(it?.0)).collect();
+        let fields = self.columns.iter().zip(&readings).map(|(column, reading)| {
+            let data_type = reading.map_or(arrow_schema::DataType::Null, Reading::data_type);
+            Field::new(&column.name, data_type, true)
+        });
+        let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+        let largest = self.blocks.iter().map(|block| block.bytes).max().unwrap_or(1);
+        let waves = self.blocks.chunks(blocks::blocks_at_once(largest));
+        let (mut bytes, mut buffer) = (self.body()?, Vec::new());
+        Ok(Box::new(waves.flat_map(move |wave| {
+            let len = wave.iter().map(|block| block.bytes).sum();
+            if buffer.len() < len {
+                buffer = vec![0; len + len / 8];
+            }
+            if let Err(error) = bytes.read_exact(&mut buffer[..len]) {
+                return vec![Err(self.origin.io()(error))];
+            }
+            let mut rest = &buffer[..];
+            let texts = wave.iter().map(|it| (it, rest.split_off(..it.bytes).unwrap_or_default()));
+            let texts: Vec<_> = texts.filter(|(block, _)| block.rows > 0).collect();
+            texts
+                .par_iter()
+                .map(|(block, text)| self.batch(block, text, &readings, &schema))
+                .collect()
+        })))
+    }
+
+    fn batch(
+        &self,
+        block: &Block,
+        bytes: &[u8],
+        readings: &[Option<Reading>],
+        schema: &SchemaRef,
+    ) -> Result<RecordBatch> {
+        let (text, rows) = (&*self.charset.decode(bytes), host_index(block.rows));
+        let located = |Fault { at, problem }| {
+            self.origin.fault(block.first_line + lines(&text[..at]), problem)
+        };
+        let builder = |(column, reading): (_, &Option<_>)| {
+            Some(Builder::new(column, (*reading)?, self.options.listed(), rows))
+        };
+        let mut builders: Vec<_> = self.columns.iter().zip(readings).filter_map(builder).collect();
+        let (mut grid, mut found) = (Grid::new(text, &self.layout), 0);
+        while let more @ 1.. = grid.advance().map_err(located)? {
+            let faults = builders
+                .iter_mut()
+                .filter_map(|it| it.append(text, grid.column(it.column.field)).err());
+            if let Some((row, problem)) = faults.min_by_key(|it| it.0) {
+                return Err(located(Fault { at: grid.starts[row], problem }));
+            }
+            found += more;
+        }
+        let (mut builders, unread): (_, ArrayRef) =
+            (builders.into_iter(), Arc::new(NullArray::new(rows)));
+        let array = |reading: &Option<_>| {
+            reading.and_then(|_| builders.next()).map_or(Ok(unread.clone()), Builder::finish)
+        };
+        let arrays = readings.iter().map(array).collect::<Result<_, _>>();
+        let options = arrow_array::RecordBatchOptions::new().with_row_count(Some(rows));
+        let batch =
+            arrays.and_then(|it| RecordBatch::try_new_with_options(schema.clone(), it, &options));
+        batch.ok().filter(|_| found == rows).ok_or_else(|| self.origin.changed())
+    }
+
+    fn line_of(&self, mut row: u64) -> Option<u64> {
+        let (mut bytes, mut buffer) = (self.body().ok()?, Vec::new());
+        let block = self.blocks.iter().find(|block| {
+            buffer.resize(block.bytes, 0);
+            let is_before = bytes.read_exact(&mut buffer).is_ok() && row >= block.rows;
+            row -= if is_before { block.rows } else { 0 };
+            !is_before
+        })?;
+        let (text, mut row) = (&*self.charset.decode(&buffer), host_index(row));
+        let mut grid = Grid::new(text, &self.layout);
+        while let Some(later) = row.checked_sub(grid.advance().ok().filter(|&rows| rows > 0)?) {
+            row = later;
+        }
+        Some(block.first_line + lines(&text[..grid.starts[row]]))
+    }
+}
+
+/// Looks at more of the file while the part that it has seen holds only a few records.
+fn find_layout(origin: &Origin, charset: Charset, options: &ReadOptions) -> Result<Layout> {
+    let (mut bytes, mut start) = (charset.stream(origin.unpacked()?.0), Vec::new());
+    let mut len = SNIFFED_BYTES;
+    loop {
+        let more = (len - start.len()) as u64;
+        bytes.by_ref().take(more).read_to_end(&mut start).map_err(origin.io())?;
+        if let Some(at) = memchr::memchr(0, &start[..start.len().min(4096)]) {
+            let problem = "it has a zero byte, so it is no text, or is in an encoding that \
+                --encoding must name";
+            return Err(origin.fault(1 + lines(&start[..at]), problem));
+        }
+        let (is_whole, is_last) = (start.len() < len, len > MAX_RECORD_BYTES);
+        let enough = options.skip_lines.unwrap_or(0).saturating_add(20) as u64;
+        if is_whole || is_last || lines(&start) > enough {
+            match sniff::sniff(&start, is_whole, options) {
+                Ok(Some(layout)) => return Ok(layout),
+                Ok(None) if is_whole => {
+                    return Err(Error::Data(format!("{} is empty", origin.name())));
+                }
+                Ok(None) if is_last => return Err(origin.fault(1, too_long())),
+                Err(Fault { at, problem }) if is_whole || is_last => {
+                    return Err(origin.fault(1 + lines(&start[..at]), problem));
+                }
+                _ => {}
+            }
+        }
+        len = (4 * len).min(MAX_RECORD_BYTES + 1);
+    }
+}
+
+impl BatchSource for CsvFile {
+    fn name(&self) -> String {
+        self.origin.name().into()
+    }
+
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    fn rows(&self) -> u64 {
+        self.rows
+    }
+
+    fn batches(&self, wanted: &[Option<ColumnKind>]) -> Result<Batches<'_>> {
+        self.read(|place, column| {
+            Some(match (*wanted.get(place)?)? {
+                ColumnKind::Number => (column.as_quantities(), false),
+                ColumnKind::Text => (Reading::Texts, column.reading() == Reading::Texts),
+                ColumnKind::Spelling => (Reading::Spellings, false),
+            })
+        })
+    }
+
+    fn exact_batches(&self, wanted: &[bool]) -> Result<Batches<'_>> {
+        self.read(|place, column| wanted.get(place)?.then(|| (column.exactly(), true)))
+    }
+
+    fn parses_text(&self) -> bool {
+        true
+    }
+
+    fn locate(&self, row: u64) -> String {
+        match self.line_of(row) {
+            Some(line) => self.origin.place(line),
+            None => format!("{}, record {}", self.name(), text::count(row + 1)),
+        }
+    }
+
+    fn notes(&self) -> Vec<String> {
+        let (mut notes, texts) = (self.file_notes.clone(), self.texts.lock().map(|it| it.clone()));
+        // Finding a stray cell's line takes a reading of the file.
+        let mut about_types = 0;
+        for (place, was_left_to_us) in texts.unwrap_or_default() {
+            let column = &self.columns[place];
+            let note = (was_left_to_us && about_types < 10)
+                .then(|| notes::about_type(self, column))
+                .flatten();
+            about_types += usize::from(note.is_some());
+            notes.extend(note);
+            notes.extend(notes::about_markers(self.origin.name(), column, &self.options));
+        }
+        notes
+    }
+}

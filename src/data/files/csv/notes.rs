@@ -1,0 +1,105 @@
+//! Says what was made of a file wherever a person might have meant something else.
+
+use super::builder::{AMBIGUOUS_DATE, AMBIGUOUS_NUMBER};
+use super::column::{Column, Gaps};
+use super::encoding::Charset;
+use super::layout::Layout;
+use super::profile::{Kind, seen};
+use super::scan::Scan;
+use crate::data::words::Marker;
+use crate::{BatchSource, ReadOptions, text};
+
+pub(super) fn about_file(
+    name: &str,
+    layout: &Layout,
+    scan: &Scan,
+    options: &ReadOptions,
+) -> Vec<String> {
+    let mut notes = Vec::new();
+    if layout.titles > 0 {
+        let titles = layout.titles;
+        notes.push(format!(
+            "{titles} line(s) above the table are passed over; --skip-lines sets that"
+        ));
+    }
+    if layout.names.is_none() && options.header.is_none() {
+        let note = "the first line looks like a row, so the columns are called x0, x1 and so on; \
+            --header makes it their names";
+        notes.push(note.into());
+    }
+    if layout.has_numbers_for_names {
+        notes.push(
+            "the numbers in the first line are taken for names; --no-header makes it a row".into(),
+        );
+    }
+    let names = layout.names.iter().flatten().zip(&scan.profiles);
+    if let unnamed @ 1.. = names.filter(|(name, it)| name.is_empty() && it.filled() > 0).count() {
+        notes.push(format!("{unnamed} column(s) with no name are left out"));
+    }
+    if scan.charset == Charset::Windows1252 && options.encoding.is_none() {
+        notes.push("it is not UTF-8, and is read as Windows-1252; --encoding names another".into());
+    }
+    let is_unasked = layout.width > 1 && options.keeps_blank_rows.is_none();
+    if let Some((rows, line)) = scan.blank_rows.filter(|_| is_unasked) {
+        let [rows, line] = [rows, line].map(text::count);
+        notes.push(format!(
+            "{rows} row(s) with only empty cells, the first in line {line}, are passed over; \
+             --blank-rows keep keeps them"
+        ));
+    }
+    notes.into_iter().map(|note| format!("{name}: {note}")).collect()
+}
+
+/// For a column that was read as text without the job's asking for that.
+pub(super) fn about_type(file: &dyn BatchSource, column: &Column) -> Option<String> {
+    let Column { name, profile, .. } = column;
+    let kind = profile.commonest();
+    let what = match kind {
+        Kind::Number => "numbers",
+        Kind::Date => "dates",
+        Kind::Time => "times",
+        _ => return None,
+    };
+    let (count, others) = (profile.count(kind), profile.filled() - profile.count(kind));
+    let stray =
+        Kind::ALL.into_iter().filter(|&it| it != kind).filter_map(|it| profile.first_row(it)).min();
+    let is_mixed = |only: [u64; 2]| !only.contains(&0);
+    let reason = match stray {
+        _ if count <= others => return None,
+        Some(row) => {
+            let [count, others] = [count, others].map(text::count);
+            return Some(format!(
+                "{}: the column {name:?} is read as text, since beside {count} {what} it has \
+                 {others} other cell(s), the first here",
+                file.locate(row)
+            ));
+        }
+        None if column.mark.is_none() => AMBIGUOUS_NUMBER,
+        None if column.order.is_none() => AMBIGUOUS_DATE,
+        None if is_mixed(profile.marks.only) => "has both decimal points and decimal commas",
+        None if is_mixed(profile.orders.only) => "has dates in both orders of day and month",
+        None if profile.units.count_ones() > 1 => "has several currencies or units",
+        None if column.kind == Kind::Word && profile.has(seen::PADDING) => "has leading zeros",
+        None => return None,
+    };
+    Some(format!("{}: the column {name:?} is read as text, for it {reason}", file.name()))
+}
+
+/// For a column of words that has markers among them.
+pub(super) fn about_markers(file: &str, column: &Column, options: &ReadOptions) -> Vec<String> {
+    let (Gaps::Some { bare, quoted }, None) = (column.gaps, &options.missing) else {
+        return Vec::new();
+    };
+    let note = |marker: Marker| {
+        let fate = match [bare, quoted].map(|it| it & marker.bit() != 0) {
+            [false, _] => "is kept as a word",
+            [true, false] => "is missing unless it has quotes",
+            [true, true] => "is missing",
+        };
+        let (spelling, name) = (marker.spelling(), &column.name);
+        format!(
+            "{file}: {spelling:?} in the column {name:?} {fate}; --missing lists what is missing"
+        )
+    };
+    Marker::all().filter(|marker| column.profile.markers & marker.bit() != 0).map(note).collect()
+}

@@ -1,0 +1,232 @@
+//! What the first reading of a file counts in a column.
+
+use super::number::{self, Digits, Plain, Spelled};
+use super::records::{Quoting, Span};
+use super::time::Moment;
+use crate::data::words::{self, Marker};
+use crate::{DateOrder, DecimalMark};
+
+/// What a filled cell is.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Kind {
+    Number,
+    /// With or without a time of day.
+    Date,
+    Time,
+    Truth,
+    Word,
+}
+
+impl Kind {
+    pub const ALL: [Self; 5] = [Self::Number, Self::Date, Self::Time, Self::Truth, Self::Word];
+}
+
+/// The cells that depend on a convention with two forms, such as the decimal mark.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Votes {
+    /// Those that can be read in only one of the forms.
+    pub only: [u64; 2],
+    /// Those that have another value in each.
+    pub either: u64,
+}
+
+/// Facts that hold for at least one cell.
+pub(super) mod seen {
+    /// With a point, and with a comma, for the mark: a number that is no integer.
+    pub const FRACTION: [u16; 2] = [1, 1 << 1];
+    /// An integer with more digits than a float keeps.
+    pub const LONG_INTEGER: u16 = 1 << 2;
+    /// A value that no type keeps as well as text does.
+    pub const LOSS: u16 = 1 << 3;
+    pub const PADDING: u16 = 1 << 4;
+    /// A number such as 1,234.
+    pub const EITHER_COMMA: u16 = 1 << 5;
+    pub const CLOCK: u16 = 1 << 6;
+    pub const ZONE: u16 = 1 << 7;
+    pub const NO_ZONE: u16 = 1 << 8;
+    /// A word of a few capitals, such as a country's code.
+    pub const CODE: u16 = 1 << 9;
+    pub const BARE_WORD: u16 = 1 << 10;
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Profile {
+    /// For each [`Kind`], its cells, and the row of the first.
+    counts: [u64; 5],
+    firsts: [u64; 5],
+    pub marks: Votes,
+    pub orders: Votes,
+    seen: u16,
+    /// A bit for each length of a number's whole part, each unit, each spelling of false and of
+    /// true, and each marker.
+    pub lengths: u32,
+    pub units: u8,
+    pub truths: [u16; 2],
+    pub markers: u16,
+}
+
+impl Profile {
+    pub fn count(&self, kind: Kind) -> u64 {
+        self.counts[kind as usize]
+    }
+
+    pub fn filled(&self) -> u64 {
+        self.counts.iter().sum()
+    }
+
+    pub fn first_row(&self, kind: Kind) -> Option<u64> {
+        (self.count(kind) > 0).then_some(self.firsts[kind as usize])
+    }
+
+    pub fn has(&self, facts: u16) -> bool {
+        self.seen & facts == facts
+    }
+
+    /// Of those that are no words; numbers if there is none.
+    pub fn commonest(&self) -> Kind {
+        let kinds = Kind::ALL.into_iter().filter(|&kind| kind != Kind::Word);
+        kinds.rev().max_by_key(|&kind| self.count(kind)).unwrap_or(Kind::Number)
+    }
+
+    /// Adds cells from the row `first` on. `listed` are the caller's own words for missing values.
+    pub fn add(
+        &mut self,
+        text: &[u8],
+        (first, cells): (u64, impl Iterator<Item = Span>),
+        listed: &[String],
+        scratch: &mut Vec<u8>,
+    ) {
+        for (row, span) in (first..).zip(cells) {
+            let cell = span.of(text);
+            if cell.is_empty() || listed.iter().any(|it| it.as_bytes() == cell) {
+                continue;
+            }
+            let kind = match Plain::of(&text[span.start as usize..], cell.len()) {
+                Some(plain) => self.add_plain(plain),
+                None => match Marker::in_any_case(cell) {
+                    Some(marker) => {
+                        self.markers |= Marker::exactly(cell).unwrap_or(marker).bit();
+                        continue;
+                    }
+                    None => self.add_other(cell, span.quoting, scratch),
+                },
+            };
+            if self.counts[kind as usize] == 0 {
+                self.firsts[kind as usize] = row;
+            }
+            self.counts[kind as usize] += 1;
+        }
+    }
+
+    #[inline]
+    fn add_plain(&mut self, plain: Plain) -> Kind {
+        match plain {
+            Plain::Integer { digits } => self.lengths |= 1 << digits,
+            Plain::Decimal(mark) => {
+                self.marks.only[mark as usize] += 1;
+                self.seen |= seen::FRACTION[mark as usize];
+            }
+            Plain::Thousandths => {
+                self.marks.either += 1;
+                self.seen |= seen::FRACTION[DecimalMark::Point as usize];
+            }
+        }
+        Kind::Number
+    }
+
+    fn add_other(&mut self, cell: &[u8], quoting: Quoting, scratch: &mut Vec<u8>) -> Kind {
+        if Spelled::of(cell).is_some_and(|number| self.add_number(&number, scratch)) {
+            return Kind::Number;
+        }
+        if let Some(moment) = Moment::of(cell) {
+            return self.add_moment(moment);
+        }
+        self.note(seen::BARE_WORD, quoting == Quoting::Bare);
+        self.note(
+            seen::CODE,
+            (2..=5).contains(&cell.len()) && cell.iter().all(u8::is_ascii_uppercase),
+        );
+        let Some((value, spelling)) = words::truth(cell) else { return Kind::Word };
+        self.truths[usize::from(value)] |= 1 << spelling;
+        Kind::Truth
+    }
+
+    fn note(&mut self, fact: u16, holds: bool) {
+        self.seen |= fact * u16::from(holds);
+    }
+
+    /// Whether it is a number with either mark.
+    fn add_number(&mut self, number: &Spelled<'_>, scratch: &mut Vec<u8>) -> bool {
+        let mut read = |mark| {
+            let digits = number.rewrite(mark, scratch)?;
+            let is_long = digits.is_integer && digits.whole > 15;
+            Some((digits, is_long.then(|| number::integer(scratch))))
+        };
+        let point = read(DecimalMark::Point);
+        let comma = if number.has_marks() { read(DecimalMark::Comma) } else { point };
+        match (point, comma) {
+            (None, None) => return false,
+            (Some((point, _)), Some((comma, _))) if point != comma => {
+                self.marks.either += 1;
+                self.note(seen::EITHER_COMMA, point.is_integer);
+            }
+            (Some(_), Some(_)) => {}
+            (_, comma) => self.marks.only[usize::from(comma.is_some())] += 1,
+        }
+        for (fraction, reading) in seen::FRACTION.into_iter().zip([point, comma]) {
+            let Some((Digits { whole, is_integer, is_padded, is_no_float }, long)) = reading else {
+                continue;
+            };
+            self.note(fraction, !is_integer);
+            self.note(seen::PADDING, is_padded);
+            self.note(seen::LOSS, is_no_float || long == Some(None));
+            let is_past_floats = |value: i64| value.unsigned_abs() > 1 << 53;
+            self.note(seen::LONG_INTEGER, long.flatten().is_some_and(is_past_floats));
+            self.lengths |= u32::from(is_integer) << whole.min(31);
+        }
+        // Phone numbers start with a plus.
+        let is_whole = point.is_some_and(|(digits, _)| digits.is_integer);
+        self.note(seen::LOSS, number.unit.is_some() || (number.has_odd_sign && is_whole));
+        self.units |= number.unit.map_or(0, |unit| 1 << unit);
+        true
+    }
+
+    fn add_moment(&mut self, moment: Moment) -> Kind {
+        self.note(seen::CLOCK, moment.clock.is_some());
+        self.note(seen::LOSS, moment.clock.is_some_and(|clock| clock.is_finer));
+        let has_zone = moment.clock.is_some_and(|clock| clock.has_zone);
+        self.seen |= if has_zone { seen::ZONE } else { seen::NO_ZONE };
+        match [DateOrder::DayFirst, DateOrder::MonthFirst].map(|order| moment.days(order)) {
+            [None, None] => return Kind::Time,
+            [Some(day_first), Some(month_first)] => {
+                self.orders.either += u64::from(day_first != month_first);
+            }
+            [_, month_first] => self.orders.only[usize::from(month_first.is_some())] += 1,
+        }
+        Kind::Date
+    }
+
+    /// `later` counts its rows from `first_row`.
+    pub fn merge(&mut self, later: &Self, first_row: u64) {
+        for kind in 0..self.counts.len() {
+            if self.counts[kind] == 0 {
+                self.firsts[kind] = first_row + later.firsts[kind];
+            }
+            self.counts[kind] += later.counts[kind];
+        }
+        self.marks.merge(later.marks);
+        self.orders.merge(later.orders);
+        self.seen |= later.seen;
+        self.lengths |= later.lengths;
+        self.units |= later.units;
+        self.truths = [0, 1].map(|value| self.truths[value] | later.truths[value]);
+        self.markers |= later.markers;
+    }
+}
+
+impl Votes {
+    pub fn merge(&mut self, more: Self) {
+        self.only = [0, 1].map(|form| self.only[form] + more.only[form]);
+        self.either += more.either;
+    }
+}

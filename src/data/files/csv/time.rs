@@ -1,0 +1,228 @@
+//! Dates and times as people write them: `2025-03-04T10:30Z`, `04.03.2025`, `3/4/25 1:30 PM`,
+//! `4 Mar 2025`, `March 4, 2025`, `10:30:15`.
+
+use chrono::NaiveDate;
+
+use crate::DateOrder;
+
+pub(super) const DAY_MICROS: i64 = 86_400_000_000;
+const MONTHS: [&str; 12] = [
+    "january",
+    "february",
+    "march",
+    "april",
+    "may",
+    "june",
+    "july",
+    "august",
+    "september",
+    "october",
+    "november",
+    "december",
+];
+const WEEKDAYS: [&str; 7] =
+    ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
+
+/// A date, a time of day, or both.
+#[derive(Clone, Copy)]
+pub(super) struct Moment {
+    /// Since 1970, with the day first and with the month first. One is there unless it has no date.
+    days: [Option<i32>; 2],
+    pub clock: Option<Clock>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Clock {
+    /// Since midnight, in UTC if it has a zone.
+    micros: i64,
+    pub has_zone: bool,
+    /// It has digits below a microsecond, which are dropped.
+    pub is_finer: bool,
+}
+
+impl Moment {
+    #[inline]
+    pub fn of(cell: &[u8]) -> Option<Self> {
+        if !(4..=64).contains(&cell.len()) || !cell.iter().take(16).any(u8::is_ascii_digit) {
+            return None;
+        }
+        let mut rest = Cursor(cell);
+        let Some(days) = rest.date() else {
+            let clock = Cursor(cell).clock().filter(|clock| !clock.has_zone)?;
+            return Some(Self { days: [None; 2], clock: Some(clock) });
+        };
+        if rest.0.is_empty() {
+            return Some(Self { days, clock: None });
+        }
+        rest.take(b",");
+        rest.take(b"T:").map(drop).or_else(|| rest.spaces().then_some(()))?;
+        Some(Self { days, clock: Some(rest.clock()?) })
+    }
+
+    pub fn has_date(self) -> bool {
+        self.days != [None; 2]
+    }
+
+    pub fn days(self, order: DateOrder) -> Option<i32> {
+        self.days[order as usize]
+    }
+
+    /// Since 1970, or since midnight if it has no date.
+    pub fn micros(self, order: DateOrder) -> Option<i64> {
+        let days = if self.has_date() { self.days(order)? } else { 0 };
+        Some(i64::from(days) * DAY_MICROS + self.clock.map_or(0, |clock| clock.micros))
+    }
+}
+
+/// What is left of a cell.
+#[derive(Clone, Copy)]
+struct Cursor<'a>(&'a [u8]);
+
+fn days(year: u32, month: u32, day: u32) -> Option<i32> {
+    Some(NaiveDate::from_ymd_opt(year.try_into().ok()?, month, day)?.to_epoch_days())
+}
+
+impl Cursor<'_> {
+    fn take(&mut self, any: &[u8]) -> Option<u8> {
+        let (&first, rest) = self.0.split_first().filter(|it| any.contains(it.0))?;
+        self.0 = rest;
+        Some(first)
+    }
+
+    fn spaces(&mut self) -> bool {
+        let before = self.0.len();
+        self.0 = self.0.strip_prefix("\u{202f}".as_bytes()).unwrap_or(self.0).trim_ascii_start();
+        self.0.len() < before
+    }
+
+    /// A run of up to nine digits, and its length.
+    fn digits(&mut self) -> Option<(u32, usize)> {
+        let len = self.0.iter().take_while(|byte| byte.is_ascii_digit()).count();
+        let run = self.0.split_off(..len).filter(|_| (1..=9).contains(&len))?;
+        Some((run.iter().fold(0, |value, byte| value * 10 + u32::from(byte - b'0')), len))
+    }
+
+    fn small(&mut self) -> Option<u32> {
+        self.digits().filter(|it| it.1 <= 2).map(|it| it.0)
+    }
+
+    fn pair(&mut self) -> Option<u32> {
+        self.digits().filter(|it| it.1 == 2).map(|it| it.0)
+    }
+
+    /// Two digits stand for 1969 to 2068, as in POSIX.
+    fn year(&mut self, may_be_short: bool) -> Option<u32> {
+        match self.digits()? {
+            (year, 4) => Some(year),
+            (year, 2) if may_be_short => Some(year + if year < 69 { 2000 } else { 1900 }),
+            _ => None,
+        }
+    }
+
+    /// The number, from 1, of the name that at least three letters begin.
+    fn name(&mut self, names: &[&str]) -> Option<u32> {
+        let len = self.0.iter().take_while(|byte| byte.is_ascii_alphabetic()).count();
+        let begins = |name: &str| {
+            name.as_bytes().get(..len).is_some_and(|it| it.eq_ignore_ascii_case(&self.0[..len]))
+        };
+        let (number, _) = (1..).zip(names).find(|(_, name)| len >= 3 && begins(name))?;
+        self.0 = &self.0[len..];
+        self.take(b".");
+        Some(number)
+    }
+
+    fn word(&mut self, word: &str) -> bool {
+        let is_there =
+            self.0.get(..word.len()).is_some_and(|it| it.eq_ignore_ascii_case(word.as_bytes()));
+        self.0 = &self.0[if is_there { word.len() } else { 0 }..];
+        is_there
+    }
+
+    /// What parts a month's name from the numbers.
+    fn gap(&mut self) {
+        self.take(b"-/.,");
+        self.spaces();
+    }
+
+    fn day_beside_a_name(&mut self) -> Option<u32> {
+        let day = self.small()?;
+        _ = ["st", "nd", "rd", "th"].into_iter().any(|it| self.word(it));
+        self.gap();
+        Some(day)
+    }
+
+    fn date(&mut self) -> Option<[Option<i32>; 2]> {
+        let either = |days: Option<i32>| Some([Some(days?); 2]);
+        if self.0.first()?.is_ascii_alphabetic() {
+            if self.name(&WEEKDAYS).is_some() {
+                self.gap();
+            }
+            if let Some(month) = self.name(&MONTHS) {
+                self.gap();
+                let day = self.day_beside_a_name()?;
+                return either(days(self.year(false)?, month, day));
+            }
+        }
+        let start = *self;
+        let ((first, len), separator) = (self.digits()?, self.take(b"-/."));
+        let (Some(separator), true) = (separator, self.0.first()?.is_ascii_digit()) else {
+            *self = start;
+            let (day, month) = (self.day_beside_a_name()?, self.name(&MONTHS)?);
+            self.gap();
+            return either(days(self.year(true)?, month, day));
+        };
+        let (second, second_len) = self.digits().filter(|it| it.1 <= 2)?;
+        self.take(&[separator])?;
+        // Versions and part numbers look much like dates with short years.
+        let is_padded = len == 2 && second_len == 2;
+        match (len, separator) {
+            (4, _) => either(days(first, second, self.small()?)),
+            (1 | 2, b'.') => either(days(self.year(is_padded)?, second, first)),
+            (1 | 2, _) => {
+                let year = self.year(separator == b'/')?;
+                Some([days(year, second, first), days(year, first, second)])
+                    .filter(|days| *days != [None; 2])
+            }
+            _ => None,
+        }
+    }
+
+    /// It must take all that is left.
+    fn clock(mut self) -> Option<Clock> {
+        let mut hours = self.small()?;
+        self.take(b":")?;
+        let minutes = self.pair()?;
+        let seconds = if self.take(b":").is_some() { self.pair()? } else { 0 };
+        let (fraction, len) = if self.take(b".,").is_some() { self.digits()? } else { (0, 9) };
+        let nanos = (len..9).fold(fraction, |nanos, _| nanos * 10);
+        self.spaces();
+        if let Some((_, add)) = [("am", 0), ("pm", 12)].into_iter().find(|it| self.word(it.0)) {
+            hours = (1..=12).contains(&hours).then_some(hours % 12 + add)?;
+            self.spaces();
+        }
+        let is_named = ["z", "utc", "gmt"].into_iter().any(|it| self.word(it));
+        let offset = match self.take(b"+-") {
+            Some(sign) => Some(self.offset()? * if sign == b'+' { 1 } else { -1 }),
+            None => is_named.then_some(0),
+        };
+        if !self.0.is_empty() || hours > 23 || minutes > 59 || seconds > 59 {
+            return None;
+        }
+        let minutes = i64::from(hours * 60 + minutes) - offset.unwrap_or(0);
+        Some(Clock {
+            micros: (minutes * 60 + i64::from(seconds)) * 1_000_000 + i64::from(nanos / 1000),
+            has_zone: offset.is_some(),
+            is_finer: !nanos.is_multiple_of(1000),
+        })
+    }
+
+    /// In minutes.
+    fn offset(&mut self) -> Option<i64> {
+        let (hours, minutes) = match self.digits()? {
+            (both, 4) => (both / 100, both % 100),
+            (hours, 2) => (hours, if self.take(b":").is_some() { self.pair()? } else { 0 }),
+            _ => return None,
+        };
+        (hours < 24 && minutes < 60).then(|| (hours * 60 + minutes).into())
+    }
+}

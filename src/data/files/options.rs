@@ -1,0 +1,196 @@
+//! What a caller can state about a file, so that it is not guessed.
+
+use std::fmt;
+use std::ops::ControlFlow;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use crate::progress::Callback;
+use crate::{Csr, Error, Progress, Result};
+
+/// How to read a [`TableFile`](crate::TableFile). What is not stated is found from the file.
+///
+/// ```
+/// use tilewise::{DecimalMark, ReadOptions};
+///
+/// let text = "shop;price\nNord;1,234\nSüd;-\n";
+/// let options = ReadOptions::new().decimal(DecimalMark::Comma).missing(["-"]);
+/// let file = options.read("prices", text.as_bytes())?;
+/// assert!(file.schema().field(1).data_type().is_numeric());
+/// # Ok::<(), tilewise::Error>(())
+/// ```
+#[derive(Clone, Default)]
+#[must_use]
+pub struct ReadOptions {
+    separator: Option<char>,
+    pub(super) decimal: Option<DecimalMark>,
+    pub(super) date_order: Option<DateOrder>,
+    pub(super) header: Option<bool>,
+    pub(super) skip_lines: Option<usize>,
+    pub(super) encoding: Option<String>,
+    pub(super) missing: Option<Vec<String>>,
+    pub(super) keeps_blank_rows: Option<bool>,
+    pub(super) absent_is_missing: bool,
+    pub(super) sparse_features: usize,
+    pub(super) progress: Option<Callback>,
+    /// Tests make it small, so that short files have many blocks.
+    pub(crate) block_bytes: Option<usize>,
+}
+
+impl ReadOptions {
+    /// States nothing.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// What parts the fields of a CSV file: any ASCII character but a quote or a line end.
+    pub fn separator(self, separator: char) -> Self {
+        Self { separator: Some(separator), ..self }
+    }
+
+    /// The decimal mark. The other of the two then separates thousands.
+    pub fn decimal(self, mark: DecimalMark) -> Self {
+        Self { decimal: Some(mark), ..self }
+    }
+
+    /// What comes first in a date such as `03/04/2025`.
+    pub fn date_order(self, order: DateOrder) -> Self {
+        Self { date_order: Some(order), ..self }
+    }
+
+    /// Whether the table's first line names its columns. If not, they are `x0`, `x1` and so on.
+    pub fn header(self, has_header: bool) -> Self {
+        Self { header: Some(has_header), ..self }
+    }
+
+    /// The lines above the table.
+    pub fn skip_lines(self, lines: usize) -> Self {
+        Self { skip_lines: Some(lines), ..self }
+    }
+
+    /// The encoding, by a name that browsers know, such as `utf-16le` or `shift_jis`. A byte-order
+    /// mark overrules it.
+    pub fn encoding(self, name: impl Into<String>) -> Self {
+        Self { encoding: Some(name.into()), ..self }
+    }
+
+    /// The cells that stand for a missing value, beside empty ones. In columns of words only these
+    /// then do; among numbers and dates, the usual spellings do as well.
+    pub fn missing(self, cells: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { missing: Some(cells.into_iter().map(Into::into).collect()), ..self }
+    }
+
+    /// Whether a row with only empty cells is a row of missing values, or is passed over.
+    pub fn keep_blank_rows(self, keeps: bool) -> Self {
+        Self { keeps_blank_rows: Some(keeps), ..self }
+    }
+
+    /// Whether an entry that a LIBSVM line leaves out is missing, as for XGBoost, or 0.
+    pub fn absent_is_missing(self, is_missing: bool) -> Self {
+        Self { absent_is_missing: is_missing, ..self }
+    }
+
+    /// Gives a LIBSVM table at least so many features. One for prediction may never mention the last.
+    pub fn sparse_features(self, count: usize) -> Self {
+        Self { sparse_features: count, ..self }
+    }
+
+    /// Reports the first reading of text files. The callback cancels it by returning `Break`.
+    pub fn with_progress(
+        self,
+        callback: impl Fn(&Progress) -> ControlFlow<()> + Send + Sync + 'static,
+    ) -> Self {
+        Self { progress: Some(Arc::new(callback)), ..self }
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        let separator = self.separator.unwrap_or(',');
+        let is_usable = separator.is_ascii() && !"\"\r\n\0".contains(separator);
+        let expected = "an ASCII character other than a quote or a line end";
+        Error::require(is_usable, "the separator", expected, format_args!("{separator:?}"))?;
+        let (features, most) = (self.sparse_features, Csr::MAX_COLUMNS);
+        Error::require(features <= most, "sparse features", format!("at most {most}"), features)
+    }
+
+    pub(super) fn separator_byte(&self) -> Option<u8> {
+        self.separator?.try_into().ok()
+    }
+
+    /// The caller's own words for missing values.
+    pub(super) fn listed(&self) -> &[String] {
+        self.missing.as_deref().unwrap_or_default()
+    }
+}
+
+impl fmt::Debug for ReadOptions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ReadOptions")
+            .field("separator", &self.separator)
+            .field("decimal", &self.decimal)
+            .field("date_order", &self.date_order)
+            .field("header", &self.header)
+            .field("skip_lines", &self.skip_lines)
+            .field("encoding", &self.encoding)
+            .field("missing", &self.missing)
+            .finish_non_exhaustive()
+    }
+}
+
+/// What stands before a number's fraction. As text it is `point` or `comma`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DecimalMark {
+    /// `1,234.5`
+    Point,
+    /// `1.234,5`
+    Comma,
+}
+
+/// How to read a date that ends with its year. As text it is `dmy` or `mdy`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum DateOrder {
+    /// `31/12/2025`
+    DayFirst,
+    /// `12/31/2025`
+    MonthFirst,
+}
+
+impl fmt::Display for DecimalMark {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if *self == Self::Point { "point" } else { "comma" })
+    }
+}
+
+impl fmt::Display for DateOrder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if *self == Self::DayFirst { "dmy" } else { "mdy" })
+    }
+}
+
+fn unknown(name: &'static str, expected: &str, given: &str) -> Error {
+    Error::Parameter { name, expected: expected.into(), given: format!("{given:?}") }
+}
+
+impl FromStr for DecimalMark {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text.to_lowercase().as_str() {
+            "point" | "dot" | "." => Ok(Self::Point),
+            "comma" | "," => Ok(Self::Comma),
+            _ => Err(unknown("the decimal mark", "point or comma", text)),
+        }
+    }
+}
+
+impl FromStr for DateOrder {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text.to_lowercase().as_str() {
+            "dmy" => Ok(Self::DayFirst),
+            "mdy" => Ok(Self::MonthFirst),
+            _ => Err(unknown("the date order", "dmy or mdy", text)),
+        }
+    }
+}
