@@ -31,7 +31,7 @@ impl Table {
                 (1001 + row / 14 * 3000 + row * 37 % 90).to_string(),
                 format!("{:.2}", (row * 13 % 17 + shop * 9) as f64 + 0.25),
                 if row % 9 == 4 { String::new() } else { format!("{}.5", row * 5 % 11) },
-                (row % 3 == 0).to_string(),
+                row.is_multiple_of(3).to_string(),
                 format!("2025-{:02}-{:02}", 1 + row * 5 % 12, 1 + row * 11 % 28),
             ]
         };

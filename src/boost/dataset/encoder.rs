@@ -6,7 +6,6 @@ use std::sync::OnceLock;
 use super::cut_search::CutSearch;
 use super::nominal::Nominal;
 use super::plane_search::Lane;
-use crate::boost::model::Coding;
 use crate::boost::{Feature, words};
 use crate::data::{Chunk, ColumnKind};
 

@@ -116,7 +116,7 @@ impl NpyFile {
         let element = element.ok_or_else(|| file.damaged(not_numbers))?;
         let (rows, columns) = match header.shape[..] {
             [rows] => (rows as u64, 1),
-            [rows, columns @ 1..] => (rows as u64, columns),
+            [rows, columns @ (1..)] => (rows as u64, columns),
             ref shape => {
                 return Err(
                     file.damaged(format!("its shape is {shape:?}, but a table is a matrix"))

@@ -120,7 +120,7 @@ fn is_true_and_false(profile: &Profile) -> bool {
 fn settle<T: Copy>(forms: [T; 2], own: Votes, file: Votes) -> Option<T> {
     match (own.only, file.only) {
         ([0, 0], _) if own.either == 0 => Some(forms[0]),
-        ([0, 0], [0, 0] | [1.., 1..]) => None,
+        ([0, 0], [0, 0] | [(1..), (1..)]) => None,
         ([0, 0], [first, second]) | ([first, second], _) => {
             Some(forms[usize::from(second > first)])
         }

@@ -7,7 +7,6 @@ const GROUP_CELLS: usize = 1 << 12;
 const LEAST_GROUP_ROWS: usize = 8;
 
 pub(super) struct Grid<'t> {
-    pub text: &'t [u8],
     layout: &'t Layout,
     records: Records<'t>,
     /// Row after row, each as wide as the layout.
@@ -31,7 +30,7 @@ impl<'t> Grid<'t> {
     pub fn new(text: &'t [u8], layout: &'t Layout) -> Self {
         let records = Records::new(text, layout.separator);
         let (cells, starts) = (Vec::new(), Vec::new());
-        Self { text, layout, records, cells, starts, blanks: Blanks::default() }
+        Self { layout, records, cells, starts, blanks: Blanks::default() }
     }
 
     /// Moves on to the next group, and returns its rows; or 0 at the end.
