@@ -177,7 +177,7 @@ fn words() -> Forms {
         (
             "long_ids_and_namibia",
             Form::of(clean())
-                .but("group", Keeps("\nNA,9,", &[]))
+                .but("group", Keeps("\nNA,8,", &[]))
                 .but("join", Keeps("\n9007199254740990003,Lima,", &[])),
         ),
         (

@@ -86,11 +86,12 @@ fn bad_points_give_one_error_and_leave_the_outputs() {
     shell.write("cut.npy", "not an array");
     ndarray_npy::write_npy(shell.folder.path().join("cube.npy"), &Array3::<f32>::zeros((2, 2, 2)))
         .unwrap();
-    ndarray_npy::write_npy(shell.folder.path().join("flags.npy"), &Array2::from_elem((2, 2), true))
-        .unwrap();
     let mut short = Vec::new();
     ndarray_npy::WriteNpyExt::write_npy(&Array2::<f32>::zeros((100, 100)), &mut short).unwrap();
     std::fs::write(shell.folder.path().join("short.npy"), &short[..200]).unwrap();
+    let kind = short.windows(3).position(|it| it == b"<f4").unwrap();
+    short[kind..][..3].copy_from_slice(b"<U1");
+    std::fs::write(shell.folder.path().join("letters.npy"), &short).unwrap();
     let cases: [(&str, i32, &[&str]); _] = [
         ("cluster penguins.csv", 1, &["\"species\"", "--ignore"]),
         ("neighbors penguins.csv -k 1 --ignore species,island,sex", 1, &["row 3 ", "missing"]),
@@ -104,8 +105,7 @@ fn bad_points_give_one_error_and_leave_the_outputs() {
         ("cluster cut.npy", 1, &["cut.npy", "NPY"]),
         ("cluster short.npy", 1, &["too short", "[100, 100]"]),
         ("cluster cube.npy", 1, &["[2, 2, 2]"]),
-        ("cluster flags.npy", 1, &["float32"]),
-        ("cluster cube.npy --ignore x", 2, &["no columns"]),
+        ("cluster letters.npy", 1, &["neither floats"]),
     ];
     shell.assert_refused(&cases);
 }

@@ -53,7 +53,7 @@ fn files_are_grouped_and_joined_through_parquet(setup: Setup) {
 fn cells_pass_through_unchanged() {
     let shell = shell(Setup::Native);
     let text = "zip,id,long,phone,country,mixed,x,digits,code\n\
-                007,9007199254740993,123456789012345678901,+4712,NA,9007199254740993,NaN,0.12345678901234567891,1E400\n\
+                007,9007199254740993,123456789012345678901,+4712,NA,9007199254740993,inf,0.12345678901234567891,1E400\n\
                 7,9007199254740992,123456789012345678902,4712,,0.5,-0.0,0.12345678901234567892,2E400\n";
     shell.write("ids.csv", text);
     for column in text.lines().next().unwrap().split(',') {
@@ -104,7 +104,7 @@ fn bad_tables_give_one_error_and_leave_the_output(setup: Setup) {
             &["shops.csv has no column \"price\"", "its columns are"],
         ),
         ("join sales.csv shops.csv --on shop --right-on shop,item", 2, &["right keys"]),
-        ("group sales.csv --by Shop", 1, &["no column \"Shop\""]),
+        ("group sales.csv --by shops", 1, &["no column \"shops\""]),
         ("group sales.csv --by shop --agg max:cost", 1, &["no column \"cost\""]),
         ("group sales.csv --by shop --agg sum:item", 1, &["line 2", "\"item\"", "not a number"]),
         ("group stray.csv --by k --agg max:v", 1, &["line 6", "\"oops\"", "\"v\""]),

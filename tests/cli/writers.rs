@@ -14,7 +14,7 @@ use crate::harness::Suite;
 
 const FILES: &str = "pandas_snappy pandas_gzip pandas_brotli pandas_zstd pandas_lz4 pandas_plain \
     pandas_categories pandas_named_index pandas_unnamed_index pandas_nullable_types pandas_csv \
-    pandas_feather polars_parquet polars_categories polars_ipc polars_stream polars_csv \
+    pandas_named_range pandas_feather polars_parquet polars_categories polars_ipc polars_stream polars_csv \
     duckdb_parquet duckdb_version_2 duckdb_decimals duckdb_csv spark_style arrow_in_batches \
     npy_f16_by_rows npy_f16_by_columns npy_f32_by_rows npy_f32_by_columns npy_f64_by_rows \
     npy_f64_by_columns npy_big_endian_by_rows npy_big_endian_by_columns";

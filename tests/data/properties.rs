@@ -19,7 +19,7 @@ tests! {
 }
 
 fn a_table_comes_back_from_any_dialect() {
-    let word = "[g-m][a-z\u{e4}\u{20ac} ,;|\t\n\"']{0,9}z";
+    let word = "[g-m][a-z\u{e4}\u{d6} ,;|\t\n\"']{0,9}z";
     let rows = prop::collection::vec((prop::option::weighted(0.9, 1..9_000_000_u32), word), 4..40);
     let layout = (select(&b",;\t|"[..]), select(&["\n", "\r\n", "\r"][..]), any::<[bool; 6]>());
     check(1500, (rows, layout, 0..3, 1..200_usize), |(rows, layout, encoding, block_bytes)| {

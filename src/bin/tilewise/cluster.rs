@@ -138,7 +138,7 @@ impl Cluster {
             clustering.save(path)?;
         }
         if let Some(path) = &self.report {
-            report::clustering::write(path, &file.name(), &input, &clustering)?;
+            report::clustering::write(path, &file, &input, &clustering)?;
         }
         let scores = |values: &[f32]| {
             Arc::new(Float32Array::from_iter(

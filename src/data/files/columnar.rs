@@ -4,8 +4,9 @@ use std::fmt::Display;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, NullArray, RecordBatch, RecordBatchOptions};
+use arrow_array::{ArrayRef, Int64Array, NullArray, RecordBatch, RecordBatchOptions};
 use arrow_schema::{ArrowError, DataType, Field, Schema, SchemaRef};
+use serde::Deserialize;
 
 use super::origin::Origin;
 use super::{FileFormat, MAX_COLUMNS};
@@ -66,22 +67,60 @@ impl Binary {
     }
 }
 
-/// The columns that a file has for jobs: all but the unnamed index of a data frame.
+/// The columns that a file has for jobs. A data frame's index is one if it has a name.
 pub(super) struct Shown {
     pub schema: SchemaRef,
     /// Where each is among the stored ones.
     places: Vec<usize>,
     hides_an_index: bool,
+    /// The last column, if there is such an index.
+    range: Option<RangeIndex>,
+}
+
+/// An index of evenly spaced integers, for which pandas stores a description and no column.
+#[derive(Deserialize)]
+struct RangeIndex {
+    name: String,
+    start: i64,
+    stop: i64,
+    step: i64,
+}
+
+impl RangeIndex {
+    /// The description may be that of a larger frame, of which a program has kept some rows.
+    fn of(stored: &Schema, rows: u64) -> Option<Self> {
+        let mut frame: serde_json::Value =
+            serde_json::from_str(stored.metadata().get("pandas")?).ok()?;
+        let range: Self =
+            serde_json::from_value(frame.pointer_mut("/index_columns/0")?.take()).ok()?;
+        let (span, step) =
+            (i128::from(range.stop) - i128::from(range.start), i128::from(range.step));
+        let len = (span + step - step.signum()).checked_div(step)?;
+        (len == rows.into() && stored.index_of(&range.name).is_err()).then_some(range)
+    }
+
+    fn values(&self, first: i64, rows: usize) -> ArrayRef {
+        let value = |row: i64| self.start.wrapping_add(row.wrapping_mul(self.step));
+        Arc::new(Int64Array::from_iter_values((first..).take(rows).map(value)))
+    }
 }
 
 impl Shown {
-    pub fn of(file: &Binary, stored: &Schema) -> Result<Self> {
+    pub fn of(file: &Binary, stored: &Schema, rows: u64) -> Result<Self> {
         let fields = stored.fields();
         file.check_width(fields.len())?;
         let is_index = |name: &str| name.starts_with("__index_level_") && name.ends_with("__");
         let places: Vec<_> = (0..fields.len()).filter(|&it| !is_index(fields[it].name())).collect();
-        let schema = Schema::new(Vec::from_iter(places.iter().map(|&it| fields[it].clone())));
-        Ok(Self { schema: schema.into(), hides_an_index: places.len() < fields.len(), places })
+        let range = RangeIndex::of(stored, rows);
+        let index = range.iter().map(|it| Arc::new(Field::new(&it.name, DataType::Int64, true)));
+        let schema =
+            Schema::new(Vec::from_iter(places.iter().map(|&it| fields[it].clone()).chain(index)));
+        Ok(Self {
+            schema: schema.into(),
+            hides_an_index: places.len() < fields.len(),
+            places,
+            range,
+        })
     }
 
     /// The stored columns to read.
@@ -89,14 +128,21 @@ impl Shown {
         self.places.iter().zip(wanted).filter_map(|(&place, kind)| kind.and(Some(place))).collect()
     }
 
-    /// From a batch with the columns of `projection` to one with all that are shown.
+    /// From batches with the columns of `projection` to ones with all that are shown.
     pub fn widen(
         &self,
-        projection: &[usize],
-        batch: &RecordBatch,
-    ) -> Result<RecordBatch, ArrowError> {
-        let read = |place| projection.binary_search(place).ok().map(|at| batch.column(at).clone());
-        with_gaps(&self.schema, self.places.iter().map(read), batch.num_rows())
+        projection: Vec<usize>,
+        batches: impl Iterator<Item = Result<RecordBatch, ArrowError>>,
+    ) -> impl Iterator<Item = Result<RecordBatch, ArrowError>> {
+        let mut first = 0_i64;
+        batches.map(move |batch| {
+            let batch = batch?;
+            let read =
+                |place| projection.binary_search(place).ok().map(|at| batch.column(at).clone());
+            let index = self.range.as_ref().map(|it| Some(it.values(first, batch.num_rows())));
+            first += batch.num_rows() as i64;
+            with_gaps(&self.schema, self.places.iter().map(read).chain(index), batch.num_rows())
+        })
     }
 
     pub fn notes(&self, file: &Binary) -> Vec<String> {

@@ -9,7 +9,7 @@ use arrow_schema::SchemaRef;
 use super::columnar::{Binary, Shown};
 use crate::{BatchSource, Batches, ColumnKind, Result};
 
-/// The two formats are alike in their end marker, which is all that shows a stream to be whole.
+/// All that shows a stream to be whole. Each of its messages starts with the first half.
 const END_OF_STREAM: [u8; 8] = [0xff, 0xff, 0xff, 0xff, 0, 0, 0, 0];
 
 pub(super) struct IpcFile {
@@ -38,12 +38,12 @@ impl IpcFile {
         if is_stream(&file)? && file.origin.start(4)? != END_OF_STREAM[..4] {
             return Err(file.damaged("it does not start like a file or a stream of that format"));
         }
-        let shown = Shown::of(&file, &reader(&file, None)?.schema())?;
         let mut batches = file.batches(reader(&file, Some(Vec::new()))?);
         let rows = batches.try_fold(0_u64, |rows, batch| {
             batch.map(|batch| rows.saturating_add(batch.num_rows() as u64))
         })?;
         drop(batches);
+        let shown = Shown::of(&file, &reader(&file, None)?.schema(), rows)?;
         let mut end = [0; 8];
         stored.fill(stored.len().saturating_sub(8), &mut end).map_err(file.origin.io())?;
         let may_be_cut_off = is_stream(&file)? && end != END_OF_STREAM;
@@ -67,7 +67,7 @@ impl BatchSource for IpcFile {
     fn batches(&self, wanted: &[Option<ColumnKind>]) -> Result<Batches<'_>> {
         let read = self.shown.projection(wanted);
         let reader = reader(&self.file, Some(read.clone()))?;
-        Ok(self.file.batches(reader.map(move |batch| self.shown.widen(&read, &batch?))))
+        Ok(self.file.batches(self.shown.widen(read, reader)))
     }
 
     fn notes(&self) -> Vec<String> {

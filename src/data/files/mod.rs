@@ -73,7 +73,7 @@ impl TableFile {
         Ok(all)
     }
 
-    /// That of its first file.
+    /// That of its files.
     pub fn format(&self) -> FileFormat {
         self.format
     }
@@ -119,29 +119,49 @@ impl ReadOptions {
 
     fn table(&self, origins: Vec<Origin>) -> Result<TableFile> {
         let formats: Vec<_> = origins.iter().map(format::of).collect::<Result<_>>()?;
-        let is_text = |format| matches!(format, FileFormat::Csv | FileFormat::Libsvm);
-        let texts = origins.iter().zip(&formats).filter(|it| is_text(*it.1));
-        let mut watch = Watch::start(self, texts.map(|it| it.0.stored_bytes()).sum())?;
-        let (mut parts, mut sparse) = (Vec::<Part>::new(), Vec::new());
-        for (origin, &format) in origins.into_iter().zip(&formats) {
-            if (format == FileFormat::Libsvm) != (formats[0] == FileFormat::Libsvm) {
-                let problem = "cannot be a part of this table, since only some parts are LIBSVM";
-                return Err(Error::Data(format!("{} {problem}", origin.name())));
-            }
-            match format {
-                FileFormat::Csv => parts.push(Box::new(CsvFile::open(origin, self, &mut watch)?)),
-                FileFormat::Libsvm => sparse.push(LibsvmFile::open(origin, self, &mut watch)?),
-                _ => parts.push(binary(origin, format)?),
-            }
-            watch.end_file();
+        if let Some(odd) = formats.iter().position(|&it| it != formats[0]) {
+            let [a, b] = [0, odd].map(|it| format!("{} is {}", origins[it].name(), formats[it]));
+            return Err(Error::Data(format!(
+                "a table's parts must have one format, but {a} and {b}"
+            )));
         }
-        let features = sparse.iter().map(|it| it.features).max().unwrap_or(0);
-        for mut part in sparse {
-            part.features = features;
-            parts.push(Box::new(part));
+        fn boxed(parts: Vec<impl BatchSource + Send + 'static>) -> Vec<Part> {
+            parts.into_iter().map(|part| Box::new(part) as Part).collect()
         }
+        let mut parts = match formats.first() {
+            Some(FileFormat::Csv) => {
+                let mut parts = self.scan(origins, CsvFile::open)?;
+                CsvFile::agree(&mut parts);
+                boxed(parts)
+            }
+            Some(FileFormat::Libsvm) => {
+                let mut parts = self.scan(origins, LibsvmFile::open)?;
+                let features = parts.iter().map(|it| it.features).max().unwrap_or(0);
+                parts.iter_mut().for_each(|it| it.features = features);
+                boxed(parts)
+            }
+            _ => origins.into_iter().map(|it| binary(it, formats[0])).collect::<Result<_>>()?,
+        };
         let source = if parts.len() == 1 { parts.remove(0) } else { Box::new(Parts::new(parts)?) };
         Ok(TableFile { source, format: formats[0] })
+    }
+
+    /// Opens text files one after another, since each takes all threads.
+    fn scan<T>(
+        &self,
+        origins: Vec<Origin>,
+        open: fn(Origin, &Self, &mut Watch) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let bytes = origins.iter().map(Origin::stored_bytes).sum();
+        let mut watch = Watch {
+            monitor: Monitor::start(self.progress.as_ref(), Stage::Scanning, bytes)?,
+            told: 0,
+        };
+        let open = |origin| {
+            watch.told = 0;
+            open(origin, self, &mut watch)
+        };
+        origins.into_iter().map(open).collect()
     }
 }
 
@@ -167,25 +187,16 @@ fn too_long() -> String {
 
 /// Reports the first reading of text files, in their bytes as they are stored.
 struct Watch {
-    monitor: Option<Monitor>,
+    monitor: Monitor,
     /// What has been reported of the current file.
     told: u64,
 }
 
 impl Watch {
-    fn start(options: &ReadOptions, bytes: u64) -> Result<Self> {
-        let start = || Monitor::start(options.progress.as_ref(), Stage::Scanning, bytes);
-        Ok(Self { monitor: (bytes > 0).then(start).transpose()?, told: 0 })
-    }
-
     fn advance(&mut self, gauge: &Gauge) -> Result<()> {
         let more = gauge.bytes().saturating_sub(self.told);
         self.told += more;
-        self.monitor.as_mut().map_or(Ok(()), |monitor| monitor.advance(more, None))
-    }
-
-    fn end_file(&mut self) {
-        self.told = 0;
+        self.monitor.advance(more, None)
     }
 }
 

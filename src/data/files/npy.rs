@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use arrow_array::types::UInt8Type;
 use arrow_array::{
-    ArrayRef, BooleanArray, PrimitiveArray, RecordBatch, downcast_primitive, new_null_array,
+    ArrayRef, ArrowPrimitiveType, BooleanArray, PrimitiveArray, RecordBatch, downcast_primitive,
+    new_null_array,
 };
-use arrow_buffer::{Buffer, MutableBuffer};
+use arrow_buffer::{BooleanBuffer, Buffer, MutableBuffer, NullBuffer, ScalarBuffer};
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use ndarray_npy::npy::header::{Header, Layout};
 use rayon::prelude::*;
@@ -81,7 +82,7 @@ impl Element {
         let values = Buffer::from(values);
         macro_rules! typed {
             ($type:ty) => {
-                Arc::new(PrimitiveArray::<$type>::new(values.into(), None))
+                with_nulls_for_nan::<$type>(values.into())
             };
         }
         downcast_primitive! {
@@ -93,6 +94,13 @@ impl Element {
             _ => new_null_array(&self.data_type, rows),
         }
     }
+}
+
+/// NaN is all that an array has for a missing value.
+fn with_nulls_for_nan<T: ArrowPrimitiveType>(values: ScalarBuffer<T::Native>) -> ArrayRef {
+    let is_number = |row: usize| values[row].partial_cmp(&values[row]).is_some();
+    let nulls = NullBuffer::new(BooleanBuffer::collect_bool(values.len(), is_number));
+    Arc::new(PrimitiveArray::<T>::new(values, Some(nulls).filter(|it| it.null_count() > 0)))
 }
 
 impl NpyFile {

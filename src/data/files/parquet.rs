@@ -24,6 +24,7 @@ pub(super) struct ParquetFile {
     file: Binary,
     metadata: ArrowReaderMetadata,
     shown: Shown,
+    rows: u64,
 }
 
 impl Length for Stored {
@@ -59,7 +60,10 @@ impl ParquetFile {
             let fields = found.schema().fields().iter().zip(roots).map(|(field, root)| {
                 Field::clone(field).with_data_type(safe_type(field.data_type(), root))
             });
-            let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+            let schema = Arc::new(
+                Schema::new(fields.collect::<Vec<_>>())
+                    .with_metadata(found.schema().metadata().clone()),
+            );
             match schema.fields() == found.schema().fields() {
                 true => Ok(found),
                 false => ArrowReaderMetadata::try_new(
@@ -69,8 +73,9 @@ impl ParquetFile {
             }
         };
         let metadata = file.guarded(load)?;
-        let shown = Shown::of(&file, metadata.schema())?;
-        Ok(Self { file, metadata, shown })
+        let rows = metadata.metadata().file_metadata().num_rows().try_into().unwrap_or(0);
+        let shown = Shown::of(&file, metadata.schema(), rows)?;
+        Ok(Self { file, metadata, shown, rows })
     }
 
     /// The reader keeps only the months or only the days of an interval, which is right only where
@@ -128,7 +133,7 @@ impl BatchSource for ParquetFile {
     }
 
     fn rows(&self) -> u64 {
-        self.metadata.metadata().file_metadata().num_rows().try_into().unwrap_or(0)
+        self.rows
     }
 
     fn batches(&self, wanted: &[Option<ColumnKind>]) -> Result<Batches<'_>> {
@@ -142,7 +147,7 @@ impl BatchSource for ParquetFile {
                 ))
                 .with_batch_size(BATCH_ROWS);
         let reader = self.file.guarded(|| builder.build())?;
-        Ok(self.file.batches(reader.map(move |batch| self.shown.widen(&read, &batch?))))
+        Ok(self.file.batches(self.shown.widen(read, reader)))
     }
 
     fn notes(&self) -> Vec<String> {

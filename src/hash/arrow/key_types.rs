@@ -8,9 +8,10 @@ use arrow_array::types::{Float64Type, TimestampMicrosecondType, TimestampNanosec
 use arrow_array::{ArrayRef, Int64Array, downcast_integer_array, downcast_temporal_array};
 use arrow_schema::{DataType, TimeUnit};
 use num_traits::ToPrimitive;
+use rayon::prelude::*;
 
-use super::cells::logical_type;
-use crate::data::Whole;
+use super::cells::{Column, logical_type};
+use crate::data::{Whole, words};
 use crate::{ColumnKind, Device, Result, Rows};
 
 const DAY_NANOS: i64 = 86_400_000_000_000;
@@ -28,7 +29,15 @@ pub(super) fn reconcile(
     if let Some(other) = types.iter().position(|it| *it == DataType::LargeUtf8) {
         // A float or a date has many spellings, and two would miss each other without a word.
         let (side, key) = (1 - other, keys[1 - other]);
-        if rows[side].parses_text() && matches!(types[side], DataType::Int64 | DataType::Boolean) {
+        let is_alike = |cell: &[u8]| match types[side] {
+            DataType::Int64 => cell.iter().all(|byte| b"-0123456789".contains(byte)),
+            DataType::Boolean => words::truth(cell).is_some(),
+            _ => false,
+        };
+        // Where no key could match, the columns are likely to be the wrong ones.
+        if rows[side].parses_text()
+            && Column::new(&tables[other], keys[other])?.values().any(is_alike)
+        {
             let texts = Whole::read_as(device, rows[side], &[key], ColumnKind::Text)?;
             tables[side].replace(key, texts.arrays(key).into());
         }

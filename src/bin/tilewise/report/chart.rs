@@ -99,7 +99,7 @@ pub fn tenth(value: f64) -> f64 {
 
 fn round_values(low: f64, high: f64) -> impl Iterator<Item = (f64, String)> {
     let power = 10_f64.powf(((high - low) / 6.0).log10().floor());
-    let fits = |step: &f64| (high - low) / step <= 6.0;
+    let fits = |step: &f64| (high - low) / step <= 7.0;
     let step = [1.0, 2.0, 5.0].map(|it| it * power).into_iter().find(fits).unwrap_or(10.0 * power);
     let values = (0..8).map(move |place| ((low / step).ceil() + f64::from(place)) * step);
     values.filter(move |&it| it <= high + step / 1e6).map(move |it| (it, label(it, step)))

@@ -5,19 +5,18 @@ use std::path::Path;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use indicatif::HumanCount;
 use maud::{Markup, html};
-use tilewise::Clustering;
+use tilewise::{Clustering, TableFile};
 
 use super::chart::{self, Bar, GREY};
-use super::{condensed, fact, section};
+use super::{condensed, fact, name_of, section};
 use crate::plot;
 use crate::points::Input;
 
 const CLUSTERS: usize = 25;
 
-/// `table` is the name of the input.
 pub fn write(
     path: &Path,
-    table: &str,
+    table: &TableFile,
     input: &Input,
     clustering: &Clustering,
 ) -> anyhow::Result<()> {
@@ -38,7 +37,7 @@ pub fn write(
         (condensed::draw(clustering))
         (largest(&sizes, noise))
     };
-    Ok(super::write(path, &format!("The clusters of {table}"), &facts, sections)?)
+    Ok(super::write(path, &format!("The clusters of {}", name_of(table)), &facts, sections)?)
 }
 
 fn scatter(input: &Input, clustering: &Clustering) -> std::io::Result<Markup> {

@@ -13,6 +13,7 @@ pub mod training;
 use std::path::Path;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
+use tilewise::TableFile;
 
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:";
 
@@ -47,6 +48,11 @@ fn list(facts: &Facts) -> Markup {
 
 fn section(title: &str, caption: &str, content: Markup) -> Markup {
     html! { section { h2 { (title) } p { (caption) } (content) } }
+}
+
+/// Without its folder, since pages are passed on.
+fn name_of(table: &TableFile) -> String {
+    table.name().rsplit(std::path::is_separator).next().unwrap_or_default().into()
 }
 
 fn fact(name: &str, value: impl ToString) -> (String, String) {

@@ -9,7 +9,7 @@ use tilewise::{Curve, Device, Fitted, Importance, MemoryPlan, Model, TableFile};
 
 use super::chart::{self, Bar, COLOURS, GREY, Plane};
 use super::sample::Sample;
-use super::{fact, fit, list, section, shap};
+use super::{fact, fit, list, name_of, section, shap};
 use crate::console::{Console, significant};
 
 const SAMPLE_ROWS: u64 = 20_000;
@@ -33,7 +33,7 @@ pub fn write(path: &Path, run: &Run<'_>, device: &Device, console: &Console) -> 
     let sample = Sample::of(&**table, model, SAMPLE_ROWS, console)?;
     let predictions = model.predict(device, &sample.batches)?;
     let role = if run.validation.is_some() { "validation" } else { "training" };
-    let name = format!("{} ({role} data)", table.name());
+    let name = format!("{} ({role} data)", name_of(table));
     let rows = format!("{} rows of {name}", HumanCount(sample.rows));
 
     let mut facts = vec![
@@ -58,7 +58,7 @@ pub fn write(path: &Path, run: &Run<'_>, device: &Device, console: &Console) -> 
     let title = format!(
         "A model of {} from {}",
         model.target().unwrap_or("the labels"),
-        run.training.name()
+        name_of(run.training)
     );
     Ok(super::write(path, &title, &facts, sections)?)
 }
@@ -135,7 +135,7 @@ fn memory(plan: &MemoryPlan, device: &Device) -> Markup {
         bar("rows streamed to it", plan.streamed_bytes, COLOURS[1]),
     ];
     let budget = device.memory_budget().map(|bytes| bar("budget", bytes, GREY));
-    let bars: Vec<_> = budget.into_iter().chain(bars).collect();
+    let bars: Vec<_> = budget.into_iter().chain(bars).filter(|it| it.value > 0.0).collect();
     let facts = vec![
         fact("tiles", HumanCount(plan.tiles)),
         fact("histograms at once", HumanCount(plan.histograms)),

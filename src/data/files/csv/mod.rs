@@ -52,7 +52,6 @@ pub(super) struct CsvFile {
     layout: Layout,
     blocks: Vec<Block>,
     columns: Vec<Column>,
-    schema: SchemaRef,
     rows: u64,
     file_notes: Vec<String>,
     /// The columns that were read as text so far, and whether the job left that choice to the file.
@@ -76,21 +75,26 @@ impl CsvFile {
         let columns = profiles.into_iter().enumerate().map(|(field, it)| (field, name(field), it));
         let named = columns.filter(|it| !it.1.is_empty()).collect();
         let columns = column::decide(named, layout.separator, options);
-        let field = |it: &Column| Field::new(&it.name, it.reading().data_type(), true);
-        let schema = Arc::new(Schema::new(columns.iter().map(field).collect::<Vec<_>>()));
         let (options, texts) = (options.clone(), Mutex::default());
-        Ok(Self {
-            origin,
-            options,
-            charset,
-            layout,
-            blocks,
-            columns,
-            schema,
-            rows,
-            file_notes,
-            texts,
-        })
+        Ok(Self { origin, options, charset, layout, blocks, columns, rows, file_notes, texts })
+    }
+
+    /// Decides the types of the parts of one table by all their cells, as if they were one file.
+    pub fn agree(parts: &mut [Self]) {
+        let [first, rest @ ..] = &*parts else { return };
+        let names = |part: &Self| Vec::from_iter(part.columns.iter().map(|it| it.name.clone()));
+        if rest.is_empty() || rest.iter().any(|part| names(part) != names(first)) {
+            return;
+        }
+        let mut all: Vec<_> = first.columns.iter().map(|it| it.profile.clone()).collect();
+        for part in rest {
+            all.iter_mut().zip(&part.columns).for_each(|(all, it)| all.merge(&it.profile, 0));
+        }
+        for part in parts {
+            let pairs = std::mem::take(&mut part.columns).into_iter().zip(&all);
+            let columns = pairs.map(|(it, all)| (it.field, it.name, all.placed_like(&it.profile)));
+            part.columns = column::decide(columns.collect(), part.layout.separator, &part.options);
+        }
     }
 
     fn body(&self) -> Result<Box<dyn Read + Send>> {
@@ -228,7 +232,8 @@ impl BatchSource for CsvFile {
     }
 
     fn schema(&self) -> SchemaRef {
-        self.schema.clone()
+        let field = |it: &Column| Field::new(&it.name, it.reading().data_type(), true);
+        Arc::new(Schema::new(self.columns.iter().map(field).collect::<Vec<_>>()))
     }
 
     fn rows(&self) -> u64 {

@@ -74,6 +74,8 @@ pub(super) fn about_type(file: &dyn BatchSource, column: &Column) -> Option<Stri
                 file.locate(row)
             ));
         }
+        // They are in another part.
+        None if others > 0 => return None,
         None if column.mark.is_none() => AMBIGUOUS_NUMBER,
         None if column.order.is_none() => AMBIGUOUS_DATE,
         None if is_mixed(profile.marks.only) => "has both decimal points and decimal commas",

@@ -53,7 +53,7 @@ pub(super) mod seen {
 pub(super) struct Profile {
     /// For each [`Kind`], its cells, and the row of the first.
     counts: [u64; 5],
-    firsts: [u64; 5],
+    firsts: [Option<u64>; 5],
     pub marks: Votes,
     pub orders: Votes,
     seen: u16,
@@ -75,7 +75,7 @@ impl Profile {
     }
 
     pub fn first_row(&self, kind: Kind) -> Option<u64> {
-        (self.count(kind) > 0).then_some(self.firsts[kind as usize])
+        self.firsts[kind as usize]
     }
 
     pub fn has(&self, facts: u16) -> bool {
@@ -112,7 +112,7 @@ impl Profile {
                 },
             };
             if self.counts[kind as usize] == 0 {
-                self.firsts[kind as usize] = row;
+                self.firsts[kind as usize] = Some(row);
             }
             self.counts[kind as usize] += 1;
         }
@@ -206,11 +206,16 @@ impl Profile {
         Kind::Date
     }
 
+    /// That of a whole table, with the rows that one `part` of it has for the first cells.
+    pub fn placed_like(&self, part: &Self) -> Self {
+        Self { firsts: part.firsts, ..self.clone() }
+    }
+
     /// `later` counts its rows from `first_row`.
     pub fn merge(&mut self, later: &Self, first_row: u64) {
         for kind in 0..self.counts.len() {
             if self.counts[kind] == 0 {
-                self.firsts[kind] = first_row + later.firsts[kind];
+                self.firsts[kind] = later.firsts[kind].map(|row| first_row + row);
             }
             self.counts[kind] += later.counts[kind];
         }

@@ -43,7 +43,7 @@ pub(super) struct Clock {
 impl Moment {
     #[inline]
     pub fn of(cell: &[u8]) -> Option<Self> {
-        if !(4..=64).contains(&cell.len()) || !cell.iter().take(16).any(u8::is_ascii_digit) {
+        if !(4..=64).contains(&cell.len()) || !cell.iter().take(24).any(u8::is_ascii_digit) {
             return None;
         }
         let mut rest = Cursor(cell);
