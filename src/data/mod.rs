@@ -88,6 +88,11 @@ pub trait BatchSource: Sync {
         false
     }
 
+    /// The cells that it was told to take for missing values.
+    fn missing_cells(&self) -> Option<Vec<String>> {
+        None
+    }
+
     /// The different values of a column as they are spelled, missing ones aside. `None` if there
     /// are more than 100, or there is no such column.
     fn few_values(&self, column: &str) -> Result<Option<Vec<String>>> {
@@ -206,6 +211,10 @@ impl<'a> Rows<'a> {
             Source::Stream(source) => source.has_missing_for_absent(),
             _ => false,
         }
+    }
+
+    pub(crate) fn missing_cells(&self) -> Option<Vec<String>> {
+        if let Source::Stream(source) = self.0 { source.missing_cells() } else { None }
     }
 
     pub(crate) fn is_matrix(&self) -> bool {

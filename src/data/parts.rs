@@ -97,6 +97,10 @@ impl BatchSource for Parts {
         self.parts.iter().any(|part| part.has_missing_for_absent())
     }
 
+    fn missing_cells(&self) -> Option<Vec<String>> {
+        self.parts[0].missing_cells()
+    }
+
     fn notes(&self) -> Vec<String> {
         self.parts.iter().flat_map(|part| part.notes()).collect()
     }

@@ -55,6 +55,18 @@ pub(crate) fn is_missing_marker(text: &str) -> bool {
     text.is_empty() || Marker::in_any_case(text.as_bytes()).is_some()
 }
 
+/// Whether a cell is empty, or one of the caller's own words for a missing value. A data frame
+/// writes `-999` as `-999.0`.
+#[cfg(feature = "csv")]
+#[inline]
+pub(crate) fn is_listed(cell: &[u8], listed: &[String]) -> bool {
+    let is_spelled = |word: &String| match cell.strip_prefix(word.as_bytes()) {
+        Some([b'.' | b',', b'0'] | [b'.' | b',', b'0', b'0']) => word.parse::<i64>().is_ok(),
+        rest => rest.is_some_and(<[u8]>::is_empty),
+    };
+    cell.is_empty() || listed.iter().any(is_spelled)
+}
+
 /// The spellings of false, and of true.
 pub(crate) const TRUTHS: [[&str; 10]; 2] = [
     ["false", "False", "FALSE", "no", "No", "NO", "f", "F", "n", "N"],

@@ -13,6 +13,7 @@ tests! {
         a_mistyped_name_gets_a_guess,
         formulas_are_guarded_or_noted,
         keys_of_text_files_meet_across_types,
+        a_model_remembers_what_is_missing,
         the_examples_in_the_help_run,
         shells_get_completions,
         a_long_pipe_is_read_whole,
@@ -87,6 +88,7 @@ fn keys_of_text_files_meet_across_types() {
     for (left, right, joined) in [
         ("7\n8", "007\n7\nA1", "7"),
         ("7\n8", "7.0\n8.5", "7.0"),
+        ("True\nTrue", "t\nf", "true\ntrue"),
         ("2025-03-04\n2025-03-05", "2025-03-04 00:00\n2025-03-05 10:00", "2025-03-04T00:00:00"),
     ] {
         shell.write("left.csv", &format!("key\n{left}\n"));
@@ -99,6 +101,16 @@ fn keys_of_text_files_meet_across_types() {
     shell.write("left.csv", "key\n9007199254740993\n");
     shell.write("right.csv", "key\n9007199254740992.0\n");
     shell.assert_refused(&[("join left.csv right.csv --on key", 1, &["keys differ in type"])]);
+}
+
+fn a_model_remembers_what_is_missing() {
+    let shell = Shell::new(Setup::Native);
+    shell.write("train.csv", "x,y\n1,10\n2,10\n8,50\n-999,50\n");
+    shell.succeed("train train.csv --target y --objective squared --missing -999 --model m.json");
+    shell.write("new.csv", "x\n-999\n");
+    let predict = |flags: &str| shell.succeed(&format!("predict m.json new.csv{flags}")).out;
+    assert_eq!(predict(""), predict(" --missing -999"));
+    assert_ne!(predict(""), predict(" --missing none"));
 }
 
 fn the_examples_in_the_help_run() {

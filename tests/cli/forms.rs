@@ -43,6 +43,13 @@ fn layouts() -> Forms {
     let by_r = sales().with(SHOP, quoted).with(DAY, quoted).with(OPEN, str::to_uppercase);
     let by_r =
         by_r.with(WEIGHT, |it| if it.is_empty() { "NA".into() } else { it.into() }).text(",");
+    let spaced = sales().with(WEIGHT, |it| if it.is_empty() { "NA".into() } else { it.into() });
+    let spaced =
+        spaced.with(SHOP, quoted).0.into_iter().zip(0..).map(|(row, number)| match number {
+            0 => format!("\"{}\"\n", row.join("\" \"")),
+            _ => format!("\"{number}\" {}\n", row.join(" ")),
+        });
+    let spaced = spaced.collect::<String>();
     named([
         ("semicolons", Form::of(sales().text(";"))),
         ("tabs", Form::of(sales().text("\t"))),
@@ -84,6 +91,8 @@ fn layouts() -> Forms {
         ),
         ("an_index_from_pandas", Form::of(indexed).all(SameAndSays(&["no name"]))),
         ("as_r_writes_it", Form::of(by_r)),
+        ("as_r_writes_a_table", Form::of(spaced).all(SameAndSays(&["no name"]))),
+        ("a_count_of_rows_below", Form::of(sales().text("|") + "(42 rows)\n")),
     ])
 }
 
@@ -174,6 +183,7 @@ fn words() -> Forms {
     let codes = || Table::sales().with(SHOP, |it| ["007", "7", "07", "70"][it.len() % 4].into());
     forms.extend(named([
         ("missing_as_stated", gaps("-999").flags("--missing -999")),
+        ("missing_as_stated_among_floats", gaps("-999.0").flags("--missing -999")),
         (
             "long_ids_and_namibia",
             Form::of(clean())

@@ -172,7 +172,16 @@ impl Form {
             let (found, context) = (result(&outcome), format!("{line}\n{}", outcome.err));
             assert_eq!(outcome.status, i32::from(matches!(fate, Fate::Refused(_))), "{context}");
             match fate {
-                Fate::Same | Fate::SameAndSays(_) => assert_eq!(found, expected, "{context}"),
+                Fate::Same | Fate::SameAndSays(_) => {
+                    let stated = self.flags.strip_prefix("--missing ");
+                    let kept = stated.map_or("null".into(), |it| format!("[{it:?}]"));
+                    let kept = format!("\"missing_cells\":{kept}");
+                    assert_eq!(
+                        found,
+                        expected.replace("\"missing_cells\":null", &kept),
+                        "{context}"
+                    );
+                }
                 Fate::Keeps(cell, _) => assert_says(found, &[cell]),
                 Fate::Refused(_) => assert_eq!(found, "", "{context}"),
             }

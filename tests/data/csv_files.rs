@@ -11,6 +11,9 @@ tests! {
         faults_name_their_line,
         text_keeps_its_spelling,
         at_prediction_the_types_are_the_models,
+        dates_and_numbers_do_not_stand_in_for_each_other,
+        guesses_come_with_a_note,
+        codes_that_look_like_numbers_stay_apart,
     ];
 }
 
@@ -99,4 +102,50 @@ fn at_prediction_the_types_are_the_models() {
     });
     assert_eq!(found.unwrap().column(0).to_vec(), [10.0, 20.0, 50.0, 40.0, 40.0]);
     assert_says(predict("size,code\nbig,C\n").unwrap_err(), &["line 2", "\"big\"", "\"size\""]);
+}
+
+fn dates_and_numbers_do_not_stand_in_for_each_other() {
+    let [dates, numbers] =
+        ["2025-01-0", "2025010"].map(|it| format!("day,price\n{it}1,1\n{it}2,5\n"));
+    let predict = |trained: &str, text: &str| {
+        with_file(text, |file| train(trained)?.predict(Setup::Native.device(), file))
+    };
+    assert_says(predict(&dates, &numbers).unwrap_err(), &["\"day\"", "has numbers", "had dates"]);
+    assert_says(predict(&numbers, &dates).unwrap_err(), &["\"day\"", "has dates", "had numbers"]);
+    assert_eq!(predict(&dates, "day,price\nNA,1\n").unwrap().nrows(), 1);
+}
+
+fn guesses_come_with_a_note() {
+    let notes = |text: &str| {
+        let read = |file: &TableFile| {
+            file.exact_batches(&[true; 3])?.try_for_each(|batch| batch.map(drop))?;
+            Ok(file.notes().join("\n"))
+        };
+        with_file(text, read).unwrap()
+    };
+    for (text, note) in [
+        ("a;b\n1,5;1.234\n2,5;2.345\n", "\"b\" is read with a decimal comma"),
+        ("a,b\nx,950\ny,1.234\n", "\"b\" is read with a decimal point"),
+        ("a,b\n31/01/2025,01/02/2025\n", "\"b\" is read in the order dmy"),
+        ("Oslo,Norway\nLima,Peru\n", "--no-header"),
+        ("1,n.a.\n2,5\n3,6\n", "--no-header"),
+        ("shop,units\nOslo,1\nLima,2\nTotal,3\n", "totals"),
+        (",units\nOslo,1\nLima,2\n", "is called unnamed_0"),
+    ] {
+        assert_says(notes(text), &[note]);
+    }
+    assert_eq!(notes("a,b\nx,1.234\ny,2.345\n"), "");
+}
+
+fn codes_that_look_like_numbers_stay_apart() {
+    for (cells, data_type) in [
+        ("3.1\n3.10", "LargeUtf8"),
+        ("192.168.100.200\n192.168.100.201", "LargeUtf8"),
+        ("3.10\n3.25", "Float64"),
+        ("3.0\n3.25", "Float64"),
+    ] {
+        let text = format!("key\n{cells}\n");
+        let first = with_file(text, |file| file.exact_batches(&[true])?.next().unwrap());
+        assert_eq!(first.unwrap().column(0).data_type().to_string(), data_type, "{cells}");
+    }
 }

@@ -9,6 +9,7 @@ use indicatif::{HumanCount, HumanDuration, ProgressBar, ProgressDrawTarget, Prog
 /// A step that ends sooner than this has no line.
 const FIRST_LINE: Duration = Duration::from_secs(5);
 const LATER_LINES: Duration = Duration::from_secs(15);
+const FIRST_ESTIMATE: Duration = Duration::from_millis(100);
 
 /// What is being done, and what is counted.
 #[derive(Clone, Copy, PartialEq)]
@@ -50,16 +51,18 @@ impl Meter {
             unit => format!("{} of {} {unit}{remark}", HumanCount(done), HumanCount(total)),
         };
         let elapsed = current.started.elapsed();
+        let left = elapsed.as_secs_f64() * total.saturating_sub(done) as f64 / done as f64;
+        let left = Duration::try_from_secs_f64(left).ok().filter(|_| elapsed >= FIRST_ESTIMATE);
+        let left = left.map(|it| format!(", about {} left", HumanDuration(it))).unwrap_or_default();
         if let Some(bar) = &current.bar {
-            bar.set_message(amount);
-            bar.set_length(total);
-            bar.set_position(done);
+            bar.update(|state| {
+                state.set_len(total);
+                state.set_pos(done);
+            });
+            bar.set_message(amount + &left);
         } else if elapsed >= current.next_line {
             current.next_line = elapsed + LATER_LINES;
-            let left = elapsed.as_secs_f64() * total.saturating_sub(done) as f64 / done as f64;
-            let left = Duration::try_from_secs_f64(left).ok();
-            let left = left.map(|it| format!(", about {} left", HumanDuration(it)));
-            _ = writeln!(io::stderr(), "{}: {amount}{}", step.verb, left.unwrap_or_default());
+            _ = writeln!(io::stderr(), "{}: {amount}{left}", step.verb);
         }
     }
 
@@ -82,7 +85,7 @@ impl Current {
     fn start(step: Step) -> Self {
         let target = ProgressDrawTarget::stderr();
         let bar = (io::stderr().is_terminal() && !target.is_hidden()).then(|| {
-            let style = ProgressStyle::with_template("{prefix:>10} [{bar:20}] {msg}, {eta} left");
+            let style = ProgressStyle::with_template("{prefix:>10} [{bar:20}] {msg}");
             let style = style.expect("the template is valid").progress_chars("=> ");
             ProgressBar::with_draw_target(None, target).with_style(style).with_prefix(step.verb)
         });

@@ -60,7 +60,7 @@ impl Predict {
             model.features(),
             self.absent_is_missing || model.absent_is_missing(),
         );
-        let table = &*self.reading.open_all(&self.data, sparse, console)?;
+        let table = &*self.reading.like(Some(&model)).open_all(&self.data, sparse, console)?;
         console.announce(&device);
         let watched = &device.with_progress(console.watcher(""));
         let columns = if self.margins {

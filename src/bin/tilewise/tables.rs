@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::bail;
 use clap::{Args, ValueEnum};
-use tilewise::{BatchSource, Csr, DateOrder, DecimalMark, Feature, ReadOptions, TableFile};
+use tilewise::{BatchSource, Csr, DateOrder, DecimalMark, Feature, Model, ReadOptions, TableFile};
 
 use crate::console::Console;
 use crate::{WrongCall, given};
@@ -15,7 +15,7 @@ use crate::{WrongCall, given};
 /// What stands for standard input.
 const STDIN: &str = "-";
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "CSV input (found from the file unless given)")]
 pub struct Reading {
     /// What parts the fields: a character, or tab
@@ -81,6 +81,12 @@ impl Sparse {
 }
 
 impl Reading {
+    /// With what a model's training file was told, unless a flag says otherwise.
+    pub fn like(&self, model: Option<&Model>) -> Self {
+        let missing = self.missing.clone().or_else(|| Some(model?.missing_cells()?.into()));
+        Self { missing, ..self.clone() }
+    }
+
     /// A file, a folder of parts, or standard input.
     pub fn open(&self, path: &Path, console: &Console) -> anyhow::Result<Arc<TableFile>> {
         self.open_all(&[path.into()], Sparse::default(), console)

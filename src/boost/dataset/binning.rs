@@ -41,7 +41,7 @@ pub(super) fn bin(
         }
         for (surveyed, _) in survey.features.iter_mut().zip(met_missing).filter(|it| it.1) {
             let cuts = surveyed.fallback_cuts.take().unwrap_or_default();
-            surveyed.feature = Feature::new(surveyed.feature.name(), Coding::Cuts(cuts));
+            surveyed.feature = surveyed.feature.with_cuts(cuts);
         }
     }
 }

@@ -11,7 +11,7 @@ use super::encoder::BLOCK_ROWS;
 use super::roles::{Question, Roles};
 use super::targets::{LabelReader, Origin, QueryReader, Side, read_weights};
 use super::{BINS, Sides, weight_of};
-use crate::boost::model::{Coding, Dictionary, MAX_CODES};
+use crate::boost::model::{Coding, Dictionary, Holds, MAX_CODES};
 use crate::boost::words::Tokenizer;
 use crate::boost::{Feature, single};
 use crate::data::{Chunk, Columns};
@@ -126,10 +126,8 @@ impl Survey {
             monitor.advance(range.len() as u64, None)?;
         }
 
-        let conclude = |seen: Seen<'_>| {
-            let name = columns.name(seen.column);
-            seen.conclude(name, [bins, subset_categories], is_complete)
-        };
+        let conclude =
+            |seen: Seen<'_>| seen.conclude(columns, [bins, subset_categories], is_complete);
         let base_margin = |(row, output): (usize, usize)| single(margins[output].numbers[row]);
         let sides = Sides {
             target_name: labels.column().map(|column| columns.name(column).into()),
@@ -139,6 +137,7 @@ impl Survey {
                 .then(|| Array2::from_shape_fn((len, margins.len()), base_margin)),
             base_margin_names,
             absent_is_missing: rows.absent_is_missing(),
+            missing_cells: rows.missing_cells(),
             queries: queries.map(|queries| queries.finish(len)),
         };
         Ok(Self { features: seen.into_par_iter().map(conclude).collect::<Result<_>>()?, sides })
@@ -188,10 +187,11 @@ impl Seen<'_> {
 
     fn conclude(
         self,
-        name: &str,
+        columns: &Columns,
         [bins, subset_categories]: [usize; 2],
         is_complete: bool,
     ) -> Result<SurveyedFeature> {
+        let name = columns.name(self.column);
         let spelled = |Share { mut counts, by_number }| {
             for (number, rows) in by_number.into_iter().enumerate().filter(|it| it.1 > 0) {
                 counts.entry(number.to_string()).or_default().0 += rows;
@@ -222,6 +222,7 @@ impl Seen<'_> {
                         fallback_cuts =
                             (cuts.len() + 1 == bins).then(|| quantile_cuts(&values, bins - 1));
                         Feature::new(name, Coding::Cuts(cuts))
+                            .holding(Holds::of(columns.data_type(self.column)))
                     }
                 }
             }

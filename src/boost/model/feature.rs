@@ -1,5 +1,6 @@
 //! A named input, and how its values become codes.
 
+use arrow_schema::DataType;
 use serde::{Deserialize, Serialize};
 
 use super::Dictionary;
@@ -20,6 +21,34 @@ pub struct Feature {
     /// Whether an unknown category is in no subset. Otherwise it is missing.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     open: bool,
+    #[serde(default, skip_serializing_if = "Holds::is_plain")]
+    holds: Holds,
+}
+
+/// What a numeric feature's values stand for. Dates are numbers to a tree, so nothing else would
+/// show that `20250304` is not `2025-03-04`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Holds {
+    #[default]
+    Numbers,
+    Dates,
+    Times,
+    Unknown,
+}
+
+impl Holds {
+    pub fn of(data_type: &DataType) -> Self {
+        match data_type {
+            DataType::Date32 | DataType::Date64 | DataType::Timestamp(..) => Self::Dates,
+            DataType::Time32(_) | DataType::Time64(_) | DataType::Duration(_) => Self::Times,
+            _ => Self::Numbers,
+        }
+    }
+
+    fn is_plain(&self) -> bool {
+        *self == Self::Numbers
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -35,7 +64,15 @@ pub(crate) enum Coding {
 
 impl Feature {
     pub(crate) fn new(name: &str, coding: Coding) -> Self {
-        Self { name: name.into(), coding, open: false }
+        Self { name: name.into(), coding, open: false, holds: Holds::Numbers }
+    }
+
+    pub(crate) fn holding(self, holds: Holds) -> Self {
+        Self { holds, ..self }
+    }
+
+    pub(crate) fn with_cuts(&self, cuts: Vec<f64>) -> Self {
+        Self::new(&self.name, Coding::Cuts(cuts)).holding(self.holds)
     }
 
     pub(super) fn opened(self) -> Self {
@@ -51,7 +88,7 @@ impl Feature {
         cuts.extend(more.iter().take(MAX_CODES - cuts.len()));
         cuts.sort_by(f64::total_cmp);
         cuts.dedup();
-        Self::new(&self.name, Coding::Cuts(cuts))
+        self.with_cuts(cuts)
     }
 
     /// The name of its column. Those of a matrix are `x0`, `x1` and so on.
@@ -97,6 +134,21 @@ impl Feature {
             .or_else(|| (self.open && !is_missing_marker(text)).then(|| names.count()))
     }
 
+    /// Refuses dates in place of numbers, and the like. A matrix can only have their seconds.
+    fn check_meaning(&self, rows: &Rows<'_>, data_type: &DataType) -> Result<()> {
+        let found = Holds::of(data_type);
+        let is_telling = !rows.is_matrix() && (data_type.is_numeric() || data_type.is_temporal());
+        let matters = self.holds != Holds::Unknown && self.cuts().is_some_and(|it| !it.is_empty());
+        if found == self.holds || !is_telling || !matters {
+            return Ok(());
+        }
+        let [found, own] = [found, self.holds].map(|it| format!("{it:?}").to_lowercase());
+        let (name, table) = (&self.name, rows.name());
+        Err(Error::Data(format!(
+            "the column {name:?} of {table} has {found}, but in training it had {own}"
+        )))
+    }
+
     pub(super) fn check(&self) -> Result<(), String> {
         let problem = match &self.coding {
             Coding::Cuts(cuts) if cuts.len() > MAX_CODES => "has too many cuts",
@@ -134,6 +186,7 @@ pub(crate) fn find_features(
     }
     let find = |(place, feature): (usize, &Feature)| {
         let column = if by_place { place } else { by_name(feature)? };
+        feature.check_meaning(rows, columns.data_type(column))?;
         columns.readable_as(column, feature.kind()).map(|_| column)
     };
     features.iter().enumerate().map(find).collect()

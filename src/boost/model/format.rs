@@ -24,6 +24,7 @@ pub(crate) struct Contents {
     /// its own settings.
     pub imported: Option<String>,
     pub absent_is_missing: bool,
+    pub missing_cells: Option<Vec<String>>,
     pub target: Option<String>,
     pub classes: Vec<String>,
     pub base_margins: Vec<f32>,
@@ -113,6 +114,7 @@ impl Contents {
             settings: Settings { rounds: 0, ..settings },
             imported: None,
             absent_is_missing: false,
+            missing_cells: None,
             target: None,
             classes: Vec::new(),
             base_margins: Vec::new(),

@@ -15,7 +15,7 @@ use std::sync::Arc;
 pub(crate) use derived::{Derived, Signals, Source, score};
 pub(crate) use dictionary::Dictionary;
 pub use feature::Feature;
-pub(crate) use feature::{Coding, MAX_CODES, find_features};
+pub(crate) use feature::{Coding, Holds, MAX_CODES, find_features};
 pub(crate) use format::Contents;
 pub use importance::Importance;
 pub use row::Value;
@@ -71,6 +71,12 @@ impl Model {
     /// Sparse rows to predict should be read in the same way.
     pub fn absent_is_missing(&self) -> bool {
         self.0.absent_is_missing
+    }
+
+    /// The cells that its training file was told to take for missing values. Files to predict should
+    /// be read with the same.
+    pub fn missing_cells(&self) -> Option<&[String]> {
+        self.0.missing_cells.as_deref()
     }
 
     /// The number of boosting rounds in it.

@@ -67,7 +67,7 @@ impl Binary {
     }
 }
 
-/// The columns that a file has for jobs. A data frame's index is one if it has a name.
+/// The columns that a file has for jobs. A data frame's index is one unless it only numbers the rows.
 pub(super) struct Shown {
     pub schema: SchemaRef,
     /// Where each is among the stored ones.
@@ -109,8 +109,9 @@ impl Shown {
     pub fn of(file: &Binary, stored: &Schema, rows: u64) -> Result<Self> {
         let fields = stored.fields();
         file.check_width(fields.len())?;
-        let is_index = |name: &str| name.starts_with("__index_level_") && name.ends_with("__");
-        let places: Vec<_> = (0..fields.len()).filter(|&it| !is_index(fields[it].name())).collect();
+        let is_index =
+            |it: &Field| it.name().starts_with("__index_level_") && it.data_type().is_integer();
+        let places: Vec<_> = (0..fields.len()).filter(|&it| !is_index(&fields[it])).collect();
         let range = RangeIndex::of(stored, rows);
         let index = range.iter().map(|it| Arc::new(Field::new(&it.name, DataType::Int64, true)));
         let schema =
@@ -146,8 +147,17 @@ impl Shown {
     }
 
     pub fn notes(&self, file: &Binary) -> Vec<String> {
-        let note = || format!("{}: the data frame's unnamed index is left out", file.name());
-        self.hides_an_index.then(note).into_iter().collect()
+        let index =
+            self.hides_an_index.then(|| "the data frame's unnamed index is left out".into());
+        let fields = self.schema.fields().iter();
+        let periods = fields.filter(|it| it.extension_type_name() == Some("pandas.period"));
+        let periods = periods
+            .map(|it| format!("the column {:?} is read as periods counted from 1970", it.name()));
+        index
+            .into_iter()
+            .chain(periods)
+            .map(|it: String| format!("{}: {it}", file.name()))
+            .collect()
     }
 }
 

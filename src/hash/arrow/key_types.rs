@@ -27,6 +27,18 @@ pub(super) fn reconcile(
         return Ok(());
     }
     if let Some(other) = types.iter().position(|it| *it == DataType::LargeUtf8) {
+        if types[1 - other] == DataType::Boolean
+            && rows[other].parses_text()
+            && Column::new(&tables[other], keys[other])?
+                .values()
+                .all(|it| words::truth(it).is_some())
+        {
+            let truths = Whole::read_as(device, rows[other], &[keys[other]], ColumnKind::Number)?;
+            if *truths.data_type(keys[other]) == DataType::Boolean {
+                tables[other].replace(keys[other], truths.arrays(keys[other]).into());
+                return Ok(());
+            }
+        }
         // A float or a date has many spellings, and two would miss each other without a word.
         let (side, key) = (1 - other, keys[1 - other]);
         let is_alike = |cell: &[u8]| match types[side] {

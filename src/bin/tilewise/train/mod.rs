@@ -179,12 +179,12 @@ impl Train {
 
     fn read(&self, device: &Device, common: &Common, console: &Console) -> anyhow::Result<Inputs> {
         let start = self.continue_from.as_ref().map(Model::load).transpose()?;
-        let columns = &self.columns;
+        let (columns, reading) = (&self.columns, self.reading.like(start.as_ref()));
         let absent_is_missing =
             columns.absent_is_missing || start.as_ref().is_some_and(Model::absent_is_missing);
         let sparse =
             Sparse::for_features(start.as_ref().map_or(&[], Model::features), absent_is_missing);
-        let file = self.reading.open_all(&self.data, sparse, console)?;
+        let file = reading.open_all(&self.data, sparse, console)?;
         let (table, is_libsvm): (&dyn BatchSource, _) =
             (&**file, file.format() == FileFormat::Libsvm);
         let named = self.target.as_deref().map(|name| column_name(name, table));
@@ -210,7 +210,7 @@ impl Train {
         let (mut validation, mut tables) = (Vec::new(), vec![file.clone()]);
         for (number, path) in (1..).zip(&self.valid) {
             let sparse = Sparse::for_features(data.features(), absent_is_missing);
-            let file = self.reading.open_all(std::slice::from_ref(path), sparse, console)?;
+            let file = reading.open_all(std::slice::from_ref(path), sparse, console)?;
             tables.push(file.clone());
             let table: &dyn BatchSource = &**file;
             let builder =

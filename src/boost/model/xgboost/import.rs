@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{CLASSES, Flag, Names, Nodes, PREDICTION_ONLY, TARGET, cut_of};
 use crate::boost::labels::MAX_CLASSES;
-use crate::boost::model::{Coding, Contents, Dictionary, Feature, MAX_CODES, Tree};
+use crate::boost::model::{Coding, Contents, Dictionary, Feature, Holds, MAX_CODES, Tree};
 use crate::boost::objective::Link;
 use crate::boost::settings::Settings;
 use crate::boost::{Objective, single};
@@ -205,7 +205,7 @@ impl Use {
             let mut cuts = self.cuts.clone();
             cuts.sort_by(f64::total_cmp);
             cuts.dedup();
-            return Ok(Feature::new(name, Coding::Cuts(cuts)));
+            return Ok(Feature::new(name, Coding::Cuts(cuts)).holding(Holds::Unknown));
         }
         let named = names.filter(|it| !it.values.is_empty());
         if !self.cuts.is_empty() || (named.is_none() && self.categories > MAX_CODES) {

@@ -80,11 +80,6 @@ impl<'a> Builder<'a> {
     }
 
     #[inline]
-    fn is_listed(&self, cell: &[u8]) -> bool {
-        cell.is_empty() || self.listed.iter().any(|it| it.as_bytes() == cell)
-    }
-
-    #[inline]
     fn fill(
         &mut self,
         text: &[u8],
@@ -92,7 +87,7 @@ impl<'a> Builder<'a> {
         parse: impl Fn(&[u8], &mut Vec<u8>) -> Option<i64>,
     ) -> Result<(), (usize, String)> {
         for (place, cell) in cells.map(|cell| cell.of(text)).enumerate() {
-            let is_listed = self.is_listed(cell);
+            let is_listed = words::is_listed(cell, self.listed);
             let value = if is_listed { None } else { parse(cell, &mut self.bytes) };
             if value.is_none() && !is_listed && Marker::in_any_case(cell).is_none() {
                 return Err((place, self.refusal(cell)));
@@ -106,7 +101,7 @@ impl<'a> Builder<'a> {
     #[inline]
     fn push_text(&mut self, text: &[u8], span: Span) {
         let (cell, keeps_all) = (span.of(text), self.reading == Reading::Spellings);
-        let is_missing = self.is_listed(cell)
+        let is_missing = words::is_listed(cell, self.listed)
             || match self.column.gaps {
                 Gaps::All => !keeps_all && Marker::in_any_case(cell).is_some(),
                 Gaps::Some { bare, quoted } => Marker::exactly(cell).is_some_and(|marker| {

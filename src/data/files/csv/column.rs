@@ -112,6 +112,13 @@ pub(super) fn kind_of(profile: &Profile) -> Kind {
     if holds { kind } else { Kind::Word }
 }
 
+/// The name for a column that has none, unless it is empty or a data frame's row numbers.
+pub(super) fn stand_in(field: usize, profile: &Profile) -> Option<String> {
+    let are_integers = profile.count(Kind::Number) == profile.filled()
+        && !seen::FRACTION.into_iter().any(|it| profile.has(it));
+    (profile.filled() > 0 && !(field == 0 && are_integers)).then(|| format!("unnamed_{field}"))
+}
+
 fn is_true_and_false(profile: &Profile) -> bool {
     profile.truths.iter().all(|spellings| spellings >> 3 == 0)
 }
@@ -175,6 +182,7 @@ impl Column {
                 match profile.has(seen::FRACTION[mark as usize]) {
                     false => Reading::Integers,
                     true if profile.has(seen::LONG_INTEGER) => Reading::Texts,
+                    true if profile.has_telling_zeros() => Reading::Texts,
                     true => Reading::Floats,
                 }
             }

@@ -88,7 +88,11 @@ fn unmarked_utf16(start: &[u8]) -> Option<&'static Encoding> {
 impl Tally {
     /// With the place of the first byte that is not UTF-8.
     pub fn of(block: &[u8]) -> (Self, Option<usize>) {
-        let leads = |text: &[u8]| text.iter().filter(|&&byte| byte >= 0xc0).count() as u64;
+        // Sums that fit in a byte become vector instructions.
+        let few = |piece: &[u8]| {
+            piece.iter().fold(0_u8, |sum, &it| sum.wrapping_add((it >= 0xc0).into()))
+        };
+        let leads = |text: &[u8]| text.chunks(224).map(|it| u64::from(few(it))).sum::<u64>();
         let mut tally = Self::default();
         if block.is_ascii() {
             return (tally, None);

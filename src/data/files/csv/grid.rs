@@ -5,9 +5,11 @@ use super::records::{Fault, Quoting, Records, Span};
 
 const GROUP_CELLS: usize = 1 << 12;
 const LEAST_GROUP_ROWS: usize = 8;
+const TOTALS: [&str; 6] = ["total", "totals", "grand total", "sum", "summe", "gesamt"];
 
 pub(super) struct Grid<'t> {
     layout: &'t Layout,
+    text: &'t [u8],
     records: Records<'t>,
     /// Row after row, each as wide as the layout.
     cells: Vec<Span>,
@@ -30,7 +32,7 @@ impl<'t> Grid<'t> {
     pub fn new(text: &'t [u8], layout: &'t Layout) -> Self {
         let records = Records::new(text, layout.separator);
         let (cells, starts) = (Vec::new(), Vec::new());
-        Self { layout, records, cells, starts, blanks: Blanks::default() }
+        Self { layout, text, records, cells, starts, blanks: Blanks::default() }
     }
 
     /// Moves on to the next group, and returns its rows; or 0 at the end.
@@ -57,6 +59,10 @@ impl<'t> Grid<'t> {
                 continue;
             }
             if fields != width {
+                if fields == 1 && is_a_count_of_rows(row[0].of(self.text)) {
+                    self.cells.truncate(first);
+                    continue;
+                }
                 if !is_blank && !self.layout.takes(row) {
                     return Err(Fault { at: start, problem: self.layout.misfit(fields) });
                 }
@@ -68,7 +74,24 @@ impl<'t> Grid<'t> {
         Ok(self.starts.len())
     }
 
+    /// Whether the group's last row is one that a spreadsheet adds below a table.
+    pub fn ends_in_totals(&self) -> bool {
+        let row = self.cells.rchunks(self.layout.width).next().unwrap_or_default();
+        let label = row.iter().find(|it| !it.is_empty()).map_or(&[][..], |it| it.of(self.text));
+        let label = label.strip_suffix(b":").unwrap_or(label);
+        TOTALS.iter().any(|it| label.eq_ignore_ascii_case(it.as_bytes()))
+    }
+
     pub fn column(&self, field: usize) -> impl Iterator<Item = Span> {
         self.cells.chunks_exact(self.layout.width).map(move |row| row[field])
     }
+}
+
+/// What the shells of databases print below a table: `(2 rows)` or `(2 rows affected)`.
+#[cold]
+fn is_a_count_of_rows(cell: &[u8]) -> bool {
+    let Some(rest) = cell.strip_prefix(b"(") else { return false };
+    let digits = rest.iter().take_while(|byte| byte.is_ascii_digit()).count();
+    let endings = [" row)", " rows)", " row affected)", " rows affected)"];
+    digits > 0 && endings.iter().any(|it| it.as_bytes() == &rest[digits..])
 }

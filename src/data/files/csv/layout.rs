@@ -12,8 +12,8 @@ pub(super) struct Layout {
     pub titles: u64,
     /// One for each field, not yet decoded. `None` if there is no header.
     pub names: Option<Vec<Vec<u8>>>,
-    /// The header has nothing but numbers, and was taken for one all the same.
-    pub has_numbers_for_names: bool,
+    /// The header was taken for one, though it may be a row.
+    pub is_header_doubtful: bool,
     pub width: usize,
     /// Rows may have from `fewest` to `most` fields, since trailing separators come and go.
     pub fewest: usize,

@@ -23,7 +23,7 @@ use std::io::Read;
 use std::sync::{Arc, Mutex};
 
 use arrow_array::{ArrayRef, NullArray, RecordBatch};
-use arrow_schema::{Field, Schema, SchemaRef};
+use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use rayon::prelude::*;
 
 use super::origin::Origin;
@@ -35,6 +35,7 @@ use column::{Column, Reading};
 use encoding::Charset;
 use grid::Grid;
 use layout::Layout;
+use profile::Profile;
 use records::{Fault, lines};
 use scan::{Block, Scan};
 
@@ -54,8 +55,8 @@ pub(super) struct CsvFile {
     columns: Vec<Column>,
     rows: u64,
     file_notes: Vec<String>,
-    /// The columns that were read as text so far, and whether the job left that choice to the file.
-    texts: Mutex<BTreeMap<usize, bool>>,
+    /// How columns were last read, and whether the job left the choice of text to the file.
+    readings: Mutex<BTreeMap<usize, (Reading, bool)>>,
 }
 
 impl CsvFile {
@@ -66,17 +67,21 @@ impl CsvFile {
         let file_notes = notes::about_file(origin.name(), &layout, &scan, options);
         let Scan { charset, blocks, profiles, rows, .. } = scan;
         let used = profiles.iter().rposition(|it| it.filled() > 0 || it.markers != 0).unwrap_or(0);
-        let name = |field: usize| match &layout.names {
+        let name = |field: usize, profile: &Profile| match &layout.names {
+            Some(names) if names[field].is_empty() => {
+                column::stand_in(field, profile).unwrap_or_default()
+            }
             Some(names) => String::from_utf8_lossy(&charset.decode(&names[field])).into_owned(),
             // Trailing separators make no columns.
             None if field > used => String::new(),
             None => format!("x{field}"),
         };
-        let columns = profiles.into_iter().enumerate().map(|(field, it)| (field, name(field), it));
+        let columns =
+            profiles.into_iter().enumerate().map(|(field, it)| (field, name(field, &it), it));
         let named = columns.filter(|it| !it.1.is_empty()).collect();
         let columns = column::decide(named, layout.separator, options);
-        let (options, texts) = (options.clone(), Mutex::default());
-        Ok(Self { origin, options, charset, layout, blocks, columns, rows, file_notes, texts })
+        let (options, readings) = (options.clone(), Mutex::default());
+        Ok(Self { origin, options, charset, layout, blocks, columns, rows, file_notes, readings })
     }
 
     /// Decides the types of the parts of one table by all their cells, as if they were one file.
@@ -109,14 +114,12 @@ impl CsvFile {
     ) -> Result<Batches<'_>> {
         let readings: Vec<_> =
             self.columns.iter().enumerate().map(|(at, it)| reading(at, it)).collect();
-        if let Ok(mut texts) = self.texts.lock() {
-            texts.extend(readings.iter().enumerate().filter_map(|(place, reading)| {
-                reading.filter(|it| it.0 == Reading::Texts).map(|it| (place, it.1))
-            }));
+        if let Ok(mut all) = self.readings.lock() {
+            all.extend(readings.iter().enumerate().filter_map(|(place, it)| Some((place, (*it)?))));
         }
         let readings: Vec<_> = readings.into_iter().map(|it| Some(it?.0)).collect();
         let fields = self.columns.iter().zip(&readings).map(|(column, reading)| {
-            let data_type = reading.map_or(arrow_schema::DataType::Null, Reading::data_type);
+            let data_type = reading.map_or(DataType::Null, Reading::data_type);
             Field::new(&column.name, data_type, true)
         });
         let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
@@ -232,7 +235,14 @@ impl BatchSource for CsvFile {
     }
 
     fn schema(&self) -> SchemaRef {
-        let field = |it: &Column| Field::new(&it.name, it.reading().data_type(), true);
+        let field = |it: &Column| {
+            let is_empty = it.profile.filled() == 0 && self.rows > 0;
+            Field::new(
+                &it.name,
+                if is_empty { DataType::Null } else { it.reading().data_type() },
+                true,
+            )
+        };
         Arc::new(Schema::new(self.columns.iter().map(field).collect::<Vec<_>>()))
     }
 
@@ -258,6 +268,10 @@ impl BatchSource for CsvFile {
         true
     }
 
+    fn missing_cells(&self) -> Option<Vec<String>> {
+        self.options.missing.clone()
+    }
+
     fn locate(&self, row: u64) -> String {
         match self.line_of(row) {
             Some(line) => self.origin.place(line),
@@ -266,17 +280,23 @@ impl BatchSource for CsvFile {
     }
 
     fn notes(&self) -> Vec<String> {
-        let (mut notes, texts) = (self.file_notes.clone(), self.texts.lock().map(|it| it.clone()));
+        let (mut notes, name) = (self.file_notes.clone(), self.origin.name());
         // Finding a stray cell's line takes a reading of the file.
         let mut about_types = 0;
-        for (place, was_left_to_us) in texts.unwrap_or_default() {
+        let readings = self.readings.lock().map(|it| it.clone()).unwrap_or_default();
+        for (place, (reading, was_left_to_us)) in readings {
             let column = &self.columns[place];
-            let note = (was_left_to_us && about_types < 10)
-                .then(|| notes::about_type(self, column))
-                .flatten();
+            let note = match reading {
+                _ if about_types == 10 => None,
+                Reading::Texts if was_left_to_us => notes::about_type(self, column),
+                Reading::Texts | Reading::Spellings => None,
+                _ => notes::about_form(name, column, &self.options),
+            };
             about_types += usize::from(note.is_some());
             notes.extend(note);
-            notes.extend(notes::about_markers(self.origin.name(), column, &self.options));
+            if reading == Reading::Texts {
+                notes.extend(notes::about_markers(name, column, &self.options));
+            }
         }
         notes
     }

@@ -1,13 +1,13 @@
 //! Says what was made of a file wherever a person might have meant something else.
 
 use super::builder::{AMBIGUOUS_DATE, AMBIGUOUS_NUMBER};
-use super::column::{Column, Gaps};
+use super::column::{self, Column, Gaps};
 use super::encoding::Charset;
 use super::layout::Layout;
-use super::profile::{Kind, seen};
+use super::profile::{Kind, Votes, seen};
 use super::scan::Scan;
 use crate::data::words::Marker;
-use crate::{BatchSource, ReadOptions, text};
+use crate::{BatchSource, DecimalMark, ReadOptions, text};
 
 pub(super) fn about_file(
     name: &str,
@@ -27,14 +27,20 @@ pub(super) fn about_file(
             --header makes it their names";
         notes.push(note.into());
     }
-    if layout.has_numbers_for_names {
-        notes.push(
-            "the numbers in the first line are taken for names; --no-header makes it a row".into(),
-        );
+    if layout.is_header_doubtful {
+        notes.push("the first line is taken for names; --no-header makes it a row".into());
     }
-    let names = layout.names.iter().flatten().zip(&scan.profiles);
-    if let unnamed @ 1.. = names.filter(|(name, it)| name.is_empty() && it.filled() > 0).count() {
-        notes.push(format!("{unnamed} column(s) with no name are left out"));
+    let names = layout.names.iter().flatten().zip(&scan.profiles).enumerate();
+    for (field, (_, profile)) in
+        names.filter(|(_, it)| it.0.is_empty() && it.1.filled() > 0).take(3)
+    {
+        notes.push(match column::stand_in(field, profile) {
+            Some(name) => format!("a column with no name is called {name}"),
+            None => "the first column has no name and numbers the rows, so it is left out".into(),
+        });
+    }
+    if scan.ends_in_totals {
+        notes.push("the last row looks like totals, and is read as any other".into());
     }
     if scan.charset == Charset::Windows1252 && options.encoding.is_none() {
         notes.push("it is not UTF-8, and is read as Windows-1252; --encoding names another".into());
@@ -85,6 +91,22 @@ pub(super) fn about_type(file: &dyn BatchSource, column: &Column) -> Option<Stri
         None => return None,
     };
     Some(format!("{}: the column {name:?} is read as text, for it {reason}", file.name()))
+}
+
+/// For a column whose values were read, though its own cells leave their form open.
+pub(super) fn about_form(file: &str, column: &Column, options: &ReadOptions) -> Option<String> {
+    let Column { name, profile, mark, order, .. } = column;
+    let is_open = |votes: Votes| votes.only == [0, 0] && votes.either > 0;
+    let guess = if is_open(profile.orders) && options.date_order.is_none() {
+        format!("in the order {}, as the other columns are; --date-order", (*order)?)
+    } else {
+        // Nothing is odd about a column in which every number is like 1.234.
+        let is_plain = !profile.has(seen::EITHER_COMMA) && profile.lengths == 0;
+        let is_odd = *mark == Some(DecimalMark::Comma) || !is_plain;
+        let is_guessed = is_open(profile.marks) && options.decimal.is_none();
+        format!("with a decimal {}; --decimal", mark.filter(|_| is_guessed && is_odd)?)
+    };
+    Some(format!("{file}: the column {name:?} is read {guess} sets that"))
 }
 
 /// For a column of words that has markers among them.

@@ -23,7 +23,7 @@ pub(super) enum Plain {
     /// With up to 15 digits, of which the first is no padding.
     Integer { digits: usize },
     /// With up to 19 digits, and a mark that cannot be one for thousands.
-    Decimal(DecimalMark),
+    Decimal { mark: DecimalMark, places: usize },
     /// With a point before its last three digits.
     Thousandths,
 }
@@ -33,7 +33,11 @@ impl Plain {
     #[inline]
     pub fn of(rest: &[u8], len: usize) -> Option<Self> {
         let sign = usize::from(rest.first() == Some(&b'-'));
-        let bytes = rest.get(sign..)?.first_chunk::<32>()?;
+        let (rest, mut padded) = (&rest[sign..], [0; 32]);
+        let bytes = rest.first_chunk().unwrap_or_else(|| {
+            padded[..rest.len()].copy_from_slice(rest);
+            &padded
+        });
         let len = len.checked_sub(sign).filter(|len| (1..32).contains(len))?;
         let digits = |half: usize| {
             let lanes = u8x16::from(bytes.as_chunks::<16>().0[half]) - u8x16::splat(b'0');
@@ -49,11 +53,12 @@ impl Plain {
             return (len <= 15).then_some(Self::Integer { digits: len });
         }
         let may_be_thousands = (len == whole + 4) & (whole <= 3) & !is_small;
+        let places = len - whole - 1;
         match bytes[whole % 32] {
-            _ if len > 20 || len == whole + 1 => None,
+            _ if len > 20 || places == 0 => None,
             b'.' if may_be_thousands => Some(Self::Thousandths),
-            b'.' => Some(Self::Decimal(DecimalMark::Point)),
-            b',' if !may_be_thousands => Some(Self::Decimal(DecimalMark::Comma)),
+            b'.' => Some(Self::Decimal { mark: DecimalMark::Point, places }),
+            b',' if !may_be_thousands => Some(Self::Decimal { mark: DecimalMark::Comma, places }),
             _ => None,
         }
     }

@@ -1,5 +1,7 @@
 //! What the first reading of a file counts in a column.
 
+use std::net::Ipv4Addr;
+
 use super::number::{self, Digits, Plain, Spelled};
 use super::records::{Quoting, Span};
 use super::time::Moment;
@@ -47,6 +49,8 @@ pub(super) mod seen {
     /// A word of a few capitals, such as a country's code.
     pub const CODE: u16 = 1 << 9;
     pub const BARE_WORD: u16 = 1 << 10;
+    /// A number such as 3.10.
+    pub const LAST_ZERO: u16 = 1 << 11;
 }
 
 #[derive(Clone, Debug, Default)]
@@ -57,9 +61,10 @@ pub(super) struct Profile {
     pub marks: Votes,
     pub orders: Votes,
     seen: u16,
-    /// A bit for each length of a number's whole part, each unit, each spelling of false and of
-    /// true, and each marker.
+    /// A bit for each length of an integer and of a fraction, each unit, each spelling of false and
+    /// of true, and each marker.
     pub lengths: u32,
+    places: u32,
     pub units: u8,
     pub truths: [u16; 2],
     pub markers: u16,
@@ -82,6 +87,11 @@ impl Profile {
         self.seen & facts == facts
     }
 
+    /// Whether it may have both 3.1 and 3.10, as versions and sections do.
+    pub fn has_telling_zeros(&self) -> bool {
+        self.has(seen::LAST_ZERO) && self.places.count_ones() > 1
+    }
+
     /// Of those that are no words; numbers if there is none.
     pub fn commonest(&self) -> Kind {
         let kinds = Kind::ALL.into_iter().filter(|&kind| kind != Kind::Word);
@@ -98,11 +108,11 @@ impl Profile {
     ) {
         for (row, span) in (first..).zip(cells) {
             let cell = span.of(text);
-            if cell.is_empty() || listed.iter().any(|it| it.as_bytes() == cell) {
+            if words::is_listed(cell, listed) {
                 continue;
             }
             let kind = match Plain::of(&text[span.start as usize..], cell.len()) {
-                Some(plain) => self.add_plain(plain),
+                Some(plain) => self.add_plain(plain, cell),
                 None => match Marker::in_any_case(cell) {
                     Some(marker) => {
                         self.markers |= Marker::exactly(cell).unwrap_or(marker).bit();
@@ -119,23 +129,34 @@ impl Profile {
     }
 
     #[inline]
-    fn add_plain(&mut self, plain: Plain) -> Kind {
-        match plain {
-            Plain::Integer { digits } => self.lengths |= 1 << digits,
-            Plain::Decimal(mark) => {
+    fn add_plain(&mut self, plain: Plain, cell: &[u8]) -> Kind {
+        let (mark, places) = match plain {
+            Plain::Integer { digits } => {
+                self.lengths |= 1 << digits;
+                return Kind::Number;
+            }
+            Plain::Decimal { mark, places } => {
                 self.marks.only[mark as usize] += 1;
-                self.seen |= seen::FRACTION[mark as usize];
+                self.places |= 1 << places;
+                (mark, places)
             }
             Plain::Thousandths => {
                 self.marks.either += 1;
-                self.seen |= seen::FRACTION[DecimalMark::Point as usize];
+                (DecimalMark::Point, 0)
             }
-        }
+        };
+        self.seen |= seen::FRACTION[mark as usize];
+        self.note(seen::LAST_ZERO, (places == 2) & cell.ends_with(b"0"));
         Kind::Number
     }
 
     fn add_other(&mut self, cell: &[u8], quoting: Quoting, scratch: &mut Vec<u8>) -> Kind {
+        if let Some(moment) = Moment::plain(cell) {
+            return self.add_moment(moment);
+        }
         if Spelled::of(cell).is_some_and(|number| self.add_number(&number, scratch)) {
+            let is_an_address = |text: &str| text.parse::<Ipv4Addr>().is_ok();
+            self.note(seen::LOSS, cell.len() > 12 && str::from_utf8(cell).is_ok_and(is_an_address));
             return Kind::Number;
         }
         if let Some(moment) = Moment::of(cell) {
@@ -223,6 +244,7 @@ impl Profile {
         self.orders.merge(later.orders);
         self.seen |= later.seen;
         self.lengths |= later.lengths;
+        self.places |= later.places;
         self.units |= later.units;
         self.truths = [0, 1].map(|value| self.truths[value] | later.truths[value]);
         self.markers |= later.markers;

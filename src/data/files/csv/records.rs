@@ -223,7 +223,7 @@ pub(super) fn whole_records(text: &[u8], separator: u8) -> usize {
     let (mut outside, mut from, mut whole) = (0, 0, 0);
     loop {
         let quote = next_quote(text, from).unwrap_or(text.len());
-        let before = text[..quote].iter().rev().find(|&&byte| byte != b' ');
+        let before = text[..quote].iter().rev().find(|&&byte| byte != b' ' || byte == separator);
         let opens = before.is_none_or(|&it| it == separator || it == b'\n' || it == b'\r');
         if quote < text.len() && !opens {
             from = quote + 1;

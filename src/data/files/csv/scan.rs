@@ -31,6 +31,7 @@ pub(super) struct Scan {
     pub rows: u64,
     /// The blank rows that were passed over, and the line of the first.
     pub blank_rows: Option<(u64, u64)>,
+    pub ends_in_totals: bool,
     /// The line after the blocks so far.
     line: u64,
     tally: Tally,
@@ -46,6 +47,7 @@ struct Part {
     first_invalid_line: Option<u64>,
     blanks: Blanks,
     first_blank_line: Option<u64>,
+    ends_in_totals: bool,
 }
 
 impl Scan {
@@ -63,6 +65,7 @@ impl Scan {
             profiles: vec![Profile::default(); layout.width],
             rows: 0,
             blank_rows: None,
+            ends_in_totals: false,
             line: 1 + lines(&layout.preamble),
             tally,
             first_invalid_line: invalid.map(|at| 1 + lines(&layout.preamble[..at])),
@@ -116,6 +119,9 @@ impl Scan {
         if let Some(line) = part.first_blank_line {
             self.blank_rows.get_or_insert((0, in_file(line))).0 += part.blanks.count;
         }
+        if part.rows > 0 {
+            self.ends_in_totals = part.ends_in_totals;
+        }
         self.rows += part.rows;
         self.line += part.lines;
     }
@@ -150,12 +156,14 @@ impl Part {
         let text = &*charset.given(tally).unwrap_or(charset).decode(block);
         let (mut grid, mut scratch) = (Grid::new(text, layout), Vec::new());
         let (mut profiles, mut rows) = (vec![Profile::default(); layout.width], 0);
+        let mut ends_in_totals = false;
         let located = |Fault { at, problem }| (lines(&text[..at]), problem);
         while let more @ 1.. = grid.advance().map_err(located)? {
             for (field, profile) in profiles.iter_mut().enumerate() {
                 profile.add(text, (rows, grid.column(field)), listed, &mut scratch);
             }
             rows += more as u64;
+            ends_in_totals = grid.ends_in_totals();
         }
         Ok(Self {
             rows,
@@ -164,6 +172,7 @@ impl Part {
             tally,
             first_invalid_line: invalid.map(|at| lines(&block[..at])),
             blanks: grid.blanks,
+            ends_in_totals,
             first_blank_line: grid.blanks.first.map(|at| lines(&text[..at])),
         })
     }

@@ -26,6 +26,10 @@ impl Record {
         self.cells.iter().filter(|cell| !cell.is_empty()).count()
     }
 
+    fn has_quoted_names(&self) -> bool {
+        self.cells.len() > 1 && self.cells.iter().all(|it| it.quoting != Quoting::Bare)
+    }
+
     /// Without the empty fields at its end.
     fn used(&self) -> usize {
         self.cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)
@@ -86,7 +90,8 @@ pub(super) fn sniff(
             let candidates =
                 SEPARATORS.into_iter().map(sample).filter(|(it, titles)| it.parts(*titles));
             let best = candidates.min_by_key(|(sample, titles)| Reverse(sample.fit(*titles)));
-            best.unwrap_or_else(|| sample(NO_SEPARATOR))
+            let by_r = || Some(sample(b' ')).filter(|(it, _)| it.starts_with_quoted_names());
+            best.or_else(by_r).unwrap_or_else(|| sample(NO_SEPARATOR))
         }
     };
     if sample.records.is_empty() {
@@ -151,12 +156,18 @@ impl<'t> Sample<'t> {
         (2 * agreeing - rows.len().cast_signed(), 100 - 100 * words / all)
     }
 
+    /// R's `write.table` parts fields with spaces unless it is told otherwise.
+    fn starts_with_quoted_names(&self) -> bool {
+        self.records.first().is_some_and(Record::has_quoted_names)
+    }
+
     /// R's `write.table` starts each row with its name, and has no field for that in the header.
     fn has_row_names(&self, header: &Record, row: &Record) -> bool {
         row.cells.len() == header.cells.len() + 1
-            && header.cells.iter().chain(&row.cells[..1]).all(|it| it.quoting != Quoting::Bare)
-            && header.cells.len() > 1
-            && number::integer(row.cells[0].of(self.text)).is_some()
+            && header.has_quoted_names()
+            && row.cells[0].quoting != Quoting::Bare
+            && (row.used() == row.cells.len()
+                || number::integer(row.cells[0].of(self.text)).is_some())
     }
 
     fn profile(&self, field: usize, rows: &[Record]) -> Profile {
@@ -180,6 +191,10 @@ impl<'t> Sample<'t> {
         let mut full =
             (0..self.records.len().min(MOST_TITLES)).filter(|&it| is_full(&self.records[it]));
         let Some(first) = full.next() else { return 0 };
+        let are_captions = self.records[..first].iter().all(|it| it.filled() == 1);
+        if has_header == Some(false) {
+            return if are_captions { first } else { 0 };
+        }
         // A title may have as many fields as the table, if a blank line parts it from the header.
         let is_apart = |&place: &usize| self.records[place].follows_a_blank;
         if let Some(header) = full.find(is_apart).filter(|&it| self.role(it) == Role::Header)
@@ -191,13 +206,12 @@ impl<'t> Sample<'t> {
         {
             return header;
         }
-        let are_captions = self.records[..first].iter().all(|it| it.filled() == 1);
         let is_table_below = match self.role(first) {
             Role::Header | Role::NumberedHeader => true,
             Role::Unclear => {
                 are_captions && self.records[first..].iter().all(|it| it.cells.len() > 1)
             }
-            Role::Row => are_captions && has_header == Some(false),
+            Role::Row => false,
         };
         if is_table_below { first } else { 0 }
     }
@@ -254,7 +268,8 @@ impl<'t> Sample<'t> {
                 cells.map(|it| number::integer(it.of(self.text))).collect::<Option<_>>()?;
             let (first, step) = (*numbers.first()?, numbers.get(1)?.checked_sub(numbers[0])?);
             let is_even = numbers.windows(2).all(|pair| pair[1].checked_sub(pair[0]) == Some(step));
-            let are_columns = (first, step) == (0, 1) && (numbers.len() > 3 || is_above_fractions);
+            let is_telling = numbers.len() > 3 || is_above_fractions || top.cells[0].is_empty();
+            let are_columns = (first, step) == (0, 1) && is_telling;
             let are_years = (1800..2200).contains(&first) && [1, 5, 10].contains(&step);
             (is_even && (are_columns || are_years)).then_some(())
         };
@@ -277,13 +292,18 @@ impl<'t> Sample<'t> {
                 .chain(top.cells.iter().map(name))
                 .collect::<Vec<_>>()
         });
+        let may_be_a_row = match role {
+            Role::Unclear => !rows.is_empty(),
+            Role::Header => !self.has_only_words(titles),
+            _ => role != Role::Row,
+        };
         let width = names.as_ref().map_or(top.cells.len(), Vec::len);
         let ends_in_separators = !rows.is_empty() && rows.iter().all(|it| it.cells.len() > width);
         Layout {
             separator: self.separator,
             preamble: self.text[..if names.is_some() { top.end } else { top.start }].into(),
             titles: if titles > 0 { records::lines(&self.text[..top.start]) } else { 0 },
-            has_numbers_for_names: options.header.is_none() && role == Role::NumberedHeader,
+            is_header_doubtful: options.header.is_none() && may_be_a_row,
             width,
             fewest: if names.is_some() && !has_row_names { top.used() } else { width },
             most: if ends_in_separators { self.width } else { width },

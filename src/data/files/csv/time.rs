@@ -43,6 +43,33 @@ pub(super) struct Clock {
 impl Moment {
     #[inline]
     pub fn of(cell: &[u8]) -> Option<Self> {
+        Self::plain(cell).or_else(|| Self::spelled(cell))
+    }
+
+    /// The commonest spellings, `2025-03-04` and `2025-03-04 10:30:15`, which need no loop.
+    #[inline]
+    pub fn plain(cell: &[u8]) -> Option<Self> {
+        let &[c0, c1, y0, y1, b'-', m0, m1, b'-', d0, d1, ref rest @ ..] = cell else {
+            return None;
+        };
+        let pair = |tens: u8, ones: u8, below: u32| {
+            let [tens, ones] = [tens, ones].map(|it| u32::from(it.wrapping_sub(b'0')));
+            Some(10 * tens + ones).filter(|&it| ones < 10 && it < below)
+        };
+        let clock = match *rest {
+            [] => None,
+            [b' ' | b'T', h0, h1, b':', m0, m1, b':', s0, s1] => {
+                let seconds = (pair(h0, h1, 24)? * 60 + pair(m0, m1, 60)?) * 60 + pair(s0, s1, 60)?;
+                let micros = i64::from(seconds) * 1_000_000;
+                Some(Clock { micros, has_zone: false, is_finer: false })
+            }
+            _ => return None,
+        };
+        let year = pair(c0, c1, 100)? * 100 + pair(y0, y1, 100)?;
+        Some(Self { days: [Some(days(year, pair(m0, m1, 13)?, pair(d0, d1, 32)?)?); 2], clock })
+    }
+
+    fn spelled(cell: &[u8]) -> Option<Self> {
         if !(4..=64).contains(&cell.len()) || !cell.iter().take(24).any(u8::is_ascii_digit) {
             return None;
         }
@@ -121,11 +148,11 @@ impl Cursor<'_> {
 
     /// The number, from 1, of the name that at least three letters begin.
     fn name(&mut self, names: &[&str]) -> Option<u32> {
+        let head = self.0.first_chunk::<3>()?.map(|byte| byte.to_ascii_lowercase());
+        let (number, name) =
+            (1..).zip(names).find(|(_, name)| name.as_bytes().first_chunk() == Some(&head))?;
         let len = self.0.iter().take_while(|byte| byte.is_ascii_alphabetic()).count();
-        let begins = |name: &str| {
-            name.as_bytes().get(..len).is_some_and(|it| it.eq_ignore_ascii_case(&self.0[..len]))
-        };
-        let (number, _) = (1..).zip(names).find(|(_, name)| len >= 3 && begins(name))?;
+        name.as_bytes().get(..len).filter(|it| it.eq_ignore_ascii_case(&self.0[..len]))?;
         self.0 = &self.0[len..];
         self.take(b".");
         Some(number)
