@@ -27,7 +27,7 @@
 //! | feature | adds |
 //! |---|---|
 //! | `cli` (default) | the `tilewise` command; implies `files` |
-//! | `csv` | `TableFile` for CSV and LIBSVM, plain or gzipped; it works in a browser too |
+//! | `csv` | `TableFile` for CSV and LIBSVM, plain or gzipped, and `CsvWriter`; they work in a browser too |
 //! | `files` | Parquet, Arrow IPC, NPY and zstd as well |
 //! | `wgpu-31` | the module `wgpu_31`, to run on an application's own device |
 //! | `static-dxc` | a bundled DXC shader compiler for DX12 |
@@ -64,7 +64,7 @@ pub use cluster::{
     Selection, SpanningTree, Tree,
 };
 #[cfg(feature = "csv")]
-pub use data::files::{DateOrder, DecimalMark, FileFormat, ReadOptions, TableFile};
+pub use data::files::{CsvWriter, DateOrder, DecimalMark, FileFormat, ReadOptions, TableFile};
 pub use data::{BatchSource, Batches, ColumnKind, Csr, Parts, Rows};
 pub use device::{
     Adapter, AdapterKind, Device, DeviceArray, DeviceBuilder, DeviceChoice, Element, Inventory,

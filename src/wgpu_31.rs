@@ -4,7 +4,8 @@
 
 pub use wgpu;
 
-use crate::{Device, DeviceBuilder, Result};
+use crate::device::words::width_of;
+use crate::{Device, DeviceArray, DeviceBuilder, Element, Error, Result};
 
 /// A [`Device`] on the application's own wgpu device, with the budget and threads of `settings`.
 ///
@@ -26,4 +27,43 @@ pub async fn share_async(
     queue: &wgpu::Queue,
 ) -> Result<Device> {
     settings.adopt(device.clone(), queue.clone()).await
+}
+
+/// An array with the content of an application's buffer, once the work submitted so far is done.
+///
+/// The copy stays on the GPU, and counts in the budget. The buffer needs the usage `COPY_SRC`, and
+/// must be of the wgpu device that was [shared](share_async).
+#[cfg(not(target_arch = "wasm32"))]
+pub fn array_from<T: Element>(
+    device: &Device,
+    slice: wgpu::BufferSlice<'_>,
+) -> Result<DeviceArray<T>> {
+    crate::device::block_on(array_from_async(device, slice))
+}
+
+/// The async twin of [`array_from`].
+pub async fn array_from_async<T: Element>(
+    device: &Device,
+    slice: wgpu::BufferSlice<'_>,
+) -> Result<DeviceArray<T>> {
+    let no_gpu = || Error::Data(format!("a wgpu buffer cannot be read on the {device}"));
+    let (gpu, usage) = (device.gpu().ok_or_else(no_gpu)?, slice.buffer().usage());
+    let is_readable = usage.contains(wgpu::BufferUsages::COPY_SRC);
+    Error::require(is_readable, "the buffer's usage", "one with COPY_SRC", format!("{usage:?}"))?;
+    let (start, bytes, element) = (slice.offset(), slice.size(), size_of::<T>() as u64);
+    Error::require(
+        start.is_multiple_of(wgpu::COPY_BUFFER_ALIGNMENT) && bytes.is_multiple_of(element),
+        "the buffer's slice",
+        format!("whole elements of {element} bytes, from a multiple of 4"),
+        format!("{bytes} bytes from {start}"),
+    )?;
+    DeviceArray::adopt(device, gpu.copy_in(slice, width_of::<T>()).await?)
+}
+
+/// The buffers that hold an array, in order, for the application's own passes to read.
+///
+/// They have the usages `STORAGE` and `COPY_SRC`. Even a short result may be in several; an empty
+/// one, or one on the CPU, is in none. Keep the array until those passes are submitted.
+pub fn buffers_of<T: Element>(array: &DeviceArray<T>) -> Vec<wgpu::BufferSlice<'_>> {
+    array.slices()
 }

@@ -19,6 +19,7 @@ mod rank;
 pub(crate) mod schedule;
 mod settings;
 mod statistics;
+mod suggestion;
 mod training;
 mod words;
 

@@ -6,6 +6,7 @@ mod frame;
 mod hdbscan;
 mod neighbors;
 mod points;
+mod projection;
 mod reachability;
 pub(crate) mod search;
 mod space;

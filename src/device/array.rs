@@ -82,6 +82,13 @@ impl<T: Element> DeviceArray<T> {
         Ok(self.words.clone())
     }
 
+    /// The parts of it that are on a GPU.
+    #[cfg(feature = "wgpu-31")]
+    pub(crate) fn slices(&self) -> Vec<wgpu::BufferSlice<'_>> {
+        let (pieces, width) = (self.words.gpu_pieces().into_iter(), u64::from(self.words.width()));
+        pieces.map(|(buffer, rows)| buffer.lend(u64::from(rows) * width)).collect()
+    }
+
     /// Copies the array to the host.
     #[cfg(not(target_arch = "wasm32"))]
     pub fn to_vec(&self) -> Result<Vec<T>> {

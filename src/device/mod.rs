@@ -114,6 +114,11 @@ impl Device {
         self.gpu().map_or(0, Gpu::uploaded_bytes)
     }
 
+    /// The kernels that have been started on a GPU since it was opened. Smaller tiles make more.
+    pub fn dispatches(&self) -> u64 {
+        self.gpu().map_or(0, Gpu::dispatches)
+    }
+
     /// The time in each kernel since the last call, longest first.
     ///
     /// Empty unless the device is a GPU that was built with [`DeviceBuilder::time_kernels`].

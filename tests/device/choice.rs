@@ -2,7 +2,8 @@
 
 use std::ops::ControlFlow;
 
-use tilewise::wgpu_31::{share, wgpu};
+use tilewise::wgpu_31::wgpu::util::DeviceExt;
+use tilewise::wgpu_31::{array_from, buffers_of, share, wgpu};
 use tilewise::{AdapterKind, Booster, Device, DeviceChoice, Error, Inventory, Objective};
 
 use crate::harness::{Setup, assert_says, tests};
@@ -13,6 +14,7 @@ tests! {
     on &[Setup::Tuned] => [
         an_adapter_is_found_by_part_of_its_name,
         a_lent_device_trains_the_same_model,
+        an_applications_buffer_goes_in_and_out,
         a_device_destroyed_in_mid_job_is_an_error,
     ];
     on Setup::GPU => [kernels_are_timed_on_request];
@@ -49,6 +51,35 @@ fn a_lent_device_trains_the_same_model(setup: Setup) {
     let (booster, data) =
         (Booster::new(Objective::Binary).rounds(3), Mixed::new(500, Objective::Binary).dataset());
     assert!(booster.fit(&lent, &data).unwrap() == booster.fit(setup.device(), &data).unwrap());
+}
+
+fn an_applications_buffer_goes_in_and_out(setup: Setup) {
+    use wgpu::BufferUsages as Usage;
+    let (device, queue) = application_device(setup);
+    let lent = share(Setup::Tiny.builder(), &device, &queue).unwrap();
+    let keys: Vec<u64> = (0..200_000).map(|it| it * it).collect();
+    let buffer = |usage| {
+        let contents = bytemuck::cast_slice(&keys);
+        device.create_buffer_init(&wgpu::util::BufferInitDescriptor {
+            label: None,
+            contents,
+            usage,
+        })
+    };
+    let (readable, uploaded) = (buffer(Usage::COPY_SRC), lent.uploaded_bytes());
+    let array = array_from::<u64>(&lent, readable.slice(8..)).unwrap();
+    assert_eq!((array.to_vec().unwrap(), lent.uploaded_bytes()), (keys[1..].into(), uploaded));
+
+    let parts = buffers_of(&array);
+    assert!(parts.len() > 1);
+    let read = |part| array_from::<u64>(&lent, part).unwrap().to_vec().unwrap();
+    assert_eq!(Vec::from_iter(parts.into_iter().flat_map(read)), keys[1..]);
+
+    let refusal = |device, slice| array_from::<u64>(device, slice).unwrap_err();
+    let unreadable = buffer(Usage::STORAGE);
+    assert_says(refusal(&lent, unreadable.slice(..)), &["COPY_SRC"]);
+    assert_says(refusal(&lent, readable.slice(..12)), &["8 bytes", "12 bytes"]);
+    assert_says(refusal(Setup::Native.device(), readable.slice(..)), &["CPU"]);
 }
 
 fn a_device_destroyed_in_mid_job_is_an_error(setup: Setup) {

@@ -7,7 +7,7 @@ use anyhow::bail;
 use clap::{Args, ValueEnum};
 use indicatif::HumanCount;
 use serde_json::json;
-use tilewise::arrow_array::{ArrayRef, Float32Array, Float64Array, Int64Array, UInt64Array};
+use tilewise::arrow_array::{ArrayRef, Float64Array, UInt64Array};
 use tilewise::{Clustering, Hdbscan, Selection};
 
 use crate::console::Console;
@@ -140,17 +140,7 @@ impl Cluster {
         if let Some(path) = &self.report {
             report::clustering::write(path, &file, &input, &clustering)?;
         }
-        let scores = |values: &[f32]| {
-            Arc::new(Float32Array::from_iter(
-                values.iter().map(|&it| Some(it).filter(|it| !it.is_nan())),
-            ))
-        };
-        let columns: [(_, ArrayRef); 3] = [
-            ("cluster", Arc::new(Int64Array::from(clustering.labels().to_vec()))),
-            ("probability", scores(clustering.probabilities())),
-            ("outlier_score", scores(clustering.outlier_scores())),
-        ];
-        self.output.write_columns(console, columns)?;
+        self.output.write_batches(console, vec![clustering.to_table()])?;
         let (rows, clusters, noise) =
             (input.points.rows() as u64, clustering.clusters() as u64, count(Clustering::NOISE));
         let summary = format!(

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use clap::Args;
 use indicatif::HumanCount;
 use serde_json::json;
-use tilewise::arrow_array::{ArrayRef, Float32Array, LargeStringArray, UInt32Array};
+use tilewise::Model;
+use tilewise::arrow_array::{ArrayRef, Float32Array, UInt32Array};
 use tilewise::ndarray::{Array2, Array3, ArrayView1, s};
-use tilewise::{Model, Objective};
 
 use crate::Common;
 use crate::console::Console;
@@ -71,7 +71,9 @@ impl Predict {
         } else if self.shap {
             contributions(&model, &model.shap_values(watched, table)?)
         } else {
-            predictions(&model, &model.predict(watched, table)?)
+            let batch = model.prediction_table(model.predict(watched, table)?.view())?;
+            let names = batch.schema_ref().fields().iter().map(|it| it.name().clone());
+            names.zip(batch.columns().iter().cloned()).collect()
         };
         self.output.write_columns(console, columns)?;
         let rows = table.rows();
@@ -93,19 +95,6 @@ fn per_output(model: &Model, name: &str) -> impl Iterator<Item = String> {
         1 => name.into(),
         _ => format!("{name}_{}", model.classes()[output]),
     })
-}
-
-fn predictions(model: &Model, values: &Array2<f32>) -> Columns {
-    if model.classes().is_empty() {
-        return vec![("prediction".into(), floats(values.column(0)))];
-    }
-    let classes: LargeStringArray =
-        values.rows().into_iter().map(|row| model.class_of(row)).collect();
-    let first =
-        (model.objective() == Objective::Binary).then(|| floats((1.0 - &values.column(0)).view()));
-    let probabilities = first.into_iter().chain(values.columns().into_iter().map(floats));
-    let named = model.classes().iter().map(|class| format!("p_{class}")).zip(probabilities);
-    [("prediction".into(), Arc::new(classes) as ArrayRef)].into_iter().chain(named).collect()
 }
 
 fn leaves(leaves: &Array2<u32>) -> Columns {

@@ -8,6 +8,9 @@ mod native;
 mod paths;
 mod run;
 
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, Float32Array, LargeStringArray, RecordBatch};
 use ndarray::{Array2, Array3, ArrayView1, ArrayView2, s};
 
 use super::objective::Link;
@@ -165,6 +168,26 @@ impl Model {
             _ => prediction.iter().enumerate().min_by(|a, b| b.1.total_cmp(a.1))?.0,
         };
         self.classes().get(class).map(String::as_str)
+    }
+
+    /// A prediction as the command writes it: the column `prediction`, and for classes `p_CLASS` each.
+    pub fn prediction_table(&self, prediction: ArrayView2<'_, f32>) -> Result<RecordBatch> {
+        let (found, outputs) = (prediction.ncols(), self.outputs());
+        Error::require(found == outputs, "the number of a prediction's columns", outputs, found)?;
+        let floats =
+            |values: ArrayView1<'_, f32>| Arc::new(Float32Array::from(values.to_vec())) as _;
+        let best: ArrayRef = match self.classes() {
+            [] => floats(prediction.column(0)),
+            _ => Arc::new(LargeStringArray::from_iter(
+                prediction.rows().into_iter().map(|it| self.class_of(it)),
+            )),
+        };
+        let first = (self.objective() == Objective::Binary)
+            .then(|| floats((1.0 - &prediction.column(0)).view()));
+        let probabilities = first.into_iter().chain(prediction.columns().into_iter().map(floats));
+        let named = self.classes().iter().map(|class| format!("p_{class}")).zip(probabilities);
+        RecordBatch::try_from_iter([("prediction".into(), best)].into_iter().chain(named))
+            .map_err(|error| Error::Data(error.to_string()))
     }
 
     async fn sum_trees(

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use arrow_array::{ArrayRef, Float32Array, Int64Array, RecordBatch};
 use rayon::prelude::*;
 
 use super::condense::{Condensed, ROOT};
@@ -163,6 +164,20 @@ impl Clustering {
     /// For each row its GLOSH score, from 0 for the densest point of its region toward 1.
     pub fn outlier_scores(&self) -> &[f32] {
         &self.outlier_scores
+    }
+
+    /// Those three as the command writes them: `cluster`, `probability` and `outlier_score`, with
+    /// null for NaN.
+    pub fn to_table(&self) -> RecordBatch {
+        let scores = |values: &[f32]| {
+            Arc::new(Float32Array::from_iter(values.iter().map(|&it| (!it.is_nan()).then_some(it))))
+        };
+        let columns: [(_, ArrayRef); 3] = [
+            ("cluster", Arc::new(Int64Array::from(self.labels().to_vec()))),
+            ("probability", scores(self.probabilities())),
+            ("outlier_score", scores(self.outlier_scores())),
+        ];
+        RecordBatch::try_from_iter(columns).expect("each column has a value for each row")
     }
 
     /// For each cluster, its stability as a share of the most that it could have, from 0 to 1.

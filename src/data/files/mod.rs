@@ -14,6 +14,7 @@ mod origin;
 #[cfg(feature = "files")]
 mod parquet;
 mod stored;
+mod writer;
 
 use std::fmt;
 use std::io::Read;
@@ -21,10 +22,11 @@ use std::path::{Path, PathBuf};
 
 pub use format::FileFormat;
 pub use options::{DateOrder, DecimalMark, ReadOptions};
+pub use writer::CsvWriter;
 
+use self::csv::CsvFile;
 use crate::progress::Monitor;
 use crate::{BatchSource, Error, Parts, Result, Rows, Stage};
-use csv::CsvFile;
 use libsvm::LibsvmFile;
 use origin::Origin;
 use stored::Gauge;

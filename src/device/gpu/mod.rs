@@ -3,6 +3,8 @@
 mod buffer;
 mod encode;
 mod kernel;
+#[cfg(feature = "wgpu-31")]
+mod lending;
 mod pager;
 mod poller;
 mod pool;
@@ -77,6 +79,7 @@ pub(crate) struct Gpu {
     time_kernels: bool,
     kernel_times: KernelTimes,
     uploaded: AtomicU64,
+    dispatches: AtomicU64,
 }
 
 impl Gpu {
@@ -138,12 +141,14 @@ impl Gpu {
             submission_cost: u64::try_from(cost).unwrap_or(u64::MAX),
             kernel_times: KernelTimes::default(),
             uploaded: AtomicU64::default(),
+            dispatches: AtomicU64::default(),
         };
         // The test has a budget of its own, so that too small a budget is reported by the job,
         // which knows how much it needs.
         self_test::run(&gpu).await?;
         lock(&gpu.idle_ring).take();
         gpu.kernel_times.take();
+        gpu.dispatches.store(0, Relaxed);
         gpu.budget = Budget::new(options.memory, default_budget);
         Ok(gpu)
     }
@@ -166,6 +171,10 @@ impl Gpu {
 
     pub fn uploaded_bytes(&self) -> u64 {
         self.uploaded.load(Relaxed)
+    }
+
+    pub fn dispatches(&self) -> u64 {
+        self.dispatches.load(Relaxed)
     }
 
     pub fn kernel_times(&self) -> &KernelTimes {

@@ -324,6 +324,7 @@ impl<'g> Stream<'g> {
         ring.serial = ring.serial.wrapping_add(1);
         submission.serial = ring.serial;
         let dispatches = tiles::narrow("dispatches", submission.kernels.len())?;
+        gpu.dispatches.fetch_add(dispatches.into(), std::sync::atomic::Ordering::Relaxed);
         let index = gpu.scoped(|| {
             if dispatches > 0 {
                 ring.slots[0].write(0, &[&submission.params], &gpu.threads)?;

@@ -7,11 +7,6 @@ use crate::console::Console;
 use crate::tables::{column_name, column_names, find_column};
 use crate::{Common, given};
 
-/// A target of up to this many different whole numbers is taken for classes, if each has
-/// [`ROWS_PER_CLASS`] rows on average.
-pub const NUMBERED_CLASSES: usize = 20;
-const ROWS_PER_CLASS: u64 = 5;
-
 #[derive(Args)]
 #[command(next_help_heading = "Columns")]
 pub struct Columns {
@@ -114,31 +109,7 @@ impl Columns {
         if self.query(table, is_libsvm).is_some() {
             return Ok((Objective::Rank, "comes in queries".into()));
         }
-        let values = table.few_values(target)?.unwrap_or_default();
-        let numbers: Option<Vec<f64>> = values.iter().map(|value| value.parse().ok()).collect();
-        let numbers = numbers.map(|mut numbers| {
-            numbers.sort_by(f64::total_cmp);
-            numbers.dedup();
-            numbers
-        });
-        let count = numbers.as_ref().map_or(values.len(), Vec::len);
-        let is_text =
-            table.schema().field_with_name(target).is_ok_and(|field| {
-                !field.data_type().is_numeric() && !field.data_type().is_temporal()
-            }) || column_names(&self.categorical, table).iter().any(|name| name == target);
-        let all = |test: fn(&f64) -> bool| {
-            numbers.as_ref().is_some_and(|numbers| numbers.iter().all(test))
-        };
-        let few = (3..=NUMBERED_CLASSES).contains(&count)
-            && table.rows() >= count as u64 * ROWS_PER_CLASS;
-        Ok(if count == 2 && (is_text || all(|number| number.is_finite())) {
-            (Objective::Binary, "has two values".into())
-        } else if is_text {
-            (Objective::Multiclass, "is categorical".into())
-        } else if few && all(|number| number.fract() == 0.0) {
-            (Objective::Multiclass, format!("has only {count} different whole numbers"))
-        } else {
-            (Objective::Squared, "is numeric".into())
-        })
+        let is_categorical = column_names(&self.categorical, table).iter().any(|it| it == target);
+        Objective::suggest(table, target, is_categorical)
     }
 }

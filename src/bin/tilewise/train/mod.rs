@@ -20,7 +20,10 @@ use tilewise::{
 use crate::console::{Console, significant};
 use crate::tables::{Reading, Sparse, column_name, column_names};
 use crate::{Common, WrongCall, check_distinct, check_output, given, interrupt, report};
-use columns::{Columns, Goal, NUMBERED_CLASSES};
+use columns::{Columns, Goal};
+
+/// The most classes that are listed.
+const LISTED_CLASSES: usize = 20;
 use trees::Trees;
 
 #[derive(Args)]
@@ -250,7 +253,7 @@ fn conclude(
     console: &Console,
 ) -> anyhow::Result<()> {
     let Fitted { model, curves, ending, .. } = fitted;
-    if (1..=NUMBERED_CLASSES).contains(&model.classes().len()) {
+    if (1..=LISTED_CLASSES).contains(&model.classes().len()) {
         console.note(format_args!("classes: {}", model.classes().join(", ")));
     }
     if model.importances(Importance::Splits).iter().all(|&splits| splits == 0.0) {

@@ -1,0 +1,115 @@
+//! All that the app asks of the library. None of it runs on the window's thread.
+
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tilewise::{
+    Booster, Clustering, CsvWriter, Dataset, Device, DeviceChoice, Ending, Hdbscan, Importance,
+    Model, Objective, Points, ReadOptions, Result, TableFile,
+};
+
+use crate::background::Link;
+use crate::form::Form;
+
+/// The most points that are drawn.
+const DOTS: usize = 30_000;
+
+pub enum Outcome {
+    Opened(Arc<TableFile>),
+    Found(Arc<Found>),
+    Saved(String),
+}
+
+pub struct Found {
+    pub summary: String,
+    pub notes: Vec<String>,
+    pub result: Product,
+}
+
+pub enum Product {
+    /// With each feature's share of the gain, largest first.
+    Model(Box<Model>, Vec<(String, f64)>),
+    Clusters(Box<Clustering>),
+}
+
+pub fn open(path: &Path, link: &Link) -> Result<Outcome> {
+    Ok(Outcome::Opened(ReadOptions::new().with_progress(link.watcher()).open(path)?.into()))
+}
+
+fn device(choice: &DeviceChoice, link: &Link) -> Result<Device> {
+    // The window is drawn by the same GPU.
+    let builder = Device::builder().submission_time(Duration::from_millis(8));
+    Ok(builder.choose(choice.clone()).build()?.with_progress(link.watcher()))
+}
+
+fn found(
+    what: String,
+    table: &TableFile,
+    device: &Device,
+    start: Instant,
+    result: Product,
+) -> Outcome {
+    let summary = format!("{what} in {:.2} s on {device}", start.elapsed().as_secs_f64());
+    Outcome::Found(Found { summary, notes: table.notes(), result }.into())
+}
+
+pub fn train(table: &TableFile, form: &Form, link: &Link) -> Result<Outcome> {
+    let (device, start) = (device(&form.device, link)?, Instant::now());
+    let target = &*form.columns[form.target].name;
+    let (objective, _) = Objective::suggest(&**table, target, false)?;
+    let ignored = form.columns.iter().filter(|it| !it.is_feature && it.name != target);
+    let data = Dataset::builder(table)
+        .target(target)
+        .categorical(objective.has_classes().then_some(target))
+        .ignore(ignored.map(|it| &it.name))
+        .with_progress(link.watcher())
+        .build()?;
+    link.live().loss_name = objective.metric().to_string();
+    let booster = Booster::new(objective).rounds(form.rounds).depth(form.depth);
+    let training = booster.training(&data).on_round(|round| {
+        link.live().losses.push([round.number.into(), round.scores[0].value]);
+        ControlFlow::Continue(())
+    });
+    let fitted = training.fit(&device)?;
+
+    let (model, verb) = match fitted.ending {
+        Ending::Cancelled => (fitted.model, "Cancelled after"),
+        _ => (fitted.model, "Trained"),
+    };
+    let gains = model.importances(Importance::Gain);
+    let total = gains.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+    let names = model.features().iter().map(|it| it.name().to_owned());
+    let mut shares: Vec<_> = names.zip(gains.iter().map(|gain| gain / total)).collect();
+    shares.sort_by(|a, b| b.1.total_cmp(&a.1));
+    let what = format!("{verb} {} rounds ({objective})", model.rounds());
+    Ok(found(what, table, &device, start, Product::Model(model.into(), shares)))
+}
+
+pub fn cluster(table: &TableFile, form: &Form, link: &Link) -> Result<Outcome> {
+    let (device, start) = (device(&form.device, link)?, Instant::now());
+    let coordinates = form.columns.iter().filter(|it| it.is_coordinate);
+    let points = Points::from_table(&device, table, coordinates.map(|it| &it.name))?;
+    let places = points.in_the_plane().into_iter().zip(0..);
+    let drawn = places.step_by(points.rows().div_ceil(DOTS).max(1));
+    let dots = drawn.filter_map(|(place, row)| Some((place?, row))).collect();
+    link.live().dots = dots;
+
+    let settings = Hdbscan::new(form.min_cluster_size).min_samples(form.min_samples);
+    let clustering = settings.fit(&device, &points)?;
+    let what = format!("Found {} cluster(s)", clustering.clusters());
+    Ok(found(what, table, &device, start, Product::Clusters(clustering.into())))
+}
+
+/// A model as JSON, or the labels as CSV. If that fails, a file at `path` stays as it was.
+pub fn save(found: &Found, path: &Path) -> Result<Outcome> {
+    match &found.result {
+        Product::Model(model, _) => model.save(path)?,
+        Product::Clusters(clustering) => tilewise::write_atomically(path, |out| {
+            let labels = clustering.to_table();
+            CsvWriter::new().write(out, &labels.schema(), [Ok(labels)]).map(drop)
+        })?,
+    }
+    Ok(Outcome::Saved(format!("Saved {}", path.display())))
+}

@@ -1,0 +1,72 @@
+/** Takes a file from the visitor, and reads it as they say. */
+
+import { type Reading, describe } from "../tilewise.js";
+import { count, find, make } from "./dom.js";
+import { deliveries } from "./sample.js";
+import { Status } from "./status.js";
+import type { Data } from "./view.js";
+
+function reading(form: HTMLFormElement): Reading {
+  const fields = new FormData(form);
+  const text = (name: string) => (fields.get(name) as string) || undefined;
+  const json = <T>(name: string) => (text(name) === undefined ? undefined : (JSON.parse(text(name)!) as T));
+  return {
+    separator: text("separator"),
+    decimal: text("decimal") as Reading["decimal"],
+    dateOrder: text("dateOrder") as Reading["dateOrder"],
+    header: json<boolean>("header"),
+    skipLines: text("skipLines") ? Number(text("skipLines")) : undefined,
+    encoding: text("encoding"),
+    missing: text("missing")?.split(","),
+    keepBlankRows: json<boolean>("keepBlankRows"),
+  };
+}
+
+async function penguins(): Promise<File> {
+  const response = await fetch("penguins.csv");
+  if (!response.ok) throw new Error(`penguins.csv cannot be loaded: ${response.status}`);
+  return new File([await response.blob()], "penguins.csv");
+}
+
+/** `take` hears of each table, and of there being none. */
+export function listenForFiles(take: (data: Data | undefined) => void): void {
+  const root = find("#source", HTMLElement);
+  const [status, form, input] = [new Status(root), find("form", HTMLFormElement, root), find("#file", HTMLInputElement)];
+  const [about, notes] = [find(".about", HTMLElement, root), find(".notes", HTMLElement, root)];
+  let current: File | undefined;
+
+  function open(get: () => File | Promise<File>): void {
+    take(undefined);
+    about.textContent = "";
+    notes.replaceChildren();
+    void status.run(async (options) => {
+      const table = { file: (current = await get()), reading: reading(form) };
+      const found = await describe(table, options);
+      about.textContent = `${table.file.name}: ${count(found.rows)} rows, ${count(found.columns.length)} columns`;
+      notes.replaceChildren(...found.notes.map((note) => make("li", {}, note)));
+      take({ table, ...found });
+    });
+  }
+
+  function openIfAny(file: File | undefined): void {
+    if (file) open(() => file);
+  }
+
+  find("#choose", HTMLButtonElement).onclick = () => input.click();
+  find("#deliveries", HTMLButtonElement).onclick = () => open(() => deliveries(200_000));
+  find("#penguins", HTMLButtonElement).onclick = () => open(penguins);
+  input.onchange = () => {
+    openIfAny(input.files?.[0]);
+    // So that the same file can be chosen again once it is corrected.
+    input.value = "";
+  };
+  form.onchange = () => form.reportValidity() && openIfAny(current);
+  form.onsubmit = (event) => event.preventDefault();
+  for (const type of ["dragover", "dragleave", "drop"] as const) {
+    addEventListener(type, (event) => {
+      event.preventDefault();
+      root.classList.toggle("hovered", type === "dragover");
+      if (type === "drop") openIfAny(event.dataTransfer?.files[0]);
+    });
+  }
+}

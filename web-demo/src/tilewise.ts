@@ -1,0 +1,56 @@
+/**
+ * Tilewise for a page. Each job runs in a worker of its own, on WebGPU or else on the CPU, and fails
+ * with the message that the command line would give.
+ */
+
+import { Channel } from "./channel.js";
+import type * as T from "./types.js";
+
+export type * from "./types.js";
+
+/** It keeps its worker, with the spanning tree, until it is closed. */
+export interface Clustering extends T.Clustered {
+  /** Other labels from the same tree, in a fraction of the time. */
+  recut(minClusterSize: number): Promise<T.Labels>;
+  /** The latest labels, with their probabilities and outlier scores. */
+  csv(): Promise<Blob>;
+  close(): void;
+}
+
+function once<R>(options: T.RunOptions, job: (channel: Channel) => Promise<R>): Promise<R> {
+  return Channel.with(options, (channel) => job(channel).finally(() => channel.close()));
+}
+
+function choice({ device, memory }: T.RunOptions): T.DeviceChoice {
+  return { device, memory };
+}
+
+/** The device that a job with these options would run on. */
+export function probe(options: T.RunOptions = {}): Promise<T.Usage> {
+  return once(options, (it) => it.call("probe", choice(options)));
+}
+
+/** Reads all of a table for its columns and their types. */
+export function describe(table: T.Table, options: T.RunOptions = {}): Promise<T.Description> {
+  return once(options, (it) => it.call("describe", table));
+}
+
+/** Gradient boosting. */
+export function train(table: T.Table, settings: T.TrainSettings, options: T.RunOptions = {}): Promise<T.Trained> {
+  return once(options, (it) => it.call("train", table, settings, choice(options)));
+}
+
+/** A row for each group, in order of first appearance. */
+export function group(table: T.Table, settings: T.GroupSettings, options: T.RunOptions = {}): Promise<T.Grouped> {
+  return once(options, (it) => it.call("group", table, settings, choice(options)));
+}
+
+/** Exact HDBSCAN. */
+export function cluster(table: T.Table, settings: T.ClusterSettings, options: T.RunOptions = {}): Promise<Clustering> {
+  return Channel.with(options, async (channel) => ({
+    ...(await channel.call("cluster", table, settings, choice(options))),
+    recut: (minClusterSize: number) => channel.call("recut", minClusterSize),
+    csv: () => channel.call("labelsAsCsv"),
+    close: () => channel.close(),
+  }));
+}

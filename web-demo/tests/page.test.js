@@ -1,0 +1,185 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+
+import { deliveries } from "../dist/page/sample.js";
+import { read, tilewise, visit, write } from "./harness.js";
+
+const table = write("table.csv", await deliveries(3000).text());
+const OTHERS = "vehicle,day,hour,parcels,rain,minutes";
+
+const number = (text) => Number(text.replaceAll(",", ""));
+const column = (csv, place) => csv.trim().split("\n").slice(1).map((line) => Number(line.split(",")[place]));
+
+function assertNear(found, expected, share) {
+  assert.ok(Math.abs(found - expected) <= share * Math.abs(expected), `${found} is not near ${expected}`);
+}
+
+function assertRanOn(device, facts) {
+  assert.equal(facts.error, undefined);
+  assert.match(facts.Device, device === "gpu" ? /\(WebGPU\)$/ : /^CPU/);
+  assert.equal(number(facts.Dispatches ?? "0") > 0, device === "gpu");
+}
+
+for (const device of ["gpu", "cpu"]) {
+  async function arrive(t, tab) {
+    const visitor = await visit(t, { hasWebGpu: device === "gpu" });
+    if (device === "gpu") await visitor.use("gpu");
+    await visitor.page.locator("#adapter").getByText(device === "gpu" ? "(WebGPU)" : /no GPU.*on the CPU/).waitFor();
+    await visitor.open(table);
+    await visitor.click(tab, "tab");
+    return visitor;
+  }
+
+  test(`training on the ${device} gives the command's loss, and a model that the command loads`, async (t) => {
+    const visitor = await arrive(t, "Train");
+    await visitor.view.getByLabel("Rounds").fill("8");
+    await visitor.view.getByLabel("Depth").fill("4");
+    await visitor.view.getByLabel("day", { exact: true }).uncheck();
+    const facts = await visitor.run("Train a model");
+    assertRanOn(device, facts);
+
+    const call = "train table.csv --target minutes --ignore day --rounds 8 --depth 4 --learning-rate 0.1";
+    const expected = JSON.parse(tilewise(`${call} --model own.json --json`).stdout);
+    const caption = await visitor.view.locator(".curve figcaption").textContent();
+    assertNear(number(caption.match(/rmse: (.*) after round 8/)[1]), expected.loss, 0.01);
+    assert.equal(await visitor.view.locator(".importances li").count(), 6);
+    assert.match(await visitor.view.locator(".importances li").first().textContent(), /^east_km/);
+
+    const model = await visitor.download("Download the model");
+    const found = column(await visitor.download("Download the predictions"), 0);
+    const predicted = column(tilewise("predict model.json table.csv").stdout, 0);
+    assert.equal(found.length, 3000);
+    found.forEach((value, row) => assertNear(value, predicted[row], 1e-5));
+
+    if (device === "gpu") {
+      await visitor.use("gpu", "1 MiB");
+      const tiled = await visitor.run("Train a model");
+      assert.ok(number(tiled.Dispatches) > number(facts.Dispatches), JSON.stringify([facts, tiled]));
+      assert.equal(tiled.Answer, `${facts.Answer}, the same as with no budget`);
+      assert.equal(await visitor.download("Download the model"), model);
+    }
+  });
+
+  test(`clustering on the ${device} gives the command's tree, and the slider its other labels`, async (t) => {
+    const visitor = await arrive(t, "Cluster");
+    const facts = await visitor.run("Find clusters");
+    assertRanOn(device, facts);
+    const labels = (size) =>
+      column(tilewise(`cluster table.csv --ignore ${OTHERS} --min-samples 10 --min-cluster-size ${size} --mst tree.csv`).stdout, 0);
+    assert.deepEqual(column(await visitor.download("Download the labels"), 0), labels(15));
+    assertNear(number(facts["Tree weight"]), column(read("tree.csv"), 2).reduce((a, b) => a + b), 1e-6);
+
+    const canvas = visitor.view.locator("canvas");
+    const picture = () => canvas.evaluate((it) => new Promise((done) => requestAnimationFrame(() => done(it.toDataURL()))));
+    const before = await picture();
+    await visitor.view.getByRole("slider").fill("19");
+    await visitor.view.getByText("at least 200 rows").waitFor();
+    assert.deepEqual(column(await visitor.download("Download the labels"), 0), labels(200));
+    const recoloured = await picture();
+    assert.notEqual(recoloured, before);
+
+    const drag = async () => {
+      await canvas.hover();
+      await visitor.page.mouse.down();
+      await canvas.hover({ position: { x: 30, y: 30 } });
+      await visitor.page.mouse.up();
+    };
+    const wheel = () => canvas.dispatchEvent("wheel", { deltaY: -200 });
+    for (const move of [drag, wheel, () => canvas.press("ArrowLeft"), () => visitor.click("Zoom in")]) {
+      await move();
+      assert.notEqual(await picture(), recoloured);
+      await canvas.press("0");
+      assert.equal(await picture(), recoloured);
+    }
+  });
+
+  test(`grouping on the ${device} gives the command's groups`, async (t) => {
+    const visitor = await arrive(t, "Group");
+    await visitor.view.getByLabel("day", { exact: true }).check();
+    await visitor.view.locator("[name=column]").selectOption("parcels");
+    await visitor.click("Add");
+    assertRanOn(device, await visitor.run("Group the rows"));
+    const expected = tilewise("group table.csv --by vehicle,day --agg count,mean:minutes,sum:parcels").stdout;
+    assert.equal(await visitor.download("Download the groups"), expected);
+    const counts = await visitor.view.locator("td:nth-child(3)").allTextContents();
+    assert.deepEqual(counts.map(Number), column(expected, 2));
+  });
+
+  test(`a job on the ${device} can be cancelled, and another run after it`, async (t) => {
+    const visitor = await arrive(t, "Train");
+    await visitor.view.getByLabel("Rounds").fill("1000000");
+    await visitor.view.getByLabel("Depth").fill("2");
+    await visitor.click("Train a model");
+    await visitor.view.getByText("after round").waitFor();
+    await visitor.click("Cancel");
+    await visitor.view.getByText("Cancelled.").waitFor();
+    await visitor.view.getByLabel("Rounds").fill("1");
+    assertRanOn(device, await visitor.run("Train a model"));
+  });
+}
+
+test("a low budget makes more tiles of the same model", async (t) => {
+  const visitor = await visit(t);
+  await visitor.open(write("long.csv", await deliveries(40_000).text()));
+  await visitor.view.getByLabel("Rounds").fill("1");
+  await visitor.view.getByLabel("Depth").fill("2");
+  await visitor.use("gpu");
+  const whole = await visitor.run("Train a model");
+  await visitor.use("gpu", "1 MiB");
+  const tiled = await visitor.run("Train a model");
+  assert.ok(number(tiled.Tiles) > number(whole.Tiles), JSON.stringify([whole, tiled]));
+  assert.ok(parseFloat(tiled["Peak memory"]) <= 1);
+  assert.equal(tiled.Answer, `${whole.Answer}, the same as with no budget`);
+});
+
+test("a bad file gives the command's message, and its flag is on the page", async (t) => {
+  const visitor = await visit(t);
+  const refusal = (name) => tilewise(`train ${name} --target y --model m.json --quiet`, 1).stderr.trim();
+  await visitor.open(write("short.csv", "x,y\n1,2\n3,4\n5\n"));
+  assert.equal(await visitor.page.locator("#source .error").textContent(), refusal("short.csv"));
+  assert.ok(await visitor.page.getByRole("button", { name: "Train a model" }).isDisabled());
+
+  await visitor.open(write("unclear.csv", "x;y\n1,234;1\n2,345;5\n3,456;8\n"));
+  assert.equal((await visitor.run("Train a model")).error, refusal("unclear.csv"));
+  await visitor.page.getByText("How the file is read").click();
+  await visitor.page.getByLabel("--decimal").selectOption("comma");
+  assert.equal((await visitor.run("Train a model")).Objective, "squared");
+});
+
+test("a dropped file's names stay text, and its formulas are guarded", async (t) => {
+  const [visitor, name] = [await visit(t), "<img src=x onerror=alert(1)>"];
+  await visitor.page.evaluate((text) => {
+    const dataTransfer = new DataTransfer();
+    dataTransfer.items.add(new File([text], "dropped.csv"));
+    document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
+  }, `${name},n\n=1+1,1\n<b>,2\n`);
+  await visitor.click("Group", "tab");
+  await visitor.run("Group the rows");
+  assert.deepEqual(await visitor.view.locator("tr > :first-child").allTextContents(), [name, "=1+1", "<b>"]);
+  assert.match(await visitor.download("Download the groups"), /\n'=1\+1,/);
+});
+
+test("the keyboard alone groups the sample, and a phone never scrolls sideways", async (t) => {
+  const visitor = await visit(t, { viewport: { width: 360, height: 740 }, hasTouch: true, isMobile: true });
+  const { page } = visitor;
+  async function tabTo(text) {
+    for (let presses = 0; (await page.evaluate(() => document.activeElement.textContent)) !== text; presses++) {
+      assert.ok(presses < 30, `Tab does not reach ${text}`);
+      await page.keyboard.press("Tab");
+    }
+  }
+  await tabTo("344 penguins");
+  await page.keyboard.press("Enter");
+  await page.getByText("344 rows").waitFor();
+  await tabTo("Train");
+  await page.keyboard.press("ArrowLeft");
+  await tabTo("Group the rows");
+  await page.keyboard.press("Enter");
+  assert.equal((await visitor.outcome()).Groups, "3");
+
+  for (const [tab, button] of [["Group", "Group the rows"], ["Train", "Train a model"], ["Cluster", "Find clusters"]]) {
+    await visitor.click(tab, "tab");
+    assert.equal((await visitor.run(button)).error, undefined);
+    assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360);
+  }
+});
