@@ -143,6 +143,7 @@ impl Application {
             format: FORMAT,
             usage: TextureUsages::RENDER_ATTACHMENT | TextureUsages::COPY_SRC,
             view_formats: &[],
+            texture_binding_view_dimension: None,
         });
         let (view, pipeline) = (&texture.create_view(&Default::default()), self.bar_pipeline());
         self.submit(|encoder| {

@@ -53,7 +53,10 @@ export class Channel {
     }
   }
 
-  call<N extends keyof Calls>(name: N, ...parameters: Parameters<Calls[N]>): Promise<Awaited<ReturnType<Calls[N]>>> {
+  call<N extends keyof Calls>(
+    name: N,
+    ...parameters: Parameters<Calls[N]>
+  ): Promise<Awaited<ReturnType<Calls[N]>>> {
     return new Promise((resolve, reject) => {
       if (this.#isClosed) throw new Error("it has been closed");
       this.#worker.postMessage({ name, parameters } satisfies Request);

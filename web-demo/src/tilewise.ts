@@ -36,17 +36,29 @@ export function describe(table: T.Table, options: T.RunOptions = {}): Promise<T.
 }
 
 /** Gradient boosting. */
-export function train(table: T.Table, settings: T.TrainSettings, options: T.RunOptions = {}): Promise<T.Trained> {
+export function train(
+  table: T.Table,
+  settings: T.TrainSettings,
+  options: T.RunOptions = {},
+): Promise<T.Trained> {
   return once(options, (it) => it.call("train", table, settings, choice(options)));
 }
 
 /** A row for each group, in order of first appearance. */
-export function group(table: T.Table, settings: T.GroupSettings, options: T.RunOptions = {}): Promise<T.Grouped> {
+export function group(
+  table: T.Table,
+  settings: T.GroupSettings,
+  options: T.RunOptions = {},
+): Promise<T.Grouped> {
   return once(options, (it) => it.call("group", table, settings, choice(options)));
 }
 
 /** Exact HDBSCAN. */
-export function cluster(table: T.Table, settings: T.ClusterSettings, options: T.RunOptions = {}): Promise<Clustering> {
+export function cluster(
+  table: T.Table,
+  settings: T.ClusterSettings,
+  options: T.RunOptions = {},
+): Promise<Clustering> {
   return Channel.with(options, async (channel) => ({
     ...(await channel.call("cluster", table, settings, choice(options))),
     recut: (minClusterSize: number) => channel.call("recut", minClusterSize),

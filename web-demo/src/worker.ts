@@ -68,7 +68,9 @@ const calls = {
   },
 
   async cluster(table: T.Table, settings: T.ClusterSettings, on: T.DeviceChoice): Promise<T.Clustered> {
-    const [it, result] = await timed(table, on, (...both) => core.Clusters.find(...both, JSON.stringify(settings)));
+    const [it, result] = await timed(table, on, (...both) =>
+      core.Clusters.find(...both, JSON.stringify(settings)),
+    );
     kept = it;
     return { ...result, ...labels(), places: it.places(), treeWeight: it.treeWeight() };
   },

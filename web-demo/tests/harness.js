@@ -12,18 +12,28 @@ import { chromium } from "playwright-core";
 import { serve } from "../scripts/serve.js";
 
 const root = join(import.meta.dirname, "../..");
-const QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"];
+const QUIET = [
+  "--disable-quic",
+  "--disable-background-networking",
+  "--disable-component-update",
+  "--disable-sync",
+];
 
 function findChromium() {
-  const names = process.env.TILEWISE_CHROMIUM ? [process.env.TILEWISE_CHROMIUM] : ["chromium", "google-chrome"];
+  const names = process.env.TILEWISE_CHROMIUM
+    ? [process.env.TILEWISE_CHROMIUM]
+    : ["chromium", "google-chrome"];
   const paths = names.flatMap((name) => process.env.PATH.split(delimiter).map((it) => resolve(it, name)));
-  if (!paths.some(fs.existsSync)) execFileSync(join(root, "scripts/apt-install"), ["chromium"], { stdio: "inherit" });
+  if (!paths.some(fs.existsSync))
+    execFileSync(join(root, "scripts/apt-install"), ["chromium"], { stdio: "inherit" });
   return paths.find(fs.existsSync);
 }
 
 function buildCommand() {
   const line = ["build", "--locked", "--bin", "tilewise", "--message-format=json-render-diagnostics"];
-  const lines = execFileSync("cargo", line, { cwd: root, encoding: "utf8", maxBuffer: 1 << 26 }).trim().split("\n");
+  const lines = execFileSync("cargo", line, { cwd: root, encoding: "utf8", maxBuffer: 1 << 26 })
+    .trim()
+    .split("\n");
   return lines.map((it) => JSON.parse(it).executable).findLast(Boolean);
 }
 
@@ -43,7 +53,10 @@ export function write(name, text) {
 }
 
 export function tilewise(line, status = 0) {
-  const outcome = spawnSync(command, [...line.split(" "), "--device", "cpu"], { cwd: folder, encoding: "utf8" });
+  const outcome = spawnSync(command, [...line.split(" "), "--device", "cpu"], {
+    cwd: folder,
+    encoding: "utf8",
+  });
   assert.equal(outcome.status, status, outcome.stderr);
   return outcome;
 }
@@ -95,7 +108,9 @@ class Visitor {
     await this.view.locator(".running").waitFor({ state: "hidden" });
     const error = await this.view.locator(".error").textContent();
     if (error) return { error };
-    const [names, values] = await Promise.all(["dt", "dd"].map((it) => this.view.locator(it).allTextContents()));
+    const [names, values] = await Promise.all(
+      ["dt", "dd"].map((it) => this.view.locator(it).allTextContents()),
+    );
     return Object.fromEntries(names.map((name, place) => [name, values[place]]));
   }
 

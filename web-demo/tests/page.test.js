@@ -8,7 +8,12 @@ const table = write("table.csv", await deliveries(3000).text());
 const OTHERS = "vehicle,day,hour,parcels,rain,minutes";
 
 const number = (text) => Number(text.replaceAll(",", ""));
-const column = (csv, place) => csv.trim().split("\n").slice(1).map((line) => Number(line.split(",")[place]));
+const column = (csv, place) =>
+  csv
+    .trim()
+    .split("\n")
+    .slice(1)
+    .map((line) => Number(line.split(",")[place]));
 
 function assertNear(found, expected, share) {
   assert.ok(Math.abs(found - expected) <= share * Math.abs(expected), `${found} is not near ${expected}`);
@@ -24,7 +29,10 @@ for (const device of ["gpu", "cpu"]) {
   async function arrive(t, tab) {
     const visitor = await visit(t, { hasWebGpu: device === "gpu" });
     if (device === "gpu") await visitor.use("gpu");
-    await visitor.page.locator("#adapter").getByText(device === "gpu" ? "(WebGPU)" : /no GPU.*on the CPU/).waitFor();
+    await visitor.page
+      .locator("#adapter")
+      .getByText(device === "gpu" ? "(WebGPU)" : /no GPU.*on the CPU/)
+      .waitFor();
     await visitor.open(table);
     await visitor.click(tab, "tab");
     return visitor;
@@ -65,12 +73,22 @@ for (const device of ["gpu", "cpu"]) {
     const facts = await visitor.run("Find clusters");
     assertRanOn(device, facts);
     const labels = (size) =>
-      column(tilewise(`cluster table.csv --ignore ${OTHERS} --min-samples 10 --min-cluster-size ${size} --mst tree.csv`).stdout, 0);
+      column(
+        tilewise(
+          `cluster table.csv --ignore ${OTHERS} --min-samples 10 --min-cluster-size ${size} --mst tree.csv`,
+        ).stdout,
+        0,
+      );
     assert.deepEqual(column(await visitor.download("Download the labels"), 0), labels(15));
-    assertNear(number(facts["Tree weight"]), column(read("tree.csv"), 2).reduce((a, b) => a + b), 1e-6);
+    assertNear(
+      number(facts["Tree weight"]),
+      column(read("tree.csv"), 2).reduce((a, b) => a + b),
+      1e-6,
+    );
 
     const canvas = visitor.view.locator("canvas");
-    const picture = () => canvas.evaluate((it) => new Promise((done) => requestAnimationFrame(() => done(it.toDataURL()))));
+    const picture = () =>
+      canvas.evaluate((it) => new Promise((done) => requestAnimationFrame(() => done(it.toDataURL()))));
     const before = await picture();
     await visitor.view.getByRole("slider").fill("19");
     await visitor.view.getByText("at least 200 rows").waitFor();
@@ -163,7 +181,11 @@ test("the keyboard alone groups the sample, and a phone never scrolls sideways",
   const visitor = await visit(t, { viewport: { width: 360, height: 740 }, hasTouch: true, isMobile: true });
   const { page } = visitor;
   async function tabTo(text) {
-    for (let presses = 0; (await page.evaluate(() => document.activeElement.textContent)) !== text; presses++) {
+    for (
+      let presses = 0;
+      (await page.evaluate(() => document.activeElement.textContent)) !== text;
+      presses++
+    ) {
       assert.ok(presses < 30, `Tab does not reach ${text}`);
       await page.keyboard.press("Tab");
     }
@@ -177,7 +199,11 @@ test("the keyboard alone groups the sample, and a phone never scrolls sideways",
   await page.keyboard.press("Enter");
   assert.equal((await visitor.outcome()).Groups, "3");
 
-  for (const [tab, button] of [["Group", "Group the rows"], ["Train", "Train a model"], ["Cluster", "Find clusters"]]) {
+  for (const [tab, button] of [
+    ["Group", "Group the rows"],
+    ["Train", "Train a model"],
+    ["Cluster", "Find clusters"],
+  ]) {
     await visitor.click(tab, "tab");
     assert.equal((await visitor.run(button)).error, undefined);
     assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360);

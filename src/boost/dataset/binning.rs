@@ -9,7 +9,6 @@ use super::nominal::Nominal;
 use super::plane_search::{PlaneBlock, PlaneSearch};
 use super::survey::{Survey, SurveyedFeature};
 use super::{BINS, BinMatrix, ByteColumn, Dataset, PLANE_COLUMNS, weight_of};
-use crate::boost::Feature;
 use crate::boost::model::Coding;
 use crate::data::Columns;
 use crate::device::tiles::host_index;

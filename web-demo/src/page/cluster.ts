@@ -7,7 +7,9 @@ import { type Answer, type Data, View } from "./view.js";
 
 /** The slider's sizes, which grow in about equal ratios. */
 const SIZES = [2, 3, 4, 5, 6, 8].concat(
-  [1, 10, 100, 1000, 10_000].flatMap((power) => [10, 12, 15, 20, 25, 30, 40, 50, 60, 80].map((it) => it * power)),
+  [1, 10, 100, 1000, 10_000].flatMap((power) =>
+    [10, 12, 15, 20, 25, 30, 40, 50, 60, 80].map((it) => it * power),
+  ),
 );
 
 export class ClusterView extends View {
@@ -23,7 +25,10 @@ export class ClusterView extends View {
     this.find(".further", HTMLButtonElement).onclick = () => this.#scatter.zoomBy(1 / 1.5);
     this.find(".fit", HTMLButtonElement).onclick = () => this.#scatter.fit();
     this.find(".labels", HTMLButtonElement).onclick = () =>
-      this.#kept?.clustering.csv().then((it) => download(it, "clusters.csv"), (error) => this.status.fail(error));
+      this.#kept?.clustering.csv().then(
+        (it) => download(it, "clusters.csv"),
+        (error) => this.status.fail(error),
+      );
   }
 
   get #size(): number {
@@ -31,7 +36,11 @@ export class ClusterView extends View {
   }
 
   protected offer({ columns, rows }: Data): void {
-    offer(this.#columns, columns.flatMap((it) => (it.kind === "number" ? [it.name] : [])), (place) => place < 2);
+    offer(
+      this.#columns,
+      columns.flatMap((it) => (it.kind === "number" ? [it.name] : [])),
+      (place) => place < 2,
+    );
     const upTo = (size: number) => String(SIZES.findLastIndex((it) => it <= size));
     this.#slider.max = upTo(Math.max(rows / 4, 20));
     this.#slider.value = upTo(Math.max(rows / 200, 15));
@@ -45,7 +54,11 @@ export class ClusterView extends View {
   }
 
   protected async run(table: Table, options: RunOptions): Promise<Answer> {
-    const settings = { columns: checked(this.#columns), minClusterSize: this.#size, minSamples: this.number("samples") };
+    const settings = {
+      columns: checked(this.#columns),
+      minClusterSize: this.#size,
+      minSamples: this.number("samples"),
+    };
     const result = await cluster(table, settings, options);
     this.#kept = { clustering: result, size: settings.minClusterSize, isBusy: false };
     this.#scatter.setPlaces(result.places);

@@ -43,5 +43,8 @@ export function count(value: number): string {
 
 /** To about four digits. */
 export function rounded(value: number): string {
-  return value.toLocaleString("en", Math.abs(value) < 1000 ? { maximumSignificantDigits: 4 } : { maximumFractionDigits: 0 });
+  return value.toLocaleString(
+    "en",
+    Math.abs(value) < 1000 ? { maximumSignificantDigits: 4 } : { maximumFractionDigits: 0 },
+  );
 }

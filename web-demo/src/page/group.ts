@@ -6,7 +6,9 @@ import { type Answer, type Data, View, aboutFormulas } from "./view.js";
 
 /** The download has every digit. */
 function shortened(cell: string): string {
-  return /\.\d{5,}$/.test(cell) ? String(Number(Number(cell).toPrecision(Math.max(7, cell.indexOf(".") + 2)))) : cell;
+  return /\.\d{5,}$/.test(cell)
+    ? String(Number(Number(cell).toPrecision(Math.max(7, cell.indexOf(".") + 2))))
+    : cell;
 }
 
 export class GroupView extends View {
@@ -24,7 +26,10 @@ export class GroupView extends View {
 
   protected offer({ columns }: Data): void {
     const names = columns.map((it) => it.name);
-    const key = Math.max(columns.findIndex((it) => it.kind === "text"), 0);
+    const key = Math.max(
+      columns.findIndex((it) => it.kind === "text"),
+      0,
+    );
     const value = columns.findLast((it) => it.kind === "number");
     offer(this.#keys, names, (place) => place === key);
     offer(this.#aggregates, ["count", ...(value ? [`mean:${value.name}`] : [])], () => true);
@@ -37,17 +42,30 @@ export class GroupView extends View {
     this.#show(result);
     this.find(".groups", HTMLButtonElement).onclick = () => download(result.csv, "groups.csv");
     result.notes.push(...aboutFormulas(result.formulas));
-    return { settings, result, facts: { Groups: count(result.groups) }, bytes: await result.csv.arrayBuffer() };
+    return {
+      settings,
+      result,
+      facts: { Groups: count(result.groups) },
+      bytes: await result.csv.arrayBuffer(),
+    };
   }
 
   #show({ columns, groups }: Grouped): void {
     const line = (tag: "th" | "td", text: (column: Grouped["columns"][0]) => string) =>
-      make("tr", {}, ...columns.map((it) => make(tag, { className: it.isNumeric ? "number" : "" }, text(it))));
+      make(
+        "tr",
+        {},
+        ...columns.map((it) => make(tag, { className: it.isNumeric ? "number" : "" }, text(it))),
+      );
     const rows = (columns[0]?.cells ?? []).map((_, row) =>
       line("td", ({ cells, isNumeric }) => (isNumeric ? shortened : String)(cells[row] ?? "")),
     );
     this.find("table", HTMLTableElement).replaceChildren(
-      make("thead", {}, line("th", (it) => it.name)),
+      make(
+        "thead",
+        {},
+        line("th", (it) => it.name),
+      ),
       make("tbody", {}, ...rows),
     );
     this.find(".shown", HTMLElement).textContent =

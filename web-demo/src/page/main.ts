@@ -21,7 +21,12 @@ function select(chosen: HTMLElement | undefined): void {
 }
 
 tabs.forEach((tab, place) => {
-  const moves: Record<string, number> = { ArrowLeft: place - 1, ArrowRight: (place + 1) % tabs.length, Home: 0, End: -1 };
+  const moves: Record<string, number> = {
+    ArrowLeft: place - 1,
+    ArrowRight: (place + 1) % tabs.length,
+    Home: 0,
+    End: -1,
+  };
   tab.onclick = () => select(tab);
   tab.onkeydown = (event) => {
     const to = moves[event.key];

@@ -107,7 +107,8 @@ export class Scatter {
     this.#pointers.set(now.pointerId, now);
     const other = [...this.#pointers.values()].find((it) => it !== now);
     if (!other) return this.#pan(now.clientX - before.clientX, now.clientY - before.clientY);
-    const apart = (it: PointerEvent) => Math.hypot(it.clientX - other.clientX, it.clientY - other.clientY) || 1;
+    const apart = (it: PointerEvent) =>
+      Math.hypot(it.clientX - other.clientX, it.clientY - other.clientY) || 1;
     this.zoomBy(apart(now) / apart(before), other);
   }
 
@@ -119,7 +120,10 @@ export class Scatter {
   #draw(): void {
     this.#isDue = false;
     const ratio = Math.min(devicePixelRatio, 2);
-    const [width, height] = [Math.round(this.canvas.clientWidth * ratio), Math.round(this.canvas.clientHeight * ratio)];
+    const [width, height] = [
+      Math.round(this.canvas.clientWidth * ratio),
+      Math.round(this.canvas.clientHeight * ratio),
+    ];
     if (!width || !height) return;
     if (width !== this.#image.width || height !== this.#image.height) {
       this.#image = new ImageData((this.canvas.width = width), (this.canvas.height = height));
@@ -128,7 +132,10 @@ export class Scatter {
     const [places, labels, colours, scale] = [this.#places, this.#labels, this.#colours, this.#scale * ratio];
     // Dots grow as fewer are in view, so that they cover about as much.
     const size = Math.round(Math.min(Math.max((0.4 * scale) / Math.sqrt(labels.length), 1), 5 * ratio));
-    const [left, top] = [(width - size) / 2 - this.#centre.x * scale, (height - size) / 2 - this.#centre.y * scale];
+    const [left, top] = [
+      (width - size) / 2 - this.#centre.x * scale,
+      (height - size) / 2 - this.#centre.y * scale,
+    ];
     for (let row = 0; row < labels.length; row++) {
       const [x, y] = [left + places[2 * row]! * scale, top + places[2 * row + 1]! * scale];
       if (!(x >= 0 && y >= 0 && x <= width - size && y <= height - size)) continue;

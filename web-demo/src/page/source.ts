@@ -31,7 +31,11 @@ async function penguins(): Promise<File> {
 /** `take` hears of each table, and of there being none. */
 export function listenForFiles(take: (data: Data | undefined) => void): void {
   const root = find("#source", HTMLElement);
-  const [status, form, input] = [new Status(root), find("form", HTMLFormElement, root), find("#file", HTMLInputElement)];
+  const [status, form, input] = [
+    new Status(root),
+    find("form", HTMLFormElement, root),
+    find("#file", HTMLInputElement),
+  ];
   const [about, notes] = [find(".about", HTMLElement, root), find(".notes", HTMLElement, root)];
   let current: File | undefined;
 

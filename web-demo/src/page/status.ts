@@ -7,7 +7,13 @@ export class Status {
   readonly #bar = make("progress");
   readonly #text = make("span");
   readonly #cancel = make("button", { type: "button" }, "Cancel");
-  readonly #running = make("div", { className: "running", hidden: true }, this.#bar, this.#text, this.#cancel);
+  readonly #running = make(
+    "div",
+    { className: "running", hidden: true },
+    this.#bar,
+    this.#text,
+    this.#cancel,
+  );
   readonly #ending = make("p", { role: "status" });
   readonly #error = make("pre", { className: "error", role: "alert" });
   #current: AbortController | undefined;

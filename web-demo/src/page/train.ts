@@ -47,7 +47,8 @@ export class TrainView extends View {
     this.#curve.draw();
     this.#showImportances(result);
     this.find(".model", HTMLButtonElement).onclick = () => download(result.model, "model.json");
-    this.find(".predictions", HTMLButtonElement).onclick = () => download(result.predictions, "predictions.csv");
+    this.find(".predictions", HTMLButtonElement).onclick = () =>
+      download(result.predictions, "predictions.csv");
     result.notes.push(...aboutFormulas(result.formulas));
     const facts = { Objective: result.objective, Tiles: count(result.tiles) };
     return { settings, result, facts, bytes: await result.model.arrayBuffer() };
@@ -59,7 +60,13 @@ export class TrainView extends View {
     const row = ({ name, gain }: { name: string; gain: number }) => {
       const bar = make("span", { className: "bar" });
       bar.style.width = `${(100 * gain) / most}%`;
-      return make("li", {}, make("span", {}, name), bar, make("span", {}, `${((100 * gain) / total).toFixed(1)}%`));
+      return make(
+        "li",
+        {},
+        make("span", {}, name),
+        bar,
+        make("span", {}, `${((100 * gain) / total).toFixed(1)}%`),
+      );
     };
     this.find(".importances", HTMLElement).replaceChildren(...sorted.slice(0, FEATURES).map(row));
   }

@@ -88,9 +88,12 @@ export abstract class View {
       ...facts,
       ...(result.isWebGpu ? { Dispatches: count(result.dispatches) } : {}),
       "Peak memory": `${(result.peakBytes / 2 ** 20).toFixed(1)} MiB`,
-      Answer: earlier ? `${sum}, ${earlier[0] === sum ? "the same as" : "unlike that"} with ${earlier[1]}` : sum,
+      Answer: earlier
+        ? `${sum}, ${earlier[0] === sum ? "the same as" : "unlike that"} with ${earlier[1]}`
+        : sum,
     };
-    const fact = ([name, value]: [string, string]) => make("div", {}, make("dt", {}, name), make("dd", {}, value));
+    const fact = ([name, value]: [string, string]) =>
+      make("div", {}, make("dt", {}, name), make("dd", {}, value));
     this.find(".facts", HTMLElement).replaceChildren(...Object.entries(all).map(fact));
     this.find(".notes", HTMLElement).replaceChildren(...result.notes.map((note) => make("li", {}, note)));
     this.root.dataset.state = "done";
@@ -99,5 +102,7 @@ export abstract class View {
 
 /** A download is likely to be opened in a spreadsheet. */
 export function aboutFormulas(cells: number): string[] {
-  return cells ? [`in the download, ${count(cells)} cell(s) get an apostrophe, so that no spreadsheet runs them`] : [];
+  return cells
+    ? [`in the download, ${count(cells)} cell(s) get an apostrophe, so that no spreadsheet runs them`]
+    : [];
 }
