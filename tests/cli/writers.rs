@@ -8,7 +8,7 @@ use std::process::Command;
 use std::sync::OnceLock;
 
 use super::forms::gzipped;
-use super::sales::Fate::{Refused, SameAndSays};
+use super::sales::Fate::{Refused, Same, SameAndSays};
 use super::sales::{DAY, Form, Table};
 use crate::harness::Suite;
 
@@ -27,7 +27,10 @@ pub fn register(suite: &mut Suite) {
     }
     for name in ["polars_parquet", "polars_ipc", "polars_stream", "npy_f32_by_rows"] {
         suite.add(&format!("cli::writers::{name}_gzipped_on_standard_input"), ignored, || {
-            form(name, gzipped(written(name))).called("-").check();
+            // The other table of this join is CSV, and no float of 32 bits is compared with one of 64.
+            let join =
+                if name.starts_with("npy") { Refused(&["Float32", "Float64"]) } else { Same };
+            form(name, gzipped(written(name))).called("-").but("join", join).check();
         });
         suite.add(&format!("cli::writers::{name}_cut_off"), ignored, || {
             let bytes = written(name);

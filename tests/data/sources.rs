@@ -75,7 +75,8 @@ fn arrow_types_are_read_by_their_meaning() {
                 .unwrap(),
         ),
     ] {
-        assert_eq!(model(x, false), day);
+        let holds = if x.data_type().is_temporal() { "],\"holds\":\"dates\"}]" } else { "]}]" };
+        assert_eq!(model(x, false), day.replace("]}],\"derived", &format!("{holds},\"derived")));
     }
     let words = vec![Some("7"), Some("3"), None];
     let named = model(Arc::new(StringArray::from(words.clone())), false);

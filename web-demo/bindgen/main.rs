@@ -6,5 +6,7 @@ use wasm_bindgen_cli_support::Bindgen;
 fn main() -> anyhow::Result<()> {
     let arguments: Vec<_> = std::env::args_os().skip(1).collect();
     let [module, folder] = &arguments[..] else { bail!("usage: tilewise-bindgen MODULE FOLDER") };
-    Bindgen::new().input_path(module).out_name("core").web(true)?.typescript(true).generate(folder)
+    let mut bindgen = Bindgen::new();
+    bindgen.input_path(module).out_name("core").remove_name_section(true);
+    bindgen.web(true)?.typescript(true).generate(folder)
 }

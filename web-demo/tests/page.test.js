@@ -53,19 +53,11 @@ for (const device of ["gpu", "cpu"]) {
     assert.equal(await visitor.view.locator(".importances li").count(), 6);
     assert.match(await visitor.view.locator(".importances li").first().textContent(), /^east_km/);
 
-    const model = await visitor.download("Download the model");
+    await visitor.download("Download the model");
     const found = column(await visitor.download("Download the predictions"), 0);
     const predicted = column(tilewise("predict model.json table.csv").stdout, 0);
     assert.equal(found.length, 3000);
     found.forEach((value, row) => assertNear(value, predicted[row], 1e-5));
-
-    if (device === "gpu") {
-      await visitor.use("gpu", "1 MiB");
-      const tiled = await visitor.run("Train a model");
-      assert.ok(number(tiled.Dispatches) > number(facts.Dispatches), JSON.stringify([facts, tiled]));
-      assert.equal(tiled.Answer, `${facts.Answer}, the same as with no budget`);
-      assert.equal(await visitor.download("Download the model"), model);
-    }
   });
 
   test(`clustering on the ${device} gives the command's tree, and the slider its other labels`, async (t) => {
@@ -90,11 +82,11 @@ for (const device of ["gpu", "cpu"]) {
     const picture = () =>
       canvas.evaluate((it) => new Promise((done) => requestAnimationFrame(() => done(it.toDataURL()))));
     const before = await picture();
-    await visitor.view.getByRole("slider").fill("19");
-    await visitor.view.getByText("at least 200 rows").waitFor();
-    assert.deepEqual(column(await visitor.download("Download the labels"), 0), labels(200));
+    await visitor.view.getByRole("slider").fill("22");
+    await visitor.view.getByText("at least 400 rows").waitFor();
+    assert.deepEqual(column(await visitor.download("Download the labels"), 0), labels(400));
     const recoloured = await picture();
-    assert.notEqual(recoloured, before);
+    assert.ok(recoloured !== before);
 
     const drag = async () => {
       await canvas.hover();
@@ -105,9 +97,9 @@ for (const device of ["gpu", "cpu"]) {
     const wheel = () => canvas.dispatchEvent("wheel", { deltaY: -200 });
     for (const move of [drag, wheel, () => canvas.press("ArrowLeft"), () => visitor.click("Zoom in")]) {
       await move();
-      assert.notEqual(await picture(), recoloured);
+      assert.ok((await picture()) !== recoloured, String(move));
       await canvas.press("0");
-      assert.equal(await picture(), recoloured);
+      assert.ok((await picture()) === recoloured);
     }
   });
 
@@ -146,6 +138,7 @@ test("a low budget makes more tiles of the same model", async (t) => {
   await visitor.use("gpu", "1 MiB");
   const tiled = await visitor.run("Train a model");
   assert.ok(number(tiled.Tiles) > number(whole.Tiles), JSON.stringify([whole, tiled]));
+  assert.ok(number(tiled.Dispatches) > number(whole.Dispatches));
   assert.ok(parseFloat(tiled["Peak memory"]) <= 1);
   assert.equal(tiled.Answer, `${whole.Answer}, the same as with no budget`);
 });

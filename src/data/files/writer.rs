@@ -1,8 +1,11 @@
 //! Writes tables as CSV.
 
 use std::io::{self, Write};
+use std::sync::Arc;
 
-use arrow_array::RecordBatch;
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Float16Type, Float32Type};
+use arrow_array::{ArrayRef, RecordBatch};
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_schema::{DataType, Schema};
 use rayon::prelude::*;
@@ -79,8 +82,13 @@ impl CsvWriter {
     /// The lines of a batch, and its formulas.
     fn format(&self, batch: &RecordBatch) -> io::Result<(Vec<u8>, u64)> {
         let options = FormatOptions::new().with_display_error(false);
-        let columns =
-            batch.columns().iter().map(|column| ArrayFormatter::try_new(column, &options));
+        // Arrow writes a whole half-precision float like an integer.
+        let widened = |column: &ArrayRef| match column.as_primitive_opt::<Float16Type>() {
+            Some(halves) => Arc::new(halves.unary::<_, Float32Type>(f32::from)),
+            None => column.clone(),
+        };
+        let arrays: Vec<ArrayRef> = batch.columns().iter().map(widened).collect();
+        let columns = arrays.iter().map(|column| ArrayFormatter::try_new(column, &options));
         let columns: Vec<_> = columns.collect::<Result<_, _>>().map_err(io::Error::other)?;
         let are_text: Vec<_> = batch.columns().iter().map(|it| is_text(it.data_type())).collect();
         let (mut writer, mut cell) = (csv::Writer::from_writer(Vec::new()), String::new());
