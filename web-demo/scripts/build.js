@@ -32,7 +32,7 @@ run([...cargo, "build", "--locked", "-p", "tilewise-web", "--profile", "web", "-
 });
 const module = join(built, "for-other-systems", TARGET, "web", "tilewise_web.wasm");
 const unoptimised = ["--config", 'profile.dev.package."*".opt-level=0'];
-run(["cargo", "run", "--locked", "-p", "tilewise-bindgen", ...unoptimised, module, "src/wasm"]);
+run(["cargo", "run", "--locked", "-p", "tilewise-bindgen", ...unoptimised, "--", module, "src/wasm"]);
 
 fs.rmSync("dist", { recursive: true, force: true });
 run([process.execPath, "node_modules/typescript/bin/tsc"]);

@@ -97,7 +97,7 @@ let queue = Promise.resolve();
 
 addEventListener("message", ({ data }: MessageEvent<Request>) => {
   const answer = async () => {
-    const call = calls[data.name] as (...parameters: unknown[]) => unknown;
+    const call = (calls as Record<keyof Calls, unknown>)[data.name] as (...all: unknown[]) => unknown;
     postMessage({ kind: "result", result: await call(...data.parameters) } satisfies Message);
   };
   queue = queue.then(answer).catch(tell);

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import fs from "node:fs";
 import { test } from "node:test";
 
 import { deliveries } from "../dist/page/sample.js";
@@ -201,4 +202,17 @@ test("the keyboard alone groups the sample, and a phone never scrolls sideways",
     assert.equal((await visitor.run(button)).error, undefined);
     assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360);
   }
+});
+
+test("the manual's sample of JavaScript runs", async (t) => {
+  const { page } = await visit(t);
+  const manual = fs.readFileSync(new URL("../../docs/apps.md", import.meta.url), "utf8");
+  await page.route("**/manual.js", (route) =>
+    route.fulfill({ contentType: "text/javascript", body: manual.match(/```js\n(.*?)```/s)[1] }),
+  );
+  const [said] = await Promise.all([
+    page.waitForEvent("console", (it) => it.type() === "log"),
+    page.evaluate(() => import("./manual.js")),
+  ]);
+  assert.match(said.text(), /^application\/json 3 [23]$/);
 });

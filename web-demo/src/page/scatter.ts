@@ -1,5 +1,5 @@
 /**
- * A scatter with pan and zoom. It writes pixels itself, which keeps a million points fluid and needs
+ * A scatter with pan and zoom. It writes pixels itself, which takes less than a frame for 200,000 points and needs
  * no second graphics API beside the job's.
  */
 

@@ -39,7 +39,7 @@ export function listenForFiles(take: (data: Data | undefined) => void): void {
   const [about, notes] = [find(".about", HTMLElement, root), find(".notes", HTMLElement, root)];
   let current: File | undefined;
 
-  function open(get: () => File | Promise<File>): void {
+  function open(get: () => File | Promise<File>, target?: string): void {
     take(undefined);
     about.textContent = "";
     notes.replaceChildren();
@@ -48,7 +48,7 @@ export function listenForFiles(take: (data: Data | undefined) => void): void {
       const found = await describe(table, options);
       about.textContent = `${table.file.name}: ${count(found.rows)} rows, ${count(found.columns.length)} columns`;
       notes.replaceChildren(...found.notes.map((note) => make("li", {}, note)));
-      take({ table, ...found });
+      take({ table, target, ...found });
     });
   }
 
@@ -58,7 +58,7 @@ export function listenForFiles(take: (data: Data | undefined) => void): void {
 
   find("#choose", HTMLButtonElement).onclick = () => input.click();
   find("#deliveries", HTMLButtonElement).onclick = () => open(() => deliveries(200_000));
-  find("#penguins", HTMLButtonElement).onclick = () => open(penguins);
+  find("#penguins", HTMLButtonElement).onclick = () => open(penguins, "species");
   input.onchange = () => {
     openIfAny(input.files?.[0]);
     // So that the same file can be chosen again once it is corrected.

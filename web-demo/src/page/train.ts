@@ -17,10 +17,10 @@ export class TrainView extends View {
     this.#target.onchange = () => this.#hideTheTarget();
   }
 
-  protected offer({ columns }: Data): void {
+  protected offer({ columns, target }: Data): void {
     const names = columns.map((it) => it.name);
     this.#target.replaceChildren(...names.map((name) => new Option(name, name)));
-    this.#target.selectedIndex = names.length - 1;
+    this.#target.selectedIndex = target && names.includes(target) ? names.indexOf(target) : names.length - 1;
     offer(this.#features, names, () => true);
     this.#hideTheTarget();
   }

@@ -8,6 +8,8 @@ export interface Data {
   table: Table;
   rows: number;
   columns: Column[];
+  /** What a sample is meant to predict. Otherwise that is the last column. */
+  target?: string;
 }
 
 export interface Answer {
@@ -87,7 +89,7 @@ export abstract class View {
       Time: `${result.seconds.toFixed(2)} s`,
       ...facts,
       ...(result.isWebGpu ? { Dispatches: count(result.dispatches) } : {}),
-      "Peak memory": `${(result.peakBytes / 2 ** 20).toFixed(1)} MiB`,
+      "Peak memory": `${(result.peakBytes / 2 ** 20).toFixed(2)} MiB`,
       Answer: earlier
         ? `${sum}, ${earlier[0] === sum ? "the same as" : "unlike that"} with ${earlier[1]}`
         : sum,
