@@ -1,31 +1,40 @@
 //! All that the app asks of the library. None of it runs on the window's thread.
 
 use std::ops::ControlFlow;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tilewise::{
-    Booster, Clustering, CsvWriter, Dataset, Device, DeviceChoice, Ending, Hdbscan, Importance,
-    Model, Objective, Points, ReadOptions, Result, TableFile,
+    Booster, Clustering, CsvWriter, Dataset, Device, Ending, Error, Hdbscan, Importance, Model,
+    Objective, Points, ReadOptions, Result, TableFile,
 };
 
 use crate::background::Link;
-use crate::form::Form;
+use crate::form::{Form, Kind};
 
 /// The most points that are drawn.
 const DOTS: usize = 30_000;
 
 pub enum Outcome {
-    Opened(Arc<TableFile>),
+    Opened(Arc<Opened>),
     Found(Arc<Found>),
     Saved(String),
+}
+
+pub struct Opened {
+    pub path: PathBuf,
+    pub table: TableFile,
 }
 
 pub struct Found {
     pub summary: String,
     pub notes: Vec<String>,
     pub result: Product,
+    /// It has the curve or the points.
+    pub link: Link,
+    /// Where to save it: beside the table.
+    pub path: PathBuf,
 }
 
 pub enum Product {
@@ -34,29 +43,34 @@ pub enum Product {
     Clusters(Box<Clustering>),
 }
 
-pub fn open(path: &Path, link: &Link) -> Result<Outcome> {
-    Ok(Outcome::Opened(ReadOptions::new().with_progress(link.watcher()).open(path)?.into()))
+pub fn open(path: PathBuf, link: &Link) -> Result<Outcome> {
+    let table = ReadOptions::new().with_progress(link.watcher()).open(&path)?;
+    if table.schema().fields().is_empty() {
+        return Err(Error::Data(format!("{} has no columns", table.name())));
+    }
+    Ok(Outcome::Opened(Opened { path, table }.into()))
 }
 
-fn device(choice: &DeviceChoice, link: &Link) -> Result<Device> {
+pub fn run(Opened { path, table }: &Opened, form: &Form, link: &Link) -> Result<Outcome> {
     // The window is drawn by the same GPU.
     let builder = Device::builder().submission_time(Duration::from_millis(8));
-    Ok(builder.choose(choice.clone()).build()?.with_progress(link.watcher()))
-}
-
-fn found(
-    what: String,
-    table: &TableFile,
-    device: &Device,
-    start: Instant,
-    result: Product,
-) -> Outcome {
+    let device = builder.choose(form.device.clone()).build()?.with_progress(link.watcher());
+    let start = Instant::now();
+    let ((what, result), extension) = match form.kind {
+        Kind::Train => (train(&device, table, form, link)?, "model.json"),
+        Kind::Cluster => (cluster(&device, table, form, link)?, "clusters.csv"),
+    };
     let summary = format!("{what} in {:.2} s on {device}", start.elapsed().as_secs_f64());
-    Outcome::Found(Found { summary, notes: table.notes(), result }.into())
+    let (notes, link, path) = (table.notes(), link.clone(), path.with_extension(extension));
+    Ok(Outcome::Found(Found { summary, notes, result, link, path }.into()))
 }
 
-pub fn train(table: &TableFile, form: &Form, link: &Link) -> Result<Outcome> {
-    let (device, start) = (device(&form.device, link)?, Instant::now());
+fn train(
+    device: &Device,
+    table: &TableFile,
+    form: &Form,
+    link: &Link,
+) -> Result<(String, Product)> {
     let target = &*form.columns[form.target].name;
     let (objective, _) = Objective::suggest(&**table, target, false)?;
     let ignored = form.columns.iter().filter(|it| !it.is_feature && it.name != target);
@@ -72,7 +86,7 @@ pub fn train(table: &TableFile, form: &Form, link: &Link) -> Result<Outcome> {
         link.live().losses.push([round.number.into(), round.scores[0].value]);
         ControlFlow::Continue(())
     });
-    let fitted = training.fit(&device)?;
+    let fitted = training.fit(device)?;
 
     let (model, verb) = match fitted.ending {
         Ending::Cancelled => (fitted.model, "Cancelled after"),
@@ -84,22 +98,26 @@ pub fn train(table: &TableFile, form: &Form, link: &Link) -> Result<Outcome> {
     let mut shares: Vec<_> = names.zip(gains.iter().map(|gain| gain / total)).collect();
     shares.sort_by(|a, b| b.1.total_cmp(&a.1));
     let what = format!("{verb} {} rounds ({objective})", model.rounds());
-    Ok(found(what, table, &device, start, Product::Model(model.into(), shares)))
+    Ok((what, Product::Model(model.into(), shares)))
 }
 
-pub fn cluster(table: &TableFile, form: &Form, link: &Link) -> Result<Outcome> {
-    let (device, start) = (device(&form.device, link)?, Instant::now());
+fn cluster(
+    device: &Device,
+    table: &TableFile,
+    form: &Form,
+    link: &Link,
+) -> Result<(String, Product)> {
     let coordinates = form.columns.iter().filter(|it| it.is_coordinate);
-    let points = Points::from_table(&device, table, coordinates.map(|it| &it.name))?;
+    let points = Points::from_table(device, table, coordinates.map(|it| &it.name))?;
     let places = points.in_the_plane().into_iter().zip(0..);
     let drawn = places.step_by(points.rows().div_ceil(DOTS).max(1));
     let dots = drawn.filter_map(|(place, row)| Some((place?, row))).collect();
     link.live().dots = dots;
 
     let settings = Hdbscan::new(form.min_cluster_size).min_samples(form.min_samples);
-    let clustering = settings.fit(&device, &points)?;
+    let clustering = settings.fit(device, &points)?;
     let what = format!("Found {} cluster(s)", clustering.clusters());
-    Ok(found(what, table, &device, start, Product::Clusters(clustering.into())))
+    Ok((what, Product::Clusters(clustering.into())))
 }
 
 /// A model as JSON, or the labels as CSV. If that fails, a file at `path` stays as it was.

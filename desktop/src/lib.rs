@@ -10,11 +10,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use eframe::egui::{Button, CentralPanel, Key, Panel, ProgressBar, TextEdit, Ui};
-use tilewise::TableFile;
+use rfd::{AsyncFileDialog, FileHandle};
 
 use background::{Link, Task};
 use form::{Form, Kind};
-use jobs::{Found, Outcome, Product};
+use jobs::{Found, Opened, Outcome, Product};
 
 const FRAME: Duration = Duration::from_millis(33);
 
@@ -23,11 +23,12 @@ const FRAME: Duration = Duration::from_millis(33);
 pub struct App {
     table_path: String,
     result_path: String,
-    table: Option<(Arc<TableFile>, Form)>,
+    table: Option<(Arc<Opened>, Form)>,
     task: Option<Task<Outcome>>,
-    /// The number of the last job, and what it has to draw.
-    shown: (u64, Link),
-    found: Option<Arc<Found>>,
+    /// The tasks that have been started.
+    tasks: u64,
+    /// The last result and its task's number. Only another result takes its place.
+    found: Option<(Arc<Found>, u64)>,
     status: String,
     /// It stays until it is dismissed, or another job starts.
     error: Option<String>,
@@ -37,28 +38,25 @@ impl App {
     /// Starts to read a table.
     pub fn open(&mut self, path: PathBuf) {
         self.table_path = path.display().to_string();
-        self.start(move |link| jobs::open(&path, link));
+        self.start(move |link| jobs::open(path, link));
     }
 
     fn start(&mut self, job: impl FnOnce(&Link) -> tilewise::Result<Outcome> + Send + 'static) {
         (self.task, self.status, self.error) = (Some(Task::start(job)), String::new(), None);
+        self.tasks += 1;
     }
 
     fn collect(&mut self) {
         let Some(task) = self.task.take_if(|task| task.is_finished()) else { return };
         match task.finish() {
-            Ok(Some(Outcome::Opened(table))) if table.schema().fields().is_empty() => {
-                self.error = Some(format!("error: {} has no columns", table.name()));
-            }
-            Ok(Some(Outcome::Opened(table))) => {
-                self.status =
-                    format!("{} rows, {} columns", table.rows(), table.schema().fields().len());
-                let form = Form::new(&table);
-                (self.table, self.found, self.shown.1) =
-                    (Some((table, form)), None, Link::default());
+            Ok(Some(Outcome::Opened(opened))) => {
+                let form = Form::new(&opened.table);
+                self.table_path = opened.path.display().to_string();
+                self.table = Some((opened, form));
             }
             Ok(Some(Outcome::Found(found))) => {
-                (self.status, self.found) = (found.summary.clone(), Some(found));
+                self.result_path = found.path.display().to_string();
+                self.found = Some((found, self.tasks));
             }
             Ok(Some(Outcome::Saved(status))) => self.status = status,
             Ok(None) => self.status = "Cancelled".into(),
@@ -92,34 +90,25 @@ impl App {
             if path_field(ui, "Table", &mut self.table_path, "Open") {
                 self.open(self.table_path.trim().into());
             }
-            if ui.button("Browse…").clicked()
-                && let Some(path) = rfd::FileDialog::new().pick_file()
-            {
-                self.open(path);
+            if ui.button("Browse…").clicked() {
+                self.start(|link| jobs::open(chosen(AsyncFileDialog::new().pick_file())?, link));
             }
         });
         ui.add_space(4.0);
     }
 
     fn show_form(&mut self, ui: &mut Ui) {
-        let Some((table, form)) = &mut self.table else { return };
+        let Some((opened, form)) = &mut self.table else { return };
         ui.add_space(8.0);
+        ui.strong(opened.path.file_name().unwrap_or_default().to_string_lossy());
+        ui.label(format!("{} rows, {} columns", opened.table.rows(), form.columns.len()));
+        ui.separator();
         form.show(ui);
         ui.separator();
-        let (verb, name) = match form.kind {
-            Kind::Train => ("Train", "model.json"),
-            Kind::Cluster => ("Cluster", "clusters.csv"),
-        };
+        let verb = if form.kind == Kind::Train { "Train" } else { "Cluster" };
         if ui.add_sized([ui.available_width(), 30.0], Button::new(verb)).clicked() {
-            let (table, form) = (table.clone(), form.clone());
-            self.result_path =
-                PathBuf::from(table.name()).with_extension(name).display().to_string();
-            self.start(move |link| match form.kind {
-                Kind::Train => jobs::train(&table, &form, link),
-                Kind::Cluster => jobs::cluster(&table, &form, link),
-            });
-            let link = self.task.as_ref().map(|it| it.link.clone()).unwrap_or_default();
-            (self.found, self.shown) = (None, (self.shown.0 + 1, link));
+            let (opened, form) = (opened.clone(), form.clone());
+            self.start(move |link| jobs::run(&opened, &form, link));
         }
     }
 
@@ -150,41 +139,43 @@ impl App {
             let hint = "Open a CSV, Parquet, Arrow or NPY file, or drop one here.";
             ui.centered_and_justified(|ui| ui.label(hint));
         }
-        if let Some(found) = self.found.clone() {
-            ui.add_enabled_ui(self.task.is_none(), |ui| {
-                ui.horizontal(|ui| self.show_saving(ui, &found))
-            });
-            found.notes.iter().take(5).for_each(|note| _ = ui.weak(note));
-            ui.separator();
+        if let Some(live) = self.task.as_ref().map(|task| task.link.live())
+            && !(live.losses.is_empty() && live.dots.is_empty())
+        {
+            return plots::show(ui, self.tasks, &live, None);
         }
-        plots::show(
-            ui,
-            self.shown.0,
-            &self.shown.1.live(),
-            self.found.as_ref().map(|it| &it.result),
-        );
+        let Some((found, number)) = self.found.clone() else { return };
+        ui.heading(&found.summary);
+        ui.add_enabled_ui(self.task.is_none(), |ui| {
+            ui.horizontal(|ui| self.show_saving(ui, &found))
+        });
+        found.notes.iter().take(5).for_each(|note| _ = ui.weak(note));
+        ui.separator();
+        plots::show(ui, number, &found.link.live(), Some(&found.result));
     }
 
     fn show_saving(&mut self, ui: &mut Ui, found: &Arc<Found>) {
         let label = if let Product::Model(..) = found.result { "Model" } else { "Labels" };
-        let typed = path_field(ui, label, &mut self.result_path, "Save");
-        let path = PathBuf::from(self.result_path.trim());
-        let path = if ui.button("Save as…").clicked() {
-            let name = path.file_name().unwrap_or_default().to_string_lossy();
-            rfd::FileDialog::new().set_file_name(name).save_file()
-        } else if typed && path.exists() {
+        let is_confirmed = path_field(ui, label, &mut self.result_path, "Save");
+        let (found, path) = (found.clone(), PathBuf::from(self.result_path.trim()));
+        if ui.button("Save as…").clicked() {
+            let dialog = AsyncFileDialog::new()
+                .set_directory(path.parent().unwrap_or(&path))
+                .set_file_name(path.file_name().unwrap_or_default().to_string_lossy());
+            self.start(move |_| jobs::save(&found, &chosen(dialog.save_file())?));
+        } else if is_confirmed && path.exists() {
             // Only the system's dialog asks before it replaces a file.
             let help = "give another name, or replace it through \"Save as…\"";
             self.error = Some(format!("error: {} exists\n  help: {help}", path.display()));
-            None
-        } else {
-            typed.then_some(path)
-        };
-        if let Some(path) = path {
-            let found = found.clone();
+        } else if is_confirmed {
             self.start(move |_| jobs::save(&found, &path));
         }
     }
+}
+
+/// Waits for a file dialog, on a task's thread.
+fn chosen(dialog: impl Future<Output = Option<FileHandle>>) -> tilewise::Result<PathBuf> {
+    pollster::block_on(dialog).map(PathBuf::from).ok_or(tilewise::Error::Cancelled)
 }
 
 /// Whether a path was confirmed, by its button or by Enter.

@@ -140,7 +140,7 @@ test("a low budget makes more tiles of the same model", async (t) => {
   const tiled = await visitor.run("Train a model");
   assert.ok(number(tiled.Tiles) > number(whole.Tiles), JSON.stringify([whole, tiled]));
   assert.ok(number(tiled.Dispatches) > number(whole.Dispatches));
-  assert.ok(parseFloat(tiled["Peak memory"]) <= 1);
+  assert.match(tiled["Peak memory"], /^([\d,]+ KiB|1\.0 MiB) of 1 MiB$/);
   assert.equal(tiled.Answer, `${whole.Answer}, the same as with no budget`);
 });
 
@@ -156,6 +156,12 @@ test("a bad file gives the command's message, and its flag is on the page", asyn
   await visitor.page.getByText("How the file is read").click();
   await visitor.page.getByLabel("--decimal").selectOption("comma");
   assert.equal((await visitor.run("Train a model")).Objective, "squared");
+  await visitor.open(table);
+  assert.equal(await visitor.page.getByLabel("--decimal").inputValue(), "");
+
+  await visitor.view.getByLabel("Target").selectOption("rain");
+  await visitor.page.getByLabel("--missing").fill("-999");
+  assert.equal((await visitor.run("Train a model")).Objective, "binary");
 });
 
 test("a dropped file's names stay text, and its formulas are guarded", async (t) => {
@@ -184,9 +190,9 @@ test("the keyboard alone groups the sample, and a phone never scrolls sideways",
       await page.keyboard.press("Tab");
     }
   }
-  await tabTo("344 penguins");
+  await tabTo("333 penguins");
   await page.keyboard.press("Enter");
-  await page.getByText("344 rows").waitFor();
+  await page.getByText("333 rows").waitFor();
   await tabTo("Train");
   await page.keyboard.press("ArrowLeft");
   await tabTo("Group the rows");

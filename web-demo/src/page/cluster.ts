@@ -59,6 +59,7 @@ export class ClusterView extends View {
       minClusterSize: this.#size,
       minSamples: this.number("samples"),
     };
+    if (!settings.columns.length) throw new Error("tick at least one column of numbers for the coordinates");
     const result = await cluster(table, settings, options);
     this.#kept = { clustering: result, size: settings.minClusterSize, isBusy: false };
     this.#scatter.setPlaces(result.places);
@@ -69,7 +70,13 @@ export class ClusterView extends View {
     this.#show(result);
     this.#follow();
     const facts = { "Tree weight": result.treeWeight.toLocaleString("en", { maximumSignificantDigits: 9 }) };
-    return { settings, result, facts, bytes: result.labels.buffer };
+    return {
+      settings,
+      result,
+      facts,
+      bytes: result.labels.buffer,
+      name: `Answer at size ${count(settings.minClusterSize)}`,
+    };
   }
 
   /** Catches up with the slider, and passes over the sizes that it has left in the meantime. */

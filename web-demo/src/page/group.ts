@@ -38,8 +38,9 @@ export class GroupView extends View {
 
   protected async run(table: Table, options: RunOptions): Promise<Answer> {
     const settings = { by: checked(this.#keys), aggregates: checked(this.#aggregates), guardFormulas: true };
+    if (!settings.by.length) throw new Error("tick at least one key");
     const result = await group(table, settings, options);
-    this.#show(result);
+    this.#show(result, settings.by.length);
     this.find(".groups", HTMLButtonElement).onclick = () => download(result.csv, "groups.csv");
     result.notes.push(...aboutFormulas(result.formulas));
     return {
@@ -50,15 +51,19 @@ export class GroupView extends View {
     };
   }
 
-  #show({ columns, groups }: Grouped): void {
-    const line = (tag: "th" | "td", text: (column: Grouped["columns"][0]) => string) =>
+  #show({ columns, groups }: Grouped, keys: number): void {
+    const line = (tag: "th" | "td", text: (column: Grouped["columns"][0], place: number) => string) =>
       make(
         "tr",
         {},
-        ...columns.map((it) => make(tag, { className: it.isNumeric ? "number" : "" }, text(it))),
+        ...columns.map((it, place) =>
+          make(tag, { className: it.isNumeric ? "number" : "" }, text(it, place)),
+        ),
       );
     const rows = (columns[0]?.cells ?? []).map((_, row) =>
-      line("td", ({ cells, isNumeric }) => (isNumeric ? shortened : String)(cells[row] ?? "")),
+      line("td", ({ cells, isNumeric }, place) =>
+        (isNumeric && place >= keys ? shortened : String)(cells[row] ?? ""),
+      ),
     );
     this.find("table", HTMLTableElement).replaceChildren(
       make(

@@ -22,10 +22,11 @@ function reading(form: HTMLFormElement): Reading {
   };
 }
 
+/** Without the rows that have gaps, so that any column can be the target. */
 async function penguins(): Promise<File> {
   const response = await fetch("penguins.csv");
   if (!response.ok) throw new Error(`penguins.csv cannot be loaded: ${response.status}`);
-  return new File([await response.blob()], "penguins.csv");
+  return new File([(await response.text()).replaceAll(/^.*,NA,.*\r?\n/gm, "")], "penguins.csv");
 }
 
 /** `take` hears of each table, and of there being none. */
@@ -37,23 +38,47 @@ export function listenForFiles(take: (data: Data | undefined) => void): void {
     find("#file", HTMLInputElement),
   ];
   const [about, notes] = [find(".about", HTMLElement, root), find(".notes", HTMLElement, root)];
-  let current: File | undefined;
+  let file: File | undefined;
+  let data: Data | undefined;
 
-  function open(get: () => File | Promise<File>, target?: string): void {
-    take(undefined);
-    about.textContent = "";
-    notes.replaceChildren();
+  function scan(get: () => File | Promise<File>, target?: string): void {
     void status.run(async (options) => {
-      const table = { file: (current = await get()), reading: reading(form) };
-      const found = await describe(table, options);
-      about.textContent = `${table.file.name}: ${count(found.rows)} rows, ${count(found.columns.length)} columns`;
-      notes.replaceChildren(...found.notes.map((note) => make("li", {}, note)));
-      take({ table, target, ...found });
+      try {
+        const table = { file: (file = await get()), reading: reading(form) };
+        const found = await describe(table, options);
+        about.textContent = `${file.name}: ${count(found.rows)} rows, ${count(found.columns.length)} columns`;
+        notes.replaceChildren(...found.notes.map((note) => make("li", {}, note)));
+        if (JSON.stringify(found.columns) !== JSON.stringify(data?.columns))
+          take((data = { table, target, ...found }));
+      } catch (error) {
+        if (!options.signal?.aborted) close();
+        throw error;
+      }
     });
   }
 
-  function openIfAny(file: File | undefined): void {
-    if (file) open(() => file);
+  function close(): void {
+    take((data = undefined));
+    about.textContent = "";
+    notes.replaceChildren();
+  }
+
+  function open(get: () => File | Promise<File>, target?: string): void {
+    close();
+    form.reset();
+    scan(get, target);
+  }
+
+  function openIfAny(chosen: File | undefined): void {
+    if (chosen) open(() => chosen);
+  }
+
+  /** The views keep their settings, unless the columns turn out to change. */
+  function readAgain(): void {
+    const same = file;
+    if (!form.reportValidity() || !same) return;
+    if (data) take((data = { ...data, table: { file: same, reading: reading(form) } }));
+    scan(() => same);
   }
 
   find("#choose", HTMLButtonElement).onclick = () => input.click();
@@ -64,7 +89,7 @@ export function listenForFiles(take: (data: Data | undefined) => void): void {
     // So that the same file can be chosen again once it is corrected.
     input.value = "";
   };
-  form.onchange = () => form.reportValidity() && openIfAny(current);
+  form.onchange = readAgain;
   form.onsubmit = (event) => event.preventDefault();
   for (const type of ["dragover", "dragleave", "drop"] as const) {
     addEventListener(type, (event) => {

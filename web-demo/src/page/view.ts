@@ -19,6 +19,8 @@ export interface Answer {
   bytes: ArrayBuffer;
   result: Result;
   facts: Record<string, string>;
+  /** What the checksum is called, if it is not of all that the view goes on to show. */
+  name?: string;
 }
 
 export function deviceChoice(): DeviceChoice {
@@ -31,6 +33,10 @@ export function deviceChoice(): DeviceChoice {
 function checksum(bytes: ArrayBuffer): string {
   const hash = new Uint8Array(bytes).reduce((hash, byte) => Math.imul(hash ^ byte, 0x01000193), 0x811c9dc5);
   return (hash >>> 0).toString(16).padStart(8, "0");
+}
+
+function size(bytes: number): string {
+  return bytes < 2 ** 20 ? `${count(Math.ceil(bytes / 1024))} KiB` : `${(bytes / 2 ** 20).toFixed(1)} MiB`;
 }
 
 export abstract class View {
@@ -68,17 +74,18 @@ export abstract class View {
   }
 
   take(data: Data | undefined): void {
+    const keepsItsForm = data && data.columns === this.#data?.columns;
     this.#data = data;
     this.#earlier.clear();
     this.status.clear();
     this.forget();
     this.find("fieldset", HTMLFieldSetElement).disabled = !data;
-    this.offer(data ?? { table: { file: new File([], "") }, rows: 0, columns: [] });
+    if (!keepsItsForm) this.offer(data ?? { table: { file: new File([], "") }, rows: 0, columns: [] });
   }
 
   async #answer({ table }: Data, options: RunOptions): Promise<void> {
     this.forget();
-    const { settings, bytes, result, facts } = await this.run(table, options);
+    const { settings, bytes, result, facts, name = "Answer" } = await this.run(table, options);
     if (options.signal?.aborted) return;
     const budget = options.memory ? `${options.memory / 2 ** 20} MiB` : "no budget";
     const [key, sum] = [result.device + JSON.stringify(settings), checksum(bytes)];
@@ -89,8 +96,8 @@ export abstract class View {
       Time: `${result.seconds.toFixed(2)} s`,
       ...facts,
       ...(result.isWebGpu ? { Dispatches: count(result.dispatches) } : {}),
-      "Peak memory": `${(result.peakBytes / 2 ** 20).toFixed(2)} MiB`,
-      Answer: earlier
+      "Peak memory": size(result.peakBytes) + (options.memory ? ` of ${budget}` : ""),
+      [name]: earlier
         ? `${sum}, ${earlier[0] === sum ? "the same as" : "unlike that"} with ${earlier[1]}`
         : sum,
     };
