@@ -14,7 +14,7 @@ use super::any_bytes::{load_as_model, read_as_table};
 use crate::harness::{Setup, check, tests};
 
 tests! {
-    plain: [a_table_comes_back_from_any_dialect, any_text_reads_alike_in_any_blocks];
+    plain: [utf16_that_is_cut_off_reads_alike_in_any_blocks, a_table_comes_back_from_any_dialect, any_text_reads_alike_in_any_blocks];
     on &[Setup::Native, Setup::Tuned] => [a_changed_model_is_refused_or_safe];
 }
 
@@ -110,6 +110,14 @@ fn any_text_reads_alike_in_any_blocks() {
         tables.set(tables.get() + u32::from(read_as_table(&text, block_bytes)));
     });
     assert!((1000..5900).contains(&tables.get()), "{tables:?}");
+}
+
+fn utf16_that_is_cut_off_reads_alike_in_any_blocks() {
+    let text = "\u{feff}name\n\u{3042}\u{3044}\n\u{3046}\u{3048}\u{304a}";
+    let bytes: Vec<_> = text.encode_utf16().flat_map(u16::to_be_bytes).collect();
+    for (len, block_bytes) in (13..bytes.len()).flat_map(|len| (1..24).map(move |it| (len, it))) {
+        assert!(read_as_table(&bytes[..len], block_bytes));
+    }
 }
 
 /// Models with cuts, subsets, derived signals and words, and one as XGBoost writes it.

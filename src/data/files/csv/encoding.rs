@@ -4,7 +4,7 @@
 //! between them waits until all of it has been seen. Any other encoding is converted first.
 
 use std::borrow::Cow;
-use std::io::Read;
+use std::io::{BufReader, Read};
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -50,7 +50,10 @@ impl Charset {
     /// The bytes that are cut into blocks.
     pub fn stream(self, bytes: Box<dyn Read + Send>) -> Box<dyn Read + Send> {
         let Self::Converted(encoding) = self else { return bytes };
-        Box::new(DecodeReaderBytesBuilder::new().encoding(Some(encoding)).build(bytes))
+        // Asked for only a few bytes, the decoder can lose the end of a file that is cut off.
+        Box::new(BufReader::new(
+            DecodeReaderBytesBuilder::new().encoding(Some(encoding)).build(bytes),
+        ))
     }
 
     /// A block as UTF-8, if it is what `self` says. Bytes that are not UTF-8 are left as they are.

@@ -199,10 +199,13 @@ fn past_a_limit(at: usize, field_bytes: usize) -> Fault {
 #[inline]
 fn next_quote(text: &[u8], from: usize) -> Option<usize> {
     // Most are a few bytes away, which is too near for `memchr` to pay.
-    let near = text.get(from..)?.first_chunk::<16>();
-    match near.map_or(0, |&it| u8x16::from(it).simd_eq(u8x16::splat(b'"')).to_bitmask()) {
+    let quotes = |lanes: [u8; 16]| u8x16::from(lanes).simd_eq(u8x16::splat(b'"')).to_bitmask();
+    let near = text.get(from..)?.first_chunk::<WINDOW>().unwrap_or(&[0; WINDOW]);
+    let near = near.as_chunks::<16>().0.iter().enumerate();
+    let found = near.fold(0, |all, (place, &it)| all | u64::from(quotes(it)) << (16 * place));
+    match found {
         0 => Some(from + memchr(b'"', &text[from..])?),
-        found => Some(from + found.trailing_zeros() as usize),
+        _ => Some(from + found.trailing_zeros() as usize),
     }
 }
 

@@ -69,8 +69,15 @@ impl Moment {
         Some(Self { days: [Some(days(year, pair(m0, m1, 13)?, pair(d0, d1, 32)?)?); 2], clock })
     }
 
+    #[inline]
     fn spelled(cell: &[u8]) -> Option<Self> {
-        if !(4..=64).contains(&cell.len()) || !cell.iter().take(24).any(u8::is_ascii_digit) {
+        // Most words end here.
+        let (head, last) = (cell.first_chunk::<3>()?, cell.last()?);
+        let may_end = last.is_ascii_digit() || matches!(last | 0x20, b'm' | b'z' | b'c' | b't');
+        if !(4..=64).contains(&cell.len())
+            || !may_end
+            || !(head[0].is_ascii_digit() || starts_a_name(*head))
+        {
             return None;
         }
         let mut rest = Cursor(cell);
@@ -107,6 +114,11 @@ struct Cursor<'a>(&'a [u8]);
 
 fn days(year: u32, month: u32, day: u32) -> Option<i32> {
     Some(NaiveDate::from_ymd_opt(year.try_into().ok()?, month, day)?.to_epoch_days())
+}
+
+fn starts_a_name(head: [u8; 3]) -> bool {
+    let head = head.map(|byte| byte.to_ascii_lowercase());
+    MONTHS.iter().chain(&WEEKDAYS).any(|name| name.as_bytes().first_chunk() == Some(&head))
 }
 
 impl Cursor<'_> {
