@@ -75,7 +75,7 @@ impl App {
         Panel::top("file").show(ui, |ui| ui.add_enabled_ui(is_idle, |ui| self.show_file(ui)));
         Panel::bottom("status").show(ui, |ui| self.show_status(ui));
         if self.table.is_some() {
-            let panel = Panel::left("form").exact_size(260.0).resizable(false);
+            let panel = Panel::left("form").exact_size(280.0).resizable(false);
             panel.show(ui, |ui| ui.add_enabled_ui(is_idle, |ui| self.show_form(ui)));
         }
         CentralPanel::default().show(ui, |ui| self.show_result(ui));
