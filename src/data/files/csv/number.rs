@@ -32,12 +32,18 @@ impl Plain {
     /// The cell is the first `len` bytes of `rest`.
     #[inline]
     pub fn of(rest: &[u8], len: usize) -> Option<Self> {
-        let sign = usize::from(rest.first() == Some(&b'-'));
-        let (rest, mut padded) = (&rest[sign..], [0; 32]);
-        let bytes = rest.first_chunk().unwrap_or_else(|| {
-            padded[..rest.len()].copy_from_slice(rest);
-            &padded
-        });
+        let first = *rest.first().filter(|&&it| it <= b'9')?;
+        let sign = usize::from(first == b'-');
+        let rest = &rest[sign..];
+        let mut padded;
+        let bytes = match rest.first_chunk() {
+            Some(bytes) => bytes,
+            None => {
+                padded = [0; 32];
+                padded[..rest.len()].copy_from_slice(rest);
+                &padded
+            }
+        };
         let len = len.checked_sub(sign).filter(|len| (1..32).contains(len))?;
         let digits = |half: usize| {
             let lanes = u8x16::from(bytes.as_chunks::<16>().0[half]) - u8x16::splat(b'0');

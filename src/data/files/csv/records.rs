@@ -104,12 +104,16 @@ impl<'t> Records<'t> {
         loop {
             let (start, mut end) = (self.at, self.next_mark());
             let is_plain = start < end && text[start] > b'"' && text[end - 1] > b' ';
-            fields.push(if is_plain {
+            if is_plain {
                 let (start, end) = (saturate(start as u64), saturate(end as u64));
-                Span { start, end, quoting: Quoting::Bare }
+                fields.push(Span { start, end, quoting: Quoting::Bare });
+            } else if start == end {
+                fields.push(Span::default());
             } else {
-                self.field(start, &mut end)?
-            });
+                let span;
+                (span, end) = self.field(start, end)?;
+                fields.push(span);
+            }
             self.at = end + 1;
             if end - start > MAX_FIELD_BYTES || fields.len() - first > MAX_COLUMNS {
                 return Err(past_a_limit(record, end - start));
@@ -128,31 +132,35 @@ impl<'t> Records<'t> {
         Ok(fields.len() - first)
     }
 
-    /// A field that may have spaces or quotes. `end` is the first mark after `start`, and is moved on
-    /// if that is within quotes.
-    fn field(&mut self, start: usize, end: &mut usize) -> Result<Span, Fault> {
+    /// A field that may have spaces or quotes, and the mark that ends it. That is `end`, the first
+    /// after `start`, unless that is within quotes.
+    #[inline]
+    fn field(&mut self, start: usize, mut end: usize) -> Result<(Span, usize), Fault> {
         let text = self.text;
-        let bare = Span::trimmed(text, start, *end, Quoting::Bare);
-        let open = start + text[start..*end].iter().take_while(|&&it| it == b' ').count();
-        if open == *end || text[open] != b'"' {
-            return Ok(bare);
+        let bare = move || Ok((Span::trimmed(text, start, end, Quoting::Bare), end));
+        let open = start + text[start..end].iter().take_while(|&&it| it == b' ').count();
+        if open == end || text[open] != b'"' {
+            return bare();
         }
         let fault = |problem: &str| Fault { at: open, problem: problem.into() };
         let (close, quoting) = closing_quote(text, open).ok_or_else(|| fault(UNCLOSED))?;
-        let holds_a_mark = close > *end;
+        let holds_a_mark = close > end;
         if holds_a_mark {
-            self.look_from(close);
-            *end = self.next_mark();
+            match close - self.window {
+                passed @ ..WINDOW => self.marks &= u64::MAX << passed,
+                _ => self.look_from(close),
+            }
+            end = self.next_mark();
         }
-        if text[close + 1..*end].trim_ascii().is_empty() {
-            Ok(Span::trimmed(text, open + 1, close, quoting))
+        if text[close + 1..end].trim_ascii().is_empty() {
+            Ok((Span::trimmed(text, open + 1, close, quoting), end))
         } else if text[close - 1] == b'\\' {
             Err(fault("a quote is escaped with a backslash; in CSV it is written twice"))
         } else if holds_a_mark {
             Err(fault("a quote opens here, and the field goes on after the one that closes it"))
         } else {
             // Such as: "Heroes" (live)
-            Ok(bare)
+            bare()
         }
     }
 

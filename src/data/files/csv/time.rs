@@ -43,7 +43,16 @@ pub(super) struct Clock {
 impl Moment {
     #[inline]
     pub fn of(cell: &[u8]) -> Option<Self> {
-        Self::plain(cell).or_else(|| Self::spelled(cell))
+        // Most words end here.
+        let (head, last) = (cell.first_chunk::<3>()?, cell.last()?);
+        let may_end = last.is_ascii_digit() || matches!(last | 0x20, b'm' | b'z' | b'c' | b't');
+        if !may_end || !(head[0].is_ascii_digit() || starts_a_name(*head)) {
+            return None;
+        }
+        match Self::plain(cell) {
+            None if (4..=64).contains(&cell.len()) => Self::spelled(cell),
+            plain => plain,
+        }
     }
 
     /// The commonest spellings, `2025-03-04` and `2025-03-04 10:30:15`, which need no loop.
@@ -69,17 +78,7 @@ impl Moment {
         Some(Self { days: [Some(days(year, pair(m0, m1, 13)?, pair(d0, d1, 32)?)?); 2], clock })
     }
 
-    #[inline]
     fn spelled(cell: &[u8]) -> Option<Self> {
-        // Most words end here.
-        let (head, last) = (cell.first_chunk::<3>()?, cell.last()?);
-        let may_end = last.is_ascii_digit() || matches!(last | 0x20, b'm' | b'z' | b'c' | b't');
-        if !(4..=64).contains(&cell.len())
-            || !may_end
-            || !(head[0].is_ascii_digit() || starts_a_name(*head))
-        {
-            return None;
-        }
         let mut rest = Cursor(cell);
         let Some(days) = rest.date() else {
             let clock = Cursor(cell).clock().filter(|clock| !clock.has_zone)?;
@@ -112,13 +111,23 @@ impl Moment {
 #[derive(Clone, Copy)]
 struct Cursor<'a>(&'a [u8]);
 
+#[inline]
 fn days(year: u32, month: u32, day: u32) -> Option<i32> {
     Some(NaiveDate::from_ymd_opt(year.try_into().ok()?, month, day)?.to_epoch_days())
 }
 
-fn starts_a_name(head: [u8; 3]) -> bool {
-    let head = head.map(|byte| byte.to_ascii_lowercase());
-    MONTHS.iter().chain(&WEEKDAYS).any(|name| name.as_bytes().first_chunk() == Some(&head))
+#[inline]
+fn starts_a_name([a, b, c]: [u8; 3]) -> bool {
+    const HEADS: [u32; 19] = {
+        let (mut heads, mut at) = ([0; 19], 0);
+        while at < heads.len() {
+            let name = if at < 12 { MONTHS[at] } else { WEEKDAYS[at - 12] }.as_bytes();
+            heads[at] = u32::from_le_bytes([name[0], name[1], name[2], 0]);
+            at += 1;
+        }
+        heads
+    };
+    HEADS.contains(&(u32::from_le_bytes([a, b, c, 0]) | 0x20_2020))
 }
 
 impl Cursor<'_> {
