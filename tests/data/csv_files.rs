@@ -113,6 +113,7 @@ fn dates_and_numbers_do_not_stand_in_for_each_other() {
     assert_says(predict(&dates, &numbers).unwrap_err(), &["\"day\"", "has numbers", "had dates"]);
     assert_says(predict(&numbers, &dates).unwrap_err(), &["\"day\"", "has dates", "had numbers"]);
     assert_eq!(predict(&dates, "day,price\nNA,1\n").unwrap().nrows(), 1);
+    assert_eq!(predict(&dates, "day,price\n").unwrap().nrows(), 0);
 }
 
 fn guesses_come_with_a_note() {

@@ -139,7 +139,7 @@ impl Feature {
         let found = Holds::of(data_type);
         let is_telling = !rows.is_matrix() && (data_type.is_numeric() || data_type.is_temporal());
         let matters = self.holds != Holds::Unknown && self.cuts().is_some_and(|it| !it.is_empty());
-        if found == self.holds || !is_telling || !matters {
+        if found == self.holds || !is_telling || !matters || rows.len() == 0 {
             return Ok(());
         }
         let [found, own] = [found, self.holds].map(|it| format!("{it:?}").to_lowercase());
