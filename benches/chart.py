@@ -34,7 +34,7 @@ def draw(device: str, lines: list[Line]) -> str:
         (BASELINE, "within WebGPU's default limits", "#7fbce0"),
         (peer, peer, "#aab2bd"),
     ]
-    title = f"From a host array to a model on {device}; shorter is faster"
+    title = f"Time to a model on {device}"
     shapes = [text(16, 24, title, 'font-size="15" font-weight="600"')]
     for x, (_, label, colour) in zip((LEFT, LEFT + 100, LEFT + 340), series, strict=True):
         shapes += [box(x, 38, 12, 12, colour), text(x + 18, 49, label)]
