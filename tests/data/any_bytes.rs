@@ -8,6 +8,10 @@ use tilewise::{ColumnKind, Device, Model, ReadOptions, Value};
 fn readings(bytes: &[u8], options: &ReadOptions) -> Option<Vec<Option<RecordBatch>>> {
     let file = options.read("bytes", bytes).ok()?;
     let width = file.schema().fields().len();
+    // One index in LIBSVM makes a million columns, and six copies of those are too many for the fuzzer.
+    if width > 1 << 13 {
+        return Some(Vec::new());
+    }
     let as_kind = |kind| file.batches(&vec![Some(kind); width]);
     let readings = [
         file.exact_batches(&vec![true; width]),
