@@ -14,7 +14,7 @@ use super::any_bytes::{load_as_model, read_as_table};
 use crate::harness::{Setup, check, tests};
 
 tests! {
-    plain: [utf16_that_is_cut_off_reads_alike_in_any_blocks, a_table_comes_back_from_any_dialect, any_text_reads_alike_in_any_blocks];
+    plain: [utf16_that_is_cut_off_reads_alike_in_any_blocks, a_chance_character_of_utf8_changes_no_type, a_table_comes_back_from_any_dialect, any_text_reads_alike_in_any_blocks];
     on &[Setup::Native, Setup::Tuned] => [a_changed_model_is_refused_or_safe];
 }
 
@@ -118,6 +118,11 @@ fn utf16_that_is_cut_off_reads_alike_in_any_blocks() {
     for (len, block_bytes) in (13..bytes.len()).flat_map(|len| (1..24).map(move |it| (len, it))) {
         assert!(read_as_table(&bytes[..len], block_bytes));
     }
+}
+
+fn a_chance_character_of_utf8_changes_no_type() {
+    let bytes = [&b"name;price\n"[..], &[0xe4; 30], b";?\n", "a;\u{20ac}2\n".as_bytes()].concat();
+    assert!((1..40).all(|block_bytes| read_as_table(&bytes, block_bytes)));
 }
 
 /// Models with cuts, subsets, derived signals and words, and one as XGBoost writes it.

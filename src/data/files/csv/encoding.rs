@@ -112,6 +112,10 @@ impl Tally {
         (tally, Some(error.valid_up_to()))
     }
 
+    pub fn is_mixed(self) -> bool {
+        self.valid > 0 && self.invalid > 0
+    }
+
     pub fn merge(&mut self, more: Self) {
         self.valid += more.valid;
         self.invalid += more.invalid;

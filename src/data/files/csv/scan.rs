@@ -107,6 +107,10 @@ impl Scan {
             "this is not UTF-8, and the file is not all Windows-1252 either; give --encoding";
         let line = scan.first_invalid_line.unwrap_or(1);
         scan.charset = charset.given(scan.tally).ok_or_else(|| origin.fault(line, problem))?;
+        if scan.charset != charset && scan.tally.is_mixed() {
+            // Some blocks may have been taken for UTF-8.
+            return Self::run(origin, scan.charset, layout, options, watch);
+        }
         Ok(scan)
     }
 
