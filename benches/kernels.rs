@@ -9,8 +9,9 @@ use criterion::{BenchmarkId, Criterion, SamplingMode, Throughput};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 use rayon::prelude::*;
+use tilewise::device::{AdapterKind, DeviceArray, DeviceChoice};
 use tilewise::ndarray::Array2;
-use tilewise::{AdapterKind, Booster, Dataset, Device, DeviceArray, DeviceChoice, Objective};
+use tilewise::{Booster, Dataset, Device, Objective};
 
 /// Uniform values, of which `share_equal` are all the same one.
 fn matrix(rows: usize, columns: usize, share_equal: f64) -> Array2<f32> {

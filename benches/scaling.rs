@@ -10,9 +10,11 @@ use clap::Parser;
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 use rayon::prelude::*;
-use tilewise::arrays::{self, GroupBy, Sum};
+use tilewise::device::DeviceChoice;
+use tilewise::hash::JoinKind;
+use tilewise::hash::arrays::{self, GroupBy, Sum};
 use tilewise::ndarray::ArrayView2;
-use tilewise::{Booster, Dataset, Device, DeviceChoice, JoinKind, Objective};
+use tilewise::{Booster, Dataset, Device, Objective};
 
 const MOST_GROWTH: f64 = 12.0;
 const COLUMNS: usize = 20;

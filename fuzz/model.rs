@@ -8,7 +8,8 @@ mod any_bytes;
 
 use std::sync::LazyLock;
 
-use tilewise::{Device, DeviceChoice};
+use tilewise::Device;
+use tilewise::device::DeviceChoice;
 
 static CPU: LazyLock<Device> =
     LazyLock::new(|| Device::builder().choose(DeviceChoice::Cpu).build().expect("there is a CPU"));

@@ -114,14 +114,18 @@ pub enum Error {
         capacity: u64,
     },
 
+    /// [`Workers::sum`](crate::boost::Workers::sum) failed.
+    #[error("the workers lost touch: {0}")]
+    Workers(std::io::Error),
+
     /// The progress callback asked to stop.
     #[error("cancelled")]
     Cancelled,
 
-    /// A saved model or clustering is damaged, or is none.
-    #[error("{name} is not a usable model: {reason}")]
+    /// A saved model or clustering is damaged, is of a later version, or is none.
+    #[error("{name} cannot be loaded: {reason}")]
     #[non_exhaustive]
-    Model {
+    Format {
         /// The file's name, or a stand-in for text in memory.
         name: String,
         /// What is wrong with it.

@@ -31,7 +31,10 @@ pub fn shaders(limits: &Limits) -> Vec<Shader> {
 
 /// Makes a reader cut CSV into blocks of about this size, so that a short file has many.
 #[cfg(feature = "csv")]
-pub fn with_block_bytes(mut options: crate::ReadOptions, bytes: usize) -> crate::ReadOptions {
+pub fn with_block_bytes(
+    mut options: crate::data::ReadOptions,
+    bytes: usize,
+) -> crate::data::ReadOptions {
     options.block_bytes = Some(bytes.max(1));
     options
 }

@@ -19,10 +19,18 @@
 //! # Ok::<(), tilewise::Error>(())
 //! ```
 //!
-//! For hashing, start at [`HashSet`], [`HashMap`], [`GroupBy`], [`Join`] or [`arrays`].
-//! For points, start at [`Hdbscan`], [`NearestNeighbors`] or [`SpanningTree`].
+//! | module | start at |
+//! |---|---|
+//! | [`boost`] | [`Dataset`], [`Booster`], [`Model`] |
+//! | [`hash`] | [`HashSet`], [`HashMap`], [`GroupBy`], [`Join`], [`hash::arrays`] |
+//! | [`cluster`] | [`Hdbscan`], [`NearestNeighbors`], [`SpanningTree`] |
+//! | [`data`] | [`Rows`], which is any table |
+//! | [`device`] | [`Device`] |
 //!
-//! Every call that waits for a device has an `_async` twin, and only those exist in a browser.
+//! The families work alike. Settings are chained methods, and the call that runs a job takes the
+//! device first and checks them. It fails with the one [`Error`], reports to the callback of
+//! [`Device::with_progress`], which can cancel it, and has an `_async` twin. Only the twins exist in
+//! a browser.
 //!
 //! | feature | adds |
 //! |---|---|
@@ -32,14 +40,14 @@
 //! | `wgpu-31` | the module `wgpu_31`, to run on an application's own device |
 //! | `static-dxc` | a bundled DXC shader compiler for DX12 |
 
-mod boost;
-mod cluster;
-mod data;
-mod device;
+pub mod boost;
+pub mod cluster;
+pub mod data;
+pub mod device;
 mod error;
 #[cfg(not(target_arch = "wasm32"))]
 mod file;
-mod hash;
+pub mod hash;
 mod host_memory;
 #[cfg(all(feature = "internals", not(target_arch = "wasm32")))]
 #[doc(hidden)]
@@ -55,28 +63,14 @@ pub mod wgpu_31;
 pub use half::f16;
 pub use {arrow_array, arrow_schema, ndarray};
 
-pub use boost::{
-    Booster, CrossValidation, Curve, Dataset, DatasetBuilder, Ending, EvalMetric, Feature, Fitted,
-    Gradients, Importance, MemoryPlan, Model, Monotone, Objective, Round, Score, Training, Value,
-};
-pub use cluster::{
-    Branch, Clustering, Edge, Hdbscan, Membership, Metric, NearestNeighbors, Neighbors, Points,
-    Selection, SpanningTree, Tree,
-};
+pub use boost::{Booster, Dataset, Model, Objective};
+pub use cluster::{Hdbscan, NearestNeighbors, SpanningTree};
+pub use data::Rows;
 #[cfg(feature = "csv")]
-pub use data::files::{CsvWriter, DateOrder, DecimalMark, FileFormat, ReadOptions, TableFile};
-pub use data::{BatchSource, Batches, ColumnKind, Csr, Parts, Rows};
-pub use device::{
-    Adapter, AdapterKind, Device, DeviceArray, DeviceBuilder, DeviceChoice, Element, Inventory,
-    KernelTime, Problem,
-};
+pub use data::TableFile;
+pub use device::Device;
 pub use error::{Error, Result};
-#[cfg(not(target_arch = "wasm32"))]
-pub use file::write_atomically;
-pub use hash::{
-    Aggregate, Combine, GroupBy, HashMap, HashSet, Input, Join, JoinKind, Joined, MapBatches,
-    Number, SetBatches, TableOptions, arrays,
-};
+pub use hash::{Aggregate, GroupBy, HashMap, HashSet, Join};
 pub use progress::{Progress, Stage};
 
 /// Runs the Rust samples of the manual as tests.

@@ -5,7 +5,8 @@
 pub use wgpu;
 
 use crate::device::words::width_of;
-use crate::{Device, DeviceArray, DeviceBuilder, Element, Error, Result};
+use crate::device::{DeviceArray, DeviceBuilder, Element};
+use crate::{Device, Error, Result};
 
 /// A [`Device`] on the application's own wgpu device, with the budget and threads of `settings`.
 ///

@@ -8,8 +8,9 @@ use std::process::ExitCode;
 use std::sync::OnceLock;
 
 use libtest_mimic::{Arguments, Trial};
+use tilewise::Device;
+use tilewise::device::{DeviceBuilder, DeviceChoice};
 use tilewise::internals::Limits;
-use tilewise::{Device, DeviceBuilder, DeviceChoice};
 
 /// So low that a thousand rows take several tiles, and a tree of depth 6 several batches of nodes.
 /// Every hash table misses this cache, so its keys are partitioned.

@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use rand::Rng;
 use rayon::prelude::*;
-use tilewise::arrays::{self, Count, First, GroupBy, Last, Sum};
 use tilewise::arrow_array::{ArrayRef, Int8Array, RecordBatch};
+use tilewise::device::DeviceArray;
+use tilewise::hash::arrays::{self, Count, First, GroupBy, Last, Sum};
+use tilewise::hash::{JoinKind, TableOptions};
 use tilewise::internals::{self, trace_first_tree};
-use tilewise::{Booster, Dataset, DeviceArray, HashSet, JoinKind, Objective, TableOptions};
+use tilewise::{Booster, Dataset, HashSet, Objective};
 
 use crate::harness::{Setup, Suite};
 use crate::tables::random;
@@ -78,7 +80,7 @@ const RUNS: u32 = 4300;
 
 fn a_set_holds_its_keys(setup: Setup) {
     let (len, batch) = (u64::from(RUN) * u64::from(RUNS), 100 * RUN as usize);
-    let options = TableOptions::new().capacity(len).load_factor(0.8).fixed();
+    let options = TableOptions::new().capacity(len).load_factor(0.8).fixed(true);
     let mut set = HashSet::with_options(setup.device(), options).unwrap();
     for start in (0..len).step_by(batch) {
         let keys: Vec<_> = (0..batch).into_par_iter().map(|row| start + row as u64).collect();

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use tilewise::arrow_array::{ArrayRef, Float64Array, RecordBatch, StringArray};
+use tilewise::boost::DatasetBuilder;
 use tilewise::ndarray::{Array1, Array2};
-use tilewise::{Booster, Dataset, DatasetBuilder, Objective};
+use tilewise::{Booster, Dataset, Objective};
 
 pub fn random(seed: u64) -> StdRng {
     StdRng::seed_from_u64(seed)

@@ -12,7 +12,8 @@ use std::path::PathBuf;
 use anyhow::{Context, ensure};
 use clap::Parser;
 use serde_json::json;
-use tilewise::{Device, DeviceChoice};
+use tilewise::Device;
+use tilewise::device::DeviceChoice;
 
 use runs::{Line, Run, timed};
 use synthetic::{Flaw, WORKLOADS, Workload};
@@ -64,7 +65,7 @@ struct Options {
 }
 
 impl Options {
-    fn settings(&self) -> tilewise::DeviceBuilder {
+    fn settings(&self) -> tilewise::device::DeviceBuilder {
         let settings = Device::builder().choose(self.device.clone());
         self.memory.into_iter().fold(settings, |it, memory| it.memory(memory.as_u64()))
     }

@@ -1,8 +1,9 @@
 //! Where a workload's time goes.
 
 use serde::Deserialize;
+use tilewise::device::DeviceBuilder;
 use tilewise::ndarray::s;
-use tilewise::{Device, DeviceBuilder, Model};
+use tilewise::{Device, Model};
 
 use crate::runs::timed;
 use crate::synthetic::{Table, Workload};

@@ -4,7 +4,7 @@ use std::collections::{BinaryHeap, HashMap};
 
 use anyhow::{Context, ensure};
 use rayon::prelude::*;
-use tilewise::Tree;
+use tilewise::cluster::Tree;
 use tilewise::ndarray::Array2;
 
 const SAMPLES: usize = 1000;

@@ -9,8 +9,10 @@ use std::time::Instant;
 use anyhow::{Context, ensure};
 use clap::Parser;
 use serde_json::json;
+use tilewise::cluster::Clustering;
+use tilewise::device::DeviceChoice;
 use tilewise::ndarray::{Array2, s};
-use tilewise::{Clustering, Device, DeviceChoice, Hdbscan};
+use tilewise::{Device, Hdbscan};
 
 use workloads::{WORKLOADS, Workload};
 

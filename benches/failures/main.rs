@@ -4,7 +4,8 @@ mod runs;
 
 use anyhow::{Context, ensure};
 use clap::Parser;
-use tilewise::{Device, DeviceChoice};
+use tilewise::Device;
+use tilewise::device::DeviceChoice;
 
 use runs::{Bench, RUNS};
 

@@ -2,8 +2,8 @@
 
 use anyhow::ensure;
 use rayon::prelude::*;
-use tilewise::DeviceArray;
-use tilewise::arrays::{GroupBy, Sum};
+use tilewise::device::DeviceArray;
+use tilewise::hash::arrays::{GroupBy, Sum};
 
 use crate::Bench;
 use crate::keys::{self, Skew, scramble};
@@ -34,7 +34,7 @@ fn time(
     values: (&[f32], &DeviceArray<f32>),
 ) -> anyhow::Result<(f64, u64)> {
     let on_device = DeviceArray::from_slice(&bench.device, keys)?;
-    let group_by = GroupBy::new(&on_device).unordered();
+    let group_by = GroupBy::new(&on_device).unordered(true);
     let (seconds, (groups, sums)) = bench.time(|| group_by.run(&bench.device, Sum(values.1)))?;
     check((keys, values.0), (&groups.to_vec()?, &sums.to_vec()?))?;
     Ok((seconds * 1e3, groups.len()))

@@ -8,7 +8,8 @@ mod tables;
 use std::time::{Duration, Instant};
 
 use clap::{Parser, ValueEnum};
-use tilewise::{Device, DeviceChoice};
+use tilewise::Device;
+use tilewise::device::DeviceChoice;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Part {

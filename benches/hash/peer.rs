@@ -6,8 +6,8 @@ use anyhow::{Context, ensure};
 use rayon::prelude::*;
 use serde::Deserialize;
 use serde_json::json;
-use tilewise::JoinKind;
-use tilewise::arrays::{self, GroupBy, Sum};
+use tilewise::hash::JoinKind;
+use tilewise::hash::arrays::{self, GroupBy, Sum};
 
 use crate::keys::{self, Skew};
 use crate::{Bench, REPEATS, groups};
@@ -54,7 +54,7 @@ pub fn run(bench: &Bench, python: &str) -> anyhow::Result<()> {
     for drawn_from in groups::cardinalities(bench.rows) {
         let keys = keys::draw(bench.rows, drawn_from, Skew::Even);
         let (seconds, (groups, sums)) =
-            bench.time(|| GroupBy::new(&keys).unordered().run(device, Sum(&values)))?;
+            bench.time(|| GroupBy::new(&keys).unordered(true).run(device, Sum(&values)))?;
         groups::check((&keys, &values), (&groups, &sums))?;
         let (name, arrays) = (
             format!("group-by, {drawn_from} values"),

@@ -1,7 +1,8 @@
 //! Sets and maps of distinct keys at a load factor of 0.5, with the keys on the device.
 
 use anyhow::ensure;
-use tilewise::{DeviceArray, Element, HashMap, HashSet};
+use tilewise::device::{DeviceArray, Element};
+use tilewise::{HashMap, HashSet};
 
 use crate::Bench;
 use crate::keys::{checksum, generate, scramble, scramble_32};

@@ -6,8 +6,10 @@
 
 use std::error::Error;
 
+use tilewise::Device;
+use tilewise::device::DeviceArray;
+use tilewise::hash::arrays;
 use tilewise::wgpu_31::{array_from, buffers_of, share, wgpu};
-use tilewise::{Device, DeviceArray, arrays};
 use wgpu::{BufferUsages, TextureUsages};
 
 const BALLS: u32 = 1 << 20;

@@ -1,7 +1,8 @@
 //! The settings of a job, and the panel that edits them.
 
 use eframe::egui::{ComboBox, DragValue, Grid, ScrollArea, Ui};
-use tilewise::{DeviceChoice, TableFile};
+use tilewise::TableFile;
+use tilewise::device::DeviceChoice;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tilewise::{
-    Booster, Clustering, CsvWriter, Dataset, Device, Ending, Error, Hdbscan, Importance, Model,
-    Objective, Points, ReadOptions, Result, TableFile,
-};
+use tilewise::boost::{Ending, Importance};
+use tilewise::cluster::{Clustering, Points};
+use tilewise::data::{CsvWriter, ReadOptions};
+use tilewise::{Booster, Dataset, Device, Error, Hdbscan, Model, Objective, Result, TableFile};
 
 use crate::background::Link;
 use crate::form::{Form, Kind};
@@ -124,7 +124,7 @@ fn cluster(
 pub fn save(found: &Found, path: &Path) -> Result<Outcome> {
     match &found.result {
         Product::Model(model, _) => model.save(path)?,
-        Product::Clusters(clustering) => tilewise::write_atomically(path, |out| {
+        Product::Clusters(clustering) => tilewise::data::write_atomically(path, |out| {
             let labels = clustering.to_table();
             CsvWriter::new().write(out, &labels.schema(), [Ok(labels)]).map(drop)
         })?,

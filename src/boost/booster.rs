@@ -156,8 +156,8 @@ impl Booster {
     }
 
     /// Checks the settings. Training does so too; this tells before any data is read.
-    pub fn validate(&self) -> Result<()> {
-        self.settings.validate()
+    pub fn check(&self) -> Result<()> {
+        self.settings.check()
     }
 
     /// A run on `data` that can be given validation sets, callbacks and a model to start from.

@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 
 use rayon::prelude::*;
 
-use super::dataset::{Target, sample_rows, weight_of};
+use super::dataset::{Target, weight_of};
 use super::objective::Link;
 use super::rank::MAX_RELEVANCE;
+use super::workers::{Share, Team};
 use super::{Dataset, Objective, quantile, single};
 use crate::{Error, Result, host_memory, text};
 
@@ -61,42 +62,53 @@ pub(crate) fn require(
 }
 
 /// The total weight of each class, or of all rows if there are no classes.
-pub(crate) fn class_totals(labels: &[f32], weights: Option<&[f32]>, classes: usize) -> Vec<f64> {
-    if classes == 0 && weights.is_none() {
-        return vec![labels.len() as f64];
+pub(crate) fn class_totals(
+    team: &Team,
+    labels: &[f32],
+    weights: Option<&[f32]>,
+    classes: usize,
+) -> Result<Vec<f64>> {
+    if classes == 0 && weights.is_none() && !team.is_spread() {
+        return Ok(vec![labels.len() as f64]);
     }
-    sums(labels.len(), classes.max(1), |row| {
+    sums(team, labels.len(), classes.max(1), |row| {
         (if classes == 0 { 0 } else { class_index(labels[row]) }, weight_of(weights, row).into())
     })
 }
 
 /// For each output, the margin that is best for all rows at once.
 pub(crate) fn best_constants(
+    share: &Share,
     objective: Objective,
     labels: &[f32],
     weights: Option<&[f32]>,
     classes: usize,
-) -> Vec<f32> {
-    let totals = class_totals(labels, weights, classes);
+) -> Result<Vec<f32>> {
+    let totals = class_totals(&share.team, labels, weights, classes)?;
     let (total, weight) = (totals.iter().sum::<f64>(), |row| f64::from(weight_of(weights, row)));
     // A class that is absent, or labels that are all 0, still need a finite margin.
     let log = |value: f64| value.max(1e-30).ln();
-    let mean = || sums(labels.len(), 1, |row| (0, weight(row) * f64::from(labels[row])))[0] / total;
+    let term = |row| (0, weight(row) * f64::from(labels[row]));
+    let mean = || sums(&share.team, labels.len(), 1, term).map(|sums| sums[0] / total);
     let quantile = |alpha| {
         #[expect(clippy::cast_possible_truncation, reason = "the share is at most 1")]
         let item = |row: usize| (labels[row], (weight(row) / total * 2_f64.powi(60)) as u64);
-        let rows = sample_rows(labels.len(), weights, QUANTILE_ROWS).0.into_iter();
-        quantile::select(&mut rows.map(item).filter(|it| it.1 > 0).collect::<Vec<_>>(), alpha)
+        let rows = share.sample(weights, QUANTILE_ROWS)?.rows.into_iter();
+        let mut items: Vec<_> = rows.map(item).filter(|it| it.1 > 0).collect();
+        match share.team.is_spread() {
+            true => quantile::select_across(&share.team, vec![items], alpha, quantile::DIGIT_BITS),
+            false => Ok(vec![quantile::select(&mut items, alpha)]),
+        }
     };
-    match (objective, objective.link()) {
+    Ok(match (objective, objective.link()) {
         (Objective::Rank, _) => vec![0.0],
-        (Objective::Mae | Objective::Huber(_), _) => vec![quantile(0.5)],
-        (Objective::Quantile(alpha), _) => vec![quantile(alpha)],
-        (_, Link::Identity) => vec![single(mean())],
-        (_, Link::Exp) => vec![single(log(mean()))],
+        (Objective::Mae | Objective::Huber(_), _) => quantile(0.5)?,
+        (Objective::Quantile(alpha), _) => quantile(alpha)?,
+        (_, Link::Identity) => vec![single(mean()?)],
+        (_, Link::Exp) => vec![single(log(mean()?))],
         (_, Link::Logistic) => vec![single(log(totals[1] / total) - log(totals[0] / total))],
         (_, Link::Softmax) => totals.iter().map(|class| single(log(class / total))).collect(),
-    }
+    })
 }
 
 /// The index that a class label stands for.
@@ -116,7 +128,7 @@ fn per_row(data: &Dataset, label: impl Fn(usize) -> f32 + Sync) -> Vec<f32> {
 fn numbers(objective: Objective, data: &Dataset) -> Result<Vec<f32>> {
     Ok(match &data.sides.target {
         Target::Numbers(numbers) => per_row(data, |row| single(numbers[row])),
-        Target::Texts { codes, texts } => {
+        Target::Texts { codes, texts, .. } => {
             let parsed = texts.iter().map(|text| {
                 parse_finite(text).map(single).ok_or_else(|| {
                     let name = data.describe_target();
@@ -136,8 +148,12 @@ pub(crate) fn find_classes(objective: Objective, data: &Dataset) -> Result<Vec<S
     let names = match &data.sides.target {
         _ if !objective.has_classes() => return Ok(Vec::new()),
         Target::Numbers(numbers) => {
-            distinct_numbers(numbers, data).iter().map(f64::to_string).collect()
+            let mut all = data.team().gather(&distinct_numbers(numbers, data))?.concat();
+            all.sort_by(f64::total_cmp);
+            all.dedup();
+            all.iter().map(f64::to_string).collect()
         }
+        Target::Texts { texts, is_ordered: true, .. } => texts.clone(),
         Target::Texts { texts, .. } => {
             let numbers: Option<Vec<f64>> = texts.iter().map(|text| parse_finite(text)).collect();
             let compare = |a: usize, b: usize| match &numbers {
@@ -176,7 +192,7 @@ fn class_indices(data: &Dataset, classes: &[String]) -> Result<Vec<f32>> {
                 distinct.iter().map(|it| index(&it.to_string())).collect::<Result<Vec<_>>>()?;
             per_row(data, |row| indices[distinct.partition_point(|&class| class < numbers[row])])
         }
-        Target::Texts { codes, texts } => {
+        Target::Texts { codes, texts, .. } => {
             let indices = texts.iter().map(|text| index(text)).collect::<Result<Vec<_>>>()?;
             per_row(data, |row| indices[codes[row] as usize])
         }
@@ -221,11 +237,17 @@ fn parse_finite(text: &str) -> Option<f64> {
 }
 
 /// Sums `term(row)` into the group that it names, in fixed point, so that no order matters.
-fn sums(rows: usize, groups: usize, term: impl Fn(usize) -> (usize, f64) + Sync) -> Vec<f64> {
+fn sums(
+    team: &Team,
+    rows: usize,
+    groups: usize,
+    term: impl Fn(usize) -> (usize, f64) + Sync,
+) -> Result<Vec<f64>> {
     let terms = || (0..rows).into_par_iter().with_min_len(1 << 14).map(&term);
-    let largest = terms().map(|(_, value)| value.abs()).reduce(|| 0.0, f64::max);
+    let mut largest = terms().map(|(_, value)| value.abs()).reduce(|| 0.0, f64::max);
+    team.reduce(std::slice::from_mut(&mut largest), f64::max)?;
     if largest == 0.0 {
-        return vec![0.0; groups];
+        return Ok(vec![0.0; groups]);
     }
     // The power of two just below `largest` becomes 2^61.
     let factor = 2_f64.powi(61) / f64::from_bits(largest.to_bits() >> 52 << 52);
@@ -235,6 +257,7 @@ fn sums(rows: usize, groups: usize, term: impl Fn(usize) -> (usize, f64) + Sync)
         sums
     };
     let merge = |a: Vec<i128>, b: Vec<i128>| a.iter().zip(b).map(|(a, b)| a + b).collect();
-    let sums = terms().fold(|| vec![0; groups], add).reduce(|| vec![0; groups], merge);
-    sums.into_iter().map(|sum| sum as f64 / factor).collect()
+    let mut sums = terms().fold(|| vec![0; groups], add).reduce(|| vec![0; groups], merge);
+    team.sum_wide(&mut sums)?;
+    Ok(sums.into_iter().map(|sum| sum as f64 / factor).collect())
 }

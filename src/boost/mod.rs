@@ -22,6 +22,7 @@ mod statistics;
 mod suggestion;
 mod training;
 mod words;
+mod workers;
 
 pub use booster::{Booster, Gradients};
 pub use dataset::{Dataset, DatasetBuilder};
@@ -30,6 +31,7 @@ pub use model::{Feature, Importance, Model, Value};
 pub use objective::Objective;
 pub use settings::Monotone;
 pub use training::{CrossValidation, Curve, Ending, Fitted, MemoryPlan, Round, Score, Training};
+pub use workers::Workers;
 
 /// The deepest tree that a model can hold.
 pub(crate) const MAX_DEPTH: u32 = 64;

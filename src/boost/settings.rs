@@ -95,7 +95,7 @@ impl Settings {
         self.max_step.unwrap_or(if self.objective == Objective::Poisson { 0.7 } else { 0.0 })
     }
 
-    pub fn validate(&self) -> Result<()> {
+    pub fn check(&self) -> Result<()> {
         let within = |name, value: u32, low: u32, high: u32| {
             let expected = format_args!("from {low} to {high}");
             Error::require((low..=high).contains(&value), name, expected, value)

@@ -1,7 +1,8 @@
 //! The objective that a target column suggests.
 
 use super::Objective;
-use crate::{BatchSource, Result};
+use crate::Result;
+use crate::data::BatchSource;
 
 /// A target of up to this many different whole numbers is taken for classes, if each has
 /// [`ROWS_PER_CLASS`] rows on average.

@@ -14,7 +14,7 @@ mod tree;
 mod union_find;
 
 pub use frame::Metric;
-pub use hdbscan::{Branch, Clustering, Hdbscan, Membership, Selection};
+pub use hdbscan::{Assignment, Branch, Clustering, Hdbscan, Membership, Selection};
 pub use neighbors::{NearestNeighbors, Neighbors};
 pub use points::Points;
 pub use tree::{Edge, SpanningTree, Tree};

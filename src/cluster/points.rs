@@ -7,10 +7,10 @@ use ndarray::{Array2, ArrayView2, CowArray, Ix2};
 use rayon::prelude::*;
 
 use super::to_f32;
-use crate::data::{Whole, arrow};
+use crate::data::{ColumnKind, Whole, arrow};
 use crate::device::tiles::host_index;
 use crate::primitives::host;
-use crate::{ColumnKind, Device, Error, Result, Rows, host_memory, text};
+use crate::{Device, Error, Result, Rows, host_memory, text};
 
 const MAX_DIMS: usize = 4096;
 /// The top of the u32 range marks what is no point, and a tree has twice as many nodes as points.

@@ -19,11 +19,15 @@ use arrow_schema::{DataType, FieldRef, SchemaRef};
 
 pub(crate) use chunk::Chunk;
 pub(crate) use columns::Columns;
+#[cfg(feature = "csv")]
+pub use files::{CsvWriter, DateOrder, DecimalMark, FileFormat, ReadOptions, TableFile};
 pub use parts::Parts;
 pub use sparse::Csr;
 pub(crate) use whole::Whole;
 
 use crate::device::tiles::host_index;
+#[cfg(not(target_arch = "wasm32"))]
+pub use crate::file::write_atomically;
 use crate::{Error, Result, text};
 use chunk::Values;
 use matrix::Matrix;

@@ -14,7 +14,8 @@ use crate::{Error, Result};
 ///
 /// ```
 /// use tilewise::ndarray::array;
-/// use tilewise::{Csr, Dataset};
+/// use tilewise::data::Csr;
+/// use tilewise::Dataset;
 ///
 /// // [[5, 0, 0], [0, 0, 7]]
 /// let x = Csr::new(3, &[0, 1, 2], &[0, 2], &[5.0, 7.0])?;
@@ -64,10 +65,10 @@ impl<'a> Csr<'a> {
             .checked(values.len())
     }
 
-    /// Takes an entry that is not stored for a missing value.
+    /// Whether an entry that is not stored is a missing value, as for XGBoost, or 0.
     #[must_use]
-    pub fn absent_is_missing(self) -> Self {
-        Self { absent: f64::NAN, ..self }
+    pub fn absent_is_missing(self, is_missing: bool) -> Self {
+        Self { absent: if is_missing { f64::NAN } else { 0.0 }, ..self }
     }
 
     fn checked(self, values: usize) -> Result<Self> {

@@ -38,7 +38,8 @@ elements!(Float: f32, f64);
 /// An array in a device's memory, counted in its budget. It may span many buffers.
 ///
 /// ```
-/// use tilewise::{Device, DeviceArray};
+/// use tilewise::device::DeviceArray;
+/// use tilewise::Device;
 ///
 /// let device = Device::auto()?;
 /// let array = DeviceArray::from_slice(&device, &[1_u64, 2, 3])?;

@@ -23,7 +23,7 @@ pub enum DeviceChoice {
     Cpu,
     /// The best adapter that works, a software one if there is no other.
     Gpu,
-    /// The best adapter whose [`crate::Adapter`] description contains this text, in any case.
+    /// The best adapter whose [`crate::device::Adapter`] description contains this text, in any case.
     Named(String),
 }
 

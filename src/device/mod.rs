@@ -36,7 +36,8 @@ use threads::Threads;
 /// A clone is cheap, and shares the budget and the compiled kernels.
 ///
 /// ```
-/// use tilewise::{Device, DeviceChoice};
+/// use tilewise::device::DeviceChoice;
+/// use tilewise::Device;
 ///
 /// let device = Device::builder().choose(DeviceChoice::Cpu).memory(512 << 20).threads(2).build()?;
 /// assert_eq!(device.to_string(), "CPU (2 threads)");

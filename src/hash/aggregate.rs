@@ -117,6 +117,6 @@ pub(super) async fn first_occurrences(
     Ok(Words::from_block(flags, 1))
 }
 
-pub(super) fn is_float<T: crate::Element>() -> bool {
+pub(super) fn is_float<T: crate::device::Element>() -> bool {
     T::ENCODING == Encoding::Float
 }

@@ -3,7 +3,8 @@
 use rayon::prelude::*;
 
 use crate::device::words::{Place, Words};
-use crate::{Device, DeviceArray, Element, Result};
+use crate::device::{DeviceArray, Element};
+use crate::{Device, Result};
 
 /// An [`Element`] that can be summed and ordered: the integers and floats of 32 and 64 bits.
 pub trait Number: Element + Default {

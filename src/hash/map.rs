@@ -7,7 +7,8 @@ use super::input::require_one_each;
 use super::table::{Cursor, Entry, Table, Winner};
 use super::{Combine, Input, Number, TableOptions, combine};
 use crate::device::words::{Place, Words, width_of};
-use crate::{Device, DeviceArray, Element, Result};
+use crate::device::{DeviceArray, Element};
+use crate::{Device, Result};
 
 /// A map on a device, which takes its entries in bulk. Its keys are those of a
 /// [`HashSet`](crate::HashSet), and where a call repeats a key the winner is defined.
@@ -16,7 +17,8 @@ use crate::{Device, DeviceArray, Element, Result};
 /// values, and nothing else has changed.
 ///
 /// ```
-/// use tilewise::{Combine, Device, HashMap};
+/// use tilewise::hash::Combine;
+/// use tilewise::{Device, HashMap};
 ///
 /// let mut stock = HashMap::<u32, f64>::new(&Device::auto()?)?;
 /// stock.insert(&[1, 2, 1], &[10.0, 20.0, 30.0])?;

@@ -4,6 +4,7 @@
 //! rows and counts the output in u64, and can then write out any range of it.
 
 use std::ops::Range;
+use std::str::FromStr;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rayon::prelude::*;
@@ -31,6 +32,23 @@ pub enum JoinKind {
     Semi,
     /// Each left row that has no match.
     Anti,
+}
+
+impl FromStr for JoinKind {
+    type Err = Error;
+
+    /// From its name in lower case.
+    fn from_str(name: &str) -> Result<Self> {
+        let kinds = [
+            ("inner", Self::Inner),
+            ("left", Self::Left),
+            ("right", Self::Right),
+            ("full", Self::Full),
+            ("semi", Self::Semi),
+            ("anti", Self::Anti),
+        ];
+        text::choose("the kind of a join", name, &kinds)
+    }
 }
 
 /// The row number of the side that has no match.

@@ -6,7 +6,8 @@ use std::marker::PhantomData;
 use super::table::{Cursor, Entry, Table, Winner};
 use super::{Input, TableOptions};
 use crate::device::words::Place;
-use crate::{Device, DeviceArray, Element, Result};
+use crate::device::{DeviceArray, Element};
+use crate::{Device, Result};
 
 /// A set on a device, which takes its keys in bulk. Every value is a valid key, and there may be
 /// more than 2^32 of them. Among float keys -0.0 is 0.0, and all NaNs are one.

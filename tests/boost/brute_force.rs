@@ -2,9 +2,10 @@
 
 use rand::Rng;
 use serde_json::Value;
+use tilewise::boost::Feature;
 use tilewise::internals::trace_first_tree;
 use tilewise::ndarray::{Array1, Array2, ArrayView1};
-use tilewise::{Booster, Dataset, Feature, Model, Objective};
+use tilewise::{Booster, Dataset, Model, Objective};
 
 use crate::harness::{Setup, tests};
 use crate::tables::{Mixed, random};

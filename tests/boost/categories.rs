@@ -4,7 +4,8 @@ use rand::Rng;
 use rand::seq::IndexedRandom;
 use serde_json::Value;
 use tilewise::arrow_array::RecordBatch;
-use tilewise::{Booster, Dataset, EvalMetric, Model, Objective};
+use tilewise::boost::EvalMetric;
+use tilewise::{Booster, Dataset, Model, Objective};
 
 use crate::harness::{Setup, assert_says, tests};
 use crate::tables::{batch, exact, numbers, random, texts};

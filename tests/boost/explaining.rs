@@ -1,8 +1,9 @@
 //! Shapley values, leaves, importances and single rows, against the model file.
 
 use serde_json::Value;
+use tilewise::boost::Importance;
 use tilewise::ndarray::{Array2, Axis, s};
-use tilewise::{Booster, Dataset, Importance, Model, Objective};
+use tilewise::{Booster, Dataset, Model, Objective};
 
 use crate::harness::{Setup, assert_says, tests};
 use crate::tables::{Mixed, assert_close, batch, column, exact, numbers, random, texts};

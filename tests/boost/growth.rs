@@ -4,8 +4,9 @@ use std::collections::HashMap;
 
 use rand::Rng;
 use serde_json::Value;
+use tilewise::boost::Monotone;
 use tilewise::ndarray::{Array2, Axis, array};
-use tilewise::{Booster, Dataset, Model, Monotone, Objective};
+use tilewise::{Booster, Dataset, Model, Objective};
 
 use crate::harness::{Setup, tests};
 use crate::tables::{Mixed, assert_close, column, exact, random};

@@ -3,7 +3,8 @@
 use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex};
 
-use tilewise::{Booster, Dataset, Device, Error, Monotone, Objective, Stage};
+use tilewise::boost::Monotone;
+use tilewise::{Booster, Dataset, Device, Error, Objective, Stage};
 
 use crate::harness::{Setup, assert_says, tests};
 use crate::tables::Mixed;

@@ -12,6 +12,7 @@ mod real_data;
 mod same_bits;
 mod sampling;
 mod validation;
+mod workers;
 mod xgboost;
 
 pub fn register(suite: &mut crate::harness::Suite) {
@@ -27,5 +28,6 @@ pub fn register(suite: &mut crate::harness::Suite) {
     same_bits::register(suite);
     sampling::register(suite);
     validation::register(suite);
+    workers::register(suite);
     xgboost::register(suite);
 }

@@ -2,7 +2,8 @@
 
 use proptest::prelude::*;
 use serde_json::{Value, json};
-use tilewise::{Booster, Dataset, Model, Objective, write_atomically};
+use tilewise::data::write_atomically;
+use tilewise::{Booster, Dataset, Model, Objective};
 
 use crate::harness::{Setup, assert_says, check, tests};
 use crate::tables::{Mixed, batch, exact, numbers, texts};

@@ -153,7 +153,7 @@ fn ranking_ignores_what_a_whole_query_shares(setup: Setup) {
         .training(&data)
         .fit(setup.device())
         .unwrap();
-    let gains = fitted.model.importances(tilewise::Importance::Gain);
+    let gains = fitted.model.importances(tilewise::boost::Importance::Gain);
     assert!(fitted.curves[0].values[9] > 0.995 && gains[0] < gains[1] / 20.0, "{gains:?}");
 }
 

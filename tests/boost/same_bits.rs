@@ -1,7 +1,8 @@
 //! No tiling, budget, thread count or repetition changes a model or a prediction.
 
+use tilewise::boost::Monotone;
 use tilewise::internals::Limits;
-use tilewise::{Booster, Device, Error, Monotone, Objective};
+use tilewise::{Booster, Device, Error, Objective};
 
 use crate::harness::{Setup, tests};
 use crate::tables::Mixed;
@@ -15,6 +16,7 @@ tests! {
         threads_that_share_a_device_get_what_they_would_alone,
     ];
     on &[Setup::Native, Setup::Tuned] => [the_least_budget_holds_for_more_threads_and_larger_budgets];
+    on Setup::GPU => [a_second_fit_finds_the_bins_on_the_device];
     on &[Setup::Native] => [any_number_of_threads_gives_the_same_bytes];
 }
 
@@ -71,6 +73,20 @@ fn deep_trees_are_the_same_under_any_limits(setup: Setup) {
         crate::tables::rmse(&model.predict(setup.device(), x.view()).unwrap(), &y) < 1e-3,
         "a leaf for each row"
     );
+}
+
+fn a_second_fit_finds_the_bins_on_the_device(setup: Setup) {
+    let (device, table) = (setup.builder().build().unwrap(), Mixed::new(1000, Objective::Squared));
+    let booster = Booster::new(Objective::Squared).rounds(1).depth(2);
+    let fit = |data: &tilewise::Dataset| {
+        let before = device.uploaded_bytes();
+        (booster.fit(&device, data).unwrap(), device.uploaded_bytes() - before)
+    };
+    let data = table.without_statistics();
+    let reversed = data.select(&Vec::from_iter((0..1000).rev())).unwrap();
+    let [first, other, second] = [&data, &reversed, &data].map(fit);
+    assert!(first.0 == second.0);
+    assert_eq!((first.1 - second.1, other.1), (1000 * 48, first.1));
 }
 
 fn every_budget_gives_the_same_bytes_and_is_kept(setup: Setup) {

@@ -63,7 +63,7 @@ fn rows_are_drawn_with_the_stated_chance_and_weight(setup: Setup) {
             .min_rows(rows)
             .fit(setup.device(), &data)
             .unwrap()
-            .importances(tilewise::Importance::Splits)
+            .importances(tilewise::boost::Importance::Splits)
     };
     assert_eq!([splits(2000), splits(2001)], [[1.0], [0.0]]);
 }

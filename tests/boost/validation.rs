@@ -2,8 +2,9 @@
 
 use std::ops::ControlFlow;
 
+use tilewise::boost::{Ending, EvalMetric};
 use tilewise::ndarray::{Array1, ArrayView1, Axis, s};
-use tilewise::{Booster, Dataset, Ending, EvalMetric, Model, Objective};
+use tilewise::{Booster, Dataset, Model, Objective};
 
 use crate::harness::{Setup, assert_says, tests};
 use crate::tables::{Mixed, assert_close, column};

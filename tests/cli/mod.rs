@@ -175,7 +175,7 @@ fn bad_input_gives_one_error_and_leaves_the_output(setup: Setup) {
         (
             "predict cut.json penguins.csv --output kept",
             1,
-            "cut.json is not a usable model: it is cut off",
+            "cut.json cannot be loaded: it is cut off",
         ),
         ("predict good.json nan.csv --output kept", 1, "nan.csv has no column \"island\""),
         ("predict good.json penguins.csv --memory 10 --output kept", 1, "too small"),

@@ -3,9 +3,9 @@
 use std::fs::File;
 use std::sync::Arc;
 
-use tilewise::Clustering;
 use tilewise::arrow_array::types::Float32Type;
 use tilewise::arrow_array::{ArrayRef, FixedSizeListArray, RecordBatch};
+use tilewise::cluster::Clustering;
 use tilewise::ndarray::{Array2, Array3, array};
 
 use super::Shell;

@@ -74,7 +74,7 @@ fn no_damaged_byte_ends_the_process(bytes: Vec<u8>) {
     let fails = |place: &usize| {
         let mut bytes = bytes.clone();
         bytes[*place] ^= 0x7f;
-        let file = tilewise::ReadOptions::new().read("damaged", &bytes[..]);
+        let file = tilewise::data::ReadOptions::new().read("damaged", &bytes[..]);
         file.and_then(|file| tilewise::GroupBy::all_columns().distinct(device, &file)).is_err()
     };
     assert!((0..bytes.len()).step_by(3).filter(fails).count() > 10);

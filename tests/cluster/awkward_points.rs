@@ -1,8 +1,9 @@
 //! Small inputs that other clustering libraries get wrong.
 
 use rand::Rng;
+use tilewise::Hdbscan;
+use tilewise::cluster::Metric;
 use tilewise::ndarray::{Array2, Axis, array, concatenate};
-use tilewise::{Hdbscan, Metric};
 
 use super::brute_force::{Layout, points};
 use crate::harness::{Setup, assert_says, tests};
@@ -120,7 +121,7 @@ fn rows_that_are_not_finite_are_labelled_apart(setup: Setup) {
         (without.probabilities(), &[-3, -2, -3][..])
     );
     assert_eq!(with.tree().linkage().row(201).to_vec()[2..], [f64::INFINITY, 203.0]);
-    assert_eq!(with.predict(setup.device(), odd.view()).unwrap().0, [-3, -2, -3]);
+    assert_eq!(with.predict(setup.device(), odd.view()).unwrap().labels, [-3, -2, -3]);
 }
 
 fn a_chain_of_a_million_overflows_no_stack(setup: Setup) {
@@ -166,7 +167,7 @@ fn one_stray_value_ruins_no_other_row(setup: Setup) {
     let expected = settings.fit(device, near.view()).unwrap();
     // Timestamps, of which one was left at zero.
     assert_eq!(settings.fit(device, &near + 1e9).unwrap().labels(), expected.labels());
-    assert_eq!(expected.predict(device, array![[1e300, 0.0]]).unwrap().0, [-1]);
+    assert_eq!(expected.predict(device, array![[1e300, 0.0]]).unwrap().labels, [-1]);
 
     near[[299, 0]] = f32::MIN.into();
     assert_says(settings.fit(device, near.view()).unwrap_err(), &["row 299 ", "3.4e38", "NaN"]);

@@ -2,8 +2,8 @@
 
 use rand::Rng;
 use rand_distr::StandardNormal;
+use tilewise::cluster::{Metric, Tree};
 use tilewise::ndarray::{Array2, ArrayView1};
-use tilewise::{Metric, Tree};
 
 use crate::tables::random;
 

@@ -1,7 +1,8 @@
 //! What a fitted clustering can still do: new points, soft membership, medoids, and its file.
 
+use tilewise::Hdbscan;
+use tilewise::cluster::{Clustering, Metric};
 use tilewise::ndarray::{Array2, array, s};
-use tilewise::{Clustering, Hdbscan, Metric};
 
 use super::brute_force::{Layout, distance, points};
 use crate::harness::{Setup, assert_says, tests};
@@ -18,16 +19,14 @@ fn new_points_join_their_blobs(setup: Setup) {
         let fitted =
             Hdbscan::new(20).min_samples(5).fit(setup.device(), all.slice(s![..700, ..])).unwrap();
         assert_eq!(fitted.clusters(), 7);
-        let (labels, probabilities) =
+        let tilewise::cluster::Assignment { labels, probabilities, .. } =
             fitted.predict(setup.device(), all.slice(s![700.., ..])).unwrap();
         assert!(
             labels.into_iter().eq((0..70).map(|row| row % 7))
                 && probabilities.iter().all(|it| (0.1..=1.0).contains(it))
         );
-        assert_eq!(
-            fitted.predict(setup.device(), Array2::from_elem((1, dims), -900.0)).unwrap(),
-            (vec![-1], vec![0.0])
-        );
+        let far = fitted.predict(setup.device(), Array2::from_elem((1, dims), -900.0)).unwrap();
+        assert_eq!((far.labels, far.probabilities), (vec![-1], vec![0.0]));
         assert_says(fitted.predict(setup.device(), array![[1.0]]).unwrap_err(), &["1 dimensions"]);
     }
 }
@@ -98,8 +97,8 @@ fn a_saved_clustering_comes_back_whole(setup: Setup) {
     // It is searched in the order of the device that made it.
     for device in [Setup::Native.device(), setup.device()] {
         assert_eq!(
-            loaded.predict(device, points.view()).unwrap().0,
-            fitted.predict(setup.device(), points.view()).unwrap().0
+            loaded.predict(device, points.view()).unwrap().labels,
+            fitted.predict(setup.device(), points.view()).unwrap().labels
         );
     }
 }
@@ -112,7 +111,7 @@ fn format_version_one_opens() {
         (loaded.labels(), loaded.tree().edges().len()),
         (&[0, 0, 0, 1, 1, 1, -3, 0, 1][..], 6)
     );
-    assert_eq!(loaded.predict(Setup::Native.device(), array![[10.2, 10.2]]).unwrap().0, [1]);
+    assert_eq!(loaded.predict(Setup::Native.device(), array![[10.2, 10.2]]).unwrap().labels, [1]);
 }
 
 fn a_damaged_file_is_refused() {
@@ -146,7 +145,7 @@ fn futures_can_be_sent(setup: Setup) {
         let nearest =
             tilewise::NearestNeighbors::new(1).of_points_async(device, points.view()).await?;
         Ok::<_, tilewise::Error>((
-            fitted.predict_async(device, points).await?.0,
+            fitted.predict_async(device, points).await?.labels,
             soft.clusters[[3, 0]],
             nearest.rows[[3, 0]],
         ))

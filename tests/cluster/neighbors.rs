@@ -2,8 +2,9 @@
 
 use std::ops::ControlFlow;
 
+use tilewise::cluster::{Metric, Neighbors};
 use tilewise::ndarray::{Array2, array, s};
-use tilewise::{Error, Metric, NearestNeighbors, Neighbors};
+use tilewise::{Error, NearestNeighbors};
 
 use super::brute_force::{EXACT, Layout, distance, points};
 use super::with_room;

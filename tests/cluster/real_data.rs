@@ -7,8 +7,9 @@ use std::hash::Hash;
 use std::path::PathBuf;
 
 use serde::Deserialize;
+use tilewise::cluster::Points;
 use tilewise::ndarray::Array2;
-use tilewise::{Device, Hdbscan, Points, TableFile};
+use tilewise::{Device, Hdbscan, TableFile};
 
 use crate::harness::{Setup, Suite};
 

@@ -1,7 +1,8 @@
 //! How clusters are chosen, on points along a line whose hierarchy can be followed by hand.
 
+use tilewise::Hdbscan;
+use tilewise::cluster::{Clustering, Selection};
 use tilewise::ndarray::Array2;
-use tilewise::{Clustering, Hdbscan, Selection};
 
 use crate::harness::{Setup, assert_says, tests};
 

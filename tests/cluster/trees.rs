@@ -1,8 +1,9 @@
 //! The spanning tree, against Kruskal's algorithm on all pairs.
 
 use proptest::sample::select;
+use tilewise::cluster::Metric;
 use tilewise::ndarray::{Array2, array};
-use tilewise::{Hdbscan, Metric, SpanningTree};
+use tilewise::{Hdbscan, SpanningTree};
 
 use super::brute_force::{EXACT, Layout, edges, kruskal, points};
 use super::with_room;

@@ -1,8 +1,10 @@
 //! What must hold for any bytes that are taken for a table or a model. The fuzz targets call this too.
 
 use tilewise::arrow_array::RecordBatch;
+use tilewise::boost::Value;
+use tilewise::data::{ColumnKind, ReadOptions};
 use tilewise::internals::with_block_bytes;
-use tilewise::{ColumnKind, Device, Model, ReadOptions, Value};
+use tilewise::{Device, Model};
 
 /// The table as jobs read it in each way, or the error.
 fn readings(bytes: &[u8], options: &ReadOptions) -> Option<Vec<Option<RecordBatch>>> {
@@ -18,7 +20,7 @@ fn readings(bytes: &[u8], options: &ReadOptions) -> Option<Vec<Option<RecordBatc
         as_kind(ColumnKind::Text),
         as_kind(ColumnKind::Number),
     ];
-    let whole = |batches: tilewise::Result<tilewise::Batches<'_>>| {
+    let whole = |batches: tilewise::Result<tilewise::data::Batches<'_>>| {
         let batches: Vec<_> = batches.and_then(Iterator::collect).ok()?;
         assert_eq!(batches.iter().map(|it| it.num_rows() as u64).sum::<u64>(), file.rows());
         let schema = batches.first().map_or(file.schema(), RecordBatch::schema);
@@ -50,7 +52,7 @@ pub fn read_as_table(bytes: &[u8], block_bytes: usize) -> bool {
 pub fn load_as_model(json: &str, device: &Device) -> bool {
     let Ok(model) = Model::from_json(json) else { return false };
     assert_eq!(Model::from_json(&model.to_json()).unwrap().to_json(), model.to_json());
-    _ = (model.to_xgboost_json(), model.importances(tilewise::Importance::Gain));
+    _ = (model.to_xgboost_json(), model.importances(tilewise::boost::Importance::Gain));
     let width = model.features().len();
     if width * model.outputs() < 1 << 12 {
         let cell =

@@ -7,8 +7,9 @@ use proptest::sample::{Index, select};
 use serde_json::{Value, json};
 use tilewise::arrow_array::cast::AsArray;
 use tilewise::arrow_array::types::Float64Type;
+use tilewise::data::{ColumnKind, ReadOptions};
 use tilewise::internals::with_block_bytes;
-use tilewise::{Booster, ColumnKind, Dataset, Model, Objective, ReadOptions};
+use tilewise::{Booster, Dataset, Model, Objective};
 
 use super::any_bytes::{load_as_model, read_as_table};
 use crate::harness::{Setup, check, tests};
@@ -132,7 +133,7 @@ fn models() -> Vec<Value> {
     });
     let text = format!("x0,x1,x2,x3,y\n{}", rows.collect::<String>());
     let file = ReadOptions::new().read("table", text.as_bytes()).unwrap();
-    let train = |builder: tilewise::DatasetBuilder<'_>| {
+    let train = |builder: tilewise::boost::DatasetBuilder<'_>| {
         let data = builder.target("y").build().unwrap();
         Booster::new(Objective::Multiclass)
             .rounds(1)

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use tilewise::arrow_array::types::{Float64Type, Int8Type};
 use tilewise::arrow_array::*;
+use tilewise::boost::DatasetBuilder;
+use tilewise::data::{BatchSource, Batches, ColumnKind, Csr};
 use tilewise::ndarray::{Array2, ShapeBuilder, array, s};
-use tilewise::{
-    BatchSource, Batches, Booster, ColumnKind, Csr, Dataset, DatasetBuilder, Objective, Rows,
-};
+use tilewise::{Booster, Dataset, Objective, Rows};
 
 use crate::harness::{Setup, assert_says, tests};
 use crate::tables::{Mixed, batch, column, numbers, texts};
@@ -215,7 +215,7 @@ fn narrow_and_sparse_matrices_give_the_model_of_their_values() {
     let with_gaps = dense.mapv(|value| if value == 0.0 { f64::NAN } else { value });
     let remembering =
         model(with_gaps.view().into()).replace("is_missing\":false", "is_missing\":true");
-    assert!(model((&sparse.absent_is_missing()).into()) == remembering);
+    assert!(model((&sparse.absent_is_missing(true)).into()) == remembering);
     assert_says(Csr::new(4, &starts, &indices, &values).unwrap_err(), &["column 4"]);
     assert_says(Csr::new(5, &[0, 2, 1], &indices, &values).unwrap_err(), &["ascend"]);
     assert_says(Csr::new(5, &starts, &indices, &values[1..]).unwrap_err(), &["indices"]);

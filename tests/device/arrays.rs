@@ -1,6 +1,7 @@
 //! Device arrays, and through them the allocator and the staging ring.
 
-use tilewise::{DeviceArray, Error};
+use tilewise::Error;
+use tilewise::device::DeviceArray;
 
 use crate::harness::{Setup, tests};
 

@@ -2,9 +2,10 @@
 
 use std::ops::ControlFlow;
 
+use tilewise::device::{AdapterKind, DeviceChoice, Inventory};
 use tilewise::wgpu_31::wgpu::util::DeviceExt;
 use tilewise::wgpu_31::{array_from, buffers_of, share, wgpu};
-use tilewise::{AdapterKind, Booster, Device, DeviceChoice, Error, Inventory, Objective};
+use tilewise::{Booster, Device, Error, Objective};
 
 use crate::harness::{Setup, assert_says, tests};
 use crate::tables::Mixed;

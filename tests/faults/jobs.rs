@@ -3,11 +3,12 @@
 use std::ops::ControlFlow;
 
 use rand::Rng;
-use tilewise::arrays::{self, Count, GroupBy, Sum};
+use tilewise::hash::JoinKind;
+use tilewise::hash::arrays::{self, Count, GroupBy, Sum};
 use tilewise::internals::{fail_allocation, leave_free};
 use tilewise::ndarray::{Array1, Array2};
 use tilewise::wgpu_31::share;
-use tilewise::{Booster, Dataset, Device, Error, HashMap, Hdbscan, JoinKind, Objective, Result};
+use tilewise::{Booster, Dataset, Device, Error, HashMap, Hdbscan, Objective, Result};
 
 use crate::harness::{Setup, tests};
 use crate::tables::{Mixed, random};

@@ -4,10 +4,11 @@ use std::collections::{BTreeSet, HashMap};
 use std::ops::ControlFlow;
 
 use rand::Rng;
-use tilewise::arrays::{
+use tilewise::device::DeviceArray;
+use tilewise::hash::arrays::{
     self, Count, CountDistinct, First, GroupBy, Last, Max, Mean, Min, Sum, Variance,
 };
-use tilewise::{Device, DeviceArray, Error, Stage};
+use tilewise::{Device, Error, Stage};
 
 use super::{colliding, cramped, sorted};
 use crate::harness::{Setup, assert_says, tests};
@@ -46,7 +47,7 @@ fn agree(device: &Device, (keys, values): &(Vec<i64>, Vec<i32>)) {
     let distinct: Vec<_> = groups.iter().map(|group| group.0).collect();
     assert!(arrays::factorize(device, keys).unwrap() == (codes, distinct.clone()));
 
-    for group_by in [GroupBy::new(keys), GroupBy::new(keys).unordered()] {
+    for group_by in [GroupBy::new(keys), GroupBy::new(keys).unordered(true)] {
         let wanted = (
             (Count, Sum(values), CountDistinct(values)),
             (Min(values), Max(values), First(values), Last(values)),

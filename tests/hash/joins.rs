@@ -3,9 +3,10 @@
 use std::collections::{HashMap, HashSet};
 
 use rand::Rng;
-use tilewise::JoinKind::{self, Anti, Full, Inner, Left, Right, Semi};
-use tilewise::arrays::{self, NO_MATCH};
-use tilewise::{Device, DeviceArray, Join};
+use tilewise::device::DeviceArray;
+use tilewise::hash::JoinKind::{self, Anti, Full, Inner, Left, Right, Semi};
+use tilewise::hash::arrays::{self, NO_MATCH};
+use tilewise::{Device, Join};
 
 use super::frames::{cut, ints, lines, names, table, texts};
 use super::{colliding, cramped};

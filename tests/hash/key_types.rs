@@ -8,7 +8,8 @@ use tilewise::arrow_array::{
     ArrayRef, DictionaryArray, FixedSizeBinaryArray, Int8Array, ListArray, NullArray,
 };
 use tilewise::arrow_schema::{DataType, TimeUnit};
-use tilewise::{GroupBy, Join, JoinKind};
+use tilewise::hash::JoinKind;
+use tilewise::{GroupBy, Join};
 
 use super::frames::{cut, floats, ints, lines, table, texts};
 use crate::harness::{Setup, assert_says, tests};

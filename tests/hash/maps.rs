@@ -6,7 +6,9 @@ use std::hash::Hash;
 
 use proptest::collection::vec;
 use proptest::prelude::*;
-use tilewise::{Combine, Device, DeviceArray, Element, HashMap, HashSet, Number};
+use tilewise::device::{DeviceArray, Element};
+use tilewise::hash::{Combine, Number};
+use tilewise::{Device, HashMap, HashSet};
 
 use super::{colliding, cramped, sharded, sorted};
 use crate::harness::{Setup, assert_says, check, tests};
@@ -174,7 +176,7 @@ fn combining_works_under_a_budget(setup: Setup) {
 }
 
 fn futures_can_be_sent(setup: Setup) {
-    use tilewise::arrays::{self, Mean};
+    use tilewise::hash::arrays::{self, Mean};
     let table = super::frames::table([("k", super::frames::ints(&[Some(1), Some(1)]))]);
     let job = async move {
         let device = setup.device();

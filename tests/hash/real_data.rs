@@ -10,7 +10,8 @@ use tilewise::arrow_array::RecordBatch;
 use tilewise::arrow_array::cast::AsArray;
 use tilewise::arrow_array::types::Float64Type;
 use tilewise::arrow_schema::DataType;
-use tilewise::{Aggregate, Device, GroupBy, Join, JoinKind, TableFile};
+use tilewise::hash::JoinKind;
+use tilewise::{Aggregate, Device, GroupBy, Join, TableFile};
 
 use crate::harness::{Setup, Suite};
 

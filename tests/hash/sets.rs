@@ -2,7 +2,9 @@
 
 use std::fmt::Debug;
 
-use tilewise::{Device, DeviceArray, Element, Error, HashSet, TableOptions};
+use tilewise::device::{DeviceArray, Element};
+use tilewise::hash::TableOptions;
+use tilewise::{Device, Error, HashSet};
 
 use super::{colliding, cramped, sorted};
 use crate::harness::{Setup, assert_says, tests};
@@ -96,7 +98,7 @@ fn a_set_grows_from_nothing(setup: Setup) {
 }
 
 fn a_full_set_refuses_more_and_still_answers(setup: Setup) {
-    let options = TableOptions::new().capacity(300).load_factor(0.9).fixed();
+    let options = TableOptions::new().capacity(300).load_factor(0.9).fixed(true);
     let mut set = HashSet::with_options(setup.device(), options).unwrap();
     let keys: Vec<u32> = (0..20_000).collect();
     set.insert(&keys[..300]).unwrap();
@@ -128,7 +130,8 @@ fn endless_churn_does_not_fill_a_set(setup: Setup) {
     // The second table takes over half of the budget, so it cannot be rebuilt beside itself.
     for (device, capacity, rounds) in [(setup.device(), 500, 40), (&cramped(setup), 12_000, 6)] {
         let mut set =
-            HashSet::with_options(device, TableOptions::new().capacity(capacity).fixed()).unwrap();
+            HashSet::with_options(device, TableOptions::new().capacity(capacity).fixed(true))
+                .unwrap();
         let (half, keys) = (capacity / 2, |round: u64| {
             Vec::from_iter(round * capacity / 2..(round + 1) * capacity / 2)
         });
@@ -172,7 +175,7 @@ fn device_arrays_go_in_and_come_out(setup: Setup) {
 fn patterned_keys_fill_a_set_to_its_highest_load(setup: Setup) {
     let len = if setup == Setup::Tiny { 10_000 } else { 400_000 };
     for shift in [0, 32, 44] {
-        let options = TableOptions::new().capacity(len).load_factor(0.9).fixed();
+        let options = TableOptions::new().capacity(len).load_factor(0.9).fixed(true);
         let mut set = HashSet::with_options(setup.device(), options).unwrap();
         assert_eq!(set.insert(&Vec::from_iter((0..len).map(|key| key << shift))).unwrap(), len);
     }

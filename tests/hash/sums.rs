@@ -4,8 +4,10 @@ use num_bigint::BigInt;
 use num_traits::Float;
 use rand::Rng;
 use rand::seq::SliceRandom;
-use tilewise::arrays::{GroupBy, Max, Mean, Min, Sum, Variance};
-use tilewise::{Device, DeviceArray, Number};
+use tilewise::Device;
+use tilewise::device::DeviceArray;
+use tilewise::hash::Number;
+use tilewise::hash::arrays::{GroupBy, Max, Mean, Min, Sum, Variance};
 
 use crate::harness::{Setup, assert_says, tests};
 use crate::tables::random;

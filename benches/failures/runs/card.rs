@@ -7,7 +7,8 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use tilewise::{Device, DeviceArray};
+use tilewise::Device;
+use tilewise::device::DeviceArray;
 
 /// Of the first card, if there is `nvidia-smi`.
 fn ask(field: &str) -> Option<u64> {

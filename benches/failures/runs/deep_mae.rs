@@ -13,9 +13,9 @@ use tilewise::arrow_array::{
     ArrayRef, DictionaryArray, Float32Array, RecordBatch, StringArray, UInt32Array,
 };
 use tilewise::arrow_schema::SchemaRef;
-use tilewise::{
-    BatchSource, Batches, Booster, ColumnKind, Dataset, Device, Importance, Model, Objective,
-};
+use tilewise::boost::Importance;
+use tilewise::data::{BatchSource, Batches, ColumnKind};
+use tilewise::{Booster, Dataset, Device, Model, Objective};
 
 use super::{Bench, bits, number, score};
 

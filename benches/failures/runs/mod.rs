@@ -11,8 +11,9 @@ use std::time::Instant;
 
 use anyhow::ensure;
 use bytesize::ByteSize;
+use tilewise::Device;
+use tilewise::device::DeviceBuilder;
 use tilewise::internals::Limits;
-use tilewise::{Device, DeviceBuilder};
 
 type Run = fn(&Bench) -> anyhow::Result<()>;
 

@@ -7,8 +7,9 @@ use anyhow::bail;
 use clap::{Args, ValueEnum};
 use indicatif::HumanCount;
 use serde_json::json;
+use tilewise::Hdbscan;
 use tilewise::arrow_array::{ArrayRef, Float64Array, UInt64Array};
-use tilewise::{Clustering, Hdbscan, Selection};
+use tilewise::cluster::{Clustering, Selection};
 
 use crate::console::Console;
 use crate::output::Output;
@@ -131,7 +132,9 @@ impl Cluster {
         }
         if let Some(path) = &self.plot {
             let _writing = crate::interrupt::defer();
-            tilewise::write_atomically(path, |out| plot::write(&input.points, &clustering, out))?;
+            tilewise::data::write_atomically(path, |out| {
+                plot::write(&input.points, &clustering, out)
+            })?;
         }
         if let Some(path) = &self.save {
             let _writing = crate::interrupt::defer();

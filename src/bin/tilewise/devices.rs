@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use serde_json::json;
-use tilewise::{AdapterKind, Inventory};
+use tilewise::device::{AdapterKind, Inventory};
 
 use crate::Common;
 use crate::console::Console;

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use clap::Args;
 use indicatif::HumanCount;
 use serde_json::json;
-use tilewise::{BatchSource, GroupBy};
+use tilewise::GroupBy;
+use tilewise::data::BatchSource;
 
 use crate::Common;
 use crate::console::Console;

@@ -34,7 +34,7 @@ impl Export {
             Format::Xgboost => model.to_xgboost_json()?,
         };
         let _writing = interrupt::defer();
-        tilewise::write_atomically(&self.output, |out| out.write_all(json.as_bytes()))?;
+        tilewise::data::write_atomically(&self.output, |out| out.write_all(json.as_bytes()))?;
         if !model.base_margin_columns().is_empty() {
             let columns = model.base_margin_columns().join(", ");
             console.note(format_args!("note: give XGBoost {columns} as its base_margin"));

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use clap::Args;
 use indicatif::HumanCount;
 use serde_json::json;
-use tilewise::{Aggregate, BatchSource, GroupBy};
+use tilewise::data::BatchSource;
+use tilewise::{Aggregate, GroupBy};
 
 use crate::Common;
 use crate::console::Console;
@@ -37,12 +38,9 @@ impl Group {
         self.output.check(common, &[&self.data])?;
         let device = common.open_device()?;
         let file: &dyn BatchSource = &**self.reading.open(&self.data, console)?;
-        let mut group_by = GroupBy::new(column_names(&self.by, file));
+        let mut group_by = GroupBy::new(column_names(&self.by, file)).unordered(self.unordered);
         for aggregate in self.agg.iter().flat_map(|argument| split(argument, file)) {
             group_by = group_by.aggregate(aggregate.parse::<Aggregate>()?);
-        }
-        if self.unordered {
-            group_by = group_by.unordered();
         }
         console.announce(&device);
         let batches = group_by.run(&device.with_progress(console.watcher("")), file)?;

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use clap::Args;
 use serde_json::json;
+use tilewise::Model;
 use tilewise::arrow_array::{ArrayRef, Float64Array, StringArray};
-use tilewise::{Importance, Model};
+use tilewise::boost::Importance;
 
 use crate::Common;
 use crate::console::Console;

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 use indicatif::HumanCount;
 use serde_json::json;
-use tilewise::{BatchSource, JoinKind};
+use tilewise::data::BatchSource;
+use tilewise::hash::JoinKind;
 
 use crate::Common;
 use crate::console::Console;

@@ -27,7 +27,8 @@ use std::sync::Mutex;
 
 use anyhow::bail;
 use clap::{Args, CommandFactory, Parser, Subcommand};
-use tilewise::{Device, DeviceChoice, Error, TableFile};
+use tilewise::device::DeviceChoice;
+use tilewise::{Device, Error, TableFile};
 
 use console::Console;
 

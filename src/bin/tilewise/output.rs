@@ -10,9 +10,9 @@ use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
 use parquet::errors::ParquetError;
 use parquet::file::properties::WriterProperties;
-use tilewise::CsvWriter;
 use tilewise::arrow_array::{ArrayRef, RecordBatch};
 use tilewise::arrow_schema::SchemaRef;
+use tilewise::data::CsvWriter;
 
 use crate::console::Console;
 use crate::meter::Step;
@@ -102,7 +102,7 @@ impl Output {
         let (csv, mut formulas) = (CsvWriter::new().guard_formulas(self.guard_formulas), 0);
         if let Some(path) = &self.output {
             let _writing = interrupt::defer();
-            tilewise::write_atomically(path, |out| match has_extension(path, "parquet") {
+            tilewise::data::write_atomically(path, |out| match has_extension(path, "parquet") {
                 true => write_parquet(schema, batches, out),
                 false => csv.write(out, &schema, batches).map(|count| formulas = count),
             })?;

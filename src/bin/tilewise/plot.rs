@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use num_traits::AsPrimitive;
-use tilewise::{Clustering, Points};
+use tilewise::cluster::{Clustering, Points};
 
 const SIDE: u32 = 1200;
 const MARGIN: f64 = 30.0;

@@ -2,7 +2,9 @@
 
 use anyhow::bail;
 use clap::Args;
-use tilewise::{Device, FileFormat, Metric, Points, TableFile};
+use tilewise::cluster::{Metric, Points};
+use tilewise::data::FileFormat;
+use tilewise::{Device, TableFile};
 
 use crate::tables::{column_name, column_names};
 

@@ -7,7 +7,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::bail;
 use clap::{Args, ValueEnum};
-use tilewise::{BatchSource, Csr, DateOrder, DecimalMark, Feature, Model, ReadOptions, TableFile};
+use tilewise::boost::Feature;
+use tilewise::data::{BatchSource, Csr, DateOrder, DecimalMark, ReadOptions};
+use tilewise::{Model, TableFile};
 
 use crate::console::Console;
 use crate::{WrongCall, given};

@@ -5,9 +5,10 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use rayon::prelude::*;
 
 use super::encoder::{BLOCK_ROWS, Encoder, MISSING_CODE};
+use super::findings::SurveyedFeature;
 use super::nominal::Nominal;
 use super::plane_search::{PlaneBlock, PlaneSearch};
-use super::survey::{Survey, SurveyedFeature};
+use super::survey::Survey;
 use super::{BINS, BinMatrix, ByteColumn, Dataset, PLANE_COLUMNS, weight_of};
 use crate::boost::model::Coding;
 use crate::data::Columns;
@@ -31,14 +32,15 @@ pub(super) fn bin(
     loop {
         let columns = byte_columns(&survey.features);
         let mut bins = BinMatrix::zeroed(host_index(rows.len()), columns.len(), &room)?;
-        let (nominals, met_missing) =
+        let (nominals, mut met_missing) =
             fill(&mut bins, rows, table, &survey, &columns, &mut monitor()?)?;
-        if !met_missing.contains(&true) {
-            let features = survey.features.into_iter().map(|it| it.feature).collect();
-            let (rows, sides) = (host_index(rows.len()), survey.sides);
-            return Ok(Dataset { rows, features, columns, bins, nominals, sides, room });
+        survey.share.team.sum(&mut met_missing)?;
+        if met_missing.iter().all(|&met| met == 0) {
+            let (rows, Survey { features, sides, share }) = (host_index(rows.len()), survey);
+            let features = features.into_iter().map(|it| it.feature).collect();
+            return Ok(Dataset { rows, features, columns, bins, nominals, sides, room, share });
         }
-        for (surveyed, _) in survey.features.iter_mut().zip(met_missing).filter(|it| it.1) {
+        for (surveyed, _) in survey.features.iter_mut().zip(met_missing).filter(|it| it.1 > 0) {
             let cuts = surveyed.fallback_cuts.take().unwrap_or_default();
             surveyed.feature = surveyed.feature.with_cuts(cuts);
         }
@@ -60,7 +62,7 @@ fn byte_columns(features: &[SurveyedFeature]) -> Vec<ByteColumn> {
     columns
 }
 
-/// Returns, for each feature, its nominal form, and whether it needs its fallback cuts.
+/// Returns, for each feature, its nominal form, and 1 if it needs its fallback cuts.
 fn fill(
     bins: &mut BinMatrix,
     rows: &Rows<'_>,
@@ -68,7 +70,7 @@ fn fill(
     survey: &Survey,
     columns: &[ByteColumn],
     monitor: &mut Monitor,
-) -> Result<(Vec<Nominal>, Vec<bool>)> {
+) -> Result<(Vec<Nominal>, Vec<u64>)> {
     let (features, weights) = (&survey.features, survey.sides.weights.as_deref());
     let encoders: Vec<_> = features.iter().map(|it| Encoder::new(&it.feature, it.column)).collect();
     let lane = |column: &ByteColumn| {
@@ -140,5 +142,5 @@ fn fill(
         words => words.unwrap_or_default(),
     };
     let nominals = texts.into_iter().zip(categories).map(nominal).collect();
-    Ok((nominals, met_missing.into_iter().map(AtomicBool::into_inner).collect()))
+    Ok((nominals, met_missing.into_iter().map(|met| met.into_inner().into()).collect()))
 }

@@ -1,6 +1,6 @@
 //! The settings of a [`Dataset`].
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
 use ndarray::{ArrayView1, ArrayView2};
@@ -10,7 +10,9 @@ use super::roles::{Known, Request};
 use super::survey::Survey;
 use super::targets::Origin;
 use super::{BINS, Dataset, binning};
+use crate::boost::workers::{Share, Workers};
 use crate::device::threads::Threads;
+use crate::device::tiles::host_index;
 use crate::host_memory::{self, Room};
 use crate::progress::{Callback, Monitor};
 use crate::{Error, Model, Progress, Result, Rows, Stage};
@@ -25,10 +27,15 @@ const MAX_BINS: usize = 1 << 14;
 pub struct DatasetBuilder<'a> {
     rows: Rows<'a>,
     request: Request,
+    classes: Option<Vec<String>>,
     host_memory: Option<u64>,
     threads: Option<usize>,
     progress: Option<Callback>,
+    across: Option<Across>,
 }
+
+/// The workers, and the numbers of this one's rows.
+type Across = (Arc<dyn Workers>, Vec<Range<u64>>);
 
 fn widened<T: AsPrimitive<f64>>(values: ArrayView1<'_, T>) -> Origin<String> {
     let mut wide = host_memory::room_for(values.len());
@@ -39,7 +46,8 @@ fn widened<T: AsPrimitive<f64>>(values: ArrayView1<'_, T>) -> Origin<String> {
 impl<'a> DatasetBuilder<'a> {
     pub(super) fn new(rows: Rows<'a>) -> Self {
         let request = Request { bins: BINS, subset_categories: 64, ..Request::default() };
-        Self { rows, request, host_memory: None, threads: None, progress: None }
+        let (classes, across) = (None, None);
+        Self { rows, request, classes, host_memory: None, threads: None, progress: None, across }
     }
 
     /// The column to predict. Name it as categorical too, to keep the spelling of numeric classes.
@@ -51,6 +59,13 @@ impl<'a> DatasetBuilder<'a> {
     /// The values to predict, one for each row, in place of a target column.
     pub fn labels<T: AsPrimitive<f64>>(mut self, labels: ArrayView1<'_, T>) -> Self {
         self.request.target = Some(widened(labels));
+        self
+    }
+
+    /// Names the classes, in the order that a model is to have them. The labels are then their
+    /// places, counted from 0, and a class need not occur.
+    pub fn classes(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.classes = Some(names.into_iter().map(Into::into).collect());
         self
     }
 
@@ -77,7 +92,7 @@ impl<'a> DatasetBuilder<'a> {
         let queries = (0_u64..).zip(sizes);
         let rows = queries.flat_map(|(query, size)| std::iter::repeat_n(query as f64, size));
         // One more than there can be is enough for the error.
-        let most = crate::device::tiles::host_index(self.rows.len()).saturating_add(1);
+        let most = host_index(self.rows.len()).saturating_add(1);
         self.request.queries = Some(Origin::Given(rows.take(most).collect()));
         self
     }
@@ -153,6 +168,20 @@ impl<'a> DatasetBuilder<'a> {
         self
     }
 
+    /// Makes the rows one worker's part of a larger table. `numbers` are those that they have in
+    /// the whole table, in ascending ranges; between them the workers must have each row once.
+    /// A worker may have none, and then gives an empty table with the same columns.
+    ///
+    /// Errors count rows from this worker's first.
+    pub fn across(
+        mut self,
+        workers: Arc<dyn Workers>,
+        numbers: impl IntoIterator<Item = Range<u64>>,
+    ) -> Self {
+        self.across = Some((workers, numbers.into_iter().collect()));
+        self
+    }
+
     /// The bytes of bins to keep in host memory. Past them, bins go to a file in the system's
     /// temporary folder, which has no name and so is gone however the program ends.
     pub fn host_memory(mut self, bytes: u64) -> Self {
@@ -184,12 +213,29 @@ impl<'a> DatasetBuilder<'a> {
         Error::require((2..=MAX_BINS).contains(&bins), "bins", expected, bins)?;
         Error::require(subset < BINS, "the categories for subsets", "at most 255", subset)?;
         let columns = rows.columns();
-        let roles = request.resolve(&rows, &columns)?;
+        let share = match self.across {
+            Some((workers, numbers)) => Share::new(workers, &numbers, rows.len())?,
+            None => Share::whole(host_index(rows.len())),
+        };
+        let roles = request.resolve(&rows, &columns, share.all_rows)?;
+        roles.check_against(&share.team, &rows, &columns)?;
+        // A worker that waits for others must not hold a thread that they may need.
+        let own_threads = share.team.is_spread().then(rayon::current_num_threads);
         let monitor = |stage| Monitor::start(progress.as_ref(), stage, rows.len());
-        Threads::new(self.threads)?.run(|| {
-            let survey = Survey::take(&rows, &columns, roles, &mut monitor(Stage::Surveying)?)?;
+        Threads::new(self.threads.or(own_threads))?.run(|| {
+            let surveying = &mut monitor(Stage::Surveying)?;
+            let survey = Survey::take(&rows, &columns, roles, share, surveying)?;
             let room = Room::new(self.host_memory);
-            binning::bin(&rows, &columns, survey, room, || monitor(Stage::Binning))
+            let mut data = binning::bin(&rows, &columns, survey, room, || monitor(Stage::Binning))?;
+            data.team().agree("the types of their columns", &data.features)?;
+            if let Some(classes) = self.classes {
+                data.team().agree("their classes", &classes)?;
+                data.sides.target = data.sides.target.named(&rows, classes)?;
+            }
+            if data.share.is_empty() {
+                data.pad()?;
+            }
+            Ok(data)
         })
     }
 }

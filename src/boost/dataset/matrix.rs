@@ -1,6 +1,7 @@
 //! How bins lie in memory. The host and the device share the layout; see `shaders/boost/bins.wgsl`.
 
 use std::ops::Range;
+use std::sync::{Arc, Weak};
 
 use rayon::prelude::*;
 
@@ -103,12 +104,14 @@ pub(crate) struct BinMatrix {
     planes: usize,
     /// Slab after slab.
     bins: Store<Plane>,
+    identity: Arc<()>,
 }
 
 impl BinMatrix {
     pub fn zeroed(rows: usize, columns: usize, room: &Room) -> Result<Self> {
         let planes = columns.div_ceil(PLANE_COLUMNS);
-        Ok(Self { rows, planes, bins: room.zeroed("bins", rows.saturating_mul(planes))? })
+        let bins = room.zeroed("bins", rows.saturating_mul(planes))?;
+        Ok(Self { rows, planes, bins, identity: Arc::default() })
     }
 
     pub fn view(&self) -> Bins<'_> {
@@ -170,6 +173,11 @@ pub(crate) struct Bins<'a> {
 }
 
 impl<'a> Bins<'a> {
+    /// Stands for these bins while they exist. A tail is made for one head.
+    pub fn identity(self) -> Weak<()> {
+        Arc::downgrade(&self.tail.identity)
+    }
+
     pub fn planes(self) -> usize {
         self.head_slabs * SLAB_PLANES + self.tail.planes
     }

@@ -5,6 +5,7 @@ mod builder;
 pub(crate) mod cut_search;
 pub(crate) mod cuts;
 pub(crate) mod encoder;
+mod findings;
 mod matrix;
 pub(crate) mod nominal;
 pub(crate) mod plane_search;
@@ -24,9 +25,11 @@ pub use builder::DatasetBuilder;
 pub(crate) use matrix::{
     BINS, BinMatrix, Bins, ByteColumn, PLANE_COLUMNS, Plane, SLAB_COLUMNS, SLAB_PLANES,
 };
-pub(crate) use survey::sample_rows;
 
 use super::Feature;
+use super::model::Coding;
+use super::words::Tokenizer;
+use super::workers::{Share, Team};
 use crate::device::tiles::host_index;
 use crate::host_memory::Room;
 use crate::{Error, Result, Rows};
@@ -62,6 +65,7 @@ pub struct Dataset {
     pub(crate) nominals: Vec<Nominal>,
     pub(crate) sides: Sides,
     pub(crate) room: Room,
+    pub(crate) share: Share,
 }
 
 /// What a data set has for each row beside its features.
@@ -80,7 +84,12 @@ pub(crate) struct Sides {
 /// The labels as they were given. What stands in rows of weight 0 is arbitrary.
 pub(crate) enum Target {
     Numbers(Vec<f64>),
-    Texts { codes: Vec<u32>, texts: Vec<String> },
+    Texts {
+        codes: Vec<u32>,
+        texts: Vec<String>,
+        /// Whether the caller has listed them in the order of the classes.
+        is_ordered: bool,
+    },
 }
 
 impl Dataset {
@@ -97,9 +106,9 @@ impl Dataset {
         DatasetBuilder::new(rows.into())
     }
 
-    /// The number of rows.
+    /// The number of rows. Of a table that is spread over workers, those that this one has.
     pub fn rows(&self) -> u64 {
-        self.rows as u64
+        if self.share.is_empty() { 0 } else { self.rows as u64 }
     }
 
     /// The features, in the table's order.
@@ -115,6 +124,7 @@ impl Dataset {
     /// A copy of the given rows, in that order, with the same features. It can validate a model of
     /// the other rows. Rows of one query stay one query while they are neighbours.
     pub fn select(&self, rows: &[u64]) -> Result<Self> {
+        self.team().refuse("a selection of rows")?;
         if let Some(row) = rows.iter().find(|&&row| row >= self.rows()) {
             return Err(Error::Data(format!("there is no row {row} among {}", self.rows)));
         }
@@ -130,7 +140,31 @@ impl Dataset {
             nominals: self.nominals.iter().map(|nominal| nominal.select(&rows)).collect(),
             sides: self.sides.select(&rows),
             room: self.room.clone(),
+            share: Share::whole(rows.len()),
         })
+    }
+
+    /// Gives a data set of no rows one of weight 0.
+    fn pad(&mut self) -> Result<()> {
+        (self.rows, self.bins) = (1, BinMatrix::zeroed(1, self.columns.len(), &self.room)?);
+        for (nominal, feature) in self.nominals.iter_mut().zip(&*self.features) {
+            if matches!(feature.coding(), Coding::ManyCategories(_) | Coding::Words(_)) {
+                *nominal = Nominal::empty(feature);
+                nominal.push(feature, None, &mut Tokenizer::default());
+            }
+        }
+        let Sides { target, weights, base_margins, .. } = &mut self.sides;
+        match target {
+            Target::Numbers(numbers) => numbers.push(0.0),
+            Target::Texts { codes, .. } => codes.push(0),
+        }
+        *weights = Some(vec![0.0]);
+        *base_margins = base_margins.as_ref().map(|it| Array2::zeros((1, it.ncols())));
+        Ok(())
+    }
+
+    pub(crate) fn team(&self) -> &Team {
+        &self.share.team
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -171,8 +205,8 @@ impl Sides {
         Self {
             target: match &self.target {
                 Target::Numbers(numbers) => Target::Numbers(pick(numbers, rows)),
-                Target::Texts { codes, texts } => {
-                    Target::Texts { codes: pick(codes, rows), texts: texts.clone() }
+                &Target::Texts { ref codes, ref texts, is_ordered } => {
+                    Target::Texts { codes: pick(codes, rows), texts: texts.clone(), is_ordered }
                 }
             },
             target_name: self.target_name.clone(),

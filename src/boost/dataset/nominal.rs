@@ -74,15 +74,4 @@ impl Nominal {
         let Self::Words { ends, words } = self else { return &[] };
         &words[row.checked_sub(1).map_or(0, |before| ends[before])..ends[row]]
     }
-
-    /// All that it holds.
-    #[cfg(not(target_arch = "wasm32"))]
-    pub fn as_bytes(&self) -> [&[u8]; 2] {
-        match self {
-            Self::Words { ends, words } => {
-                [bytemuck::cast_slice(ends), bytemuck::cast_slice(words)]
-            }
-            _ => [bytemuck::cast_slice(self.categories()), &[]],
-        }
-    }
 }

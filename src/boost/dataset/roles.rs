@@ -6,6 +6,7 @@ use super::BINS;
 use super::targets::Origin;
 use crate::boost::Feature;
 use crate::boost::model::{Coding, find_features};
+use crate::boost::workers::Team;
 use crate::data::{ColumnKind, Columns};
 use crate::{Error, Result, Rows, text};
 
@@ -57,7 +58,7 @@ pub(super) struct Roles {
 }
 
 impl Request {
-    pub fn resolve(mut self, rows: &Rows<'_>, columns: &Columns) -> Result<Roles> {
+    pub fn resolve(mut self, rows: &Rows<'_>, columns: &Columns, all_rows: u64) -> Result<Roles> {
         if let (Some(known), []) = (&self.known, &self.base_margins[..]) {
             self.base_margins =
                 known.base_margin_names.iter().cloned().map(Origin::Column).collect();
@@ -107,7 +108,7 @@ impl Request {
         let margins = self.base_margins.into_iter();
         let base_margins = margins.map(|it| resolve(it, ["a base margin", "base margins"], number));
         let base_margins = base_margins.collect::<Result<_>>()?;
-        if rows.len() == 0 {
+        if all_rows == 0 {
             return Err(Error::Data(format!("{} has no rows", rows.name())));
         }
 
@@ -153,6 +154,24 @@ impl Request {
             bins,
             subset_categories,
         })
+    }
+}
+
+impl Roles {
+    /// Makes sure that all workers are about to ask the same of their rows.
+    pub fn check_against(&self, team: &Team, rows: &Rows<'_>, columns: &Columns) -> Result<()> {
+        if !team.is_spread() {
+            return Ok(());
+        }
+        self.queries.as_ref().map_or(Ok(()), |_| team.refuse("ranking"))?;
+        let column = |(place, kind)| format!("{} {kind:?}", columns.name(place));
+        let kinds: Vec<_> = self.kinds.iter().enumerate().map(column).collect();
+        team.agree("the names or types of their columns", &kinds)?;
+        let feature = |it: &(usize, Question)| (it.0, matches!(it.1, Question::Words));
+        let features: Vec<_> = self.features.iter().map(feature).collect();
+        let counts = [self.bins, self.subset_categories, self.base_margins.len()];
+        let missing = (rows.absent_is_missing(), rows.missing_cells());
+        team.agree("the settings of their data sets", &(features, counts, missing))
     }
 }
 

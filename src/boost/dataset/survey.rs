@@ -6,19 +6,20 @@ use foldhash::HashMap;
 use ndarray::Array2;
 use rayon::prelude::*;
 
-use super::cuts::{add_outer_cuts, quantile_cuts, sorted};
+use super::cuts::sorted;
 use super::encoder::BLOCK_ROWS;
+use super::findings::{Findings, SurveyedFeature};
 use super::roles::{Question, Roles};
 use super::targets::{LabelReader, Origin, QueryReader, Side, read_weights};
-use super::{BINS, Sides, weight_of};
-use crate::boost::model::{Coding, Dictionary, Holds, MAX_CODES};
+use super::{Sides, weight_of};
+use crate::boost::single;
 use crate::boost::words::Tokenizer;
-use crate::boost::{Feature, single};
+use crate::boost::workers::{Sample, Share};
 use crate::data::{Chunk, Columns};
-use crate::device::tiles::{host_index, narrow, saturate};
+use crate::device::tiles::host_index;
 use crate::primitives::host;
 use crate::progress::Monitor;
-use crate::{Result, Rows, host_memory, random};
+use crate::{Error, Result, Rows, host_memory};
 
 /// The sample has about this many values, within the bounds on its rows.
 const SAMPLE_VALUES: u64 = 1 << 25;
@@ -32,13 +33,7 @@ const MIN_SHARE_ROWS: usize = 4096;
 pub(super) struct Survey {
     pub features: Vec<SurveyedFeature>,
     pub sides: Sides,
-}
-
-pub(super) struct SurveyedFeature {
-    pub column: usize,
-    pub feature: Feature,
-    /// If the cuts leave no bin for missing values: those to use when one turns up after all.
-    pub fallback_cuts: Option<Vec<f64>>,
+    pub share: Share,
 }
 
 /// What has been seen of one feature.
@@ -47,12 +42,12 @@ struct Seen<'a> {
     question: Question,
     /// For numbers, a place for each sampled row.
     sample: &'a mut [f64],
-    /// For categories and words, one for each thread that shares the counting.
-    shares: Vec<Share>,
+    /// For categories and words, one for each thread that counts.
+    counters: Vec<Counter>,
 }
 
 #[derive(Clone, Default)]
-struct Share {
+struct Counter {
     counts: Counts,
     /// The rows with each small number that was not spelled.
     by_number: Vec<u64>,
@@ -66,6 +61,7 @@ impl Survey {
         rows: &Rows<'_>,
         columns: &Columns,
         roles: Roles,
+        share: Share,
         monitor: &mut Monitor,
     ) -> Result<Self> {
         let Roles { kinds, features, bins, subset_categories, .. } = roles;
@@ -84,20 +80,24 @@ impl Survey {
 
         let len = host_index(rows.len());
         let size = (SAMPLE_VALUES / features.len() as u64).clamp(SAMPLE_ROWS[0], SAMPLE_ROWS[1]);
-        let (sample, is_complete) = sample_rows(len, weights.as_deref(), size);
+        let Sample { rows: sample, len: all_sampled, is_complete, .. } =
+            share.sample(weights.as_deref(), size)?;
+        if all_sampled == 0 {
+            return Err(Error::Data(format!("every row of {} has weight 0", rows.name())));
+        }
         let numeric = features.iter().filter(|it| matches!(it.1, Question::Cuts(_))).count();
         let named = features.iter().filter(|it| matches!(it.1, Question::Categories)).count();
         let mut values = host_memory::zeroed("sampled values", sample.len() * numeric)?;
-        let mut samples = values.chunks_mut(sample.len());
+        let mut samples = values.chunks_mut(sample.len().max(1));
         let start = |(column, question)| {
             let sample = if let Question::Cuts(_) = question { samples.next() } else { None };
-            let shares = match question {
+            let counters = match question {
                 Question::Categories => rayon::current_num_threads().div_ceil(named),
                 Question::Words => 1,
                 _ => 0,
             };
-            let shares = vec![Share::default(); shares];
-            Seen { column, question, sample: sample.unwrap_or_default(), shares }
+            let counters = vec![Counter::default(); counters];
+            Seen { column, question, sample: sample.unwrap_or_default(), counters }
         };
         let mut seen: Vec<_> = features.into_iter().map(start).collect();
 
@@ -121,17 +121,22 @@ impl Survey {
                     }
                 }
             });
-            let named = seen.par_iter_mut().filter(|it| !it.shares.is_empty());
+            let named = seen.par_iter_mut().filter(|it| !it.counters.is_empty());
             named.for_each(|seen| seen.count(&chunk, &sampled, weights));
             monitor.advance(range.len() as u64, None)?;
         }
 
-        let conclude =
-            |seen: Seen<'_>| seen.conclude(columns, [bins, subset_categories], is_complete);
+        let mut findings: Vec<_> = seen.into_par_iter().map(Seen::findings).collect();
+        if share.team.is_spread() {
+            findings.iter_mut().try_for_each(|it| it.pool(&share.team))?;
+        }
+        let conclude = |findings: Findings| {
+            findings.conclude(columns, [bins, subset_categories], all_sampled, is_complete)
+        };
         let base_margin = |(row, output): (usize, usize)| single(margins[output].numbers[row]);
         let sides = Sides {
             target_name: labels.column().map(|column| columns.name(column).into()),
-            target: labels.finish(rows)?,
+            target: labels.finish(rows, &share)?,
             weights,
             base_margins: (!margins.is_empty())
                 .then(|| Array2::from_shape_fn((len, margins.len()), base_margin)),
@@ -140,7 +145,8 @@ impl Survey {
             missing_cells: rows.missing_cells(),
             queries: queries.map(|queries| queries.finish(len)),
         };
-        Ok(Self { features: seen.into_par_iter().map(conclude).collect::<Result<_>>()?, sides })
+        let features = findings.into_par_iter().map(conclude).collect::<Result<_>>()?;
+        Ok(Self { features, sides, share })
     }
 }
 
@@ -156,15 +162,15 @@ impl Seen<'_> {
             let (mut tokenizer, mut scratch) = (Tokenizer::default(), String::new());
             for &row in sampled {
                 let text = chunk.text(column, row, &mut scratch).unwrap_or_default();
-                let counts = &mut self.shares[0].counts;
+                let counts = &mut self.counters[0].counts;
                 tokenizer.for_each_word(text, |word| count(counts, word, range.start + row));
             }
             return;
         }
-        let share = range.len().div_ceil(self.shares.len()).max(MIN_SHARE_ROWS);
-        let shares = self.shares.par_iter_mut().zip(host::ranges(range.len(), share));
+        let share = range.len().div_ceil(self.counters.len()).max(MIN_SHARE_ROWS);
+        let counters = self.counters.par_iter_mut().zip(host::ranges(range.len(), share));
         let is_weighted = |row: usize| weight_of(weights, range.start + row) > 0.0;
-        shares.for_each(|(Share { counts, by_number }, rows)| {
+        counters.for_each(|(Counter { counts, by_number }, rows)| {
             let mut numbers = [0; BLOCK_ROWS];
             for start in rows.clone().step_by(BLOCK_ROWS) {
                 let rows = start..rows.end.min(start + BLOCK_ROWS);
@@ -185,81 +191,23 @@ impl Seen<'_> {
         });
     }
 
-    fn conclude(
-        self,
-        columns: &Columns,
-        [bins, subset_categories]: [usize; 2],
-        is_complete: bool,
-    ) -> Result<SurveyedFeature> {
-        let name = columns.name(self.column);
-        let spelled = |Share { mut counts, by_number }| {
+    fn findings(self) -> Findings {
+        let spelled = |Counter { mut counts, by_number }| {
             for (number, rows) in by_number.into_iter().enumerate().filter(|it| it.1 > 0) {
                 counts.entry(number.to_string()).or_default().0 += rows;
             }
             counts
         };
-        let merged = self.shares.into_par_iter().map(spelled).reduce_with(|mut all, more| {
+        let merged = self.counters.into_par_iter().map(spelled).reduce_with(|mut all, more| {
             more.into_iter().for_each(|(text, it)| all.entry(text).or_default().0 += it.0);
             all
         });
-        let mut counts: Vec<_> = merged.into_iter().flatten().map(|it| (it.0, it.1.0)).collect();
-        counts.par_sort_unstable_by(|a, b| b.1.cmp(&a.1).then(a.0.cmp(&b.0)));
-        narrow("categories", counts.len() + 1)?;
-        let names = |counts: Vec<(String, u64)>| Dictionary::new(counts.into_iter().map(|it| it.0));
-        let mut fallback_cuts = None;
-        let feature = match self.question {
-            Question::Settled(feature) => feature,
-            Question::Cuts(known) => {
-                let values = sorted(self.sample);
-                let has_missing = values.len() < self.sample.len();
-                let mut cuts = quantile_cuts(&values, bins - usize::from(has_missing));
-                if !is_complete && cuts.len() + 4 <= bins {
-                    add_outer_cuts(&mut cuts, &values);
-                }
-                match known {
-                    Some(known) => known.with_more_cuts(&cuts),
-                    None => {
-                        fallback_cuts =
-                            (cuts.len() + 1 == bins).then(|| quantile_cuts(&values, bins - 1));
-                        Feature::new(name, Coding::Cuts(cuts))
-                            .holding(Holds::of(columns.data_type(self.column)))
-                    }
-                }
-            }
-            Question::Categories if counts.len() <= subset_categories => {
-                Feature::new(name, Coding::Categories(names(counts)))
-            }
-            Question::Categories => Feature::new(name, Coding::ManyCategories(names(counts))),
-            Question::Words => {
-                // A word of one row says nothing about another.
-                counts.truncate(counts.partition_point(|it| it.1 > 1).min(MAX_CODES));
-                Feature::new(name, Coding::Words(names(counts)))
-            }
-        };
-        // A bin for missing values would cost such a feature a second byte.
-        let fills_a_byte = feature.cuts().filter(|cuts| cuts.len() + 1 == BINS);
-        let fallback_cuts = fallback_cuts.or_else(|| fills_a_byte.map(Vec::from));
-        Ok(SurveyedFeature { column: self.column, feature, fallback_cuts })
-    }
-}
-
-/// Up to `size` rows whose weight is not 0, ascending: one from each of so many equal ranges,
-/// chosen by a hash. Also whether those are all.
-pub(crate) fn sample_rows(rows: usize, weights: Option<&[f32]>, size: u64) -> (Vec<usize>, bool) {
-    let weighted = || (0..rows).filter(|&row| weight_of(weights, row) > 0.0);
-    let rows = if weights.is_some() { weighted().count() } else { rows } as u64;
-    let size = size.min(rows);
-    let start = |range: u64| range * (rows / size) + range * (rows % size) / size;
-    let pick = |range| {
-        start(range) + u64::from(random::mix(saturate(range))) % (start(range + 1) - start(range))
-    };
-    let mut sample: Vec<_> = (0..size).map(|range| host_index(pick(range))).collect();
-    if weights.is_some() {
-        let (mut weighted, mut next) = (weighted(), 0);
-        for place in &mut sample {
-            let skipped = *place - std::mem::replace(&mut next, *place + 1);
-            *place = weighted.nth(skipped).unwrap_or_default();
+        let counts = merged.into_iter().flatten().map(|it| (it.0, it.1.0)).collect();
+        Findings {
+            column: self.column,
+            question: self.question,
+            values: sorted(self.sample),
+            counts,
         }
     }
-    (sample, size == rows)
 }

@@ -2,10 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
+use num_traits::AsPrimitive;
 use rayon::prelude::*;
 
 use super::{Target, describe, weight_of};
 use crate::boost::single;
+use crate::boost::workers::Share;
 use crate::data::arrow::spell;
 use crate::data::words::is_missing_marker;
 use crate::data::{Chunk, ColumnKind, Columns};
@@ -92,11 +94,7 @@ pub(super) fn read_weights(
     }
     // GPUs take subnormal numbers for zero, so the host does too.
     let flushed = |&weight: &f64| Some(single(weight)).filter(|it| it.is_normal()).unwrap_or(0.0);
-    let weights: Vec<_> = side.numbers.par_iter().map(flushed).collect();
-    if weights.iter().all(|&weight| weight == 0.0) {
-        return Err(Error::Data(format!("every row of {} has weight 0", rows.name())));
-    }
-    Ok(weights)
+    Ok(side.numbers.par_iter().map(flushed).collect())
 }
 
 /// The labels, as far as they have been read.
@@ -145,28 +143,53 @@ impl LabelReader {
         Ok(())
     }
 
-    pub fn finish(self, rows: &Rows<'_>) -> Result<Target> {
+    pub fn finish(mut self, rows: &Rows<'_>, share: &Share) -> Result<Target> {
         if self.text_column.is_none() {
             return Ok(Target::Numbers(self.side.numbers));
         }
-        let mut texts: Vec<_> = self.known.into_iter().collect();
-        texts.sort_by_key(|&(_, first)| first);
+        let own = self.known.iter().map(|(text, &(_, row))| (share.number(row), text.clone()));
+        let mut firsts = share.team.gather_any(Vec::from_iter(own))?.concat();
+        firsts.sort_unstable();
+        let mut seen = HashSet::new();
+        let texts: Vec<_> =
+            firsts.into_iter().map(|it| it.1).filter(|text| seen.insert(text.clone())).collect();
         // Among words, `NA` or `inf` may be a class. Among numbers they are faults, as NaN always is.
-        let numeric =
-            texts.iter().all(|(text, _)| text.parse::<f64>().is_ok() || is_missing_marker(text));
-        for (text, (_, row)) in &texts {
+        let numeric = texts.iter().all(|it| it.parse::<f64>().is_ok() || is_missing_marker(it));
+        // Other workers may have met the texts in another order.
+        let mut new_codes = vec![0; self.known.len().max(1)];
+        for (place, text) in texts.iter().enumerate() {
+            let Some(&(code, row)) = self.known.get(text) else { continue };
+            new_codes[code as usize] = narrow("different labels", place)?;
             let fault = match text.parse::<f64>() {
                 Ok(number) if number.is_nan() => EMPTY,
                 Ok(number) if numeric && number.is_infinite() => INFINITE,
                 Err(_) if numeric => EMPTY,
                 _ => continue,
             };
-            return Err(self.side.fault(rows, *row, fault));
+            return Err(self.side.fault(rows, row, fault));
         }
-        Ok(Target::Texts {
-            codes: self.codes,
-            texts: texts.into_iter().map(|(text, _)| text).collect(),
-        })
+        self.codes.par_iter_mut().for_each(|code| *code = new_codes[*code as usize]);
+        Ok(Target::Texts { codes: self.codes, texts, is_ordered: false })
+    }
+}
+
+impl Target {
+    /// Takes the labels for places among `classes`.
+    pub(super) fn named(&self, rows: &Rows<'_>, classes: Vec<String>) -> Result<Self> {
+        let Self::Numbers(places) = self else {
+            return Err(Error::Data("labels that are places among classes must be numbers".into()));
+        };
+        let mut seen = HashSet::new();
+        if let Some(class) = classes.iter().find(|&class| !seen.insert(class)) {
+            return Err(Error::Data(format!("the class {class:?} is listed twice")));
+        }
+        let is_place = |it: f64| it.fract() == 0.0 && (0.0..classes.len() as f64).contains(&it);
+        if let Some(row) = places.par_iter().position_first(|&place| !is_place(place)) {
+            let (at, label, count) = (rows.locate(row as u64), places[row], classes.len());
+            return Err(Error::Data(format!("{at}: {label} is no place among {count} classes")));
+        }
+        let codes = places.par_iter().map(|place| place.as_()).collect();
+        Ok(Self::Texts { codes, texts: classes, is_ordered: true })
     }
 }
 

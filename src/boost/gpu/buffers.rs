@@ -83,6 +83,14 @@ impl<'a> Buffers<'a> {
             totals: gpu.allocate("list totals", 1).await?,
         })
     }
+
+    /// After a job has ended well, leaves its bins on the device for the next on the same data.
+    pub fn leave_bins(&self, gpu: &Gpu, plan: &Plan) {
+        for (place, rows) in self.tables.iter().enumerate() {
+            let (tiles, resident) = plan.paging(place, Part::Bins);
+            rows.bins.remember(gpu, &tiles[..resident], &rows.table.bins().identity());
+        }
+    }
 }
 
 /// One table. A method that gives a tile's buffer first brings the tile over if it must.
@@ -102,10 +110,11 @@ pub(super) struct Rows<'a> {
 impl<'a> Rows<'a> {
     async fn allocate(gpu: &Gpu, job: &'a Job<'a>, place: usize, plan: &Plan) -> Result<Self> {
         let (table, state) = (&job.tables[place], plan.paging(place, Part::State));
-        let planes = table.bins().planes() as u64;
+        let (planes, identity) = (table.bins().planes() as u64, table.bins().identity());
+        let paging = plan.paging(place, Part::Bins);
         let mut rows = Self {
             table,
-            bins: Pager::of_tiles(gpu, "bins", plan.paging(place, Part::Bins), planes).await?,
+            bins: Pager::recalled(gpu, "bins", paging, planes, &identity).await?,
             labels: Pager::of_tiles(gpu, "labels", state, 1).await?,
             weights: None,
             queries: None,

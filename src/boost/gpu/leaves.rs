@@ -21,6 +21,7 @@ impl GpuBackend<'_> {
     }
 
     pub(super) async fn set_leaf_values(&mut self, monitor: &mut Monitor) -> Result<()> {
+        self.pool_leaf_sums().await?;
         let Self { queue, buffers: b, .. } = self;
         let (work, status) =
             (light_work(self.params.tree_nodes.div_ceil(THREADS)), queue.stream.status());
@@ -32,6 +33,7 @@ impl GpuBackend<'_> {
         }
         for digit_shift in (0..u32::BITS).step_by(self.params.digit_bits as usize).rev() {
             let params = TrainParams { digit_shift, ..self.params };
+            let Self { queue, buffers: b, .. } = self;
             for &tile in &self.plan.tiles[TRAINING] {
                 let (stream, params) = (&mut queue.stream, params.on_tile(tile));
                 let labels = b.tables[TRAINING].labels(stream, tile).await?;
@@ -50,6 +52,8 @@ impl GpuBackend<'_> {
                 queue.run(Step::SelectCount, &params, &buffers, params.row_work()).await?;
                 monitor.heartbeat()?;
             }
+            self.pool_digit_counts(digit_shift).await?;
+            let Self { queue, buffers: b, .. } = self;
             queue
                 .run(
                     Step::SelectDigit,

@@ -46,7 +46,8 @@ impl GpuBackend<'_> {
     }
 
     pub(super) async fn list_rows(&mut self, tile: Tile, pass: Pass) -> Result<()> {
-        let (bins, params) = (self.tree_bins(tile).await?, self.params.in_pass(pass).on_tile(tile));
+        let bins = self.tree_bins(tile).await?;
+        let params = self.params.in_pass(pass).on_tile(self.in_whole_table(tile));
         let Self { queue, buffers: b, .. } = self;
         let access =
             if pass.level > 0 && pass.first_node == 0 { Access::Change } else { Access::Read };
@@ -56,6 +57,10 @@ impl GpuBackend<'_> {
             let buffers = [&*bins, &b.nodes, &b.levels, &row_nodes, &b.counts, &b.totals];
             queue.run(Step::Partition, &params, &buffers, params.row_work()).await?;
         }
+        if tile.index == 0 {
+            self.agree_on_slots(pass).await?;
+        }
+        let Self { queue, buffers: b, .. } = self;
         let status = queue.stream.status();
         let buffers = [&*b.levels, &b.nodes, &b.counts, &b.cursors, &b.totals, &b.items, &status];
         queue.run(Step::WorkList, &params, &buffers, light_work(params.built_nodes())).await?;
@@ -64,7 +69,8 @@ impl GpuBackend<'_> {
     }
 
     pub(super) async fn add_to_histograms(&mut self, tile: Tile, pass: Pass) -> Result<()> {
-        let (bins, params) = (self.tree_bins(tile).await?, self.params.in_pass(pass).on_tile(tile));
+        let bins = self.tree_bins(tile).await?;
+        let params = self.params.in_pass(pass).on_tile(self.in_whole_table(tile));
         let Self { queue, buffers: b, .. } = self;
         let gradients = b.gradients.open(&mut queue.stream, tile, Access::Read).await?;
         let sums =
@@ -116,17 +122,17 @@ impl GpuBackend<'_> {
 
     #[cfg(feature = "internals")]
     pub(super) async fn read_histograms(&mut self) -> Result<Vec<Vec<Vec<[i64; 2]>>>> {
-        const HALF: usize = crate::boost::dataset::BINS * 2 * PLANE_COLUMNS;
+        use super::pooling::{CELL_WORDS, WORDS_PER_BIN};
         let mut slots = vec![Vec::new(); self.plan.schedule.slots as usize];
         for range in self.plan.ranges.tiles() {
             let words = self.queue.stream.fetch(&self.buffers.histograms[range]).await?;
             for (index, plane) in words.chunks(self.params.plane_words as usize).enumerate() {
-                let sum = |at: usize| {
-                    (u64::from(plane[HALF + at]) << 32 | u64::from(plane[at])).cast_signed()
+                let sum = |at: usize, [low, high]: [usize; 2]| {
+                    (u64::from(plane[at + high]) << 32 | u64::from(plane[at + low])).cast_signed()
                 };
                 slots[index / range.len as usize].extend((0..PLANE_COLUMNS).map(|column| {
-                    let bins = (column..HALF).step_by(2 * PLANE_COLUMNS);
-                    bins.map(|at| [sum(at), sum(at + PLANE_COLUMNS)]).collect()
+                    let bins = (column..).step_by(WORDS_PER_BIN).take(crate::boost::dataset::BINS);
+                    bins.map(|at| [sum(at, CELL_WORDS[0]), sum(at, CELL_WORDS[1])]).collect()
                 }));
             }
         }

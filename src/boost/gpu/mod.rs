@@ -8,6 +8,7 @@ mod level;
 mod margins;
 mod params;
 mod plan;
+mod pooling;
 mod root;
 
 use std::sync::Arc;
@@ -43,6 +44,8 @@ pub(crate) struct GpuBackend<'a> {
     /// Those on the device, and the places of the categorical ones.
     columns: Arc<[ColumnShape]>,
     categorical_columns: Vec<u32>,
+    /// Among workers, the slots that this pass fills from rows.
+    built_slots: Vec<u32>,
     /// Those of the job and of the tree being grown.
     params: TrainParams,
 }
@@ -72,7 +75,8 @@ impl<'a> GpuBackend<'a> {
             let plan = Plan::new(shape, gpu.limits(), gpu.submission_cost(), allowance)?;
             Buffers::allocate(gpu, job, shape, &plan).await.map(|buffers| (plan, buffers))
         };
-        let (plan, buffers) = gpu.fit(shape.least_bytes(), allocate).await?;
+        let (mut plan, buffers) = gpu.fit(shape.least_bytes(), allocate).await?;
+        (plan.schedule, plan.digit_bits) = job.common_sizes(plan.schedule, plan.digit_bits)?;
         let mut backend = Self {
             job,
             params: TrainParams::for_job(job, shape, &plan, histogram_shape)?,
@@ -83,6 +87,7 @@ impl<'a> GpuBackend<'a> {
             longest_queries: job.tables.iter().map(Table::longest_query).collect(),
             columns: Arc::default(),
             categorical_columns: Vec::new(),
+            built_slots: Vec::new(),
         };
         for table in 0..job.tables.len() {
             backend.start_margins(table).await?;
@@ -157,6 +162,7 @@ impl Backend for GpuBackend<'_> {
     }
 
     async fn split(&mut self, pass: Pass) -> Result<()> {
+        self.pool_histograms().await?;
         self.choose_splits(pass).await
     }
 
@@ -204,7 +210,10 @@ impl Backend for GpuBackend<'_> {
     }
 
     async fn close(self) -> Result<()> {
-        self.queue.stream.finish().await
+        let gpu = self.queue.stream.gpu();
+        self.queue.stream.finish().await?;
+        self.buffers.leave_bins(gpu, &self.plan);
+        Ok(())
     }
 
     #[cfg(feature = "internals")]

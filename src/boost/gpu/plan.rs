@@ -3,12 +3,12 @@
 use super::kernels::TALLY_CELLS;
 use super::params::{LeafSums, ListEntry, ListTotals, Selection, WorkItem};
 use crate::Result;
-use crate::boost::MemoryPlan;
 use crate::boost::dataset::{BINS, PLANE_COLUMNS, Plane};
 use crate::boost::job::{ColumnShape, Job, TRAINING, Table};
 use crate::boost::node::{Candidate, Level, Node};
 use crate::boost::quantize::Steps;
 use crate::boost::schedule::Schedule;
+use crate::boost::{MemoryPlan, quantile};
 use crate::device::Limits;
 use crate::device::gpu::Buffer;
 use crate::device::tiles::{Tile, Tiling};
@@ -21,7 +21,7 @@ pub(super) const MIN_ROWS_PER_ITEM: u32 = 4096;
 /// levels are rarely full, and go in batches.
 const HISTOGRAM_BUFFERS: u64 = 4;
 /// The bits that a pass of the search for quantiles may settle. Fewer need less memory.
-const DIGIT_BITS: [u32; 3] = [8, 4, 2];
+const DIGIT_BITS: [u32; 3] = [quantile::DIGIT_BITS, 4, 2];
 /// A job that streams gives its windows this part of the room for rows.
 const WINDOW_PART: u64 = 12;
 /// Room for finished trees, so that many small ones are added in one pass.

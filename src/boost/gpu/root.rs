@@ -61,6 +61,7 @@ impl GpuBackend<'_> {
             self.upload_columns(&tree.columns).await?;
         }
         self.find_gradients(self.params).await?;
+        self.pool_exponents().await?;
         let b = &self.buffers;
         self.queue
             .run(
@@ -87,16 +88,16 @@ impl GpuBackend<'_> {
     }
 
     async fn find_gradients(&mut self, params: TrainParams) -> Result<()> {
-        let Self { queue, buffers: b, .. } = self;
-        let status = queue.stream.status();
+        let status = self.queue.stream.status();
         let access = if params.given != 0 { Access::Change } else { Access::Replace };
         for &tile in &self.plan.tiles[TRAINING] {
+            let params = params.on_tile(self.in_whole_table(tile));
+            let (queue, b) = (&mut self.queue, &mut self.buffers);
             let stream = &mut queue.stream;
             let [labels, weights, margins, normalizers] =
                 b.tables[TRAINING].loss_inputs(stream, tile).await?;
             let gradients = b.gradients.open(stream, tile, access).await?;
             let row_nodes = b.row_nodes.open(stream, tile, Access::Replace).await?;
-            let params = params.on_tile(tile);
             let buffers = [
                 &*labels,
                 &weights,

@@ -20,6 +20,9 @@ pub(crate) enum Later<T> {
 
 /// The steps of training. A GPU back end only records them, unless they say that they wait.
 /// A `table` is a place in the job's tables.
+///
+/// Where rows are spread, a step adds the other workers' sums to those that it keeps to itself, in
+/// an order and a layout that both back ends share. Sums that it returns are its own worker's.
 pub(crate) trait Backend {
     /// The training rows whose bins are at hand at once.
     type Tile: Copy;

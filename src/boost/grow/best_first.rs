@@ -3,6 +3,8 @@
 //! The tree is the one that always makes the best split next, up to a limit. More candidates can
 //! only push a split later in that order. So a level keeps just the splits that are within the limit
 //! among all found so far, and those that deeper ones have pushed out are pruned at the end.
+//!
+//! Workers grow every tree this way, limit or none, since they must number its nodes alike.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -11,12 +13,14 @@ use super::{Backend, split_nodes};
 use crate::Result;
 use crate::boost::node::{Level, Node};
 use crate::boost::schedule::Extent;
+use crate::boost::workers::Team;
 use crate::device::tiles::narrow;
 use crate::progress::Monitor;
 
 /// Returns the number of nodes, pruned ones included.
 pub(super) async fn grow(
     backend: &mut impl Backend,
+    team: &Team,
     leaves: u32,
     monitor: &mut Monitor,
 ) -> Result<u32> {
@@ -26,7 +30,9 @@ pub(super) async fn grow(
         for pass in schedule.passes(extent) {
             split_nodes(backend, pass, monitor).await?;
         }
-        let mut nodes = backend.read_tree(extent.through + 2 * extent.width).await?;
+        // Unlike devices may rank two close gains differently, so the first worker decides.
+        let nodes = backend.read_tree(extent.through + 2 * extent.width).await?;
+        let mut nodes = team.broadcast(0, nodes)?;
         let chosen = choose(&nodes, leaves - 1);
         let children = nodes.split_off(extent.through as usize);
         // The children are numbered anew, in the order of their parents, so that no race breaks a tie.

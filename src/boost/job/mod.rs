@@ -16,6 +16,7 @@ use super::quantize::SplitLimits;
 use super::schedule::Schedule;
 use super::settings::Settings;
 use super::statistics::{self, Evidence};
+use super::workers::Team;
 use super::{Booster, Dataset, EvalMetric, Model, Objective, labels};
 use crate::device::tiles::narrow;
 use crate::{Error, Result, random};
@@ -93,7 +94,7 @@ impl<'a> Job<'a> {
         model.base_margins = match start {
             Some(start) => start.base_margins().into(),
             None if table.base_margins().is_some() => vec![0.0; outputs],
-            None => labels::best_constants(objective, labels, weights, classes),
+            None => labels::best_constants(&data.share, objective, labels, weights, classes)?,
         };
         let may_interact = |pair: [usize; 2]| {
             settings.interactions.is_empty() || constraints.shared_sets(&pair) != BinSet::default()
@@ -102,7 +103,7 @@ impl<'a> Job<'a> {
             &Evidence { data, labels, weights, classes, queries: table.queries },
             settings,
             may_interact,
-        );
+        )?;
         let fresh: Vec<_> = ordered.iter().map(|it| it.derived.clone()).collect();
         // Statistics of other rows, or in another order, serve the earlier trees alone. Some of these
         // rows may be in them, and new trees would learn their labels.
@@ -148,12 +149,13 @@ impl<'a> Job<'a> {
                 .max()
                 .unwrap_or(0),
         };
-        job.settle_limits();
+        job.settle_limits()?;
         Ok((job, Model(model)))
     }
 
-    fn settle_limits(&mut self) {
-        let settings = &self.settings;
+    fn settle_limits(&mut self) -> Result<()> {
+        let (settings, table) = (&self.settings, self.training());
+        let has_weights = self.team().any(table.weights.is_some() && table.data.rows() > 0)?;
         // A search for a quantile's splits knows nothing of its leaf values.
         if self.quantile().is_some() {
             self.limits.max_step = 0.0;
@@ -161,7 +163,7 @@ impl<'a> Job<'a> {
         let has_unit_hessians = (settings.objective == Objective::Squared
             || self.quantile().is_some())
             && self.gradients.is_none()
-            && self.training().weights.is_none()
+            && !has_weights
             && !settings.sample_by_gradient
             && settings.bagging_temperature == 0.0;
         match settings.min_rows {
@@ -171,6 +173,24 @@ impl<'a> Job<'a> {
             }
             rows => self.min_rows = rows,
         }
+        Ok(())
+    }
+
+    pub fn team(&self) -> &'a Team {
+        self.training().data.team()
+    }
+
+    /// The slots and the bits of a quantile's digit that all workers have room for.
+    pub fn common_sizes(&self, schedule: Schedule, digit_bits: u32) -> Result<(Schedule, u32)> {
+        let mut sizes = [schedule.slots, digit_bits];
+        self.team().reduce(&mut sizes, u32::min)?;
+        Ok((schedule.within(sizes[0].into()), sizes[1]))
+    }
+
+    /// Histograms go between workers node by node, column by column and bin by bin. A bin has so
+    /// many values: a gradient, a hessian, and its rows if those are counted.
+    pub fn values_per_bin(&self) -> usize {
+        2 + usize::from(self.min_rows > 0)
     }
 
     pub fn training(&self) -> &Table<'a> {
@@ -179,7 +199,7 @@ impl<'a> Job<'a> {
 
     /// With as many slots as it can use.
     pub fn schedule(&self) -> Schedule {
-        Schedule::unlimited(&self.settings, self.training().rows())
+        Schedule::unlimited(&self.settings, self.training().data.share.all_rows)
     }
 
     /// The quantile of its residuals that a leaf takes, if it takes one.
@@ -231,9 +251,7 @@ fn validation_table<'a>(
                 "the gamma deviance",
             )?;
         }
-        let lacks_a_class =
-            || labels::class_totals(&table.labels, table.weights(), 2).contains(&0.0);
-        if !(inputs.metrics.contains(&EvalMetric::Auc) && lacks_a_class()) {
+        if !(inputs.metrics.contains(&EvalMetric::Auc) && table.class_totals(2)?.contains(&0.0)) {
             return table.add_signals(&model.derived, &[]).map(|()| table);
         }
         "has only one class, so it has no AUC"

@@ -42,7 +42,7 @@ impl<'a> Table<'a> {
             data,
             columns: data.columns.clone(),
             tail: None,
-            total_weight: labels::class_totals(&labels, weights, 0)[0],
+            total_weight: labels::class_totals(data.team(), &labels, weights, 0)?[0],
             labels,
             weights: weights.map(Cow::Borrowed),
             queries: None,
@@ -54,11 +54,16 @@ impl<'a> Table<'a> {
         Ok(table)
     }
 
+    /// Over all workers.
+    pub fn class_totals(&self, classes: usize) -> Result<Vec<f64>> {
+        labels::class_totals(self.data.team(), &self.labels, self.weights(), classes)
+    }
+
     pub fn weigh_classes(&mut self, settings: &Settings, classes: &[String]) -> Result<()> {
         if settings.class_weights.is_empty() && !settings.balance_classes {
             return Ok(());
         }
-        let totals = labels::class_totals(&self.labels, self.weights(), classes.len());
+        let totals = self.class_totals(classes.len())?;
         let even_share = self.total_weight / classes.len() as f64;
         let balanced = |total: f64| if settings.balance_classes { even_share / total } else { 1.0 };
         let mut factors: Vec<_> = totals.into_iter().map(balanced).collect();
@@ -76,8 +81,8 @@ impl<'a> Table<'a> {
             if weight >= f32::MIN_POSITIVE { weight.min(f32::MAX) } else { 0.0 }
         };
         let weights: Vec<_> = self.labels.iter().enumerate().map(weigh).collect();
-        self.total_weight = labels::class_totals(&self.labels, Some(&weights), 0)[0];
         self.weights = Some(weights.into());
+        self.total_weight = self.class_totals(0)?[0];
         match self.total_weight > 0.0 {
             true => Ok(()),
             false => Err(Error::Data("the class weights leave every row with weight 0".into())),
@@ -123,7 +128,7 @@ impl<'a> Table<'a> {
     }
 
     pub fn rows(&self) -> u64 {
-        self.data.rows()
+        self.data.len() as u64
     }
 
     pub fn bins(&self) -> Bins<'_> {
@@ -180,14 +185,28 @@ impl<'a> Table<'a> {
     pub fn longest_tile(&self, per_tile: u64) -> u64 {
         match self.queries {
             Some(_) => per_tile.max(self.longest_query()).min(self.rows()),
-            None => Tiling::by_length(self.rows(), per_tile).balanced().per_tile().into(),
+            None => self.tilings(per_tile).map(|it| it.1.per_tile().into()).fold(1, u64::max),
         }
+    }
+
+    /// Each with its first row. In a tile, the rows' numbers in the whole table do not jump.
+    fn tilings(&self, per_tile: u64) -> impl Iterator<Item = (u64, Tiling)> {
+        let tiling = move |rows: usize| Tiling::by_length(rows as u64, per_tile).balanced();
+        self.data.share.runs().map(move |run| (run.start as u64, tiling(run.len())))
+    }
+
+    /// The number of a tile's first row in the whole table, which random numbers follow.
+    pub fn first_number(&self, tile: Tile) -> u64 {
+        self.data.share.number(tile.range().start)
     }
 
     /// Tiles of up to `per_tile` rows, or of one query if that is longer. None cuts a query.
     pub fn tiles(&self, per_tile: u64) -> Vec<Tile> {
         let Some(starts) = self.queries else {
-            return Tiling::by_length(self.rows(), per_tile).balanced().tiles().collect();
+            let tiles = self.tilings(per_tile).flat_map(|(first, tiling)| {
+                tiling.tiles().map(move |tile| Tile { start: first + tile.start, ..tile })
+            });
+            return tiles.zip(0..).map(|(tile, index)| Tile { index, ..tile }).collect();
         };
         let (mut tiles, mut rest) = (Vec::new(), starts);
         while let [start, _, ..] = *rest {

@@ -53,13 +53,13 @@ impl Model {
 
     /// Reads and checks what [`Model::to_json`] wrote, or a JSON model of XGBoost.
     pub fn from_json(json: &str) -> Result<Self> {
-        parse(json.as_bytes()).map_err(|reason| Error::Model { name: "the text".into(), reason })
+        parse(json.as_bytes()).map_err(|reason| Error::Format { name: "the text".into(), reason })
     }
 
     /// Writes the JSON to a file. If that fails, a file already at `path` stays as it was.
     #[cfg(not(target_arch = "wasm32"))]
     pub fn save(&self, path: impl AsRef<std::path::Path>) -> Result<()> {
-        crate::write_atomically(path, |file| Ok(serde_json::to_writer(file, &self.0)?))
+        crate::data::write_atomically(path, |file| Ok(serde_json::to_writer(file, &self.0)?))
     }
 
     /// Reads and checks what [`Model::save`] wrote, or a JSON model of XGBoost.
@@ -67,7 +67,7 @@ impl Model {
     pub fn load(path: impl AsRef<std::path::Path>) -> Result<Self> {
         let path = path.as_ref();
         let json = crate::file::read_saved(path).map_err(Error::io(path))?;
-        parse(&json).map_err(|reason| Error::Model { name: path.display().to_string(), reason })
+        parse(&json).map_err(|reason| Error::Format { name: path.display().to_string(), reason })
     }
 }
 
@@ -130,7 +130,7 @@ impl Contents {
     }
 
     fn check(&self) -> Result<(), String> {
-        self.settings.validate().map_err(|error| error.to_string())?;
+        self.settings.check().map_err(|error| error.to_string())?;
         let (classes, outputs) = (self.classes.len(), self.base_margins.len());
         let fits_objective = match self.settings.objective {
             Objective::Binary => (classes, outputs) == (2, 1),

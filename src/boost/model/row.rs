@@ -70,7 +70,8 @@ impl Model {
     /// [`Model::base_margin_columns`].
     ///
     /// ```
-    /// use tilewise::{Booster, TableFile, Dataset, Device, Objective, Value};
+    /// use tilewise::boost::Value;
+    /// use tilewise::{Booster, TableFile, Dataset, Device, Objective};
     ///
     /// let file = TableFile::open("examples/data/penguins.csv")?;
     /// let ignored = ["bill_length_mm", "bill_depth_mm", "flipper_length_mm", "sex", "year"];

@@ -7,10 +7,12 @@ use rayon::prelude::*;
 use super::counters::Counters;
 use super::search::{self, Rules, Sums};
 use super::shard::{Entry, Shard};
+use crate::Result;
 use crate::boost::dataset::{Bins, SLAB_COLUMNS};
 use crate::boost::job::{ColumnShape, Job};
 use crate::boost::node::{Candidate, GrownTree};
 use crate::boost::quantize::ESCAPE;
+use crate::boost::workers::Team;
 use crate::vectors::vectorised;
 
 /// A task with fewer rows would spend its time flushing.
@@ -135,6 +137,34 @@ impl Histograms {
             }
             counters.flush(with_cells);
         }
+    }
+
+    /// Adds the other workers' histograms to those in `slots`.
+    pub fn pool(&self, job: &Job<'_>, slots: &[u32]) -> Result<()> {
+        let per_bin = job.values_per_bin();
+        let per_slot = self.bins.iter().sum::<usize>() * per_bin;
+        for slots in slots.chunks(Team::batch(per_slot)) {
+            let mut values = vec![0_i64; slots.len() * per_slot];
+            let each = |values: &mut [i64], visit: fn(&mut i64, &mut i64)| {
+                values.par_chunks_mut(per_slot).zip(slots).for_each(|(values, &slot)| {
+                    let mut values = values.chunks_mut(per_bin);
+                    for (column, &bins) in self.slots[slot as usize].iter().zip(&self.bins) {
+                        let cells = &mut lock(column).cells;
+                        for (bin, values) in (0..bins).zip(&mut values) {
+                            visit(&mut cells[bin].gradient, &mut values[0]);
+                            visit(&mut cells[bin].hessian, &mut values[1]);
+                            if let Some(rows) = values.get_mut(2) {
+                                visit(&mut cells[bins + bin].hessian, rows);
+                            }
+                        }
+                    }
+                });
+            };
+            each(&mut values, |cell, value| *value = *cell);
+            job.team().sum(bytemuck::cast_slice_mut(&mut values))?;
+            each(&mut values, |cell, value| *cell = *value);
+        }
+        Ok(())
     }
 
     /// The best splits of `N` siblings, after subtracting for one that is derived. Ties go to the

@@ -2,6 +2,7 @@
 
 mod counters;
 mod histogram;
+mod leaves;
 mod margins;
 mod routes;
 mod search;
@@ -14,10 +15,10 @@ use ndarray::Array2;
 use rayon::prelude::*;
 
 use super::dataset::{BinMatrix, Bins, PLANE_COLUMNS};
-use super::grow::{Backend, Later, copy_margins};
+use super::grow::{Backend, Later, copy_margins, share_slots};
 use super::job::{Job, TRAINING, Table, TreePlan};
 use super::node::{GrownTree, Level, Node};
-use super::quantize::{EXPONENTS, SUM_EXPONENT_CAP, Steps, exponent_of, scale};
+use super::quantize::{EXPONENTS, Steps};
 use super::schedule::{Pass, Schedule};
 use super::{EvalMetric, MemoryPlan, quantile};
 use crate::device::budget::Reservation;
@@ -40,6 +41,8 @@ pub(crate) struct NativeBackend<'a> {
     job: &'a Job<'a>,
     threads: &'a Threads,
     schedule: Schedule,
+    /// For quantiles that are found together with other workers.
+    digit_bits: u32,
     /// For each table and shard.
     margins: Vec<Vec<Margins>>,
     shards: Vec<Shard>,
@@ -82,6 +85,7 @@ pub(crate) fn dry_run(device: &Device, job: &Job<'_>) -> Result<MemoryPlan> {
 impl<'a> NativeBackend<'a> {
     pub fn new(device: &'a Device, job: &'a Job<'a>) -> Result<Self> {
         let ((schedule, _reservation, _), threads) = (plan(device, job)?, device.threads());
+        let (schedule, digit_bits) = job.common_sizes(schedule, quantile::DIGIT_BITS)?;
         let shards_of = |table: &Table<'_>| {
             let len = table.rows().div_ceil(2 * threads.count() as u64);
             table.tiles(len.clamp(SHARD_ROWS.start, SHARD_ROWS.end).min(device.limits().tile_rows))
@@ -100,9 +104,10 @@ impl<'a> NativeBackend<'a> {
             job,
             threads,
             schedule,
+            digit_bits,
             margins: threads.run(|| job.tables.iter().zip(&tiles).map(margins_of).collect()),
             shards: threads
-                .run(|| tiles[TRAINING].par_iter().map(|&tile| Shard::new(tile)).collect()),
+                .run(|| tiles[TRAINING].par_iter().map(|&tile| Shard::new(job, tile)).collect()),
             gathered: gathered.transpose()?,
             histograms: Histograms::new(job),
             plan: TreePlan::default(),
@@ -120,41 +125,19 @@ impl<'a> NativeBackend<'a> {
     }
 
     /// Gives each node of the pass a slot, and returns those that are built, with their rows.
-    fn assign_slots(&mut self, pass: Pass) -> Vec<(usize, usize)> {
+    fn assign_slots(&mut self, pass: Pass) -> Result<Vec<(usize, usize)>> {
         let range = self.nodes_of(pass);
         let nodes = &mut self.tree.nodes;
         let rows = |node| self.shards.iter().map(|shard| shard.rows_of(node).len()).sum::<usize>();
         if !pass.subtract {
             (0..).zip(&mut nodes[range.clone()]).for_each(|(slot, node)| node.slot = slot);
-            return range.map(|node| (node, rows(node))).collect();
+            return Ok(range.map(|node| (node, rows(node))).collect());
         }
-        let assign = |left: usize| {
-            let sizes = [rows(left), rows(left + 1)];
-            let (built, derived) =
-                if sizes[1] < sizes[0] { (left + 1, left) } else { (left, left + 1) };
-            let parent = nodes[left].parent;
-            nodes[built].slot = parent + 1;
-            nodes[derived].slot = nodes[parent as usize].slot;
-            nodes[derived].derived = 1;
-            (built, sizes[built - left])
-        };
-        range.step_by(2).map(assign).collect()
-    }
-
-    /// A leaf's value before the maximum step and the learning rate.
-    fn best_value(&self, leaf: usize, cover: f32) -> Result<f32> {
-        let (job, steps) = (self.job, &self.tree.steps);
-        if let Some(alpha) = job.quantile() {
-            let shards = self.shards.iter().zip(&self.margins[TRAINING]);
-            let residuals = shards.flat_map(|(it, margins)| {
-                it.residuals(leaf, &job.training().labels, margins, steps)
-            });
-            return Ok(quantile::select(&mut Vec::from_iter(residuals), alpha));
-        }
-        let (gradient, weight) =
-            (leaf_sum(self.leaf_sums[leaf][0], steps.gradient_unit)?, cover + job.limits.l2);
-        let shrunk = (gradient.abs() - job.limits.l1).max(0.0).copysign(gradient);
-        Ok(if weight > 0.0 { -shrunk / weight } else { 0.0 })
+        let mut sizes: Vec<_> = range.clone().map(|node| rows(node) as u64).collect();
+        self.job.team().sum(&mut sizes)?;
+        let pairs = range.step_by(2).zip(sizes.as_chunks().0);
+        let built = pairs.map(|(left, &sizes)| share_slots(nodes, left, sizes));
+        Ok(built.map(|node| (node, rows(node))).collect())
     }
 }
 
@@ -168,15 +151,6 @@ fn routes<'b>(job: &'b Job<'_>, gathered: &'b Option<BinMatrix>, tree: &GrownTre
 
 fn add_counts<const N: usize>(a: [u64; N], b: [u64; N]) -> [u64; N] {
     std::array::from_fn(|cell| a[cell] + b[cell])
-}
-
-/// A leaf's sum as a float, from its fixed-point form.
-fn leaf_sum(sum: i128, unit: i32) -> Result<f32> {
-    let sum = sum as f32;
-    if sum != 0.0 && exponent_of(sum).cast_signed() + unit > SUM_EXPONENT_CAP.cast_signed() {
-        return Err(Error::Overflow);
-    }
-    Ok(scale(sum, unit, SUM_EXPONENT_CAP))
 }
 
 impl Backend for NativeBackend<'_> {
@@ -244,7 +218,7 @@ impl Backend for NativeBackend<'_> {
         self._awake = Awake::default();
         self._awake = self.threads.keep_awake();
         let Self { job, shards, margins, gathered, .. } = self;
-        let counts = self.threads.run(|| {
+        let mut counts = self.threads.run(|| {
             if let Some(gathered) = gathered {
                 gathered.fill(0..job.training().labels.len(), |rows, block| {
                     for (place, column) in plan.columns.iter().enumerate() {
@@ -262,6 +236,7 @@ impl Backend for NativeBackend<'_> {
                 |[a, b], [c, d]| [add_counts(a, c), add_counts(b, d)],
             )
         });
+        job.team().sum(counts.as_flattened_mut())?;
         if counts.iter().any(|counts| counts[EXPONENTS - 1] > 0) {
             return Err(Error::Overflow);
         }
@@ -301,12 +276,16 @@ impl Backend for NativeBackend<'_> {
     }
 
     async fn histogram(&mut self, (): (), pass: Pass) -> Result<()> {
-        let built = self.assign_slots(pass);
+        let built = self.assign_slots(pass)?;
         let Self { job, histograms, shards, tree, plan, gathered, .. } = self;
         self.threads.run(|| {
             histograms.build(tree_bins(job, gathered), shards, (tree, plan.random_key), &built)
         });
-        Ok(())
+        if !job.team().is_spread() {
+            return Ok(());
+        }
+        let slots: Vec<_> = built.iter().map(|it| tree.nodes[it.0].slot).collect();
+        self.threads.run(|| histograms.pool(job, &slots))
     }
 
     async fn split(&mut self, pass: Pass) -> Result<()> {
@@ -352,40 +331,12 @@ impl Backend for NativeBackend<'_> {
     }
 
     async fn sum_leaves(&mut self, (): ()) -> Result<()> {
-        let Self { job, tree, shards, gathered, .. } = self;
-        let routes = routes(job, gathered, tree);
-        let sum = |mut sums: Vec<[i128; 2]>, shard: &mut Shard| {
-            shard.route(&routes);
-            if job.quantile().is_some() {
-                shard.list_rows(tree.nodes.len());
-            }
-            shard.add_to_leaf_sums(tree, &mut sums);
-            sums
-        };
-        let zeros = || vec![[0; 2]; tree.nodes.len()];
-        let merge = |a: Vec<[i128; 2]>, b: Vec<[i128; 2]>| {
-            a.iter().zip(b).map(|(a, b)| [a[0] + b[0], a[1] + b[1]]).collect()
-        };
-        self.leaf_sums =
-            self.threads.run(|| shards.par_iter_mut().fold(zeros, sum).reduce(zeros, merge));
+        self.add_up_leaves();
         Ok(())
     }
 
     async fn value_leaves(&mut self, _monitor: &mut Monitor) -> Result<()> {
-        let settings = &self.job.settings;
-        let most = if settings.leaf_step() > 0.0 { settings.leaf_step() } else { f32::INFINITY };
-        let valued = |(leaf, &node): (usize, &Node)| {
-            if !node.is_leaf() {
-                return Ok(node);
-            }
-            let cover = leaf_sum(self.leaf_sums[leaf][1], self.tree.steps.hessian_unit)?;
-            let value = settings.learning_rate * self.best_value(leaf, cover)?.clamp(-most, most);
-            if value.is_finite() { Ok(Node { value, cover, ..node }) } else { Err(Error::Overflow) }
-        };
-        let nodes = self.tree.nodes.par_iter().enumerate();
-        let nodes = nodes.with_min_len(if self.job.quantile().is_some() { 1 } else { 1024 });
-        self.tree.nodes = self.threads.run(|| nodes.map(valued).collect::<Result<_>>())?;
-        Ok(())
+        self.set_leaf_values()
     }
 
     async fn finish_tree(&mut self) -> Result<(Later<Steps>, Later<Node>)> {

@@ -27,6 +27,8 @@ pub(super) struct Entry {
 
 pub(super) struct Shard {
     pub tile: Tile,
+    /// That of its first row in the whole table.
+    first_number: u64,
     /// Zeros for a row that is left out.
     gradients: Vec<[f32; 2]>,
     packed: Vec<u32>,
@@ -38,10 +40,11 @@ pub(super) struct Shard {
 }
 
 impl Shard {
-    pub fn new(tile: Tile) -> Self {
+    pub fn new(job: &Job<'_>, tile: Tile) -> Self {
         let len = tile.len as usize;
         Self {
             tile,
+            first_number: job.training().first_number(tile),
             gradients: vec![[0.0; 2]; len],
             packed: vec![0; len],
             nodes: vec![0; len],
@@ -58,7 +61,7 @@ impl Shard {
 
     /// A row's gradient and hessian in steps.
     pub fn quantize(&self, row: u32, steps: &Steps, key: u32) -> [i64; 2] {
-        steps.quantize(self.gradients[row as usize], key, self.tile.start + u64::from(row))
+        steps.quantize(self.gradients[row as usize], key, self.first_number + u64::from(row))
     }
 
     /// Keeps the caller's derivatives, or those of ranking, where the gradients go.
@@ -131,11 +134,11 @@ impl Shard {
         self.nodes.fill(0);
         if job.training().weights.is_some() || !tree.rows.is_idle() {
             let rows = self.tile.range().zip(&mut self.gradients).zip(&mut self.packed);
-            for ((row, pair), packed) in rows {
+            for (((row, pair), packed), number) in rows.zip(self.first_number..) {
                 let weight = job.training().weight(row);
                 let factor = match tree.rows.is_idle() {
                     true => 1.0,
-                    false => tree.rows.factor(row as u64, pair[0] * weight),
+                    false => tree.rows.factor(number, pair[0] * weight),
                 };
                 (*pair, *packed) = match weight > 0.0 && factor != 0.0 {
                     true => (pair.map(|it| it * weight * factor), 0),
@@ -154,7 +157,7 @@ impl Shard {
     }
 
     pub fn pack_gradients(&mut self, steps: &Steps, key: u32, bits: u32) {
-        let (steps, limits, first) = (*steps, packed_limits(bits), self.tile.start);
+        let (steps, limits, first) = (*steps, packed_limits(bits), self.first_number);
         let rows = self.packed.iter_mut().zip(&self.gradients).enumerate();
         vectorised!(for (row, (packed, &pair)) in rows {
             let fresh = pack(steps.quantize(pair, key, first + row as u64), limits);

@@ -3,11 +3,12 @@
 use foldhash::HashMap;
 use rayon::prelude::*;
 
-use super::{Context, Evidence};
+use super::{Context, Evidence, Outcome};
+use crate::Result;
 use crate::boost::Dataset;
 use crate::boost::dataset::nominal::Nominal;
 use crate::boost::dataset::weight_of;
-use crate::device::tiles::saturate;
+use crate::device::tiles::{saturate, words};
 
 /// Pairs are sought among the first so many categorical features, for so many outcomes.
 const FEATURES: usize = 24;
@@ -36,35 +37,44 @@ pub(super) fn choose(
     context: &Context<'_>,
     most: u32,
     may_interact: impl Fn([usize; 2]) -> bool,
-) -> Vec<[usize; 2]> {
-    let sample = |feature: usize| {
-        let categories = data.features[feature].categories()?.len() + 1;
-        let all = data.nominal(feature);
-        let places = context.sample.iter().map(|&row| all.categories()[row]).collect();
-        Some(Sampled { feature, categories, places })
+) -> Result<Vec<[usize; 2]>> {
+    let categorical = data.features.iter().enumerate();
+    let categorical = categorical.filter_map(|(at, it)| Some((at, it.categories()?.len() + 1)));
+    let mut features: Vec<_> = categorical
+        .take(if most > 0 { FEATURES } else { 0 })
+        .map(|(feature, categories)| Sampled { feature, categories, places: Vec::new() })
+        .collect();
+    let pairs = (0..features.len()).flat_map(|a| (a + 1..features.len()).map(move |b| [a, b]));
+    let is_worth_a_look = |pair: &[usize; 2]| {
+        let [a, b] = pair.map(|it| &features[it]);
+        a.categories.saturating_mul(b.categories) > MIN_CELLS
+            && may_interact([a.feature, b.feature])
     };
-    let features = (0..data.features.len()).filter_map(sample);
-    let features: Vec<_> = features.take(if most > 0 { FEATURES } else { 0 }).collect();
-    let pairs = features
-        .iter()
-        .enumerate()
-        .flat_map(|(at, a)| features[at + 1..].iter().map(move |b| [a, b]));
-    let pairs: Vec<_> = pairs
-        .filter(|[a, b]| a.categories.saturating_mul(b.categories) > MIN_CELLS)
-        .filter(|[a, b]| may_interact([a.feature, b.feature]))
-        .collect();
-    let outcomes = context.outcomes.iter().take(if pairs.is_empty() { 0 } else { OUTCOMES });
-    let residuals: Vec<_> = outcomes
-        .map(|it| residuals(context.sample.iter().map(|&row| it.share(row)).collect(), &features))
-        .collect();
-    let judge = |pair: [&Sampled; 2]| {
+    let pairs: Vec<_> = pairs.filter(is_worth_a_look).collect();
+    if pairs.is_empty() {
+        return Ok(Vec::new());
+    }
+    let Context { team, sample, .. } = context;
+    for Sampled { feature, places, .. } in &mut features {
+        let all = data.nominal(*feature);
+        let sampled = sample.in_order(team, |row| all.categories()[row].into())?;
+        places.extend(sampled.into_iter().map(saturate));
+    }
+    let residuals_of = |outcome: &Outcome<'_>| {
+        let shares = sample.in_order(team, |row| outcome.share(row).to_bits())?;
+        Ok(residuals(shares.into_iter().map(f64::from_bits).collect(), &features))
+    };
+    let outcomes = context.outcomes.iter().take(OUTCOMES);
+    let residuals = outcomes.map(residuals_of).collect::<Result<Vec<_>>>()?;
+    let judge = |pair: [usize; 2]| {
+        let pair = pair.map(|it| &features[it]);
         let best = residuals.iter().map(|it| explained(pair, it)).fold(0.0, f64::max);
         (pair.map(|it| it.feature), best)
     };
     let mut good: Vec<_> =
         pairs.into_par_iter().map(judge).filter(|it| it.1 > MIN_EXPLAINED).collect();
     good.sort_by(|a, b| b.1.total_cmp(&a.1));
-    good.into_iter().take(most as usize).map(|it| it.0).collect()
+    Ok(good.into_iter().take(most as usize).map(|it| it.0).collect())
 }
 
 /// What is left of the outcomes once each feature's own effect is taken out.
@@ -110,17 +120,25 @@ fn explained([a, b]: [&Sampled; 2], residuals: &[f64]) -> f64 {
 pub(super) fn number(
     evidence: &Evidence<'_, '_>,
     features: [usize; 2],
-) -> (Vec<[u32; 2]>, Nominal) {
+) -> Result<(Vec<[u32; 2]>, Nominal)> {
     let nominals = features.map(|feature| evidence.data.nominal(feature));
     let pair = |row: usize| nominals.each_ref().map(|it| it.categories()[row]);
     let rows = || (0..evidence.data.len()).into_par_iter();
     let mut all: Vec<_> =
         rows().filter(|&row| weight_of(evidence.weights, row) > 0.0).map(pair).collect();
     all.par_sort_unstable();
-    let recurring = |least| all.chunk_by(|a, b| a == b).filter(move |run| run.len() >= least);
+    // A pair, and the low and high words of its count.
+    let counted = |run: &[[u32; 2]]| [run[0], words(run.len() as u64)];
+    let counts: Vec<_> = all.chunk_by(|a, b| a == b).map(counted).collect();
+    drop(all);
+    let mut counts = evidence.data.team().gather(&counts)?.concat();
+    counts.par_sort_unstable();
+    let count = |&[_, [low, high]]: &[[u32; 2]; 2]| u64::from(high) << 32 | u64::from(low);
+    let runs = || counts.chunk_by(|a, b| a[0] == b[0]);
+    let recurring = |least| runs().filter(move |run| run.iter().map(count).sum::<u64>() >= least);
     let least = (1..).map(|bits| 1 << bits).find(|&least| recurring(least).count() <= MAX_PAIRS);
-    let pairs: Vec<_> = recurring(least.unwrap_or(usize::MAX)).map(|run| run[0]).collect();
+    let pairs: Vec<_> = recurring(least.unwrap_or(u64::MAX)).map(|run| run[0][0]).collect();
     let place = |row| saturate(pairs.binary_search(&pair(row)).unwrap_or(pairs.len()) as u64);
     let places = rows().map(place).collect();
-    (pairs, Nominal::Categories(places))
+    Ok((pairs, Nominal::Categories(places)))
 }

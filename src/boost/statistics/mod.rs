@@ -8,15 +8,14 @@ mod tally;
 
 use std::borrow::Cow;
 
-use rayon::prelude::*;
-
 use super::Dataset;
-use super::dataset::cuts::{quantile_cuts, sorted};
+use super::dataset::BINS;
+use super::dataset::cuts::quantile_cuts;
 use super::dataset::nominal::Nominal;
-use super::dataset::{BINS, sample_rows};
 use super::model::{Coding, Derived, Source, score};
 use super::settings::Settings;
-use crate::random;
+use super::workers::{Sample, Team};
+use crate::{Result, random};
 use tally::{Keys, Order, Outcome, Tally};
 
 /// The rows that cuts and combinations are chosen from.
@@ -62,15 +61,16 @@ pub(crate) fn derive<'a>(
     evidence: &Evidence<'a, '_>,
     settings: &Settings,
     may_interact: impl Fn([usize; 2]) -> bool,
-) -> Vec<Ordered<'a>> {
-    let data = evidence.data;
+) -> Result<Vec<Ordered<'a>>> {
+    let (data, team) = (evidence.data, evidence.data.team());
     if data.features.iter().all(|feature| feature.cuts().is_some()) {
-        return Vec::new();
+        return Ok(Vec::new());
     }
-    let sample = sample_rows(data.len(), evidence.weights, SAMPLE_ROWS).0;
-    let outcomes = Outcome::all(evidence, &sample);
+    let sample = data.share.sample(evidence.weights, SAMPLE_ROWS)?;
+    let outcomes = Outcome::all(evidence, &sample)?;
     let context = Context {
-        order: Order::new(random::key(settings.seed, ORDER), evidence.queries),
+        team,
+        order: Order::new(random::key(settings.seed, ORDER), evidence),
         outcomes,
         sample,
     };
@@ -82,22 +82,26 @@ pub(crate) fn derive<'a>(
         Coding::Words(all) => {
             context.text(feature, &data.nominals[feature], all.len(), settings.words)
         }
-        _ => Vec::new(),
+        _ => Ok(Vec::new()),
     };
     let of_pair = |features| {
-        let (pairs, places) = combinations::number(evidence, features);
+        let (pairs, places) = combinations::number(evidence, features)?;
         let source = |values| Source::Combination { features, pairs: pairs.clone(), values };
         context.statistics(&Cow::Owned(places), pairs.len() + 1, source)
     };
-    let pairs = combinations::choose(data, &context, settings.combinations, may_interact);
-    let singles = (0..data.features.len()).into_par_iter().flat_map_iter(of_feature);
-    singles.chain(pairs.into_par_iter().flat_map_iter(of_pair)).collect()
+    let pairs = combinations::choose(data, &context, settings.combinations, may_interact)?;
+    let singles = (0..data.features.len()).map(|feature| [feature; 2]);
+    team.flat_map(
+        singles.chain(pairs),
+        |[a, b]| if a == b { of_feature(a) } else { of_pair([a, b]) },
+    )
 }
 
 struct Context<'l> {
+    team: &'l Team,
     order: Order,
     outcomes: Vec<Outcome<'l>>,
-    sample: Vec<usize>,
+    sample: Sample,
 }
 
 impl Context<'_> {
@@ -107,13 +111,13 @@ impl Context<'_> {
         nominal: Cow<'a, Nominal>,
         mut by_bucket: Vec<Vec<f32>>,
         source: impl Fn(Vec<f32>) -> Source,
-    ) -> Ordered<'a> {
+    ) -> Result<Ordered<'a>> {
         let derived =
             Derived { source: source(by_bucket.pop().unwrap_or_default()), cuts: Vec::new() };
         let mut signal = Ordered { derived, nominal, by_bucket, order: self.order.clone() };
-        let values: Vec<_> = self.sample.iter().map(|&row| signal.value(row)).collect();
-        signal.derived.cuts = quantile_cuts(&sorted(&values), BINS - 1);
-        signal
+        let values = self.sample.sorted(self.team, |row| signal.value(row))?;
+        signal.derived.cuts = quantile_cuts(&values, BINS - 1);
+        Ok(signal)
     }
 
     fn statistics<'a>(
@@ -121,13 +125,13 @@ impl Context<'_> {
         nominal: &Cow<'a, Nominal>,
         keys: usize,
         source: impl Fn(Vec<f32>) -> Source + Sync,
-    ) -> Vec<Ordered<'a>> {
+    ) -> Result<Vec<Ordered<'a>>> {
         let signal = |outcome| {
             let tally =
-                Tally::take(Keys::Categories(nominal.categories()), keys, outcome, &self.order);
-            self.signal(nominal.clone(), tally.shrunk_means(), &source)
+                Tally::take(Keys::Categories(nominal.categories()), keys, outcome, &self.order)?;
+            Ok(vec![self.signal(nominal.clone(), tally.shrunk_means(), &source)?])
         };
-        self.outcomes.par_iter().map(signal).collect()
+        self.team.flat_map(&self.outcomes, signal)
     }
 
     /// A naive Bayes score for each outcome, and the words that say most about any.
@@ -137,13 +141,13 @@ impl Context<'_> {
         texts: &'a Nominal,
         words: usize,
         most: u32,
-    ) -> Vec<Ordered<'a>> {
+    ) -> Result<Vec<Ordered<'a>>> {
         let (mut signals, mut merits) = (Vec::new(), vec![0.0; words]);
         for outcome in &self.outcomes {
-            let tally = Tally::take(Keys::Words(texts), words, outcome, &self.order);
+            let tally = Tally::take(Keys::Words(texts), words, outcome, &self.order)?;
             merits.iter_mut().zip(tally.associations()).for_each(|(merit, more)| *merit += more);
             let source = |weights| Source::Bayes { feature, weights };
-            signals.push(self.signal(Cow::Borrowed(texts), tally.log_odds(), source));
+            signals.push(self.signal(Cow::Borrowed(texts), tally.log_odds(), source)?);
         }
         let mut best: Vec<_> = (0..=u16::MAX).zip(merits).filter(|it| it.1 > 0.0).collect();
         best.sort_by(|a, b| b.1.total_cmp(&a.1));
@@ -153,6 +157,6 @@ impl Context<'_> {
             by_bucket: Vec::new(),
             order: self.order.clone(),
         }));
-        signals
+        Ok(signals)
     }
 }

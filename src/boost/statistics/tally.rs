@@ -5,13 +5,13 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::Evidence;
-use crate::boost::dataset::cuts::sorted;
 use crate::boost::dataset::nominal::Nominal;
 use crate::boost::dataset::weight_of;
 use crate::boost::labels::class_totals;
 use crate::boost::single;
+use crate::boost::workers::{Sample, Share};
 use crate::device::tiles::host_index;
-use crate::{host_memory, random};
+use crate::{Result, host_memory, random};
 
 /// An outcome of 1, in the sums.
 const ONE: u32 = 1 << 20;
@@ -37,22 +37,22 @@ enum Scale {
 }
 
 impl<'l> Outcome<'l> {
-    pub fn all(evidence: &Evidence<'_, 'l>, sample: &[usize]) -> Vec<Self> {
-        let &Evidence { labels, weights, classes, .. } = evidence;
+    pub fn all(evidence: &Evidence<'_, 'l>, sample: &Sample) -> Result<Vec<Self>> {
+        let &Evidence { data, labels, weights, classes, .. } = evidence;
         let outcome = |scale| Self { labels, weights, scale };
         if classes > 0 {
-            let totals = class_totals(labels, weights, classes);
+            let totals = class_totals(data.team(), labels, weights, classes)?;
             let mut order: Vec<_> = (usize::from(classes == 2)..classes).collect();
             order.sort_by(|&a, &b| totals[b].total_cmp(&totals[a]));
             let heaviest = order.into_iter().take(MAX_OUTCOMES);
-            return heaviest.map(|class| outcome(Scale::Class(class as f32))).collect();
+            return Ok(heaviest.map(|class| outcome(Scale::Class(class as f32))).collect());
         }
         // The extremes are cut off, or one outlier would decide its category's mean.
-        let values = sorted(&Vec::from_iter(sample.iter().map(|&row| labels[row].into())));
+        let values = sample.sorted(data.team(), |row| labels[row].into())?;
         let ends = |skipped: usize| (values[skipped], values[values.len() - 1 - skipped]);
         let (low, high) =
             Some(ends(values.len() / 1000)).filter(|it| it.0 < it.1).unwrap_or(ends(0));
-        vec![outcome(Scale::Range(low, if high > low { high } else { low + 1.0 }))]
+        Ok(vec![outcome(Scale::Range(low, if high > low { high } else { low + 1.0 }))])
     }
 
     pub fn share(&self, row: usize) -> f64 {
@@ -75,23 +75,25 @@ impl<'l> Outcome<'l> {
 #[derive(Clone)]
 pub(super) struct Order {
     key: u32,
+    share: Share,
     /// Each row's random bits, if there are queries.
     by_query: Option<Arc<[u32]>>,
 }
 
 impl Order {
-    pub fn new(key: u32, queries: Option<&[usize]>) -> Self {
+    pub fn new(key: u32, evidence: &Evidence<'_, '_>) -> Self {
         let bits = |ends: &[usize]| {
             std::iter::repeat_n(random::for_row(key, ends[0] as u64), ends[1] - ends[0])
         };
-        Self { key, by_query: queries.map(|starts| starts.windows(2).flat_map(bits).collect()) }
+        let by_query = evidence.queries.map(|starts| starts.windows(2).flat_map(bits).collect());
+        Self { key, share: evidence.data.share.clone(), by_query }
     }
 
     pub fn bucket(&self, row: usize, buckets: usize) -> usize {
         let bits = self
             .by_query
             .as_ref()
-            .map_or_else(|| random::for_row(self.key, row as u64), |all| all[row]);
+            .map_or_else(|| random::for_row(self.key, self.share.number(row)), |all| all[row]);
         host_index((u64::from(bits) * buckets as u64) >> 32)
     }
 }
@@ -111,7 +113,7 @@ pub(super) struct Tally {
     /// Key after key.
     cells: Vec<Cell>,
     /// Over all rows: their number, outcomes, and squared outcomes.
-    moments: [u128; 3],
+    moments: [i128; 3],
 }
 
 fn as_floats([rows, sum]: Cell) -> (f64, f64) {
@@ -123,7 +125,7 @@ fn add(a: Cell, b: &Cell) -> Cell {
 }
 
 impl Tally {
-    pub fn take(of: Keys<'_>, keys: usize, outcome: &Outcome<'_>, order: &Order) -> Self {
+    pub fn take(of: Keys<'_>, keys: usize, outcome: &Outcome<'_>, order: &Order) -> Result<Self> {
         let (rows, buckets) =
             (outcome.labels.len(), (CELLS / keys.max(1)).clamp(BUCKETS[0], BUCKETS[1]));
         // A piece has at least as many rows as cells.
@@ -139,7 +141,7 @@ impl Tally {
                     .moments
                     .iter_mut()
                     .zip(terms)
-                    .for_each(|(sum, term)| *sum += u128::from(term));
+                    .for_each(|(sum, term)| *sum += i128::from(term));
                 let cells = &mut tally.cells[order.bucket(row, buckets).min(keys * buckets)..];
                 let mut count =
                     |key: usize| cells[key * buckets] = add(cells[key * buckets], &[1, units]);
@@ -158,7 +160,10 @@ impl Tally {
             a
         };
         let tallies = (0..rows).into_par_iter().step_by(piece).map(tally_of);
-        tallies.reduce_with(merge).expect("a data set has rows")
+        let mut tally = tallies.reduce_with(merge).expect("a data set has rows");
+        order.share.team.sum(tally.cells.as_flattened_mut())?;
+        order.share.team.sum_wide(&mut tally.moments)?;
+        Ok(tally)
     }
 
     /// The rows, and their outcomes' mean and variance.

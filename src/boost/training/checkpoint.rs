@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Curve, Recipe};
 use crate::boost::dataset::Target;
+use crate::boost::dataset::nominal::Nominal;
 use crate::boost::model::Contents;
 use crate::boost::settings::Settings;
 use crate::boost::{Dataset, Model};
@@ -73,28 +74,37 @@ impl Checkpoint {
         let header = Header {
             format: NAME.into(),
             version: VERSION,
-            data: device.threads().run(|| tables().map(checksum_of_table).collect()),
+            data: device
+                .threads()
+                .run(|| tables().map(checksum_of_table).collect::<Result<_>>())?,
             settings: checksum_of_json(&settings),
         };
         let mut checkpoint = Self { path, header, due: Instant::now() + INTERVAL, rounds: 0 };
-        let json = match crate::file::read_saved(&checkpoint.path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                return Ok((Some(checkpoint), None));
-            }
-            json => json.map_err(Error::io(&checkpoint.path))?,
-        };
         let shape = [
             1 + validation.len() * recipe.measures.len(),
             recipe.start.map_or(0, Model::rounds) as usize,
         ];
-        let saved = checkpoint.parse(&json, shape).map_err(|reason| {
-            let name = checkpoint.path.display();
-            Error::Data(format!(
-                "cannot go on from {name}: {reason}; name another file to start anew"
-            ))
-        })?;
-        checkpoint.rounds = saved.0.rounds();
-        Ok((Some(checkpoint), Some(saved)))
+        let parse = |json: &[u8]| {
+            checkpoint.parse(json, shape).map_err(|reason| {
+                let name = checkpoint.path.display();
+                Error::Data(format!(
+                    "cannot go on from {name}: {reason}; name another file to start anew"
+                ))
+            })
+        };
+        let json = match crate::file::read_saved(&checkpoint.path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => None,
+            json => Some(json.map_err(Error::io(&checkpoint.path))?),
+        };
+        let mut saved = json.as_deref().map(parse).transpose()?;
+        let own = saved.as_ref().map_or(0, |it| it.0.rounds());
+        let rounds = data.team().gather(&[own])?.concat();
+        if rounds.iter().any(|&other| other != own) {
+            let furthest = (0..rounds.len()).max_by_key(|&it| rounds[it]).unwrap_or(0);
+            saved = Some(parse(&data.team().broadcast(furthest, json.unwrap_or_default())?)?);
+        }
+        checkpoint.rounds = own;
+        Ok((Some(checkpoint), saved))
     }
 
     fn parse(&self, json: &[u8], [curves, first_round]: [usize; 2]) -> Result<Saved, String> {
@@ -143,7 +153,7 @@ impl Checkpoint {
                 .collect(),
             model: Cow::Borrowed(&model.0),
         };
-        crate::write_atomically(&self.path, |out| Ok(serde_json::to_writer(out, &file)?))?;
+        crate::data::write_atomically(&self.path, |out| Ok(serde_json::to_writer(out, &file)?))?;
         self.rounds = model.rounds();
         self.due = Instant::now() + INTERVAL.max(started.elapsed() * WORK_PER_WRITE);
         Ok(())
@@ -154,21 +164,41 @@ fn checksum_of_json(value: &impl Serialize) -> u32 {
     crc32fast::hash(&serde_json::to_vec(value).unwrap_or_default())
 }
 
-fn checksum_of_table(data: &Dataset) -> u32 {
-    let sides = &data.sides;
-    let (labels, texts): (&[u8], &[String]) = match &sides.target {
-        Target::Numbers(numbers) => (bytemuck::cast_slice(numbers), &[]),
-        Target::Texts { codes, texts } => (bytemuck::cast_slice(codes), texts),
+/// A sum of hashes of the rows and their numbers, so that it is the same whoever has which.
+fn checksum_of_table(data: &Dataset) -> Result<u32> {
+    let (sides, slabs) = (&data.sides, Vec::from_iter(data.bins.view().slabs()));
+    let nominals: Vec<_> =
+        data.nominals.iter().filter(|it| !matches!(it, Nominal::Absent)).collect();
+    let hash_of_row = |row: usize| {
+        let mut hash = 0_u64;
+        // Each step is a bijection, so no change to one word is lost.
+        let mut add = |word: u64| {
+            hash = (hash ^ word).wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+            hash ^= hash >> 29;
+        };
+        add(data.share.number(row));
+        add(data.weight(row).to_bits().into());
+        match &sides.target {
+            _ if data.weight(row) == 0.0 => {}
+            Target::Numbers(numbers) => add(numbers[row].to_bits()),
+            Target::Texts { codes, .. } => add(codes[row].into()),
+        }
+        let margins = sides.base_margins.iter().flat_map(|all| all.row(row));
+        margins.for_each(|margin| add(margin.to_bits().into()));
+        for slab in &slabs {
+            let words = slab.rows(row..row + 1).as_flattened().as_chunks().0;
+            words.iter().for_each(|&word| add(u64::from_le_bytes(word)));
+        }
+        for nominal in &nominals {
+            nominal.words(row).iter().for_each(|&word| add(word.into()));
+            add(nominal.categories().get(row).map_or(u64::MAX, |&place| place.into()));
+        }
+        hash
     };
-    let margins = sides.base_margins.as_ref().and_then(|it| it.as_slice_memory_order());
-    let mut parts =
-        vec![labels, bytemuck::cast_slice(sides.queries.as_deref().unwrap_or_default())];
-    parts.extend(
-        [sides.weights.as_deref(), margins].map(|it| bytemuck::cast_slice(it.unwrap_or_default())),
-    );
-    parts.extend(data.bins.view().slabs().map(|slab| slab.rows(0..data.len()).as_flattened()));
-    parts.extend(data.nominals.iter().flat_map(|nominal| nominal.as_bytes()));
-    let sums = |part: &&[u8]| part.par_chunks(1 << 24).map(crc32fast::hash).collect::<Vec<_>>();
+    let rows = (0..crate::device::tiles::host_index(data.rows())).into_par_iter();
+    let mut sum = [rows.map(hash_of_row).reduce(|| 0, u64::wrapping_add)];
+    data.team().sum(&mut sum)?;
+    let texts = if let Target::Texts { texts, .. } = &sides.target { &texts[..] } else { &[] };
     let names = (&sides.target_name, &sides.base_margin_names);
-    checksum_of_json(&(parts.iter().map(sums).collect::<Vec<_>>(), &data.features, texts, names))
+    Ok(checksum_of_json(&(sum, &sides.queries, &data.features, texts, names)))
 }

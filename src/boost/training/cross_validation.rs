@@ -47,6 +47,7 @@ impl Training<'_> {
         device: &Device,
         folds: u32,
     ) -> Result<CrossValidation> {
+        self.data.team().refuse("cross-validation")?;
         let settings = &self.recipe.booster.settings;
         let fold_of_row =
             deal(self.data, settings.objective, random::key(settings.seed, FOLDS), folds)?;
@@ -60,6 +61,7 @@ impl Training<'_> {
         fold_of_row: &[u32],
     ) -> Result<CrossValidation> {
         let (data, recipe) = (self.data, &mut self.recipe);
+        data.team().refuse("cross-validation")?;
         let (rows, last_fold) = (fold_of_row.len(), fold_of_row.iter().copied().max().unwrap_or(0));
         Error::require(
             rows == data.len(),

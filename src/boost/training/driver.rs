@@ -45,7 +45,8 @@ pub(super) async fn train(
     }
     for round in board.model.rounds()..board.last_round {
         driver.grow_round(round, board.wants_loss(), &mut board.monitor).await?;
-        driver.collect(board, round + 1 == board.last_round).await?;
+        // Workers must meet in one order, so none runs ahead.
+        driver.collect(board, round + 1 == board.last_round || job.team().is_spread()).await?;
         if board.ending().is_some() {
             break;
         }
@@ -135,11 +136,13 @@ impl<B: Backend> Driver<'_, B> {
                     Scoring::Known(value) => value,
                     Scoring::Tally { table, metric, tally } => {
                         let total_weight = self.job.tables[table].total_weight(metric);
-                        metric.mean(&self.backend.take(tally).await?, total_weight)
+                        let mut tally = self.backend.take(tally).await?;
+                        self.job.team().sum(&mut tally)?;
+                        metric.mean(&tally, total_weight)
                     }
                 });
             }
-            board.add_round(trees, values)?;
+            board.add_round(trees, values, self.job.team())?;
         }
         Ok(())
     }

@@ -29,7 +29,8 @@ type RoundCallback<'a> = Box<dyn FnMut(&Round<'_>) -> ControlFlow<()> + Send + '
 ///
 /// ```
 /// use tilewise::ndarray::{Array1, Array2};
-/// use tilewise::{Booster, Dataset, Device, Ending, EvalMetric, Objective};
+/// use tilewise::boost::{Ending, EvalMetric};
+/// use tilewise::{Booster, Dataset, Device, Objective};
 ///
 /// let x = Array2::from_shape_fn((600, 2), |(row, column)| (row * (column + 7) % 101) as f32);
 /// let y = Array1::from_shape_fn(600, |row| u8::from((x[[row, 0]] > 50.0) != (row % 7 == 0)));
@@ -82,11 +83,12 @@ impl<'a> Training<'a> {
 
     /// Spares the training loss, unless a progress callback wants it.
     pub(super) fn without_curves(mut self) -> Self {
-        self.recipe.with_curves = false;
+        // Another worker's callback may want it.
+        self.recipe.with_curves = self.data.team().is_spread();
         self
     }
 
-    /// Adds a set to score after every round. Build it with [`crate::DatasetBuilder::like`].
+    /// Adds a set to score after every round. Build it with [`crate::boost::DatasetBuilder::like`].
     pub fn validate_on(mut self, name: impl Into<String>, data: &'a Dataset) -> Self {
         self.validation.push((name.into(), data));
         self
@@ -133,7 +135,7 @@ impl<'a> Training<'a> {
 
     /// Adds the booster's rounds to those of `model`. With the model's own data and
     /// [settings](Model::booster), that gives what one longer run would have. Build any other data
-    /// set with [`crate::DatasetBuilder::continuing`].
+    /// set with [`crate::boost::DatasetBuilder::continuing`].
     pub fn continue_from(mut self, model: &'a Model) -> Self {
         self.recipe.start = Some(model);
         self
@@ -142,6 +144,9 @@ impl<'a> Training<'a> {
     /// Saves the state to this file about every five seconds, or less often if that would take over
     /// 5% of the time, and at the end. If the file exists, training goes on from it, and gives the
     /// same model. One from other data or settings is refused; only the rounds may differ.
+    ///
+    /// Among workers each names a file, and they go on from the one that is furthest along. Their
+    /// number, and who has which rows, may have changed.
     #[cfg(not(target_arch = "wasm32"))]
     pub fn checkpoint(mut self, path: impl Into<std::path::PathBuf>) -> Self {
         self.recipe.checkpoint = Some(path.into());
@@ -170,7 +175,9 @@ impl<'a> Training<'a> {
         &self,
         device: &'d Device,
     ) -> impl Future<Output = Result<MemoryPlan>> + use<'a, 'd> {
-        let job = self.recipe.job(device, self.data, &self.validation, self.recipe.start, None);
+        let Self { recipe, data, validation } = self;
+        let job = (recipe.check_workers(data, validation))
+            .and_then(|()| recipe.job(device, data, validation, recipe.start, None));
         async move {
             let (job, _) = job?;
             match device.gpu() {
@@ -182,6 +189,33 @@ impl<'a> Training<'a> {
 }
 
 impl Recipe<'_> {
+    fn check_workers(&self, data: &Dataset, validation: &[(String, &Dataset)]) -> Result<()> {
+        let (team, Booster { settings, gradients }) = (data.team(), &self.booster);
+        if let Some((name, _)) =
+            validation.iter().find(|it| it.1.team().is_spread() != team.is_spread())
+        {
+            return Err(Error::Data(format!(
+                "the validation set {name:?} must be spread over workers if the training set is, \
+                 and only then"
+            )));
+        }
+        for measure in &self.measures {
+            match measure.built_in() {
+                None => team.refuse("a custom metric")?,
+                Some(EvalMetric::Auc) => team.refuse("the AUC")?,
+                Some(EvalMetric::Ndcg(_)) => team.refuse("ranking")?,
+                Some(_) => {}
+            }
+        }
+        let metrics = Vec::from_iter(self.measures.iter().map(|it| it.curve("").metric));
+        let flags = [gradients.is_some(), self.checkpoint.is_some()];
+        let start = self.start.map(|model| &model.0);
+        team.agree(
+            "their settings",
+            &(settings, metrics, flags, self.patience, validation.len(), start),
+        )
+    }
+
     fn job<'d>(
         &self,
         device: &Device,
@@ -191,7 +225,7 @@ impl Recipe<'_> {
         classes: Option<&[String]>,
     ) -> Result<(Job<'d>, Model)> {
         let booster = &self.booster;
-        booster.validate()?;
+        booster.check()?;
         let metrics: Vec<_> = self.measures.iter().filter_map(Measure::built_in).collect();
         metrics.iter().try_for_each(|metric| metric.validate(booster.settings.objective))?;
         if let Some(rounds) = self.patience {
@@ -215,6 +249,7 @@ impl Recipe<'_> {
         validation: &[(String, &Dataset)],
         classes: Option<&[String]>,
     ) -> Result<Fitted> {
+        self.check_workers(data, validation)?;
         let first_round = self.start.map_or(0, Model::rounds);
         let last_round = first_round.saturating_add(self.booster.settings.rounds);
         #[cfg(not(target_arch = "wasm32"))]

@@ -2,7 +2,7 @@
 
 use crate::boost::Model;
 
-/// The result of [`crate::Training::fit`].
+/// The result of [`crate::boost::Training::fit`].
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Fitted {
@@ -22,7 +22,7 @@ pub enum Ending {
     Complete,
     /// The validation score stopped improving.
     EarlyStopping,
-    /// The callback of [`crate::Training::on_round`] asked for it.
+    /// The callback of [`crate::boost::Training::on_round`] asked for it.
     Callback,
     /// The device's progress callback asked for it.
     Cancelled,
@@ -56,7 +56,7 @@ impl Curve {
     }
 }
 
-/// What [`crate::Training::on_round`] hears.
+/// What [`crate::boost::Training::on_round`] hears.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Round<'a> {
@@ -78,7 +78,7 @@ pub struct Score<'a> {
     pub value: f64,
 }
 
-/// How training shares out a device's memory. It comes from [`crate::Training::plan`].
+/// How training shares out a device's memory. It comes from [`crate::boost::Training::plan`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct MemoryPlan {

@@ -8,6 +8,7 @@ use ndarray::{ArrayView1, ArrayView2};
 use super::checkpoint::Checkpoint;
 use super::{Curve, Ending, Fitted, Recipe, Round, Score};
 use crate::boost::model::Tree;
+use crate::boost::workers::Team;
 use crate::boost::{Dataset, EvalMetric, Model};
 use crate::progress::Monitor;
 use crate::{Error, Result};
@@ -137,7 +138,7 @@ impl<'r, 'a> Scoreboard<'r, 'a> {
     }
 
     /// `scores` has one for each curve.
-    pub fn add_round(&mut self, trees: Vec<Tree>, scores: Vec<f64>) -> Result<()> {
+    pub fn add_round(&mut self, trees: Vec<Tree>, scores: Vec<f64>, team: &Team) -> Result<()> {
         self.model.0.trees.extend(trees);
         self.model.0.settings.rounds += 1;
         self.record(scores.iter().copied());
@@ -149,6 +150,7 @@ impl<'r, 'a> Scoreboard<'r, 'a> {
             self.was_stopped =
                 callback(&Round { number: self.model.rounds(), scores: &scores }).is_break();
         }
+        self.was_stopped = team.any(self.was_stopped)?;
         #[cfg(not(target_arch = "wasm32"))]
         if let Some(checkpoint) = self.checkpoint.as_mut().filter(|it| it.is_due()) {
             checkpoint.write(&self.model, &self.curves)?;

@@ -27,7 +27,7 @@ use crate::{Error, Result};
 /// let fine = Hdbscan::new(5).min_samples(2).fit(&device, points.view())?;
 /// let coarse = fine.with_settings(fine.settings().min_cluster_size(15))?;
 /// assert_eq!((fine.clusters(), coarse.clusters()), (4, 2));
-/// assert_eq!(fine.predict(&device, array![[34.5_f32], [300.0]].view())?.0, [1, -1]);
+/// assert_eq!(fine.predict(&device, array![[34.5_f32], [300.0]].view())?.labels, [1, -1]);
 /// # Ok::<(), tilewise::Error>(())
 /// ```
 pub struct Clustering {

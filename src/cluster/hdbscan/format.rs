@@ -85,13 +85,13 @@ impl Clustering {
 
     /// Reads what [`Self::to_bytes`] gave.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        read(bytes).map_err(|reason| Error::Model { name: "the data".into(), reason })
+        read(bytes).map_err(|reason| Error::Format { name: "the data".into(), reason })
     }
 
     /// Writes its file. If that fails, a file that was there stays as it was.
     #[cfg(not(target_arch = "wasm32"))]
     pub fn save(&self, path: impl AsRef<std::path::Path>) -> Result<()> {
-        crate::write_atomically(path, |out| self.write(out))
+        crate::data::write_atomically(path, |out| self.write(out))
     }
 
     /// Reads what [`Self::save`] wrote.
@@ -99,7 +99,7 @@ impl Clustering {
     pub fn load(path: impl AsRef<std::path::Path>) -> Result<Self> {
         let path = path.as_ref();
         let bytes = crate::file::read_saved(path).map_err(Error::io(path))?;
-        read(&bytes).map_err(|reason| Error::Model { name: path.display().to_string(), reason })
+        read(&bytes).map_err(|reason| Error::Format { name: path.display().to_string(), reason })
     }
 }
 

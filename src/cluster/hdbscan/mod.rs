@@ -7,16 +7,17 @@ mod medoid;
 mod predict;
 mod select;
 
+use std::str::FromStr;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 pub use clustering::{Branch, Clustering};
-pub use predict::Membership;
+pub use predict::{Assignment, Membership};
 
 use super::forest::{Forest, Reach};
 use super::{Metric, Points};
-use crate::{Device, Error, Result};
+use crate::{Device, Error, Result, text};
 
 /// Which clusters of the hierarchy become the result.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,6 +29,15 @@ pub enum Selection {
     ExcessOfMass,
     /// Those that split no further, which are many and small.
     Leaf,
+}
+
+impl FromStr for Selection {
+    type Err = Error;
+
+    /// From `eom` or `leaf`.
+    fn from_str(name: &str) -> Result<Self> {
+        text::choose("the selection", name, &[("eom", Self::ExcessOfMass), ("leaf", Self::Leaf)])
+    }
 }
 
 /// The settings that come after the tree.

@@ -14,6 +14,16 @@ use crate::{Device, Error, Result, Stage};
 const EXEMPLARS: usize = 16;
 const MAX_TOP: usize = 64;
 
+/// Where [`Clustering::predict`] puts new points.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Assignment {
+    /// For each, as in [`Clustering::labels`].
+    pub labels: Vec<i64>,
+    /// For each, as in [`Clustering::probabilities`].
+    pub probabilities: Vec<f32>,
+}
+
 /// For each row, the few clusters that it is closest to, the closest first.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -31,7 +41,7 @@ impl Clustering {
         &self,
         device: &Device,
         points: impl Into<Points<'a>>,
-    ) -> Result<(Vec<i64>, Vec<f32>)> {
+    ) -> Result<Assignment> {
         crate::device::block_on(self.predict_async(device, points))
     }
 
@@ -40,7 +50,7 @@ impl Clustering {
         &self,
         device: &Device,
         points: impl Into<Points<'a>>,
-    ) -> Result<(Vec<i64>, Vec<f32>)> {
+    ) -> Result<Assignment> {
         let (input, forest): (Points<'_>, _) = (points.into(), &*self.forest);
         input.check_dims(forest.space.dims)?;
         let new = device
@@ -83,7 +93,7 @@ impl Clustering {
                     _ => (Self::NOISE, 0.0),
                 };
         }
-        Ok((labels, probabilities))
+        Ok(Assignment { labels, probabilities })
     }
 
     /// For each fitted row, its `top` closest clusters, from 1 to 64.

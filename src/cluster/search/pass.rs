@@ -3,12 +3,13 @@
 use super::NAME;
 use super::gpu::{Lanes, SEEK_STEPS, SearchParams, THREADS};
 use super::pages::{self, Page};
+use crate::Result;
 use crate::cluster::number;
 use crate::cluster::space::{BLOCK, LEAF};
+use crate::device::AdapterKind;
 use crate::device::gpu::{Buffer, Kernel, Stream, Work};
 use crate::device::tiles::{Tile, saturate};
 use crate::progress::Monitor;
-use crate::{AdapterKind, Result};
 
 /// A software driver ends an invocation's loops after 65,535 turns in all.
 const SOFTWARE_TURNS: usize = 50_000;

@@ -10,7 +10,8 @@ use serde::Deserialize;
 
 use super::origin::Origin;
 use super::{FileFormat, MAX_COLUMNS};
-use crate::{Batches, ColumnKind, Error, Result, text};
+use crate::data::{Batches, ColumnKind};
+use crate::{Error, Result, text};
 
 pub(super) struct Binary {
     pub origin: Origin,

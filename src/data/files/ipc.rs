@@ -7,7 +7,8 @@ use arrow_ipc::reader::{FileReader, StreamReader};
 use arrow_schema::SchemaRef;
 
 use super::columnar::{Binary, Shown};
-use crate::{BatchSource, Batches, ColumnKind, Result};
+use crate::Result;
+use crate::data::{BatchSource, Batches, ColumnKind};
 
 /// All that shows a stream to be whole. Each of its messages starts with the first half.
 const END_OF_STREAM: [u8; 8] = [0xff, 0xff, 0xff, 0xff, 0, 0, 0, 0];

@@ -9,7 +9,8 @@ use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use super::origin::Origin;
 use super::stored::Gauge;
 use super::{MAX_RECORD_BYTES, ReadOptions, Watch, too_long};
-use crate::{BatchSource, Batches, ColumnKind, Csr, Error, Result, text};
+use crate::data::{BatchSource, Batches, ColumnKind, Csr};
+use crate::{Error, Result, text};
 
 /// A batch has about this many cells.
 const BATCH_CELLS: usize = 1 << 22;

@@ -25,8 +25,9 @@ pub use options::{DateOrder, DecimalMark, ReadOptions};
 pub use writer::CsvWriter;
 
 use self::csv::CsvFile;
+use crate::data::{BatchSource, Parts};
 use crate::progress::Monitor;
-use crate::{BatchSource, Error, Parts, Result, Rows, Stage};
+use crate::{Error, Result, Rows, Stage};
 use libsvm::LibsvmFile;
 use origin::Origin;
 use stored::Gauge;

@@ -16,8 +16,9 @@ use rayon::prelude::*;
 
 use super::columnar::{Binary, with_gaps};
 use super::stored::Stored;
+use crate::Result;
+use crate::data::{BatchSource, Batches, ColumnKind};
 use crate::device::tiles::host_index;
-use crate::{BatchSource, Batches, ColumnKind, Result};
 
 const BATCH_CELLS: usize = 1 << 22;
 /// NumPy's own header for a matrix has 128.

@@ -5,13 +5,14 @@ use std::ops::ControlFlow;
 use std::str::FromStr;
 use std::sync::Arc;
 
+use crate::data::Csr;
 use crate::progress::Callback;
-use crate::{Csr, Error, Progress, Result};
+use crate::{Error, Progress, Result};
 
 /// How to read a [`TableFile`](crate::TableFile). What is not stated is found from the file.
 ///
 /// ```
-/// use tilewise::{DecimalMark, ReadOptions};
+/// use tilewise::data::{DecimalMark, ReadOptions};
 ///
 /// let text = "shop;price\nNord;1,234\nSüd;-\n";
 /// let options = ReadOptions::new().decimal(DecimalMark::Comma).missing(["-"]);

@@ -16,7 +16,8 @@ use parquet::schema::types::Type;
 
 use super::columnar::{Binary, Shown};
 use super::stored::{Reader, Stored};
-use crate::{BatchSource, Batches, ColumnKind, Error, Result};
+use crate::data::{BatchSource, Batches, ColumnKind};
+use crate::{Error, Result};
 
 const BATCH_ROWS: usize = 1 << 17;
 

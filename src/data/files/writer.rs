@@ -16,7 +16,8 @@ const PIECE_ROWS: usize = 1 << 12;
 /// Writes record batches as CSV, on all threads. A null is an empty cell.
 ///
 /// ```
-/// use tilewise::{CsvWriter, Device, GroupBy, TableFile};
+/// use tilewise::data::CsvWriter;
+/// use tilewise::{Device, GroupBy, TableFile};
 ///
 /// let penguins = TableFile::open("examples/data/penguins.csv")?;
 /// let years = GroupBy::new(["year"]).run(&Device::auto()?, &penguins)?;

@@ -3,13 +3,13 @@
 use std::marker::PhantomData;
 use std::ops::{Deref, Index};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
 use bytemuck::Pod;
 use wgpu::BufferUsages;
 
 use super::Gpu;
-use super::pool::Pool;
+use super::pool::{Content, Pool};
 use crate::device::budget::Reservation;
 use crate::device::tiles::{Tile, Tiling};
 use crate::{Error, Result};
@@ -27,6 +27,8 @@ struct Allocation {
     memory: Option<Memory>,
     /// Where scratch goes back to.
     pool: Weak<Pool>,
+    /// Where any other buffer does, once it holds something that a later job may ask for.
+    keeper: OnceLock<(Weak<Pool>, Content)>,
 }
 
 /// A wgpu buffer and its share of the budget.
@@ -38,7 +40,8 @@ pub(super) struct Memory {
 
 impl RawBuffer {
     fn new(memory: Memory, pool: Weak<Pool>) -> Self {
-        Self { allocation: Arc::new(Allocation { memory: Some(memory), pool }), offset: 0 }
+        let allocation = Allocation { memory: Some(memory), pool, keeper: OnceLock::new() };
+        Self { allocation: Arc::new(allocation), offset: 0 }
     }
 
     fn memory(&self) -> &Memory {
@@ -57,8 +60,10 @@ impl RawBuffer {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        if let (Some(pool), Some(memory)) = (self.pool.upgrade(), self.memory.take()) {
-            pool.keep(memory);
+        let (pool, content) = self.keeper.take().unzip();
+        let pool = pool.as_ref().unwrap_or(&self.pool).upgrade();
+        if let (Some(pool), Some(memory)) = (pool, self.memory.take()) {
+            pool.keep(memory, content);
         }
     }
 }
@@ -143,6 +148,18 @@ impl Gpu {
         };
         let raw = RawBuffer::new(memory, Arc::downgrade(&self.pool));
         Ok(Buffer { raw, len, element: PhantomData })
+    }
+
+    /// Once `buffer` is dropped, it waits for a while for [`Self::recall`].
+    pub(super) fn remember(&self, buffer: &RawBuffer, content: Content) {
+        _ = buffer.allocation.keeper.set((Arc::downgrade(&self.pool), content));
+    }
+
+    /// The buffer of `len` elements that was left with this content, if it is still there.
+    pub(super) fn recall<T>(&self, content: &Content, len: u64) -> Option<Buffer<T>> {
+        let raw = RawBuffer::new(self.pool.take_with(content)?, Weak::new());
+        self.remember(&raw, content.clone());
+        Some(Buffer { raw, len, element: PhantomData })
     }
 
     /// Room for `len` elements, and for at least one, since an empty buffer cannot be bound.

@@ -1,7 +1,10 @@
 //! Keeps as many read-only tiles on the device as fit, and brings the others through one window.
 
+use std::sync::Weak;
+
 use bytemuck::Pod;
 
+use super::pool::Content;
 use super::{Buffer, Gpu};
 use crate::Result;
 use crate::device::tiles::{Tile, Tiling, host_index};
@@ -46,6 +49,36 @@ impl<T: Pod> Pager<T> {
     ) -> Result<Self> {
         let buffers = allocate_pages(gpu, what, tiles, per_item).await?;
         Ok(Self { pages: buffers.into_iter().map(|buffer| (buffer, None)).collect() })
+    }
+
+    /// The same, with the resident tiles of `source` that an earlier job has left on the device.
+    pub async fn recalled(
+        gpu: &Gpu,
+        what: &str,
+        (tiles, resident): (&[Tile], usize),
+        per_item: u64,
+        source: &Weak<()>,
+    ) -> Result<Self> {
+        let len = |tile: Tile| u64::from(tile.len) * per_item;
+        // All are claimed before an allocation can push any out.
+        let recall = |&tile| gpu.recall(&Content { source: source.clone(), tile }, len(tile));
+        let recalled: Vec<_> = tiles[..resident].iter().map(recall).collect();
+        let mut pages = Vec::new();
+        for (buffer, &tile) in recalled.into_iter().zip(tiles) {
+            pages.push(match buffer {
+                Some(buffer) => (buffer, Some(tile.index)),
+                None => (gpu.allocate(what, len(tile)).await?, None),
+            });
+        }
+        pages.extend(Self::of_tiles(gpu, what, (&tiles[resident..], 0), per_item).await?.pages);
+        Ok(Self { pages })
+    }
+
+    /// Leaves the `resident` tiles for [`Self::recalled`]. Their uploads must have ended.
+    pub fn remember(&self, gpu: &Gpu, resident: &[Tile], source: &Weak<()>) {
+        for &tile in resident.iter().filter(|&&tile| self.holds(tile)) {
+            gpu.remember(&self.pages[tile.place()].0, Content { source: source.clone(), tile });
+        }
     }
 
     pub fn holds(&self, tile: Tile) -> bool {

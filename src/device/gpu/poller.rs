@@ -7,7 +7,8 @@ use web_time::Instant;
 
 use super::Gpu;
 use super::pool::Pool;
-use crate::{AdapterKind, Result};
+use crate::Result;
+use crate::device::AdapterKind;
 
 /// Waits for a submission on a blocking caller's own thread.
 ///

@@ -1,41 +1,66 @@
-//! Keeps dropped scratch buffers for reuse. A driver can take longer to allocate a large buffer
-//! than a kernel takes to fill it.
+//! Keeps dropped buffers for reuse: scratch, since a driver can take longer to allocate a large
+//! buffer than a kernel takes to fill it, and tiles that the next job would upload again.
 
 use std::collections::VecDeque;
 use std::ops::RangeInclusive;
-use std::sync::Mutex;
+use std::sync::{Mutex, Weak};
 
 use web_time::Instant;
 
 use super::buffer::Memory;
 use super::lock;
+use crate::device::tiles::Tile;
 
 /// A browser has no thread that would free them later, so it keeps little.
 const MAX_BYTES: u64 = if cfg!(target_arch = "wasm32") { 64 << 20 } else { 16 << 30 };
 const MAX_BUFFERS: usize = 256;
 
-/// Idle buffers, oldest first, each with when it came.
+/// Names a tile of something on the host that no longer changes.
+#[derive(Clone)]
+pub(super) struct Content {
+    /// It lives as long as that does.
+    pub source: Weak<()>,
+    pub tile: Tile,
+}
+
+struct Idle {
+    memory: Memory,
+    since: Instant,
+    /// Scratch has none.
+    content: Option<Content>,
+}
+
+/// Oldest first.
 #[derive(Default)]
-pub(super) struct Pool(Mutex<VecDeque<(Memory, Instant)>>);
+pub(super) struct Pool(Mutex<VecDeque<Idle>>);
 
 impl Pool {
-    pub fn keep(&self, mut memory: Memory) {
+    pub fn keep(&self, mut memory: Memory, content: Option<Content>) {
         memory.reservation.set_idle(true);
         let mut idle = lock(&self.0);
-        idle.push_back((memory, Instant::now()));
+        idle.push_back(Idle { memory, since: Instant::now(), content });
         while idle.len() > MAX_BUFFERS
-            || idle.iter().map(|(memory, _)| memory.buffer.size()).sum::<u64>() > MAX_BYTES
+            || idle.iter().map(|it| it.memory.buffer.size()).sum::<u64>() > MAX_BYTES
         {
             idle.pop_front();
         }
     }
 
-    /// The smallest buffer whose size is in `bytes`.
+    /// The smallest scratch buffer whose size is in `bytes`.
     pub fn take(&self, bytes: RangeInclusive<u64>) -> Option<Memory> {
+        self.take_smallest(|it| it.content.is_none() && bytes.contains(&it.memory.buffer.size()))
+    }
+
+    pub fn take_with(&self, wanted: &Content) -> Option<Memory> {
+        let is_wanted = |it: &Content| it.source.ptr_eq(&wanted.source) && it.tile == wanted.tile;
+        self.take_smallest(|it| it.content.as_ref().is_some_and(is_wanted))
+    }
+
+    fn take_smallest(&self, fits: impl Fn(&Idle) -> bool) -> Option<Memory> {
         let mut idle = lock(&self.0);
-        let sizes = idle.iter().map(|(memory, _)| memory.buffer.size()).zip(0..);
-        let (_, place) = sizes.filter(|(size, _)| bytes.contains(size)).min()?;
-        let (mut memory, _) = idle.remove(place)?;
+        let fitting = idle.iter().enumerate().filter(|(_, it)| fits(it));
+        let (place, _) = fitting.min_by_key(|(_, it)| it.memory.buffer.size())?;
+        let mut memory = idle.remove(place)?.memory;
         memory.reservation.set_idle(false);
         Some(memory)
     }
@@ -48,10 +73,15 @@ impl Pool {
     /// Frees those that no job has wanted for a while, and returns whether there were any.
     #[cfg(not(target_arch = "wasm32"))]
     pub fn free_stale(&self) -> bool {
-        const STALE: std::time::Duration = std::time::Duration::from_secs(2);
+        const SCRATCH_SECONDS: u64 = 2;
+        const CONTENT_SECONDS: u64 = 30;
         let mut idle = lock(&self.0);
-        let stale = idle.partition_point(|(_, since)| since.elapsed() > STALE);
-        idle.drain(..stale).count() > 0
+        let before = idle.len();
+        idle.retain(|it| match (&it.content, it.since.elapsed().as_secs()) {
+            (None, age) => age < SCRATCH_SECONDS,
+            (Some(content), age) => age < CONTENT_SECONDS && content.source.strong_count() > 0,
+        });
+        idle.len() < before
     }
 
     /// Returns whether there were any.

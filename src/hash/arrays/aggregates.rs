@@ -87,7 +87,7 @@ aggregates! {
     /// The value in the last row.
     Last(Number) -> V::Item;
     /// The number of different values, which are compared as keys are.
-    CountDistinct(crate::Element) -> u64;
+    CountDistinct(crate::device::Element) -> u64;
 }
 
 impl<I: Input + ?Sized> Aggregates<I> for () {

@@ -23,9 +23,9 @@ impl<'k, I: Input + ?Sized> GroupBy<'k, I> {
         Self { keys, ordered: true }
     }
 
-    /// Lets the groups come in any order, which is faster when they are millions.
-    pub fn unordered(self) -> Self {
-        Self { ordered: false, ..self }
+    /// Whether the groups may come in any order, which is faster when they are millions.
+    pub fn unordered(self, is_unordered: bool) -> Self {
+        Self { ordered: !is_unordered, ..self }
     }
 
     /// The key of each group, and its aggregates.

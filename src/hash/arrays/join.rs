@@ -14,8 +14,9 @@ use crate::{Device, Result};
 /// Finds the pairs of rows with equal keys. It is fastest with the smaller side on the right.
 ///
 /// ```
-/// use tilewise::arrays::{self, NO_MATCH};
-/// use tilewise::{Device, JoinKind};
+/// use tilewise::hash::arrays::{self, NO_MATCH};
+/// use tilewise::hash::JoinKind;
+/// use tilewise::Device;
 ///
 /// let pairs = arrays::join(&Device::auto()?, &[5_u32, 6], &[4, 5, 5], JoinKind::Left)?;
 /// assert_eq!(pairs.len(), 3);

@@ -1,5 +1,5 @@
 //! Group-by and join on plain arrays of numbers: slices, `Vec`s and
-//! [`DeviceArray`](crate::DeviceArray)s.
+//! [`DeviceArray`](crate::device::DeviceArray)s.
 //!
 //! Results come back where the keys were. Groups are in order of first appearance. Among float keys
 //! -0.0 is 0.0, and all NaNs are one. For strings, nulls and several key columns there are
@@ -7,7 +7,7 @@
 //!
 //! ```
 //! use tilewise::Device;
-//! use tilewise::arrays::{self, Count, GroupBy, Sum};
+//! use tilewise::hash::arrays::{self, Count, GroupBy, Sum};
 //!
 //! let device = Device::auto()?;
 //! let (shops, sales) = ([7_i64, 3, 7, 7], [1e30_f32, 2.0, 1.0, -1e30]);

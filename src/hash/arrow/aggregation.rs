@@ -12,12 +12,12 @@ use arrow_schema::DataType;
 use super::cells::{self, Column, logical_type};
 use super::output::Picks;
 use super::{Aggregate, keys, measure};
-use crate::data::Whole;
+use crate::data::{ColumnKind, Whole};
 use crate::device::array::Encoding;
 use crate::device::tiles::host_index;
 use crate::hash::aggregate::{self, Function, Recipe};
 use crate::hash::group::{Grouped, Numbers, Op, Request, Values};
-use crate::{ColumnKind, Device, Error, Result, Rows};
+use crate::{Device, Error, Result, Rows};
 
 /// The column that each aggregate reads.
 pub(super) struct Sources<'t> {

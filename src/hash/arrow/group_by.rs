@@ -67,9 +67,9 @@ impl GroupBy {
         self
     }
 
-    /// Lets the groups come in any order, which is faster when they are millions.
-    pub fn unordered(self) -> Self {
-        Self { ordered: false, ..self }
+    /// Whether the groups may come in any order, which is faster when they are millions.
+    pub fn unordered(self, is_unordered: bool) -> Self {
+        Self { ordered: !is_unordered, ..self }
     }
 
     /// The keys, and then the aggregates. A name that is taken gets `_` added.

@@ -25,7 +25,8 @@ use crate::{Device, Error, Result, Rows};
 /// match timestamps.
 ///
 /// ```
-/// use tilewise::{TableFile, Device, GroupBy, Join, JoinKind};
+/// use tilewise::hash::JoinKind;
+/// use tilewise::{TableFile, Device, GroupBy, Join};
 ///
 /// let (device, penguins) = (Device::auto()?, TableFile::open("examples/data/penguins.csv")?);
 /// let counts = GroupBy::new(["island"]).value_counts(&device, &penguins)?;

@@ -11,8 +11,8 @@ use num_traits::ToPrimitive;
 use rayon::prelude::*;
 
 use super::cells::{Column, logical_type};
-use crate::data::{Whole, words};
-use crate::{ColumnKind, Device, Result, Rows};
+use crate::data::{ColumnKind, Whole, words};
+use crate::{Device, Result, Rows};
 
 const DAY_NANOS: i64 = 86_400_000_000_000;
 

@@ -9,11 +9,10 @@
 //! other words:  TAKEN, their low 31 bits
 //! ```
 
-use crate::Element;
-use crate::device::Limits;
 use crate::device::array::Encoding;
 use crate::device::tiles::{host_index, saturate};
 use crate::device::words::width_of;
+use crate::device::{Element, Limits};
 use crate::primitives::key_hash;
 
 pub(super) const TAKEN: u32 = 1 << 31;

@@ -5,9 +5,10 @@ use crate::{Error, Result};
 /// The settings of a [`HashSet`](crate::HashSet) or [`HashMap`](crate::HashMap).
 ///
 /// ```
-/// use tilewise::{Device, HashSet, TableOptions};
+/// use tilewise::hash::TableOptions;
+/// use tilewise::{Device, HashSet};
 ///
-/// let options = TableOptions::new().capacity(2).load_factor(0.8).fixed();
+/// let options = TableOptions::new().capacity(2).load_factor(0.8).fixed(true);
 /// let mut set = HashSet::<u32>::with_options(&Device::auto()?, options)?;
 /// assert!(set.insert(&[1, 2, 3]).is_err());
 /// # Ok::<(), tilewise::Error>(())
@@ -43,9 +44,9 @@ impl TableOptions {
         Self { load_factor, ..self }
     }
 
-    /// Makes a key beyond the capacity an [`Error::Full`], in place of growth.
-    pub fn fixed(self) -> Self {
-        Self { fixed: true, ..self }
+    /// Whether a key beyond the capacity is an [`Error::Full`], in place of growth.
+    pub fn fixed(self, is_fixed: bool) -> Self {
+        Self { fixed: is_fixed, ..self }
     }
 
     pub(super) fn check(&self) -> Result<()> {

@@ -1,7 +1,8 @@
 //! HDBSCAN, with the tree kept for other sizes of clusters.
 
 use serde::Deserialize;
-use tilewise::{Clustering, Hdbscan, Points};
+use tilewise::Hdbscan;
+use tilewise::cluster::{Clustering, Points};
 use wasm_bindgen::prelude::*;
 
 use crate::host::{self, Machine, Result};

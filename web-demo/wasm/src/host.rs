@@ -6,7 +6,8 @@ use std::ops::ControlFlow;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tilewise::arrow_array::RecordBatch;
-use tilewise::{CsvWriter, Device, Progress};
+use tilewise::data::CsvWriter;
+use tilewise::{Device, Progress};
 use wasm_bindgen::prelude::*;
 
 const PROGRESS_MILLISECONDS: f64 = 30.0;

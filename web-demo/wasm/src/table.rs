@@ -2,8 +2,9 @@
 
 use serde::Deserialize;
 use serde_json::json;
+use tilewise::TableFile;
 use tilewise::arrow_schema::{DataType, FieldRef};
-use tilewise::{ReadOptions, TableFile};
+use tilewise::data::ReadOptions;
 use wasm_bindgen::prelude::*;
 
 use crate::host::{self, Result};

@@ -4,7 +4,8 @@ use std::ops::ControlFlow;
 
 use serde::Deserialize;
 use serde_json::json;
-use tilewise::{Booster, Dataset, Importance, Objective};
+use tilewise::boost::Importance;
+use tilewise::{Booster, Dataset, Objective};
 use wasm_bindgen::prelude::*;
 
 use crate::host::{self, Machine, Result};
@@ -43,7 +44,7 @@ pub async fn train(machine: &Machine, table: &Table, settings: &str) -> Result<T
     let booster = settings.rounds.into_iter().fold(Booster::new(objective), Booster::rounds);
     let booster = settings.depth.into_iter().fold(booster, Booster::depth);
     let booster = settings.learning_rate.into_iter().fold(booster, Booster::learning_rate);
-    booster.validate()?;
+    booster.check()?;
     let data = Dataset::builder(table)
         .target(target)
         .categorical(objective.has_classes().then_some(target))

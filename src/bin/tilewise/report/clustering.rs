@@ -5,7 +5,8 @@ use std::path::Path;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use indicatif::HumanCount;
 use maud::{Markup, html};
-use tilewise::{Clustering, TableFile};
+use tilewise::TableFile;
+use tilewise::cluster::Clustering;
 
 use super::chart::{self, Bar, GREY};
 use super::{condensed, fact, name_of, section};

@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 use num_traits::AsPrimitive;
-use tilewise::{Branch, Clustering};
+use tilewise::cluster::{Branch, Clustering};
 
 use super::chart::{self, GREY, Scale, WIDTH, tenth};
 use super::section;

@@ -39,7 +39,7 @@ fn write(path: &Path, title: &str, facts: &Facts, sections: Markup) -> tilewise:
         }
     };
     let _writing = crate::interrupt::defer();
-    tilewise::write_atomically(path, |out| out.write_all(page.0.as_bytes()))
+    tilewise::data::write_atomically(path, |out| out.write_all(page.0.as_bytes()))
 }
 
 fn list(facts: &Facts) -> Markup {

@@ -2,11 +2,12 @@
 
 use arrow_cast::cast;
 use arrow_select::filter::filter_record_batch;
+use tilewise::Model;
 use tilewise::arrow_array::cast::AsArray;
 use tilewise::arrow_array::types::Float64Type;
 use tilewise::arrow_array::{BooleanArray, RecordBatch};
 use tilewise::arrow_schema::DataType;
-use tilewise::{BatchSource, ColumnKind, Model};
+use tilewise::data::{BatchSource, ColumnKind};
 
 use crate::console::Console;
 use crate::meter::Step;

@@ -2,8 +2,9 @@
 
 use maud::{Markup, html};
 use num_traits::AsPrimitive;
+use tilewise::boost::Importance;
 use tilewise::ndarray::{Array2, Axis};
-use tilewise::{Device, Importance, Model};
+use tilewise::{Device, Model};
 
 use super::chart::{self, GREY, NAMES, Scale, WIDTH, tenth};
 use super::sample::Sample;

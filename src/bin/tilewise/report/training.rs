@@ -5,7 +5,8 @@ use std::path::Path;
 use bytesize::ByteSize;
 use indicatif::HumanCount;
 use maud::{Markup, html};
-use tilewise::{Curve, Device, Fitted, Importance, MemoryPlan, Model, TableFile};
+use tilewise::boost::{Curve, Fitted, Importance, MemoryPlan};
+use tilewise::{Device, Model, TableFile};
 
 use super::chart::{self, Bar, COLOURS, GREY, Plane};
 use super::sample::Sample;

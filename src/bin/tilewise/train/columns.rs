@@ -1,7 +1,9 @@
 //! The flags that make a data set of a table, and the objective that its target suggests.
 
 use clap::Args;
-use tilewise::{BatchSource, Dataset, DatasetBuilder, Objective};
+use tilewise::boost::DatasetBuilder;
+use tilewise::data::BatchSource;
+use tilewise::{Dataset, Objective};
 
 use crate::console::Console;
 use crate::tables::{column_name, column_names, find_column};

@@ -12,10 +12,9 @@ use std::sync::Arc;
 use anyhow::{Context, bail};
 use clap::Args;
 use serde_json::{Value, json};
-use tilewise::{
-    BatchSource, Booster, Curve, Dataset, DatasetBuilder, Device, Ending, EvalMetric, FileFormat,
-    Fitted, Importance, Model, Objective, TableFile, Training,
-};
+use tilewise::boost::{Curve, DatasetBuilder, Ending, EvalMetric, Fitted, Importance, Training};
+use tilewise::data::{BatchSource, FileFormat};
+use tilewise::{Booster, Dataset, Device, Model, Objective, TableFile};
 
 use crate::console::{Console, significant};
 use crate::tables::{Reading, Sparse, column_name, column_names};
@@ -152,7 +151,7 @@ impl Train {
         // Without an objective, any that takes class weights will do.
         let booster = Booster::new(self.objective.unwrap_or(Objective::Binary));
         if self.continue_from.is_none() {
-            self.trees.apply(booster, |_| Vec::new()).validate()?;
+            self.trees.apply(booster, |_| Vec::new()).check()?;
         }
         let may_have_labels = |file: &PathBuf| {
             !file.is_file() || FileFormat::of(file).is_ok_and(|it| it == FileFormat::Libsvm)
@@ -202,7 +201,7 @@ impl Train {
         let alike = start.as_ref().filter(|model| model.objective() == objective);
         let booster = alike.map_or(Booster::new(objective), |model| model.booster().rounds(100));
         let booster = self.trees.apply(booster, |lists| column_names(lists, table));
-        booster.validate()?;
+        booster.check()?;
         if let Some(name) = self.trees.contradiction(|lists| column_names(lists, table)) {
             bail!(WrongCall(format!("{name:?} cannot be both increasing and decreasing")));
         }

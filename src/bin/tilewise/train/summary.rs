@@ -3,7 +3,8 @@
 use bytesize::ByteSize;
 use indicatif::HumanCount;
 use serde_json::{Value, json};
-use tilewise::{CrossValidation, Curve, Dataset, Feature, MemoryPlan};
+use tilewise::Dataset;
+use tilewise::boost::{CrossValidation, Curve, Feature, MemoryPlan};
 
 use crate::console::{Console, significant};
 

@@ -1,7 +1,8 @@
 //! The flags that set up a booster.
 
 use clap::Args;
-use tilewise::{Booster, Monotone};
+use tilewise::Booster;
+use tilewise::boost::Monotone;
 
 use crate::given;
 

@@ -14,7 +14,8 @@ use super::number::{self, Spelled};
 use super::records::{Quoting, Span};
 use super::time::{DAY_MICROS, Moment};
 use crate::data::words::{self, Marker};
-use crate::{DateOrder, DecimalMark, text};
+use crate::data::{DateOrder, DecimalMark};
+use crate::text;
 
 pub(super) struct Builder<'a> {
     pub column: &'a Column,

@@ -4,7 +4,7 @@ use arrow_schema::{DataType, TimeUnit};
 
 use super::profile::{Kind, Profile, Votes, seen};
 use crate::data::words::Marker;
-use crate::{DateOrder, DecimalMark, ReadOptions};
+use crate::data::{DateOrder, DecimalMark, ReadOptions};
 
 /// How cells become an array.
 #[derive(Clone, Copy, Debug, PartialEq)]

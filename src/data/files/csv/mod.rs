@@ -28,8 +28,9 @@ use rayon::prelude::*;
 
 use super::origin::Origin;
 use super::{MAX_COLUMNS, MAX_RECORD_BYTES, ReadOptions, Watch, too_long};
+use crate::data::{BatchSource, Batches, ColumnKind};
 use crate::device::tiles::host_index;
-use crate::{BatchSource, Batches, ColumnKind, Error, Result, text};
+use crate::{Error, Result, text};
 use builder::Builder;
 use column::{Column, Reading};
 use encoding::Charset;

@@ -7,7 +7,8 @@ use super::layout::Layout;
 use super::profile::{Kind, Votes, seen};
 use super::scan::Scan;
 use crate::data::words::Marker;
-use crate::{BatchSource, DecimalMark, ReadOptions, text};
+use crate::data::{BatchSource, DecimalMark, ReadOptions};
+use crate::text;
 
 pub(super) fn about_file(
     name: &str,

@@ -2,7 +2,7 @@
 
 use wide::u8x16;
 
-use crate::DecimalMark;
+use crate::data::DecimalMark;
 
 /// What may stand before or after the digits. The first divides by 100.
 const UNITS: [&str; 6] = ["%", "$", "€", "£", "¥", "₹"];

@@ -6,7 +6,7 @@ use super::number::{self, Digits, Plain, Spelled};
 use super::records::{Quoting, Span};
 use super::time::Moment;
 use crate::data::words::{self, Marker};
-use crate::{DateOrder, DecimalMark};
+use crate::data::{DateOrder, DecimalMark};
 
 /// What a filled cell is.
 #[derive(Clone, Copy, Debug, PartialEq)]

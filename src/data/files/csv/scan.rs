@@ -11,9 +11,10 @@ use super::layout::Layout;
 use super::profile::Profile;
 use super::records::{Fault, Records, UNCLOSED, lines};
 use super::{BLOCK_BYTES, MAX_RECORD_BYTES, too_long};
+use crate::Result;
+use crate::data::ReadOptions;
 use crate::data::files::Watch;
 use crate::data::files::origin::Origin;
-use crate::{ReadOptions, Result};
 
 /// Whole records.
 #[derive(Clone, Copy, Debug)]

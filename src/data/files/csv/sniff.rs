@@ -7,7 +7,7 @@ use super::layout::Layout;
 use super::number;
 use super::profile::{Kind, Profile, seen};
 use super::records::{self, Fault, NO_SEPARATOR, Quoting, Records, Span};
-use crate::ReadOptions;
+use crate::data::ReadOptions;
 
 /// In order of preference where several fit equally well, since text seldom holds the first.
 const SEPARATORS: [u8; 4] = *b"\t;|,";

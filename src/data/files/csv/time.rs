@@ -3,7 +3,7 @@
 
 use chrono::NaiveDate;
 
-use crate::DateOrder;
+use crate::data::DateOrder;
 
 pub(super) const DAY_MICROS: i64 = 86_400_000_000;
 const MONTHS: [&str; 12] = [
