@@ -48,7 +48,11 @@ macro_rules! matrices {
         #[derive(Clone, Copy)]
         pub(super) enum Matrix<'a> { $($variant(ArrayView2<'a, $type>),)* }
 
-        impl Matrix<'_> {
+        impl<'a> Matrix<'a> {
+            pub fn reborrow<'b>(self) -> Matrix<'b> where 'a: 'b {
+                match self { $(Self::$variant(matrix) => Matrix::$variant(matrix.reborrow()),)* }
+            }
+
             /// Rows and columns.
             pub fn dim(&self) -> (usize, usize) {
                 match self { $(Self::$variant(matrix) => matrix.dim(),)* }

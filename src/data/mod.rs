@@ -188,6 +188,19 @@ impl<'a, S: BatchSource> From<&'a S> for Rows<'a> {
 }
 
 impl<'a> Rows<'a> {
+    /// The same for a shorter lifetime, which ndarray's views do not take by themselves.
+    pub(crate) fn reborrow<'b>(self) -> Rows<'b>
+    where
+        'a: 'b,
+    {
+        Rows(match self.0 {
+            Source::Matrix(matrix) => Source::Matrix(matrix.reborrow()),
+            Source::Sparse(matrix) => Source::Sparse(matrix),
+            Source::Batches(batches) => Source::Batches(batches),
+            Source::Stream(source) => Source::Stream(source),
+        })
+    }
+
     pub(crate) fn name(&self) -> String {
         match self.0 {
             Source::Matrix(_) | Source::Sparse(_) => "the array".into(),

@@ -63,23 +63,23 @@ impl Join {
 
     /// Finds and counts the matches.
     #[cfg(not(target_arch = "wasm32"))]
-    pub fn run<'a>(
+    pub fn run<'l, 'r>(
         &self,
         device: &Device,
-        left: impl Into<Rows<'a>>,
-        right: impl Into<Rows<'a>>,
+        left: impl Into<Rows<'l>>,
+        right: impl Into<Rows<'r>>,
     ) -> Result<Joined> {
         crate::device::block_on(self.run_async(device, left, right))
     }
 
     /// The async twin of [`Self::run`].
-    pub async fn run_async<'a>(
+    pub async fn run_async<'l, 'r>(
         &self,
         device: &Device,
-        left: impl Into<Rows<'a>>,
-        right: impl Into<Rows<'a>>,
+        left: impl Into<Rows<'l>>,
+        right: impl Into<Rows<'r>>,
     ) -> Result<Joined> {
-        let (left, right): (Rows<'_>, Rows<'_>) = (left.into(), right.into());
+        let (left, right) = (Rows::reborrow(left.into()), Rows::reborrow(right.into()));
         let right_names = self.right_keys.as_ref().unwrap_or(&self.keys);
         let (wanted, given) = (self.keys.len(), right_names.len());
         Error::require(wanted == given, "the number of right keys", wanted, given)?;

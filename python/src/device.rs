@@ -1,0 +1,70 @@
+//! Opening a device.
+
+use bytesize::ByteSize;
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use tilewise::device::{DeviceChoice, Inventory};
+
+use crate::job::run;
+use crate::process::{self, Owned};
+
+/// Reads a size such as `2GB`.
+pub fn bytes(size: &str) -> PyResult<u64> {
+    let wrong = |_| PyValueError::new_err(format!("{size:?} is no size such as 512MiB or 2GB"));
+    size.parse::<ByteSize>().map(|size| size.as_u64()).map_err(wrong)
+}
+
+#[pyclass(frozen, module = "tilewise._core")]
+pub struct Device(pub Owned<tilewise::Device>);
+
+#[pymethods]
+impl Device {
+    #[new]
+    fn new(
+        py: Python<'_>,
+        choice: &str,
+        memory: Option<&str>,
+        threads: Option<usize>,
+    ) -> PyResult<Self> {
+        let Ok(choice) = choice.parse();
+        let choice = match choice {
+            _ if !process::has_inherited_gpu() => choice,
+            DeviceChoice::Auto | DeviceChoice::Cpu => DeviceChoice::Cpu,
+            _ => return Err(process::inherited("the GPU")),
+        };
+        let mut builder = tilewise::Device::builder().choose(choice);
+        if let Some(memory) = memory {
+            builder = builder.memory(bytes(memory)?);
+        }
+        if let Some(threads) = threads {
+            builder = builder.threads(threads);
+        }
+        let device = run(py, || builder.build())?;
+        if device.adapter().is_some() {
+            process::claim_gpu();
+        }
+        Ok(Self(Owned::new(device)))
+    }
+
+    fn __str__(&self) -> PyResult<String> {
+        Ok(self.0.get()?.to_string())
+    }
+
+    /// The bytes in use, at the peak, and uploaded.
+    fn counters(&self) -> PyResult<(u64, u64, u64)> {
+        let device = self.0.get()?;
+        Ok((device.bytes_in_use(), device.peak_bytes(), device.uploaded_bytes()))
+    }
+}
+
+#[pyfunction]
+pub fn adapters(py: Python<'_>) -> PyResult<Vec<String>> {
+    if process::has_inherited_gpu() {
+        return Err(process::inherited("the GPU"));
+    }
+    let adapters = run(py, || Ok(Inventory::take().adapters))?;
+    if !adapters.is_empty() {
+        process::claim_gpu();
+    }
+    Ok(adapters.iter().map(ToString::to_string).collect())
+}

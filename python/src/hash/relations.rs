@@ -1,0 +1,76 @@
+//! Group-by and join.
+
+use arrow_pyarrow::PyArrowType;
+use numpy::PyArray1;
+use pyo3::prelude::*;
+use tilewise::arrow_array::RecordBatch;
+use tilewise::{Aggregate, GroupBy, Join};
+
+use crate::device::Device;
+use crate::job::run_on;
+use crate::table::Table;
+
+type Batches = PyArrowType<Vec<RecordBatch>>;
+
+const BATCH_ROWS: u64 = 1 << 22;
+
+/// `aggregates` are pairs of `FUNCTION:COLUMN` and a name. Without any, it gives whole first rows.
+#[pyfunction]
+pub fn group_by(
+    device: &Bound<'_, Device>,
+    table: Table<'_>,
+    keys: Vec<String>,
+    aggregates: Option<Vec<(String, Option<String>)>>,
+    is_unordered: bool,
+) -> PyResult<Batches> {
+    let mut group_by = GroupBy::new(keys).unordered(is_unordered);
+    let batches = table.read(|rows| {
+        run_on(device, |device| {
+            let Some(aggregates) = aggregates else { return group_by.distinct(device, rows) };
+            for (text, name) in aggregates {
+                let aggregate = name.into_iter().fold(text.parse()?, Aggregate::named);
+                group_by = group_by.aggregate(aggregate);
+            }
+            group_by.run(device, rows)
+        })
+    });
+    batches.map(PyArrowType)
+}
+
+#[pyfunction]
+pub fn factorize<'py>(
+    device: &Bound<'py, Device>,
+    table: Table<'py>,
+) -> PyResult<(Bound<'py, PyArray1<u64>>, Batches)> {
+    let (codes, keys) = table
+        .read(|rows| run_on(device, |device| GroupBy::all_columns().factorize(device, rows)))?;
+    let codes = codes.into_parts().1.into_inner().into_vec();
+    let codes = codes.unwrap_or_else(|shared| shared.typed_data().to_vec());
+    Ok((PyArray1::from_vec(device.py(), codes), PyArrowType(keys)))
+}
+
+/// There is at least one batch.
+#[pyfunction]
+pub fn join(
+    device: &Bound<'_, Device>,
+    tables: [Table<'_>; 2],
+    keys: [Vec<String>; 2],
+    kind: &str,
+) -> PyResult<Batches> {
+    let [left_keys, right_keys] = keys;
+    let join = Join::on(left_keys).right_on(right_keys);
+    let joined = tables[0].read(|left| {
+        tables[1].read(|right| run_on(device, |it| join.kind(kind.parse()?).run(it, left, right)))
+    })?;
+    let mut batches = Vec::new();
+    // Between batches, Ctrl-C is heard.
+    let mut rest = joined.batches(BATCH_ROWS);
+    while let Some(batch) = run_on(device, |_| rest.next().transpose())? {
+        batches.push(batch);
+        device.py().check_signals()?;
+    }
+    if batches.is_empty() {
+        batches.push(RecordBatch::new_empty(joined.schema()));
+    }
+    Ok(PyArrowType(batches))
+}

@@ -1,0 +1,165 @@
+//! Sets and maps, whose types are chosen at run time. Signed keys come as unsigned ones.
+
+use numpy::{IntoPyArray, PyReadonlyArray1};
+use pyo3::IntoPyObjectExt;
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use tilewise::hash::{Combine, Number, TableOptions};
+use tilewise::{HashMap, HashSet};
+
+use crate::device::Device;
+use crate::job::run;
+use crate::process::Owned;
+
+type Object<'py> = Bound<'py, PyAny>;
+
+trait Scalar: Number + numpy::Element {}
+impl<T: Number + numpy::Element> Scalar for T {}
+
+/// A set or a map of any types.
+trait Table: Send + Sync {
+    /// The keys that it has, and those that it has room for.
+    fn sizes(&self) -> (u64, u64);
+    /// `method` is that of the Rust type, or a way to combine.
+    fn call<'py>(
+        &mut self,
+        method: &str,
+        keys: &Object<'py>,
+        values: &Object<'py>,
+    ) -> PyResult<Object<'py>>;
+}
+
+/// The body of [`Table::call`]: the methods that sets and maps share, and then the given ones.
+macro_rules! methods {
+    ($table:ident, $method:ident, $py:ident, $keys:ident, $($own:tt)*) => {{
+        let array: PyReadonlyArray1<'_, K> = $keys.extract()?;
+        let ($py, $keys) = ($keys.py(), array.as_slice()?);
+        match $method {
+            "contains" => run($py, || $table.contains($keys))?.into_pyarray($py).into_bound_py_any($py),
+            "erase" => run($py, || $table.erase($keys))?.into_bound_py_any($py),
+            "clear" => run($py, || $table.clear())?.into_bound_py_any($py),
+            $($own)*
+        }
+    }};
+}
+
+impl<K: Scalar> Table for HashSet<K> {
+    fn sizes(&self) -> (u64, u64) {
+        (self.len(), self.capacity())
+    }
+
+    fn call<'py>(
+        &mut self,
+        method: &str,
+        keys: &Object<'py>,
+        _: &Object<'py>,
+    ) -> PyResult<Object<'py>> {
+        methods! { self, method, py, keys,
+            "retrieve_all" => Ok(run(py, || self.retrieve_all())?.into_pyarray(py).into_any()),
+            _ => run(py, || self.insert(keys))?.into_bound_py_any(py),
+        }
+    }
+}
+
+impl<K: Scalar, V: Scalar> Table for HashMap<K, V> {
+    fn sizes(&self) -> (u64, u64) {
+        (self.len(), self.capacity())
+    }
+
+    fn call<'py>(
+        &mut self,
+        method: &str,
+        keys: &Object<'py>,
+        values: &Object<'py>,
+    ) -> PyResult<Object<'py>> {
+        let values: PyReadonlyArray1<'_, V> = values.extract()?;
+        let values = values.as_slice()?;
+        methods! { self, method, py, keys,
+            "retrieve_all" => {
+                let (keys, values) = run(py, || self.retrieve_all())?;
+                (keys.into_pyarray(py), values.into_pyarray(py)).into_bound_py_any(py)
+            }
+            "find" => {
+                let (values, found) = run(py, || self.find(keys))?;
+                (values.into_pyarray(py), found.into_pyarray(py)).into_bound_py_any(py)
+            }
+            _ => {
+                let new = run(py, || match method {
+                    "first" => self.insert(keys, values),
+                    "last" => self.insert_or_assign(keys, values),
+                    "min" => self.insert_or_combine(keys, values, Combine::Min),
+                    "max" => self.insert_or_combine(keys, values, Combine::Max),
+                    _ => self.insert_or_combine(keys, values, Combine::Sum),
+                });
+                new?.into_bound_py_any(py)
+            }
+        }
+    }
+}
+
+fn create<K: Scalar>(
+    device: &Bound<'_, Device>,
+    values: Option<&str>,
+    options: TableOptions,
+) -> PyResult<Box<dyn Table>> {
+    // A table outlives this call, so it gets the device without the call's watcher.
+    let (py, device) = (device.py(), device.get().0.get()?);
+    macro_rules! new {
+        ($table:ty) => {
+            Box::new(run(py, || <$table>::with_options(device, options))?)
+        };
+    }
+    Ok(match values {
+        None => new!(HashSet<K>),
+        Some("uint32") => new!(HashMap<K, u32>),
+        Some("uint64") => new!(HashMap<K, u64>),
+        Some("int32") => new!(HashMap<K, i32>),
+        Some("int64") => new!(HashMap<K, i64>),
+        Some("float32") => new!(HashMap<K, f32>),
+        Some("float64") => new!(HashMap<K, f64>),
+        Some(other) => return Err(unsupported(other)),
+    })
+}
+
+fn unsupported(dtype: &str) -> PyErr {
+    PyValueError::new_err(format!("a table holds integers or floats of 32 or 64 bits, not {dtype}"))
+}
+
+#[pyclass(module = "tilewise._core")]
+pub struct HashTable(Owned<Box<dyn Table>>);
+
+#[pymethods]
+impl HashTable {
+    /// Without a type for `values`, it is a set.
+    #[new]
+    fn new(
+        device: &Bound<'_, Device>,
+        keys: &str,
+        values: Option<&str>,
+        capacity: u64,
+        load_factor: f64,
+    ) -> PyResult<Self> {
+        let options = TableOptions::new().capacity(capacity).load_factor(load_factor);
+        let create = match keys {
+            "uint32" => create::<u32>,
+            "uint64" => create::<u64>,
+            "float32" => create::<f32>,
+            "float64" => create::<f64>,
+            other => return Err(unsupported(other)),
+        };
+        Ok(Self(Owned::new(create(device, values, options)?)))
+    }
+
+    fn sizes(&self) -> PyResult<(u64, u64)> {
+        Ok(self.0.get()?.sizes())
+    }
+
+    fn call<'py>(
+        &mut self,
+        method: &str,
+        keys: &Object<'py>,
+        values: &Object<'py>,
+    ) -> PyResult<Object<'py>> {
+        self.0.get_mut()?.call(method, keys, values)
+    }
+}

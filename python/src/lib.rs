@@ -1,0 +1,37 @@
+//! `tilewise._core`: the crate as the Python package calls it.
+//!
+//! It takes arguments in one form each and under their Rust names. All that users see is in
+//! `python/tilewise`, and `_core.pyi` there has the types.
+
+mod cluster;
+mod dataset;
+mod device;
+mod hash;
+mod job;
+mod model;
+mod process;
+mod table;
+mod training;
+
+#[pyo3::pymodule]
+mod _core {
+    #[pymodule_export]
+    use crate::cluster::{Clustering, hdbscan, nearest_neighbors, spanning_tree};
+    #[pymodule_export]
+    use crate::dataset::Dataset;
+    #[pymodule_export]
+    use crate::device::{Device, adapters};
+    #[pymodule_export]
+    use crate::hash::{HashTable, factorize, group_by, join};
+    #[pymodule_export]
+    use crate::job::DeviceError;
+    #[pymodule_export]
+    use crate::model::Model;
+    #[pymodule_export]
+    use crate::table::File;
+    #[pymodule_export]
+    use crate::training::{check, cross_validate, train};
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

@@ -1,0 +1,95 @@
+//! A trained model.
+
+use std::path::PathBuf;
+
+use numpy::{IntoPyArray, PyReadonlyArray2};
+use pyo3::prelude::*;
+use tilewise::boost::Importance;
+use tilewise::data::write_atomically;
+
+use crate::device::Device;
+use crate::job::{exception, run, run_on};
+use crate::table::Table;
+
+#[pyclass(frozen, module = "tilewise._core")]
+pub struct Model(pub tilewise::Model);
+
+#[pymethods]
+impl Model {
+    #[new]
+    fn new(py: Python<'_>, json: &str) -> PyResult<Self> {
+        run(py, || tilewise::Model::from_json(json)).map(Self)
+    }
+
+    #[staticmethod]
+    fn load(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
+        run(py, || tilewise::Model::load(path)).map(Self)
+    }
+
+    fn to_json(&self) -> String {
+        self.0.to_json()
+    }
+
+    fn save(&self, py: Python<'_>, path: PathBuf, for_xgboost: bool) -> PyResult<()> {
+        run(py, || {
+            let json = if for_xgboost { self.0.to_xgboost_json()? } else { self.0.to_json() };
+            write_atomically(path, |file| file.write_all(json.as_bytes()))
+        })
+    }
+
+    fn objective(&self) -> String {
+        self.0.objective().to_string()
+    }
+
+    fn rounds(&self) -> u32 {
+        self.0.rounds()
+    }
+
+    fn classes(&self) -> &[String] {
+        self.0.classes()
+    }
+
+    fn features(&self) -> Vec<&str> {
+        self.0.features().iter().map(|feature| feature.name()).collect()
+    }
+
+    fn absent_is_missing(&self) -> bool {
+        self.0.absent_is_missing()
+    }
+
+    /// By gain, by splits and by cover.
+    fn importances(&self) -> [Vec<f64>; 3] {
+        [Importance::Gain, Importance::Splits, Importance::Cover].map(|it| self.0.importances(it))
+    }
+
+    fn first_rounds(&self, rounds: u32) -> PyResult<Self> {
+        self.0.first_rounds(rounds).map(Self).map_err(exception)
+    }
+
+    /// `what` is the name of the model's method.
+    fn apply<'py>(
+        &self,
+        device: &Bound<'py, Device>,
+        table: Table<'py>,
+        what: &str,
+        base_margins: Option<PyReadonlyArray2<'py, f32>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let (py, model, base) =
+            (device.py(), &self.0, base_margins.as_ref().map(|it| it.as_array()));
+        macro_rules! call {
+            ($method:ident $(, $more:expr)?) => {
+                table
+                    .read(|rows| run_on(device, |device| model.$method(device, rows $(, $more)?)))?
+                    .into_pyarray(py)
+                    .into_any()
+            };
+        }
+        Ok(match (what, base) {
+            ("margins", _) => call!(margins),
+            ("leaves", _) => call!(leaves),
+            ("shap_values", _) => call!(shap_values),
+            (_, Some(base)) => call!(predict_from, base),
+            (_, None) => call!(predict),
+        })
+    }
+}

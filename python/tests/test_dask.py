@@ -1,0 +1,175 @@
+import json
+import os
+import signal
+import threading
+import time
+
+import dask.array as da
+import dask.dataframe as dd
+import distributed
+import numpy as np
+import pytest
+import tilewise
+import tilewise.dask
+from conftest import shop
+
+TABLE, PRICE = shop(2400)
+TABLE = TABLE.assign(price=PRICE, dear=np.where(PRICE > 5, "yes", "no"))
+FEATURES = ["size", "seller", "colour", "title"]
+SETTINGS = {
+    "n_estimators": 4,
+    "cat_features": ["seller"],
+    "text_features": ["title"],
+    "subsample": 0.8,
+}
+
+
+def cluster(workers, **options):
+    return distributed.LocalCluster(
+        n_workers=workers, threads_per_worker=1, dashboard_address=None, host="127.0.0.1", **options
+    )
+
+
+@pytest.fixture(scope="module")
+def growing():
+    with cluster(0) as own, distributed.Client(own) as client:
+        yield client
+
+
+def with_workers(client, count):
+    client.cluster.scale(count)
+    while len(client.nthreads()) != count:
+        time.sleep(0.05)
+    return client
+
+
+def dealt(client, parts):
+    """Each part on the next worker."""
+    workers = sorted(client.nthreads())
+    return [
+        client.scatter([it], workers=[workers[at % len(workers)]], hash=False)[0]
+        for at, it in enumerate(parts)
+    ]
+
+
+def frame(client, ends=(500, 900, 1000, 1700, 2400)):
+    parts = [TABLE[start:end] for start, end in zip((0, *ends), ends, strict=False)]
+    return dd.from_delayed(dealt(client, parts), meta=TABLE[:0], verify_meta=False)
+
+
+@pytest.mark.parametrize(
+    ("kind", "target", "objective"),
+    [("Classifier", "dear", "binary"), ("Regressor", "price", "mae")],
+)
+@pytest.mark.parametrize("workers", [1, 2, 3])
+def test_any_number_of_workers_gives_the_model_of_one_process(
+    growing, workers, kind, target, objective
+):
+    table = frame(with_workers(growing, workers))
+    local = getattr(tilewise, kind)(objective=objective, **SETTINGS).fit(
+        TABLE[FEATURES], TABLE[target]
+    )
+    spread = getattr(tilewise.dask, kind)(objective=objective, **SETTINGS).fit(
+        table[FEATURES], table[target]
+    )
+    assert spread.model_.to_json() == local.model_.to_json()
+    assert (
+        len(spread.workers_) == workers
+        and sum(it["rows"] for it in spread.workers_.values()) == 2400
+    )
+    np.testing.assert_array_equal(spread.predict(table[FEATURES]).compute(), local.predict(TABLE))
+
+
+def test_a_worker_may_have_no_rows(growing, device):
+    table = frame(with_workers(growing, 3), ends=(0, 1000, 2400))[[*FEATURES, "dear"]]
+    spread = tilewise.dask.Classifier(**SETTINGS, max_depth=3, device=device).fit(table, "dear")
+    local = tilewise.Classifier(**spread.get_params()).fit(TABLE[[*FEATURES, "dear"]], "dear")
+    assert spread.model_.to_json() == local.model_.to_json()
+    assert sorted(it["rows"] for it in spread.workers_.values()) == [0, 1000, 1400]
+
+
+def test_arrays_with_weights_and_early_stopping(growing, numbers):
+    with_workers(growing, 3)
+    X, y = numbers[0], np.digitize(numbers[1], [0, 80]) * 10
+    weights = np.arange(600) % 3
+    settings = {"learning_rate": 0.9, "early_stopping_rounds": 2, "eval_metric": "merror"}
+    local = tilewise.Classifier(**settings).fit(
+        X[:400], y[:400], weights[:400], eval_set=(X[400:], y[400:])
+    )
+    A, b, w = da.from_array(X, (90, 2)), da.from_array(y, 250), da.from_array(weights, 70)
+    spread = tilewise.dask.Classifier(**settings).fit(
+        A[:400], b[:400], w[:400], eval_set=(A[400:], b[400:])
+    )
+    assert (
+        spread.model_.to_json() == local.model_.to_json()
+        and spread.best_iteration_ == local.best_iteration_ < 90
+    )
+    for method in ("predict", "predict_proba", "decision_function", "shap_values", "apply"):
+        lazy, expected = getattr(spread, method)(A), getattr(local, method)(X)
+        assert (lazy.shape, lazy.dtype) == (expected.shape, expected.dtype)
+        np.testing.assert_array_equal(lazy.compute(), expected)
+    assert type(spread.to_local()) is tilewise.Classifier
+
+
+def test_refusals_and_a_fault_on_one_worker(growing):
+    table = frame(with_workers(growing, 3))
+    X, y = table[FEATURES], table["price"]
+    for parameters, message in [
+        ({"callbacks": [print]}, "callbacks cannot be spread"),
+        ({"eval_metric": "auc"}, "the metric auc cannot be spread"),
+        ({"eval_metric": max}, "a custom eval_metric cannot be spread"),
+        (
+            {"sample_weight": y.where(y != PRICE[950], -1.0).where(y == PRICE[950], 1.0)},
+            "on the worker tcp://.*the weight is negative",
+        ),
+        ({"sample_weight": y.repartition(npartitions=2)}, "5 partitions, but weight has 2"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            tilewise.dask.Regressor().fit(X, y, **parameters)
+    assert tilewise.dask.Regressor(n_estimators=1).fit(X, y).model_.rounds == 1
+
+
+def test_workers_may_share_a_process():
+    with cluster(5, processes=False) as own, distributed.Client(own) as client:
+        table = frame(client)
+        spread = tilewise.dask.Regressor(**SETTINGS).fit(table[FEATURES], table["price"])
+    local = tilewise.Regressor(**SETTINGS).fit(TABLE[FEATURES], PRICE)
+    assert len(spread.workers_) == 5 and spread.model_.to_json() == local.model_.to_json()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="it needs signals")
+@pytest.mark.parametrize("fate", ["SIGKILL", "SIGSTOP"])
+def test_a_lost_worker_ends_the_job_which_then_resumes(growing, tmp_path, fate):
+    client, path = with_workers(growing, 3), tmp_path / "state.json"
+    address, process = max(client.run(os.getpid).items())
+    table = frame(client)
+    model = tilewise.dask.Regressor(
+        **SETTINGS | {"n_estimators": 10**6}, max_depth=2, checkpoint=path
+    )
+
+    def strike():
+        while not path.exists():
+            time.sleep(0.1)
+        os.kill(process, getattr(signal, fate))
+
+    threading.Thread(target=strike, daemon=True).start()
+    try:
+        with pytest.raises(tilewise.dask.WorkerLost, match=address):
+            model.fit(table[FEATURES], table["price"], timeout=2)
+    finally:
+        if fate == "SIGSTOP":
+            os.kill(process, signal.SIGKILL)
+    while address in client.nthreads():
+        time.sleep(0.05)
+
+    # A mark in the checkpoint shows that its rounds are not trained again.
+    state = json.loads(path.read_text())
+    rounds, state["curves"][0][0] = state["model"]["settings"]["rounds"], 0
+    path.write_text(json.dumps(state))
+    table = frame(with_workers(client, 3))
+    model.set_params(n_estimators=rounds + 3).fit(table[FEATURES], table["price"])
+    local = tilewise.Regressor(**model.get_params() | {"checkpoint": None}).fit(
+        TABLE[FEATURES], PRICE
+    )
+    assert model.model_.to_json() == local.model_.to_json()
+    assert rounds > 0 and model.evals_result_["train"]["rmse"][0] == 0

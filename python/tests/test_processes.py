@@ -1,0 +1,75 @@
+import pickle
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import tilewise
+
+forks = pytest.mark.skipif(sys.platform != "linux", reason="it needs fork")
+
+
+def test_what_was_pickled_on_a_gpu_predicts_without_one(numbers, script, tmp_path):
+    X, y = numbers
+    model = tilewise.Regressor(n_estimators=3, device="cuda").fit(X, y)
+    clusters = tilewise.HDBSCAN(20, device="cuda").fit(X[:, :2])
+    saved = (model, clusters, X, model.predict(X), clusters.predict(X[:, :2]))
+    (tmp_path / "saved").write_bytes(pickle.dumps(saved))
+    code = """
+        import pickle, pytest, tilewise
+        model, clusters, X, predictions, labels = pickle.load(open("saved", "rb"))
+        with pytest.warns(UserWarning, match="running on the CPU"):
+            same = (model.predict(X) == predictions).all(), (clusters.predict(X[:, :2]) == labels).all()
+        print(tilewise.adapters(), *same)
+    """
+    assert script(code, WGPU_BACKEND="noop") == "[] True True"
+
+
+@forks
+def test_a_forked_worker_predicts_but_cannot_use_the_gpu(script):
+    code = """
+        import multiprocessing, numpy as np, pytest, tilewise
+        X = np.random.default_rng(0).random((5000, 3))
+        model = tilewise.Regressor(n_estimators=3, device="gpu").fit(X, X[:, 0])
+        expected, keys = model.predict(X), tilewise.HashSet(device="gpu")
+        on_cpu = tilewise.Regressor(n_estimators=3, device="cpu", n_jobs=2).fit(X, X[:, 0]).predict(X)
+
+        def serve(_):
+            global keys
+            for use in (lambda: keys.insert([1]), lambda: model.fit(X, X[:, 0])):
+                with pytest.raises(tilewise.DeviceError, match="before this process was forked"):
+                    use()
+            del keys
+            fits = [tilewise.Regressor(n_estimators=3, n_jobs=it).fit(X, X[:, 0]) for it in (None, 2)]
+            return [(model.predict(X) == expected).all(), *((it.predict(X) == on_cpu).all() for it in fits)]
+
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            print(*pool.apply(serve, [0]), keys.insert([1]))
+    """
+    assert script(code) == "True True True 1"
+
+
+@forks
+def test_ctrl_c_ends_a_fit_while_other_threads_run(script, device):
+    code = f"""
+        import os, signal, threading, time, numpy as np, tilewise
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        X = np.random.default_rng(0).random((2000, 3))
+        model = tilewise.Regressor(n_estimators=1, max_depth=2, device="{device}").fit(X, X[:, 0])
+        # This thread needs the GIL, which the fit would hold for hours.
+        threading.Timer(0.5, os.kill, [os.getpid(), signal.SIGINT]).start()
+        try:
+            model.fit(X, X[:, 0], n_estimators=10**8)
+        except KeyboardInterrupt:
+            print(model.model_.rounds, model.fit(X, X[:, 0], n_estimators=2).model_.rounds)
+    """
+    assert script(code) == "1 2"
+
+
+def test_threads_share_a_device(numbers, device):
+    def fit(depth):
+        model = tilewise.Regressor(n_estimators=3, max_depth=depth, device=device, memory="64MiB")
+        return model.fit(*numbers).predict(numbers[0])
+
+    with ThreadPoolExecutor(3) as pool:
+        np.testing.assert_array_equal(list(pool.map(fit, [1, 2, 3])), [fit(it) for it in [1, 2, 3]])

@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+import sklearn.cluster
+import tilewise
+from sklearn.base import clone
+from sklearn.datasets import load_breast_cancer, make_blobs
+from sklearn.metrics import adjusted_rand_score
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
+
+EXPECTED_FAILURES = {}
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+@pytest.mark.parametrize("kind", [tilewise.Classifier, tilewise.Regressor, tilewise.HDBSCAN])
+def test_check_estimator(kind):
+    expected = EXPECTED_FAILURES.get(kind, {})
+    results = check_estimator(kind(), expected_failed_checks=expected, on_fail=None)
+    failed = {it["check_name"]: it["exception"] for it in results if it["status"] == "failed"}
+    assert not failed, "\n".join(f"{name}: {error!r:.600}" for name, error in failed.items())
+    assert {it["check_name"] for it in results if it["status"] == "xfail"} == set(expected)
+    assert len(results) > 40
+
+
+def test_a_grid_search_over_a_pipeline_in_two_processes(device):
+    X, y = load_breast_cancer(return_X_y=True)
+    pipeline = make_pipeline(StandardScaler(), tilewise.Classifier(iterations=10, device=device))
+    grid = {"classifier__max_depth": [1, 3], "classifier__l2_leaf_reg": [1.0, 1e5]}
+    apart = GridSearchCV(pipeline, grid, cv=2, n_jobs=2, error_score="raise").fit(X, y)
+    alone = GridSearchCV(pipeline, grid, cv=2).fit(X, y)
+    assert apart.best_params_["classifier__l2_leaf_reg"] == 1 and apart.best_score_ > 0.9
+    assert list(apart.cv_results_["mean_test_score"]) == list(alone.cv_results_["mean_test_score"])
+
+
+def test_a_clone_has_its_own_aliases():
+    first = tilewise.Regressor(iterations=3)
+    second = clone(first).set_params(iterations=4)
+    assert (first.get_params()["iterations"], second.get_params()["iterations"]) == (3, 4)
+
+
+def test_hdbscan_agrees_with_scikit_learn(device):
+    X, _ = make_blobs(600, centers=4, cluster_std=0.5, random_state=3)
+    settings = {"min_cluster_size": 20, "min_samples": 5, "store_centers": "both"}
+    ours = tilewise.HDBSCAN(**settings, device=device).fit(X)
+    theirs = sklearn.cluster.HDBSCAN(**settings, copy=True).fit(X)
+    assert adjusted_rand_score(ours.labels_, theirs.labels_) > 0.99
+    for name in ("centroids_", "medoids_"):
+        a, b = (np.sort(getattr(it, name), axis=0) for it in (ours, theirs))
+        np.testing.assert_allclose(a, b, atol=0.15)
+    np.testing.assert_array_equal(
+        ours.dbscan_clustering(0.3) < 0, theirs.dbscan_clustering(0.3) < 0
+    )

@@ -1,0 +1,116 @@
+import gc
+import tempfile
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+import scipy.sparse
+import tilewise
+from conftest import PENGUINS, shop
+
+FORMS = {
+    **{it: lambda X, it=it: X.astype(it) for it in "f2 f4 g i1 i2 i4 i8 u1 u8 >f8 O".split()},
+    "fortran": np.asfortranarray,
+    "strided": lambda X: np.repeat(X, 2, axis=1)[:, ::2],
+    "backwards": lambda X: X[::-1].copy()[::-1],
+    "lists": lambda X: X.tolist(),
+    "csr": scipy.sparse.csr_array,
+    "csc": lambda X: scipy.sparse.csc_matrix(X.astype(np.float32)),
+    "pandas": pd.DataFrame,
+    "polars": lambda X: pl.DataFrame(X, schema=[f"x{it}" for it in range(5)]),
+    "arrow": lambda X: pa.table({f"x{at}": it for at, it in enumerate(X.T)}),
+    "iterator": lambda X: iter(np.array_split(X, 4)),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_same_model(numbers, form):
+    X, y = numbers
+    expected = tilewise.Regressor(n_estimators=3).fit(X, y)
+    found = tilewise.Regressor(n_estimators=3).fit(FORMS[form](X), y)
+    assert found.model_.to_json() == expected.model_.to_json()
+    np.testing.assert_array_equal(expected.predict(FORMS[form](X)), expected.predict(X))
+
+
+@pytest.mark.parametrize("form", ["f2", "fortran", "strided"])
+def test_an_array_is_not_copied(form):
+    X = FORMS[form](np.random.default_rng(0).random((20_000, 100)))
+    tracemalloc.start()
+    tilewise.Regressor(n_estimators=1).fit(X, np.arange(20_000.0)).predict(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < X.nbytes / 4
+
+
+def test_frames_files_and_batches_agree(penguins, tmp_path, monkeypatch):
+    X, y = penguins
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    whole = X.assign(species=y)
+    pairs = ((X[at : at + 100], y[at : at + 100]) for at in range(0, len(X), 100))
+    expected = tilewise.Classifier(n_estimators=5).fit(X, y)
+    for arguments in [
+        (PENGUINS, "species"),
+        (whole, "species"),
+        (X.astype({"island": "category"}), y.astype("category")),
+        (pl.from_pandas(X).with_columns(pl.col("sex").cast(pl.Categorical)), pl.Series(y)),
+        (pa.Table.from_pandas(whole).to_reader(50), "species"),
+        (pairs,),
+    ]:
+        found = tilewise.Classifier(n_estimators=5).fit(*arguments)
+        assert list(found.classes_) == ["Adelie", "Chinstrap", "Gentoo"]
+        assert list(found.feature_names_in_) == list(X.columns)
+        np.testing.assert_array_equal(found.predict_proba(PENGUINS), expected.predict_proba(X))
+    np.testing.assert_array_equal(expected.predict(X[X.columns[::-1]]), expected.predict(X))
+    gc.collect()
+    assert not list(tmp_path.iterdir())
+
+
+def test_categories_and_text_by_name_or_place(device):
+    (X, y), (test, truth) = shop(3000), shop(500, seed=1)
+    named = tilewise.Regressor(n_estimators=40, max_depth=4, learning_rate=0.2, device=device)
+    named.fit(X, y, cat_features=["seller"], text_features=["title"])
+    assert named.score(test, truth) > 0.85
+    placed = tilewise.Regressor(**named.get_params())
+    placed.fit(X.to_numpy(), y, cat_features=[1], text_features=[3])
+    np.testing.assert_array_equal(placed.predict(test.to_numpy()), named.predict(test))
+
+
+def test_ignored_columns_of_an_array_are_passed_over(numbers):
+    X, y = numbers
+    model = tilewise.Regressor(n_estimators=2, ignored_features=[0]).fit(X, y)
+    expected = tilewise.Regressor(n_estimators=2).fit(X[:, 1:], y).predict(X[:, 1:])
+    np.testing.assert_array_equal(model.predict(X), expected)
+
+
+@pytest.mark.parametrize(
+    "labels", [["10", "9"], [False, True], [-1, 7], [0.0, 1.0], ["b", "a", "c"], [2**60, 2**60 + 1]]
+)
+def test_classes_come_back_as_they_were(labels, tmp_path):
+    X = np.arange(90)[:, None] % len(labels)
+    y = np.array(labels)[X[:, 0]]
+    model = tilewise.Classifier(n_estimators=9).fit(X, y)
+    assert model.predict(X).dtype == y.dtype and (model.predict(X) == y).all()
+    assert (model.classes_[model.predict_proba(X).argmax(axis=1)] == y).all()
+    model.save_model(tmp_path / "model.json")
+    loaded = tilewise.Classifier().load_model(tmp_path / "model.json")
+    assert (loaded.predict(X).astype(y.dtype) == y).all()
+
+
+def test_a_bad_table_is_explained(penguins):
+    X, y = penguins
+    model = tilewise.Classifier(n_estimators=1).fit(X, y)
+    for call, message in [
+        (lambda: model.predict(X.drop(columns="sex")), 'no column "sex"'),
+        (lambda: model.fit(X, y[1:]), "344 rows, but there are 343 labels"),
+        (lambda: model.fit(X, y.where(y != "Gentoo")), "a label is missing"),
+        (lambda: model.fit(X.assign(odd=[1, "a"] * 172), y), "'odd' cannot be read"),
+        (lambda: model.fit(X[:0], y[:0]), "no rows"),
+        (lambda: model.fit(iter([]), y), "no batches"),
+        (lambda: model.fit(iter([X, X[["sex"]]]), y), "batch 1 differs"),
+        (lambda: model.fit(X, y, eval_set=(X[:1], ["Emperor"])), "'Emperor' is none of"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            call()

@@ -1,0 +1,113 @@
+"""What a run reports after each round, and to whom."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
+
+from . import _settings
+from ._aliases import METRICS
+
+Array = NDArray[Any]
+History = dict[str, dict[str, list[float]]]
+
+_DEFAULTS = {"ndcg": "10", "pinball": "0.5", "huber": "1", "tweedie": "1.5"}
+_DERIVED: dict[str, tuple[str, Callable[[float], float]]] = {
+    "error": ("accuracy", lambda accuracy: 1 - accuracy),
+    "mse": ("rmse", lambda rmse: rmse**2),
+}
+
+
+class Round(NamedTuple):
+    """What a callback gets. If it returns True, training ends with this round."""
+
+    #: Counted from 0.
+    iteration: int
+    #: As in LightGBM: for each score its set, its metric, its value, and whether more is better.
+    evaluation_result_list: list[tuple[str, str, float, bool]]
+
+
+class OptunaPruning:
+    """Reports the last score of each round to a trial of Optuna, and prunes it when told to."""
+
+    def __init__(self, trial: Any) -> None:
+        self.trial = trial
+
+    def __call__(self, round: Round) -> None:
+        import optuna
+
+        self.trial.report(round.evaluation_result_list[-1][2], round.iteration)
+        if self.trial.should_prune():
+            raise optuna.TrialPruned(f"pruned at iteration {round.iteration}")
+
+
+class _Shown(NamedTuple):
+    name: str
+    convert: Callable[[float], float]
+    is_maximized: bool
+
+
+class Metrics:
+    """The user's metrics as the crate takes them, and their scores under the user's names."""
+
+    def __init__(self, given: Any, objective: str) -> None:
+        self.for_core: list[str | tuple[str, bool, Callable[..., float]]] = []
+        self._shown: dict[str, list[_Shown]] = {}
+        for metric in [given] if isinstance(given, str) or callable(given) else given or []:
+            if callable(metric):
+                name = getattr(metric, "__name__", "custom")
+                is_maximized = getattr(metric, "greater_is_better", name.endswith("_score"))
+                self.for_core.append((name, is_maximized, _scorer(metric)))
+                self._shown[name] = [_Shown(name, float, is_maximized)]
+                continue
+            name, number = _settings.split_name(metric, METRICS, "a metric")
+            ours, convert = _DERIVED.get(name, (name, float))
+            if name in _DEFAULTS:
+                own, _, own_number = objective.replace("quantile", "pinball").partition(":")
+                number = number or (own_number if own == name else "") or _DEFAULTS[name]
+                ours = f"{name}:{float(number):g}"
+            self.for_core.append(ours)
+            self._shown.setdefault(ours, []).append(_Shown(metric, convert, _is_maximized(name)))
+
+    def show(self, metric: str) -> list[_Shown]:
+        return self._shown.get(metric) or [_Shown(metric, float, _is_maximized(metric))]
+
+
+def _is_maximized(metric: str) -> bool:
+    return metric.startswith(("accuracy", "auc", "ndcg"))
+
+
+def _scorer(metric: Callable[..., float]) -> Callable[..., float]:
+    def score(predicted: Array, labels: Array, weights: Array | None) -> float:
+        weighted = {} if weights is None else {"sample_weight": weights}
+        return float(metric(labels, _settings.squeezed(predicted), **weighted))
+
+    return score
+
+
+def on_round(
+    callbacks: Sequence[Any], metrics: Metrics
+) -> Callable[[int, list[tuple[str, str, float]]], bool] | None:
+    """One function for the crate that calls them all.
+
+    An object with `after_iteration` is called as XGBoost would, but with None for the model.
+    """
+    history: History = {}
+
+    def report(rounds: int, scores: list[tuple[str, str, float]]) -> bool:
+        results = [
+            (data, shown.name, shown.convert(value), shown.is_maximized)
+            for data, metric, value in scores
+            for shown in metrics.show(metric)
+        ]
+        for data, metric, value, _ in results:
+            history.setdefault(data, {}).setdefault(metric, []).append(value)
+        answers = [
+            it.after_iteration(None, rounds - 1, history)
+            if hasattr(it, "after_iteration")
+            else it(Round(rounds - 1, results))
+            for it in callbacks
+        ]
+        return any(answers)
+
+    return report if callbacks else None

@@ -1,0 +1,161 @@
+"""Gradient boosting as estimators of scikit-learn."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import ndcg_score
+
+from . import _core, _labels
+from ._aliases import Parameters
+from ._boosting import Boosting, Rows, Self, with_validation
+from ._model import Model
+from ._tables import Table
+
+Array = NDArray[Any]
+
+
+class _Pointwise(Boosting):
+    def fit(
+        self: Self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        base_margin: Any = None,
+        eval_set: Any = None,
+        sample_weight_eval_set: Sequence[Any] | None = None,
+        base_margin_eval_set: Sequence[Any] | None = None,
+        **parameters: Any,
+    ) -> Self:
+        """Trains on any table that a `Dataset` takes. `y` is an array, or the name of a column.
+
+        `eval_set` is a list of pairs of a table and its labels. Any parameter of the estimator can
+        be given here too, and `init_model` names a model to add the rounds to.
+        """
+        training = Rows(X, y, {"weight": sample_weight, "base_margin": base_margin})
+        sides = {"weight": sample_weight_eval_set, "base_margin": base_margin_eval_set}
+        return self._fit(with_validation(training, eval_set, **sides), parameters)
+
+
+class Regressor(RegressorMixin, _Pointwise):
+    """Gradient-boosted trees for a number.
+
+    The parameters have XGBoost's names, and those of LightGBM and CatBoost are accepted too. None
+    stands for the default: 100 rounds of depth 6, at a rate of 0.1, for squared error.
+
+    `device` is "auto", "cpu", "gpu" (or "cuda"), "gpu:N" or part of an adapter's name. `memory` is
+    its budget, such as "2GB", and `n_jobs` the host's threads. Neither changes the model.
+    """
+
+    _OBJECTIVES = ("squared", "mae", "quantile", "huber", "poisson", "gamma", "tweedie")
+
+    def predict(self, X: Any, **options: Any) -> Array:
+        """The `options` are those of `Model.predict`."""
+        return self._predict(X, **options)
+
+
+class Classifier(ClassifierMixin, _Pointwise):
+    """Gradient-boosted trees for classes, which may be numbers or text.
+
+    The parameters are those of `Regressor`, and `class_weight` and `scale_pos_weight`.
+    """
+
+    _OBJECTIVES = ("binary", "multiclass")
+    classes_: Array
+
+    def _task(self, table: Table, y: Any, given: Parameters) -> tuple[str, Array | None]:
+        if not isinstance(y, str):
+            classes = classes_among(_labels.vector(y, warn=False), given)
+            return objective_for(len(classes)), classes
+        if y not in table.columns:
+            return "binary", None  # The data set will say which columns there are.
+        if isinstance(table.data, _core.File):
+            return objective_for(len(table.data.few_values(y) or [])), None
+        return objective_for(len(pa.Table.from_batches(table.data)[y].unique().drop_null())), None
+
+    def _adopt(
+        self, model: Model, numbered: list[str] | None, classes: Array | None
+    ) -> "Classifier":
+        self.classes_ = _labels.parse(model.classes) if classes is None else classes
+        self.n_classes_ = len(self.classes_)
+        return super()._adopt(model, numbered, classes)
+
+    def predict_proba(self, X: Any, **options: Any) -> Array:
+        """A column for each of `classes_`. The `options` are those of `Model.predict`."""
+        chances = self._predict(X, **options).astype(np.float64)
+        if chances.ndim == 1:
+            return np.column_stack([1 - chances, chances])
+        shares: Array = chances / chances.sum(axis=1, keepdims=True)
+        return shares
+
+    def decision_function(self, X: Any) -> Array:
+        """The margins: for two classes, the log odds of the second."""
+        margins = self._predict(X, output_margin=True)
+        return margins[:, 1] - margins[:, 0] if margins.shape[1:] == (2,) else margins
+
+    def predict(self, X: Any, **options: Any) -> Array:
+        """The most probable class, or with `output_margin` the margins."""
+        scores = self._predict(X, **options)
+        if options.get("output_margin"):
+            return scores
+        best = (scores > 0.5).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
+        classes: Array = self.classes_[best]
+        return classes
+
+
+def classes_among(labels: Array, given: Parameters) -> Array:
+    """Those of the model that training continues from, if there is one."""
+    if "init_model" not in given:
+        return _labels.classes(labels)
+    names = Model._of(given["init_model"]).classes
+    return np.array(names) if labels.dtype.kind in "OU" else _labels.parse(names)
+
+
+def objective_for(classes: int) -> str:
+    return "binary" if classes == 2 else "multiclass"
+
+
+class Ranker(Boosting):
+    """LambdaRank, for relevances from 0 to 31. The parameters are those of `Regressor`."""
+
+    _OBJECTIVES = ("rank",)
+
+    def fit(
+        self: Self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        group: Any = None,
+        qid: Any = None,
+        base_margin: Any = None,
+        eval_set: Any = None,
+        eval_group: Sequence[Any] | None = None,
+        eval_qid: Sequence[Any] | None = None,
+        sample_weight_eval_set: Sequence[Any] | None = None,
+        base_margin_eval_set: Sequence[Any] | None = None,
+        **parameters: Any,
+    ) -> Self:
+        """As `Regressor.fit`, with the size of each query in `group`, or each row's in `qid`."""
+        qid = parameters.pop("group_id", qid)
+        if group is None and qid is None:
+            raise ValueError("a Ranker needs its queries: give group or qid")
+        own = {"weight": sample_weight, "base_margin": base_margin, "group": group, "qid": qid}
+        sides = {"weight": sample_weight_eval_set, "base_margin": base_margin_eval_set}
+        sets = with_validation(Rows(X, y, own), eval_set, group=eval_group, qid=eval_qid, **sides)
+        return self._fit(sets, parameters)
+
+    def predict(self, X: Any, **options: Any) -> Array:
+        """A score for each row. Within a query, a higher one is more relevant."""
+        return self._predict(X, **options)
+
+    def score(self, X: Any, y: Any, qid: Any = None) -> float:
+        """The mean NDCG at 10, over queries of several rows. Without `qid`, all rows are one."""
+        gains, scores = 2.0 ** _labels.vector(y) - 1, self.predict(X)
+        ends: Any = [] if qid is None else np.cumsum(_labels.query_sizes(qid))[:-1]
+        queries = zip(np.split(gains, ends), np.split(scores, ends), strict=True)
+        return float(np.mean([ndcg_score([a], [b], k=10) for a, b in queries if len(a) > 1]))

@@ -1,0 +1,186 @@
+"""HDBSCAN as an estimator of scikit-learn."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import ClusterMixin
+from sklearn.utils.validation import check_is_fitted
+
+from . import _core, _labels, _points, _settings, _tables
+from ._aliases import CLUSTERING, Parameters
+from ._base import Estimator
+from ._device import Size
+from ._points import Edges
+from ._progress import progress_bar
+
+Array = NDArray[Any]
+
+
+class HDBSCAN(ClusterMixin, Estimator):
+    """Density-based clustering on the exact minimum spanning tree.
+
+    The parameters mean what scikit-learn's do: `min_samples` counts the point itself, so add 1 to
+    a value from cuML or the hdbscan package. Their ways to speed up the search, such as
+    `build_algo`, are accepted and change nothing. Nor does `prediction_data`: `predict` always
+    works. `device`, `memory` and `n_jobs` are as for `Regressor`.
+
+    In `labels_`, noise is -1, a row with an infinity -2 and one with a NaN -3.
+    """
+
+    def __init__(
+        self,
+        min_cluster_size: int = 5,
+        min_samples: int | None = None,
+        *,
+        cluster_selection_epsilon: float = 0.0,
+        max_cluster_size: int | None = None,
+        metric: str = "euclidean",
+        alpha: float = 1.0,
+        cluster_selection_method: str = "eom",
+        allow_single_cluster: bool = False,
+        store_centers: str | None = None,
+        prediction_data: bool = False,
+        verbose: bool | int | None = None,
+        device: str | None = None,
+        memory: Size = None,
+        n_jobs: int | None = None,
+        **aliases: Any,
+    ) -> None:
+        self.min_cluster_size = min_cluster_size
+        self.min_samples = min_samples
+        self.cluster_selection_epsilon = cluster_selection_epsilon
+        self.max_cluster_size = max_cluster_size
+        self.metric = metric
+        self.alpha = alpha
+        self.cluster_selection_method = cluster_selection_method
+        self.allow_single_cluster = allow_single_cluster
+        self.store_centers = store_centers
+        self.prediction_data = prediction_data
+        self.verbose = verbose
+        self.device = device
+        self.memory = memory
+        self.n_jobs = n_jobs
+        self._aliases = aliases
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _given(self) -> Parameters:
+        return CLUSTERING.translate(self.get_params(deep=False))
+
+    def _hierarchy(self) -> Parameters:
+        size = _settings.count("min_cluster_size", self.min_cluster_size)
+        samples = size if self.min_samples is None else self.min_samples
+        epsilon = _settings.amount("cluster_selection_epsilon", self.cluster_selection_epsilon)
+        return {
+            "min_cluster_size": size,
+            "min_samples": _settings.count("min_samples", samples),
+            "metric": str(self.metric),
+            "alpha": _settings.amount("alpha", self.alpha),
+            "cluster_selection_epsilon": epsilon,
+            "cluster_selection_method": str(self.cluster_selection_method),
+            "allow_single_cluster": bool(self.allow_single_cluster),
+            # cuML and the hdbscan package take 0 for no limit.
+            "max_cluster_size": _settings.count("max_cluster_size", self.max_cluster_size or 0)
+            or None,
+        }
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "HDBSCAN":
+        """Clusters the rows of an array, a table or a file. One counts as its weight's copies."""
+        given, settings = self._given(), self._hierarchy()
+        if self.store_centers not in (None, "centroid", "medoid", "both"):
+            raise ValueError(
+                f"store_centers is centroid, medoid or both, not {self.store_centers!r}"
+            )
+        points = _points.read(X, least_rows=2)
+        weights = None
+        if sample_weight is not None:
+            weights = np.ascontiguousarray(_labels.weights(sample_weight), np.float64)
+        matrix = None if self.store_centers is None else _matrix(points)
+        with progress_bar(given.get("verbose")) as listener:
+            device = _settings.place(given).open()
+            fitted = _core.hdbscan(device, _points.for_core(points), weights, settings, listener)
+        self._clustering = fitted
+        self.labels_, self.probabilities_, self.outlier_scores_ = fitted.rows()
+        self.n_clusters_ = max(int(self.labels_.max(initial=-1)) + 1, 0)
+        self._note_features(points.columns, points.is_named)
+        if matrix is not None and self.store_centers != "centroid":
+            self.medoids_ = matrix[fitted.medoids()]
+        if matrix is not None and self.store_centers != "medoid":
+            self.centroids_ = self._centroids(matrix, 1.0 if weights is None else weights)
+        return self
+
+    def _centroids(self, matrix: Array, weights: Array | float) -> Array:
+        inside = self.labels_ >= 0
+        labels, shares = self.labels_[inside], (self.probabilities_ * weights)[inside]
+        sums = [np.bincount(labels, shares * column[inside]) for column in matrix.T]
+        centroids: Array = np.column_stack(sums) / np.bincount(labels, shares)[:, None]
+        return centroids
+
+    def _fitted(self) -> _core.Clustering:
+        check_is_fitted(self, "labels_")
+        return self._clustering
+
+    def approximate_predict(self, X: Any) -> tuple[Array, Array]:
+        """The label and the probability that each new point would get, if it changed nothing."""
+        fitted, points = self._fitted(), _points.read(X)
+        if not isinstance(getattr(self, "feature_names_in_", None), np.ndarray):
+            self._check_width(points)
+        names = list(getattr(self, "feature_names_in_", [])) if points.is_named else None
+        device = _settings.place(self._given()).open_or_cpu()
+        return fitted.predict(device, _points.for_core(points, names))
+
+    def predict(self, X: Any) -> Array:
+        """Just the labels of `approximate_predict`."""
+        return self.approximate_predict(X)[0]
+
+    def membership(self, top: int = 3) -> tuple[Array, Array]:
+        """For each fitted row, the labels of its closest clusters, and their shares."""
+        device = _settings.place(self._given()).open_or_cpu()
+        return self._fitted().membership(device, _settings.count("top", top))
+
+    def dbscan_clustering(self, cut_distance: float, min_cluster_size: int = 5) -> Array:
+        """The labels of DBSCAN* at that radius, from the same tree."""
+        size = _settings.count("min_cluster_size", min_cluster_size)
+        return self._fitted().dbscan(cut_distance, size)
+
+    @property
+    def cluster_persistence_(self) -> Array:
+        return np.array(self._fitted().persistence())
+
+    @property
+    def relative_validity_(self) -> float:
+        """An estimate of DBCV, from -1 to 1, to compare settings by."""
+        return self._fitted().relative_validity()
+
+    @property
+    def minimum_spanning_tree_(self) -> Edges:
+        first, second, weight = self._fitted().edges()
+        return Edges(first.view(np.int64), second.view(np.int64), weight)
+
+    @property
+    def single_linkage_tree_(self) -> Array:
+        """In the format of `scipy.cluster.hierarchy.linkage`."""
+        return self._fitted().linkage()
+
+    @property
+    def condensed_tree_(self) -> Array:
+        """Records of `parent`, `child`, `lambda_val` and `child_size`. Clusters follow the rows."""
+        parent, child, density, size = self._fitted().condensed_tree()
+        columns = [parent.view(np.int64), child.view(np.int64), density, size]
+        names = ["parent", "child", "lambda_val", "child_size"]
+        return np.rec.fromarrays(
+            columns, dtype=[(n, it.dtype) for n, it in zip(names, columns, strict=True)]
+        )
+
+
+def _matrix(points: _tables.Table) -> Array:
+    if isinstance(points.data, np.ndarray):
+        return points.data
+    if isinstance(points.data, _core.File):
+        raise ValueError("store_centers needs the points in memory, not in a file")
+    columns = _tables.as_arrow(points).columns
+    return np.column_stack([np.stack(it.to_numpy()) for it in columns]).astype(np.float64)

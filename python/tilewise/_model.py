@@ -1,0 +1,163 @@
+"""Trained trees."""
+
+import os
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _core, _settings, _tables
+from ._device import Place, Size
+
+Array = NDArray[Any]
+Path = str | os.PathLike[str]
+
+#: Fewer rows than this are predicted sooner than a GPU can be reached.
+_FEW_ROWS = 256
+_IMPORTANCES = {
+    "gain": 0, "total_gain": 0, "splits": 1, "split": 1, "weight": 1, "cover": 2, "total_cover": 2,
+}  # fmt: skip
+
+
+class Model:
+    """Trees, with all that is needed to predict from raw values. `train` makes one.
+
+    It predicts where it was trained, or on the CPU if that device is not there; `on` chooses
+    another. Tables are matched to its features by name, and arrays by place.
+    """
+
+    def __init__(self, json: str) -> None:
+        """Reads what `to_json` wrote, or a JSON model of XGBoost."""
+        self._core = _core.Model(json)
+        self._place = Place()
+        #: For each set and metric, the score after each round of the run that made it.
+        self.evals_result: dict[str, dict[str, list[float]]] = {}
+        #: With a validation set, the best round by its last metric, counted from 0.
+        self.best_iteration: int | None = None
+        self.best_score: float | None = None
+
+    @classmethod
+    def _wrap(cls, core: _core.Model, place: Place) -> "Model":
+        model = cls.__new__(cls)
+        model._core, model._place, model.evals_result = core, place, {}
+        model.best_iteration = model.best_score = None
+        return model
+
+    @classmethod
+    def _of(cls, source: Any) -> "Model":
+        """From a model, a fitted estimator or a path."""
+        source = getattr(source, "model_", source)
+        return source if isinstance(source, Model) else cls.load(source)
+
+    @classmethod
+    def load(cls, path: Path) -> "Model":
+        """Reads what `save` or the command wrote, or a JSON model of XGBoost."""
+        return cls._wrap(_core.Model.load(os.fspath(path)), Place())
+
+    def save(self, path: Path, *, format: str = "tilewise") -> None:
+        """Writes JSON, in the `format` "tilewise" or "xgboost"."""
+        if format not in ("tilewise", "xgboost"):
+            raise ValueError(f"the format must be tilewise or xgboost, but is {format!r}")
+        self._core.save(os.fspath(path), format == "xgboost")
+
+    def to_json(self) -> str:
+        """Equal models give equal text."""
+        return self._core.to_json()
+
+    @property
+    def objective(self) -> str:
+        return self._core.objective()
+
+    @property
+    def rounds(self) -> int:
+        return self._core.rounds()
+
+    @property
+    def classes(self) -> list[str]:
+        """In the order of the probabilities. Empty for regression."""
+        return self._core.classes()
+
+    @property
+    def feature_names(self) -> list[str]:
+        return self._core.features()
+
+    def on(
+        self, device: str | None = None, *, memory: Size = None, n_jobs: int | None = None
+    ) -> "Model":
+        """The same trees, to predict on another device."""
+        return self._wrap(self._core, Place(device, memory, n_jobs))
+
+    def first_rounds(self, rounds: int) -> "Model":
+        """The model as it was after so many rounds."""
+        return self._wrap(self._core.first_rounds(_settings.count("rounds", rounds)), self._place)
+
+    def importances(self, kind: str = "gain") -> Array:
+        """For each feature, the total "gain", "splits" or "cover" of its splits."""
+        if kind not in _IMPORTANCES:
+            raise ValueError(f"an importance is gain, splits or cover, not {kind!r}")
+        return np.array(self._core.importances()[_IMPORTANCES[kind]])
+
+    def predict(
+        self,
+        data: Any,
+        *,
+        base_margin: ArrayLike | None = None,
+        output_margin: bool = False,
+        iteration_range: tuple[int, int] | None = None,
+    ) -> Array:
+        """A number for each row: with two classes, the second's probability. With more, a row."""
+        if iteration_range is not None and tuple(iteration_range) != (0, 0):
+            if iteration_range[0] != 0:
+                raise ValueError("an iteration_range must start at 0")
+            start = self.first_rounds(iteration_range[1])
+            return start.predict(data, base_margin=base_margin, output_margin=output_margin)
+        base = None
+        if base_margin is not None:
+            if output_margin:
+                raise ValueError("base_margin and output_margin cannot be given together")
+            base = np.require(base_margin, np.float32, "A")
+            base = base[:, None] if base.ndim == 1 else base
+        return _settings.squeezed(
+            self._apply("margins" if output_margin else "predict", data, base)
+        )
+
+    def shap_values(self, data: Any) -> Array:
+        """Exact TreeSHAP: what each feature adds to a row's margin, and last the mean margin.
+
+        The shape is (rows, features + 1), or for several outputs (rows, classes, features + 1).
+        """
+        return _settings.squeezed(self._apply("shap_values", data))
+
+    def leaves(self, data: Any) -> Array:
+        """For each row and tree, the node that the row ends in."""
+        return self._apply("leaves", data)
+
+    def _apply(self, what: str, data: Any, base: Array | None = None) -> Array:
+        source = _tables.read(data, model=self._core)
+        table, features, place = source, self.feature_names, self._place
+        if not table.is_named or features == _tables.numbered(len(features)):
+            if len(table.columns) == len(features) and not set(features) <= set(table.columns):
+                table = table.renamed(features)
+        if place.device in (None, "auto") and _rows(table) < _FEW_ROWS:
+            place = place._replace(device="cpu")
+        result = self._core.apply(place.open_or_cpu(), table.data, what, base)
+        source.notes()
+        return result
+
+    def __getstate__(self) -> dict[str, Any]:
+        public = {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        return public | {"json": self.to_json(), "place": tuple(self._place)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        rest = dict(state)
+        self._core, self._place = _core.Model(rest.pop("json")), Place(*rest.pop("place"))
+        vars(self).update(rest)
+
+    def __repr__(self) -> str:
+        return f"Model({self.objective}, {self.rounds} rounds, {len(self.feature_names)} features)"
+
+
+def _rows(table: _tables.Table) -> float:
+    if isinstance(table.data, np.ndarray):
+        return len(table.data)
+    return sum(map(len, table.data)) if isinstance(table.data, list) else float("inf")

@@ -1,0 +1,165 @@
+"""The estimators, on Dask's arrays and data frames."""
+
+import copy
+from typing import Any, TypeVar
+
+import dask.array
+import distributed
+import numpy as np
+from dask.base import is_dask_collection
+from dask.delayed import delayed
+from numpy.typing import NDArray
+from sklearn.base import clone
+
+from .. import _estimators, _settings, _tables
+from .._aliases import Parameters
+from .._boosting import Boosting, Rows
+from .._model import Model
+from . import _partitions
+from ._job import Cluster, Task
+
+Array = NDArray[Any]
+Self = TypeVar("Self", bound="_Spread")
+
+
+class _Spread(Boosting):
+    _LOCAL: type[Boosting]
+    #: For each worker's address, its `rows`, its `device`, and the `bytes_sent` to the others.
+    workers_: dict[str, dict[str, Any]]
+
+    def _fit(self: Self, sets: list[Rows], more: Parameters) -> Self:
+        timeout = _settings.amount("timeout", more.pop("timeout", 30))
+        client = more.pop("client", None) or _current_client()
+        given = self._given(more)
+        _refuse_what_needs_all_rows(given)
+        if sets[0].y is None:
+            raise ValueError("y must be given: a Dask array or series, or the name of a column")
+        if "init_model" in given:
+            given["init_model"] = Model._of(given["init_model"])
+        if isinstance(given.get("random_state"), np.random.RandomState):
+            given["random_state"] = given["random_state"].randint(2**31)
+
+        is_classifier = self._LOCAL is _estimators.Classifier
+        cluster = Cluster(client, sets, has_classes=is_classifier)
+        summaries = [it for it in cluster.summaries[0] if it.rows]
+        if not summaries:
+            raise ValueError("the table has no rows")
+        objective, classes = self._OBJECTIVES[0], None
+        if is_classifier:
+            labels = np.concatenate([it.classes for it in summaries if it.classes is not None])
+            classes = _estimators.classes_among(labels, given)
+            objective = _estimators.objective_for(len(classes))
+            classes = None if isinstance(sets[0].y, str) else classes
+        reports = cluster.train(Task(given, objective, classes, timeout))
+
+        self.workers_ = {
+            address: {"rows": it.rows, "device": it.device, "bytes_sent": it.bytes_sent}
+            for address, it in reports.items()
+        }
+        model = next(it.model for it in reports.values() if it.model is not None)
+        first = summaries[0]
+        width = first.blank.X.shape[1] if hasattr(first.blank.X, "shape") else len(first.blank.X)
+        return self._adopt(model, None if first.is_named else _tables.numbered(width), classes)
+
+    def to_local(self) -> Any:
+        """The same estimator from `tilewise`, which needs no Dask."""
+        local = self._LOCAL(**clone(self).get_params(deep=False))
+        fitted = {name: it for name, it in vars(self).items() if name.endswith("_")}
+        local.__dict__.update(
+            {name: copy.copy(it) for name, it in fitted.items() if name != "workers_"}
+        )
+        return local
+
+    def _spread(self, method: str, X: Any, options: Parameters) -> Any:
+        """Lazily and by partitions if `X` is a collection of Dask."""
+        self._fitted()
+        local = self.to_local()
+        if not is_dask_collection(X):
+            return getattr(local, method)(X, **options)
+        if "base_margin" in options:
+            raise ValueError("base_margin at prediction cannot be spread over workers")
+        dtype, tail = self._result(method, options)
+        shared, blocks = (
+            delayed(_Holder(local), pure=False, traverse=False),
+            _partitions.pieces(X),
+        )
+        sizes = X.chunks[0] if hasattr(X, "chunks") else [np.nan] * len(blocks)
+        parts = [
+            dask.array.from_delayed(shared.call(method, block, options), (size, *tail), dtype)
+            for block, size in zip(blocks, sizes, strict=True)
+        ]
+        return dask.array.concatenate(parts)
+
+    def _result(self, method: str, options: Parameters) -> tuple[Any, tuple[int, ...]]:
+        """The type of a method's result, and the shape of one row's."""
+        model = self.model_
+        outputs = (len(model.classes),) if model.objective == "multiclass" else ()
+        if method == "shap_values":
+            return np.float32, (*outputs, len(model.feature_names) + 1)
+        if method == "apply":
+            return np.uint32, (model.rounds * max(outputs, default=1),)
+        if method == "predict_proba":
+            return np.float64, (len(model.classes),)
+        if method == "decision_function":
+            return np.float32, outputs if outputs != (2,) else ()
+        if model.classes and not options.get("output_margin"):
+            return self.classes_.dtype, ()
+        return np.float32, outputs
+
+    def predict(self, X: Any, **options: Any) -> Any:
+        return self._spread("predict", X, options)
+
+    def shap_values(self, X: Any) -> Any:
+        return self._spread("shap_values", X, {})
+
+    def apply(self, X: Any) -> Any:
+        return self._spread("apply", X, {})
+
+
+class _Holder:
+    """One task holds the estimator, so that a worker gets it once."""
+
+    def __init__(self, estimator: Boosting) -> None:
+        self._estimator = estimator
+
+    def call(self, method: str, block: Any, options: Parameters) -> Any:
+        return getattr(self._estimator, method)(block, **options)
+
+
+def _current_client() -> Any:
+    try:
+        return distributed.get_client()
+    except ValueError:
+        raise ValueError("there is no Dask client; start one with distributed.Client()") from None
+
+
+def _refuse_what_needs_all_rows(given: Parameters) -> None:
+    metrics = given.get("eval_metric", [])
+    for metric in [metrics] if isinstance(metrics, str) or callable(metrics) else metrics:
+        if callable(metric) or metric.lower().startswith(("auc", "ndcg")):
+            name = "a custom eval_metric" if callable(metric) else f"the metric {metric}"
+            raise ValueError(f"{name} cannot be spread over workers")
+    if given.get("callbacks"):
+        raise ValueError("callbacks cannot be spread over workers")
+
+
+class Regressor(_Spread, _estimators.Regressor):
+    """`tilewise.Regressor` for Dask's arrays and data frames, on the current client.
+
+    `device`, `memory`, `host_memory` and `n_jobs` are each worker's. `fit` also takes a `client`,
+    and a `timeout`: the seconds for which a worker may fail to answer, 30 by default.
+    """
+
+    _LOCAL = _estimators.Regressor
+
+
+class Classifier(_Spread, _estimators.Classifier):
+    """`tilewise.Classifier` for Dask's arrays and data frames. See `Regressor`."""
+
+    _LOCAL = _estimators.Classifier
+
+    def predict_proba(self, X: Any, **options: Any) -> Any:
+        return self._spread("predict_proba", X, options)
+
+    def decision_function(self, X: Any) -> Any:
+        return self._spread("decision_function", X, {})

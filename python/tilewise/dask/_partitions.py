@@ -1,0 +1,116 @@
+"""From Dask's collections to partitions that stay on their workers."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from dask.base import is_dask_collection
+from dask.delayed import delayed
+from numpy.typing import NDArray
+
+from .. import _labels, _tables
+from .._boosting import Rows
+
+Array = NDArray[Any]
+
+
+def pieces(collection: Any) -> list[Any]:
+    """Its blocks of whole rows, in order."""
+    if not is_dask_collection(collection):
+        raise TypeError(f"expected a Dask array or data frame, not {type(collection).__name__}")
+    if hasattr(collection, "chunks") and collection.ndim == 2:
+        collection = collection.rechunk({1: -1})
+    return list(np.ravel(np.array(collection.to_delayed(), dtype=object)))
+
+
+def split(rows: Rows) -> list[Any]:
+    """A delayed `Rows` for each partition."""
+    tables = pieces(rows.X)
+
+    def beside(name: str, side: Any) -> list[Any]:
+        if side is None or isinstance(side, str):
+            return [side] * len(tables)
+        sizes = getattr(rows.X, "chunks", [[np.nan]])[0]
+        if hasattr(side, "chunks") and sum(sizes) == side.shape[0]:
+            side = side.rechunk({0: sizes})
+        own = pieces(side)
+        if len(own) != len(tables):
+            raise ValueError(f"X has {len(tables)} partitions, but {name} has {len(own)}")
+        return own
+
+    names = list(rows.sides)
+    sides = [beside(name, side) for name, side in rows.sides.items()]
+    bundles = zip(tables, beside("y", rows.y), *sides, strict=True)
+    return [delayed(_bundle, pure=False)(names, *parts) for parts in bundles]
+
+
+def _bundle(names: list[str], X: Any, y: Any, *sides: Any) -> Rows:
+    for name, side in zip(["y", *names], [y, *sides], strict=True):
+        if side is not None and not isinstance(side, str) and len(side) != X.shape[0]:
+            raise ValueError(f"a partition has {X.shape[0]} rows of X, but {len(side)} of {name}")
+    return Rows(X, y, dict(zip(names, sides, strict=True)))
+
+
+@dataclasses.dataclass
+class Summary:
+    """What the client learns of a partition."""
+
+    rows: int
+    #: With no rows.
+    blank: Rows
+    is_named: bool
+    #: The different labels, if they are classes.
+    classes: Array | None
+
+
+def summarize(part: Rows, has_classes: bool) -> Summary:
+    table = _tables.read(part.X)
+    if isinstance(table.data, _tables.Sparse):
+        raise ValueError("a sparse matrix cannot be spread over workers")
+    whole: Any = table.data if isinstance(table.data, np.ndarray) else _tables.as_arrow(table)
+    classes = None
+    if has_classes:
+        if isinstance(part.y, str) and part.y not in table.columns:
+            raise ValueError(f"the table has no column {part.y!r}")
+        labels = whole[part.y].to_numpy() if isinstance(part.y, str) else part.y
+        classes = _labels.distinct(_labels.vector(labels))
+
+    def emptied(side: Any) -> Any:
+        return side if side is None or isinstance(side, str) else np.asarray(side)[:0].copy()
+
+    shape = whole[:0].copy() if isinstance(whole, np.ndarray) else whole.schema
+    blank = Rows(shape, emptied(part.y), {name: emptied(it) for name, it in part.sides.items()})
+    return Summary(len(whole), blank, table.is_named, classes)
+
+
+def common_blank(summaries: list[Summary]) -> Rows:
+    """No rows, with types that hold those of all partitions."""
+    blanks = [it.blank for it in summaries if it.rows] or [summaries[0].blank]
+    if isinstance(blanks[0].X, np.ndarray):
+        return blanks[0]
+    try:
+        schema = pa.unify_schemas([it.X for it in blanks], promote_options="permissive")
+    except pa.ArrowException as error:
+        raise ValueError(f"the partitions differ in their columns: {error}") from None
+    return blanks[0]._replace(X=schema)
+
+
+def joined(parts: list[Rows], blank: Rows) -> Rows:
+    """One worker's partitions as one table. Those of an array are copied for that."""
+    parts = [it for it in parts if it.X.shape[0]]
+
+    def join(sides: list[Any], empty: Any) -> Any:
+        if empty is None or isinstance(empty, str):
+            return empty
+        return np.asarray(sides[0]) if len(sides) == 1 else np.concatenate(sides or [empty])
+
+    if isinstance(blank.X, np.ndarray):
+        X = join([it.X for it in parts], blank.X)
+    else:
+        tables = [_tables.as_arrow(_tables.read(it.X)).cast(blank.X) for it in parts]
+        X = pa.concat_tables(tables or [blank.X.empty_table()])
+    sides = {
+        name: join([it.sides[name] for it in parts], empty) for name, empty in blank.sides.items()
+    }
+    return Rows(X, join([it.y for it in parts], blank.y), sides)
