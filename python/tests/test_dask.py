@@ -54,7 +54,7 @@ def dealt(client, parts):
 
 def frame(client, ends=(500, 900, 1000, 1700, 2400)):
     parts = [TABLE[start:end] for start, end in zip((0, *ends), ends, strict=False)]
-    return dd.from_delayed(dealt(client, parts), meta=TABLE[:0], verify_meta=False)
+    return dd.from_delayed(dealt(client, parts), meta=TABLE[:0], verify_meta=False).persist()
 
 
 @pytest.mark.parametrize(
@@ -130,7 +130,7 @@ def test_refusals_and_a_fault_on_one_worker(growing):
 
 
 def test_workers_may_share_a_process():
-    with cluster(5, processes=False) as own, distributed.Client(own) as client:
+    with cluster(5, processes=False, protocol="tcp") as own, distributed.Client(own) as client:
         table = frame(client)
         spread = tilewise.dask.Regressor(**SETTINGS).fit(table[FEATURES], table["price"])
     local = tilewise.Regressor(**SETTINGS).fit(TABLE[FEATURES], PRICE)

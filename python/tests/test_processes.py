@@ -19,8 +19,8 @@ def test_what_was_pickled_on_a_gpu_predicts_without_one(numbers, script, tmp_pat
         import pickle, pytest, tilewise
         model, clusters, X, predictions, labels = pickle.load(open("saved", "rb"))
         with pytest.warns(UserWarning, match="running on the CPU"):
-            same = (model.predict(X) == predictions).all(), (clusters.predict(X[:, :2]) == labels).all()
-        print(tilewise.adapters(), *same)
+            same = [model.predict(X) == predictions, clusters.predict(X[:, :2]) == labels]
+        print(tilewise.adapters(), *map(all, same))
     """
     assert script(code, WGPU_BACKEND="noop") == "[] True True"
 
@@ -32,7 +32,8 @@ def test_a_forked_worker_predicts_but_cannot_use_the_gpu(script):
         X = np.random.default_rng(0).random((5000, 3))
         model = tilewise.Regressor(n_estimators=3, device="gpu").fit(X, X[:, 0])
         expected, keys = model.predict(X), tilewise.HashSet(device="gpu")
-        on_cpu = tilewise.Regressor(n_estimators=3, device="cpu", n_jobs=2).fit(X, X[:, 0]).predict(X)
+        fit = lambda **more: tilewise.Regressor(n_estimators=3, **more).fit(X, X[:, 0]).predict(X)
+        on_cpu = fit(device="cpu", n_jobs=2)
 
         def serve(_):
             global keys
@@ -40,8 +41,8 @@ def test_a_forked_worker_predicts_but_cannot_use_the_gpu(script):
                 with pytest.raises(tilewise.DeviceError, match="before this process was forked"):
                     use()
             del keys
-            fits = [tilewise.Regressor(n_estimators=3, n_jobs=it).fit(X, X[:, 0]) for it in (None, 2)]
-            return [(model.predict(X) == expected).all(), *((it.predict(X) == on_cpu).all() for it in fits)]
+            same = model.predict(X) == expected, fit() == on_cpu, fit(n_jobs=2) == on_cpu
+            return list(map(all, same))
 
         with multiprocessing.get_context("fork").Pool(1) as pool:
             print(*pool.apply(serve, [0]), keys.insert([1]))

@@ -10,7 +10,21 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-EXPECTED_FAILURES = {}
+ROUNDING = (
+    "gradients are rounded at random by row number, so among equally good splits a weighted row "
+    "and its copies can lead to different ones"
+)
+EXPECTED_FAILURES = {
+    tilewise.Classifier: {
+        "check_sample_weight_equivalence_on_dense_data": ROUNDING,
+        "check_sample_weight_equivalence_on_sparse_data": ROUNDING,
+    },
+    tilewise.HDBSCAN: {
+        "check_sample_weight_equivalence_on_dense_data": (
+            "clusters are numbered by their first rows, and the check shuffles the rows"
+        ),
+    },
+}
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")

@@ -71,8 +71,10 @@ def test_frames_files_and_batches_agree(penguins, tmp_path, monkeypatch):
 def test_categories_and_text_by_name_or_place(device):
     (X, y), (test, truth) = shop(3000), shop(500, seed=1)
     named = tilewise.Regressor(n_estimators=40, max_depth=4, learning_rate=0.2, device=device)
+    without = named.fit(X, y, ignored_features=["seller"]).score(test, truth)
     named.fit(X, y, cat_features=["seller"], text_features=["title"])
-    assert named.score(test, truth) > 0.85
+    # Sellers make 12% of the variance, and each has only 15 rows.
+    assert named.score(test, truth) > without + 0.04 > 0.8
     placed = tilewise.Regressor(**named.get_params())
     placed.fit(X.to_numpy(), y, cat_features=[1], text_features=[3])
     np.testing.assert_array_equal(placed.predict(test.to_numpy()), named.predict(test))

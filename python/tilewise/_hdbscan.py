@@ -99,6 +99,8 @@ class HDBSCAN(ClusterMixin, Estimator):
         weights = None
         if sample_weight is not None:
             weights = np.ascontiguousarray(_labels.weights(sample_weight), np.float64)
+            if not weights.any():
+                raise ValueError("every row has weight zero")
         matrix = None if self.store_centers is None else _matrix(points)
         with progress_bar(given.get("verbose")) as listener:
             device = _settings.place(given).open()

@@ -12,7 +12,7 @@ use super::threads::Threads;
 use super::{Device, Limits, Shared, diagnosis};
 use crate::{Error, Result};
 
-/// Which device to open. Parses from `auto`, `cpu`, `gpu` or a name.
+/// Which device to open. Parses from `auto`, `cpu`, `gpu`, `gpu:N` or a name.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum DeviceChoice {
@@ -25,6 +25,9 @@ pub enum DeviceChoice {
     Gpu,
     /// The best adapter whose [`crate::device::Adapter`] description contains this text, in any case.
     Named(String),
+    /// The adapter at this place, from 0, among those of the best one's API. It tells like cards
+    /// apart.
+    Numbered(usize),
 }
 
 impl FromStr for DeviceChoice {
@@ -35,7 +38,10 @@ impl FromStr for DeviceChoice {
             "auto" => Self::Auto,
             "cpu" => Self::Cpu,
             "gpu" => Self::Gpu,
-            _ => Self::Named(text.into()),
+            other => match other.strip_prefix("gpu:").and_then(|it| it.parse().ok()) {
+                Some(place) => Self::Numbered(place),
+                None => Self::Named(text.into()),
+            },
         })
     }
 }
@@ -117,12 +123,15 @@ impl DeviceBuilder {
         let found = adapters::enumerate().await;
         let described: Vec<_> = found.iter().map(|(adapter, _)| adapter.clone()).collect();
         let mut problems = diagnosis::cards_without_adapter(&described);
-        for (adapter, raw) in found {
+        let same_api = (0..described.len()).filter(|&it| described[it].api() == described[0].api());
+        let numbered: Vec<_> = same_api.collect();
+        for (place, (adapter, raw)) in found.into_iter().enumerate() {
             let wanted = match &self.choice {
                 DeviceChoice::Auto => adapter.kind() != AdapterKind::Software,
                 DeviceChoice::Named(name) => {
                     adapter.to_string().to_lowercase().contains(&name.to_lowercase())
                 }
+                DeviceChoice::Numbered(number) => numbered.get(*number) == Some(&place),
                 DeviceChoice::Cpu | DeviceChoice::Gpu => true,
             };
             if wanted {
@@ -138,6 +147,9 @@ impl DeviceBuilder {
             (DeviceChoice::Named(name), None) if !described.is_empty() => {
                 let names: Vec<_> = described.iter().map(ToString::to_string).collect();
                 format!("no adapter is called {name:?}; there is {}", crate::text::list(&names))
+            }
+            (DeviceChoice::Numbered(number), None) if !described.is_empty() => {
+                format!("no adapter is called gpu:{number}; the last is gpu:{}", numbered.len() - 1)
             }
             _ => "no Vulkan, Metal, DX12 or WebGPU adapter was found".into(),
         };

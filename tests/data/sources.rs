@@ -101,7 +101,7 @@ fn bad_labels_and_weights_name_their_row() {
         ),
         (good.clone(), array![-1.0, 1.0, 1.0], "row 0 (counted from 0): the weight is negative"),
         (good.clone(), array![1.0, 1e60, 1.0], "row 1 (counted from 0): the weight is beyond"),
-        (good.clone(), array![0.0, 0.0, 0.0], "every row of the array has weight 0"),
+        (good.clone(), array![0.0, 0.0, 0.0], "every row of the array has weight zero"),
         (array![1.0], good.clone(), "3 rows, but there are 1 labels"),
     ] {
         let built =

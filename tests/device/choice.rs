@@ -13,7 +13,7 @@ use crate::tables::Mixed;
 tests! {
     plain: [auto_never_takes_a_software_adapter];
     on &[Setup::Tuned] => [
-        an_adapter_is_found_by_part_of_its_name,
+        an_adapter_is_found_by_part_of_its_name_or_by_its_number,
         a_lent_device_trains_the_same_model,
         an_applications_buffer_goes_in_and_out,
         a_device_destroyed_in_mid_job_is_an_error,
@@ -27,11 +27,14 @@ fn auto_never_takes_a_software_adapter() {
     assert_eq!(Device::auto().unwrap().adapter(), hardware.as_ref());
 }
 
-fn an_adapter_is_found_by_part_of_its_name(setup: Setup) {
+fn an_adapter_is_found_by_part_of_its_name_or_by_its_number(setup: Setup) {
     let name = setup.device().adapter().unwrap().name();
     let named = |name: &str| Device::builder().choose(DeviceChoice::Named(name.into())).build();
     assert_eq!(named(&name[1..].to_uppercase()).unwrap().adapter().unwrap().name(), name);
     assert_says(named("abacus").unwrap_err(), &["abacus", name]);
+    let chosen = |text: &str| Device::builder().choose(text.parse().unwrap()).build();
+    assert_eq!(chosen("gpu:0").unwrap().adapter(), chosen("gpu").unwrap().adapter());
+    assert_says(chosen("GPU:99").unwrap_err(), &["gpu:99", "the last is"]);
 }
 
 /// The setup's adapter, opened as an application would.

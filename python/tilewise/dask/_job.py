@@ -6,6 +6,7 @@ import itertools
 import time
 import uuid
 from collections.abc import Callable
+from concurrent.futures import CancelledError
 from typing import Any, NamedTuple
 
 import distributed
@@ -18,7 +19,7 @@ from .._boosting import Rows, train_on
 from .._model import Model
 from . import _partitions
 from ._partitions import Summary
-from ._peers import Peers, WorkerLost, close_mailbox, open_mailbox
+from ._peers import LEFT, Peers, WorkerLost, close_mailbox, lost, open_mailbox
 
 #: The seconds between two looks at the workers.
 _WATCH = 0.5
@@ -156,23 +157,23 @@ class Cluster:
         """The others notice a failure by themselves. They are waited for, since they save."""
         failed_at = None
         while True:
-            with contextlib.suppress(distributed.TimeoutError):
+            with contextlib.suppress(distributed.TimeoutError, CancelledError):
                 distributed.wait(list(futures.values()), timeout=_WATCH)
             if all(it.status == "finished" for it in futures.values()):
                 return dict(self._client.gather(futures))
             alive = self._alive(list(futures))
-            errors = [futures[it].exception() for it in alive if futures[it].status == "error"]
-            errors = [
-                WorkerLost(f"the worker {it} was lost") for it in futures if it not in alive
-            ] + errors
-            if any(futures[it].status == "cancelled" for it in alive):
-                errors.append(WorkerLost("the job was cancelled"))
+            errors: list[Exception] = [lost(it, "was lost") for it in futures if it not in alive]
+            errors += [futures[it].exception() for it in alive if futures[it].status == "error"]
+            errors += [lost(it, LEFT) for it in alive if futures[it].status == "cancelled"]
             if not errors:
                 continue
             failed_at = failed_at or time.monotonic()
-            if all(futures[it].done() for it in alive) or time.monotonic() - failed_at > _GRACE:
-                # Another error is the cause of the losses.
-                raise min(errors, key=lambda it: isinstance(it, WorkerLost))
+            gone = {it.address for it in errors if isinstance(it, WorkerLost)}
+            busy = [it for it in alive if it not in gone and not futures[it].done()]
+            if not busy or time.monotonic() - failed_at > _GRACE:
+                # The cause goes before what followed from it.
+                raise min(errors, key=lambda it: (isinstance(it, WorkerLost), LEFT in str(it)))
+            time.sleep(_WATCH / 10)
 
 
 class _Call:

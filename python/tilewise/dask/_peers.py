@@ -16,10 +16,21 @@ Array = NDArray[np.uint64]
 _SMALL = 4096
 #: The seconds of silence after which a worker is asked whether it is still there.
 _PATIENCE = 0.5
+#: Said of a worker that has failed, or has given up on another.
+LEFT = "has left the job"
 
 
 class WorkerLost(RuntimeError):
     """A worker died, or stopped answering. With a `checkpoint`, `fit` goes on when called again."""
+
+    #: That worker's, where it is known.
+    address: str | None = None
+
+
+def lost(address: str, reason: str) -> WorkerLost:
+    error = WorkerLost(f"the worker {address} {reason}")
+    error.address = address
+    return error
 
 
 class _Mailbox:
@@ -129,7 +140,7 @@ class Peers:
         return self._mailbox
 
     def _lost(self, place: int, reason: str) -> WorkerLost:
-        return WorkerLost(f"the worker {self._addresses[place]} {reason}")
+        return lost(self._addresses[place], reason)
 
     def _receive(self, place: int) -> Array:
         """Waits for as long as the other answers, since it may have far more to compute."""
@@ -150,7 +161,7 @@ class Peers:
             self._own_mailbox()
             self._check_deliveries()
             if is_gone:
-                raise self._lost(place, "has left the job")
+                raise self._lost(place, LEFT)
             if question is None or question.done() and _says_yes(question):
                 question, asked = self._post(place), time.monotonic()
             elif time.monotonic() - asked > self._timeout:
@@ -162,7 +173,7 @@ class Peers:
         self._deliveries = [it for it in self._deliveries if it not in done]
         for place, delivery in done:
             if not _says_yes(delivery):
-                raise self._lost(place, "has left the job")
+                raise self._lost(place, LEFT)
 
     def flush(self) -> None:
         """Waits until the others have all that was sent to them."""

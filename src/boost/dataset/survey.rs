@@ -83,7 +83,7 @@ impl Survey {
         let Sample { rows: sample, len: all_sampled, is_complete, .. } =
             share.sample(weights.as_deref(), size)?;
         if all_sampled == 0 {
-            return Err(Error::Data(format!("every row of {} has weight 0", rows.name())));
+            return Err(Error::Data(format!("every row of {} has weight zero", rows.name())));
         }
         let numeric = features.iter().filter(|it| matches!(it.1, Question::Cuts(_))).count();
         let named = features.iter().filter(|it| matches!(it.1, Question::Categories)).count();
