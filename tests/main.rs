@@ -21,6 +21,7 @@ fn main() -> std::process::ExitCode {
     cluster::register(&mut suite);
     cli::boosting::register(&mut suite);
     cli::comfort::register(&mut suite);
+    cli::formats::register(&mut suite);
     cli::forms::register(&mut suite);
     cli::points::register(&mut suite);
     cli::register(&mut suite);

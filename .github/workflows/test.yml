@@ -24,6 +24,8 @@ jobs:
       - uses: Swatinem/rust-cache@v2
       - run: scripts/test
         shell: bash
+      - run: scripts/test-python
+        if: runner.os == 'Linux'
 
   web:
     runs-on: ubuntu-latest

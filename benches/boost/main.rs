@@ -53,6 +53,9 @@ struct Options {
     /// In place of each workload's own rounds
     #[arg(long)]
     rounds: Option<u32>,
+    /// In place of each workload's own rows
+    #[arg(long)]
+    rows: Option<usize>,
     /// Write the table as JSON too, which benches/chart.py draws
     #[arg(long)]
     results: Option<PathBuf>,
@@ -140,7 +143,8 @@ fn main() -> anyhow::Result<()> {
 
     let (mut lines, mut worse) = (Vec::new(), Vec::new());
     for workload in if named.is_empty() { WORKLOADS.into() } else { named } {
-        let workload = Workload { rounds: options.rounds.unwrap_or(workload.rounds), ..workload };
+        let rounds = options.rounds.unwrap_or(workload.rounds);
+        let workload = Workload { rounds, rows: options.rows.unwrap_or(workload.rows), ..workload };
         if !options.measure(&device, &workload, &mut lines)? {
             worse.push(workload.name);
         }

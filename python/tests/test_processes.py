@@ -25,6 +25,16 @@ def test_what_was_pickled_on_a_gpu_predicts_without_one(numbers, script, tmp_pat
     assert script(code, WGPU_BACKEND="noop") == "[] True True"
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_pickles_of_the_first_release_open():
+    saved = pickle.loads((ROOT / "tests/formats/estimators-1.pickle").read_bytes())
+    model, clusters, X = saved["classifier"], saved["hdbscan"], np.array(saved["X"])
+    np.testing.assert_allclose(model.predict_proba(X), saved["chances"], atol=1e-6)
+    assert list(model.classes_) == ["high", "low"] and model.get_params()["iterations"] == 3
+    assert len(model.evals_result_["train"]["logloss"]) == 3
+    assert list(clusters.predict(X)) == list(clusters.labels_) == saved["labels"]
+
+
 @forks
 def test_a_forked_worker_predicts_but_cannot_use_the_gpu(script):
     code = """

@@ -2,6 +2,7 @@
 
 pub mod boosting;
 pub mod comfort;
+pub mod formats;
 pub mod forms;
 pub mod points;
 pub mod reports;

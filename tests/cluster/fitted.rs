@@ -103,7 +103,7 @@ fn a_saved_clustering_comes_back_whole(setup: Setup) {
     }
 }
 
-const VERSION_ONE: &[u8] = include_bytes!("version-1.clustering");
+const VERSION_ONE: &[u8] = include_bytes!("../formats/clustering-1.bin");
 
 fn format_version_one_opens() {
     let loaded = Clustering::from_bytes(VERSION_ONE).unwrap();
@@ -117,7 +117,7 @@ fn format_version_one_opens() {
 fn a_damaged_file_is_refused() {
     let reason = |bytes: &[u8]| Clustering::from_bytes(bytes).unwrap_err();
     assert_says(reason(b"x,y\n1,2\n"), &["not a saved clustering"]);
-    assert_says(reason(br#"{"format":"tilewise-clustering","version":9}"#), &["version 9"]);
+    assert_says(reason(br#"{"format":"tilewise-clustering","version":2}"#), &["version 2"]);
     for at in 0..VERSION_ONE.len() {
         let mut bytes = VERSION_ONE.to_vec();
         bytes[at] ^= 0x81;

@@ -85,7 +85,7 @@ enum Command {
 #[derive(Args)]
 #[command(next_help_heading = "Options of every command")]
 struct Common {
-    /// auto (a hardware GPU, else the CPU), cpu, gpu (also a software one), or part of a name
+    /// auto (a hardware GPU, else the CPU), cpu, gpu (also a software one), gpu:N, or part of a name
     #[arg(long, global = true, default_value = "auto")]
     device: DeviceChoice,
     /// The device's memory budget, such as 512MiB or 2GB
