@@ -15,7 +15,7 @@ pub enum Error {
     #[error("{name} must be {expected}, but is {given}")]
     #[non_exhaustive]
     Parameter {
-        /// The setting.
+        /// The setting, in words for people. They may change.
         name: &'static str,
         /// The values that it can take.
         expected: String,

@@ -28,9 +28,10 @@
 //! | [`device`] | [`Device`] |
 //!
 //! The families work alike. Settings are chained methods, and the call that runs a job takes the
-//! device first and checks them. It fails with the one [`Error`], reports to the callback of
-//! [`Device::with_progress`], which can cancel it, and has an `_async` twin. Only the twins exist in
-//! a browser.
+//! device first and checks them. It fails with the one [`Error`], and reports to the callback of
+//! [`Device::with_progress`], which can cancel it; a set's or map's calls are one step, and do not.
+//! A call that waits for a GPU has an `_async` twin, and only the twins exist in a browser. Reading
+//! and binning are the host's work, and have none.
 //!
 //! | feature | adds |
 //! |---|---|

@@ -10,6 +10,11 @@ pub(crate) fn count(value: u64) -> String {
     }
 }
 
+/// A row as messages name it.
+pub(crate) fn row(number: u64) -> String {
+    format!("row {} (counted from 0)", count(number))
+}
+
 /// The first few names in quotes, and how many more there are.
 pub(crate) fn list(names: &[String]) -> String {
     const SHOWN: usize = 20;
@@ -34,7 +39,7 @@ pub(crate) fn nearest<'a>(typed: &str, names: &'a [String]) -> Option<&'a String
 
 /// The choice that is called `typed`, or an error that lists those of the setting `name`.
 pub(crate) fn choose<T: Copy>(name: &'static str, typed: &str, choices: &[(&str, T)]) -> Result<T> {
-    choices.iter().find(|it| it.0 == typed).map(|it| it.1).ok_or_else(|| {
+    choices.iter().find(|it| it.0.eq_ignore_ascii_case(typed)).map(|it| it.1).ok_or_else(|| {
         let names: Vec<_> = choices.iter().map(|it| it.0).collect();
         let expected = format!("one of {}", names.join(", "));
         Error::Parameter { name, expected, given: format!("{typed:?}") }

@@ -107,7 +107,7 @@ pub fn hdbscan(
         .min_samples(settings.min_samples)
         .metric(settings.metric.parse().map_err(exception)?)
         .alpha(settings.alpha)
-        .cluster_selection_epsilon(settings.cluster_selection_epsilon)
+        .selection_epsilon(settings.cluster_selection_epsilon)
         .selection(settings.cluster_selection_method.parse().map_err(exception)?)
         .allow_single_cluster(settings.allow_single_cluster);
     if let Some(size) = settings.max_cluster_size {

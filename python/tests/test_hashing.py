@@ -78,3 +78,10 @@ def test_join_is_polars(device, how):
         expected = left.join(right, "key", how=how, coalesce=True)
         found = tilewise.join(left, right, "key", how, device=device)
         assert found.sort(found.columns).equals(expected.sort(expected.columns))
+
+
+def test_categories_from_several_batches_reach_pandas():
+    sizes = pa.array(["small", "large"]).dictionary_encode()
+    right = [pa.record_batch({"key": keys, "size": sizes}) for keys in ([0, 1], [2, 3])]
+    found = tilewise.join(pd.DataFrame({"key": np.arange(20) % 4}), right, "key")
+    assert list(found["size"]) == ["small", "large"] * 10 and found["size"].dtype == "category"

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from conftest import ROOT
 import tilewise
 
 forks = pytest.mark.skipif(sys.platform != "linux", reason="it needs fork")

@@ -66,12 +66,24 @@ def factorize(
 def _like(given: Any, batches: list[Any]) -> Any:
     table = pa.Table.from_batches(batches)
     if _tables.is_from("pandas", "DataFrame", given):
-        return table.to_pandas()
+        return pa.table([_distinctly(it) for it in table.columns], table.column_names).to_pandas()
     if _tables.is_from("polars", "DataFrame", given):
         import polars
 
         return polars.from_arrow(table)
     return table
+
+
+def _distinctly(column: Any) -> Any:
+    """A dictionary that was put together from several may repeat values, which pandas refuses."""
+    if not pa.types.is_dictionary(column.type):
+        return column
+    chunks, ordered = [], column.type.ordered
+    for chunk in column.chunks:
+        values = chunk.dictionary.dictionary_encode()
+        keys = values.indices.take(chunk.indices)
+        chunks.append(pa.DictionaryArray.from_arrays(keys, values.dictionary, ordered=ordered))
+    return pa.chunked_array(chunks) if chunks else column
 
 
 def _read(table: Any) -> _tables.Table:

@@ -23,10 +23,8 @@ pub(crate) fn encode(objective: Objective, data: &Dataset, classes: &[String]) -
     }
     let values = numbers(objective, data)?;
     if let Some(row) = values.par_iter().position_first(|value| !value.is_finite()) {
-        let (row, name) = (text::count(row as u64), data.describe_target());
-        return Err(Error::Data(format!(
-            "row {row} (counted from 0): {name} is beyond the range of 32-bit floats"
-        )));
+        let (row, name) = (text::row(row as u64), data.describe_target());
+        return Err(Error::Data(format!("{row}: {name} is beyond the range of 32-bit floats")));
     }
     match objective {
         Objective::Gamma => require(data, &values, |label| label > 0.0, "above 0", objective)?,
@@ -54,8 +52,8 @@ pub(crate) fn require(
     let is_fault = |(row, &label): (usize, &f32)| data.weight(row) > 0.0 && !valid(label);
     let Some(row) = labels.par_iter().enumerate().position_first(is_fault) else { return Ok(()) };
     Err(Error::Data(format!(
-        "row {} (counted from 0): {} is {}, but must be {expected} for {purpose}",
-        text::count(row as u64),
+        "{}: {} is {}, but must be {expected} for {purpose}",
+        text::row(row as u64),
         data.describe_target(),
         labels[row]
     )))

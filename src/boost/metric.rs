@@ -197,6 +197,7 @@ impl FromStr for EvalMetric {
 
     /// Without a parameter, NDCG takes 10 rows, and the others have the default of their objective.
     fn from_str(text: &str) -> Result<Self> {
+        let text = &*text.to_lowercase();
         let (name, parameter) = text.split_once(':').map_or((text, None), |it| (it.0, Some(it.1)));
         let plain = [
             Self::Rmse,

@@ -33,11 +33,7 @@ pub use settings::Monotone;
 pub use training::{CrossValidation, Curve, Ending, Fitted, MemoryPlan, Round, Score, Training};
 pub use workers::Workers;
 
+use crate::data::single;
+
 /// The deepest tree that a model can hold.
 pub(crate) const MAX_DEPTH: u32 = 64;
-
-/// The nearest `f32`: labels, margins and leaf values have that precision.
-#[expect(clippy::cast_possible_truncation, reason = "a value is rounded here, not a size")]
-pub(crate) fn single(value: f64) -> f32 {
-    value as f32
-}

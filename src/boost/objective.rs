@@ -204,6 +204,7 @@ impl FromStr for Objective {
 
     /// Without a parameter, the quantile is 0.5, Huber's error 1 and Tweedie's power 1.5.
     fn from_str(text: &str) -> Result<Self> {
+        let text = &*text.to_lowercase();
         let (name, parameter) = text.split_once(':').map_or((text, None), |it| (it.0, Some(it.1)));
         let or = |default| parameter.map_or(Some(default), |text| text.parse().ok());
         let plain = [

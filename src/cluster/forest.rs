@@ -9,7 +9,7 @@ use super::frame::Frame;
 use super::reachability::{Density, reaches};
 use super::search::{self, Mark, Marks, Queries, Searcher};
 use super::space::Space;
-use super::{Edge, Metric, Points, to_f32};
+use super::{Edge, Metric, Points, single};
 use crate::device::tiles::host_index;
 use crate::primitives::host;
 use crate::{Device, Error, Result, Stage, host_memory, text};
@@ -81,8 +81,8 @@ fn check_weights(weights: &[f64], rows: usize) -> Result<()> {
     }
     match weights.iter().position(|weight| !(0.0..1e100).contains(weight)) {
         Some(row) => Err(Error::Data(format!(
-            "row {} (counted from 0) has the weight {}, but a weight must be finite and not negative",
-            text::count(row as u64),
+            "{} has the weight {}, but a weight must be finite and not negative",
+            text::row(row as u64),
             weights[row]
         ))),
         None => Ok(()),
@@ -196,7 +196,7 @@ impl Forest {
         let factor = self.frame.raw_factor(self.reach.alpha);
         cores
             .iter_mut()
-            .for_each(|core| *core = to_f32(f64::from(*core) * factor).min(search::UNBOUNDED));
+            .for_each(|core| *core = single(f64::from(*core) * factor).min(search::UNBOUNDED));
     }
 
     /// Rows of other points, ready to search from.

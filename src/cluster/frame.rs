@@ -6,7 +6,7 @@ use std::str::FromStr;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{Points, to_f32};
+use super::{Points, single};
 use crate::{Error, Result, host_memory, text};
 
 /// How far apart two points are.
@@ -102,9 +102,9 @@ impl Frame {
         let (largest, spread) = (f64::from_bits(largest), spreads.into_iter().fold(0.0, f64::max));
         if !largest.is_finite() || (spread > 0.0 && largest / spread > MAX_RANGE) {
             return Err(Error::Data(format!(
-                "row {} (counted from 0) lies {largest:.1e} out, where most lie within {spread:.1e} of each \
+                "{} lies {largest:.1e} out, where most lie within {spread:.1e} of each \
                  other, and f32 cannot hold the squares of both; if that value marks a missing one, make it NaN",
-                text::count(row.into())
+                text::row(row.into())
             )));
         }
         let exponent = if largest > 0.0 {
@@ -134,14 +134,14 @@ impl Frame {
             for (out, value) in out.iter_mut().zip(values) {
                 // Adding zero makes -0.0 the same point as 0.0.
                 *out =
-                    to_f32(value / largest / length * self.scale).clamp(-FARTHEST, FARTHEST) + 0.0;
+                    single(value / largest / length * self.scale).clamp(-FARTHEST, FARTHEST) + 0.0;
             }
             (largest == 0.0).then_some(row)
         };
         match placed.par_chunks_exact_mut(self.dims()).zip(rows).filter_map(place).min() {
             Some(row) => Err(Error::Data(format!(
-                "row {} (counted from 0) is a zero vector, which has no cosine distance",
-                text::count(row.into())
+                "{} is a zero vector, which has no cosine distance",
+                text::row(row.into())
             ))),
             None => Ok(placed),
         }

@@ -19,14 +19,10 @@ pub use neighbors::{NearestNeighbors, Neighbors};
 pub use points::Points;
 pub use tree::{Edge, SpanningTree, Tree};
 
+use crate::data::single;
 use crate::device::tiles::saturate;
 
 /// A row or a point as it is stored. [`Points`] admits no more than this can number.
 fn number(index: usize) -> u32 {
     saturate(index as u64)
-}
-
-/// The nearest f32.
-fn to_f32(value: f64) -> f32 {
-    num_traits::AsPrimitive::as_(value)
 }

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::frame::Frame;
 use super::search::{self, Mark, Marks, NONE, Queries, Searcher, UNBOUNDED};
 use super::space::Space;
-use super::{Metric, Points, number, to_f32};
+use super::{Metric, Points, number, single};
 use crate::{Device, Error, Result, Stage, host_memory, text};
 
 const MAX_K: usize = 1024;
@@ -26,7 +26,7 @@ const MAX_K: usize = 1024;
 /// assert_eq!((found.rows.row(0).to_vec(), found.distances.row(0).to_vec()), (vec![2, 1], vec![1.0, 5.0]));
 /// # Ok::<(), tilewise::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 #[must_use]
 pub struct NearestNeighbors {
     k: usize,
@@ -215,7 +215,7 @@ impl NearestNeighbors {
                             NONE => (Neighbors::NONE, f32::INFINITY),
                             found => (
                                 space.rows[found as usize].into(),
-                                to_f32(frame.distance(hit.distance.into())),
+                                single(frame.distance(hit.distance.into())),
                             ),
                         };
                     }

@@ -6,7 +6,7 @@ use arrow_schema::DataType;
 use ndarray::{Array2, ArrayView2, CowArray, Ix2};
 use rayon::prelude::*;
 
-use super::to_f32;
+use super::single;
 use crate::data::{ColumnKind, Whole, arrow};
 use crate::device::tiles::host_index;
 use crate::primitives::host;
@@ -74,7 +74,7 @@ impl Points<'_> {
         };
         let columns: Vec<_> = wanted.iter().copied().zip(widths).collect();
         device.threads().run(|| match wanted.iter().all(is_single) {
-            true => gather(&table, &columns, to_f32).map(Into::into),
+            true => gather(&table, &columns, single).map(Into::into),
             false => gather(&table, &columns, |value| value).map(Into::into),
         })
     }
@@ -150,8 +150,8 @@ impl Points<'_> {
         match (0..self.rows()).find(|&row| rows.get(row).is_none_or(|&found| found as usize != row))
         {
             Some(row) => Err(Error::Data(format!(
-                "row {} (counted from 0) of the {what} has a missing or infinite coordinate",
-                text::count(row as u64)
+                "{} of the {what} has a missing or infinite coordinate",
+                text::row(row as u64)
             ))),
             None => Ok(rows),
         }
@@ -197,9 +197,9 @@ fn width(table: &Whole, column: usize) -> Result<usize> {
     let width = lens.next().map_or(1, |(_, len)| len);
     match lens.find(|&(_, len)| len != width) {
         Some((row, len)) => Err(Error::Data(format!(
-            "{} has {len} numbers in row {} (counted from 0), but {width} before",
+            "{} has {len} numbers in {}, but {width} before",
             table.describe(column),
-            text::count(row)
+            text::row(row)
         ))),
         None => Ok(width),
     }

@@ -23,7 +23,7 @@ use crate::{Device, Result};
 /// assert_eq!(tree.cut(5.0), [0, 1, 0, 1]);
 /// # Ok::<(), tilewise::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 #[must_use]
 pub struct SpanningTree(Reach);
 
@@ -62,6 +62,7 @@ impl SpanningTree {
         device: &Device,
         points: impl Into<Points<'a>>,
     ) -> Result<Tree> {
+        self.0.check()?;
         let points = points.into();
         device.threads().run(|| points.all_rows("points"))?;
         let forest = Forest::grow(device, &points, None, self.0).await?;

@@ -7,24 +7,24 @@ use arrow_array::ArrayRef;
 use half::f16;
 use ndarray::{ArrayView2, Axis};
 
-use super::{Rows, Source};
+use super::scalar::sealed::Widen;
+use super::{Rows, Source, single};
 use crate::primitives::host::prefetch;
 
 /// The greatest f32 that is not above `value`.
 #[inline(always)]
 pub(super) fn floor_single(value: f64) -> f32 {
-    let near = num_traits::AsPrimitive::<f32>::as_(value);
+    let near = single(value);
     // Rounding keeps the sign, so a zero that is too high is -0.0.
     let down = (near.to_bits() >> 31 << 1).wrapping_sub(1);
     if f64::from(near) > value { f32::from_bits(near.to_bits().wrapping_add(down)) } else { near }
 }
 
-fn floors_by_rows<T: Copy, const N: usize>(
+fn floors_by_rows<T: Widen, const N: usize>(
     matrix: ArrayView2<'_, T>,
     columns: &[Option<usize>; N],
     rows: Range<usize>,
     out: &mut [[f32; N]],
-    widen: impl Fn(T) -> f64,
 ) -> bool {
     if matrix.strides()[1] != 1 {
         return false;
@@ -36,15 +36,15 @@ fn floors_by_rows<T: Copy, const N: usize>(
     for (out, row) in out.iter_mut().zip(rows) {
         let row = matrix.row(row).to_slice().expect("the stride is 1");
         match first.and_then(|first| row[first..].first_chunk::<N>()) {
-            Some(values) => *out = values.map(|value| floor_single(widen(value))),
-            None => (0..N).for_each(|lane| out[lane] = floor_single(widen(row[places[lane]]))),
+            Some(values) => *out = values.map(|value| floor_single(value.widen())),
+            None => (0..N).for_each(|lane| out[lane] = floor_single(row[places[lane]].widen())),
         }
     }
     true
 }
 
 macro_rules! matrices {
-    ($($variant:ident: $type:ty, $array:ident => $widen:expr,)*) => {
+    ($($variant:ident: $type:ty, $array:ident,)*) => {
         #[derive(Clone, Copy)]
         pub(super) enum Matrix<'a> { $($variant(ArrayView2<'a, $type>),)* }
 
@@ -80,7 +80,7 @@ macro_rules! matrices {
                 match self {$(
                     Self::$variant(matrix) => {
                         let values = matrix.column(column);
-                        out.iter_mut().zip(rows).for_each(|(out, row)| *out = $widen(values[row]));
+                        out.iter_mut().zip(rows).for_each(|(out, row)| *out = values[row].widen());
                     }
                 )*}
             }
@@ -94,7 +94,7 @@ macro_rules! matrices {
                 out: &mut [[f32; N]],
             ) -> bool {
                 match self {
-                    $(Self::$variant(all) => floors_by_rows(*all, columns, rows, out, $widen),)*
+                    $(Self::$variant(all) => floors_by_rows(*all, columns, rows, out),)*
                 }
             }
         }
@@ -108,16 +108,16 @@ macro_rules! matrices {
 }
 
 matrices! {
-    F16: f16, Float16Array => f16::to_f64_const,
-    F32: f32, Float32Array => f64::from,
-    F64: f64, Float64Array => f64::from,
-    I8: i8, Int8Array => f64::from,
-    I16: i16, Int16Array => f64::from,
-    I32: i32, Int32Array => f64::from,
-    I64: i64, Int64Array => |value| value as f64,
-    U8: u8, UInt8Array => f64::from,
-    U16: u16, UInt16Array => f64::from,
-    U32: u32, UInt32Array => f64::from,
-    U64: u64, UInt64Array => |value| value as f64,
-    Bool: bool, BooleanArray => f64::from,
+    F16: f16, Float16Array,
+    F32: f32, Float32Array,
+    F64: f64, Float64Array,
+    I8: i8, Int8Array,
+    I16: i16, Int16Array,
+    I32: i32, Int32Array,
+    I64: i64, Int64Array,
+    U8: u8, UInt8Array,
+    U16: u16, UInt16Array,
+    U32: u32, UInt32Array,
+    U64: u64, UInt64Array,
+    Bool: bool, BooleanArray,
 }

@@ -7,6 +7,7 @@ mod columns;
 pub(crate) mod files;
 mod matrix;
 mod parts;
+mod scalar;
 mod sparse;
 mod whole;
 pub(crate) mod words;
@@ -22,6 +23,8 @@ pub(crate) use columns::Columns;
 #[cfg(feature = "csv")]
 pub use files::{CsvWriter, DateOrder, DecimalMark, FileFormat, ReadOptions, TableFile};
 pub use parts::Parts;
+pub use scalar::Scalar;
+pub(crate) use scalar::single;
 pub use sparse::Csr;
 pub(crate) use whole::Whole;
 
@@ -88,7 +91,7 @@ pub trait BatchSource: Sync {
     }
 
     /// Whether it is sparse, and gives what it does not store as missing and not as 0.
-    fn has_missing_for_absent(&self) -> bool {
+    fn absent_is_missing(&self) -> bool {
         false
     }
 
@@ -119,7 +122,7 @@ pub trait BatchSource: Sync {
 
     /// Where a row is, for an error message. Rows count from 0.
     fn locate(&self, row: u64) -> String {
-        format!("{}, {}", self.name(), row_number(row))
+        format!("{}, {}", self.name(), text::row(row))
     }
 
     /// What it guessed where a person might have meant something else, for showing to that person.
@@ -127,10 +130,6 @@ pub trait BatchSource: Sync {
     fn notes(&self) -> Vec<String> {
         Vec::new()
     }
-}
-
-fn row_number(row: u64) -> String {
-    format!("row {} (counted from 0)", text::count(row))
 }
 
 /// Any table that a job can read. It is made by `into()`, from:
@@ -225,7 +224,7 @@ impl<'a> Rows<'a> {
     pub(crate) fn absent_is_missing(&self) -> bool {
         match self.0 {
             Source::Sparse(matrix) => matrix.absent.is_nan(),
-            Source::Stream(source) => source.has_missing_for_absent(),
+            Source::Stream(source) => source.absent_is_missing(),
             _ => false,
         }
     }
@@ -241,7 +240,7 @@ impl<'a> Rows<'a> {
     pub(crate) fn locate(&self, row: u64) -> String {
         match self.0 {
             Source::Stream(source) => source.locate(row),
-            _ => row_number(row),
+            _ => text::row(row),
         }
     }
 
@@ -256,15 +255,13 @@ impl<'a> Rows<'a> {
                 .map(|field| (field.name().clone(), field.data_type().clone()))
                 .collect()
         };
-        let (columns, parses_text) = match self.0 {
-            Source::Matrix(matrix) => (numbered(matrix.dim().1), false),
-            Source::Sparse(matrix) => (numbered(matrix.dim().1), false),
-            Source::Batches(batches) => {
-                (batches.first().map(|batch| named(batch.schema())).unwrap_or_default(), false)
-            }
-            Source::Stream(source) => (named(source.schema()), source.parses_text()),
+        let columns = match self.0 {
+            Source::Matrix(matrix) => numbered(matrix.dim().1),
+            Source::Sparse(matrix) => numbered(matrix.dim().1),
+            Source::Batches(all) => all.first().map(|it| named(it.schema())).unwrap_or_default(),
+            Source::Stream(source) => named(source.schema()),
         };
-        Columns::new(self.name(), columns, parses_text)
+        Columns::new(self.name(), columns, self.parses_text())
     }
 
     /// Reads the table from the start. Together the chunks have exactly [`Rows::len`] rows.

@@ -93,8 +93,8 @@ impl BatchSource for Parts {
         self.parts.iter().all(|part| part.parses_text())
     }
 
-    fn has_missing_for_absent(&self) -> bool {
-        self.parts.iter().any(|part| part.has_missing_for_absent())
+    fn absent_is_missing(&self) -> bool {
+        self.parts.iter().any(|part| part.absent_is_missing())
     }
 
     fn missing_cells(&self) -> Option<Vec<String>> {

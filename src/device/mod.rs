@@ -75,6 +75,7 @@ impl Device {
     }
 
     /// The same device, with a callback that hears from every job run through the returned handle.
+    /// The calls of a set or a map are not reported.
     ///
     /// If the callback breaks, the job ends with [`crate::Error::Cancelled`].
     pub fn with_progress(

@@ -275,6 +275,7 @@ impl<K: Element, V: Number> HashMap<K, V> {
 }
 
 /// The entries of a [`HashMap`], a batch at a time.
+#[must_use]
 pub struct MapBatches<'a, K, V> {
     table: &'a Table,
     cursor: Option<Cursor>,
@@ -284,9 +285,8 @@ pub struct MapBatches<'a, K, V> {
 impl<K: Element, V: Number> MapBatches<'_, K, V> {
     /// The async twin of [`Iterator::next`].
     pub async fn next_async(&mut self) -> Option<Result<(Vec<K>, Vec<V>)>> {
-        let batch = self.table.next_batch(self.cursor.as_mut()?).await.transpose();
-        self.cursor.take_if(|_| !matches!(batch, Some(Ok(_))));
-        Some(batch?.map(|(keys, values)| (keys.into_vec(), values.into_vec())))
+        let batch = self.table.next_batch(&mut self.cursor).await?;
+        Some(batch.map(|(keys, values)| (keys.into_vec(), values.into_vec())))
     }
 }
 
@@ -302,5 +302,11 @@ impl<K: Element, V: Number> Iterator for MapBatches<'_, K, V> {
 impl<K, V> fmt::Debug for HashMap<K, V> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "HashMap({} keys on {})", self.table.len(), self.table.device())
+    }
+}
+
+impl<K, V> fmt::Debug for MapBatches<'_, K, V> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("MapBatches").finish_non_exhaustive()
     }
 }

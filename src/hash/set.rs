@@ -184,6 +184,7 @@ impl<K: Element> HashSet<K> {
 }
 
 /// The keys of a [`HashSet`], a batch at a time.
+#[must_use]
 pub struct SetBatches<'a, K> {
     table: &'a Table,
     cursor: Option<Cursor>,
@@ -193,9 +194,8 @@ pub struct SetBatches<'a, K> {
 impl<K: Element> SetBatches<'_, K> {
     /// The async twin of [`Iterator::next`].
     pub async fn next_async(&mut self) -> Option<Result<Vec<K>>> {
-        let batch = self.table.next_batch(self.cursor.as_mut()?).await.transpose();
-        self.cursor.take_if(|_| !matches!(batch, Some(Ok(_))));
-        Some(batch?.map(|(keys, _)| keys.into_vec()))
+        let batch = self.table.next_batch(&mut self.cursor).await?;
+        Some(batch.map(|(keys, _)| keys.into_vec()))
     }
 }
 
@@ -211,5 +211,11 @@ impl<K: Element> Iterator for SetBatches<'_, K> {
 impl<K> fmt::Debug for HashSet<K> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "HashSet({} keys on {})", self.table.len(), self.table.device())
+    }
+}
+
+impl<K> fmt::Debug for SetBatches<'_, K> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SetBatches").finish_non_exhaustive()
     }
 }

@@ -185,7 +185,7 @@ fn bad_settings_and_rows_are_named(setup: Setup) {
         (Hdbscan::new(1), "min_cluster_size"),
         (two.min_samples(0), "min_samples"),
         (two.alpha(f64::NAN), "alpha"),
-        (two.cluster_selection_epsilon(-1.0), "epsilon"),
+        (two.selection_epsilon(-1.0), "epsilon"),
         (two.max_cluster_size(0), "max_cluster_size"),
         (two.metric(Metric::Cosine), "row 2 (counted from 0) is a zero vector"),
     ];

@@ -14,6 +14,7 @@ use crate::tables::{Mixed, batch, column, numbers, texts};
 
 tests! {
     plain: [
+        labels_can_be_truths_or_places_among_named_classes,
         every_form_of_one_table_gives_the_same_model,
         arrow_types_are_read_by_their_meaning,
         bad_labels_and_weights_name_their_row,
@@ -219,4 +220,18 @@ fn narrow_and_sparse_matrices_give_the_model_of_their_values() {
     assert_says(Csr::new(4, &starts, &indices, &values).unwrap_err(), &["column 4"]);
     assert_says(Csr::new(5, &[0, 2, 1], &indices, &values).unwrap_err(), &["ascend"]);
     assert_says(Csr::new(5, &starts, &indices, &values[1..]).unwrap_err(), &["indices"]);
+}
+
+fn labels_can_be_truths_or_places_among_named_classes() {
+    let (x, device) = (array![[0.0], [1.0], [0.0], [1.0]], Setup::Native.device());
+    let named = |names: &[&str]| {
+        let truths = array![false, true, false, true];
+        Dataset::builder(x.view()).labels(truths.view()).classes(names.iter().copied()).build()
+    };
+    let booster = Booster::new(Objective::Multiclass).rounds(3).min_child_weight(0.0);
+    let model = booster.fit(device, &named(&["z", "a", "absent"]).unwrap()).unwrap();
+    assert_eq!(model.classes(), ["z", "a", "absent"]);
+    assert_eq!(model.class_of(model.predict(device, x.view()).unwrap().row(1)), Some("a"));
+    assert_says(named(&["z"]).unwrap_err(), &["row 1", "no place among 1 classes"]);
+    assert_says(named(&["z", "z"]).unwrap_err(), &["listed twice"]);
 }

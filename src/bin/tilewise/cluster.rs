@@ -94,7 +94,7 @@ impl Cluster {
             .min_samples(self.min_samples.unwrap_or(self.min_cluster_size))
             .metric(self.coordinates.metric)
             .alpha(self.alpha)
-            .cluster_selection_epsilon(self.cluster_selection_epsilon)
+            .selection_epsilon(self.cluster_selection_epsilon)
             .allow_single_cluster(self.allow_single_cluster)
             .selection(match self.selection {
                 Method::Eom => Selection::ExcessOfMass,

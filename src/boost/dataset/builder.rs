@@ -4,13 +4,13 @@ use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
 use ndarray::{ArrayView1, ArrayView2};
-use num_traits::AsPrimitive;
 
 use super::roles::{Known, Request};
 use super::survey::Survey;
 use super::targets::Origin;
 use super::{BINS, Dataset, binning};
 use crate::boost::workers::{Share, Workers};
+use crate::data::Scalar;
 use crate::device::threads::Threads;
 use crate::device::tiles::host_index;
 use crate::host_memory::{self, Room};
@@ -37,9 +37,9 @@ pub struct DatasetBuilder<'a> {
 /// The workers, and the numbers of this one's rows.
 type Across = (Arc<dyn Workers>, Vec<Range<u64>>);
 
-fn widened<T: AsPrimitive<f64>>(values: ArrayView1<'_, T>) -> Origin<String> {
+fn widened<T: Scalar>(values: ArrayView1<'_, T>) -> Origin<String> {
     let mut wide = host_memory::room_for(values.len());
-    values.for_each(|value| wide.push(value.as_()));
+    values.for_each(|value| wide.push(value.widen()));
     Origin::Given(wide)
 }
 
@@ -57,7 +57,7 @@ impl<'a> DatasetBuilder<'a> {
     }
 
     /// The values to predict, one for each row, in place of a target column.
-    pub fn labels<T: AsPrimitive<f64>>(mut self, labels: ArrayView1<'_, T>) -> Self {
+    pub fn labels<T: Scalar>(mut self, labels: ArrayView1<'_, T>) -> Self {
         self.request.target = Some(widened(labels));
         self
     }
@@ -76,7 +76,7 @@ impl<'a> DatasetBuilder<'a> {
     }
 
     /// Each row's weight, in place of a weight column.
-    pub fn weights<T: AsPrimitive<f64>>(mut self, weights: ArrayView1<'_, T>) -> Self {
+    pub fn weights<T: Scalar>(mut self, weights: ArrayView1<'_, T>) -> Self {
         self.request.weights = Some(widened(weights));
         self
     }
@@ -110,7 +110,7 @@ impl<'a> DatasetBuilder<'a> {
 
     /// The margins that the rows start from, in place of such columns. At prediction, give them to
     /// [`Model::predict_from`].
-    pub fn base_margins<T: AsPrimitive<f64>>(mut self, margins: ArrayView2<'_, T>) -> Self {
+    pub fn base_margins<T: Scalar>(mut self, margins: ArrayView2<'_, T>) -> Self {
         self.request.base_margins = margins.columns().into_iter().map(widened).collect();
         self
     }

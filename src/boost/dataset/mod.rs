@@ -18,7 +18,6 @@ use std::fmt;
 use std::sync::Arc;
 
 use ndarray::{Array2, ArrayView1, Axis};
-use num_traits::AsPrimitive;
 use rayon::prelude::*;
 
 pub use builder::DatasetBuilder;
@@ -30,6 +29,7 @@ use super::Feature;
 use super::model::Coding;
 use super::words::Tokenizer;
 use super::workers::{Share, Team};
+use crate::data::Scalar;
 use crate::device::tiles::host_index;
 use crate::host_memory::Room;
 use crate::{Error, Result, Rows};
@@ -94,7 +94,7 @@ pub(crate) enum Target {
 
 impl Dataset {
     /// Bins a matrix, where NaN is missing.
-    pub fn from_arrays<'a, Y: AsPrimitive<f64>>(
+    pub fn from_arrays<'a, Y: Scalar>(
         x: impl Into<Rows<'a>>,
         y: ArrayView1<'_, Y>,
     ) -> Result<Self> {

@@ -234,8 +234,8 @@ fn checked_queries(data: &Dataset) -> Result<&[usize]> {
         } else {
             continue;
         };
-        let start = text::count(rows.start as u64);
-        return Err(Error::Data(format!("the query from row {start} (counted from 0) {problem}")));
+        let start = text::row(rows.start as u64);
+        return Err(Error::Data(format!("the query from {start} {problem}")));
     }
     Ok(starts)
 }

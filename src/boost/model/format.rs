@@ -74,7 +74,7 @@ impl Model {
 fn parse(json: &[u8]) -> Result<Model, String> {
     let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
     if json.starts_with(b"{\"learner\"") {
-        return super::xgboost::import(&super::xgboost::without_nan(json))?.checked();
+        return super::xgboost::import(&super::xgboost::as_json(json))?.checked();
     }
     let header: Header = serde_json::from_slice(json).map_err(|error| {
         let is_unclosed = json.starts_with(b"{") && !json.trim_ascii_end().ends_with(b"}");

@@ -72,8 +72,8 @@ impl Share {
         for [start, end] in bounds {
             if start != all_rows {
                 let holders = if start < all_rows { "two workers have" } else { "no worker has" };
-                let row = text::count(start.min(all_rows));
-                return Err(Error::Data(format!("{holders} row {row} (counted from 0)")));
+                let row = text::row(start.min(all_rows));
+                return Err(Error::Data(format!("{holders} {row}")));
             }
             all_rows = end;
         }

@@ -11,7 +11,7 @@ use super::{Choice, Hdbscan, medoid, select};
 use crate::cluster::forest::{Forest, MISSING};
 use crate::cluster::reachability::reaches;
 use crate::cluster::union_find::UnionFind;
-use crate::cluster::{Tree, number, to_f32};
+use crate::cluster::{Tree, number, single};
 use crate::{Error, Result};
 
 /// What [`Hdbscan`] found. Clusters are numbered from 0, by their first rows.
@@ -30,6 +30,7 @@ use crate::{Error, Result};
 /// assert_eq!(fine.predict(&device, array![[34.5_f32], [300.0]].view())?.labels, [1, -1]);
 /// # Ok::<(), tilewise::Error>(())
 /// ```
+#[derive(Clone)]
 pub struct Clustering {
     pub(super) forest: Arc<Forest>,
     pub(super) choice: Choice,
@@ -104,7 +105,7 @@ impl Clustering {
                 let (label, probability) = this.verdict(cluster as usize, lambda);
                 (
                     label,
-                    (probability, if lambda < peak { to_f32(1.0 - lambda / peak) } else { 0.0 }),
+                    (probability, if lambda < peak { single(1.0 - lambda / peak) } else { 0.0 }),
                 )
             }
             None if this.forest.points[row] == MISSING => (Self::MISSING, (f32::NAN, f32::NAN)),
@@ -129,7 +130,7 @@ impl Clustering {
     pub(super) fn verdict(&self, cluster: usize, lambda: f64) -> (i64, f32) {
         let Some(owner) = self.owner(cluster, lambda) else { return (Self::NOISE, 0.0) };
         let death = self.condensed.clusters[owner].death;
-        (self.label_of[owner], if lambda < death { to_f32(lambda / death) } else { 1.0 })
+        (self.label_of[owner], if lambda < death { single(lambda / death) } else { 1.0 })
     }
 
     pub(super) fn label_of_point(&self, point: usize) -> Option<usize> {

@@ -27,6 +27,7 @@ pub(super) struct Cluster {
     pub is_leaf: bool,
 }
 
+#[derive(Clone)]
 pub(super) struct Condensed {
     pub clusters: Vec<Cluster>,
     /// For each point, the last cluster that it is in, and the λ at which it leaves.

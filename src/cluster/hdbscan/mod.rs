@@ -124,7 +124,7 @@ impl Hdbscan {
     }
 
     /// Leaves clusters together that part at less than this distance.
-    pub fn cluster_selection_epsilon(self, cluster_selection_epsilon: f64) -> Self {
+    pub fn selection_epsilon(self, cluster_selection_epsilon: f64) -> Self {
         Self { choice: Choice { cluster_selection_epsilon, ..self.choice }, ..self }
     }
 

@@ -7,7 +7,7 @@ use super::Clustering;
 use super::condense::ROOT;
 use crate::cluster::search::{self, Hit, Mark, Marks, NONE, Queries, Searcher, UNBOUNDED};
 use crate::cluster::space::Space;
-use crate::cluster::{Points, number, to_f32};
+use crate::cluster::{Points, number, single};
 use crate::{Device, Error, Result, Stage};
 
 /// The points that stand for a cluster in soft membership.
@@ -170,7 +170,7 @@ impl Clustering {
         let scale = f64::from(1.0 - self.outlier_scores()[row])
             / closest.iter().map(|it| closeness(it.1)).sum::<f64>();
         line.iter_mut().zip(&closest).for_each(|(out, &(label, distance))| {
-            *out = (label, to_f32(scale * closeness(distance)))
+            *out = (label, single(scale * closeness(distance)))
         });
     }
 }

@@ -12,7 +12,7 @@ use super::pages::{self, Contents, Pages};
 use super::pass::Pass;
 use super::{Deliver, FEW_DIMS, Hit, Mark, Marks, NAME, NONE, Queries};
 use crate::cluster::space::{self, BLOCK, Extent, LEAF, Space};
-use crate::cluster::{number, to_f32};
+use crate::cluster::{number, single};
 use crate::device::Limits;
 use crate::device::gpu::shader::{Shader, Source, shared_struct, wgsl};
 use crate::device::gpu::{Buffer, Kernel, Stream, Work};
@@ -125,7 +125,7 @@ pub(super) struct Lanes {
 fn reduced_norm(coordinates: impl Iterator<Item = f32>, centre: &[f32]) -> f32 {
     let norm =
         coordinates.zip(centre).map(|(at, centre)| f64::from(at - centre).powi(2)).sum::<f64>();
-    to_f32(norm / 2.0 * (1.0 - (6 * centre.len() + 32) as f64 / f64::from(1 << 24)))
+    single(norm / 2.0 * (1.0 - (6 * centre.len() + 32) as f64 / f64::from(1 << 24)))
 }
 
 impl<'s> GpuSearch<'s> {

@@ -166,7 +166,7 @@ impl BatchSource for LibsvmFile {
         Ok(Box::new(std::iter::from_fn(move || self.read_batch(&mut lines, &schema).transpose())))
     }
 
-    fn has_missing_for_absent(&self) -> bool {
+    fn absent_is_missing(&self) -> bool {
         self.absent.is_nan()
     }
 

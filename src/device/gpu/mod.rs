@@ -242,7 +242,7 @@ impl Gpu {
     /// How many more bytes the driver grants now, up to `most`. It finds out by asking for them.
     pub async fn grantable(&self, most: u64) -> u64 {
         let (mut held, mut granted) = (Vec::new(), 0);
-        _ = self.device.poll(wgpu::PollType::Poll);
+        _ = poller::poll(&self.device, wgpu::PollType::Poll);
         let mut piece = (most / 16).clamp(4, self.limits.buffer_bytes.min(256 << 20));
         while piece >= (granted / 64).max(4) && granted + piece <= most {
             match self.allocate::<u32>("a trial", piece / 4).await {
@@ -254,7 +254,7 @@ impl Gpu {
             }
         }
         drop(held);
-        _ = self.device.poll(wgpu::PollType::Poll);
+        _ = poller::poll(&self.device, wgpu::PollType::Poll);
         if granted + piece > most { most } else { granted }
     }
 

@@ -54,8 +54,7 @@ struct Submission {
     /// A range of the readback buffer, and its place in the slice that [`Stream::read`] fills.
     direct: Option<(Range<u64>, usize)>,
     serial: u32,
-    /// Set if the job's own thread is to wait for it.
-    unwatched: Option<wgpu::SubmissionIndex>,
+    waiter: poller::Waiter,
 }
 
 impl Default for Submission {
@@ -70,7 +69,7 @@ impl Default for Submission {
             downloads: Vec::new(),
             direct: None,
             serial: 0,
-            unwatched: None,
+            waiter: poller::Waiter::default(),
         }
     }
 }
@@ -340,10 +339,10 @@ impl<'g> Stream<'g> {
             ring.slots[0].request_mapping(submission.readback_end);
             Ok(index)
         });
-        match index.await?? {
-            Some(index) if is_blocking() => submission.unwatched = Some(index),
+        submission.waiter = match index.await?? {
+            Some(index) if is_blocking() => poller::Waiter::Caller(index),
             index => gpu.poller.watch(index)?,
-        }
+        };
         self.ring.slots.rotate_left(1);
         self.in_flight.push_back(submission);
         if self.in_flight.len() == self.ring.slots.len() {
@@ -378,9 +377,7 @@ impl<'g> Stream<'g> {
             return Err(Error::Device("a result was awaited that no submission carries".into()));
         };
         let slot = &mut self.ring.slots[place];
-        if let Some(index) = submission.unwatched {
-            poller::wait_here(self.gpu, index);
-        }
+        submission.waiter.wait(self.gpu).await?;
         slot.mapped().await?;
         {
             let results = slot.results(submission.readback_end)?;

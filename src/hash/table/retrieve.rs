@@ -66,8 +66,14 @@ impl Table {
         Ok(entries)
     }
 
-    /// The next entries on the host, and at least one.
-    pub async fn next_batch(&self, cursor: &mut Cursor) -> Result<Option<Columns>> {
+    /// The next entries on the host, and at least one. At the end or an error, it takes the cursor.
+    pub async fn next_batch(&self, cursor: &mut Option<Cursor>) -> Option<Result<Columns>> {
+        let batch = self.batch_at(cursor.as_mut()?).await.transpose();
+        cursor.take_if(|_| !matches!(batch, Some(Ok(_))));
+        batch
+    }
+
+    async fn batch_at(&self, cursor: &mut Cursor) -> Result<Option<Columns>> {
         Error::require(cursor.rows > 0, "the batch size", "at least 1", cursor.rows)?;
         let mut job = self.start(&self.device, 0).await?;
         let mut moved =

@@ -91,8 +91,9 @@ fn objective(json: &Value) -> Result<Objective, String> {
     })
 }
 
-/// XGBoost 2 writes the threshold of a categorical split as `NaN`, which is no JSON. This makes it null.
-pub(in super::super) fn without_nan(json: &[u8]) -> Vec<u8> {
+/// XGBoost 2 writes the threshold of a categorical split as `NaN`, which is no JSON. This makes it null,
+/// and an infinite threshold the farthest f32, which parts the values that XGBoost takes alike.
+pub(in super::super) fn as_json(json: &[u8]) -> Vec<u8> {
     let (mut out, mut in_string, mut is_escaped) = (Vec::with_capacity(json.len()), false, false);
     for &byte in json {
         out.push(byte);
@@ -100,6 +101,8 @@ pub(in super::super) fn without_nan(json: &[u8]) -> Vec<u8> {
         is_escaped = byte == b'\\' && !is_escaped;
         if !in_string && out.ends_with(b"NaN") {
             out.splice(out.len() - 3.., *b"null");
+        } else if !in_string && out.ends_with(b"Infinity") {
+            out.splice(out.len() - 8.., *b"3.4028235e38");
         }
     }
     out
@@ -276,4 +279,13 @@ fn with_tests(mut tree: Tree, node_cuts: &[f64], features: &[Feature]) -> Tree {
         }
     }
     tree
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn what_is_no_json_is_replaced_outside_strings() {
+        let json = super::as_json(br#"["NaN \"Infinity",NaN,-Infinity]"#);
+        assert_eq!(json, br#"["NaN \"Infinity",null,-3.4028235e38]"#);
+    }
 }

@@ -7,7 +7,7 @@ mod import;
 
 use serde::{Deserialize, Serialize};
 
-pub(super) use import::{import, without_nan};
+pub(super) use import::{as_json, import};
 
 /// One tree in XGBoost's form, where each list but those of categories has an entry for each node.
 #[derive(Default, Serialize, Deserialize)]
