@@ -134,6 +134,16 @@ def test_refusals_and_a_fault_on_one_worker(growing):
     assert tilewise.dask.Regressor(n_estimators=1).fit(X, y).model_.rounds == 1
 
 
+def test_a_worker_can_be_given_its_own_gpu(growing):
+    table, worker = frame(with_workers(growing, 3)), min(growing.nthreads())
+    growing.run(lambda: os.environ.update(TILEWISE_GPU="99"), workers=[worker])
+    try:
+        with pytest.raises(tilewise.DeviceError, match="gpu:99"):
+            tilewise.dask.Regressor().fit(table[FEATURES], table["price"])
+    finally:
+        growing.run(lambda: os.environ.pop("TILEWISE_GPU"), workers=[worker])
+
+
 def test_workers_may_share_a_process():
     with cluster(5, processes=False, protocol="tcp") as own, distributed.Client(own) as client:
         table = frame(client)

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import itertools
+import os
 import time
 import uuid
 from collections.abc import Callable
@@ -75,6 +76,8 @@ def _work(
     try:
         given = {"n_jobs": worker.state.nthreads} | task.given
         given["verbose"] = given.get("verbose") if peers.place == 0 else None
+        if "TILEWISE_GPU" in os.environ and given.get("device") in (None, "auto", "gpu", "cuda"):
+            given["device"] = f"gpu:{os.environ['TILEWISE_GPU']}"
         sets = []
         for (blank, ranges), own in zip(shares, parts, strict=True):
             X, y, sides = _partitions.joined(own, blank)
