@@ -14,7 +14,7 @@ fn main() -> tilewise::Result<()> {
     let penguins = TableFile::open("examples/data/penguins.csv")?;
     let by_species = GroupBy::new(["species"]).aggregate(Aggregate::mean("body_mass_g"));
     for batch in by_species.run(&device, &penguins)? {
-        let names = batch["species"].as_string::<i32>().iter().flatten();
+        let names = batch["species"].as_string::<i64>().iter().flatten();
         let masses = batch["mean_body_mass_g"].as_primitive::<Float64Type>().values();
         names.zip(masses).for_each(|(name, mass)| println!("{name:>10} {mass:.0} g"));
     }

@@ -93,6 +93,18 @@ def test_a_worker_may_have_no_rows(growing, device):
     assert sorted(it["rows"] for it in spread.workers_.values()) == [0, 1000, 1400]
 
 
+def test_a_filter_may_leave_partitions_without_categories(growing):
+    def chosen(table):
+        return table[table["price"].isin(list(PRICE[1500:]))][["size", "colour", "dear"]].astype({"colour": "category"})
+
+    table = chosen(
+        frame(with_workers(growing, 3)).map_partitions(lambda it: it.astype({"colour": object}))
+    )
+    spread = tilewise.dask.Classifier(n_estimators=2, scale_pos_weight=2).fit(table, "dear")
+    local = tilewise.Classifier(**spread.get_params()).fit(chosen(TABLE), "dear")
+    assert spread.model_.to_json() == local.model_.to_json()
+
+
 def test_arrays_with_weights_and_early_stopping(growing, numbers):
     with_workers(growing, 3)
     X, y = numbers[0], np.digitize(numbers[1], [0, 80]) * 10

@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from conftest import ROOT
 import tilewise
+from conftest import ROOT
 
 forks = pytest.mark.skipif(sys.platform != "linux", reason="it needs fork")
 

@@ -116,3 +116,40 @@ def test_a_bad_table_is_explained(penguins):
     ]:
         with pytest.raises(ValueError, match=message):
             call()
+
+
+def test_numbers_as_labels_of_columns_are_names(numbers):
+    X, y = pd.DataFrame(numbers[0]), numbers[1]
+    model = tilewise.Regressor(n_estimators=2).fit(numbers[0], y, eval_set=(X.add_prefix("c"), y))
+    np.testing.assert_array_equal(model.predict(X[[4, 3, 2, 1, 0]]), model.predict(X))
+    assert list(tilewise.group_by(X[[1, 2]], 1)[1]) == list(X[1].unique())
+
+
+def test_a_frame_as_an_array_of_objects_predicts_the_same():
+    X = pd.DataFrame(
+        {"truth": [True, False] * 20, "gaps": pd.array([1, 2, None, 4] * 10), "s": "a"}
+    )
+    model = tilewise.Regressor(n_estimators=5, cat_features=["truth"]).fit(X, np.arange(40) % 4)
+    np.testing.assert_array_equal(model.predict(X.to_numpy()), model.predict(X))
+
+
+def test_places_count_ignored_columns(numbers):
+    model = tilewise.Regressor(n_estimators=2, ignored_features=[0], monotone_constraints={1: -1})
+    assert '[["x1","decreasing"]]' in model.fit(*numbers).model_.to_json()
+    assert len(model.feature_importances_) == 5 and model.feature_importances_[0] == 0
+
+
+@pytest.mark.parametrize("labels", [["2", "10"], [False, True], ["no", "yes"], [3, 4]])
+@pytest.mark.parametrize("is_named", [False, True])
+def test_class_weights_find_their_classes(labels, is_named):
+    table = pd.DataFrame({"x": 1.0, "y": labels * 20})
+    data = (table, "y") if is_named else (table[["x"]], table["y"])
+    classes = list(tilewise.Classifier(n_estimators=1).fit(*data).classes_)
+    assert sorted(classes) == sorted(labels)
+    for weights in [
+        {"class_weight": {classes[1]: 3}},
+        {"class_weights": [1, 3]},
+        {"scale_pos_weight": 3},
+    ]:
+        chances = tilewise.Classifier(n_estimators=1, **weights).fit(*data).predict_proba(table)
+        np.testing.assert_allclose(chances[0], [0.25, 0.75], atol=1e-3)

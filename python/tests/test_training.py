@@ -182,3 +182,16 @@ def test_a_bar_is_drawn_only_on_request(numbers, capsys):
     assert capsys.readouterr() == ("", "")
     tilewise.Regressor(n_estimators=7, verbose=True).fit(*numbers)
     assert "7/7" in capsys.readouterr().err
+
+
+def test_train_stops_by_the_other_set_and_checks_the_classes(cancer):
+    data = tilewise.Dataset(*cancer[0])
+    valid = tilewise.Dataset(*cancer[1], reference=data)
+    params = {"objective": "binary", "eta": 0.6, "early_stopping_rounds": 2, "scale_pos_weight": 2}
+    expected = tilewise.train(params, data, valid_sets=valid)
+    assert tilewise.train(params, data, valid_sets=[valid, data]).rounds == expected.rounds < 30
+    assert len(tilewise.cv({}, data, 2, folds=KFold(2))["test-rmse-mean"]) == 2
+    with pytest.raises(ValueError, match="the labels have 2 classes"):
+        tilewise.train({"objective": "multi:softprob", "num_class": 3}, data)
+    with pytest.raises(TypeError, match="give the table itself"):
+        expected.predict(valid)

@@ -87,7 +87,10 @@ BOOSTING = Vocabulary(
         "max_leaves": "num_leaves leaves max_leaf_nodes",
         "max_bin": "max_bins bins",
         "objective": "loss_function loss",
-        "objective_parameter": "quantile_alpha huber_slope tweedie_variance_power",
+        "quantile_alpha": "",
+        "huber_slope": "",
+        "tweedie_variance_power": "",
+        "num_class": "classes_count",
         "reg_alpha": "lambda_l1 l1",
         "reg_lambda": "lambda lambda_l2 l2_leaf_reg l2_regularization l2",
         "gamma": "min_split_loss min_gain_to_split min_split_gain min_gain",
@@ -110,7 +113,7 @@ BOOSTING = Vocabulary(
         "text_features": "text",
         "ignored_features": "ignore",
         "subset_categories": "",
-        "absent_is_missing": "zero_as_missing",
+        "absent_is_missing": "",
         "eval_metric": "metric metrics custom_metric",
         "early_stopping_rounds": "early_stopping_round od_wait",
         "callbacks": "",
@@ -122,6 +125,7 @@ BOOSTING = Vocabulary(
         # These depend on others, and are settled in `_settings.py`.
         "alpha": "",
         "use_quantized_grad": "",
+        "bayesian": "",
         "gpu_id": "gpu_device_id devices",
         **_PLACE,
     },
@@ -137,13 +141,16 @@ BOOSTING = Vocabulary(
         "boosting": _BOOSTING_TYPE,
         "boosting_type": _BOOSTING_TYPE,
         "data_sample_strategy": _choice(bagging={}, goss=_BY_GRADIENT),
-        "bootstrap_type": _choice(no={}, bayesian={}, bernoulli={}, mvs=_BY_GRADIENT),
+        "bootstrap_type": _choice(
+            no={}, bayesian={"bayesian": True}, bernoulli={}, mvs=_BY_GRADIENT
+        ),
+        "zero_as_missing": _only(False, "; replace the zeros by NaN"),
         "od_type": _choice(iter={}),
         "missing": _only(math.nan),
         "colsample_bylevel": _only(1, _BY_NODE),
         "num_parallel_tree": _only(1),
     },
-    without_effect="enable_categorical num_class verbosity silent logging_level predictor "
+    without_effect="enable_categorical verbosity silent logging_level predictor "
     "bagging_freq subsample_freq force_col_wise force_row_wise deterministic gpu_use_dp "
     "gpu_ram_part allow_writing_files save_snapshot validate_parameters use_label_encoder "
     "quant_train_renew_leaf stochastic_rounding",

@@ -130,6 +130,8 @@ class Boosting(Estimator):
 
     def _given(self, more: Parameters) -> Parameters:
         """Its parameters and those of a call, checked before any table is read."""
+        if "importance_type" in more:
+            raise ValueError("importance_type is a parameter of the estimator, not of fit")
         given = BOOSTING.translate(self.get_params(deep=False)) | BOOSTING.translate(more)
         objective = _settings.objective(given, self._OBJECTIVES[0])
         self._check_objective(objective)
@@ -144,7 +146,7 @@ class Boosting(Estimator):
             )
 
     def _task(self, table: _tables.Table, y: Any, given: Parameters) -> tuple[str, Array | None]:
-        """The default objective, and the classes if the labels are an array of such."""
+        """The default objective, and the classes if there are any."""
         return self._OBJECTIVES[0], None
 
     def _fit(self: Self, sets: list[Rows], more: Parameters) -> Self:
@@ -157,21 +159,35 @@ class Boosting(Estimator):
             raise ValueError(f"{name} requires y to be passed, but the target y is None")
         objective, classes = self._task(table, y, given)
         model = train_on([Rows(table, y, sides), *sets[1:]], given, objective, classes)
-        return self._adopt(model, None if table.is_named else table.columns, classes)
+        return self._adopt(model, table.columns, table.is_named, classes, sets[0])
 
-    def _adopt(self: Self, model: Model, numbered: list[str] | None, classes: Array | None) -> Self:
-        """`numbered` are the columns of the training table, if it had no names."""
+    def _adopt(
+        self: Self,
+        model: Model,
+        columns: list[str],
+        is_named: bool,
+        classes: Array | None,
+        training: Rows | None = None,
+    ) -> Self:
+        """Ignored columns count among the features, but not those that `training` names."""
+        roles = [training.y, *training.sides.values()] if training else []
+        others = {it for it in roles if isinstance(it, str)}
         self.model_ = model
-        self._note_features(numbered or model.feature_names, is_named=numbered is None)
+        self._note_features([it for it in columns if it not in others], is_named)
         return self
+
+    def _columns(self) -> list[str]:
+        return list(getattr(self, "feature_names_in_", _tables.numbered(self.n_features_in_)))
 
     def _model_for(self, X: Any) -> tuple[Model, _tables.Table]:
         check_is_fitted(self, "model_")
         table = _tables.read(X, model=self.model_._core)
         self._check_width(table)
-        if not table.is_named and len(table.columns) > len(self.model_.feature_names):
+        if self.n_features_in_ > len(self.model_.feature_names):
             # Some were ignored, so the others have to go by name.
-            table = _tables.Table.of_arrow(_tables.as_arrow(table))
+            if isinstance(table.data, np.ndarray):
+                table = _tables.Table.of_arrow(_tables.as_arrow(table), is_named=False)
+            table = table.matched(self._columns())
         device, memory, n_jobs = _settings.place(BOOSTING.translate(self.get_params(deep=False)))
         return self.model_.on(device, memory=memory, n_jobs=n_jobs), table
 
@@ -202,13 +218,18 @@ class Boosting(Estimator):
         model = Model.load(path)
         self._check_objective(model.objective)
         names = model.feature_names
-        return self._adopt(model, names if names == _tables.numbered(len(names)) else None, None)
+        return self._adopt(model, names, names != _tables.numbered(len(names)), None)
 
     @property
     def feature_importances_(self) -> Array:
         """Each feature's share of the gain, or of another `importance_type`."""
-        totals = self._fitted().importances(self.importance_type or "gain")
-        return totals / (totals.sum() or 1)
+        model = self._fitted()
+        own = dict(
+            zip(model.feature_names, model.importances(self.importance_type or "gain"), strict=True)
+        )
+        totals = np.array([own.get(name, 0.0) for name in self._columns()])
+        shares: Array = totals / (totals.sum() or 1)
+        return shares
 
     @property
     def evals_result_(self) -> dict[str, dict[str, list[float]]]:

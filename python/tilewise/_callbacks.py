@@ -66,6 +66,8 @@ class Metrics:
                 own, _, own_number = objective.replace("quantile", "pinball").partition(":")
                 number = number or (own_number if own == name else "") or _DEFAULTS[name]
                 ours = f"{name}:{float(number):g}"
+            elif number is not None:
+                raise ValueError(f"the metric {name} takes no number, but is given as {metric!r}")
             self.for_core.append(ours)
             self._shown.setdefault(ours, []).append(_Shown(metric, convert, _is_maximized(name)))
 

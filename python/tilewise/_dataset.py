@@ -32,6 +32,7 @@ class Dataset:
     """
 
     _core: _core.Dataset
+    _labels: NDArray[Any] | None
 
     def __init__(
         self,
@@ -56,9 +57,12 @@ class Dataset:
             self._classes, self._binning = reference._classes, reference._binning
             self._scale = reference._scale
         table = _tables.read(data, absent_is_missing=self._binning.get("absent_is_missing", False))
+        #: All columns of the training table, by which places count.
+        self._columns: list[str] = table.columns if reference is None else reference._columns
+        source, table = table, table.matched(self._columns)
 
         settings = _columns(self._binning, table.columns) | _sides(weight, base_margin, group, qid)
-        settings |= self._target(table.labels if label is None else label)
+        settings |= self._target(source.labels if label is None else label)
         if reference is not None:
             settings["like"] = reference._core
         elif "init_model" in given:
@@ -71,14 +75,15 @@ class Dataset:
         settings |= {name: value for name, value in optional.items() if value is not None}
         with progress_bar(given.get("verbose")) as listener:
             self._core = _core.Dataset(table.data, settings, listener)
-        table.notes()
+        source.notes()
 
     def _target(self, label: Any) -> Parameters:
         if label is None:
             raise ValueError("a Dataset needs a label: an array, or the name of a column")
+        self._labels = None
         if isinstance(label, str):
             return {"target": label}
-        labels = _labels.vector(label)
+        self._labels = labels = _labels.vector(label)
         if self._classes is None and len(labels) and isinstance(labels[0], str):
             self._classes = _labels.classes(labels)
         if self._classes is None:
@@ -88,6 +93,15 @@ class Dataset:
     def _class_names(self) -> list[str]:
         return [] if self._classes is None else [_labels.spell(it) for it in self._classes]
 
+    def _names_of_classes(self) -> dict[Any, str]:
+        """Empty where they are known only to the crate."""
+        classes = self._classes
+        if classes is None:
+            classes = np.empty(0) if self._labels is None else _labels.distinct(self._labels)
+        # The crate reads truth values as numbers, unless it is given their names.
+        are_numbers = classes.dtype == bool and (self._classes is None or self._labels is None)
+        return {it: _labels.spell(int(it) if are_numbers else it) for it in classes.tolist()}
+
     @property
     def feature_names(self) -> list[str]:
         """Those of an array are `x0`, `x1` and so on."""
@@ -96,7 +110,9 @@ class Dataset:
     def subset(self, rows: ArrayLike) -> "Dataset":
         """A copy of some rows, by numbers or by a mask, to validate a model of the others."""
         chosen = copy.copy(self)
-        chosen._core = self._core.select(np.arange(len(self), dtype=np.uint64)[np.asarray(rows)])
+        numbers = np.arange(len(self), dtype=np.uint64)[np.asarray(rows)]
+        chosen._core = self._core.select(numbers)
+        chosen._labels = None if self._labels is None else self._labels[numbers]
         return chosen
 
     def __len__(self) -> int:

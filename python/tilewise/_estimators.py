@@ -1,15 +1,15 @@
 """Gradient boosting as estimators of scikit-learn."""
 
+import contextlib
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import ndcg_score
 
-from . import _core, _labels
+from . import _core, _labels, _tables
 from ._aliases import Parameters
 from ._boosting import Boosting, Rows, Self, with_validation
 from ._model import Model
@@ -74,15 +74,28 @@ class Classifier(ClassifierMixin, _Pointwise):
         if y not in table.columns:
             return "binary", None  # The data set will say which columns there are.
         if isinstance(table.data, _core.File):
-            return objective_for(len(table.data.few_values(y) or [])), None
-        return objective_for(len(pa.Table.from_batches(table.data)[y].unique().drop_null())), None
+            labels = _labels.parse(table.data.few_values(y) or [])
+        else:
+            column = _tables.as_arrow(table)[y]
+            labels = column.unique().drop_null().to_numpy(zero_copy_only=False)
+        classes = classes_among(labels, given, is_column=True)
+        return objective_for(len(classes)), classes
 
     def _adopt(
-        self, model: Model, numbered: list[str] | None, classes: Array | None
+        self,
+        model: Model,
+        columns: list[str],
+        is_named: bool,
+        classes: Array | None,
+        training: Rows | None = None,
     ) -> "Classifier":
-        self.classes_ = _labels.parse(model.classes) if classes is None else classes
+        # Of a column's classes, the crate leaves out those that have no weight.
+        are_known = classes is not None and len(classes) == len(model.classes)
+        self.classes_ = (
+            classes if classes is not None and are_known else _labels.parse(model.classes)
+        )
         self.n_classes_ = len(self.classes_)
-        return super()._adopt(model, numbered, classes)
+        return super()._adopt(model, columns, is_named, classes, training)
 
     def predict_proba(self, X: Any, **options: Any) -> Array:
         """A column for each of `classes_`. The `options` are those of `Model.predict`."""
@@ -107,10 +120,15 @@ class Classifier(ClassifierMixin, _Pointwise):
         return classes
 
 
-def classes_among(labels: Array, given: Parameters) -> Array:
+def classes_among(labels: Array, given: Parameters, is_column: bool = False) -> Array:
     """Those of the model that training continues from, if there is one."""
     if "init_model" not in given:
-        return _labels.classes(labels)
+        classes = _labels.classes(labels)
+        # The crate sorts the classes of a column by itself: as numbers, if all look like such.
+        with contextlib.suppress(ValueError):
+            if is_column and np.isfinite(values := classes.astype(np.float64)).all():
+                classes = classes[np.argsort(values, kind="stable")]
+        return classes
     names = Model._of(given["init_model"]).classes
     return np.array(names) if labels.dtype.kind in "OU" else _labels.parse(names)
 

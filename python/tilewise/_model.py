@@ -104,8 +104,14 @@ class Model:
         base_margin: ArrayLike | None = None,
         output_margin: bool = False,
         iteration_range: tuple[int, int] | None = None,
+        num_iteration: int | None = None,
     ) -> Array:
-        """A number for each row: with two classes, the second's probability. With more, a row."""
+        """A number for each row: with two classes, the second's probability. With more, a row.
+
+        `iteration_range=(0, n)` or `num_iteration=n` uses only the first n rounds.
+        """
+        if num_iteration is not None and num_iteration > 0:
+            iteration_range = (0, num_iteration)
         if iteration_range is not None and tuple(iteration_range) != (0, 0):
             if iteration_range[0] != 0:
                 raise ValueError("an iteration_range must start at 0")
@@ -134,10 +140,7 @@ class Model:
 
     def _apply(self, what: str, data: Any, base: Array | None = None) -> Array:
         source = _tables.read(data, model=self._core)
-        table, features, place = source, self.feature_names, self._place
-        if not table.is_named or features == _tables.numbered(len(features)):
-            if len(table.columns) == len(features) and not set(features) <= set(table.columns):
-                table = table.renamed(features)
+        table, place = source.matched(self.feature_names), self._place
         if place.device in (None, "auto") and _rows(table) < _FEW_ROWS:
             place = place._replace(device="cpu")
         result = self._core.apply(place.open_or_cpu(), table.data, what, base)

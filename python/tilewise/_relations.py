@@ -66,7 +66,8 @@ def factorize(
 def _like(given: Any, batches: list[Any]) -> Any:
     table = pa.Table.from_batches(batches)
     if _tables.is_from("pandas", "DataFrame", given):
-        return pa.table([_distinctly(it) for it in table.columns], table.column_names).to_pandas()
+        frame = pa.table(list(map(_distinctly, table.columns)), table.column_names).to_pandas()
+        return frame.rename(columns={_tables.name_of(it): it for it in given.columns})
     if _tables.is_from("polars", "DataFrame", given):
         import polars
 
@@ -112,7 +113,7 @@ def group_by(
     source = _read(table)
 
     def text(column: str, function: str) -> str:
-        return f"{_FUNCTIONS.get(function, function)}:{column}"
+        return f"{_FUNCTIONS.get(function, function)}:{_tables.name_of(column)}"
 
     listed: list[str] = []
     if isinstance(agg, Mapping):
@@ -124,12 +125,19 @@ def group_by(
     batches = _core.group_by(
         Place(device, memory, n_jobs).open(),
         source.data,
-        _tables.column_names(by, source.columns),
+        _keys(by, table, source),
         None if agg is None and not named else aggregates,
         unordered,
     )
     source.notes()
     return _like(table, batches)
+
+
+def _keys(chosen: Any, given: Any, table: _tables.Table) -> list[str]:
+    """In pandas a number is a label, and elsewhere a place."""
+    if _tables.is_from("pandas", "DataFrame", given):
+        return [_tables.name_of(it) for it in (chosen if np.ndim(chosen) else [chosen])]
+    return _tables.column_names(chosen, table.columns)
 
 
 def _names(names: Columns) -> list[str]:
@@ -157,7 +165,7 @@ def join(
     batches = _core.join(
         Place(device, memory, n_jobs).open(),
         [it.data for it in tables],
-        [_tables.column_names(names, it.columns) for names, it in zip(keys, tables, strict=True)],
+        list(map(_keys, keys, [left, right], tables)),
         "full" if how == "outer" else how,
     )
     for table in tables:

@@ -39,6 +39,11 @@ _AMOUNTS = {
 }
 #: Other libraries take these values for "no limit".
 _NO_LIMIT = {"max_depth": (0, -1), "max_leaves": (0,), "max_delta_step": (0,)}
+_PARAMETERS = {
+    "quantile": "quantile_alpha",
+    "huber": "huber_slope",
+    "tweedie": "tweedie_variance_power",
+}
 _MAX_LEVELS = 16
 _LOW_BITS = 4
 
@@ -80,21 +85,31 @@ def objective(given: Parameters, default: str) -> str:
     stated = given.get("objective", default)
     text = default if callable(stated) else str(stated)
     name, number = split_name(text, OBJECTIVES, "the objective")
-    if name not in ("quantile", "huber", "tweedie"):
+    if name not in _PARAMETERS:
+        if number is not None:
+            raise ValueError(f"the objective {name} takes no number, but is given as {text!r}")
         return name
     alpha = given.get("alpha") if _alpha_is_the_objectives(given) else None
-    stated = next((it for it in (number, given.get("objective_parameter"), alpha) if it), None)
-    return name if stated is None else f"{name}:{stated}"
+    values = [it for it in (number, given.get(_PARAMETERS[name]), alpha) if it is not None]
+    return f"{name}:{values[0]}" if values else name
 
 
 def _alpha_is_the_objectives(given: Parameters) -> bool:
     """So it is in LightGBM. In XGBoost, `alpha` is L1."""
-    return given.get("objective") in ("quantile", "huber") and "objective_parameter" not in given
+    name = str(given.get("objective")).lower()
+    return name in ("quantile", "huber") and _PARAMETERS[name] not in given
 
 
-def booster(given: Parameters, features: Sequence[str], classes: Sequence[str]) -> Parameters:
-    """The arguments of the methods of Rust's `Booster`."""
-    return plain(given) | _constraints(given, features) | _class_weights(given, classes)
+def booster(
+    given: Parameters, columns: Sequence[str], classes: Callable[[], dict[Any, str]]
+) -> Parameters:
+    """The arguments of the methods of Rust's `Booster`. `classes` finds each label's name."""
+    settings = plain(given) | _constraints(given, columns)
+    if given.get("num_class", 1) > 1 and 0 < (found := len(classes())) != given["num_class"]:
+        raise ValueError(f"num_class is {given['num_class']}, but the labels have {found} classes")
+    if "class_weight" in given or given.get("scale_pos_weight", 1) != 1:
+        settings |= _class_weights(given, classes())
+    return settings
 
 
 def plain(given: Parameters) -> Parameters:
@@ -105,7 +120,10 @@ def plain(given: Parameters) -> Parameters:
         if not (name in _NO_LIMIT and value in _NO_LIMIT[name])
     }
     if "alpha" in given and not _alpha_is_the_objectives(given):
-        stated.setdefault("reg_alpha", given["alpha"])
+        if stated.setdefault("reg_alpha", given["alpha"]) != given["alpha"]:
+            raise ValueError("reg_alpha and alpha both set reg_alpha; give only one")
+    if given.get("bayesian"):
+        stated.setdefault("bagging_temperature", 1)
     if given.get("use_quantized_grad"):
         stated.setdefault("gradient_bits", _LOW_BITS)
     elif "use_quantized_grad" in given:
@@ -149,22 +167,24 @@ def _constraints(given: Parameters, features: Sequence[str]) -> Parameters:
     }
 
 
-def _class_weights(given: Parameters, classes: Sequence[str]) -> Parameters:
-    stated = given.get("class_weight", {})
+def _class_weights(given: Parameters, names: dict[Any, str]) -> Parameters:
+    stated, classes = given.get("class_weight", {}), list(names.values())
     is_balanced = isinstance(stated, str)
     if is_balanced and stated != "balanced":
         raise ValueError(f"class_weight must be 'balanced', a dict or a list, but is {stated!r}")
     if isinstance(stated, Mapping):
-        weights = {spell(label): float(weight) for label, weight in stated.items()}
+        weights = {names.get(it, spell(it)): float(weight) for it, weight in stated.items()}
     elif is_balanced:
         weights = {}
+    elif not classes:
+        raise ValueError("for a target that is given by name, class_weight must be a dict")
     elif len(stated) == len(classes):
         weights = dict(zip(classes, map(float, stated), strict=True))
     else:
         raise ValueError(f"there are {len(stated)} class weights for {len(classes)} classes")
     if (scale := given.get("scale_pos_weight", 1)) != 1:
         if len(classes) != 2:
-            raise ValueError("scale_pos_weight needs two classes; use class_weight")
+            raise ValueError("scale_pos_weight needs labels of two classes; use class_weight")
         weights[classes[1]] = weights.get(classes[1], 1.0) * amount("scale_pos_weight", scale)
     return {"balance_classes": is_balanced, "class_weight": list(weights.items())}
 

@@ -51,6 +51,13 @@ class Table:
             return self
         return Table([batch.rename_columns(columns) for batch in self.data], columns, True)
 
+    def matched(self, columns: list[str]) -> "Table":
+        """Renamed to `columns`, if it has others and either side has no real names."""
+        is_by_place = not self.is_named or columns == numbered(len(columns))
+        if is_by_place and len(self.columns) == len(columns) and set(columns) != set(self.columns):
+            return self.renamed(columns)
+        return self
+
     def notes(self) -> None:
         """Warns of what had to be guessed about a file."""
         for note in self.data.notes() if isinstance(self.data, _core.File) else []:
@@ -84,6 +91,8 @@ def _is_path(value: object) -> bool:
 def read(data: Any, *, model: _core.Model | None = None, absent_is_missing: bool = False) -> Table:
     if isinstance(data, Table):
         return data
+    if is_from("tilewise", "Dataset", data):
+        raise TypeError("a Dataset is only for train and cv; give the table itself here")
     items = data if isinstance(data, list | tuple) and data else [data]
     if all(map(_is_path, items)):
         file = _core.File([os.fspath(path) for path in items], model)
@@ -101,15 +110,24 @@ def read(data: Any, *, model: _core.Model | None = None, absent_is_missing: bool
     return _from_matrix(data)
 
 
+def name_of(label: object) -> str:
+    """The name of a column of pandas. The label 3 is `x3`, as in an array."""
+    return f"x{label}" if isinstance(label, numbers.Integral) else str(label)
+
+
 def _from_pandas(frame: Any) -> Table:
-    is_named = any(isinstance(name, str) for name in frame.columns)
-    names = [str(name) for name in frame.columns] if is_named else numbered(frame.shape[1])
+    names = [name_of(label) for label in frame.columns]
+    is_named = list(frame.columns) != list(range(len(names)))
     arrays = []
     for name, (_, column) in zip(names, frame.items(), strict=True):
         try:
-            arrays.append(pa.array(column))
+            array = pa.array(column)
         except (pa.ArrowException, TypeError) as error:
             raise ValueError(f"the column {name!r} cannot be read: {error}") from None
+        has_no_categories = (
+            pa.types.is_dictionary(array.type) and array.type.value_type == pa.null()
+        )
+        arrays.append(pa.nulls(len(array)) if has_no_categories else array)
     return Table.of_arrow(pa.table(arrays, names), is_named)
 
 
@@ -137,9 +155,15 @@ def _from_matrix(data: Any) -> Table:
 
 def _cells(column: Array) -> Any:
     """A column of objects is of text if any is a string."""
-    if not any(isinstance(cell, str | bytes) for cell in column):
-        return pa.array(column.astype(np.float64))
-    return pa.array([None if it is None or it != it else str(it) for it in column], pa.string())
+    gaps = np.array(
+        [it is None or is_from("pandas.api.typing", "NAType", it) or it != it for it in column],
+        bool,
+    )
+    present = column[~gaps]
+    if any(isinstance(cell, str | bytes) for cell in present):
+        return pa.array(list(map(str, column)), pa.string(), gaps)
+    are_truths = len(present) and all(isinstance(cell, bool | np.bool_) for cell in present)
+    return pa.array(np.where(gaps, 0, column).astype(bool if are_truths else np.float64), mask=gaps)
 
 
 def _from_sparse(data: Any, absent_is_missing: bool) -> Table:

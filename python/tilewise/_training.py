@@ -39,19 +39,21 @@ def _plan(given: Parameters, data: Dataset, evals: Evals, default: str) -> tuple
         if name in given and not np.array_equal(given[name], data._binning.get(name, ())):
             raise ValueError(f"{name} decides how a table is binned; give it to the Dataset")
     validation = []
-    for place, item in enumerate(evals):
-        other, name = item if isinstance(item, tuple) else (item, f"validation_{place}")
+    named = [
+        it if isinstance(it, tuple) else (it, f"validation_{at}") for at, it in enumerate(evals)
+    ]
+    # Early stopping follows the last set, which must not be the training set if there is another.
+    for other, name in sorted(named, key=lambda it: it[0] is not data):
         if other._scale is not data._scale:
             raise ValueError(f"build the Dataset {name!r} with reference=<the training set>")
         # The training set is always scored by the objective's metric, and under that name.
         validation.append((name if name != "train" else "train_eval", other._core))
     objective = _settings.objective(given, default)
     metrics = Metrics(given.get("eval_metric"), objective)
-    classes = data._class_names() or (["0", "1"] if objective == "binary" else [])
     patience = given.get("early_stopping_rounds")
     run = Run(
         objective=objective,
-        settings=_settings.booster(given, data.feature_names, classes),
+        settings=_settings.booster(given, data._columns, data._names_of_classes),
         data=data._core,
         validation=validation,
         metrics=metrics.for_core,
@@ -102,7 +104,8 @@ def train(
     `params` and `more` take the parameters of the estimators, such as `early_stopping_rounds`,
     `callbacks` and `init_model`. The objective is squared error, unless the labels are text.
     """
-    sets = more.pop("valid_sets", [])
+    sets = more.pop("valid_sets", None) or []
+    sets = [sets] if isinstance(sets, Dataset) else sets
     names = more.pop("valid_names", None) or [f"valid_{place}" for place in range(len(sets))]
     results = more.pop("evals_result", {})
     evals = [*evals, *zip(sets, names, strict=True)]
@@ -118,16 +121,18 @@ def cv(
     num_boost_round: int | None = None,
     nfold: int = 5,
     *,
-    folds: Iterable[tuple[Any, Any]] | None = None,
+    folds: Any = None,
     **more: Any,
 ) -> dict[str, list[float]]:
     """Cross-validates, and gives each round's scores under names such as `test-rmse-mean`.
 
-    The folds are random, stratified by class, and keep queries whole. Or `folds` are pairs of
-    training and held-out rows, as `KFold.split` gives them, which hold out each row once.
+    The folds are random, stratified by class, and keep queries whole. Or `folds` is a splitter of
+    scikit-learn, or its pairs of training and held-out rows, which must hold out each row once.
     """
     given = _merged(params, num_boost_round, more)
     run, metrics = _plan(given, dtrain, (), _default_objective(dtrain))
+    if hasattr(folds, "split"):
+        folds = folds.split(np.empty((len(dtrain), 0)), dtrain._labels)
     chosen = _settings.count("nfold", nfold) if folds is None else _fold_of_row(folds, len(dtrain))
     with progress_bar(given.get("verbose")) as listener:
         device = _settings.place(given).open()

@@ -11,7 +11,7 @@ from dask.delayed import delayed
 from numpy.typing import NDArray
 from sklearn.base import clone
 
-from .. import _estimators, _settings, _tables
+from .. import _estimators, _settings
 from .._aliases import Parameters
 from .._boosting import Boosting, Rows
 from .._model import Model
@@ -47,9 +47,8 @@ class _Spread(Boosting):
         objective, classes = self._OBJECTIVES[0], None
         if is_classifier:
             labels = np.concatenate([it.classes for it in summaries if it.classes is not None])
-            classes = _estimators.classes_among(labels, given)
+            classes = _estimators.classes_among(labels, given, isinstance(sets[0].y, str))
             objective = _estimators.objective_for(len(classes))
-            classes = None if isinstance(sets[0].y, str) else classes
         reports = cluster.train(Task(given, objective, classes, timeout))
 
         self.workers_ = {
@@ -57,9 +56,7 @@ class _Spread(Boosting):
             for address, it in reports.items()
         }
         model = next(it.model for it in reports.values() if it.model is not None)
-        first = summaries[0]
-        width = first.blank.X.shape[1] if hasattr(first.blank.X, "shape") else len(first.blank.X)
-        return self._adopt(model, None if first.is_named else _tables.numbered(width), classes)
+        return self._adopt(model, summaries[0].columns, summaries[0].is_named, classes, sets[0])
 
     def to_local(self) -> Any:
         """The same estimator from `tilewise`, which needs no Dask."""

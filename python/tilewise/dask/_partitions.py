@@ -59,6 +59,7 @@ class Summary:
     rows: int
     #: With no rows.
     blank: Rows
+    columns: list[str]
     is_named: bool
     #: The different labels, if they are classes.
     classes: Array | None
@@ -81,7 +82,7 @@ def summarize(part: Rows, has_classes: bool) -> Summary:
 
     shape = whole[:0].copy() if isinstance(whole, np.ndarray) else whole.schema
     blank = Rows(shape, emptied(part.y), {name: emptied(it) for name, it in part.sides.items()})
-    return Summary(len(whole), blank, table.is_named, classes)
+    return Summary(len(whole), blank, table.columns, table.is_named, classes)
 
 
 def common_blank(summaries: list[Summary]) -> Rows:
