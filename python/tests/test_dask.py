@@ -95,7 +95,9 @@ def test_a_worker_may_have_no_rows(growing, device):
 
 def test_a_filter_may_leave_partitions_without_categories(growing):
     def chosen(table):
-        return table[table["price"].isin(list(PRICE[1500:]))][["size", "colour", "dear"]].astype({"colour": "category"})
+        return table[table["price"].isin(list(PRICE[1500:]))][["size", "colour", "dear"]].astype(
+            {"colour": "category"}
+        )
 
     table = chosen(
         frame(with_workers(growing, 3)).map_partitions(lambda it: it.astype({"colour": object}))

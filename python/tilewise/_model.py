@@ -141,7 +141,8 @@ class Model:
     def _apply(self, what: str, data: Any, base: Array | None = None) -> Array:
         source = _tables.read(data, model=self._core)
         table, place = source.matched(self.feature_names), self._place
-        if place.device in (None, "auto") and _rows(table) < _FEW_ROWS:
+        # SHAP values differ between devices in their last bits, and no size may change an answer.
+        if what != "shap_values" and place.device in (None, "auto") and _rows(table) < _FEW_ROWS:
             place = place._replace(device="cpu")
         result = self._core.apply(place.open_or_cpu(), table.data, what, base)
         source.notes()

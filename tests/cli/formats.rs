@@ -60,6 +60,6 @@ fn a_later_version_is_refused() {
         shell.write(name, &shell.read(name).replacen("\"version\":1", "\"version\":2", 1));
         let outcome = shell.run(line);
         assert_eq!(outcome.status, 1);
-        assert_says(outcome.err, &[name, "format version 2", "this release reads"]);
+        assert_says(outcome.err, &[name, "format version 2", "this release reads version 1"]);
     }
 }

@@ -173,9 +173,10 @@ pub(crate) struct Bins<'a> {
 }
 
 impl<'a> Bins<'a> {
-    /// Stands for these bins while they exist. A tail is made for one head.
+    /// Stands for these bins while they exist. It is dead if they have a tail, which no later job has.
     pub fn identity(self) -> Weak<()> {
-        Arc::downgrade(&self.tail.identity)
+        let is_whole = std::ptr::eq(self.head, self.tail);
+        if is_whole { Arc::downgrade(&self.head.identity) } else { Weak::new() }
     }
 
     pub fn planes(self) -> usize {

@@ -114,7 +114,7 @@ impl Checkpoint {
             _ if header.format != NAME => return Err("it is no checkpoint".into()),
             Header { version, .. } if version != VERSION => {
                 return Err(format!(
-                    "it has format version {version}, and this release reads {VERSION}"
+                    "it has format version {version}, and this release reads version {VERSION}"
                 ));
             }
             _ if header.data != self.header.data => {

@@ -76,7 +76,8 @@ impl<T: Pod> Pager<T> {
 
     /// Leaves the `resident` tiles for [`Self::recalled`]. Their uploads must have ended.
     pub fn remember(&self, gpu: &Gpu, resident: &[Tile], source: &Weak<()>) {
-        for &tile in resident.iter().filter(|&&tile| self.holds(tile)) {
+        for &tile in resident.iter().filter(|&&tile| source.strong_count() > 0 && self.holds(tile))
+        {
             gpu.remember(&self.pages[tile.place()].0, Content { source: source.clone(), tile });
         }
     }
