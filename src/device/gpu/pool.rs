@@ -25,6 +25,7 @@ pub(super) struct Content {
 
 struct Idle {
     memory: Memory,
+    #[cfg_attr(target_arch = "wasm32", expect(dead_code, reason = "a browser frees none by age"))]
     since: Instant,
     /// Scratch has none.
     content: Option<Content>,
