@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import sklearn.cluster
 import tilewise
+from scipy.sparse import csr_array
 from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer, make_blobs
 from sklearn.metrics import adjusted_rand_score
@@ -10,15 +11,14 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-ROUNDING = (
-    "gradients are rounded at random by row number, so among equally good splits a weighted row "
-    "and its copies can lead to different ones"
+#: These use 15 rows, on which many splits tie. Whether they pass varies with the device.
+TIES = dict.fromkeys(
+    [f"check_sample_weight_equivalence_on_{it}_data" for it in ["dense", "sparse"]],
+    "rounding chooses among equally good splits, and differs for a weighted row and its copies",
 )
 EXPECTED_FAILURES = {
-    tilewise.Classifier: {
-        "check_sample_weight_equivalence_on_dense_data": ROUNDING,
-        "check_sample_weight_equivalence_on_sparse_data": ROUNDING,
-    },
+    tilewise.Classifier: TIES,
+    tilewise.Regressor: TIES,
     tilewise.HDBSCAN: {
         "check_sample_weight_equivalence_on_dense_data": (
             "clusters are numbered by their first rows, and the check shuffles the rows"
@@ -30,12 +30,30 @@ EXPECTED_FAILURES = {
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 @pytest.mark.parametrize("kind", [tilewise.Classifier, tilewise.Regressor, tilewise.HDBSCAN])
 def test_check_estimator(kind):
-    expected = EXPECTED_FAILURES.get(kind, {})
+    expected = EXPECTED_FAILURES[kind]
     results = check_estimator(kind(), expected_failed_checks=expected, on_fail=None)
     failed = {it["check_name"]: it["exception"] for it in results if it["status"] == "failed"}
     assert not failed, "\n".join(f"{name}: {error!r:.600}" for name, error in failed.items())
-    assert {it["check_name"] for it in results if it["status"] == "xfail"} == set(expected)
+    assert {it["check_name"] for it in results if it["status"] == "xfail"} >= {*expected} - {*TIES}
     assert len(results) > 40
+
+
+@pytest.mark.parametrize("kind", [tilewise.Classifier, tilewise.Regressor])
+@pytest.mark.parametrize("form", [np.asarray, csr_array])
+def test_weights_equal_repeated_rows_where_no_splits_tie(kind, form, device):
+    random = np.random.default_rng(0)
+    X, weights = random.integers(0, 8, (600, 3)).astype(float), random.integers(0, 5, 600)
+    y = np.digitize(X @ [1, 0.6, 0.3] + random.normal(size=600), [5, 8])
+
+    def fitted(rows, **weights):
+        model = kind(n_estimators=5, max_depth=3, device=device)
+        model.fit(form(X[rows]), y[rows], **weights)
+        return getattr(model, "predict_proba", model.predict)(form(X))
+
+    rows = np.arange(600)
+    repeated = fitted(rows.repeat(weights))
+    assert np.abs(fitted(rows, sample_weight=weights) - repeated).max() < 1e-4
+    assert np.abs(fitted(rows) - repeated).max() > 1e-2
 
 
 def test_a_grid_search_over_a_pipeline_in_two_processes(device):

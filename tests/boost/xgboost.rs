@@ -28,7 +28,8 @@ fn run(setup: Setup, test: &str) {
     );
     let mut python = Command::new(std::env::var_os("TILEWISE_PYTHON").unwrap());
     python.current_dir(&folder).args(["-c", SCRIPT, test, env!("CARGO_BIN_EXE_tilewise"), &device]);
-    let output = python.output().unwrap();
+    // Tests run side by side, and OpenMP's threads spin while they wait for a core.
+    let output = python.env("OMP_NUM_THREADS", "1").output().unwrap();
     eprint!("{}", String::from_utf8_lossy(&output.stdout));
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
 }
