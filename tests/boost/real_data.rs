@@ -5,6 +5,7 @@
 use std::path::PathBuf;
 
 use serde::Deserialize;
+use tilewise::device::AdapterKind;
 use tilewise::{Booster, Dataset, Objective, TableFile};
 
 use crate::harness::{Setup, Suite};
@@ -96,7 +97,13 @@ impl Reference {
 }
 
 fn it_is_as_accurate_as_the_best_peer(setup: Setup) {
-    let ratios: Vec<_> = Reference::all().iter().map(|it| it.ratio_to_the_best(setup)).collect();
+    let mut tables = Reference::all();
+    let is_software = setup.device().adapter().is_some_and(|it| it.kind() == AdapterKind::Software);
+    if is_software && std::env::var_os("TILEWISE_SLOW").is_none() {
+        eprintln!("multiclass tables take a software adapter minutes, and need TILEWISE_SLOW");
+        tables.retain(|it| !matches!(it.objective.parse(), Ok(Objective::Multiclass)));
+    }
+    let ratios: Vec<_> = tables.iter().map(|it| it.ratio_to_the_best(setup)).collect();
     let mean = ratios.iter().product::<f64>().powf(1.0 / ratios.len() as f64);
     eprintln!("geometric mean on {}: {mean:.4}", setup.device());
     assert!(
