@@ -84,6 +84,16 @@ pub enum Error {
         in_use: u64,
     },
 
+    /// The process cannot take the host memory that a step needs, so the step was not tried.
+    #[error("the host has no room for {} of {what}", ByteSize(*needed))]
+    #[non_exhaustive]
+    HostMemory {
+        /// What the memory was for.
+        what: String,
+        /// The bytes that were asked for, beyond those in use.
+        needed: u64,
+    },
+
     /// No adapter matches the request, or none that matches works.
     #[error("no usable GPU: {reason}")]
     #[non_exhaustive]
@@ -157,6 +167,9 @@ impl Error {
             }
             Self::OutOfMemory { .. } => {
                 Some("state a smaller memory budget, or close other programs on the GPU".into())
+            }
+            Self::HostMemory { .. } => {
+                Some("use fewer rows or columns, or give the process more memory".into())
             }
             Self::Full { .. } => Some("give it a larger capacity, or let it grow".into()),
             Self::NoAdapter { fix, .. } => fix.clone(),

@@ -25,6 +25,7 @@ pub fn exception(error: Error) -> PyErr {
         Error::Budget { .. }
         | Error::Limit { .. }
         | Error::OutOfMemory { .. }
+        | Error::HostMemory { .. }
         | Error::Full { .. } => PyMemoryError::new_err(message),
         Error::NoAdapter { .. } | Error::DeviceLost(_) | Error::Device(_) => {
             DeviceError::new_err(message)

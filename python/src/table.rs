@@ -25,9 +25,7 @@ impl File {
         if let Some(Model(model)) = model {
             options = options.absent_is_missing(model.absent_is_missing());
             options = options.sparse_features(model.features().len());
-            if let Some(cells) = model.missing_cells() {
-                options = options.missing(cells);
-            }
+            options = options.like(&model.conventions());
         }
         job.run(py, || options.open_all(paths)).map(Self)
     }

@@ -3,6 +3,7 @@
 pub(crate) mod arrow;
 mod chunk;
 mod columns;
+mod conventions;
 #[cfg(feature = "csv")]
 pub(crate) mod files;
 mod matrix;
@@ -20,8 +21,9 @@ use arrow_schema::{DataType, FieldRef, SchemaRef};
 
 pub(crate) use chunk::Chunk;
 pub(crate) use columns::Columns;
+pub use conventions::{Conventions, DateOrder, DecimalMark};
 #[cfg(feature = "csv")]
-pub use files::{CsvWriter, DateOrder, DecimalMark, FileFormat, ReadOptions, TableFile};
+pub use files::{CsvWriter, FileFormat, ReadOptions, TableFile};
 pub use parts::Parts;
 pub use scalar::Scalar;
 pub(crate) use scalar::single;
@@ -95,9 +97,9 @@ pub trait BatchSource: Sync {
         false
     }
 
-    /// The cells that it was told to take for missing values.
-    fn missing_cells(&self) -> Option<Vec<String>> {
-        None
+    /// How its text was read, for reading later files in the same way.
+    fn conventions(&self) -> Conventions {
+        Conventions::default()
     }
 
     /// The different values of a column as they are spelled, missing ones aside. `None` if there
@@ -229,8 +231,12 @@ impl<'a> Rows<'a> {
         }
     }
 
-    pub(crate) fn missing_cells(&self) -> Option<Vec<String>> {
-        if let Source::Stream(source) = self.0 { source.missing_cells() } else { None }
+    pub(crate) fn conventions(&self) -> Conventions {
+        if let Source::Stream(source) = self.0 {
+            source.conventions()
+        } else {
+            Conventions::default()
+        }
     }
 
     pub(crate) fn is_matrix(&self) -> bool {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 
-use super::{BatchSource, Batches, ColumnKind, FEW_VALUES, arrow};
+use super::{BatchSource, Batches, ColumnKind, Conventions, FEW_VALUES, arrow};
 use crate::{Error, Result, text};
 
 /// Tables with the same columns in the same order, such as the files of a folder, one after another.
@@ -97,8 +97,8 @@ impl BatchSource for Parts {
         self.parts.iter().any(|part| part.absent_is_missing())
     }
 
-    fn missing_cells(&self) -> Option<Vec<String>> {
-        self.parts[0].missing_cells()
+    fn conventions(&self) -> Conventions {
+        self.parts[0].conventions()
     }
 
     fn notes(&self) -> Vec<String> {

@@ -1,5 +1,6 @@
 //! Large arrays on the host. Faulting fresh memory in, 4 KiB at a time, can cost more than filling it.
 
+mod headroom;
 mod room;
 
 use std::mem::MaybeUninit;
@@ -8,6 +9,7 @@ use std::sync::atomic::AtomicU32;
 use bytemuck::Pod;
 use rayon::prelude::*;
 
+pub(crate) use headroom::ensure_room;
 pub(crate) use room::{Room, Store};
 
 use crate::device::threads::Threads;
@@ -18,10 +20,10 @@ const HUGE_PAGE: usize = 2 << 20;
 
 /// `len` zeros, in huge pages where the system gives them, and faulted in on all threads.
 pub(crate) fn zeroed<T: Pod>(what: &str, len: usize) -> Result<Vec<T>> {
-    let mut values = bytemuck::try_zeroed_vec(len).map_err(|()| {
-        let bytes = bytesize::ByteSize((len as u64).saturating_mul(size_of::<T>() as u64));
-        Error::Data(format!("the host has no room for {bytes} of {what}"))
-    })?;
+    let needed = (len as u64).saturating_mul(size_of::<T>() as u64);
+    ensure_room(needed, what)?;
+    let mut values = bytemuck::try_zeroed_vec(len)
+        .map_err(|()| Error::HostMemory { what: what.into(), needed })?;
     let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut values);
     fault_in(bytes, |byte| *byte = std::hint::black_box(0));
     Ok(values)

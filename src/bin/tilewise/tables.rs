@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use anyhow::bail;
 use clap::{Args, ValueEnum};
 use tilewise::boost::Feature;
-use tilewise::data::{BatchSource, Csr, DateOrder, DecimalMark, ReadOptions};
+use tilewise::data::{BatchSource, Conventions, Csr, DateOrder, DecimalMark, ReadOptions};
 use tilewise::{Model, TableFile};
 
 use crate::console::Console;
@@ -47,6 +47,8 @@ pub struct Reading {
     /// What to do with rows that have only empty cells
     #[arg(long, value_name = "WHAT")]
     blank_rows: Option<BlankRows>,
+    #[arg(skip)]
+    earlier: Conventions,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -83,10 +85,10 @@ impl Sparse {
 }
 
 impl Reading {
-    /// With what a model's training file was told, unless a flag says otherwise.
+    /// Reads files as a model's training file was read, unless a flag says otherwise.
     pub fn like(&self, model: Option<&Model>) -> Self {
-        let missing = self.missing.clone().or_else(|| Some(model?.missing_cells()?.into()));
-        Self { missing, ..self.clone() }
+        let earlier = model.map(|it| it.conventions().to_owned()).unwrap_or_default();
+        Self { earlier, ..self.clone() }
     }
 
     /// A file, a folder of parts, or standard input.
@@ -132,7 +134,7 @@ impl Reading {
         options = given(options, self.skip_lines, ReadOptions::skip_lines);
         options = given(options, self.encoding.as_ref(), ReadOptions::encoding);
         options = given(options, self.missing.as_ref(), ReadOptions::missing);
-        given(options, keeps_blank_rows, ReadOptions::keep_blank_rows)
+        given(options, keeps_blank_rows, ReadOptions::keep_blank_rows).like(&self.earlier)
     }
 }
 

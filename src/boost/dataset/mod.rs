@@ -78,7 +78,7 @@ pub(crate) struct Sides {
     /// Where each query starts, and where the last ends.
     pub queries: Option<Vec<usize>>,
     pub absent_is_missing: bool,
-    pub missing_cells: Option<Vec<String>>,
+    pub conventions: crate::data::Conventions,
 }
 
 /// The labels as they were given. What stands in rows of weight 0 is arbitrary.
@@ -215,7 +215,7 @@ impl Sides {
             base_margin_names: self.base_margin_names.clone(),
             queries,
             absent_is_missing: self.absent_is_missing,
-            missing_cells: self.missing_cells.clone(),
+            conventions: self.conventions.clone(),
         }
     }
 }

@@ -170,7 +170,7 @@ impl Roles {
         let feature = |it: &(usize, Question)| (it.0, matches!(it.1, Question::Words));
         let features: Vec<_> = self.features.iter().map(feature).collect();
         let counts = [self.bins, self.subset_categories, self.base_margins.len()];
-        let missing = (rows.absent_is_missing(), rows.missing_cells());
+        let missing = (rows.absent_is_missing(), rows.conventions().missing);
         team.agree("the settings of their data sets", &(features, counts, missing))
     }
 }

@@ -142,7 +142,7 @@ impl Survey {
                 .then(|| Array2::from_shape_fn((len, margins.len()), base_margin)),
             base_margin_names,
             absent_is_missing: rows.absent_is_missing(),
-            missing_cells: rows.missing_cells(),
+            conventions: rows.conventions(),
             queries: queries.map(|queries| queries.finish(len)),
         };
         let features = findings.into_par_iter().map(conclude).collect::<Result<_>>()?;

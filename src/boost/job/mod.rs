@@ -78,7 +78,7 @@ impl<'a> Job<'a> {
             None => labels::find_classes(objective, data)?,
         };
         model.absent_is_missing = data.sides.absent_is_missing;
-        model.missing_cells.clone_from(&data.sides.missing_cells);
+        model.missing_cells.clone_from(&data.sides.conventions.missing);
         if let Some(start) = start {
             start.check_continuable(&model.base_margin_columns)?;
             let expected = format!("the model's, {}", start.objective());

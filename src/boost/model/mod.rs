@@ -73,10 +73,9 @@ impl Model {
         self.0.absent_is_missing
     }
 
-    /// The cells that its training file was told to take for missing values. Files to predict should
-    /// be read with the same.
-    pub fn missing_cells(&self) -> Option<&[String]> {
-        self.0.missing_cells.as_deref()
+    /// How its training file was read. Files to predict should be read with `ReadOptions::like`.
+    pub fn conventions(&self) -> crate::data::Conventions {
+        crate::data::Conventions::of_missing_cells(self.0.missing_cells.clone())
     }
 
     /// The number of boosting rounds in it.

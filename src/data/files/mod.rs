@@ -21,7 +21,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 pub use format::FileFormat;
-pub use options::{DateOrder, DecimalMark, ReadOptions};
+pub use options::ReadOptions;
 pub use writer::CsvWriter;
 
 use self::csv::CsvFile;

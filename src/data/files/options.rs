@@ -2,10 +2,9 @@
 
 use std::fmt;
 use std::ops::ControlFlow;
-use std::str::FromStr;
 use std::sync::Arc;
 
-use crate::data::Csr;
+use crate::data::{Conventions, Csr, DateOrder, DecimalMark};
 use crate::progress::Callback;
 use crate::{Error, Progress, Result};
 
@@ -23,7 +22,7 @@ use crate::{Error, Progress, Result};
 #[derive(Clone, Default)]
 #[must_use]
 pub struct ReadOptions {
-    separator: Option<char>,
+    pub(super) separator: Option<char>,
     pub(super) decimal: Option<DecimalMark>,
     pub(super) date_order: Option<DateOrder>,
     pub(super) header: Option<bool>,
@@ -31,6 +30,8 @@ pub struct ReadOptions {
     pub(super) encoding: Option<String>,
     pub(super) missing: Option<Vec<String>>,
     pub(super) keeps_blank_rows: Option<bool>,
+    /// What settles the questions that both the caller and the file leave open.
+    pub(super) earlier: Conventions,
     pub(super) absent_is_missing: bool,
     pub(super) sparse_features: usize,
     pub(super) progress: Option<Callback>,
@@ -86,6 +87,19 @@ impl ReadOptions {
         Self { keeps_blank_rows: Some(keeps), ..self }
     }
 
+    /// Reads a file as an earlier one was read, such as a model's training file.
+    ///
+    /// What is stated here comes first, then what the new file plainly shows, and then `earlier`.
+    /// So after decimal commas `2.500` is 2500, unless the new file also has a number like `2.5`.
+    pub fn like(self, earlier: &Conventions) -> Self {
+        Self {
+            missing: self.missing.or_else(|| earlier.missing.clone()),
+            keeps_blank_rows: self.keeps_blank_rows.or(earlier.keep_blank_rows),
+            earlier: earlier.clone(),
+            ..self
+        }
+    }
+
     /// Whether an entry that a LIBSVM line leaves out is missing, as for XGBoost, or 0.
     pub fn absent_is_missing(self, is_missing: bool) -> Self {
         Self { absent_is_missing: is_missing, ..self }
@@ -105,7 +119,7 @@ impl ReadOptions {
     }
 
     pub(super) fn check(&self) -> Result<()> {
-        let separator = self.separator.unwrap_or(',');
+        let separator = self.separator.or(self.earlier.separator).unwrap_or(',');
         let is_usable = separator.is_ascii() && !"\"\r\n\0".contains(separator);
         let expected = "an ASCII character other than a quote or a line end";
         Error::require(is_usable, "the separator", expected, format_args!("{separator:?}"))?;
@@ -133,65 +147,7 @@ impl fmt::Debug for ReadOptions {
             .field("skip_lines", &self.skip_lines)
             .field("encoding", &self.encoding)
             .field("missing", &self.missing)
+            .field("earlier", &self.earlier)
             .finish_non_exhaustive()
-    }
-}
-
-/// What stands before a number's fraction. As text it is `point` or `comma`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum DecimalMark {
-    /// `1,234.5`
-    Point,
-    /// `1.234,5`
-    Comma,
-}
-
-/// How to read a date that ends with its year. As text it is `dmy` or `mdy`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum DateOrder {
-    /// `31/12/2025`
-    DayFirst,
-    /// `12/31/2025`
-    MonthFirst,
-}
-
-impl fmt::Display for DecimalMark {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if *self == Self::Point { "point" } else { "comma" })
-    }
-}
-
-impl fmt::Display for DateOrder {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if *self == Self::DayFirst { "dmy" } else { "mdy" })
-    }
-}
-
-fn unknown(name: &'static str, expected: &str, given: &str) -> Error {
-    Error::Parameter { name, expected: expected.into(), given: format!("{given:?}") }
-}
-
-impl FromStr for DecimalMark {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        match text.to_lowercase().as_str() {
-            "point" | "dot" | "." => Ok(Self::Point),
-            "comma" | "," => Ok(Self::Comma),
-            _ => Err(unknown("the decimal mark", "point or comma", text)),
-        }
-    }
-}
-
-impl FromStr for DateOrder {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        match text.to_lowercase().as_str() {
-            "dmy" => Ok(Self::DayFirst),
-            "mdy" => Ok(Self::MonthFirst),
-            _ => Err(unknown("the date order", "dmy or mdy", text)),
-        }
     }
 }

@@ -86,14 +86,31 @@ pub(super) fn decide(
         // `1.234` is an ordinary number, unless the file looks as if commas were its marks.
         let is_ordinary = !profile.has(seen::EITHER_COMMA) && separator != b';';
         let mark = settle(DecimalMark::BOTH, profile.marks, habits.marks);
-        let mark = mark.or(is_ordinary.then_some(DecimalMark::Point));
+        let mark = mark.or(options.earlier.decimal).or(is_ordinary.then_some(DecimalMark::Point));
         let orders = [DateOrder::DayFirst, DateOrder::MonthFirst];
         let order = options.date_order.or(settle(orders, profile.orders, habits.orders));
+        let order = order.or(options.earlier.date_order);
         let (kind, mark) = (kind_of(&profile), options.decimal.or(mark));
         let gaps = gaps(&profile, habits.markers, options.missing.is_some());
         Column { name, field, profile, kind, mark, order, gaps }
     };
     columns.into_iter().map(decide).collect()
+}
+
+/// The decimal mark and the date order of all columns that depend on them, if those agree.
+///
+/// Points alone are no convention, so that a plain file gives the same model as any other container.
+pub(super) fn settled_forms(columns: &[Column]) -> (Option<DecimalMark>, Option<DateOrder>) {
+    fn shared<T: PartialEq>(mut forms: impl Iterator<Item = T>) -> Option<T> {
+        forms.next().filter(|first| forms.all(|it| it == *first))
+    }
+    let of_kind = |kind| columns.iter().filter(move |it| it.kind == kind);
+    let numbers = of_kind(Kind::Number).filter(|it| it.profile.marks.matter());
+    let dates = of_kind(Kind::Date).filter(|it| it.profile.orders.matter());
+    let has_commas =
+        |it: &Column| it.mark == Some(DecimalMark::Comma) || it.profile.has(seen::EITHER_COMMA);
+    let mark = shared(numbers.clone().filter_map(|it| it.mark));
+    (mark.filter(|_| numbers.clone().any(has_commas)), shared(dates.filter_map(|it| it.order)))
 }
 
 /// A few stray words leave a column its kind, so that they are reported instead of quietly turning

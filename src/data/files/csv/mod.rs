@@ -28,7 +28,7 @@ use rayon::prelude::*;
 
 use super::origin::Origin;
 use super::{MAX_COLUMNS, MAX_RECORD_BYTES, ReadOptions, Watch, too_long};
-use crate::data::{BatchSource, Batches, ColumnKind};
+use crate::data::{BatchSource, Batches, ColumnKind, Conventions};
 use crate::device::tiles::host_index;
 use crate::{Error, Result, text};
 use builder::Builder;
@@ -269,8 +269,18 @@ impl BatchSource for CsvFile {
         true
     }
 
-    fn missing_cells(&self) -> Option<Vec<String>> {
-        self.options.missing.clone()
+    fn conventions(&self) -> Conventions {
+        let ReadOptions { earlier, .. } = &self.options;
+        let (mark, order) = column::settled_forms(&self.columns);
+        Conventions {
+            missing: self.options.missing.clone(),
+            decimal: self.options.decimal.or(mark).or(earlier.decimal),
+            date_order: self.options.date_order.or(order).or(earlier.date_order),
+            encoding: self.options.encoding.clone().or_else(|| earlier.encoding.clone()),
+            separator: self.options.separator.or(earlier.separator),
+            header: self.options.header.or(earlier.header),
+            keep_blank_rows: self.options.keeps_blank_rows,
+        }
     }
 
     fn locate(&self, row: u64) -> String {

@@ -252,6 +252,11 @@ impl Profile {
 }
 
 impl Votes {
+    /// Whether any cell depends on the form.
+    pub fn matter(self) -> bool {
+        self.only != [0, 0] || self.either > 0
+    }
+
     pub fn merge(&mut self, more: Self) {
         self.only = [0, 1].map(|form| self.only[form] + more.only[form]);
         self.either += more.either;

@@ -87,8 +87,9 @@ pub(super) fn sniff(
     let (sample, titles) = match options.separator_byte().or(named) {
         Some(separator) => sample(separator),
         None => {
-            let candidates =
-                SEPARATORS.into_iter().map(sample).filter(|(it, titles)| it.parts(*titles));
+            let earlier = options.earlier.separator.and_then(|it| u8::try_from(it).ok());
+            let candidates = earlier.into_iter().chain(SEPARATORS).map(sample);
+            let candidates = candidates.filter(|(it, titles)| it.parts(*titles));
             let best = candidates.min_by_key(|(sample, titles)| Reverse(sample.fit(*titles)));
             let by_r = || Some(sample(b' ')).filter(|(it, _)| it.starts_with_quoted_names());
             best.or_else(by_r).unwrap_or_else(|| sample(NO_SEPARATOR))
@@ -280,7 +281,10 @@ impl<'t> Sample<'t> {
         let (top, rows) = (&self.records[titles], &self.records[titles + 1..]);
         let has_row_names = !rows.is_empty() && rows.iter().all(|row| self.has_row_names(top, row));
         let role = if has_row_names { Role::Header } else { self.role(titles) };
-        let names = options.header.unwrap_or(role != Role::Row).then(|| {
+        let starts_at_x0 = top.cells[0].of(self.text) == b"x0";
+        let earlier = options.earlier.header.filter(|_| role != Role::Header && !starts_at_x0);
+        let has_header = options.header.or(earlier);
+        let names = has_header.unwrap_or(role != Role::Row).then(|| {
             let name = |cell: &Span| {
                 let mut name = Vec::new();
                 cell.copy(self.text, &mut name);
@@ -303,7 +307,7 @@ impl<'t> Sample<'t> {
             separator: self.separator,
             preamble: self.text[..if names.is_some() { top.end } else { top.start }].into(),
             titles: if titles > 0 { records::lines(&self.text[..top.start]) } else { 0 },
-            is_header_doubtful: options.header.is_none() && may_be_a_row,
+            is_header_doubtful: has_header.is_none() && may_be_a_row,
             width,
             fewest: if names.is_some() && !has_row_names { top.used() } else { width },
             most: if ends_in_separators { self.width } else { width },
