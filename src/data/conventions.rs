@@ -30,6 +30,9 @@ pub struct Conventions {
     /// The separator that was stated.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub separator: Option<char>,
+    /// Whether quotes were stated to enclose fields.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub quotes: Option<bool>,
     /// Whether the first line was stated to name the columns.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub header: Option<bool>,

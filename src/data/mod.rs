@@ -58,6 +58,16 @@ pub enum ColumnKind {
     Spelling,
 }
 
+/// What a group-by or a join does with a column. The two differ where a source has spellings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum CellUse {
+    /// It copies the cells to its result, and groups by what it copies.
+    Copy,
+    /// It aggregates the values, or matches them with those of another table.
+    Value,
+}
+
 /// The batches of one reading of a [`BatchSource`].
 pub type Batches<'a> = Box<dyn Iterator<Item = Result<RecordBatch>> + Send + 'a>;
 
@@ -85,6 +95,23 @@ pub trait BatchSource: Sync {
         let kinds =
             schema.fields().iter().zip(wanted).map(|(field, wanted)| wanted.then(|| kind(field)));
         self.batches(&kinds.collect::<Vec<_>>())
+    }
+
+    /// Reads it as [`Self::exact_batches`] does, but gives a column for [`CellUse::Value`] in a type
+    /// in which two spellings of one value are equal.
+    fn batches_for(&self, uses: &[Option<CellUse>]) -> Result<Batches<'_>> {
+        self.exact_batches(&Vec::from_iter(uses.iter().map(Option::is_some)))
+    }
+
+    /// Whether [`Self::batches_for`] gives the column at this index alike for both uses.
+    fn copies_values(&self, _column: usize) -> bool {
+        true
+    }
+
+    /// The same table with a data frame's unnamed index among its columns, if it has one. Such an index
+    /// is no feature and no coordinate, but group-by and join keep it.
+    fn with_index(&self) -> Option<&dyn BatchSource> {
+        None
     }
 
     /// Whether `batches` gives a column as numbers when asked to, though its type is text.
@@ -200,6 +227,14 @@ impl<'a> Rows<'a> {
             Source::Batches(batches) => Source::Batches(batches),
             Source::Stream(source) => Source::Stream(source),
         })
+    }
+
+    /// The same with every column that is stored, for a job that must drop none.
+    pub(crate) fn with_index(self) -> Self {
+        match self.0 {
+            Source::Stream(source) => source.with_index().map_or(self, Self::from),
+            _ => self,
+        }
     }
 
     pub(crate) fn name(&self) -> String {

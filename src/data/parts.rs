@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 
-use super::{BatchSource, Batches, ColumnKind, Conventions, FEW_VALUES, arrow};
+use super::{BatchSource, Batches, CellUse, ColumnKind, Conventions, FEW_VALUES, arrow};
 use crate::{Error, Result, text};
 
 /// Tables with the same columns in the same order, such as the files of a folder, one after another.
@@ -78,6 +78,15 @@ impl BatchSource for Parts {
     fn exact_batches(&self, wanted: &[bool]) -> Result<Batches<'_>> {
         let wanted = wanted.to_vec();
         Ok(self.chain(move |part| part.exact_batches(&wanted)))
+    }
+
+    fn batches_for(&self, uses: &[Option<CellUse>]) -> Result<Batches<'_>> {
+        let uses = uses.to_vec();
+        Ok(self.chain(move |part| part.batches_for(&uses)))
+    }
+
+    fn copies_values(&self, column: usize) -> bool {
+        self.parts.iter().all(|part| part.copies_values(column))
     }
 
     fn few_values(&self, column: &str) -> Result<Option<Vec<String>>> {

@@ -7,7 +7,8 @@ use arrow_array::{ArrayRef, DictionaryArray, Int32Array, RecordBatch, new_empty_
 use arrow_schema::DataType;
 
 use super::matrix::Matrix;
-use super::{Batches, ColumnKind, Columns, Rows, Source};
+use super::{Batches, CellUse, ColumnKind, Columns, Rows, Source};
+use crate::host_memory::ensure_room;
 use crate::{Device, Error, Result, Stage};
 
 pub(crate) struct Whole {
@@ -23,22 +24,76 @@ impl Whole {
     /// Reads the columns `wanted`. Arrow arrays that are in memory already are not copied.
     pub fn read(device: &Device, rows: Rows<'_>, wanted: &[usize]) -> Result<Self> {
         let mask = mask(rows, wanted);
-        let matrix = |column: &dyn Fn(usize) -> ArrayRef| -> Batches<'_> {
-            let batch = RecordBatch::try_from_iter(
-                (0..mask.len()).map(|at| (format!("x{at}"), column(at))),
-            );
-            Box::new([batch.map_err(|error| Error::Data(error.to_string()))].into_iter())
+        let what = format!("the rows of {}", rows.name());
+        let matrix = |column: &dyn Fn(usize) -> ArrayRef| -> Result<Batches<'_>> {
+            let copy = |at: usize| {
+                ensure_room(rows.len().saturating_mul(8), &what)?;
+                Ok((format!("x{at}"), column(at)))
+            };
+            let columns: Vec<_> = (0..mask.len()).map(copy).collect::<Result<_>>()?;
+            let batch = RecordBatch::try_from_iter(columns);
+            Ok(Box::new([batch.map_err(|error| Error::Data(error.to_string()))].into_iter()))
         };
         let batches = match rows.0 {
-            Source::Matrix(x) => matrix(&|at| x.array(at)),
+            Source::Matrix(x) => matrix(&|at| x.array(at))?,
             Source::Sparse(x) => {
+                // The dense matrix and its columns are held at once.
+                ensure_room(rows.len().saturating_mul(16 * mask.len() as u64), &what)?;
                 let dense = x.dense(0..x.dim().0);
-                matrix(&|at| Matrix::F64(dense.view()).array(at))
+                matrix(&|at| Matrix::F64(dense.view()).array(at))?
             }
             Source::Batches(batches) => Box::new(batches.iter().cloned().map(Ok)),
             Source::Stream(source) => source.exact_batches(&mask)?,
         };
         Self::collect(device, rows, &mask, batches)
+    }
+
+    /// Reads the columns `copied` as a result is to show them, and the columns `valued` so that two
+    /// spellings of one value are equal. The two tables are cut at the same rows, and share the arrays
+    /// for which that makes no difference.
+    pub fn read_copies_and_values(
+        device: &Device,
+        rows: Rows<'_>,
+        copied: &[usize],
+        valued: &[usize],
+    ) -> Result<[Self; 2]> {
+        let Source::Stream(source) = rows.0 else {
+            let copies = Self::read(device, rows, &[copied, valued].concat())?;
+            return Ok([copies.share(rows), copies]);
+        };
+        let read = |uses: Vec<Option<CellUse>>| {
+            let wanted: Vec<_> = uses.iter().map(Option::is_some).collect();
+            Self::collect(device, rows, &wanted, source.batches_for(&uses)?)
+        };
+        let (is_copied, is_valued) = (mask(rows, copied), mask(rows, valued));
+        let columns = || 0..is_copied.len();
+        let first_use = |column: usize| match is_copied[column] {
+            true => Some(CellUse::Copy),
+            false => is_valued[column].then_some(CellUse::Value),
+        };
+        let copies = read(columns().map(first_use).collect())?;
+        let mut values = copies.share(rows);
+        let differs = |it: usize| is_copied[it] && is_valued[it] && !source.copies_values(it);
+        if columns().any(differs) {
+            let mut again =
+                read(columns().map(|it| differs(it).then_some(CellUse::Value)).collect())?;
+            if again.starts != copies.starts {
+                return Err(Error::Data(format!(
+                    "{} changed while it was being read",
+                    rows.name()
+                )));
+            }
+            for column in columns().filter(|&it| differs(it)) {
+                values.replace(column, std::mem::take(&mut again.arrays[column]));
+            }
+        }
+        Ok([copies, values])
+    }
+
+    /// A second table with the same arrays.
+    fn share(&self, rows: Rows<'_>) -> Self {
+        let (arrays, starts) = (self.arrays.clone(), self.starts.clone());
+        Self { name: self.name.clone(), columns: rows.columns(), arrays, starts }
     }
 
     /// The same, but a source that parses text gives `kind`. Its error tells which cell is no number.
@@ -65,8 +120,18 @@ impl Whole {
         let (name, columns) = (rows.name(), rows.columns());
         let mut monitor = device.monitor(Stage::Surveying, rows.len())?;
         let (mut arrays, mut starts) = (vec![Vec::<ArrayRef>::new(); columns.len()], vec![0]);
+        let is_read = matches!(rows.0, Source::Stream(_));
+        if is_read {
+            let types = (0..columns.len()).filter(|&it| wanted[it]).map(|it| columns.data_type(it));
+            let bytes = rows.len().saturating_mul(types.map(least_bits).sum()) / 8;
+            ensure_room(bytes, &format!("the rows of {name}"))?;
+        }
         for batch in batches {
             let batch = batch?;
+            if is_read {
+                // Only reading shows how long texts are, so the next batch is taken to be like this.
+                ensure_room(own_bytes(&batch), &format!("further rows of {name}"))?;
+            }
             columns.check_batch(&batch, &[])?;
             for column in (0..columns.len()).filter(|&column| wanted[column]) {
                 let found = batch.column(column).data_type();
@@ -118,6 +183,27 @@ impl Whole {
     pub fn describe(&self, column: usize) -> String {
         format!("the column {:?} of {}", self.columns.name(column), self.name)
     }
+}
+
+/// The least memory that a cell of this type takes.
+fn least_bits(data_type: &DataType) -> u64 {
+    match data_type {
+        DataType::Null | DataType::RunEndEncoded(..) => 0,
+        DataType::Boolean | DataType::Struct(_) => 1,
+        DataType::Dictionary(indices, _) => least_bits(indices),
+        DataType::FixedSizeBinary(bytes) => 8 * u64::from(bytes.unsigned_abs()),
+        DataType::FixedSizeList(item, len) => {
+            least_bits(item.data_type()).saturating_mul(len.unsigned_abs().into()).min(1 << 40)
+        }
+        // Any other type has at least an offset for each cell.
+        other => 8 * other.primitive_width().unwrap_or(4) as u64,
+    }
+}
+
+/// The columns of an Arrow file share one buffer, which must not be counted for each of them.
+fn own_bytes(batch: &RecordBatch) -> u64 {
+    let bytes = |array: &ArrayRef| array.to_data().get_slice_memory_size().unwrap_or(0) as u64;
+    batch.columns().iter().map(bytes).sum()
 }
 
 fn mask(rows: Rows<'_>, wanted: &[usize]) -> Vec<bool> {

@@ -73,6 +73,12 @@ pub(crate) const TRUTHS: [[&str; 10]; 2] = [
     ["true", "True", "TRUE", "yes", "Yes", "YES", "t", "T", "y", "Y"],
 ];
 
+/// Sets of single letters, with a bit for each index of [`TRUTHS`].
+#[cfg(feature = "csv")]
+pub(crate) const T_OR_F: u16 = 0b11 << 6;
+#[cfg(feature = "csv")]
+pub(crate) const Y_OR_N: u16 = 0b11 << 8;
+
 /// A word's truth, and its place among the [`TRUTHS`] of that value.
 #[inline]
 pub(crate) fn truth(cell: &[u8]) -> Option<(bool, usize)> {

@@ -1,5 +1,8 @@
 //! Each form of a text file gives the clean file's result in five commands, or says why not.
 
+mod cells;
+mod rows;
+
 use std::io::Write;
 
 use super::sales::Fate::{Keeps, Refused, Same, SameAndSays};
@@ -7,6 +10,8 @@ use super::sales::{DAY, Form, OPEN, PRICE, SHOP, Table, UNITS, WEIGHT};
 use crate::harness::Suite;
 
 pub fn register(suite: &mut Suite) {
+    cells::register(suite);
+    rows::register(suite);
     let groups = [layouts(), encodings(), numbers(), words(), dates(), faults()];
     for (name, form) in groups.into_iter().flatten() {
         suite.add(&format!("cli::forms::{name}"), None, move || form.check());
@@ -89,9 +94,21 @@ fn layouts() -> Forms {
             "stated_lack_of_a_header",
             Form::of(headless()).like(sales().numbered()).flags("--no-header"),
         ),
-        ("an_index_from_pandas", Form::of(indexed).all(SameAndSays(&["no name"]))),
-        ("as_r_writes_it", Form::of(by_r)),
-        ("as_r_writes_a_table", Form::of(spaced).all(SameAndSays(&["no name"]))),
+        (
+            "an_index_from_pandas",
+            Form::of(indexed)
+                .all(SameAndSays(&["no name"]))
+                .but("group", Same)
+                .but("join", Keeps("id,unnamed_0,shop", &["no name"])),
+        ),
+        ("as_r_writes_it", Form::of(by_r).respelled()),
+        (
+            "as_r_writes_a_table",
+            Form::of(spaced)
+                .all(SameAndSays(&["no name"]))
+                .but("group", Same)
+                .but("join", Keeps("id,unnamed_0,shop", &["no name"])),
+        ),
         ("a_count_of_rows_below", Form::of(sales().text("|") + "(42 rows)\n")),
     ])
 }
@@ -115,10 +132,18 @@ fn encodings() -> Forms {
         ("utf8_with_a_mark", Form::of(format!("\u{feff}{}", clean()))),
         ("utf16_le", utf16("\u{feff}", u16::to_le_bytes)),
         ("utf16_be", utf16("\u{feff}", u16::to_be_bytes)),
-        ("utf16_without_a_mark", utf16("", u16::to_le_bytes)),
+        (
+            "utf16_without_a_mark",
+            utf16("", u16::to_le_bytes).all(Refused(&["line 1", "--encoding"])),
+        ),
+        ("stated_utf16", utf16("", u16::to_le_bytes).flags("--encoding utf-16le")),
+        (
+            "a_mark_overrules_the_flag",
+            Form::of(format!("\u{feff}{}", clean())).flags("--encoding macintosh"),
+        ),
         (
             "windows_1252",
-            in_encoding(encoding_rs::WINDOWS_1252).all(SameAndSays(&["Windows-1252"])),
+            in_encoding(encoding_rs::WINDOWS_1252).all(Refused(&["line 2", "--encoding"])),
         ),
         ("a_stated_encoding", in_encoding(encoding_rs::MACINTOSH).flags("--encoding macintosh")),
         ("gzip", Form::of(gzipped(clean())).called("sales.csv.gz")),
@@ -147,23 +172,26 @@ fn numbers() -> Forms {
     let thousandths = whole().with(UNITS, |it| grouped(it, "."));
     let parts = &["\"units\"", "ambiguous", "--decimal"];
     named([
-        ("decimal_commas", Form::of(commas().text(";"))),
-        ("decimal_commas_in_quotes", Form::of(commas().text(","))),
-        ("commas_for_thousands", edited(UNITS, |it| grouped(it, ","))),
-        ("points_for_thousands", Form::of(commas().with(UNITS, |it| grouped(it, ".")).text(";"))),
+        ("decimal_commas", Form::of(commas().text(";")).respelled()),
+        ("decimal_commas_in_quotes", Form::of(commas().text(",")).respelled()),
+        ("commas_for_thousands", edited(UNITS, |it| grouped(it, ",")).respelled()),
+        (
+            "points_for_thousands",
+            Form::of(commas().with(UNITS, |it| grouped(it, ".")).text(";")).respelled(),
+        ),
         (
             "spaces_for_thousands",
-            Form::of(commas().with(UNITS, |it| grouped(it, "\u{202f}")).text(";")),
+            Form::of(commas().with(UNITS, |it| grouped(it, "\u{202f}")).text(";")).respelled(),
         ),
-        ("apostrophes_for_thousands", edited(UNITS, |it| grouped(it, "'"))),
-        ("exponents", edited(PRICE, |it| format!("{:e}", it.parse::<f64>().unwrap()))),
+        ("apostrophes_for_thousands", edited(UNITS, |it| grouped(it, "'")).respelled()),
+        ("exponents", edited(PRICE, |it| format!("{:e}", it.parse::<f64>().unwrap())).respelled()),
         ("currency", edited(PRICE, |it| format!("${it}")).but("join", Keeps("$0.25", &[]))),
         (
             "an_ambiguous_mark",
             unclear().like(whole()).all(Refused(parts)).but("join", Keeps("1,001", parts)),
         ),
-        ("a_stated_point", unclear().like(whole()).flags("--decimal point")),
-        ("a_stated_comma", unclear().like(thousandths).flags("--decimal comma")),
+        ("a_stated_point", unclear().like(whole()).flags("--decimal point").respelled()),
+        ("a_stated_comma", unclear().like(thousandths).flags("--decimal comma").respelled()),
     ])
 }
 
@@ -174,11 +202,10 @@ fn words() -> Forms {
     let markers =
         ["NA", "N/A", "NaN", "null", "?", "#N/A", "NULL", "None", "<NA>", "\\N", "nan", "n/a"];
     let mut forms: Forms =
-        markers.into_iter().map(|it| (format!("missing_as_{it}"), gaps(it))).collect();
+        markers.into_iter().map(|it| (format!("missing_as_{it}"), gaps(it).respelled())).collect();
     for [no, yes] in [["False", "True"], ["FALSE", "TRUE"], ["no", "yes"], ["N", "Y"], ["f", "t"]] {
         let form = edited(OPEN, |it| if it == "true" { yes } else { no }.into());
-        let join = if no.len() == 5 { Same } else { Keeps(yes, &[]) };
-        forms.push((format!("truth_as_{yes}"), form.but("join", join)));
+        forms.push((format!("truth_as_{yes}"), form.respelled()));
     }
     let codes = || Table::sales().with(SHOP, |it| ["007", "7", "07", "70"][it.len() % 4].into());
     forms.extend(named([
@@ -201,7 +228,7 @@ fn words() -> Forms {
 fn dates() -> Forms {
     let spelled = |table: Table, format: &'static str| {
         let spell = |it: &str| it.parse::<chrono::NaiveDate>().unwrap().format(format).to_string();
-        Form::of(table.with(DAY, spell).text(","))
+        Form::of(table.with(DAY, spell).text(",")).respelled()
     };
     let early = || {
         Table::sales()
@@ -224,7 +251,7 @@ fn dates() -> Forms {
         ("timestamps_with_a_space", spelled(sales(), "%Y-%m-%d 22:30:00.000").like(at_night())),
         ("timestamps_with_pm", spelled(sales(), "%m/%d/%Y 10:30 PM").like(at_night())),
         ("timestamps_with_a_zone", spelled(sales(), "%Y-%m-%d 22:30:00+02").like(in_utc())),
-        ("times_of_day", edited(DAY, |it| format!("{}:15 pm", hour(it))).like(clocks)),
+        ("times_of_day", edited(DAY, |it| format!("{}:15 pm", hour(it))).like(clocks).respelled()),
         ("an_ambiguous_date", unclear.but("join", Keeps("01/2025", parts)).but("cluster", Same)),
         ("stated_days_first", spelled(early(), "%d/%m/%Y").like(early()).flags("--date-order dmy")),
         (

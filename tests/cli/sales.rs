@@ -104,6 +104,8 @@ pub enum Fate {
     SameAndSays(&'static [&'static str]),
     /// A result with this cell as it was spelled, and a note with any parts.
     Keeps(&'static str, &'static [&'static str]),
+    /// For the join: every cell exactly as the form spells it.
+    Copies,
     Refused(&'static [&'static str]),
 }
 
@@ -144,6 +146,11 @@ impl Form {
         self
     }
 
+    /// The form spells cells in its own way, which a join must keep.
+    pub fn respelled(self) -> Self {
+        self.but("join", Fate::Copies)
+    }
+
     pub fn check(&self) {
         let shell = Shell::new(Setup::Native);
         shell.write("clean.csv", &self.clean.text(","));
@@ -172,15 +179,13 @@ impl Form {
             let (found, context) = (result(&outcome), format!("{line}\n{}", outcome.err));
             assert_eq!(outcome.status, i32::from(matches!(fate, Fate::Refused(_))), "{context}");
             match fate {
-                Fate::Same | Fate::SameAndSays(_) => {
-                    let stated = self.flags.strip_prefix("--missing ");
-                    let kept = stated.map_or("null".into(), |it| format!("[{it:?}]"));
-                    let kept = format!("\"missing_cells\":{kept}");
-                    assert_eq!(
-                        found,
-                        expected.replace("\"missing_cells\":null", &kept),
-                        "{context}"
-                    );
+                Fate::Same | Fate::SameAndSays(_) if job == "train" => {
+                    assert_eq!(learned(&found), learned(&expected), "{context}");
+                }
+                Fate::Same | Fate::SameAndSays(_) => assert_eq!(found, expected, "{context}"),
+                Fate::Copies => {
+                    let text = str::from_utf8(&self.bytes).unwrap();
+                    assert_eq!(cells(&found), joined_with_itself(text), "{context}");
                 }
                 Fate::Keeps(cell, _) => assert_says(found, &[cell]),
                 Fate::Refused(_) => assert_eq!(found, "", "{context}"),
@@ -190,4 +195,23 @@ impl Form {
             }
         }
     }
+}
+
+/// A model without what it remembers of its file's form, and the checksum that covers that.
+fn learned(model: &str) -> serde_json::Value {
+    let mut model: serde_json::Value = serde_json::from_str(model).unwrap();
+    let fields = model.as_object_mut().unwrap();
+    fields.retain(|name, _| !["missing_cells", "conventions", "checksum"].contains(&&**name));
+    model
+}
+
+/// The rows below the header, which has the separator after `id`.
+fn cells(text: &str) -> Vec<Vec<String>> {
+    let mut reader = csv::ReaderBuilder::new();
+    let rows = reader.delimiter(text.as_bytes()[2]).from_reader(text.as_bytes()).into_records();
+    rows.map(|row| row.unwrap().iter().map(String::from).collect()).collect()
+}
+
+fn joined_with_itself(text: &str) -> Vec<Vec<String>> {
+    cells(text).iter().map(|row| [row, &row[1..]].concat()).collect()
 }

@@ -8,7 +8,7 @@ use std::process::Command;
 use std::sync::OnceLock;
 
 use super::forms::gzipped;
-use super::sales::Fate::{Refused, Same, SameAndSays};
+use super::sales::Fate::{Keeps, Refused, Same, SameAndSays};
 use super::sales::{DAY, Form, Table};
 use crate::harness::Suite;
 
@@ -61,7 +61,13 @@ fn written(name: &str) -> Vec<u8> {
 fn form(name: &str, bytes: Vec<u8>) -> Form {
     let form = Form::of(bytes).called("sales");
     match name {
-        "pandas_unnamed_index" => form.all(SameAndSays(&["index is left out"])),
+        "pandas_unnamed_index" => form
+            .all(SameAndSays(&["index is left out"]))
+            .but("group", Same)
+            .but("join", Keeps("day,__index_level_0__,", &[])),
+        "pandas_csv" => form.but("join", Keeps("id,unnamed_0,shop", &[])),
+        "polars_csv" => form.but("join", Keeps(",\"0,25\",", &[])),
+        "duckdb_csv" => form.but("join", Keeps(",NULL,", &[])),
         "spark_style" => form.like(Table::sales().with(DAY, |it| format!("{it} 00:00"))),
         _ if name.starts_with("npy") => form.like(Table::numbers()),
         _ => form,

@@ -2,21 +2,22 @@
 
 use tilewise::arrow_array::RecordBatch;
 use tilewise::boost::Value;
-use tilewise::data::{ColumnKind, ReadOptions};
+use tilewise::data::{CellUse, ColumnKind, ReadOptions};
 use tilewise::internals::with_block_bytes;
 use tilewise::{Device, Model};
 
 /// The table as jobs read it in each way, or the error.
 fn readings(bytes: &[u8], options: &ReadOptions) -> Option<Vec<Option<RecordBatch>>> {
-    let file = options.read("bytes", bytes).ok()?;
+    let file = options.clone().keep_spelling(true).read("bytes", bytes).ok()?;
     let width = file.schema().fields().len();
-    // One index in LIBSVM makes a million columns, and six copies of those are too many for the fuzzer.
+    // One index in LIBSVM makes a million columns, and eight copies of those are too many for the fuzzer.
     if width > 1 << 13 {
         return Some(Vec::new());
     }
     let as_kind = |kind| file.batches(&vec![Some(kind); width]);
     let readings = [
         file.exact_batches(&vec![true; width]),
+        file.batches_for(&vec![Some(CellUse::Value); width]),
         as_kind(ColumnKind::Text),
         as_kind(ColumnKind::Number),
     ];
@@ -28,7 +29,7 @@ fn readings(bytes: &[u8], options: &ReadOptions) -> Option<Vec<Option<RecordBatc
     };
     let readings: Vec<_> = readings.into_iter().map(whole).collect();
     assert!(
-        readings[..2].iter().all(Option::is_some),
+        readings[..3].iter().all(Option::is_some),
         "a file that opens can be read as it is spelled"
     );
     assert!(

@@ -15,7 +15,7 @@ use super::any_bytes::{load_as_model, read_as_table};
 use crate::harness::{Setup, check, tests};
 
 tests! {
-    plain: [utf16_that_is_cut_off_reads_alike_in_any_blocks, a_chance_character_of_utf8_changes_no_type, a_table_comes_back_from_any_dialect, any_text_reads_alike_in_any_blocks];
+    plain: [utf16_that_ends_within_a_character_is_refused, a_table_comes_back_from_any_dialect, any_text_reads_alike_in_any_blocks];
     on &[Setup::Native, Setup::Tuned] => [a_changed_model_is_refused_or_safe];
 }
 
@@ -55,8 +55,9 @@ fn a_table_comes_back_from_any_dialect() {
             _ => format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
         };
 
-        let file =
-            with_block_bytes(ReadOptions::new(), block_bytes).read("text", &bytes[..]).unwrap();
+        // A byte-order mark overrules the stated encoding.
+        let options = ReadOptions::new().encoding(if encoding == 0 { "utf-8" } else { "latin1" });
+        let file = with_block_bytes(options, block_bytes).read("text", &bytes[..]).unwrap();
         let names: Vec<_> = file.schema().fields().iter().map(|it| it.name().clone()).collect();
         assert_eq!(names, ["id", "price", "name"], "{text}");
         let mut found = Vec::new();
@@ -113,17 +114,12 @@ fn any_text_reads_alike_in_any_blocks() {
     assert!((1000..5900).contains(&tables.get()), "{tables:?}");
 }
 
-fn utf16_that_is_cut_off_reads_alike_in_any_blocks() {
+fn utf16_that_ends_within_a_character_is_refused() {
     let text = "\u{feff}name\n\u{3042}\u{3044}\n\u{3046}\u{3048}\u{304a}";
     let bytes: Vec<_> = text.encode_utf16().flat_map(u16::to_be_bytes).collect();
     for (len, block_bytes) in (13..bytes.len()).flat_map(|len| (1..24).map(move |it| (len, it))) {
-        assert!(read_as_table(&bytes[..len], block_bytes));
+        assert_eq!(read_as_table(&bytes[..len], block_bytes), len % 2 == 0);
     }
-}
-
-fn a_chance_character_of_utf8_changes_no_type() {
-    let bytes = [&b"name;price\n"[..], &[0xe4; 30], b";?\n", "a;\u{20ac}2\n".as_bytes()].concat();
-    assert!((1..40).all(|block_bytes| read_as_table(&bytes, block_bytes)));
 }
 
 /// Models with cuts, subsets, derived signals and words, and one as XGBoost writes it.

@@ -1,5 +1,6 @@
 //! Opens the files that commands read, and finds the columns that arguments name.
 
+use std::collections::HashMap;
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -7,6 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::bail;
 use clap::{Args, ValueEnum};
+use tilewise::arrow_schema::Schema;
 use tilewise::boost::Feature;
 use tilewise::data::{BatchSource, Conventions, Csr, DateOrder, DecimalMark, ReadOptions};
 use tilewise::{Model, TableFile};
@@ -38,7 +40,7 @@ pub struct Reading {
     /// The lines above the table
     #[arg(long, value_name = "N")]
     skip_lines: Option<usize>,
-    /// Such as utf-8, utf-16le, windows-1252 or shift_jis
+    /// Such as windows-1252, shift_jis or utf-16le [default: utf-8, or what a byte-order mark says]
     #[arg(long, value_name = "NAME")]
     encoding: Option<String>,
     /// The cells that mean a missing value, beside empty ones
@@ -46,13 +48,24 @@ pub struct Reading {
     missing: Option<Vec<String>>,
     /// What to do with rows that have only empty cells
     #[arg(long, value_name = "WHAT")]
-    blank_rows: Option<BlankRows>,
+    blank_rows: Option<KeepOrSkip>,
+    /// What to do with a last row called Total [default: skip it if it holds the sums]
+    #[arg(long, value_name = "WHAT")]
+    totals: Option<KeepOrSkip>,
+    /// Quotes enclose a field, even one that looks like several rows
+    #[arg(long)]
+    quotes: bool,
+    /// Quotes are part of the text, and enclose nothing
+    #[arg(long, conflicts_with = "quotes")]
+    no_quotes: bool,
+    #[arg(skip)]
+    keeps_spelling: bool,
     #[arg(skip)]
     earlier: Conventions,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum BlankRows {
+enum KeepOrSkip {
     Keep,
     Skip,
 }
@@ -91,6 +104,18 @@ impl Reading {
         Self { earlier, ..self.clone() }
     }
 
+    /// Reads files as `first` was read, unless a flag says otherwise.
+    pub fn like_file(&self, first: &TableFile) -> Self {
+        Self { earlier: first.conventions(), ..self.clone() }
+    }
+
+    /// For a job that copies cells to the file `output`, or else to standard output. CSV gets them as
+    /// they are spelled, and Parquet in their types.
+    pub fn copying_to(&self, output: Option<&Path>) -> Self {
+        let keeps_spelling = !output.is_some_and(|path| has_extension(path, "parquet"));
+        Self { keeps_spelling, ..self.clone() }
+    }
+
     /// A file, a folder of parts, or standard input.
     pub fn open(&self, path: &Path, console: &Console) -> anyhow::Result<Arc<TableFile>> {
         self.open_all(&[path.into()], Sparse::default(), console)
@@ -126,7 +151,9 @@ impl Reading {
 
     fn options(&self) -> ReadOptions {
         let has_header = (self.header || self.no_header).then_some(self.header);
-        let keeps_blank_rows = self.blank_rows.map(|it| it == BlankRows::Keep);
+        let keeps_blank_rows = self.blank_rows.map(|it| it == KeepOrSkip::Keep);
+        let keeps_totals = self.totals.map(|it| it == KeepOrSkip::Keep);
+        let has_quotes = (self.quotes || self.no_quotes).then_some(self.quotes);
         let mut options = given(ReadOptions::new(), self.separator, ReadOptions::separator);
         options = given(options, self.decimal, ReadOptions::decimal);
         options = given(options, self.date_order, ReadOptions::date_order);
@@ -134,7 +161,10 @@ impl Reading {
         options = given(options, self.skip_lines, ReadOptions::skip_lines);
         options = given(options, self.encoding.as_ref(), ReadOptions::encoding);
         options = given(options, self.missing.as_ref(), ReadOptions::missing);
-        given(options, keeps_blank_rows, ReadOptions::keep_blank_rows).like(&self.earlier)
+        options = given(options, keeps_blank_rows, ReadOptions::keep_blank_rows);
+        options = given(options, keeps_totals, ReadOptions::keep_totals);
+        options = given(options, has_quotes, ReadOptions::quotes);
+        options.keep_spelling(self.keeps_spelling).like(&self.earlier)
     }
 }
 
@@ -142,13 +172,29 @@ pub fn has_extension(path: &Path, extension: &str) -> bool {
     path.extension().is_some_and(|found| found.eq_ignore_ascii_case(extension))
 }
 
+/// A table's columns by their names without letter case and outer spaces.
+struct Names<'a>(HashMap<String, Vec<&'a str>>);
+
+impl<'a> Names<'a> {
+    fn of(schema: &'a Schema) -> Self {
+        let mut names = HashMap::<_, Vec<_>>::new();
+        for name in schema.fields().iter().map(|field| field.name().as_str()) {
+            names.entry(name.trim().to_lowercase()).or_default().push(name);
+        }
+        Self(names)
+    }
+
+    fn find(&self, argument: &str) -> Option<&'a str> {
+        match &self.0.get(&argument.trim().to_lowercase())?[..] {
+            [only] => Some(only),
+            alike => alike.iter().copied().find(|name| *name == argument),
+        }
+    }
+}
+
 /// The column that is called so, or else the only one that is in another letter case.
 pub fn find_column(argument: &str, file: &dyn BatchSource) -> Option<String> {
-    let (schema, folded) = (file.schema(), argument.trim().to_lowercase());
-    let names = schema.fields().iter().map(|field| field.name());
-    let mut alike = names.clone().filter(|name| name.trim().to_lowercase() == folded);
-    let exact = names.clone().find(|name| *name == argument);
-    exact.or_else(|| alike.next().filter(|_| alike.next().is_none())).cloned()
+    Names::of(&file.schema()).find(argument).map(String::from)
 }
 
 /// The same, or else the argument, for the job to refuse.
@@ -158,11 +204,13 @@ pub fn column_name(argument: &str, file: &dyn BatchSource) -> String {
 
 /// Splits each argument at its commas, unless it is a column's name as it stands.
 pub fn column_names(arguments: &[String], file: &dyn BatchSource) -> Vec<String> {
-    let names = |argument: &String| match find_column(argument, file) {
-        Some(name) => vec![name],
+    let schema = file.schema();
+    let columns = Names::of(&schema);
+    let names = |argument: &String| match columns.find(argument) {
+        Some(name) => vec![name.into()],
         None => {
             let names = argument.split(',').map(str::trim).filter(|name| !name.is_empty());
-            names.map(|name| column_name(name, file)).collect()
+            names.map(|name| columns.find(name).unwrap_or(name).to_owned()).collect()
         }
     };
     arguments.iter().flat_map(names).collect()

@@ -20,7 +20,21 @@ pub(super) struct Binary {
 
 impl Binary {
     pub fn new(origin: Origin, format: FileFormat) -> Result<Self> {
-        Ok(Self { origin: origin.seekable()?, format })
+        let file = Self { origin, format };
+        if file.origin.is_packed() && !file.starts_rightly()? {
+            return Err(file.damaged("it does not start like a file of that format"));
+        }
+        Ok(Self { origin: file.origin.seekable()?, format })
+    }
+
+    /// A few packed bytes can fill a disk, so their start is judged before they are all unpacked.
+    fn starts_rightly(&self) -> Result<bool> {
+        Ok(match self.format {
+            // A page's header and a footer both start with a field of this type.
+            FileFormat::Parquet => self.origin.start(5)? == b"PAR1\x15",
+            FileFormat::Npy => super::npy::header(self).map(|_| true)?,
+            _ => super::ipc::starts_with_a_schema(&self.origin)?,
+        })
     }
 
     pub fn name(&self) -> String {
@@ -68,12 +82,10 @@ impl Binary {
     }
 }
 
-/// The columns that a file has for jobs. A data frame's index is one unless it only numbers the rows.
+/// The columns that a file has for jobs. A data frame's index is among them.
 pub(super) struct Shown {
     pub schema: SchemaRef,
-    /// Where each is among the stored ones.
-    places: Vec<usize>,
-    hides_an_index: bool,
+    stored: usize,
     /// The last column, if there is such an index.
     range: Option<RangeIndex>,
 }
@@ -110,24 +122,21 @@ impl Shown {
     pub fn of(file: &Binary, stored: &Schema, rows: u64) -> Result<Self> {
         let fields = stored.fields();
         file.check_width(fields.len())?;
-        let is_index =
-            |it: &Field| it.name().starts_with("__index_level_") && it.data_type().is_integer();
-        let places: Vec<_> = (0..fields.len()).filter(|&it| !is_index(&fields[it])).collect();
         let range = RangeIndex::of(stored, rows);
         let index = range.iter().map(|it| Arc::new(Field::new(&it.name, DataType::Int64, true)));
-        let schema =
-            Schema::new(Vec::from_iter(places.iter().map(|&it| fields[it].clone()).chain(index)));
-        Ok(Self {
-            schema: schema.into(),
-            hides_an_index: places.len() < fields.len(),
-            places,
-            range,
-        })
+        let schema = Schema::new(Vec::from_iter(fields.iter().cloned().chain(index)));
+        Ok(Self { schema: schema.into(), stored: fields.len(), range })
+    }
+
+    /// The columns in which pandas has stored an index of integers that has no name.
+    pub fn unnamed_index(&self) -> Vec<String> {
+        let fields = self.schema.fields().iter().filter(|it| it.data_type().is_integer());
+        fields.map(|it| it.name()).filter(|it| it.starts_with("__index_level_")).cloned().collect()
     }
 
     /// The stored columns to read.
     pub fn projection(&self, wanted: &[Option<ColumnKind>]) -> Vec<usize> {
-        self.places.iter().zip(wanted).filter_map(|(&place, kind)| kind.and(Some(place))).collect()
+        (0..self.stored).zip(wanted).filter_map(|(column, kind)| kind.and(Some(column))).collect()
     }
 
     /// From batches with the columns of `projection` to ones with all that are shown.
@@ -140,25 +149,11 @@ impl Shown {
         batches.map(move |batch| {
             let batch = batch?;
             let read =
-                |place| projection.binary_search(place).ok().map(|at| batch.column(at).clone());
+                |column| projection.binary_search(&column).ok().map(|at| batch.column(at).clone());
             let index = self.range.as_ref().map(|it| Some(it.values(first, batch.num_rows())));
             first += batch.num_rows() as i64;
-            with_gaps(&self.schema, self.places.iter().map(read).chain(index), batch.num_rows())
+            with_gaps(&self.schema, (0..self.stored).map(read).chain(index), batch.num_rows())
         })
-    }
-
-    pub fn notes(&self, file: &Binary) -> Vec<String> {
-        let index =
-            self.hides_an_index.then(|| "the data frame's unnamed index is left out".into());
-        let fields = self.schema.fields().iter();
-        let periods = fields.filter(|it| it.extension_type_name() == Some("pandas.period"));
-        let periods = periods
-            .map(|it| format!("the column {:?} is read as periods counted from 1970", it.name()));
-        index
-            .into_iter()
-            .chain(periods)
-            .map(|it: String| format!("{}: {it}", file.name()))
-            .collect()
     }
 }
 
@@ -172,8 +167,9 @@ pub(super) fn with_gaps(
     let arrays: Vec<_> = arrays.map(|array| array.unwrap_or_else(|| unread.clone())).collect();
     let fields = schema.fields().iter().zip(&arrays).map(|(field, array)| {
         let data_type: &DataType = array.data_type();
-        match field.is_nullable() && field.data_type() == data_type {
-            true => field.clone(),
+        match field.data_type() == data_type {
+            true if field.is_nullable() => field.clone(),
+            true => Arc::new(Field::clone(field).with_nullable(true)),
             false => Arc::new(Field::new(field.name(), data_type.clone(), true)),
         }
     });

@@ -1,8 +1,10 @@
 //! Tells a file's format from its first bytes, or else from its name.
 
 use std::fmt;
+use std::io::Read;
 use std::path::Path;
 
+use super::decoding::Decoding;
 use super::origin::Origin;
 use crate::{Error, Result};
 
@@ -39,18 +41,20 @@ const FOREIGN: [(&[u8], &str, &str); 7] = [
 impl FileFormat {
     /// Looks at no more than the start of a file. A pipe would be read to its end.
     pub fn of(path: impl AsRef<Path>) -> Result<Self> {
-        of(&Origin::at(path.as_ref())?)
+        of(&Origin::at(path.as_ref())?, None)
     }
 }
 
-pub(super) fn of(origin: &Origin) -> Result<FileFormat> {
+pub(super) fn of(origin: &Origin, encoding: Option<&str>) -> Result<FileFormat> {
     let (start, name) = (origin.start(256)?, origin.name().to_lowercase());
     if let Some((_, what, fix)) = FOREIGN.iter().find(|it| start.starts_with(it.0)) {
         return Err(Error::Data(format!("{} is {what}; {fix}", origin.name())));
     }
     let name = [".gz", ".zst"].iter().find_map(|it| name.strip_suffix(it)).unwrap_or(&name);
-    let is_json =
-        matches!(start.trim_ascii_start(), [b'{' | b'[', b'"' | b'{' | b'\n' | b'\r', ..]);
+    let mut text = Vec::new();
+    let decoded = Decoding::of(origin, encoding)?.text(origin)?.0;
+    decoded.take(256).read_to_end(&mut text).map_err(origin.io())?;
+    let is_json = matches!(text.trim_ascii_start(), [b'{' | b'[', b'"' | b'{' | b'\n' | b'\r', ..]);
     Ok(match (&start[..], name.rsplit_once('.').map_or("", |it| it.1)) {
         // A header may start with these letters, but does not go on with a control character.
         ([b'P', b'A', b'R', b'1', next, ..], _) if *next < b' ' && !next.is_ascii_whitespace() => {
@@ -64,7 +68,7 @@ pub(super) fn of(origin: &Origin) -> Result<FileFormat> {
         (_, "arrow" | "arrows" | "feather" | "ipc") => FileFormat::ArrowIpc,
         (_, "libsvm" | "svm" | "svmlight") => FileFormat::Libsvm,
         _ if is_json => return Err(Error::Data(format!("{} is JSON; {SAVE}", origin.name()))),
-        _ if is_libsvm(&String::from_utf8_lossy(&start)) => FileFormat::Libsvm,
+        _ if is_libsvm(&String::from_utf8_lossy(&text)) => FileFormat::Libsvm,
         _ => FileFormat::Csv,
     })
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, Float64Array, RecordBatch};
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 
+use super::decoding::Decoding;
 use super::origin::Origin;
 use super::stored::Gauge;
 use super::{MAX_RECORD_BYTES, ReadOptions, Watch, too_long};
@@ -20,6 +21,7 @@ const QUERY: usize = 1;
 
 pub(super) struct LibsvmFile {
     origin: Origin,
+    decoding: Decoding,
     rows: u64,
     pub features: usize,
     has_queries: bool,
@@ -36,6 +38,7 @@ struct Line {
 
 struct Lines<'a> {
     origin: &'a Origin,
+    decoding: Decoding,
     reader: BufReader<Box<dyn Read + Send>>,
     gauge: Gauge,
     number: u64,
@@ -44,10 +47,18 @@ struct Lines<'a> {
 }
 
 impl<'a> Lines<'a> {
-    fn open(origin: &'a Origin) -> Result<Self> {
-        let (bytes, gauge) = origin.unpacked()?;
+    fn open(origin: &'a Origin, decoding: Decoding) -> Result<Self> {
+        let (bytes, gauge) = decoding.text(origin)?;
         let reader = BufReader::with_capacity(1 << 16, bytes);
-        Ok(Self { origin, reader, gauge, number: 0, bytes: Vec::new(), line: Line::default() })
+        Ok(Self {
+            origin,
+            decoding,
+            reader,
+            gauge,
+            number: 0,
+            bytes: Vec::new(),
+            line: Line::default(),
+        })
     }
 
     /// Passes over blank lines and comments.
@@ -61,8 +72,9 @@ impl<'a> Lines<'a> {
                 1..=MAX_RECORD_BYTES => {}
                 _ => return Err(self.origin.fault(self.number, too_long())),
             }
-            let text = String::from_utf8_lossy(&self.bytes);
-            let text = text.trim_start_matches('\u{feff}').split('#').next().unwrap_or_default();
+            let text = self.decoding.check(&self.bytes);
+            let text = text.map_err(|(_, problem)| self.origin.fault(self.number, problem))?;
+            let text = text.split('#').next().unwrap_or_default();
             if !text.trim().is_empty() {
                 return match self.line.parse(text) {
                     Ok(()) => Ok(Some(&self.line)),
@@ -104,7 +116,8 @@ impl LibsvmFile {
     /// Reads the whole file once, to count its rows and columns.
     pub fn open(origin: Origin, options: &ReadOptions, watch: &mut Watch) -> Result<Self> {
         let (mut rows, mut features, mut has_queries) = (0_u64, options.sparse_features, false);
-        let mut lines = Lines::open(&origin)?;
+        let decoding = Decoding::of(&origin, options.encoding.as_deref())?;
+        let mut lines = Lines::open(&origin, decoding)?;
         while let Some(line) = lines.next()? {
             rows += 1;
             has_queries |= line.query.is_some();
@@ -115,7 +128,7 @@ impl LibsvmFile {
         }
         watch.advance(&lines.gauge)?;
         let absent = if options.absent_is_missing { f64::NAN } else { 0.0 };
-        Ok(Self { origin, rows, features, has_queries, absent })
+        Ok(Self { origin, decoding, rows, features, has_queries, absent })
     }
 
     fn first_feature(&self) -> usize {
@@ -162,7 +175,7 @@ impl BatchSource for LibsvmFile {
     }
 
     fn batches(&self, _wanted: &[Option<ColumnKind>]) -> Result<Batches<'_>> {
-        let (mut lines, schema) = (Lines::open(&self.origin)?, self.schema());
+        let (mut lines, schema) = (Lines::open(&self.origin, self.decoding)?, self.schema());
         Ok(Box::new(std::iter::from_fn(move || self.read_batch(&mut lines, &schema).transpose())))
     }
 
@@ -172,7 +185,7 @@ impl BatchSource for LibsvmFile {
 
     fn locate(&self, row: u64) -> String {
         let find = || {
-            let mut lines = Lines::open(&self.origin)?;
+            let mut lines = Lines::open(&self.origin, self.decoding)?;
             (0..=row).try_for_each(|_| lines.next().map(drop))?;
             Ok(self.origin.place(lines.number))
         };

@@ -1,8 +1,11 @@
 //! Tables in files. `docs/files.md` has the formats and their rules.
 
+mod assembly;
 #[cfg(feature = "files")]
 mod columnar;
 mod csv;
+mod decoding;
+mod folders;
 mod format;
 #[cfg(feature = "files")]
 mod ipc;
@@ -13,6 +16,7 @@ mod options;
 mod origin;
 #[cfg(feature = "files")]
 mod parquet;
+mod reshaped;
 mod stored;
 mod writer;
 
@@ -25,9 +29,11 @@ pub use options::ReadOptions;
 pub use writer::CsvWriter;
 
 use self::csv::CsvFile;
-use crate::data::{BatchSource, Parts};
+use crate::data::BatchSource;
 use crate::progress::Monitor;
 use crate::{Error, Result, Rows, Stage};
+use assembly::Opened;
+use folders::{KeyColumn, Listing};
 use libsvm::LibsvmFile;
 use origin::Origin;
 use stored::Gauge;
@@ -63,17 +69,11 @@ impl TableFile {
         ReadOptions::new().open(path)
     }
 
-    /// The files that `paths` stand for. A folder stands for the files in it, in the order of their
-    /// names, without those that start with a dot or an underscore, such as `_SUCCESS`.
+    /// The files that `paths` stand for. A folder stands for the files in it and in its folders with
+    /// names like `city=Nice`, in the order of their names. Files whose names start with a dot or an
+    /// underscore, such as `_SUCCESS`, are left out.
     pub fn list(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Vec<PathBuf>> {
-        let mut all = Vec::new();
-        for path in paths {
-            match path.as_ref() {
-                folder if folder.is_dir() => all.extend(files_in(folder)?),
-                file => all.push(file.into()),
-            }
-        }
-        Ok(all)
+        Ok(Listing::of(paths)?.files)
     }
 
     /// That of its files.
@@ -82,34 +82,19 @@ impl TableFile {
     }
 }
 
-fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
-    let entries = folder.read_dir().and_then(Iterator::collect::<Result<Vec<_>, _>>);
-    let mut entries = entries.map_err(Error::io(folder))?;
-    entries.retain(|entry| !entry.file_name().to_string_lossy().starts_with(['.', '_']));
-    let mut files: Vec<_> = entries.iter().map(|entry| entry.path()).collect();
-    files.sort();
-    match files.iter().find(|it| it.is_dir()) {
-        Some(inner) => Err(Error::Data(format!(
-            "{} is a folder in a folder; name the files or the inner folders",
-            inner.display()
-        ))),
-        None if files.is_empty() => {
-            Err(Error::Data(format!("the folder {} holds no table", folder.display())))
-        }
-        None => Ok(files),
-    }
-}
-
 impl ReadOptions {
-    /// Opens a file, or the files in a folder as [`Parts`] of one table.
+    /// Opens a file, or the files in a folder as [`Parts`](crate::data::Parts) of one table.
     pub fn open(&self, path: impl AsRef<Path>) -> Result<TableFile> {
         self.open_all([path])
     }
 
-    /// Opens files and folders as [`Parts`] of one table.
+    /// Opens files and folders as [`Parts`](crate::data::Parts) of one table. The keys of folders
+    /// with names like `city=Nice` are its last columns.
     pub fn open_all(&self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<TableFile> {
         self.check()?;
-        self.table(TableFile::list(paths)?.iter().map(|it| Origin::at(it)).collect::<Result<_>>()?)
+        let listing = Listing::of(paths)?;
+        let origins = listing.files.iter().map(|it| Origin::at(it));
+        self.table(origins.collect::<Result<_>>()?, &listing.key_columns())
     }
 
     /// Takes a table from what can be read only once, such as standard input. `name` is for messages.
@@ -117,35 +102,38 @@ impl ReadOptions {
     /// The bytes are kept in a temporary file, or in memory if they are few or this is a browser.
     pub fn read(&self, name: &str, bytes: impl Read) -> Result<TableFile> {
         self.check()?;
-        self.table(vec![Origin::kept(name, bytes)?])
+        self.table(vec![Origin::kept(name, bytes)?], &[])
     }
 
-    fn table(&self, origins: Vec<Origin>) -> Result<TableFile> {
-        let formats: Vec<_> = origins.iter().map(format::of).collect::<Result<_>>()?;
+    fn table(&self, origins: Vec<Origin>, keys: &[KeyColumn]) -> Result<TableFile> {
+        let formats = origins.iter().map(|it| format::of(it, self.encoding.as_deref()));
+        let formats: Vec<_> = formats.collect::<Result<_>>()?;
         if let Some(odd) = formats.iter().position(|&it| it != formats[0]) {
             let [a, b] = [0, odd].map(|it| format!("{} is {}", origins[it].name(), formats[it]));
             return Err(Error::Data(format!(
                 "a table's parts must have one format, but {a} and {b}"
             )));
         }
-        fn boxed(parts: Vec<impl BatchSource + Send + 'static>) -> Vec<Part> {
-            parts.into_iter().map(|part| Box::new(part) as Part).collect()
-        }
-        let mut parts = match formats.first() {
+        let files = match formats.first() {
             Some(FileFormat::Csv) => {
                 let mut parts = self.scan(origins, CsvFile::open)?;
                 CsvFile::agree(&mut parts);
-                boxed(parts)
+                let opened =
+                    |it: CsvFile| Opened { index: it.unnamed_index(), table: Box::new(it) };
+                parts.into_iter().map(opened).collect()
             }
             Some(FileFormat::Libsvm) => {
                 let mut parts = self.scan(origins, LibsvmFile::open)?;
                 let features = parts.iter().map(|it| it.features).max().unwrap_or(0);
                 parts.iter_mut().for_each(|it| it.features = features);
-                boxed(parts)
+                parts
+                    .into_iter()
+                    .map(|it| Opened { table: Box::new(it), index: Vec::new() })
+                    .collect()
             }
             _ => origins.into_iter().map(|it| binary(it, formats[0])).collect::<Result<_>>()?,
         };
-        let source = if parts.len() == 1 { parts.remove(0) } else { Box::new(Parts::new(parts)?) };
+        let source = assembly::table(files, keys)?;
         Ok(TableFile { source, format: formats[0] })
     }
 
@@ -169,17 +157,23 @@ impl ReadOptions {
 }
 
 #[cfg(feature = "files")]
-fn binary(origin: Origin, format: FileFormat) -> Result<Part> {
+fn binary(origin: Origin, format: FileFormat) -> Result<Opened> {
     let file = columnar::Binary::new(origin, format)?;
     Ok(match format {
-        FileFormat::Parquet => Box::new(parquet::ParquetFile::open(file)?),
-        FileFormat::Npy => Box::new(npy::NpyFile::open(file)?),
-        _ => Box::new(ipc::IpcFile::open(file)?),
+        FileFormat::Parquet => {
+            let file = parquet::ParquetFile::open(file)?;
+            Opened { index: file.shown.unnamed_index(), table: Box::new(file) }
+        }
+        FileFormat::Npy => Opened { table: Box::new(npy::NpyFile::open(file)?), index: Vec::new() },
+        _ => {
+            let file = ipc::IpcFile::open(file)?;
+            Opened { index: file.shown.unnamed_index(), table: Box::new(file) }
+        }
     })
 }
 
 #[cfg(not(feature = "files"))]
-fn binary(origin: Origin, format: FileFormat) -> Result<Part> {
+fn binary(origin: Origin, format: FileFormat) -> Result<Opened> {
     let name = origin.name();
     Err(Error::Data(format!("{name} is {format}, and this build reads only CSV and LIBSVM")))
 }

@@ -34,7 +34,7 @@ pub(super) struct NpyFile {
     start: u64,
 }
 
-struct Element {
+pub(super) struct Element {
     data_type: DataType,
     size: usize,
     is_swapped: bool,
@@ -104,25 +104,31 @@ fn with_nulls_for_nan<T: ArrowPrimitiveType>(values: ScalarBuffer<T::Native>) ->
     Arc::new(PrimitiveArray::<T>::new(values, Some(nulls).filter(|it| it.null_count() > 0)))
 }
 
+/// The file's header, the type of its values, and where those start.
+pub(super) fn header(file: &Binary) -> Result<(Header, Element, u64)> {
+    let head = file.origin.start(MAX_HEADER_BYTES as u64)?;
+    let not_numbers = "it holds neither floats, integers nor booleans; convert it with astype";
+    let (len, text) = match &head[..] {
+        [0x93, _, _, _, _, _, 1, _, a, b, text @ ..] => ([*a, *b, 0, 0], text),
+        [0x93, _, _, _, _, _, _, _, a, b, c, d, text @ ..] => ([*a, *b, *c, *d], text),
+        _ => return Err(file.damaged("it does not start like an array of NumPy")),
+    };
+    // The parser allocates what the header asks for, and is slow on nested brackets.
+    let text = text.get(..u32::from_le_bytes(len) as usize);
+    let text = text.ok_or_else(|| file.damaged("its header is cut off or too long"))?;
+    if text.iter().filter(|byte| b"([{".contains(byte)).count() > 2 {
+        return Err(file.damaged(not_numbers));
+    }
+    let mut rest = &head[..];
+    let header = file.guarded(|| Header::from_reader(&mut rest))?;
+    let element = header.type_descriptor.as_string().and_then(|it| Element::of(it));
+    let element = element.ok_or_else(|| file.damaged(not_numbers))?;
+    Ok((header, element, (head.len() - rest.len()) as u64))
+}
+
 impl NpyFile {
     pub fn open(file: Binary) -> Result<Self> {
-        let head = file.origin.start(MAX_HEADER_BYTES as u64)?;
-        let not_numbers = "it holds neither floats, integers nor booleans; convert it with astype";
-        let (len, text) = match &head[..] {
-            [0x93, _, _, _, _, _, 1, _, a, b, text @ ..] => ([*a, *b, 0, 0], text),
-            [0x93, _, _, _, _, _, _, _, a, b, c, d, text @ ..] => ([*a, *b, *c, *d], text),
-            _ => return Err(file.damaged("it does not start like an array of NumPy")),
-        };
-        // The parser allocates what the header asks for, and is slow on nested brackets.
-        let text = text.get(..u32::from_le_bytes(len) as usize);
-        let text = text.ok_or_else(|| file.damaged("its header is cut off or too long"))?;
-        if text.iter().filter(|byte| b"([{".contains(byte)).count() > 2 {
-            return Err(file.damaged(not_numbers));
-        }
-        let mut rest = &head[..];
-        let header = file.guarded(|| Header::from_reader(&mut rest))?;
-        let element = header.type_descriptor.as_string().and_then(|it| Element::of(it));
-        let element = element.ok_or_else(|| file.damaged(not_numbers))?;
+        let (header, element, start) = header(&file)?;
         let (rows, columns) = match header.shape[..] {
             [rows] => (rows as u64, 1),
             [rows, columns @ (1..)] => (rows as u64, columns),
@@ -133,7 +139,6 @@ impl NpyFile {
             }
         };
         file.check_width(columns)?;
-        let start = (head.len() - rest.len()) as u64;
         if rows.saturating_mul((columns * element.size) as u64) > file.origin.stored_bytes() - start
         {
             return Err(file.damaged(format!("it is too short for its shape, {:?}", header.shape)));

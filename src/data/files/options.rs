@@ -30,6 +30,9 @@ pub struct ReadOptions {
     pub(super) encoding: Option<String>,
     pub(super) missing: Option<Vec<String>>,
     pub(super) keeps_blank_rows: Option<bool>,
+    pub(super) has_quotes: Option<bool>,
+    pub(super) keeps_totals: Option<bool>,
+    pub(super) keeps_spelling: bool,
     /// What settles the questions that both the caller and the file leave open.
     pub(super) earlier: Conventions,
     pub(super) absent_is_missing: bool,
@@ -71,7 +74,7 @@ impl ReadOptions {
     }
 
     /// The encoding, by a name that browsers know, such as `utf-16le` or `shift_jis`. A byte-order
-    /// mark overrules it.
+    /// mark overrules it. A file with neither must be UTF-8.
     pub fn encoding(self, name: impl Into<String>) -> Self {
         Self { encoding: Some(name.into()), ..self }
     }
@@ -85,6 +88,25 @@ impl ReadOptions {
     /// Whether a row with only empty cells is a row of missing values, or is passed over.
     pub fn keep_blank_rows(self, keeps: bool) -> Self {
         Self { keeps_blank_rows: Some(keeps), ..self }
+    }
+
+    /// Whether quotes enclose fields, or are part of the text. Unless this is stated they enclose
+    /// fields, but a quoted field that looks like several whole rows is an error.
+    pub fn quotes(self, enclose_fields: bool) -> Self {
+        Self { has_quotes: Some(enclose_fields), ..self }
+    }
+
+    /// Whether a last row with a label such as `Total` is data. Unless this is stated, it is left out
+    /// if it holds the sums of the other rows.
+    pub fn keep_totals(self, keeps: bool) -> Self {
+        Self { keeps_totals: Some(keeps), ..self }
+    }
+
+    /// Whether group-by and join copy the cells of a CSV file exactly as they are spelled, as suits a
+    /// result that is written as CSV again. Otherwise a column comes in its type where that keeps its
+    /// values, so `2.50` is the float 2.5 and `NA` among numbers is null.
+    pub fn keep_spelling(self, keeps: bool) -> Self {
+        Self { keeps_spelling: keeps, ..self }
     }
 
     /// Reads a file as an earlier one was read, such as a model's training file.
@@ -125,6 +147,18 @@ impl ReadOptions {
         Error::require(is_usable, "the separator", expected, format_args!("{separator:?}"))?;
         let (features, most) = (self.sparse_features, Csr::MAX_COLUMNS);
         Error::require(features <= most, "sparse features", format!("at most {most}"), features)
+    }
+
+    /// These options with an earlier file's encoding and quotes stated, if that changes anything.
+    /// They would garble a plain file, so they apply only to one that cannot be read without them.
+    pub(super) fn insisting_on_earlier(&self) -> Option<Self> {
+        let encoding = self.encoding.clone().or_else(|| self.earlier.encoding.clone());
+        let has_quotes = self.has_quotes.or(self.earlier.quotes);
+        (encoding != self.encoding || has_quotes != self.has_quotes).then(|| Self {
+            encoding,
+            has_quotes,
+            ..self.clone()
+        })
     }
 
     pub(super) fn separator_byte(&self) -> Option<u8> {

@@ -111,10 +111,15 @@ impl Origin {
         Ok((bytes, gauge))
     }
 
+    #[cfg(feature = "files")]
+    pub fn is_packed(&self) -> bool {
+        self.packing.is_some()
+    }
+
     /// The same with its content stored as it is, for formats that are not read from start to end.
     #[cfg(feature = "files")]
     pub fn seekable(self) -> Result<Self> {
-        if self.packing.is_none() {
+        if !self.is_packed() {
             return Ok(self);
         }
         let home = Home::Kept(Stored::keep(self.unpacked()?.0).map_err(self.io())?);

@@ -39,7 +39,7 @@ impl Table {
         let reading: Reading = serde_json::from_str(reading)?;
         let decimal = reading.decimal.map(|it| it.parse()).transpose()?;
         let date_order = reading.date_order.map(|it| it.parse()).transpose()?;
-        let mut options = ReadOptions::new().with_progress(host::watch);
+        let mut options = ReadOptions::new().keep_spelling(true).with_progress(host::watch);
         options = given(options, reading.separator, ReadOptions::separator);
         options = given(options, decimal, ReadOptions::decimal);
         options = given(options, date_order, ReadOptions::date_order);

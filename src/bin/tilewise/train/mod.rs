@@ -212,7 +212,8 @@ impl Train {
         let (mut validation, mut tables) = (Vec::new(), vec![file.clone()]);
         for (number, path) in (1..).zip(&self.valid) {
             let sparse = Sparse::for_features(data.features(), absent_is_missing);
-            let file = reading.open_all(std::slice::from_ref(path), sparse, console)?;
+            let file =
+                reading.like_file(&file).open_all(std::slice::from_ref(path), sparse, console)?;
             tables.push(file.clone());
             let table: &dyn BatchSource = &**file;
             let builder =

@@ -6,13 +6,13 @@ use std::ops::Range;
 use memchr::{memchr2, memrchr2};
 use rayon::prelude::*;
 
-use super::records::whole_records;
+use super::records::{Dialect, whole_records};
 use super::{MAX_RECORD_BYTES, WAVE_BYTES};
 
 /// The first reading, which has to find where records end.
 pub(super) struct Cutter {
     bytes: Box<dyn Read + Send>,
-    separator: u8,
+    dialect: Dialect,
     block_bytes: usize,
     buffer: Vec<u8>,
     /// What has been read and is in no block yet.
@@ -47,9 +47,9 @@ pub(super) fn fill(bytes: &mut dyn Read, buffer: &mut [u8]) -> io::Result<usize>
 }
 
 impl Cutter {
-    pub fn new(bytes: Box<dyn Read + Send>, separator: u8, block_bytes: usize) -> Self {
+    pub fn new(bytes: Box<dyn Read + Send>, dialect: Dialect, block_bytes: usize) -> Self {
         let buffer = vec![0; block_bytes * blocks_at_once(block_bytes)];
-        Self { bytes, separator, block_bytes, buffer, rest: 0..0, has_ended: false }
+        Self { bytes, dialect, block_bytes, buffer, rest: 0..0, has_ended: false }
     }
 
     pub fn next(&mut self) -> io::Result<Wave<'_>> {
@@ -92,8 +92,8 @@ impl Cutter {
             let end = from + memchr2(b'\n', b'\r', &text[from..]).unwrap_or(0);
             guesses.push(end + if text[end..].starts_with(b"\r\n") { 2 } else { 1 });
         }
-        let separator = self.separator;
-        let whole = |start: usize, end: usize| start + whole_records(&text[start..end], separator);
+        let dialect = self.dialect;
+        let whole = |start: usize, end: usize| start + whole_records(&text[start..end], dialect);
         let checked: Vec<_> = guesses.par_windows(2).map(|it| whole(it[0], it[1])).collect();
         let (mut ends, mut start) = (Vec::new(), 0);
         for (guess, checked) in guesses.windows(2).zip(checked) {

@@ -31,7 +31,7 @@ pub(super) struct Builder<'a> {
 impl<'a> Builder<'a> {
     pub fn new(column: &'a Column, reading: Reading, listed: &'a [String], rows: usize) -> Self {
         let mut values = Vec::with_capacity(rows + 1);
-        values.extend(matches!(reading, Reading::Texts | Reading::Spellings).then_some(0));
+        values.extend(reading.is_text().then_some(0));
         let nulls = NullBufferBuilder::new(rows);
         Self { column, reading, listed, values, bytes: Vec::new(), nulls }
     }
@@ -43,22 +43,26 @@ impl<'a> Builder<'a> {
         cells: impl Iterator<Item = Span>,
     ) -> Result<(), (usize, String)> {
         let Column { mark, order, ref profile, .. } = *self.column;
-        let (is_plain, has_units) = (mark == Some(DecimalMark::Point), profile.units.count_ones());
+        let unit = (profile.units != 0).then(|| profile.units.trailing_zeros() as usize);
+        let is_plain = mark == Some(DecimalMark::Point) && unit.is_none();
+        // `N` beside `F` is no second way to say false.
+        let has_t_or_f = (profile.truths[0] | profile.truths[1]) & words::T_OR_F != 0;
+        let codes = if has_t_or_f { words::Y_OR_N } else { 0 };
         let micros = move |cell: &[u8], has_date: bool| {
             let moment = Moment::of(cell).filter(|it| it.has_date() == has_date)?;
             agreed(order, [DateOrder::DayFirst, DateOrder::MonthFirst], |it| moment.micros(it))
         };
         match self.reading {
-            Reading::Texts | Reading::Spellings => {
+            Reading::Texts | Reading::Spellings | Reading::Cells | Reading::Verbatim => {
                 cells.for_each(|cell| self.push_text(text, cell));
                 Ok(())
             }
             Reading::Floats => self.fill(text, cells, |cell, scratch| {
                 let plain = is_plain.then(|| number::float(cell)).flatten();
                 let value = plain.or_else(|| {
-                    let number =
-                        Spelled::of(cell).filter(|it| it.unit.is_none() || has_units <= 1)?;
+                    let number = Spelled::of(cell)?;
                     agreed(mark, DecimalMark::BOTH, |mark| number.value(mark, scratch))
+                        .filter(|&value| value == 0.0 || number.goes_with(unit))
                 });
                 value.filter(|it| !it.is_nan()).map(|it| it.to_bits().cast_signed())
             }),
@@ -70,7 +74,8 @@ impl<'a> Builder<'a> {
             }),
             Reading::Truths => self.fill(text, cells, |cell, _| {
                 let digit = || number::integer(cell).filter(|it| (0..=1).contains(it));
-                words::truth(cell).map(|it| it.0.into()).or_else(digit)
+                let truth = words::truth(cell).filter(|it| codes >> it.1 & 1 == 0);
+                truth.map(|it| it.0.into()).or_else(digit)
             }),
             Reading::Dates => {
                 self.fill(text, cells, |cell, _| Some(micros(cell, true)? / DAY_MICROS))
@@ -101,16 +106,22 @@ impl<'a> Builder<'a> {
 
     #[inline]
     fn push_text(&mut self, text: &[u8], span: Span) {
+        let (trimmed, span) = (span.of(text), span.with_spaces(text));
         let (cell, keeps_all) = (span.of(text), self.reading == Reading::Spellings);
         let is_missing = words::is_listed(cell, self.listed)
             || match self.column.gaps {
-                Gaps::All => !keeps_all && Marker::in_any_case(cell).is_some(),
+                _ if self.reading == Reading::Verbatim => false,
+                Gaps::All => {
+                    words::is_listed(trimmed, self.listed)
+                        || (!keeps_all && Marker::in_any_case(trimmed).is_some())
+                }
                 Gaps::Some { bare, quoted } => Marker::exactly(cell).is_some_and(|marker| {
                     let gaps = if span.quoting == Quoting::Bare { bare } else { quoted };
                     marker.bit() & gaps & if keeps_all { !quoted } else { u16::MAX } != 0
                 }),
             };
-        match (!keeps_all && self.column.mixes_truths()).then(|| words::truth(cell)).flatten() {
+        let merges_truths = self.reading == Reading::Texts && self.column.mixes_truths();
+        match merges_truths.then(|| words::truth(trimmed)).flatten() {
             _ if is_missing => {}
             Some((value, _)) => self.bytes.extend(words::TRUTHS[usize::from(value)][0].as_bytes()),
             None => span.copy(text, &mut self.bytes),
@@ -126,12 +137,18 @@ impl<'a> Builder<'a> {
         let is_date = matches!(self.reading, Reading::Dates | Reading::Timestamps { .. });
         let problem = match self.reading {
             Reading::Floats if DecimalMark::BOTH.into_iter().any(|it| is_number(it).is_some()) => {
-                match mark {
-                    None => AMBIGUOUS_NUMBER.into(),
-                    Some(mark) if is_number(*mark).is_some() => {
-                        "is one of numbers in several currencies or units".into()
-                    }
-                    Some(mark) => format!(
+                let unit = self.column.profile.units.trailing_zeros() as usize;
+                let unit = number::UNITS.get(unit).map(|name| (unit, name));
+                let is_odd = |it: &(usize, _)| {
+                    Spelled::of(cell).is_some_and(|number| !number.goes_with(Some(it.0)))
+                };
+                match (unit.filter(is_odd), mark) {
+                    (Some((_, unit)), _) => format!(
+                        "is not in {unit} as other numbers there are; give them all one unit, or \
+                         in training name the column in --categorical"
+                    ),
+                    (_, None) => AMBIGUOUS_NUMBER.into(),
+                    (_, Some(mark)) => format!(
                         "is no number with a decimal {mark}, which the column is read with; \
                          correct it, or give --decimal"
                     ),
@@ -162,7 +179,7 @@ impl<'a> Builder<'a> {
 
     pub fn finish(mut self) -> Result<ArrayRef, ArrowError> {
         let nulls = self.nulls.finish();
-        if let Reading::Texts | Reading::Spellings = self.reading {
+        if self.reading.is_text() {
             self.bytes.shrink_to_fit();
             let ends = OffsetBuffer::new(self.values.into());
             return Ok(Arc::new(LargeStringArray::try_new(ends, self.bytes.into(), nulls)?));

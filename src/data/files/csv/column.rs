@@ -3,7 +3,7 @@
 use arrow_schema::{DataType, TimeUnit};
 
 use super::profile::{Kind, Profile, Votes, seen};
-use crate::data::words::Marker;
+use crate::data::words::{self, Marker};
 use crate::data::{DateOrder, DecimalMark, ReadOptions};
 
 /// How cells become an array.
@@ -21,6 +21,10 @@ pub(super) enum Reading {
     Texts,
     /// With every marker kept, but for one that its lack of quotes sets apart from the words.
     Spellings,
+    /// As `Texts`, but with each spelling of true and of false kept.
+    Cells,
+    /// Every cell as it is spelled. Only empty ones and those that the caller has listed are missing.
+    Verbatim,
 }
 
 impl Reading {
@@ -34,8 +38,12 @@ impl Reading {
                 DataType::Timestamp(TimeUnit::Microsecond, in_utc.then(|| "+00:00".into()))
             }
             Self::Times => DataType::Time64(TimeUnit::Microsecond),
-            Self::Texts | Self::Spellings => DataType::LargeUtf8,
+            Self::Texts | Self::Spellings | Self::Cells | Self::Verbatim => DataType::LargeUtf8,
         }
+    }
+
+    pub fn is_text(self) -> bool {
+        matches!(self, Self::Texts | Self::Spellings | Self::Cells | Self::Verbatim)
     }
 }
 
@@ -120,20 +128,32 @@ pub(super) fn kind_of(profile: &Profile) -> Kind {
     let (count, strays) = (profile.count(kind), profile.filled() - profile.count(kind));
     let holds = match kind {
         // A column of nothing but `F` may well have `M` another time.
-        Kind::Truth => strays == 0 && (!profile.truths.contains(&0) || is_true_and_false(profile)),
-        // `007` beside `7`, or two currencies.
+        Kind::Truth if profile.truths.contains(&0) => strays == 0 && is_true_and_false(profile),
+        Kind::Truth => strays == 0 && !has_letter_codes(profile),
+        // `007` beside `7`.
         Kind::Number if profile.has(seen::PADDING) && profile.lengths.count_ones() > 1 => false,
-        Kind::Number if profile.units.count_ones() > 1 => false,
         _ => count >= 4 * strays || (strays == 1 && count == 3),
     };
     if holds { kind } else { Kind::Word }
 }
 
-/// The name for a column that has none, unless it is empty or a data frame's row numbers.
+/// The name for a column that has none, unless it is empty.
 pub(super) fn stand_in(field: usize, profile: &Profile) -> Option<String> {
-    let are_integers = profile.count(Kind::Number) == profile.filled()
-        && !seen::FRACTION.into_iter().any(|it| profile.has(it));
-    (profile.filled() > 0 && !(field == 0 && are_integers)).then(|| format!("unnamed_{field}"))
+    (profile.filled() > 0 || profile.markers != 0).then(|| format!("unnamed_{field}"))
+}
+
+/// Whether it holds only integers, as a data frame's index does unless it has been given other labels.
+pub(super) fn may_number_rows(profile: &Profile) -> bool {
+    profile.count(Kind::Number) == profile.filled()
+        && !seen::FRACTION.into_iter().any(|it| profile.has(it))
+}
+
+/// Single letters are truths only as one pair, `T` and `F` or `Y` and `N`. Any more are codes.
+fn has_letter_codes(profile: &Profile) -> bool {
+    let all = profile.truths[0] | profile.truths[1];
+    let is_one_pair = [words::T_OR_F, words::Y_OR_N].into_iter().any(|pair| all & !pair == 0)
+        && profile.truths.iter().all(|spellings| spellings.count_ones() == 1);
+    all & (words::T_OR_F | words::Y_OR_N) != 0 && !is_one_pair
 }
 
 fn is_true_and_false(profile: &Profile) -> bool {
@@ -187,8 +207,26 @@ impl Column {
         }
     }
 
-    /// The reading that tells apart all cells that a person would.
-    pub fn exactly(&self) -> Reading {
+    /// The reading for cells that a job copies, and tells apart by what it copies.
+    pub fn for_copying(&self, keeps_spelling: bool) -> Reading {
+        let (profile, by_value) = (&self.profile, self.by_value());
+        let has_spaces = profile.has(seen::SPACES);
+        let text = if self.mixes_truths() { Reading::Cells } else { Reading::Texts };
+        match by_value {
+            _ if keeps_spelling && (profile.markers != 0 || has_spaces) => Reading::Verbatim,
+            Reading::Integers | Reading::Dates if keeps_spelling => {
+                if profile.has(seen::OWN_SPELLING) { Reading::Verbatim } else { by_value }
+            }
+            Reading::Texts => text,
+            _ if keeps_spelling => Reading::Verbatim,
+            Reading::Truths if !is_true_and_false(profile) => text,
+            _ if has_spaces || profile.has(seen::NUANCE) => text,
+            _ => by_value,
+        }
+    }
+
+    /// The reading that tells apart all values that a person would, however they are spelled.
+    pub fn by_value(&self) -> Reading {
         let profile = &self.profile;
         let is_pure = profile.filled() > 0 && profile.count(self.kind) == profile.filled();
         match (self.kind, self.mark, self.order) {

@@ -1,11 +1,11 @@
 //! The rows of a block, a few at a time, so that they can be read column by column from the cache.
 
 use super::layout::Layout;
+use super::quotes::{self, AMBIGUOUS_QUOTE};
 use super::records::{Fault, Quoting, Records, Span};
 
 const GROUP_CELLS: usize = 1 << 12;
 const LEAST_GROUP_ROWS: usize = 8;
-const TOTALS: [&str; 6] = ["total", "totals", "grand total", "sum", "summe", "gesamt"];
 
 pub(super) struct Grid<'t> {
     layout: &'t Layout,
@@ -30,7 +30,7 @@ pub(super) struct Blanks {
 
 impl<'t> Grid<'t> {
     pub fn new(text: &'t [u8], layout: &'t Layout) -> Self {
-        let records = Records::new(text, layout.separator);
+        let records = Records::new(text, layout.dialect);
         let (cells, starts) = (Vec::new(), Vec::new());
         Self { layout, text, records, cells, starts, blanks: Blanks::default() }
     }
@@ -47,6 +47,12 @@ impl<'t> Grid<'t> {
                 break;
             }
             let row = &self.cells[first..];
+            if std::mem::take(&mut self.records.has_quoted_marks)
+                && self.layout.doubts_quotes
+                && quotes::swallows_rows(self.text, row, self.layout.dialect.separator)
+            {
+                return Err(Fault { at: start, problem: AMBIGUOUS_QUOTE.into() });
+            }
             let is_blank = row.iter().all(|cell| cell.is_empty())
                 && (fields > 1 || row[0].quoting == Quoting::Bare);
             let may_be_a_row = fields > 1 || width == 1;
@@ -74,12 +80,9 @@ impl<'t> Grid<'t> {
         Ok(self.starts.len())
     }
 
-    /// Whether the group's last row is one that a spreadsheet adds below a table.
-    pub fn ends_in_totals(&self) -> bool {
-        let row = self.cells.rchunks(self.layout.width).next().unwrap_or_default();
-        let label = row.iter().find(|it| !it.is_empty()).map_or(&[][..], |it| it.of(self.text));
-        let label = label.strip_suffix(b":").unwrap_or(label);
-        TOTALS.iter().any(|it| label.eq_ignore_ascii_case(it.as_bytes()))
+    /// Where the group's last row starts, and its cells.
+    pub fn last_row(&self) -> Option<(usize, &[Span])> {
+        self.starts.last().copied().zip(self.cells.rchunks(self.layout.width).next())
     }
 
     pub fn column(&self, field: usize) -> impl Iterator<Item = Span> {

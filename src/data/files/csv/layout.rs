@@ -1,16 +1,18 @@
 //! Where a file's rows start, and how they are cut into fields.
 
-use super::records::Span;
+use super::records::{Dialect, Span};
 use crate::text;
 
 #[derive(Debug)]
 pub(super) struct Layout {
-    pub separator: u8,
-    /// The bytes before the first row: a byte-order mark, titles and the header.
+    pub dialect: Dialect,
+    /// Whether a quoted field that looks like whole rows is an error.
+    pub doubts_quotes: bool,
+    /// The bytes before the first row: titles and the header.
     pub preamble: Vec<u8>,
     /// The lines above the header, unless the caller gave their number.
     pub titles: u64,
-    /// One for each field, not yet decoded. `None` if there is no header.
+    /// One for each field. `None` if there is no header.
     pub names: Option<Vec<Vec<u8>>>,
     /// The header was taken for one, though it may be a row.
     pub is_header_doubtful: bool,

@@ -7,16 +7,18 @@
 mod blocks;
 mod builder;
 mod column;
-mod encoding;
 mod grid;
 mod layout;
+mod lookalikes;
 mod notes;
 mod number;
 mod profile;
+mod quotes;
 mod records;
 mod scan;
 mod sniff;
 mod time;
+mod totals;
 
 use std::collections::BTreeMap;
 use std::io::Read;
@@ -26,19 +28,21 @@ use arrow_array::{ArrayRef, NullArray, RecordBatch};
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use rayon::prelude::*;
 
+use super::decoding::Decoding;
 use super::origin::Origin;
 use super::{MAX_COLUMNS, MAX_RECORD_BYTES, ReadOptions, Watch, too_long};
-use crate::data::{BatchSource, Batches, ColumnKind, Conventions};
+use crate::data::{BatchSource, Batches, CellUse, ColumnKind, Conventions};
 use crate::device::tiles::host_index;
+use crate::host_memory::ensure_room;
 use crate::{Error, Result, text};
 use builder::Builder;
 use column::{Column, Reading};
-use encoding::Charset;
 use grid::Grid;
 use layout::Layout;
-use profile::Profile;
+use profile::{Kind, Profile};
 use records::{Fault, lines};
 use scan::{Block, Scan};
+use totals::LastRow;
 
 const MAX_FIELD_BYTES: usize = 16 << 20;
 /// What one thread parses at a time, and so a batch.
@@ -50,7 +54,7 @@ const SNIFFED_BYTES: usize = 1 << 18;
 pub(super) struct CsvFile {
     origin: Origin,
     options: ReadOptions,
-    charset: Charset,
+    decoding: Decoding,
     layout: Layout,
     blocks: Vec<Block>,
     columns: Vec<Column>,
@@ -62,17 +66,39 @@ pub(super) struct CsvFile {
 
 impl CsvFile {
     pub fn open(origin: Origin, options: &ReadOptions, watch: &mut Watch) -> Result<Self> {
-        let charset = Charset::of(options.encoding.as_deref(), &origin.start(4096)?)?;
-        let layout = find_layout(&origin, charset, options)?;
-        let scan = Scan::run(&origin, charset, &layout, options, watch)?;
-        let file_notes = notes::about_file(origin.name(), &layout, &scan, options);
-        let Scan { charset, blocks, profiles, rows, .. } = scan;
+        let mut survey = |options: &ReadOptions| {
+            let decoding = Decoding::of(&origin, options.encoding.as_deref())?;
+            let layout = find_layout(&origin, decoding, options)?;
+            let scan = Scan::run(&origin, decoding, &layout, u64::MAX, options, watch)?;
+            Ok((decoding, layout, scan))
+        };
+        let (decoding, layout, scan) = match (survey(options), options.insisting_on_earlier()) {
+            (Err(Error::Data(_)), Some(insisting)) => survey(&insisting),
+            (first, _) => first,
+        }?;
+        let totals = scan.totals.clone().filter(|_| options.keeps_totals != Some(true));
+        let file = Self::new(origin, options.clone(), decoding, layout, scan);
+        match totals {
+            Some(totals) => file.settle_totals(&totals, watch),
+            None => Ok(file),
+        }
+    }
+
+    fn new(
+        origin: Origin,
+        options: ReadOptions,
+        decoding: Decoding,
+        layout: Layout,
+        scan: Scan,
+    ) -> Self {
+        let file_notes = notes::about_file(origin.name(), &layout, &scan, &options);
+        let Scan { blocks, profiles, rows, .. } = scan;
         let used = profiles.iter().rposition(|it| it.filled() > 0 || it.markers != 0).unwrap_or(0);
         let name = |field: usize, profile: &Profile| match &layout.names {
             Some(names) if names[field].is_empty() => {
                 column::stand_in(field, profile).unwrap_or_default()
             }
-            Some(names) => String::from_utf8_lossy(&charset.decode(&names[field])).into_owned(),
+            Some(names) => String::from_utf8_lossy(&names[field]).into_owned(),
             // Trailing separators make no columns.
             None if field > used => String::new(),
             None => format!("x{field}"),
@@ -80,9 +106,35 @@ impl CsvFile {
         let columns =
             profiles.into_iter().enumerate().map(|(field, it)| (field, name(field, &it), it));
         let named = columns.filter(|it| !it.1.is_empty()).collect();
-        let columns = column::decide(named, layout.separator, options);
-        let (options, readings) = (options.clone(), Mutex::default());
-        Ok(Self { origin, options, charset, layout, blocks, columns, rows, file_notes, readings })
+        let columns = column::decide(named, layout.dialect.separator, &options);
+        let readings = Mutex::default();
+        Self { origin, options, decoding, layout, blocks, columns, rows, file_notes, readings }
+    }
+
+    /// Leaves the last row out if it holds totals. Its cells must then have no say in the types either.
+    fn settle_totals(mut self, totals: &LastRow, watch: &mut Watch) -> Result<Self> {
+        let is_stated = self.options.keeps_totals.is_some();
+        let is_left_out = is_stated || totals.holds_sums(&self)?;
+        if is_left_out {
+            let Self { origin, options, decoding, layout, .. } = self;
+            let scan = Scan::run(&origin, decoding, &layout, totals.offset, &options, watch)?;
+            self = Self::new(origin, options, decoding, layout, scan);
+        }
+        if !is_stated && (is_left_out || !totals.has_a_plain_word_for_label()) {
+            self.file_notes.push(notes::about_totals(&self.origin.place(totals.line), is_left_out));
+        }
+        Ok(self)
+    }
+
+    fn is_unnamed(&self, column: &Column) -> bool {
+        self.layout.names.as_ref().is_some_and(|names| names[column.field].is_empty())
+    }
+
+    /// The first column's name, if that column is a data frame's unnamed index of integers.
+    pub fn unnamed_index(&self) -> Vec<String> {
+        let first = self.columns.first().filter(|it| it.field == 0 && self.is_unnamed(it));
+        let index = first.filter(|it| column::may_number_rows(&it.profile));
+        index.map(|it| it.name.clone()).into_iter().collect()
     }
 
     /// Decides the types of the parts of one table by all their cells, as if they were one file.
@@ -99,12 +151,13 @@ impl CsvFile {
         for part in parts {
             let pairs = std::mem::take(&mut part.columns).into_iter().zip(&all);
             let columns = pairs.map(|(it, all)| (it.field, it.name, all.placed_like(&it.profile)));
-            part.columns = column::decide(columns.collect(), part.layout.separator, &part.options);
+            part.columns =
+                column::decide(columns.collect(), part.layout.dialect.separator, &part.options);
         }
     }
 
     fn body(&self) -> Result<Box<dyn Read + Send>> {
-        let bytes = self.charset.stream(self.origin.unpacked()?.0);
+        let bytes = self.decoding.text(&self.origin)?.0;
         scan::past_the_preamble(bytes, &self.layout).map_err(self.origin.io())
     }
 
@@ -116,7 +169,13 @@ impl CsvFile {
         let readings: Vec<_> =
             self.columns.iter().enumerate().map(|(at, it)| reading(at, it)).collect();
         if let Ok(mut all) = self.readings.lock() {
-            all.extend(readings.iter().enumerate().filter_map(|(place, it)| Some((place, (*it)?))));
+            for (place, reading) in readings.iter().enumerate() {
+                // A copy of the cells involves no guess, so it must not displace a reading that does.
+                match *reading {
+                    Some(copy @ (Reading::Verbatim, _)) => _ = all.entry(place).or_insert(copy),
+                    reading => all.extend(reading.map(|it| (place, it))),
+                }
+            }
         }
         let readings: Vec<_> = readings.into_iter().map(|it| Some(it?.0)).collect();
         let fields = self.columns.iter().zip(&readings).map(|(column, reading)| {
@@ -124,11 +183,28 @@ impl CsvFile {
             Field::new(&column.name, data_type, true)
         });
         let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
-        let largest = self.blocks.iter().map(|block| block.bytes).max().unwrap_or(1);
+        let row_bytes = 8 * readings.iter().flatten().count();
+        let batch = move |block: &Block, text: &[u8]| self.batch(block, text, &readings, &schema);
+        Ok(Box::new(self.map_blocks(row_bytes, batch)?))
+    }
+
+    /// Reads the blocks that have rows, and maps them on all threads. Beside a block's text, `map` may
+    /// keep `row_bytes` for each row.
+    fn map_blocks<T: Send>(
+        &self,
+        row_bytes: usize,
+        map: impl Fn(&Block, &[u8]) -> Result<T> + Send + Sync,
+    ) -> Result<impl Iterator<Item = Result<T>> + Send> {
+        let values = move |block: &Block| host_index(block.rows).saturating_mul(row_bytes);
+        let largest = self.blocks.iter().map(|it| it.bytes.max(values(it) / 2)).max().unwrap_or(1);
         let waves = self.blocks.chunks(blocks::blocks_at_once(largest));
         let (mut bytes, mut buffer) = (self.body()?, Vec::new());
-        Ok(Box::new(waves.flat_map(move |wave| {
-            let len = wave.iter().map(|block| block.bytes).sum();
+        Ok(waves.flat_map(move |wave| {
+            let len: usize = wave.iter().map(|block| block.bytes).sum();
+            let needed = 2 * len as u64 + wave.iter().map(|it| values(it) as u64).sum::<u64>();
+            if let Err(error) = ensure_room(needed, &format!("rows of {}", self.name())) {
+                return vec![Err(error)];
+            }
             if buffer.len() < len {
                 buffer = vec![0; len + len / 8];
             }
@@ -138,21 +214,18 @@ impl CsvFile {
             let mut rest = &buffer[..];
             let texts = wave.iter().map(|it| (it, rest.split_off(..it.bytes).unwrap_or_default()));
             let texts: Vec<_> = texts.filter(|(block, _)| block.rows > 0).collect();
-            texts
-                .par_iter()
-                .map(|(block, text)| self.batch(block, text, &readings, &schema))
-                .collect()
-        })))
+            texts.par_iter().map(|(block, text)| map(block, text)).collect()
+        }))
     }
 
     fn batch(
         &self,
         block: &Block,
-        bytes: &[u8],
+        text: &[u8],
         readings: &[Option<Reading>],
         schema: &SchemaRef,
     ) -> Result<RecordBatch> {
-        let (text, rows) = (&*self.charset.decode(bytes), host_index(block.rows));
+        let rows = host_index(block.rows);
         let located = |Fault { at, problem }| {
             self.origin.fault(block.first_line + lines(&text[..at]), problem)
         };
@@ -190,7 +263,7 @@ impl CsvFile {
             row -= if is_before { block.rows } else { 0 };
             !is_before
         })?;
-        let (text, mut row) = (&*self.charset.decode(&buffer), host_index(row));
+        let (text, mut row) = (&buffer[..], host_index(row));
         let mut grid = Grid::new(text, &self.layout);
         while let Some(later) = row.checked_sub(grid.advance().ok().filter(|&rows| rows > 0)?) {
             row = later;
@@ -200,8 +273,8 @@ impl CsvFile {
 }
 
 /// Looks at more of the file while the part that it has seen holds only a few records.
-fn find_layout(origin: &Origin, charset: Charset, options: &ReadOptions) -> Result<Layout> {
-    let (mut bytes, mut start) = (charset.stream(origin.unpacked()?.0), Vec::new());
+fn find_layout(origin: &Origin, decoding: Decoding, options: &ReadOptions) -> Result<Layout> {
+    let (mut bytes, mut start) = (decoding.text(origin)?.0, Vec::new());
     let mut len = SNIFFED_BYTES;
     loop {
         let more = (len - start.len()) as u64;
@@ -262,7 +335,21 @@ impl BatchSource for CsvFile {
     }
 
     fn exact_batches(&self, wanted: &[bool]) -> Result<Batches<'_>> {
-        self.read(|place, column| wanted.get(place)?.then(|| (column.exactly(), true)))
+        self.batches_for(&Vec::from_iter(wanted.iter().map(|it| it.then_some(CellUse::Copy))))
+    }
+
+    fn batches_for(&self, uses: &[Option<CellUse>]) -> Result<Batches<'_>> {
+        self.read(|place, column| {
+            Some(match (*uses.get(place)?)? {
+                CellUse::Copy => (column.for_copying(self.options.keeps_spelling), true),
+                CellUse::Value => (column.by_value(), true),
+            })
+        })
+    }
+
+    fn copies_values(&self, column: usize) -> bool {
+        let column = self.columns.get(column);
+        column.is_none_or(|it| it.for_copying(self.options.keeps_spelling) == it.by_value())
     }
 
     fn parses_text(&self) -> bool {
@@ -278,6 +365,7 @@ impl BatchSource for CsvFile {
             date_order: self.options.date_order.or(order).or(earlier.date_order),
             encoding: self.options.encoding.clone().or_else(|| earlier.encoding.clone()),
             separator: self.options.separator.or(earlier.separator),
+            quotes: self.options.has_quotes.or(earlier.quotes),
             header: self.options.header.or(earlier.header),
             keep_blank_rows: self.options.keeps_blank_rows,
         }
@@ -295,12 +383,17 @@ impl BatchSource for CsvFile {
         // Finding a stray cell's line takes a reading of the file.
         let mut about_types = 0;
         let readings = self.readings.lock().map(|it| it.clone()).unwrap_or_default();
+        let unnamed = readings.keys().map(|&it| &self.columns[it]).filter(|it| self.is_unnamed(it));
+        let called = |it: &Column| format!("{name}: a column with no name is called {}", it.name);
+        notes.extend(unnamed.take(3).map(called));
+        let words = readings.keys().copied().filter(|&it| self.columns[it].kind == Kind::Word);
+        notes.extend(lookalikes::notes(self, &Vec::from_iter(words)));
         for (place, (reading, was_left_to_us)) in readings {
             let column = &self.columns[place];
             let note = match reading {
                 _ if about_types == 10 => None,
                 Reading::Texts if was_left_to_us => notes::about_type(self, column),
-                Reading::Texts | Reading::Spellings => None,
+                _ if reading.is_text() => None,
                 _ => notes::about_form(name, column, &self.options),
             };
             about_types += usize::from(note.is_some());

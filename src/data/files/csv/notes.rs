@@ -1,8 +1,7 @@
 //! Says what was made of a file wherever a person might have meant something else.
 
 use super::builder::{AMBIGUOUS_DATE, AMBIGUOUS_NUMBER};
-use super::column::{self, Column, Gaps};
-use super::encoding::Charset;
+use super::column::{Column, Gaps};
 use super::layout::Layout;
 use super::profile::{Kind, Votes, seen};
 use super::scan::Scan;
@@ -31,21 +30,6 @@ pub(super) fn about_file(
     if layout.is_header_doubtful {
         notes.push("the first line is taken for names; --no-header makes it a row".into());
     }
-    let names = layout.names.iter().flatten().zip(&scan.profiles).enumerate();
-    for (field, (_, profile)) in
-        names.filter(|(_, it)| it.0.is_empty() && it.1.filled() > 0).take(3)
-    {
-        notes.push(match column::stand_in(field, profile) {
-            Some(name) => format!("a column with no name is called {name}"),
-            None => "the first column has no name and numbers the rows, so it is left out".into(),
-        });
-    }
-    if scan.ends_in_totals {
-        notes.push("the last row looks like totals, and is read as any other".into());
-    }
-    if scan.charset == Charset::Windows1252 && options.encoding.is_none() {
-        notes.push("it is not UTF-8, and is read as Windows-1252; --encoding names another".into());
-    }
     let is_unasked = layout.width > 1 && options.keeps_blank_rows.is_none();
     if let Some((rows, line)) = scan.blank_rows.filter(|_| is_unasked) {
         let [rows, line] = [rows, line].map(text::count);
@@ -55,6 +39,20 @@ pub(super) fn about_file(
         ));
     }
     notes.into_iter().map(|note| format!("{name}: {note}")).collect()
+}
+
+/// For a last row with a label such as `Total`.
+pub(super) fn about_totals(place: &str, is_left_out: bool) -> String {
+    match is_left_out {
+        true => format!(
+            "{place}: the last row holds the totals of the others, and is left out; --totals keep \
+             keeps it"
+        ),
+        false => format!(
+            "{place}: the last row has a label for totals but not the sums of the others, and is \
+             read as data; --totals skip leaves it out"
+        ),
+    }
 }
 
 /// For a column that was read as text without the job's asking for that.
@@ -87,7 +85,6 @@ pub(super) fn about_type(file: &dyn BatchSource, column: &Column) -> Option<Stri
         None if column.order.is_none() => AMBIGUOUS_DATE,
         None if is_mixed(profile.marks.only) => "has both decimal points and decimal commas",
         None if is_mixed(profile.orders.only) => "has dates in both orders of day and month",
-        None if profile.units.count_ones() > 1 => "has several currencies or units",
         None if column.kind == Kind::Word && profile.has(seen::PADDING) => "has leading zeros",
         None => return None,
     };

@@ -5,7 +5,7 @@ use wide::u8x16;
 use crate::data::DecimalMark;
 
 /// What may stand before or after the digits. The first divides by 100.
-const UNITS: [&str; 6] = ["%", "$", "€", "£", "¥", "₹"];
+pub(super) const UNITS: [&str; 6] = ["%", "$", "€", "£", "¥", "₹"];
 const SPACES: [&str; 4] = [" ", "\u{a0}", "\u{202f}", "\u{2009}"];
 const APOSTROPHES: [&str; 2] = ["'", "’"];
 
@@ -140,6 +140,22 @@ impl<'a> Spelled<'a> {
         self.body.eq_ignore_ascii_case(b"inf") || self.body.eq_ignore_ascii_case(b"infinity")
     }
 
+    pub fn is_percentage(&self) -> bool {
+        self.unit == Some(0)
+    }
+
+    /// Whether it can stand among numbers in `unit`. A bare amount is in the column's currency, but a
+    /// bare number among percentages may be one or may be a fraction.
+    pub fn goes_with(&self, unit: Option<usize>) -> bool {
+        self.unit == unit || (self.unit.is_none() && unit != Some(0))
+    }
+
+    /// Whether it is like `1e5`, which no program writes for a float and which may well be a code.
+    pub fn has_a_bare_exponent(&self) -> bool {
+        self.body.iter().any(|byte| byte | 0x20 == b'e')
+            && self.body.iter().all(u8::is_ascii_alphanumeric)
+    }
+
     /// Whether the decimal mark has a say in its value.
     pub fn has_marks(&self) -> bool {
         self.body.iter().any(|&byte| byte == b'.' || byte == b',')
@@ -193,7 +209,7 @@ impl<'a> Spelled<'a> {
 
     pub fn value(&self, mark: DecimalMark, scratch: &mut Vec<u8>) -> Option<f64> {
         self.rewrite(mark, scratch)?;
-        if self.unit == Some(0) {
+        if self.is_percentage() {
             // Moving the mark rounds once, where a division would round twice.
             scratch.extend(b"e-2");
             return float(scratch).or_else(|| Some(float(&scratch[..scratch.len() - 3])? / 100.0));

@@ -51,6 +51,13 @@ pub(super) mod seen {
     pub const BARE_WORD: u16 = 1 << 10;
     /// A number such as 3.10.
     pub const LAST_ZERO: u16 = 1 << 11;
+    /// A cell that says more than its value: an offset from UTC, a year without its century, or a
+    /// possible code such as 1e5.
+    pub const NUANCE: u16 = 1 << 12;
+    /// A cell with spaces at an end, within its quotes.
+    pub const SPACES: u16 = 1 << 13;
+    /// A whole number or a date that is not spelled as it would be written, such as 1,200 or 1.2.2025.
+    pub const OWN_SPELLING: u16 = 1 << 14;
 }
 
 #[derive(Clone, Debug, Default)]
@@ -108,6 +115,9 @@ impl Profile {
     ) {
         for (row, span) in (first..).zip(cells) {
             let cell = span.of(text);
+            if span.quoting != Quoting::Bare {
+                self.note(seen::SPACES, span.with_spaces(text).of(text).len() > cell.len());
+            }
             if words::is_listed(cell, listed) {
                 continue;
             }
@@ -133,6 +143,7 @@ impl Profile {
         let (mark, places) = match plain {
             Plain::Integer { digits } => {
                 self.lengths |= 1 << digits;
+                self.note(seen::OWN_SPELLING, cell == b"-0");
                 return Kind::Number;
             }
             Plain::Decimal { mark, places } => {
@@ -155,11 +166,14 @@ impl Profile {
             return self.add_moment(moment);
         }
         if Spelled::of(cell).is_some_and(|number| self.add_number(&number, scratch)) {
+            let digits = cell.strip_prefix(b"-").unwrap_or(cell);
+            self.note(seen::OWN_SPELLING, !digits.iter().all(u8::is_ascii_digit));
             let is_an_address = |text: &str| text.parse::<Ipv4Addr>().is_ok();
             self.note(seen::LOSS, cell.len() > 12 && str::from_utf8(cell).is_ok_and(is_an_address));
             return Kind::Number;
         }
         if let Some(moment) = Moment::of(cell) {
+            self.seen |= seen::OWN_SPELLING;
             return self.add_moment(moment);
         }
         self.note(seen::BARE_WORD, quoting == Quoting::Bare);
@@ -208,6 +222,7 @@ impl Profile {
         // Phone numbers start with a plus.
         let is_whole = point.is_some_and(|(digits, _)| digits.is_integer);
         self.note(seen::LOSS, number.unit.is_some() || (number.has_odd_sign && is_whole));
+        self.note(seen::NUANCE, number.has_a_bare_exponent());
         self.units |= number.unit.map_or(0, |unit| 1 << unit);
         true
     }
@@ -215,6 +230,8 @@ impl Profile {
     fn add_moment(&mut self, moment: Moment) -> Kind {
         self.note(seen::CLOCK, moment.clock.is_some());
         self.note(seen::LOSS, moment.clock.is_some_and(|clock| clock.is_finer));
+        let is_shifted = moment.clock.is_some_and(|clock| clock.is_shifted);
+        self.note(seen::NUANCE, is_shifted || moment.has_short_year);
         let has_zone = moment.clock.is_some_and(|clock| clock.has_zone);
         self.seen |= if has_zone { seen::ZONE } else { seen::NO_ZONE };
         match [DateOrder::DayFirst, DateOrder::MonthFirst].map(|order| moment.days(order)) {

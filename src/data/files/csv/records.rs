@@ -15,6 +15,14 @@ pub(super) const NO_SEPARATOR: u8 = b'\n';
 /// The bytes whose separators and line ends are found at once.
 const WINDOW: usize = 64;
 
+/// How a line is cut into fields.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Dialect {
+    pub separator: u8,
+    /// Whether quotes enclose fields.
+    pub has_quotes: bool,
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) enum Quoting {
     #[default]
@@ -42,6 +50,19 @@ impl Span {
             end -= 1;
         }
         Self { start: saturate(start as u64), end: saturate(end as u64), quoting }
+    }
+
+    /// The same with the spaces that stand within its quotes, which belong to a text.
+    #[inline]
+    pub fn with_spaces(mut self, text: &[u8]) -> Self {
+        // The quotes end both loops.
+        while self.quoting != Quoting::Bare && text[self.start as usize - 1].is_ascii_whitespace() {
+            self.start -= 1;
+        }
+        while self.quoting != Quoting::Bare && text[self.end as usize].is_ascii_whitespace() {
+            self.end += 1;
+        }
+        self
     }
 
     #[inline]
@@ -75,11 +96,14 @@ pub(super) struct Fault {
     pub problem: String,
 }
 
-pub(super) const UNCLOSED: &str = "a quote opens here and is never closed";
+pub(super) const UNCLOSED: &str = "a quote opens here and is never closed; if quotes are part \
+    of the text, give --no-quotes";
 
 pub(super) struct Records<'t> {
     text: &'t [u8],
-    separator: u8,
+    dialect: Dialect,
+    /// Set when a quoted field holds a separator or a line end.
+    pub has_quoted_marks: bool,
     /// The start of the next field.
     pub at: usize,
     window: usize,
@@ -88,8 +112,9 @@ pub(super) struct Records<'t> {
 }
 
 impl<'t> Records<'t> {
-    pub fn new(text: &'t [u8], separator: u8) -> Self {
-        let mut records = Self { text, separator, at: 0, window: 0, marks: 0 };
+    pub fn new(text: &'t [u8], dialect: Dialect) -> Self {
+        let mut records =
+            Self { text, dialect, has_quoted_marks: false, at: 0, window: 0, marks: 0 };
         records.look_from(0);
         records
     }
@@ -139,13 +164,14 @@ impl<'t> Records<'t> {
         let text = self.text;
         let bare = move || Ok((Span::trimmed(text, start, end, Quoting::Bare), end));
         let open = start + text[start..end].iter().take_while(|&&it| it == b' ').count();
-        if open == end || text[open] != b'"' {
+        if open == end || text[open] != b'"' || !self.dialect.has_quotes {
             return bare();
         }
         let fault = |problem: &str| Fault { at: open, problem: problem.into() };
         let (close, quoting) = closing_quote(text, open).ok_or_else(|| fault(UNCLOSED))?;
         let holds_a_mark = close > end;
         if holds_a_mark {
+            self.has_quoted_marks = true;
             match close - self.window {
                 passed @ ..WINDOW => self.marks &= u64::MAX << passed,
                 _ => self.look_from(close),
@@ -157,7 +183,10 @@ impl<'t> Records<'t> {
         } else if text[close - 1] == b'\\' {
             Err(fault("a quote is escaped with a backslash; in CSV it is written twice"))
         } else if holds_a_mark {
-            Err(fault("a quote opens here, and the field goes on after the one that closes it"))
+            Err(fault(
+                "a quote opens here, and the field goes on after the one that closes it; if quotes \
+                 are part of the text, give --no-quotes",
+            ))
         } else {
             // Such as: "Heroes" (live)
             bare()
@@ -185,7 +214,7 @@ impl<'t> Records<'t> {
             padded[..rest.len()].copy_from_slice(rest);
             &padded
         });
-        let [separator, feed, carriage] = [self.separator, b'\n', b'\r'].map(u8x16::splat);
+        let [separator, feed, carriage] = [self.dialect.separator, b'\n', b'\r'].map(u8x16::splat);
         (self.window, self.marks) = (window, 0);
         for (place, &lanes) in bytes.as_chunks::<16>().0.iter().enumerate() {
             let lanes = u8x16::from(lanes);
@@ -229,11 +258,12 @@ fn closing_quote(text: &[u8], open: usize) -> Option<(usize, Quoting)> {
 /// The length of the whole records at the start of `text`, which must not end inside a CRLF.
 ///
 /// It looks at nothing but the quotes, so it is far quicker than [`Records`].
-pub(super) fn whole_records(text: &[u8], separator: u8) -> usize {
+pub(super) fn whole_records(text: &[u8], dialect: Dialect) -> usize {
+    let Dialect { separator, has_quotes } = dialect;
     // Line ends in `outside..quote` are between records.
     let (mut outside, mut from, mut whole) = (0, 0, 0);
     loop {
-        let quote = next_quote(text, from).unwrap_or(text.len());
+        let quote = has_quotes.then(|| next_quote(text, from)).flatten().unwrap_or(text.len());
         let before = text[..quote].iter().rev().find(|&&byte| byte != b' ' || byte == separator);
         let opens = before.is_none_or(|&it| it == separator || it == b'\n' || it == b'\r');
         if quote < text.len() && !opens {

@@ -1,19 +1,20 @@
-//! The first reading of a file, which finds its blocks, its encoding and its columns' profiles.
+//! The first reading of a file, which finds its blocks and its columns' profiles.
 
 use std::io::{self, Read};
 
 use rayon::prelude::*;
 
 use super::blocks::{Cutter, Wave};
-use super::encoding::{Charset, Tally};
 use super::grid::{Blanks, Grid};
 use super::layout::Layout;
 use super::profile::Profile;
 use super::records::{Fault, Records, UNCLOSED, lines};
+use super::totals::{self, LastRow};
 use super::{BLOCK_BYTES, MAX_RECORD_BYTES, too_long};
 use crate::Result;
 use crate::data::ReadOptions;
 use crate::data::files::Watch;
+use crate::data::files::decoding::Decoding;
 use crate::data::files::origin::Origin;
 
 /// Whole records.
@@ -25,58 +26,57 @@ pub(super) struct Block {
 }
 
 pub(super) struct Scan {
-    pub charset: Charset,
     pub blocks: Vec<Block>,
     /// One for each field.
     pub profiles: Vec<Profile>,
     pub rows: u64,
     /// The blank rows that were passed over, and the line of the first.
     pub blank_rows: Option<(u64, u64)>,
-    pub ends_in_totals: bool,
+    /// The last row, if its label says that it holds totals.
+    pub totals: Option<LastRow>,
     /// The line after the blocks so far.
     line: u64,
-    tally: Tally,
-    first_invalid_line: Option<u64>,
+    /// The bytes in the blocks so far.
+    bytes: u64,
 }
 
-/// What one block adds. Its lines count from 0.
+/// What one block adds. Its lines and bytes count from 0.
 struct Part {
     rows: u64,
     lines: u64,
     profiles: Vec<Profile>,
-    tally: Tally,
-    first_invalid_line: Option<u64>,
     blanks: Blanks,
     first_blank_line: Option<u64>,
-    ends_in_totals: bool,
+    totals: Option<LastRow>,
 }
 
 impl Scan {
+    /// Reads no more than `limit` bytes after the preamble.
     pub fn run(
         origin: &Origin,
-        charset: Charset,
+        decoding: Decoding,
         layout: &Layout,
+        limit: u64,
         options: &ReadOptions,
         watch: &mut Watch,
     ) -> Result<Self> {
-        let (tally, invalid) = Tally::of(&layout.preamble);
+        let located = |(at, problem)| origin.fault(1 + lines(&layout.preamble[..at]), problem);
+        decoding.check(&layout.preamble).map_err(located)?;
         let mut scan = Self {
-            charset,
             blocks: Vec::new(),
             profiles: vec![Profile::default(); layout.width],
             rows: 0,
             blank_rows: None,
-            ends_in_totals: false,
+            totals: None,
             line: 1 + lines(&layout.preamble),
-            tally,
-            first_invalid_line: invalid.map(|at| 1 + lines(&layout.preamble[..at])),
+            bytes: 0,
         };
-        let (bytes, gauge) = origin.unpacked()?;
-        let bytes = past_the_preamble(charset.stream(bytes), layout).map_err(origin.io())?;
+        let (bytes, gauge) = decoding.text(origin)?;
+        let bytes = Box::new(past_the_preamble(bytes, layout).map_err(origin.io())?.take(limit));
         // A wide table's batches need rows enough too.
         let block_bytes = (layout.width << 13).clamp(BLOCK_BYTES, 8 * BLOCK_BYTES);
         let mut cutter =
-            Cutter::new(bytes, layout.separator, options.block_bytes.unwrap_or(block_bytes));
+            Cutter::new(bytes, layout.dialect, options.block_bytes.unwrap_or(block_bytes));
         let refuses_blanks = layout.width == 1 && options.keeps_blank_rows.is_none();
         loop {
             let blocks = match cutter.next().map_err(origin.io())? {
@@ -86,7 +86,7 @@ impl Scan {
                 }
                 Wave::End => break,
             };
-            let part = |block: &&[u8]| Part::of(block, charset, layout, options.listed());
+            let part = |block: &&[u8]| Part::of(block, decoding, layout, options.listed());
             let parts: Vec<_> = blocks.par_iter().map(part).collect();
             for (block, part) in blocks.iter().zip(parts) {
                 let part =
@@ -104,31 +104,27 @@ impl Scan {
             }
             watch.advance(&gauge)?;
         }
-        let problem =
-            "this is not UTF-8, and the file is not all Windows-1252 either; give --encoding";
-        let line = scan.first_invalid_line.unwrap_or(1);
-        scan.charset = charset.given(scan.tally).ok_or_else(|| origin.fault(line, problem))?;
-        if scan.charset != charset && scan.tally.is_mixed() {
-            // Some blocks may have been taken for UTF-8.
-            return Self::run(origin, scan.charset, layout, options, watch);
-        }
         Ok(scan)
     }
 
     fn add(&mut self, bytes: usize, part: &Part) {
         self.blocks.push(Block { bytes, rows: part.rows, first_line: self.line });
         self.profiles.iter_mut().zip(&part.profiles).for_each(|(all, it)| all.merge(it, self.rows));
-        self.tally.merge(part.tally);
         let in_file = |line: u64| self.line + line;
-        self.first_invalid_line = self.first_invalid_line.or(part.first_invalid_line.map(in_file));
         if let Some(line) = part.first_blank_line {
             self.blank_rows.get_or_insert((0, in_file(line))).0 += part.blanks.count;
         }
         if part.rows > 0 {
-            self.ends_in_totals = part.ends_in_totals;
+            let placed = |it: LastRow| LastRow {
+                offset: self.bytes + it.offset,
+                line: in_file(it.line),
+                ..it
+            };
+            self.totals = part.totals.clone().map(placed);
         }
         self.rows += part.rows;
         self.line += part.lines;
+        self.bytes += bytes as u64;
     }
 }
 
@@ -140,7 +136,7 @@ pub(super) fn past_the_preamble(
 }
 
 fn why_so_long(start: &[u8], layout: &Layout) -> String {
-    match Records::new(start, layout.separator).next(&mut Vec::new()) {
+    match Records::new(start, layout.dialect).next(&mut Vec::new()) {
         Err(fault) if fault.problem == UNCLOSED => {
             format!("a quote opens here and is not closed within {} MiB", MAX_RECORD_BYTES >> 20)
         }
@@ -152,32 +148,37 @@ fn why_so_long(start: &[u8], layout: &Layout) -> String {
 impl Part {
     /// Fails with a line and what is wrong there.
     fn of(
-        block: &[u8],
-        charset: Charset,
+        text: &[u8],
+        decoding: Decoding,
         layout: &Layout,
         listed: &[String],
     ) -> Result<Self, (u64, String)> {
-        let (tally, invalid) = Tally::of(block);
-        let text = &*charset.given(tally).unwrap_or(charset).decode(block);
+        decoding.check(text).map_err(|(at, problem)| (lines(&text[..at]), problem))?;
         let (mut grid, mut scratch) = (Grid::new(text, layout), Vec::new());
         let (mut profiles, mut rows) = (vec![Profile::default(); layout.width], 0);
-        let mut ends_in_totals = false;
+        let (mut last_start, mut last_row) = (0, Vec::new());
         let located = |Fault { at, problem }| (lines(&text[..at]), problem);
         while let more @ 1.. = grid.advance().map_err(located)? {
             for (field, profile) in profiles.iter_mut().enumerate() {
                 profile.add(text, (rows, grid.column(field)), listed, &mut scratch);
             }
             rows += more as u64;
-            ends_in_totals = grid.ends_in_totals();
+            if let Some((start, cells)) = grid.last_row() {
+                last_start = start;
+                cells.clone_into(&mut last_row);
+            }
         }
+        let totals = last_row.iter().any(|it| totals::is_label(it.of(text))).then(|| LastRow {
+            offset: last_start as u64,
+            line: lines(&text[..last_start]),
+            cells: last_row.iter().map(|it| it.of(text).into()).collect(),
+        });
         Ok(Self {
             rows,
             lines: lines(text),
             profiles,
-            tally,
-            first_invalid_line: invalid.map(|at| lines(&block[..at])),
             blanks: grid.blanks,
-            ends_in_totals,
+            totals,
             first_blank_line: grid.blanks.first.map(|at| lines(&text[..at])),
         })
     }

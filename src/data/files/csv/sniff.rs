@@ -6,13 +6,15 @@ use super::column::kind_of;
 use super::layout::Layout;
 use super::number;
 use super::profile::{Kind, Profile, seen};
-use super::records::{self, Fault, NO_SEPARATOR, Quoting, Records, Span};
+use super::records::{self, Dialect, Fault, NO_SEPARATOR, Quoting, Records, Span};
 use crate::data::ReadOptions;
 
 /// In order of preference where several fit equally well, since text seldom holds the first.
 const SEPARATORS: [u8; 4] = *b"\t;|,";
 const SAMPLE_RECORDS: usize = 400;
 const MOST_TITLES: usize = 50;
+const AMBIGUOUS_TITLE: &str = "this line is ambiguous, since it may be a title above a table of \
+    words or the name of a single column; give --skip-lines with the number of titles, which may be 0";
 
 struct Record {
     start: usize,
@@ -39,7 +41,7 @@ impl Record {
 /// The first records that are not blank, as one separator cuts them.
 struct Sample<'t> {
     text: &'t [u8],
-    separator: u8,
+    dialect: Dialect,
     records: Vec<Record>,
     /// What ended it early.
     fault: Option<Fault>,
@@ -65,7 +67,7 @@ pub(super) fn sniff(
     is_whole: bool,
     options: &ReadOptions,
 ) -> Result<Option<Layout>, Fault> {
-    let mut offset = if start.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
+    let mut offset = 0;
     for _ in 0..options.skip_lines.unwrap_or(0).min(start.len()) {
         offset = next_line(start, offset);
     }
@@ -80,7 +82,8 @@ pub(super) fn sniff(
         _ => None,
     };
     let sample = |separator| {
-        let sample = Sample::new(&start[offset..], is_whole, separator, options.listed());
+        let dialect = Dialect { separator, has_quotes: options.has_quotes != Some(false) };
+        let sample = Sample::new(&start[offset..], is_whole, dialect, options.listed());
         let titles = if options.skip_lines.is_some() { 0 } else { sample.titles(options.header) };
         (sample, titles)
     };
@@ -92,7 +95,17 @@ pub(super) fn sniff(
             let candidates = candidates.filter(|(it, titles)| it.parts(*titles));
             let best = candidates.min_by_key(|(sample, titles)| Reverse(sample.fit(*titles)));
             let by_r = || Some(sample(b' ')).filter(|(it, _)| it.starts_with_quoted_names());
-            best.or_else(by_r).unwrap_or_else(|| sample(NO_SEPARATOR))
+            match best.or_else(by_r) {
+                Some((best, titles))
+                    if options.header != Some(false) && best.may_be_one_column(titles) =>
+                {
+                    if best.records.len() > 2 * titles + 1 {
+                        return Err(Fault { at: offset, problem: AMBIGUOUS_TITLE.into() });
+                    }
+                    sample(NO_SEPARATOR)
+                }
+                best => best.unwrap_or_else(|| sample(NO_SEPARATOR)),
+            }
         }
     };
     if sample.records.is_empty() {
@@ -109,10 +122,9 @@ fn next_line(text: &[u8], from: usize) -> usize {
 }
 
 impl<'t> Sample<'t> {
-    fn new(text: &'t [u8], is_whole: bool, separator: u8, listed: &'t [String]) -> Self {
-        let mut sample =
-            Self { text, separator, records: Vec::new(), fault: None, width: 0, listed };
-        let (mut reader, mut follows_a_blank) = (Records::new(text, separator), false);
+    fn new(text: &'t [u8], is_whole: bool, dialect: Dialect, listed: &'t [String]) -> Self {
+        let mut sample = Self { text, dialect, records: Vec::new(), fault: None, width: 0, listed };
+        let (mut reader, mut follows_a_blank) = (Records::new(text, dialect), false);
         while sample.records.len() < SAMPLE_RECORDS {
             let (start, mut cells) = (reader.at, Vec::new());
             let outcome = reader.next(&mut cells);
@@ -155,6 +167,17 @@ impl<'t> Sample<'t> {
         let (words, all) =
             profiles.fold((0, 1), |sum, it| (sum.0 + it.count(Kind::Word), sum.1 + it.filled()));
         (2 * agreeing - rows.len().cast_signed(), 100 - 100 * words / all)
+    }
+
+    /// Whether the supposed titles may be the first cells of a single column, whose later cells happen
+    /// to hold the separator: no blank line sets them apart, and no numbers show a header below them.
+    fn may_be_one_column(&self, titles: usize) -> bool {
+        let is_cell = |record: &Record| record.cells.len() == 1;
+        titles > 0
+            && self.records[..titles].iter().all(is_cell)
+            && !self.records[1..=titles].iter().any(|it| it.follows_a_blank)
+            && !self.records[titles].has_quoted_names()
+            && self.role(titles) == Role::Unclear
     }
 
     /// R's `write.table` parts fields with spaces unless it is told otherwise.
@@ -304,7 +327,8 @@ impl<'t> Sample<'t> {
         let width = names.as_ref().map_or(top.cells.len(), Vec::len);
         let ends_in_separators = !rows.is_empty() && rows.iter().all(|it| it.cells.len() > width);
         Layout {
-            separator: self.separator,
+            dialect: self.dialect,
+            doubts_quotes: options.has_quotes.is_none(),
             preamble: self.text[..if names.is_some() { top.end } else { top.start }].into(),
             titles: if titles > 0 { records::lines(&self.text[..top.start]) } else { 0 },
             is_header_doubtful: has_header.is_none() && may_be_a_row,

@@ -29,6 +29,8 @@ pub(super) struct Moment {
     /// Since 1970, with the day first and with the month first. One is there unless it has no date.
     days: [Option<i32>; 2],
     pub clock: Option<Clock>,
+    /// Its year has two digits, so its century is a guess.
+    pub has_short_year: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -36,6 +38,8 @@ pub(super) struct Clock {
     /// Since midnight, in UTC if it has a zone.
     micros: i64,
     pub has_zone: bool,
+    /// Its zone is not UTC.
+    pub is_shifted: bool,
     /// It has digits below a microsecond, which are dropped.
     pub is_finer: bool,
 }
@@ -70,26 +74,32 @@ impl Moment {
             [b' ' | b'T', h0, h1, b':', m0, m1, b':', s0, s1] => {
                 let seconds = (pair(h0, h1, 24)? * 60 + pair(m0, m1, 60)?) * 60 + pair(s0, s1, 60)?;
                 let micros = i64::from(seconds) * 1_000_000;
-                Some(Clock { micros, has_zone: false, is_finer: false })
+                Some(Clock { micros, has_zone: false, is_shifted: false, is_finer: false })
             }
             _ => return None,
         };
         let year = pair(c0, c1, 100)? * 100 + pair(y0, y1, 100)?;
-        Some(Self { days: [Some(days(year, pair(m0, m1, 13)?, pair(d0, d1, 32)?)?); 2], clock })
+        Some(Self {
+            days: [Some(days(year, pair(m0, m1, 13)?, pair(d0, d1, 32)?)?); 2],
+            clock,
+            has_short_year: false,
+        })
     }
 
     fn spelled(cell: &[u8]) -> Option<Self> {
         let mut rest = Cursor(cell);
         let Some(days) = rest.date() else {
             let clock = Cursor(cell).clock().filter(|clock| !clock.has_zone)?;
-            return Some(Self { days: [None; 2], clock: Some(clock) });
+            return Some(Self { days: [None; 2], clock: Some(clock), has_short_year: false });
         };
+        let date = &cell[..cell.len() - rest.0.len()];
+        let has_short_year = !date.windows(4).any(|it| it.iter().all(u8::is_ascii_digit));
         if rest.0.is_empty() {
-            return Some(Self { days, clock: None });
+            return Some(Self { days, clock: None, has_short_year });
         }
         rest.take(b",");
         rest.take(b"T:").map(drop).or_else(|| rest.spaces().then_some(()))?;
-        Some(Self { days, clock: Some(rest.clock()?) })
+        Some(Self { days, clock: Some(rest.clock()?), has_short_year })
     }
 
     pub fn has_date(self) -> bool {
@@ -260,6 +270,7 @@ impl Cursor<'_> {
         Some(Clock {
             micros: (minutes * 60 + i64::from(seconds)) * 1_000_000 + i64::from(nanos / 1000),
             has_zone: offset.is_some(),
+            is_shifted: offset.is_some_and(|minutes| minutes != 0),
             is_finer: !nanos.is_multiple_of(1000),
         })
     }

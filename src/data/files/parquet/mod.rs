@@ -1,31 +1,40 @@
 //! Parquet files as a [`BatchSource`].
 
-use std::io::BufReader;
-use std::sync::Arc;
+mod footer;
+mod row_bytes;
+mod thrift;
 
-use arrow_schema::{DataType, Field, Schema, SchemaRef, TimeUnit};
+use std::io::BufReader;
+use std::sync::OnceLock;
+
+use arrow_schema::SchemaRef;
 use bytes::Bytes;
-use parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
-};
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReaderBuilder};
 use parquet::arrow::{ARROW_SCHEMA_META_KEY, ProjectionMask};
-use parquet::basic::{ConvertedType, Type as PhysicalType};
+use parquet::basic::ConvertedType;
 use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, Length};
-use parquet::schema::types::Type;
 
 use super::columnar::{Binary, Shown};
 use super::stored::{Reader, Stored};
 use crate::data::{BatchSource, Batches, ColumnKind};
+use crate::device::tiles::host_index;
+use crate::host_memory::ensure_room;
 use crate::{Error, Result};
 
-const BATCH_ROWS: usize = 1 << 17;
+/// A batch has at most so many rows, and about so many bytes at most.
+const BATCH_ROWS: u64 = 1 << 17;
+const BATCH_BYTES: u64 = 64 << 20;
+/// Writers end a page, and a dictionary, at about 1 MiB each, or after one longer value.
+const PAGES_BYTES: u64 = 2 << 20;
 
 pub(super) struct ParquetFile {
     file: Binary,
     metadata: ArrowReaderMetadata,
-    shown: Shown,
+    pub shown: Shown,
     rows: u64,
+    /// For each leaf column that has been read, the bytes that it takes for a row.
+    row_bytes: Vec<OnceLock<u64>>,
 }
 
 impl Length for Stored {
@@ -55,28 +64,33 @@ impl ParquetFile {
     /// Reads the file's footer.
     pub fn open(file: Binary) -> Result<Self> {
         let stored = file.origin.stored()?;
-        let load = || {
-            let found = ArrowReaderMetadata::load(&stored, Default::default())?;
-            let roots = found.parquet_schema().root_schema().get_fields();
-            let fields = found.schema().fields().iter().zip(roots).map(|(field, root)| {
-                Field::clone(field).with_data_type(safe_type(field.data_type(), root))
-            });
-            let schema = Arc::new(
-                Schema::new(fields.collect::<Vec<_>>())
-                    .with_metadata(found.schema().metadata().clone()),
-            );
-            match schema.fields() == found.schema().fields() {
-                true => Ok(found),
-                false => ArrowReaderMetadata::try_new(
-                    found.metadata().clone(),
-                    ArrowReaderOptions::new().with_schema(schema),
-                ),
-            }
-        };
-        let metadata = file.guarded(load)?;
+        let metadata = file.guarded(|| footer::read(&stored))?;
         let rows = metadata.metadata().file_metadata().num_rows().try_into().unwrap_or(0);
         let shown = Shown::of(&file, metadata.schema(), rows)?;
-        Ok(Self { file, metadata, shown, rows })
+        let row_bytes = vec![OnceLock::new(); metadata.parquet_schema().num_columns()];
+        Ok(Self { file, metadata, shown, rows, row_bytes })
+    }
+
+    /// The rows in a batch of the columns `read`. Fails if the host has no room for one.
+    fn batch_rows(&self, stored: &Stored, read: &ProjectionMask) -> Result<usize> {
+        let (footer, mut row_bytes, mut page_bytes) = (self.metadata.metadata(), 1_u64, 0_u64);
+        for (leaf, known) in self.row_bytes.iter().enumerate().filter(|it| read.leaf_included(it.0))
+        {
+            let bytes = match known.get() {
+                Some(&bytes) => bytes,
+                None => self.file.guarded(|| row_bytes::of_leaf(stored, footer, leaf))?,
+            };
+            row_bytes = row_bytes.saturating_add(*known.get_or_init(|| bytes));
+            let chunks = footer.row_groups().iter().filter_map(|it| it.columns().get(leaf));
+            let largest = chunks.map(|it| it.uncompressed_size().unsigned_abs()).max();
+            let pages = largest.unwrap_or(0).min(PAGES_BYTES.max(bytes.saturating_mul(2)));
+            page_bytes = pages.saturating_add(page_bytes);
+        }
+        let rows = (BATCH_BYTES / row_bytes).min(BATCH_ROWS).min(self.rows).max(1);
+        // A buffer that grows by doubling takes up to twice its content.
+        let needed = row_bytes.saturating_mul(rows).saturating_add(page_bytes).saturating_mul(2);
+        ensure_room(needed, &format!("a batch of {}", self.name()))?;
+        Ok(host_index(rows))
     }
 
     /// The reader keeps only the months or only the days of an interval, which is right only where
@@ -91,7 +105,7 @@ impl ParquetFile {
             .any(|it| it.key == ARROW_SCHEMA_META_KEY);
         let is_lossy = |&leaf: &usize| {
             schema.column(leaf).converted_type() == ConvertedType::INTERVAL
-                && read.contains(&schema.get_column_root_idx(leaf))
+                && read.binary_search(&schema.get_column_root_idx(leaf)).is_ok()
         };
         match (0..schema.num_columns()).find(is_lossy).filter(|_| !by_arrow) {
             None => Ok(()),
@@ -101,26 +115,6 @@ impl ParquetFile {
                 self.name()
             ))),
         }
-    }
-}
-
-/// The type to read a column in, where the reader's own choice can fail.
-fn safe_type(data_type: &DataType, stored: &Type) -> DataType {
-    match data_type {
-        // Several row groups may have more values than narrow indices can number.
-        DataType::Dictionary(_, values)
-            if matches!(**values, DataType::Utf8 | DataType::LargeUtf8) =>
-        {
-            DataType::Dictionary(DataType::Int32.into(), values.clone())
-        }
-        DataType::Dictionary(_, values) => DataType::clone(values),
-        // In nanoseconds, Spark's timestamps wrap outside the years 1678 to 2261.
-        DataType::Timestamp(_, zone)
-            if stored.is_primitive() && stored.get_physical_type() == PhysicalType::INT96 =>
-        {
-            DataType::Timestamp(TimeUnit::Microsecond, zone.clone())
-        }
-        other => other.clone(),
     }
 }
 
@@ -140,18 +134,13 @@ impl BatchSource for ParquetFile {
     fn batches(&self, wanted: &[Option<ColumnKind>]) -> Result<Batches<'_>> {
         let (read, stored) = (self.shown.projection(wanted), self.file.origin.stored()?);
         self.refuse_intervals(&read)?;
+        let mask = ProjectionMask::roots(self.metadata.parquet_schema(), read.clone());
+        let rows = self.batch_rows(&stored, &mask)?;
         let builder =
             ParquetRecordBatchReaderBuilder::new_with_metadata(stored, self.metadata.clone())
-                .with_projection(ProjectionMask::roots(
-                    self.metadata.parquet_schema(),
-                    read.clone(),
-                ))
-                .with_batch_size(BATCH_ROWS);
+                .with_projection(mask)
+                .with_batch_size(rows);
         let reader = self.file.guarded(|| builder.build())?;
         Ok(self.file.batches(self.shown.widen(read, reader)))
-    }
-
-    fn notes(&self) -> Vec<String> {
-        self.shown.notes(&self.file)
     }
 }
