@@ -12,7 +12,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[non_exhaustive]
 pub enum Error {
     /// A setting is outside its range.
-    #[error("{name} must be {expected}, but is {given}")]
+    #[error("{name} must be {}, but is {}", escaped(expected), escaped(given))]
     #[non_exhaustive]
     Parameter {
         /// The setting, in words for people. They may change.
@@ -24,11 +24,11 @@ pub enum Error {
     },
 
     /// The input cannot be used as it is. The message says where and why.
-    #[error("{0}")]
+    #[error("{}", escaped(.0))]
     Data(String),
 
     /// A column was asked for that the table does not have.
-    #[error("{table} has no column {name:?}")]
+    #[error("{} has no column {name:?}", escaped(table))]
     #[non_exhaustive]
     UnknownColumn {
         /// What the table is called in messages.
@@ -40,7 +40,7 @@ pub enum Error {
     },
 
     /// A column that was to give coordinates holds something other than numbers.
-    #[error("the column {name:?} of {table} does not hold numbers")]
+    #[error("the column {name:?} of {} does not hold numbers", escaped(table))]
     #[non_exhaustive]
     NotNumeric {
         /// What the table is called in messages.
@@ -52,13 +52,13 @@ pub enum Error {
     /// The job cannot run inside the memory budget, however it is tiled.
     #[error(
         "the memory budget of {} is too small: {what} needs {}",
-        ByteSize(*available), ByteSize(*needed)
+        ByteSize(*available), rounded_up(*needed)
     )]
     #[non_exhaustive]
     Budget {
         /// The job or buffer that does not fit.
         what: String,
-        /// The smallest budget that would do, in bytes.
+        /// A budget that would do, in bytes. It is the smallest, unless a table has to grow.
         needed: u64,
         /// The budget, in bytes.
         available: u64,
@@ -133,7 +133,7 @@ pub enum Error {
     Cancelled,
 
     /// A saved model or clustering is damaged, is of a later version, or is none.
-    #[error("{name} cannot be loaded: {reason}")]
+    #[error("{} cannot be loaded: {}", escaped(name), escaped(reason))]
     #[non_exhaustive]
     Format {
         /// The file's name, or a stand-in for text in memory.
@@ -143,7 +143,7 @@ pub enum Error {
     },
 
     /// A file could not be read or written.
-    #[error("{}: {cause}", path.display())]
+    #[error("{}", escaped(&format!("{}: {cause}", path.display())))]
     #[non_exhaustive]
     Io {
         /// The file.
@@ -151,6 +151,23 @@ pub enum Error {
         /// What the system said.
         cause: std::io::Error,
     },
+}
+
+/// Text from the input, without the control characters that would steer a terminal.
+fn escaped(text: &str) -> String {
+    let escape =
+        |it: char| if it.is_control() { it.escape_default().to_string() } else { it.into() };
+    text.chars().map(escape).collect()
+}
+
+/// A size as [`ByteSize`] spells it, but never less than `bytes`, since users type it back.
+fn rounded_up(bytes: u64) -> String {
+    let power = bytes.max(1).ilog2() / 10;
+    let tenths = (u128::from(bytes) * 10).div_ceil(1 << (10 * power));
+    match ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"][power as usize] {
+        "B" => format!("{bytes} B"),
+        unit => format!("{}.{} {unit}", tenths / 10, tenths % 10),
+    }
 }
 
 impl Error {

@@ -23,7 +23,10 @@ fn main() -> std::process::ExitCode {
     cli::comfort::register(&mut suite);
     cli::formats::register(&mut suite);
     cli::forms::register(&mut suite);
+    cli::outputs::register(&mut suite);
     cli::points::register(&mut suite);
+    #[cfg(target_os = "linux")]
+    cli::processes::register(&mut suite);
     cli::register(&mut suite);
     cli::reports::register(&mut suite);
     cli::tables::register(&mut suite);

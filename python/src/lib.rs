@@ -22,7 +22,7 @@ mod _core {
     #[pymodule_export]
     use crate::device::{Device, adapters};
     #[pymodule_export]
-    use crate::hash::{HashTable, factorize, group_by, join};
+    use crate::hash::{HashTable, ensure_room, factorize, group_by, join};
     #[pymodule_export]
     use crate::job::DeviceError;
     #[pymodule_export]

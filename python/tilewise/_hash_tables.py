@@ -6,25 +6,45 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from . import _core, _settings
+from . import _core, _exact_columns, _settings
 from ._device import Place, Size
 
 Array = NDArray[Any]
 
+_NONE = np.zeros(0, np.uint8)
 
-def _exactly(values: ArrayLike, dtype: np.dtype[Any], what: str) -> Array:
+
+def _present(values: ArrayLike, what: str) -> tuple[Array, Array | None]:
+    """The numbers that are not null, and if some are, which are not. NaN in NumPy is a number."""
+    dtype = getattr(values, "dtype", None)
+    if isinstance(dtype, np.dtype) and dtype.kind != "O" and not np.ma.isMA(values):
+        return np.asarray(values), None
+    column = _exact_columns.decoded(_exact_columns.to_arrow(values, f"the {what}"))
+    is_there = ~_exact_columns.gaps(column) if column.null_count else None
+    if column.null_count == len(column):
+        return np.zeros(0, np.uint8), is_there
+    return np.asarray(column.drop_null() if column.null_count else column), is_there
+
+
+def _exactly(given: Array, dtype: np.dtype[Any], what: str) -> Array:
     """Converts nothing that would come out as another number, but rounds between floats' widths."""
-    given = np.asarray(values)
     if given.ndim != 1 or given.dtype.kind not in "biuf":
         raise ValueError(f"the {what} must be numbers in one dimension")
     with np.errstate(invalid="ignore"):
         array = np.require(given, dtype, ["C", "A"])
-        is_rounded = what == "values" and dtype.kind == "f"
+        is_rounded = what == "values" and dtype.kind == given.dtype.kind == "f"
         if given.dtype != dtype and not is_rounded:
             is_kept = np.array_equal(array.astype(given.dtype), given, equal_nan=True)
             if not is_kept or ((array < 0) != (given < 0)).any():
                 raise ValueError(f"some of the {what} are not exactly of type {dtype}")
     return array
+
+
+def _spread(found: Array, has_key: Array) -> Array:
+    """With a zero for each key that is null, which no table has."""
+    every = np.zeros(len(has_key), found.dtype)
+    every[has_key] = found
+    return every
 
 
 class _Table:
@@ -43,11 +63,21 @@ class _Table:
             load,
         )
 
-    def _call(self, method: str, keys: ArrayLike = (), values: ArrayLike = ()) -> Any:
+    def _call(self, method: str, keys: ArrayLike = _NONE, values: ArrayLike = _NONE) -> Any:
+        (keys, has_key), (values, has_value) = _present(keys, "keys"), _present(values, "values")
+        if method not in ("contains", "find", "erase") and (
+            has_key is not None or has_value is not None
+        ):
+            raise ValueError("a set or a map cannot hold a null; drop or fill those rows first")
         own_keys = _exactly(keys, self._keys, "keys").view(self._stored)
         own_values = None if self._values is None else _exactly(values, self._values, "values")
         with self._lock:
-            return self._core.call(method, own_keys, own_values)
+            found = self._core.call(method, own_keys, own_values)
+        if has_key is None or method == "erase":
+            return found
+        return (
+            [_spread(it, has_key) for it in found] if method == "find" else _spread(found, has_key)
+        )
 
     def contains(self, keys: ArrayLike) -> Array:
         """For each key, whether it is there."""

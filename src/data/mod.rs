@@ -32,7 +32,7 @@ pub(crate) use whole::Whole;
 
 use crate::device::tiles::host_index;
 #[cfg(not(target_arch = "wasm32"))]
-pub use crate::file::write_atomically;
+pub use crate::file::{abandon_writes_and_exit, check_writable, write_atomically};
 use crate::{Error, Result, text};
 use chunk::Values;
 use matrix::Matrix;
@@ -271,6 +271,15 @@ impl<'a> Rows<'a> {
             source.conventions()
         } else {
             Conventions::default()
+        }
+    }
+
+    /// A matrix has none.
+    pub(crate) fn schema(&self) -> Option<SchemaRef> {
+        match self.0 {
+            Source::Matrix(_) | Source::Sparse(_) => None,
+            Source::Batches(batches) => batches.first().map(RecordBatch::schema),
+            Source::Stream(source) => Some(source.schema()),
         }
     }
 

@@ -151,7 +151,7 @@ pub(super) async fn enumerate() -> Vec<(Adapter, wgpu::Adapter)> {
     descriptor.flags = wgpu::InstanceFlags::empty().with_env();
     // An allocation should fail, so that the job plans again, before the driver starts to page.
     descriptor.memory_budget_thresholds.for_resource_creation = Some(97);
-    let instance = wgpu::Instance::new(descriptor);
+    let instance = start(descriptor);
     let raw = if cfg!(target_arch = "wasm32") {
         let power_preference = wgpu::PowerPreference::HighPerformance;
         let options = wgpu::RequestAdapterOptions { power_preference, ..Default::default() };
@@ -163,4 +163,31 @@ pub(super) async fn enumerate() -> Vec<(Adapter, wgpu::Adapter)> {
         raw.into_iter().map(|raw| (Adapter::of(&raw.get_info()), raw)).collect();
     found.sort_by_key(|(adapter, _)| adapter.kind);
     found
+}
+
+/// Mesa asks Wayland for the default card whenever a Vulkan instance could draw there, and without
+/// a desktop session Wayland prints an error line. There the instance does without that ability.
+#[cfg(target_os = "linux")]
+fn start(descriptor: wgpu::InstanceDescriptor) -> wgpu::Instance {
+    use wgpu::hal::vulkan::{self, CreateInstanceCallbackArgs};
+    let session = std::env::var_os("XDG_RUNTIME_DIR");
+    if session.is_some_and(|folder| std::path::Path::new(&folder).is_absolute()) {
+        return wgpu::Instance::new(descriptor);
+    }
+    let without_wayland = |instance: CreateInstanceCallbackArgs<'_, '_, '_>| {
+        instance.extensions.retain(|&name| name != c"VK_KHR_wayland_surface");
+    };
+    let mut builder = wgpu::wgc::instance::InstanceBuilder::new("wgpu", descriptor, None);
+    builder.try_add_custom_hal(wgpu::hal::api::Vulkan, |descriptor| {
+        // SAFETY: wgpu asks that no extension be removed, since it might rely on one. It drops this
+        // one itself where the loader lacks it, and uses it only to make a surface, which nothing
+        // does with this instance.
+        unsafe { vulkan::Instance::init_with_callback(descriptor, Some(Box::new(without_wayland))) }
+    });
+    wgpu::Instance::from_core(builder.build())
+}
+
+#[cfg(not(target_os = "linux"))]
+fn start(descriptor: wgpu::InstanceDescriptor) -> wgpu::Instance {
+    wgpu::Instance::new(descriptor)
 }

@@ -26,6 +26,7 @@ pub use gpu::timing::KernelTime;
 pub(crate) use limits::Limits;
 
 use crate::Result;
+pub use crate::host_memory::ensure_room;
 use crate::progress::{Callback, Monitor, Progress, Stage};
 use budget::Budget;
 use gpu::Gpu;
@@ -138,6 +139,14 @@ impl Device {
 
     pub(crate) fn budget(&self) -> &Arc<Budget> {
         &self.shared.budget
+    }
+
+    /// The error for a running job that needs `bytes` on top of what is in use. Under a larger
+    /// budget a GPU's staging is larger too, and the figure allows for that.
+    pub(crate) fn refusal(&self, what: &str, bytes: u64) -> crate::Error {
+        let total = self.budget().used().saturating_add(bytes);
+        let staging = self.gpu().map_or(0, |_| gpu::most_staging_beside(total));
+        self.budget().refusal(what, bytes.saturating_add(staging))
     }
 
     pub(crate) fn threads(&self) -> &Threads {

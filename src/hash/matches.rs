@@ -76,6 +76,8 @@ impl Lists {
         })?;
         let mut rows = host_memory::zeroed("row numbers", ids.len())?;
         let mut ends = host_memory::zeroed::<u64>("row numbers", groups)?;
+        let largest = parts.lens().max().unwrap_or(0).saturating_mul(rayon::current_num_threads());
+        host_memory::ensure_room(8 * largest.min(ids.len()) as u64, "row numbers")?;
         let pieces = ends.par_chunks_mut(per_part).zip(host::split(&mut rows, parts.lens()));
         pieces.enumerate().for_each(|(part, (ends, rows))| {
             let keys: Vec<_> =

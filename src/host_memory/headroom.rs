@@ -16,7 +16,7 @@ static UNCHECKED_BYTES: AtomicU64 = AtomicU64::new(0);
 ///
 /// `what` completes "the host has no room for 2 GiB of". Nothing is reserved, so call this just
 /// before the allocation. A small request costs an atomic addition.
-pub(crate) fn ensure_room(bytes: u64, what: &str) -> Result<()> {
+pub fn ensure_room(bytes: u64, what: &str) -> Result<()> {
     let counted = bytes.min(BYTES_PER_CHECK);
     if UNCHECKED_BYTES.fetch_add(counted, Relaxed) + counted < BYTES_PER_CHECK {
         return Ok(());

@@ -1,5 +1,6 @@
 //! Large arrays on the host. Faulting fresh memory in, 4 KiB at a time, can cost more than filling it.
 
+mod cell_bytes;
 mod headroom;
 mod room;
 
@@ -9,7 +10,8 @@ use std::sync::atomic::AtomicU32;
 use bytemuck::Pod;
 use rayon::prelude::*;
 
-pub(crate) use headroom::ensure_room;
+pub(crate) use cell_bytes::{cell_bytes, fixed_bytes};
+pub use headroom::ensure_room;
 pub(crate) use room::{Room, Store};
 
 use crate::device::threads::Threads;

@@ -11,7 +11,7 @@ tests! {
     plain: [
         names_match_in_any_letter_case,
         a_mistyped_name_gets_a_guess,
-        formulas_are_guarded_or_noted,
+        formulas_are_guarded_by_default,
         keys_of_text_files_meet_across_types,
         a_model_remembers_what_is_missing,
         the_examples_in_the_help_run,
@@ -67,19 +67,19 @@ fn a_mistyped_name_gets_a_guess() {
     assert!(!shell.run("group sales.csv --by colour").err.contains("did you mean"));
 }
 
-fn formulas_are_guarded_or_noted() {
+fn formulas_are_guarded_by_default() {
     let shell = Shell::new(Setup::Native);
     let text = "=name,n\n=1+1,-1\n@SUM(A1),-2\n-3,-3\nplain,-4\n-2+3,-5\n+A1,-6\n";
     shell.write("risky.csv", text);
-    let bare = shell.succeed("distinct risky.csv");
-    assert_eq!(bare.out, text);
-    assert_says(bare.err, &["5 cell(s)", "--guard-formulas"]);
-    let guarded = shell.succeed("distinct risky.csv --guard-formulas");
+    let guarded = shell.succeed("distinct risky.csv");
     assert_eq!(
         guarded.out,
         "'=name,n\n'=1+1,-1\n'@SUM(A1),-2\n-3,-3\nplain,-4\n'-2+3,-5\n'+A1,-6\n"
     );
-    assert!(!guarded.err.contains("formula"));
+    assert_says(guarded.err, &["5 cell(s)", "--guard-formulas=false"]);
+    assert_eq!(shell.succeed("distinct --guard-formulas risky.csv").out, guarded.out);
+    let bare = shell.succeed("distinct risky.csv --guard-formulas=false");
+    assert!(bare.out == text && !bare.err.contains("formula"));
     assert!(!shell.succeed("distinct risky.csv --output safe.parquet").err.contains("formula"));
 }
 

@@ -4,7 +4,10 @@ pub mod boosting;
 pub mod comfort;
 pub mod formats;
 pub mod forms;
+pub mod outputs;
 pub mod points;
+#[cfg(target_os = "linux")]
+pub mod processes;
 pub mod reports;
 mod sales;
 pub mod tables;

@@ -16,6 +16,7 @@ use crate::tables::{Mixed, random};
 tests! {
     on &[Setup::Native, Setup::Tuned] => [
         every_budget_of_a_sweep_gives_the_same_results,
+        a_growing_table_fits_the_budget_that_its_refusal_names,
         a_refused_allocation_gives_the_result_or_an_error,
         threads_take_turns_under_a_budget,
         sixteen_mebibytes_serve_100_columns_of_any_length,
@@ -90,7 +91,7 @@ fn every_budget_of_a_sweep_gives_the_same_results(setup: Setup) {
             let outcome = job(&device, 20);
             assert!(device.peak_bytes() <= budget, "{name} in {budget} bytes");
             budget = match outcome {
-                Err(Error::Budget { needed, .. }) if runs == 0 && needed > budget => needed,
+                Err(Error::Budget { needed, .. }) if budget == 1024 => needed,
                 outcome => {
                     assert!(outcome.unwrap() == expected, "{name} in {budget} bytes");
                     runs += 1;
@@ -99,6 +100,13 @@ fn every_budget_of_a_sweep_gives_the_same_results(setup: Setup) {
             };
         }
     }
+}
+
+/// The table doubles several times, and under the larger budget staging is larger too.
+fn a_growing_table_fits_the_budget_that_its_refusal_names(setup: Setup) {
+    let within = |budget| map(&setup.builder().memory(budget).build().unwrap(), 200);
+    let Err(Error::Budget { needed, .. }) = within(600_000) else { panic!("the map is larger") };
+    assert!(within(needed).unwrap() == map(setup.device(), 200).unwrap());
 }
 
 fn a_refused_allocation_gives_the_result_or_an_error(setup: Setup) {

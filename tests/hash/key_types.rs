@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use arrow_cast::cast;
-use tilewise::arrow_array::types::Int32Type;
 use tilewise::arrow_array::{
-    ArrayRef, DictionaryArray, FixedSizeBinaryArray, Int8Array, ListArray, NullArray,
+    ArrayRef, DictionaryArray, FixedSizeBinaryArray, Int8Array, NullArray,
 };
 use tilewise::arrow_schema::{DataType, TimeUnit};
 use tilewise::hash::JoinKind;
@@ -170,11 +169,9 @@ fn distinct_and_factorize_follow_first_appearance(setup: Setup) {
 }
 
 fn keys_that_cannot_work_are_named(setup: Setup) {
-    let (device, lists) =
-        (setup.device(), ListArray::from_iter_primitive::<Int32Type, _, _>([Some([Some(1)])]));
-    let numbers = table([("id", ints(&[Some(1)])), ("tags", Arc::new(lists) as ArrayRef)]);
+    let device = setup.device();
+    let numbers = table([("id", ints(&[Some(1)])), ("tags", ints(&[None]))]);
     let words = table([("id", texts(&[Some("1")])), ("tags", ints(&[None]))]);
-    assert_says(GroupBy::new(["tags"]).run(device, &numbers).unwrap_err(), &["\"tags\"", "List"]);
     assert_says(GroupBy::new(["ID"]).run(device, &numbers).unwrap_err(), &["no column \"ID\""]);
     assert_says(
         GroupBy::new([""; 0]).run(device, &numbers).unwrap_err(),

@@ -1,5 +1,6 @@
 //! Hash tables, group-by and join.
 
+pub mod any_table;
 mod arrays;
 mod frames;
 mod joins;
@@ -7,6 +8,7 @@ mod key_types;
 mod maps;
 mod primitives;
 mod real_data;
+mod round_trips;
 mod sets;
 mod sums;
 mod table_aggregates;
@@ -25,6 +27,7 @@ pub fn register(suite: &mut Suite) {
     key_types::register(suite);
     table_aggregates::register(suite);
     joins::register(suite);
+    round_trips::register(suite);
     real_data::register(suite);
 }
 

@@ -89,7 +89,7 @@ fn results_have_the_types_that_suit_their_columns(setup: Setup) {
         (Int8, "sum:v min:v max:v", "198|-2|100", Int64),
         (UInt16, "sum:v min:v max:v", "200|100|100", UInt64),
         (Float16, "sum:v min:v mean:v", "198.0|-2|66.0", Float64),
-        (Boolean, "sum:v min:v mean:v", "3|true|1.0", UInt64),
+        (Boolean, "sum:v min:v mean:v", "3|true|1.0", Int64),
         (
             Decimal128(9, 2),
             "sum:v min:v mean:v variance:v",

@@ -74,7 +74,7 @@ export interface Result extends Usage {
 }
 
 interface Guarded {
-  /** Puts an apostrophe before cells that a spreadsheet would run as formulas. */
+  /** Puts an apostrophe before cells that a spreadsheet would run as formulas. The default is true. */
   guardFormulas?: boolean;
 }
 

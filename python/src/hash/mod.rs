@@ -3,5 +3,5 @@
 mod relations;
 mod tables;
 
-pub use relations::{factorize, group_by, join};
+pub use relations::{ensure_room, factorize, group_by, join};
 pub use tables::HashTable;

@@ -7,12 +7,10 @@ use tilewise::arrow_array::RecordBatch;
 use tilewise::{Aggregate, GroupBy, Join};
 
 use crate::device::Device;
-use crate::job::run_on;
+use crate::job::{exception, run_on};
 use crate::table::Table;
 
 type Batches = PyArrowType<Vec<RecordBatch>>;
-
-const BATCH_ROWS: u64 = 1 << 22;
 
 /// `aggregates` are pairs of `FUNCTION:COLUMN` and a name. Without any, it gives whole first rows.
 #[pyfunction]
@@ -59,18 +57,15 @@ pub fn join(
 ) -> PyResult<Batches> {
     let [left_keys, right_keys] = keys;
     let join = Join::on(left_keys).right_on(right_keys);
-    let joined = tables[0].read(|left| {
-        tables[1].read(|right| run_on(device, |it| join.kind(kind.parse()?).run(it, left, right)))
-    })?;
-    let mut batches = Vec::new();
-    // Between batches, Ctrl-C is heard.
-    let mut rest = joined.batches(BATCH_ROWS);
-    while let Some(batch) = run_on(device, |_| rest.next().transpose())? {
-        batches.push(batch);
-        device.py().check_signals()?;
-    }
-    if batches.is_empty() {
-        batches.push(RecordBatch::new_empty(joined.schema()));
-    }
-    Ok(PyArrowType(batches))
+    let batches = tables[0].read(|left| {
+        tables[1].read(|right| {
+            run_on(device, |it| join.kind(kind.parse()?).run(it, left, right)?.to_batches())
+        })
+    });
+    batches.map(PyArrowType)
+}
+
+#[pyfunction]
+pub fn ensure_room(size: u64, what: &str) -> PyResult<()> {
+    tilewise::device::ensure_room(size, what).map_err(exception)
 }

@@ -86,7 +86,7 @@ impl Cluster {
             bail!(WrongCall(format!("the picture is a PNG, which {} is not", path.display())));
         }
         let others = [&self.mst, &self.plot, &self.save, &self.report].map(Option::as_deref);
-        check_distinct(others.into_iter().chain([self.output.path()]).flatten())
+        check_distinct(others.into_iter().flatten().chain([self.output.path()]))
     }
 
     fn settings(&self) -> Hdbscan {

@@ -10,8 +10,8 @@ use std::time::Instant;
 use serde_json::{Value, json};
 use tilewise::{Device, Progress, Stage, TableFile};
 
-use crate::interrupt;
 use crate::meter::{Meter, Step};
+use crate::{interrupt, terminal};
 
 /// The most notes that are told about a table at a time.
 const TABLE_NOTES: usize = 12;
@@ -68,7 +68,8 @@ impl Console {
     /// Says which device runs the job, after any card that could not.
     pub fn announce(&self, device: &Device) {
         for problem in device.passed_over() {
-            self.note(format_args!("note: {problem}\n  help: {}", problem.fix()));
+            self.note(format_args!("note: {problem}"));
+            self.note(format_args!("  help: {}", problem.fix()));
         }
         self.note(format_args!("device: {device}"));
     }
@@ -121,7 +122,7 @@ impl Console {
             (fields["device"], fields["peak_device_bytes"]) = (json!("none"), json!(0));
         }
         fields["seconds"] = json!(seconds);
-        writeln!(io::stdout(), "{fields}")
+        writeln!(io::stdout(), "{}", terminal::escaped_json(&fields.to_string()))
     }
 
     /// For a step of the command's own. Takes the units that are done, and all.
@@ -145,6 +146,7 @@ impl Console {
     }
 
     fn say(&self, text: impl Display) {
+        let text = terminal::escaped(&text.to_string());
         // If standard error is closed there is nobody to tell.
         lock(&self.meter).suspend(|| _ = writeln!(io::stderr(), "{text}"));
     }

@@ -30,7 +30,8 @@ impl Distinct {
     pub fn run(&self, common: &Common, console: &Console) -> anyhow::Result<()> {
         self.output.check(common, &[&self.data])?;
         let device = common.open_device()?;
-        let file: &dyn BatchSource = &**self.reading.open(&self.data, console)?;
+        let reading = self.reading.copying_to(self.output.path());
+        let file: &dyn BatchSource = &**reading.open(&self.data, console)?;
         let group_by = match self.by.is_empty() {
             true => GroupBy::all_columns(),
             false => GroupBy::new(column_names(&self.by, file)),

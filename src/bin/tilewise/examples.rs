@@ -40,7 +40,7 @@ Examples:
 pub const GROUP: &str = "\
 Examples:
   tilewise group sales.csv --by shop,month --agg count,sum:price
-  tilewise group sales.csv --by shop --agg mean:price --guard-formulas --output shops_mean.csv";
+  tilewise group sales.csv --by shop --agg mean:price --output shops_mean.csv";
 
 pub const JOIN: &str = "\
 Examples:

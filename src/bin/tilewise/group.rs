@@ -37,7 +37,8 @@ impl Group {
     pub fn run(&self, common: &Common, console: &Console) -> anyhow::Result<()> {
         self.output.check(common, &[&self.data])?;
         let device = common.open_device()?;
-        let file: &dyn BatchSource = &**self.reading.open(&self.data, console)?;
+        let reading = self.reading.copying_to(self.output.path());
+        let file: &dyn BatchSource = &**reading.open(&self.data, console)?;
         let mut group_by = GroupBy::new(column_names(&self.by, file)).unordered(self.unordered);
         for aggregate in self.agg.iter().flat_map(|argument| split(argument, file)) {
             group_by = group_by.aggregate(aggregate.parse::<Aggregate>()?);

@@ -58,8 +58,9 @@ impl Join {
     pub fn run(&self, common: &Common, console: &Console) -> anyhow::Result<()> {
         self.output.check(common, &[&self.left, &self.right])?;
         let device = common.open_device()?;
-        let left: &dyn BatchSource = &**self.reading.open(&self.left, console)?;
-        let right: &dyn BatchSource = &**self.reading.open(&self.right, console)?;
+        let reading = self.reading.copying_to(self.output.path());
+        let left: &dyn BatchSource = &**reading.open(&self.left, console)?;
+        let right: &dyn BatchSource = &**reading.open(&self.right, console)?;
         let mut keys = column_names(&self.on, left);
         let mut seen = HashSet::new();
         keys.retain(|key| seen.insert(key.clone()));

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod console;
+mod destinations;
 mod devices;
 mod distinct;
 mod examples;
@@ -18,19 +19,19 @@ mod points;
 mod predict;
 mod report;
 mod tables;
+mod terminal;
 mod train;
 
 use std::io::Write;
-use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Mutex;
 
-use anyhow::bail;
 use clap::{Args, CommandFactory, Parser, Subcommand};
 use tilewise::device::DeviceChoice;
-use tilewise::{Device, Error, TableFile};
+use tilewise::{Device, Error};
 
 use console::Console;
+use destinations::{check_distinct, check_output};
 
 /// Gradient boosting, group-by, join and clustering on any GPU, inside a memory budget.
 #[derive(Parser)]
@@ -138,56 +139,17 @@ fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<()> {
 #[error("{0}")]
 struct WrongCall(String);
 
-/// Refuses, before any work, an output that cannot be written or would replace an input.
-fn check_output(output: &Path, inputs: &[&Path]) -> anyhow::Result<()> {
-    let resolved = output.canonicalize().ok().filter(|path| path.is_file());
-    let files = TableFile::list(inputs)?;
-    if resolved.is_some() && files.iter().any(|input| input.canonicalize().ok() == resolved) {
-        bail!(WrongCall(format!("{} is an input, and would be overwritten", output.display())));
-    }
-    if output.is_dir() {
-        bail!("{} is a folder", output.display());
-    }
-    match output.parent() {
-        Some(folder) if !folder.as_os_str().is_empty() && !folder.is_dir() => {
-            bail!("cannot write {}: there is no folder {}", output.display(), folder.display())
-        }
-        _ => Ok(()),
-    }
-}
-
-fn check_distinct<'a>(outputs: impl IntoIterator<Item = &'a Path>) -> anyhow::Result<()> {
-    let paths: Vec<_> = outputs.into_iter().map(std::path::absolute).collect::<Result<_, _>>()?;
-    match (1..paths.len()).find(|&at| paths[..at].contains(&paths[at])) {
-        Some(at) => bail!(WrongCall(format!("{} is named for two outputs", paths[at].display()))),
-        None => Ok(()),
-    }
-}
-
-/// On a machine with no desktop, a Mesa layer that only reorders adapters prints a line starting
-/// with "error:" whenever Vulkan starts. This turns that layer off there.
-fn silence_mesa() {
-    let is_unset = |name| std::env::var_os(name).is_none();
-    if cfg!(target_os = "linux")
-        && ["XDG_RUNTIME_DIR", "MESA_VK_DEVICE_SELECT"].map(is_unset) == [true; 2]
-    {
-        // SAFETY: `main` does this first, so there is no other thread.
-        unsafe { std::env::set_var("NODEVICE_SELECT", "1") };
-    }
-}
-
 /// The readers of Parquet and Arrow panic on some damaged files, and the library makes an error of that. So a
 /// panic is told only if it comes all the way up.
 fn main() -> ExitCode {
     static PANIC: Mutex<String> = Mutex::new(String::new());
-    silence_mesa();
     std::panic::set_hook(Box::new(|panic| {
         _ = PANIC.lock().map(|mut last| *last = panic.to_string())
     }));
     std::panic::catch_unwind(run).unwrap_or_else(|_| {
         eprintln!(
             "error: a bug in tilewise: {}",
-            PANIC.lock().map(|last| last.clone()).unwrap_or_default()
+            PANIC.lock().map(|last| terminal::escaped(&last)).unwrap_or_default()
         );
         ExitCode::from(101)
     })

@@ -109,11 +109,10 @@ impl Reading {
         Self { earlier: first.conventions(), ..self.clone() }
     }
 
-    /// For a job that copies cells to the file `output`, or else to standard output. CSV gets them as
+    /// For a job that copies cells to `output`. CSV gets them as
     /// they are spelled, and Parquet in their types.
-    pub fn copying_to(&self, output: Option<&Path>) -> Self {
-        let keeps_spelling = !output.is_some_and(|path| has_extension(path, "parquet"));
-        Self { keeps_spelling, ..self.clone() }
+    pub fn copying_to(&self, output: &Path) -> Self {
+        Self { keeps_spelling: !has_extension(output, "parquet"), ..self.clone() }
     }
 
     /// A file, a folder of parts, or standard input.

@@ -23,6 +23,7 @@ use std::time::Duration;
 pub(crate) use buffer::{Buffer, RawBuffer, TiledBuffer};
 pub(crate) use kernel::Kernel;
 pub(crate) use pager::{Pager, Paging};
+pub(super) use ring::most_staging_beside;
 pub(crate) use stream::{Stream, Ticket, Work};
 pub(crate) use swap::{Access, Swap};
 

@@ -53,6 +53,12 @@ pub(super) struct RingSize {
     timed: bool,
 }
 
+/// A bound on how far staging grows past its least size, in a budget that holds it and `bytes`.
+pub(crate) fn most_staging_beside(bytes: u64) -> u64 {
+    // The slots take 15/4 of an upload buffer, which is at most 1/64 of the budget.
+    (bytes / 15).min(RingSize { upload: RingSize::UPLOAD_BYTES.end, timed: true }.bytes())
+}
+
 impl RingSize {
     const UPLOAD_BYTES: Range<u64> = 64 << 10..32 << 20;
 

@@ -57,9 +57,9 @@ impl<'k, I: Input + ?Sized> GroupBy<'k, I> {
                         (request.keys.clone(), request.float_keys),
                         (values, encoding == Encoding::Float),
                     ];
-                    valid = Some(
-                        request.add_column(aggregate::first_occurrences(device, pair, None).await?),
-                    );
+                    let firsts = aggregate::first_occurrences(device, pair, None).await;
+                    let firsts = request.postpone_refusal(firsts)?;
+                    valid = Some(request.add_column(firsts));
                 } else {
                     numbers = Some(Values { column: request.add_column(values), encoding });
                 }

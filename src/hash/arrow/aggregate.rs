@@ -32,14 +32,15 @@ macro_rules! functions {
 }
 
 functions! {
-    /// The number of values, as `UInt64`, called `count_COLUMN`.
+    /// The number of values, as `Int64`, called `count_COLUMN`.
     count_values: Count, "count";
     /// The exact sum: `Float64`, rounded once; `Int64` or `UInt64`, or an error if it does not fit;
-    /// or `Decimal128`. Booleans count as 0 and 1.
+    /// or `Decimal128`. Booleans count as 0 and 1, and give `Int64`.
     sum: Sum, "sum";
     /// The sum over the count, as `Float64`.
     mean: Mean, "mean";
-    /// The least value. Text is ordered by its bytes, and NaN is greater than every number.
+    /// The least value. Ordered categories follow their own order and text its bytes, and NaN is
+    /// greater than every number.
     min: Min, "min";
     /// The greatest value, in the order of [`Aggregate::min`].
     max: Max, "max";
@@ -49,12 +50,12 @@ functions! {
     first: First, "first";
     /// The last value, of any type.
     last: Last, "last";
-    /// The number of different values, as `UInt64`. They are compared as keys are.
+    /// The number of different values, as `Int64`. They are compared as keys are.
     count_distinct: CountDistinct, "count_distinct";
 }
 
 impl Aggregate {
-    /// The number of rows, as `UInt64`, called `count`.
+    /// The number of rows, as `Int64`, called `count`.
     pub fn count() -> Self {
         Self { function: Function::Count, column: None, name: "count".into() }
     }

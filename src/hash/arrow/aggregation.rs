@@ -1,7 +1,6 @@
 //! From a table's aggregates to the engine's folds, and from their results to Arrow arrays.
 
 use std::collections::HashMap;
-use std::ops::Range;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Float64Type;
@@ -9,19 +8,23 @@ use arrow_array::{ArrayRef, new_null_array};
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 use arrow_schema::DataType;
 
+use super::annotations::{self, Annotations, Heading};
 use super::cells::{self, Column, logical_type};
-use super::output::Picks;
-use super::{Aggregate, keys, measure};
+use super::output::Source;
+use super::{Aggregate, categories, keys, measure};
 use crate::data::{ColumnKind, Whole};
 use crate::device::array::Encoding;
 use crate::device::tiles::host_index;
 use crate::hash::aggregate::{self, Function, Recipe};
 use crate::hash::group::{Grouped, Numbers, Op, Request, Values};
+use crate::host_memory::ensure_room;
 use crate::{Device, Error, Result, Rows};
 
 /// The column that each aggregate reads.
 pub(super) struct Sources<'t> {
     table: &'t Whole,
+    /// The same table with its cells as a result shows them.
+    copies: &'t Whole,
     aggregates: Vec<(Function, Option<usize>)>,
     /// Columns that were text as the table was read, and that an aggregate needs as numbers.
     parsed: HashMap<usize, Whole>,
@@ -29,6 +32,10 @@ pub(super) struct Sources<'t> {
 
 fn needs_numbers(function: Function) -> bool {
     matches!(function, Function::Sum | Function::Mean | Function::Variance)
+}
+
+pub(super) fn picks_a_cell(function: Function) -> bool {
+    matches!(function, Function::First | Function::Last)
 }
 
 fn orders(function: Function) -> bool {
@@ -39,13 +46,13 @@ impl<'t> Sources<'t> {
     pub fn new(
         device: &Device,
         rows: Rows<'_>,
-        table: &'t Whole,
+        [copies, table]: [&'t Whole; 2],
         aggregates: &[Aggregate],
         columns: &[Option<usize>],
     ) -> Result<Self> {
         let aggregates: Vec<_> =
             aggregates.iter().map(|it| it.function).zip(columns.iter().copied()).collect();
-        let mut sources = Self { table, aggregates, parsed: HashMap::new() };
+        let mut sources = Self { table, copies, aggregates, parsed: HashMap::new() };
         for (function, column) in
             sources.aggregates.clone().into_iter().filter(|_| rows.parses_text())
         {
@@ -104,9 +111,20 @@ enum Form<'t> {
     Nulls(DataType),
 }
 
+impl Form<'_> {
+    fn data_type(&self) -> DataType {
+        match self {
+            Self::Values(data_type, _) | Self::Nulls(data_type) => data_type.clone(),
+            Self::Rows(table, column, _) => table.data_type(*column).clone(),
+        }
+    }
+}
+
 struct Step<'t> {
     recipe: Recipe,
     form: Form<'t>,
+    /// That of the column, if the result is some of its values.
+    heading: Option<Heading>,
     /// The fold that counts a group's values, and how many it takes for a result.
     needs: Option<(usize, u64)>,
 }
@@ -115,25 +133,15 @@ pub(super) struct Aggregation<'t>(Vec<Step<'t>>);
 
 /// An aggregate's result for all groups.
 pub(super) enum Cells<'t> {
-    Array(ArrayRef),
-    /// Rows of a column, where one past the end is null.
-    Rows(&'t Whole, usize, Vec<u64>),
+    Array(Heading, ArrayRef),
+    /// Rows of a column of the table, where one past the end is null.
+    Rows(Source, &'t Whole, Vec<u64>),
 }
 
 impl Cells<'_> {
-    pub fn data_type(&self) -> DataType {
+    pub fn heading(&self) -> &Heading {
         match self {
-            Self::Array(array) => array.data_type().clone(),
-            Self::Rows(table, column, _) => table.data_type(*column).clone(),
-        }
-    }
-
-    pub fn slice(&self, groups: Range<usize>) -> Result<ArrayRef> {
-        match self {
-            Self::Array(array) => Ok(array.slice(groups.start, groups.len())),
-            Self::Rows(table, column, rows) => {
-                Picks::new(table, &rows[groups]).take(table.arrays(*column))
-            }
+            Self::Array(heading, _) | Self::Rows(Source { heading, .. }, ..) => heading,
         }
     }
 }
@@ -145,15 +153,17 @@ impl<'t> Aggregation<'t> {
         request: &mut Request<'t>,
         sources: &'t Sources<'_>,
         cells: &'t [Option<Column<'_>>],
+        annotations: &Annotations,
     ) -> Result<Self> {
         let (threads, mut steps) = (device.threads(), Vec::new());
         let (mut masks, mut numbers) = (HashMap::new(), HashMap::new());
         for (&(function, column), cells) in sources.aggregates.iter().zip(cells) {
-            let counted = Form::Values(DataType::UInt64, None);
+            let counted = Form::Values(DataType::Int64, None);
             let Some(column) = column else {
                 steps.push(Step {
                     recipe: Recipe::new(request, function, None, None, ""),
                     form: counted,
+                    heading: None,
                     needs: None,
                 });
                 continue;
@@ -174,13 +184,30 @@ impl<'t> Aggregation<'t> {
             }
             let (mut mask, mut values) = (masks.get(&key).cloned(), None);
             let data_type = logical_type(table.data_type(column));
-            let form = match (cells, measure::encoding(&data_type, function)) {
+            let shown = if picks_a_cell(function) { sources.copies } else { table };
+            let heading = annotations.heading(shown, column);
+            let meaning = annotations::meaning(&heading.field);
+            let order = match cells.as_ref().filter(|_| orders(function)) {
+                Some(cells) => categories::ranks(cells, &heading.field)?,
+                None => None,
+            };
+            let encoding = measure::encoding(&data_type, function)
+                .filter(|_| order.is_none() && (meaning.is_none() || orders(function)));
+            let is_text_or_truth = matches!(
+                data_type,
+                DataType::LargeUtf8
+                    | DataType::LargeBinary
+                    | DataType::FixedSizeBinary(_)
+                    | DataType::Boolean
+            );
+            let form = match (cells, encoding) {
                 (None, _) if function == Function::Count => counted,
-                (None, _) => Form::Rows(table, column, None),
+                (None, _) => Form::Rows(sources.copies, column, None),
                 (Some(cells), _) if function == Function::CountDistinct => {
                     let [packed] = keys::pack([std::slice::from_ref(cells)], threads)?;
                     let pair = [(request.keys.clone(), false), (packed, false)];
-                    mask = Some(aggregate::first_occurrences(device, pair, mask.as_ref()).await?);
+                    let firsts = aggregate::first_occurrences(device, pair, mask.as_ref()).await;
+                    mask = Some(request.postpone_refusal(firsts)?);
                     counted
                 }
                 (Some(cells), Some(encoding)) => {
@@ -196,9 +223,10 @@ impl<'t> Aggregation<'t> {
                     )
                 }
                 (Some(cells), None)
-                    if orders(function) && (!data_type.is_primitive() || !cells.has_values()) =>
+                    if orders(function)
+                        && (is_text_or_truth || order.is_some() || !cells.has_values()) =>
                 {
-                    let (ranks, rows) = measure::ranks(cells, threads)?;
+                    let (ranks, rows) = measure::ranks(cells, order.as_ref(), threads)?;
                     values = Some(Values {
                         column: request.add_column(ranks),
                         encoding: Encoding::Unsigned,
@@ -206,7 +234,7 @@ impl<'t> Aggregation<'t> {
                     Form::Rows(table, column, Some(rows))
                 }
                 (Some(_), None) if data_type.is_null() => Form::Nulls(DataType::Float64),
-                (Some(cells), None) => return Err(measure::refusal(cells, function)),
+                (Some(cells), None) => return Err(measure::refusal(cells, meaning, function)),
             };
 
             let (valid, name) = (mask.map(|mask| request.add_column(mask)), table.describe(column));
@@ -223,39 +251,52 @@ impl<'t> Aggregation<'t> {
                 _ => valid.map(|_| 1),
             };
             let needs = least.map(|least| (request.add_fold(Op::Count, None, valid, &name), least));
-            steps.push(Step { recipe, form, needs });
+            let is_copied = matches!(form, Form::Rows(..))
+                || (orders(function) && *heading.field.data_type() == data_type);
+            steps.push(Step { recipe, form, heading: is_copied.then_some(heading), needs });
         }
         Ok(Self(steps))
     }
 
-    /// Takes results that are on the host.
-    pub async fn finish(self, device: &Device, mut grouped: Grouped) -> Result<Vec<Cells<'t>>> {
+    /// Takes results that are on the host, and the aggregates that were planned.
+    pub async fn finish(
+        self,
+        device: &Device,
+        mut grouped: Grouped,
+        aggregates: &[Aggregate],
+    ) -> Result<Vec<Cells<'t>>> {
         let (groups, mut parts) = (host_index(grouped.groups), Vec::new());
-        for Step { recipe, form, needs } in self.0 {
+        for (Step { recipe, form, heading, needs }, aggregate) in self.0.into_iter().zip(aggregates)
+        {
             let nulls = needs.map(|(fold, least)| {
                 let counts = Numbers::of(&grouped.results[fold]);
                 NullBuffer::new(BooleanBuffer::collect_bool(groups, |group| {
                     counts.get(group) >= least
                 }))
             });
-            parts.push((recipe.result(device, &mut grouped).await?, form, nulls));
+            let mut heading = heading.unwrap_or_else(|| Heading::plain("", form.data_type()));
+            if nulls.as_ref().is_some_and(|nulls| nulls.null_count() > 0) {
+                heading = heading.with_gaps();
+            }
+            heading.field.set_name(&aggregate.name);
+            parts.push((recipe.result(device, &mut grouped).await?, form, heading, nulls));
         }
         // A result that is still shared would be copied.
         drop(grouped);
-        let cells = parts.into_iter().map(|(results, form, nulls)| match form {
-            Form::Nulls(data_type) => Ok(Cells::Array(new_null_array(&data_type, groups))),
-            Form::Values(data_type, divisor) => {
-                measure::array(results, &data_type, divisor, nulls).map(Cells::Array)
-            }
+        let cells = parts.into_iter().map(|(results, form, heading, nulls)| match form {
+            Form::Nulls(data_type) => Ok(Cells::Array(heading, new_null_array(&data_type, groups))),
+            Form::Values(data_type, divisor) => measure::array(results, &data_type, divisor, nulls)
+                .map(|it| Cells::Array(heading, it)),
             Form::Rows(table, column, list) => {
                 let row = |(group, found): (usize, u64)| match &list {
                     _ if nulls.as_ref().is_some_and(|nulls| nulls.is_null(group)) => u64::MAX,
                     Some(rows) => rows[host_index(found)],
                     None => found,
                 };
+                ensure_room(results.bytes(), "aggregates")?;
                 Ok(Cells::Rows(
+                    Source::new(heading, table.arrays(column).into())?,
                     table,
-                    column,
                     results.into_vec().into_iter().enumerate().map(row).collect(),
                 ))
             }

@@ -1,17 +1,21 @@
 //! The cells of an Arrow column as bytes, whatever its type and encoding.
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, BinaryArray, BinaryViewArray, LargeBinaryArray};
+use arrow_array::{
+    Array, BinaryArray, BinaryViewArray, LargeBinaryArray, downcast_dictionary_array,
+};
 use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer};
 use arrow_schema::DataType;
 use rayon::prelude::*;
 
+use super::nested;
+use crate::Result;
 use crate::data::Whole;
 use crate::device::threads::Threads;
 use crate::device::tiles::host_index;
 use crate::device::words::{Block, Words};
+use crate::host_memory::ensure_room;
 use crate::primitives::host;
-use crate::{Error, Result};
 
 /// The type of a column's values: without a dictionary, and with one type for all kinds of text.
 pub(super) fn logical_type(data_type: &DataType) -> DataType {
@@ -29,6 +33,12 @@ pub(super) fn type_name(data_type: &DataType) -> String {
         DataType::LargeUtf8 => "text".into(),
         other => other.to_string(),
     }
+}
+
+/// Where a row of a dictionary has its value, unless the row is null.
+#[inline]
+pub(super) fn dictionary_index(array: &dyn Array, row: usize) -> Option<usize> {
+    downcast_dictionary_array!(array => array.key(row), _ => None)
 }
 
 enum Storage {
@@ -50,7 +60,7 @@ pub(super) struct Cells {
 }
 
 impl Cells {
-    fn new(array: &dyn Array) -> Option<Self> {
+    pub fn new(array: &dyn Array) -> Result<Self> {
         let dictionary = array.as_any_dictionary_opt();
         let values = dictionary.map_or(array, |dictionary| dictionary.values());
         let fixed = |size: usize| {
@@ -69,15 +79,21 @@ impl Cells {
             DataType::Binary => Storage::Short(values.as_binary().clone()),
             DataType::LargeBinary => Storage::Long(values.as_binary().clone()),
             DataType::BinaryView => Storage::Views(values.as_binary_view().clone()),
-            DataType::FixedSizeBinary(size) => fixed(usize::try_from(*size).ok()?),
-            other => fixed(other.primitive_width()?),
+            DataType::FixedSizeBinary(size) => fixed(size.unsigned_abs() as usize),
+            other => match other.primitive_width() {
+                Some(size) => fixed(size),
+                None => Storage::Long(nested::as_bytes(values)?),
+            },
         };
+        if dictionary.is_some() {
+            ensure_room((array.len() * size_of::<usize>()) as u64, "keys")?;
+        }
         // The rows of a dictionary with no values are all null.
         let places = dictionary.filter(|_| !values.is_empty()).map(|it| it.normalized_keys());
-        Some(Self { storage, places, nulls: array.logical_nulls(), len: array.len() })
+        Ok(Self { storage, places, nulls: array.logical_nulls(), len: array.len() })
     }
 
-    /// A number's bytes are little-endian, and a boolean is one byte.
+    /// A number's bytes are little-endian, a boolean is one byte, and [`nested`] encodes the rest.
     #[inline]
     pub fn get(&self, row: usize) -> Option<&[u8]> {
         if self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
@@ -104,15 +120,8 @@ pub(super) struct Column<'t> {
 
 impl<'t> Column<'t> {
     pub fn new(table: &'t Whole, number: usize) -> Result<Self> {
-        let arrays =
-            table.arrays(number).iter().map(|array| Cells::new(array)).collect::<Option<_>>();
-        let refusal = || {
-            let (column, data_type) = (table.describe(number), table.data_type(number));
-            Error::Data(format!(
-                "{column} has the type {data_type}, whose values cannot be compared"
-            ))
-        };
-        Ok(Self { table, number, arrays: arrays.ok_or_else(refusal)? })
+        let arrays = table.arrays(number).iter().map(|array| Cells::new(array));
+        Ok(Self { table, number, arrays: arrays.collect::<Result<_>>()? })
     }
 
     pub fn logical_type(&self) -> DataType {

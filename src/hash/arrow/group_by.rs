@@ -1,25 +1,23 @@
 //! Group-by, distinct, value counts and factorize on a table.
 
-use arrow_array::{ArrayRef, RecordBatch, UInt64Array};
-use rayon::prelude::*;
+use arrow_array::{RecordBatch, UInt64Array};
 
-use super::aggregation::{Aggregation, Cells, Sources};
+use super::aggregation::{Aggregation, Sources, picks_a_cell};
+use super::annotations::{self, Annotations};
 use super::cells::Column;
-use super::output::{self, Picks};
+use super::groups::Groups;
+use super::output::Source;
 use super::{Aggregate, find_keys, keys, unique};
 use crate::data::Whole;
-use crate::device::words::Place;
+use crate::device::words::{Place, Words};
 use crate::hash::group::{self, Op, Request};
-use crate::primitives::host;
+use crate::host_memory::ensure_room;
 use crate::{Device, Result, Rows};
-
-/// The most rows in a batch of results.
-const BATCH_ROWS: usize = 1 << 20;
 
 /// Groups the rows of a table by some of its columns.
 ///
-/// A key column can hold integers, floats, decimals, booleans, dates and times, text or bytes, plain
-/// or in a dictionary. Null is a key like any other, -0.0 equals 0.0, and all NaNs are one key.
+/// A key column can have any type, lists and structs too, and keeps its type and annotations.
+/// Null is a key like any other, -0.0 equals 0.0, and all NaNs are one key.
 /// A result has a row for each group, in order of first appearance, in one or more batches.
 ///
 /// ```
@@ -152,6 +150,7 @@ impl GroupBy {
         aggregates: &[Aggregate],
         shape: Shape,
     ) -> Result<(UInt64Array, Vec<RecordBatch>)> {
+        let rows = rows.with_index();
         let (columns, threads) = (rows.columns(), device.threads());
         let all: Vec<_> = (0..columns.len()).collect();
         let keys = match &self.keys {
@@ -163,9 +162,11 @@ impl GroupBy {
             .iter()
             .map(|it| it.column.as_ref().map(|name| columns.find(name)).transpose());
         let measured: Vec<_> = measured.collect::<Result<_>>()?;
-        let wanted: Vec<_> = shown.iter().chain(measured.iter().flatten()).copied().collect();
-        let table = Whole::read(device, rows, &wanted)?;
-        let sources = Sources::new(device, rows, &table, aggregates, &measured)?;
+        let picked = aggregates.iter().zip(&measured).filter(|it| picks_a_cell(it.0.function));
+        let copied: Vec<_> = shown.iter().chain(picked.flat_map(|it| it.1)).copied().collect();
+        let valued: Vec<_> = measured.iter().flatten().copied().collect();
+        let [table, values] = Whole::read_copies_and_values(device, rows, &copied, &valued)?;
+        let sources = Sources::new(device, rows, [&table, &values], aggregates, &measured)?;
         let cells = sources.cells()?;
         let key_columns: Vec<_> =
             keys.iter().map(|&key| Column::new(&table, key)).collect::<Result<_>>()?;
@@ -175,30 +176,28 @@ impl GroupBy {
         request.ordered = self.ordered || shape == Shape::Codes;
         request.id_width = (shape == Shape::Codes).then_some(2);
         let first_rows = request.add_fold(Op::First, None, None, "");
-        let aggregation = Aggregation::plan(device, &mut request, &sources, &cells).await?;
+        let annotations = Annotations::of(rows);
+        let aggregation =
+            Aggregation::plan(device, &mut request, &sources, &cells, &annotations).await?;
         let mut grouped = group::run(device, request).await?;
         for result in &mut grouped.results {
             *result = result.clone().on_host(device).await?;
         }
+        // An aggregate may share this result, so it is copied.
+        ensure_room(grouped.results[first_rows].bytes(), "groups")?;
         let first_rows: Vec<u64> = grouped.results[first_rows].clone().into_vec();
-        let codes = grouped.ids.clone().into_vec::<u64>().into();
-        let results = aggregation.finish(device, grouped).await?;
+        let codes = std::mem::replace(&mut grouped.ids, Words::empty(2)).into_vec::<u64>().into();
+        let results = aggregation.finish(device, grouped, aggregates).await?;
 
-        let shown_fields =
-            shown.iter().map(|&it| (columns.name(it).into(), table.data_type(it).clone()));
-        let result_fields =
-            aggregates.iter().zip(&results).map(|(it, cells)| (it.name.clone(), cells.data_type()));
-        let schema = output::schema(shown_fields.chain(result_fields), "_");
-        let batch = |groups: std::ops::Range<usize>| {
-            let groups = groups.start..groups.end.min(first_rows.len());
-            let picks = Picks::new(&table, &first_rows[groups.clone()]);
-            let shown = shown.par_iter().map(|&column| picks.take(table.arrays(column)));
-            let results = results.par_iter().map(|cells: &Cells<'_>| cells.slice(groups.clone()));
-            output::batch(&schema, shown.chain(results).collect::<Result<Vec<ArrayRef>>>()?)
-        };
-        let batches = threads.run(|| {
-            host::ranges(first_rows.len().max(1), BATCH_ROWS).map(batch).collect::<Result<_>>()
-        });
-        Ok((codes, batches?))
+        let source =
+            |&it: &usize| Source::new(annotations.heading(&table, it), table.arrays(it).into());
+        let shown: Vec<_> = shown.iter().map(source).collect::<Result<_>>()?;
+        let headings =
+            shown.iter().map(|it| &it.heading).chain(results.iter().map(|it| it.heading()));
+        let metadata = (shape == Shape::FirstRows).then(|| annotations.of_table());
+        let schema =
+            annotations::schema(headings.cloned().collect(), "_", metadata.unwrap_or_default());
+        let groups = Groups { schema, table: &table, shown, first_rows, results };
+        Ok((codes, groups.to_batches(threads)?))
     }
 }

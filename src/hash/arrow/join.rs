@@ -1,26 +1,28 @@
 //! A join of two tables.
 
-use std::fmt;
-use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{ArrayRef, LargeBinaryArray, LargeStringArray, RecordBatch, new_null_array};
-use arrow_schema::{DataType, SchemaRef};
-use rayon::prelude::*;
+use arrow_array::{LargeBinaryArray, LargeStringArray, new_null_array};
+use arrow_schema::DataType;
 
+use super::annotations::{self, Annotations, Heading};
+use super::categories::POLARS_ENUM;
 use super::cells::{Column, logical_type};
-use super::output::{self, Picks, arrow_error};
+use super::joined::{Joined, Side};
+use super::output::{Source, arrow_error};
 use super::{find_keys, key_types, keys, unique};
 use crate::data::Whole;
 use crate::hash::JoinKind;
 use crate::hash::matches::Matches;
+use crate::host_memory::{cell_bytes, ensure_room};
 use crate::{Device, Error, Result, Rows};
 
 /// Joins two tables on equal keys. It is fastest with the smaller table on the right.
 ///
 /// Keys are those of a [`GroupBy`](crate::GroupBy), except that null matches nothing. A key's two
 /// columns must have one type, though text may be stored in any way, and either may be a dictionary.
+/// An extension type, such as a pandas period, is a type of its own.
 /// Where one table is a text file, integers also match floats, other integers and text, and dates
 /// match timestamps.
 ///
@@ -80,6 +82,7 @@ impl Join {
         right: impl Into<Rows<'r>>,
     ) -> Result<Joined> {
         let (left, right) = (Rows::reborrow(left.into()), Rows::reborrow(right.into()));
+        let (left, right) = (left.with_index(), right.with_index());
         let right_names = self.right_keys.as_ref().unwrap_or(&self.keys);
         let (wanted, given) = (self.keys.len(), right_names.len());
         Error::require(wanted == given, "the number of right keys", wanted, given)?;
@@ -92,63 +95,102 @@ impl Join {
         let others =
             [others(left, &keys[0]), if filters { Vec::new() } else { others(right, &keys[1]) }];
         let read = |rows, side: usize| {
-            Whole::read(device, rows, &[&keys[side][..], &others[side]].concat())
+            let copied = [&keys[side][..], &others[side]].concat();
+            Whole::read_copies_and_values(device, rows, &copied, &keys[side])
         };
-        let mut tables = [read(left, 0)?, read(right, 1)?];
+        let [[left_copies, left_values], [right_copies, right_values]] =
+            [read(left, 0)?, read(right, 1)?];
+        let (mut tables, mut values) = ([left_copies, right_copies], [left_values, right_values]);
+        let annotations = [left, right].map(Annotations::of);
         for pair in keys[0].iter().zip(&keys[1]) {
-            key_types::reconcile(device, [left, right], &mut tables, [*pair.0, *pair.1])?;
+            let key = |side: usize, column: usize| (&annotations[side], &tables[side], column);
+            annotations::require_one_meaning([key(0, *pair.0), key(1, *pair.1)])?;
+        }
+        for pair in keys[0].iter().zip(&keys[1]) {
+            key_types::reconcile(device, [left, right], &mut values, [*pair.0, *pair.1])?;
         }
 
-        let columns = |side: usize| {
-            keys[side]
-                .iter()
-                .map(|&key| Column::new(&tables[side], key))
-                .collect::<Result<Vec<_>>>()
-        };
-        let (left, right) = (columns(0)?, columns(1)?);
+        let [left, right] = key_columns(&values, &keys)?;
         let matches =
             Matches::find(device, keys::pack([&left, &right], device.threads())?, false, self.kind)
                 .await?;
 
-        let both_sides = matches!(self.kind, JoinKind::Right | JoinKind::Full);
-        let mut sources = Vec::new();
-        for (name, (left, right)) in self.keys.iter().zip(left.iter().zip(&right)) {
-            sources.push(match both_sides {
-                true => (name.clone(), Source::Either, in_one_type([left, right])?),
-                false => (name.clone(), Source::Left, left.table.arrays(left.number).into()),
+        // Whether a row of the result may have no row of the left table, and none of the right one.
+        let may_lack =
+            [JoinKind::Right, JoinKind::Left].map(|it| [it, JoinKind::Full].contains(&self.kind));
+        for pair in keys[0].iter().zip(&keys[1]).filter(|_| may_lack[0]) {
+            key_types::unite(&mut tables, &values, [*pair.0, *pair.1]);
+        }
+        let [left, right] = key_columns(&tables, &keys)?;
+        let heading = |side: usize, column| annotations[side].heading(&tables[side], column);
+        let mut columns = Vec::new();
+        for (left, right) in left.iter().zip(&right) {
+            let headings = [heading(0, left.number), heading(1, right.number)];
+            columns.push(match (may_lack[0], headings) {
+                (true, headings) => (Side::Either, from_either([left, right], headings)?),
+                (false, [own, _]) => {
+                    (Side::Left, Source::new(own, left.table.arrays(left.number).into())?)
+                }
             });
         }
-        for ((table, others), source) in
-            tables.iter().zip(others).zip([Source::Left, Source::Right])
-        {
-            sources.extend(
-                others
-                    .into_iter()
-                    .map(|it| (table.columns.name(it).into(), source, table.arrays(it).into())),
-            );
+        for (at, side) in [Side::Left, Side::Right].into_iter().enumerate() {
+            for &column in &others[at] {
+                let own = heading(at, column);
+                let own = if may_lack[at] { own.with_gaps() } else { own };
+                columns.push((side, Source::new(own, tables[at].arrays(column).into())?));
+            }
         }
-        let fields =
-            sources.iter().map(|(name, _, arrays)| (name.clone(), arrays[0].data_type().clone()));
-        let schema = output::schema(fields, "_right");
-        let columns = sources.into_iter().map(|(_, source, arrays)| (source, arrays)).collect();
+        let headings = columns.iter().map(|(_, source)| source.heading.clone()).collect();
+        let schema = annotations::schema(headings, "_right", Default::default());
         Ok(Joined { matches, tables, columns, schema })
     }
 }
 
-/// The arrays of a key in both tables, in a type that holds them all.
-fn in_one_type(columns: [&Column<'_>; 2]) -> Result<Vec<ArrayRef>> {
-    let types = columns.map(|column| column.table.data_type(column.number));
+fn key_columns<'t>(tables: &'t [Whole; 2], keys: &[Vec<usize>; 2]) -> Result<[Vec<Column<'t>>; 2]> {
+    let columns = |side: usize| -> Result<Vec<_>> {
+        keys[side].iter().map(|&key| Column::new(&tables[side], key)).collect()
+    };
+    Ok([columns(0)?, columns(1)?])
+}
+
+/// A key's columns in both tables as one, in a type that holds all their values.
+fn from_either(columns: [&Column<'_>; 2], headings: [Heading; 2]) -> Result<Source> {
     let typed = columns.iter().position(|column| column.has_values()).unwrap_or(0);
-    // Two dictionaries may have more values than their index type can number.
-    let as_it_is = types[0] == types[1] && !matches!(types[0], DataType::Dictionary(..));
-    let common = if as_it_is { types[0].clone() } else { logical_type(types[typed]) };
+    let [own, other] = [typed, 1 - typed].map(|side| &headings[side].field);
+    let is_alone = !columns[1 - typed].has_values();
+    let keeps_type = match (own.data_type(), other.data_type()) {
+        (DataType::Dictionary(_, own), DataType::Dictionary(_, other)) if own == other => true,
+        (own, other) => is_alone || own == other,
+    };
+    let common = if keeps_type { own.data_type().clone() } else { logical_type(own.data_type()) };
+
+    let mut heading = headings[typed].clone();
+    if columns[1 - typed].has_nulls() {
+        heading = heading.with_gaps();
+    }
+    let is_ordered =
+        own.dict_is_ordered() == Some(true) && (is_alone || other.dict_is_ordered() == Some(true));
+    heading.field = (heading.field.with_name(headings[0].field.name()))
+        .with_data_type(common.clone())
+        .with_dict_is_ordered(is_ordered);
+    // The list of an Enum would lack the other table's values.
+    if !is_alone && own.metadata().get(POLARS_ENUM) != other.metadata().get(POLARS_ENUM) {
+        heading.field.metadata_mut().remove(POLARS_ENUM);
+    }
+
     let mut arrays = Vec::new();
-    for column in columns {
+    for (side, column) in columns.into_iter().enumerate() {
         for (array, cells) in column.table.arrays(column.number).iter().zip(&column.arrays) {
+            let is_blank = is_alone && side != typed;
+            if *array.data_type() == common || (keeps_type && !is_blank) {
+                arrays.push(array.clone());
+                continue;
+            }
+            // A builder that grows holds up to three times its content for a moment.
+            ensure_room(cell_bytes(array, 0..array.len()).saturating_mul(3), "keys")?;
             let bytes = || LargeBinaryArray::from_iter((0..cells.len).map(|row| cells.get(row)));
             arrays.push(match (&common, array.as_any_dictionary_opt()) {
-                _ if *array.data_type() == common => array.clone(),
-                _ if !column.has_values() => new_null_array(&common, array.len()),
+                _ if is_blank => new_null_array(&common, array.len()),
                 (DataType::LargeUtf8, _) => {
                     Arc::new(LargeStringArray::try_from_binary(bytes()).map_err(arrow_error)?)
                 }
@@ -159,86 +201,5 @@ fn in_one_type(columns: [&Column<'_>; 2]) -> Result<Vec<ArrayRef>> {
             });
         }
     }
-    Ok(arrays)
-}
-
-/// The table that a column's cells come from.
-#[derive(Clone, Copy)]
-enum Source {
-    Left,
-    Right,
-    /// The left if it has a row, else the right.
-    Either,
-}
-
-/// The result of a [`Join`], whose rows are written out only when asked for.
-///
-/// The columns are the keys, the left table's others, and then the right table's, where a name that
-/// is taken gets `_right` added. Semi and anti joins have none from the right. The rows are in the
-/// order of the left table, and for each in the order of the right one; right rows with no match
-/// come last.
-pub struct Joined {
-    matches: Matches,
-    tables: [Whole; 2],
-    columns: Vec<(Source, Vec<ArrayRef>)>,
-    schema: SchemaRef,
-}
-
-impl Joined {
-    /// The number of rows.
-    pub fn len(&self) -> u64 {
-        self.matches.len()
-    }
-
-    /// Whether there are no rows.
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
-    }
-
-    /// The columns.
-    pub fn schema(&self) -> SchemaRef {
-        self.schema.clone()
-    }
-
-    /// All rows, `rows` at a time, or fewer where a column's text would not fit one array.
-    pub fn batches(&self, mut rows: u64) -> impl Iterator<Item = Result<RecordBatch>> {
-        let mut start = 0;
-        std::iter::from_fn(move || {
-            while start < self.len() {
-                let len = rows.clamp(1, self.len() - start);
-                let batch = self.slice(start..start + len);
-                if batch.is_ok() || len == 1 {
-                    start += len;
-                    return Some(batch);
-                }
-                rows = len / 8;
-            }
-            None
-        })
-    }
-
-    /// Some of the rows.
-    pub fn slice(&self, range: Range<u64>) -> Result<RecordBatch> {
-        let rows = self.matches.pairs(range)?;
-        self.matches.device.threads().run(|| {
-            let [left, right] = [0, 1].map(|side| Picks::new(&self.tables[side], &rows[side]));
-            let left_arrays = self.tables[0].starts.len() - 1;
-            let either = left.0.iter().zip(&right.0).map(|(&left, &(array, row))| {
-                if left.0 < left_arrays { left } else { (left_arrays + array, row) }
-            });
-            let either = Picks(either.collect());
-            let columns = self.columns.par_iter().map(|(source, arrays)| match source {
-                Source::Left => left.take(arrays),
-                Source::Right => right.take(arrays),
-                Source::Either => either.take(arrays),
-            });
-            output::batch(&self.schema, columns.collect::<Result<_>>()?)
-        })
-    }
-}
-
-impl fmt::Debug for Joined {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Joined({} rows, {} columns)", self.len(), self.columns.len())
-    }
+    Source::new(heading, arrays)
 }

@@ -46,10 +46,12 @@ pub(super) fn reconcile(
             DataType::Boolean => words::truth(cell).is_some(),
             _ => false,
         };
+        let cells = Column::new(&tables[other], keys[other])?;
+        // Decimals are text where they are codes, such as 3.10 beside 3.1.
+        let is_decimal = |cell: &[u8]| cell.iter().all(|byte| b".0123456789".contains(byte));
+        let are_codes = types[side] == DataType::Float64 && cells.values().all(is_decimal);
         // Where no key could match, the columns are likely to be the wrong ones.
-        if rows[side].parses_text()
-            && Column::new(&tables[other], keys[other])?.values().any(is_alike)
-        {
+        if rows[side].parses_text() && (are_codes || cells.values().any(is_alike)) {
             let texts = Whole::read_as(device, rows[side], &[key], ColumnKind::Text)?;
             tables[side].replace(key, texts.arrays(key).into());
         }
@@ -64,6 +66,30 @@ pub(super) fn reconcile(
         tables[1].replace(keys[1], right);
     }
     Ok(())
+}
+
+/// Brings the cells that a key's two columns show to one type, for a result that takes them from either
+/// table. `values` have been reconciled.
+pub(super) fn unite(copies: &mut [Whole; 2], values: &[Whole; 2], keys: [usize; 2]) {
+    let types = [0, 1].map(|side| logical_type(copies[side].data_type(keys[side])));
+    if types[0] == types[1] {
+        return;
+    }
+    // One side keeps its spelling, so the other is spelled too.
+    #[cfg(feature = "csv")]
+    if let Some(spelled) = types.iter().position(|it| *it == DataType::LargeUtf8)
+        && (copies[spelled].null_count(keys[spelled]) < copies[spelled].len())
+        && let (table, key) = (&mut copies[1 - spelled], keys[1 - spelled])
+        && table.null_count(key) < table.len()
+    {
+        let texts = table.arrays(key).iter().map(|it| arrow_cast::cast(it, &DataType::LargeUtf8));
+        if let Ok(texts) = texts.collect() {
+            return table.replace(key, texts);
+        }
+    }
+    for ((copies, values), key) in copies.iter_mut().zip(values).zip(keys) {
+        copies.replace(key, values.arrays(key).into());
+    }
 }
 
 /// For a date or a timestamp: the nanoseconds in its unit, and whether it has a zone.

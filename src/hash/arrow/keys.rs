@@ -6,17 +6,18 @@
 
 use std::collections::HashMap;
 use std::hash::BuildHasher;
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
 use foldhash::fast::RandomState;
 use rayon::prelude::*;
 
 use super::cells::{self, Column, type_name};
+use super::nested::canonical_float;
 use crate::device::threads::Threads;
 use crate::device::tiles::{host_index, narrow, words};
 use crate::device::words::Words;
 use crate::hash::group::Numbers;
-use crate::primitives::convert::canonical_bits;
+use crate::host_memory::ensure_room;
 use crate::primitives::host;
 use crate::{Error, Result};
 
@@ -32,6 +33,8 @@ const LONG: u8 = u8::MAX;
 struct Numbering<'a> {
     hasher: RandomState,
     shards: Vec<Mutex<HashMap<&'a [u8], u64, RandomState>>>,
+    /// Once the host has no room for more strings, the numbers mean nothing.
+    refusal: OnceLock<Error>,
 }
 
 impl<'a> Numbering<'a> {
@@ -41,6 +44,7 @@ impl<'a> Numbering<'a> {
         Self {
             hasher: RandomState::default(),
             shards: (0..Self::SHARDS).map(|_| Mutex::default()).collect(),
+            refusal: OnceLock::new(),
         }
     }
 
@@ -48,8 +52,23 @@ impl<'a> Numbering<'a> {
         let shard = self.hasher.hash_one(string) % Self::SHARDS;
         let mut numbers =
             self.shards[host_index(shard)].lock().unwrap_or_else(|it| it.into_inner());
+        if numbers.len() == numbers.capacity() {
+            // A map that doubles takes up to three entries for each that it has.
+            let growth = (3 * numbers.len() * size_of::<(&[u8], u64)>()) as u64;
+            if self.refusal.get().is_some() {
+                return 0;
+            }
+            if let Err(error) = ensure_room(growth, "long keys") {
+                _ = self.refusal.set(error);
+                return 0;
+            }
+        }
         let next = numbers.len() as u64 * Self::SHARDS + shard;
         *numbers.entry(string).or_insert(next)
+    }
+
+    fn finish(self) -> Result<()> {
+        self.refusal.into_inner().map_or(Ok(()), Err)
     }
 }
 
@@ -101,10 +120,7 @@ impl Field {
         let out = &mut out[usize::from(self.nullable)..][..self.size];
         match self.form {
             Form::Bytes => out.copy_from_slice(cell),
-            Form::Float => {
-                let bits = cell.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
-                out.copy_from_slice(&canonical_bits(bits, cell.len()).to_le_bytes()[..cell.len()]);
-            }
+            Form::Float => out.copy_from_slice(&canonical_float(cell)[..cell.len()]),
             Form::String => {
                 let number;
                 let (mark, bytes) = match u8::try_from(cell.len()) {
@@ -151,6 +167,7 @@ pub(super) fn pack<'c, const TABLES: usize>(
             None => cells::generate(columns[0].table, width, threads, write)?,
         };
     }
+    long.finish()?;
     if width <= MAX_WIDTH {
         return Ok(packed);
     }
@@ -162,5 +179,5 @@ pub(super) fn pack<'c, const TABLES: usize>(
         };
         *numbered = host::generate(keys.len(), 2, threads, write)?;
     }
-    Ok(numbered)
+    numbering.finish().map(|()| numbered)
 }

@@ -8,6 +8,7 @@ use arrow_buffer::{Buffer, NullBuffer};
 use arrow_schema::DataType;
 use rayon::prelude::*;
 
+use super::categories::Ranks;
 use super::cells::{Column, type_name};
 use super::output::arrow_error;
 use crate::device::array::Encoding;
@@ -15,6 +16,7 @@ use crate::device::threads::Threads;
 use crate::device::tiles::{host_index, words};
 use crate::device::words::{Block, Words};
 use crate::hash::aggregate::Function;
+use crate::host_memory::ensure_room;
 use crate::{Error, Result};
 
 type Half = <Float16Type as ArrowPrimitiveType>::Native;
@@ -42,8 +44,10 @@ pub(super) fn encoding(data_type: &DataType, function: Function) -> Option<Encod
     }
 }
 
-pub(super) fn refusal(column: &Column<'_>, function: Function) -> Error {
-    let (name, found) = (column.table.describe(column.number), type_name(&column.logical_type()));
+/// `meaning` is the column's extension type.
+pub(super) fn refusal(column: &Column<'_>, meaning: Option<String>, function: Function) -> Error {
+    let name = column.table.describe(column.number);
+    let found = meaning.unwrap_or_else(|| type_name(&column.logical_type()));
     let function = format!("{function:?}").to_lowercase();
     Error::Data(format!("{name} is {found}, which has no {function}"))
 }
@@ -81,10 +85,22 @@ pub(super) fn numbers<'c>(
     })
 }
 
-/// The rank of each cell by its bytes, and the row that has each rank.
-pub(super) fn ranks(column: &Column<'_>, threads: &Threads) -> Result<(Words<'static>, Vec<u64>)> {
+/// The rank of each cell, by its category's if there are those and else by its bytes; and the row
+/// that has each rank.
+pub(super) fn ranks(
+    column: &Column<'_>,
+    categories: Option<&Ranks>,
+    threads: &Threads,
+) -> Result<(Words<'static>, Vec<u64>)> {
+    let row_bytes = size_of::<((u64, &[u8]), u64, u64)>() as u64;
+    ensure_room(column.table.len().saturating_mul(row_bytes), "ranks")?;
     let cells = column.arrays.iter().flat_map(|cells| (0..cells.len).map(|row| cells.get(row)));
-    let mut sorted: Vec<(_, u64)> = cells.zip(0..).collect();
+    let keys = cells.map(|cell| match (categories, cell.unwrap_or_default()) {
+        (Some(ranks), cell) => ranks.get(cell).map_or((u64::MAX, cell), |&rank| (rank, &[][..])),
+        (None, cell) => (0, cell),
+    });
+    let mut sorted: Vec<(_, u64)> = Vec::with_capacity(host_index(column.table.len()));
+    sorted.extend(keys.zip(0..));
     threads.run(|| sorted.par_sort_unstable());
     let mut ranks = Block::zeroed(column.table.len(), 2, threads)?;
     let out = ranks.words_mut().as_chunks_mut().0;
@@ -101,6 +117,7 @@ pub(super) fn result_type(
     match (function, scale(data_type), encoding) {
         (Function::Min | Function::Max, ..) => data_type.clone(),
         (Function::Sum, Some(scale), _) => DataType::Decimal128(38, scale),
+        (Function::Sum, ..) if *data_type == DataType::Boolean => DataType::Int64,
         (Function::Sum, _, Encoding::Signed) => DataType::Int64,
         (Function::Sum, _, Encoding::Unsigned) => DataType::UInt64,
         _ => DataType::Float64,
@@ -125,6 +142,7 @@ pub(super) fn array(
     nulls: Option<NullBuffer>,
 ) -> Result<ArrayRef> {
     let (len, from) = (host_index(results.len()), 4 * results.width() as usize);
+    ensure_room(results.bytes().saturating_mul(2), "aggregates")?;
     if let Some(divisor) = divisor {
         let values = results.into_vec::<f64>().into_iter().map(|value| value / divisor);
         return Ok(Arc::new(Float64Array::new(values.collect(), nulls)));

@@ -2,17 +2,23 @@
 
 mod aggregate;
 mod aggregation;
+mod annotations;
+mod categories;
 mod cells;
 mod group_by;
+mod groups;
 mod join;
+mod joined;
 mod key_types;
 mod keys;
 mod measure;
+mod nested;
 mod output;
 
 pub use aggregate::Aggregate;
 pub use group_by::GroupBy;
-pub use join::{Join, Joined};
+pub use join::Join;
+pub use joined::Joined;
 
 use crate::data::Columns;
 use crate::{Error, Result};

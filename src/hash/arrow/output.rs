@@ -1,14 +1,22 @@
-//! Picks the cells of result rows out of tables, and puts named columns together.
+//! Picks the cells of result rows out of tables, in batches of a bounded number of bytes.
 
-use std::sync::Arc;
+use std::ops::Range;
 
 use arrow_array::{Array, ArrayRef, RecordBatch, UInt64Array, new_null_array};
-use arrow_schema::{ArrowError, DataType, Field, Schema, SchemaRef};
+use arrow_schema::{ArrowError, DataType, SchemaRef};
 use rayon::prelude::*;
 
+use super::annotations::Heading;
+use super::categories::Categories;
 use crate::data::Whole;
 use crate::device::tiles::host_index;
+use crate::host_memory::{cell_bytes, fixed_bytes};
 use crate::{Error, Result};
+
+/// The most that the cells of a batch take once they are written out, unless it is one row.
+pub(super) const BATCH_BYTES: u64 = 64 << 20;
+/// A bound on the row numbers that a thread holds for each row of a batch while it builds that.
+pub(super) const PICK_BYTES: u64 = 32;
 
 pub(super) fn arrow_error(error: ArrowError) -> Error {
     Error::Data(format!("cannot build the result: {error}"))
@@ -26,38 +34,110 @@ impl Picks {
         };
         Self(rows.par_iter().with_min_len(1 << 12).map(pick).collect())
     }
+}
 
-    /// The picked cells of `arrays`. A pick from the array after the last is null.
-    pub fn take(&self, arrays: &[ArrayRef]) -> Result<ArrayRef> {
-        if let [array] = arrays {
-            let rows = self.0.iter().map(|&(array, row)| (array == 0).then_some(row as u64));
+/// A column that a result copies cells from.
+pub(super) struct Source {
+    pub heading: Heading,
+    arrays: Vec<ArrayRef>,
+    /// If the arrays are several dictionaries. Arrow would merge them anew for each batch, and
+    /// lose their order and the unused categories.
+    categories: Option<Categories>,
+}
+
+impl Source {
+    pub fn new(mut heading: Heading, arrays: Vec<ArrayRef>) -> Result<Self> {
+        let (field, mut categories) = (&mut heading.field, None);
+        if let DataType::Dictionary(index, _) = field.data_type()
+            && (arrays.len() > 1 || arrays[0].data_type() != field.data_type())
+        {
+            let is_ordered = field.dict_is_ordered() == Some(true);
+            let all = categories.insert(Categories::of(&arrays, is_ordered)?);
+            *field = (field.clone().with_data_type(all.data_type(index)))
+                .with_dict_is_ordered(all.has_one_order);
+        }
+        Ok(Self { heading, arrays, categories })
+    }
+
+    /// The picked cells. A pick from the array after the last is null.
+    pub fn take(&self, Picks(picks): &Picks) -> Result<ArrayRef> {
+        let data_type = self.heading.field.data_type();
+        if let (Some(categories), DataType::Dictionary(index, _)) = (&self.categories, data_type) {
+            return categories.take(&self.arrays, picks, index);
+        }
+        // These types have no nulls of their own for `take` to set.
+        let has_own_nulls = !matches!(data_type, DataType::Union(..) | DataType::RunEndEncoded(..));
+        if let ([array], true) = (&self.arrays[..], has_own_nulls) {
+            let rows = picks.iter().map(|&(array, row)| (array == 0).then_some(row as u64));
             return arrow_select::take::take(array, &UInt64Array::from_iter(rows), None)
                 .map_err(arrow_error);
         }
-        let null = new_null_array(arrays[0].data_type(), 1);
-        let arrays: Vec<&dyn Array> = arrays.iter().chain([&null]).map(AsRef::as_ref).collect();
-        arrow_select::interleave::interleave(&arrays, &self.0).map_err(arrow_error)
+        let null = new_null_array(data_type, 1);
+        let arrays: Vec<&dyn Array> =
+            self.arrays.iter().chain([&null]).map(AsRef::as_ref).collect();
+        arrow_select::interleave::interleave(&arrays, picks).map_err(arrow_error)
+    }
+
+    /// The bytes that any copied cell holds, if that is known: a copy of a dictionary or of views
+    /// shares the values.
+    pub fn held_bytes(&self) -> Option<u64> {
+        match self.heading.field.data_type() {
+            DataType::Dictionary(index, _) => fixed_bytes(index),
+            DataType::Utf8View | DataType::BinaryView => Some(size_of::<u128>() as u64),
+            other => fixed_bytes(other),
+        }
+    }
+
+    fn written_bytes(&self, (array, row): (usize, usize)) -> u64 {
+        self.arrays.get(array).map_or(8, |array| cell_bytes(array, row..row + 1))
     }
 }
 
-/// A schema of nullable columns. A name that is taken gets `suffix` until it is not.
-pub(super) fn schema(
-    columns: impl IntoIterator<Item = (String, DataType)>,
-    suffix: &str,
-) -> SchemaRef {
-    let (columns, mut fields) = (Vec::from_iter(columns), Vec::new());
-    let mut taken: std::collections::HashSet<_> =
-        columns.iter().map(|(name, _)| name.clone()).collect();
-    let mut seen = std::collections::HashSet::new();
-    for (mut name, data_type) in columns {
-        if !seen.insert(name.clone()) {
-            while !taken.insert(name.clone()) {
-                name.push_str(suffix);
+/// How some rows of a result are cut into batches.
+pub(super) struct Cuts {
+    /// The rows of each batch, and the bytes that it holds.
+    pub batches: Vec<(Range<u64>, u64)>,
+}
+
+impl Cuts {
+    /// `columns` have a pick for each of `rows`.
+    pub fn new(rows: Range<u64>, columns: &[(&Source, &Picks)]) -> Self {
+        let width = |source: &Source| fixed_bytes(source.heading.field.data_type());
+        let fixed = columns.iter().filter_map(|it| width(it.0)).sum::<u64>();
+        let varying: Vec<_> = columns.iter().filter(|it| width(it.0).is_none()).collect();
+        if varying.is_empty() {
+            let step = (BATCH_BYTES / fixed.max(1)).max(1);
+            let starts = rows.clone().step_by(host_index(step));
+            let ranges = starts.map(|start| start..rows.end.min(start + step));
+            return Self {
+                batches: ranges.map(|it| (it.clone(), (it.end - it.start) * fixed)).collect(),
+            };
+        }
+        // The bytes of a row as it is written out, and as it is held.
+        let row_bytes = |row: usize| {
+            varying.iter().fold([fixed; 2], |[written, held], (source, picks)| {
+                let bytes = source.written_bytes(picks.0[row]);
+                [written + bytes, held + source.held_bytes().unwrap_or(bytes)]
+            })
+        };
+        let all = (0..host_index(rows.end - rows.start)).into_par_iter().with_min_len(1 << 10);
+        let (mut batches, mut in_batch) = (Vec::<(Range<u64>, u64)>::new(), 0);
+        for (row, [written, held]) in rows.zip(all.map(row_bytes).collect::<Vec<_>>()) {
+            in_batch += written;
+            match batches.last_mut().filter(|_| in_batch <= BATCH_BYTES) {
+                Some((range, bytes)) => (range.end, *bytes) = (row + 1, *bytes + held),
+                None => {
+                    batches.push((row..row + 1, held));
+                    in_batch = written;
+                }
             }
         }
-        fields.push(Field::new(name, data_type, true));
+        Self { batches }
     }
-    Arc::new(Schema::new(fields))
+
+    pub fn held_bytes(&self) -> u64 {
+        self.batches.iter().map(|batch| batch.1).sum()
+    }
 }
 
 pub(super) fn batch(schema: &SchemaRef, columns: Vec<ArrayRef>) -> Result<RecordBatch> {

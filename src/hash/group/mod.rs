@@ -71,7 +71,20 @@ pub(super) async fn run(device: &Device, mut request: Request<'_>) -> Result<Gro
     let ids_bytes = 4 * u64::from(request.id_width.unwrap_or(0)) * (rows + probes);
     let kept = if request.place == Place::Device { ids_bytes } else { 0 };
     let least_bytes = parts::costs(&request, &accumulators).least_bytes();
-    let mut job = Job::start(device, NAME, kept + least_bytes).await?;
+    let mut job = match (Job::start(device, NAME, kept + least_bytes).await, request.lacked_budget)
+    {
+        (Err(error @ Error::Budget { needed, .. }), lacked) if needed >= lacked => {
+            return Err(error);
+        }
+        (job, 0) => job?,
+        (_, needed) => {
+            return Err(Error::Budget {
+                what: NAME.into(),
+                needed,
+                available: device.budget().limit(),
+            });
+        }
+    };
     if device.gpu().is_none() {
         request = parts::on_host(&mut job, request).await?;
     }

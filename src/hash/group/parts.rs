@@ -73,6 +73,7 @@ fn split(
             |at| key_hash::scale(key_hash::of(seed, keys.row(host_index(row(at)))), count);
         threads.run(|| {
             let split = Parts::new(rows.map_or(keys.len(), Vec::len), parts.len(), part_of)?;
+            host_memory::ensure_room(size_of_val(&split.items[..]) as u64, "row numbers")?;
             parts.par_iter_mut().enumerate().for_each(|(number, part)| {
                 part[side] = split.part(number).iter().map(|&at| row(host_index(at))).collect();
             });

@@ -3,6 +3,7 @@
 use super::exact::Span;
 use crate::device::array::Encoding;
 use crate::device::words::{Place, Words};
+use crate::{Error, Result};
 
 /// A way to reduce a group's rows.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -64,6 +65,8 @@ pub(crate) struct Request<'a> {
     pub probe: Option<Words<'a>>,
     /// Where the results are bound for. They may be left elsewhere.
     pub place: Place,
+    /// The largest budget that a step before this one has lacked, or zero.
+    pub lacked_budget: u64,
 }
 
 impl<'a> Request<'a> {
@@ -80,7 +83,16 @@ impl<'a> Request<'a> {
             omits_own_ids: false,
             probe: None,
             place,
+            lacked_budget: 0,
         }
+    }
+
+    /// Takes the flags that an earlier step made for each row. If the budget was too small for that
+    /// step, running this request fails instead, with a figure that is enough for both.
+    pub fn postpone_refusal(&mut self, flags: Result<Words<'static>>) -> Result<Words<'static>> {
+        let Err(Error::Budget { needed, .. }) = flags else { return flags };
+        self.lacked_budget = self.lacked_budget.max(needed);
+        Ok(Words::ones(self.keys.len()))
     }
 
     /// Returns its number, which it may already have.

@@ -163,12 +163,31 @@ impl Table {
                 self.rebuild(&mut job, self.capacity()).await?;
             } else {
                 let capacity = (len + stored.created()).max(2 * self.capacity());
-                self.grow(&mut job, capacity).await?;
+                match self.grow(&mut job, capacity).await {
+                    Err(Error::Budget { .. }) => {
+                        return Err(self.refusal_to_hold(len + keys.len() - start, still_kept));
+                    }
+                    grown => grown?,
+                }
                 daring = capacity.max(1 << 16);
             }
         }
         job.finish().await?;
         Ok((self.len() - before, sink.finish()))
+    }
+
+    /// The error for a call that may take the table to `keys` keys, and keeps `result_bytes`. The
+    /// table may double several times on the way, and the figure is enough for the last of them.
+    fn refusal_to_hold(&self, keys: u64, result_bytes: u64) -> Error {
+        let own @ Geometry { entry, seed, .. } = self.store.geometry();
+        let bytes = |capacity| {
+            Geometry::new(*entry, capacity, self.options.load_factor, *seed, self.device.limits())
+                .bytes()
+        };
+        let both = bytes(keys).saturating_add(bytes(keys.saturating_mul(2)));
+        let beside = result_bytes + 2 * scratch_bytes(*entry, FEW_KEYS);
+        let what = format!("growing a table to up to {} keys", text::count(keys));
+        self.device.refusal(&what, both.saturating_sub(own.bytes()).saturating_add(beside))
     }
 
     async fn write_tile(
@@ -214,7 +233,7 @@ impl Table {
         let needed = geometry.bytes().saturating_add(2 * scratch_bytes(entry, FEW_KEYS));
         let allocated = match needed <= job.room().await? {
             true => Self::allocate(job, geometry, self.options).await,
-            false => Err(self.device.budget().refusal(&describe(capacity), needed)),
+            false => Err(self.device.refusal(&describe(capacity), needed)),
         };
         let mut new = match allocated {
             Err(Error::Budget { .. } | Error::Limit { .. }) if capacity == self.capacity() => {

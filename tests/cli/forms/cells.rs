@@ -61,13 +61,9 @@ fn cells_are_written_as_they_were_read(setup: Setup) {
     assert_eq!(shell.succeed("join ids.csv all.csv --on id").out, text);
 
     shell.write("spaces.csv", "k,n\n\" a \",1\na,2\n");
-    let cells = |line: &str| {
-        let out = shell.succeed(line).out;
-        let rows = csv::Reader::from_reader(out.as_bytes()).into_records();
-        Vec::from_iter(rows.map(|row| row.unwrap()[0].to_owned()))
-    };
-    assert_eq!(cells("distinct spaces.csv --by k"), [" a ", "a"]);
-    assert_eq!(cells("join spaces.csv spaces.csv --on k"), [" a ", "a"]);
+    assert_eq!(shell.succeed("distinct spaces.csv --by k").out, shell.read("spaces.csv"));
+    let joined = shell.succeed("join spaces.csv spaces.csv --on k").out;
+    assert_eq!(joined, "k,n,n_right\n\" a \",1,1\na,2,2\n");
 }
 
 fn any_cells_come_back_as_they_were_spelled() {

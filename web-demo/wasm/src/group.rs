@@ -18,8 +18,7 @@ const SHOWN_ROWS: usize = 500;
 struct Settings {
     by: Vec<String>,
     aggregates: Vec<String>,
-    #[serde(default)]
-    guard_formulas: bool,
+    guard_formulas: Option<bool>,
 }
 
 #[wasm_bindgen(getter_with_clone)]

@@ -61,8 +61,9 @@ pub fn watch(progress: &Progress) -> ControlFlow<()> {
     ControlFlow::Continue(())
 }
 
-pub fn csv(batches: &[RecordBatch], guards_formulas: bool) -> Result<(Vec<u8>, u64)> {
-    let (mut text, writer) = (Vec::new(), CsvWriter::new().guard_formulas(guards_formulas));
+pub fn csv(batches: &[RecordBatch], guards_formulas: Option<bool>) -> Result<(Vec<u8>, u64)> {
+    let (mut text, writer) =
+        (Vec::new(), CsvWriter::new().guard_formulas(guards_formulas.unwrap_or(true)));
     let formulas =
         writer.write(&mut text, &batches[0].schema(), batches.iter().cloned().map(Ok))?;
     Ok((text, formulas))

@@ -21,8 +21,7 @@ struct Settings {
     rounds: Option<u32>,
     depth: Option<u32>,
     learning_rate: Option<f32>,
-    #[serde(default)]
-    guard_formulas: bool,
+    guard_formulas: Option<bool>,
 }
 
 #[wasm_bindgen(getter_with_clone)]

@@ -17,6 +17,7 @@ use tilewise::data::{BatchSource, FileFormat};
 use tilewise::{Booster, Dataset, Device, Model, Objective, TableFile};
 
 use crate::console::{Console, significant};
+use crate::destinations::STDOUT;
 use crate::tables::{Reading, Sparse, column_name, column_names};
 use crate::{Common, WrongCall, check_distinct, check_output, given, interrupt, report};
 use columns::{Columns, Goal};
@@ -87,7 +88,7 @@ struct Inputs {
 
 impl Train {
     pub fn run(&self, common: &Common, console: &Console) -> anyhow::Result<()> {
-        self.check()?;
+        self.check(common)?;
         let device = common.open_device()?;
         let mut inputs = self.read(&device, common, console)?;
         let device = device.with_progress(console.watcher(&inputs.objective.metric().to_string()));
@@ -147,7 +148,7 @@ impl Train {
         conclude(&fitted, &inputs, path, fields, &device, console)
     }
 
-    fn check(&self) -> anyhow::Result<()> {
+    fn check(&self, common: &Common) -> anyhow::Result<()> {
         // Without an objective, any that takes class weights will do.
         let booster = Booster::new(self.objective.unwrap_or(Objective::Binary));
         if self.continue_from.is_none() {
@@ -166,17 +167,16 @@ impl Train {
         if is_scored && self.valid.is_empty() && self.folds.is_none() {
             bail!(WrongCall("--early-stopping and --metric need --valid or --folds".into()));
         }
-        let absolute =
-            |path: &Option<PathBuf>| path.as_ref().and_then(|it| std::path::absolute(it).ok());
-        if self.checkpoint.is_some() && absolute(&self.checkpoint) == absolute(&self.model) {
-            bail!(WrongCall("--checkpoint and --model must be different files".into()));
-        }
         let inputs: Vec<_> = self.data.iter().chain(&self.valid).map(PathBuf::as_path).collect();
         let outputs = [&self.model, &self.checkpoint, &self.report].into_iter().flatten();
+        let printed =
+            (common.json || self.dry_run || self.folds.is_some()).then_some(STDOUT.as_ref());
+        let outputs = outputs.map(PathBuf::as_path).chain(printed);
         outputs.clone().try_for_each(|output| check_output(output, &inputs))?;
-        check_distinct(outputs.map(PathBuf::as_path))?;
+        check_distinct(outputs)?;
+        // Only the model may replace the one that it continues.
         let start = Vec::from_iter(self.continue_from.as_deref());
-        self.report.iter().try_for_each(|page| check_output(page, &start))
+        self.report.iter().chain(&self.checkpoint).try_for_each(|path| check_output(path, &start))
     }
 
     fn read(&self, device: &Device, common: &Common, console: &Console) -> anyhow::Result<Inputs> {

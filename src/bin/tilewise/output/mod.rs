@@ -1,23 +1,23 @@
 //! Writes a result table as CSV or Parquet.
 
+mod category_pages;
+mod parquet_file;
+
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::bail;
-use clap::Args;
+use clap::{ArgAction, Args};
 use indicatif::HumanCount;
-use parquet::arrow::ArrowWriter;
-use parquet::basic::Compression;
-use parquet::errors::ParquetError;
-use parquet::file::properties::WriterProperties;
 use tilewise::arrow_array::{ArrayRef, RecordBatch};
 use tilewise::arrow_schema::SchemaRef;
 use tilewise::data::CsvWriter;
 
 use crate::console::Console;
+use crate::destinations::{STDOUT, check_distinct, check_output};
 use crate::meter::Step;
 use crate::tables::has_extension;
-use crate::{Common, WrongCall, check_output, interrupt};
+use crate::{Common, WrongCall, interrupt, terminal};
 
 /// Few enough for progress and Ctrl-C to be noticed.
 const PIECE_ROWS: usize = 1 << 18;
@@ -28,17 +28,19 @@ pub struct Output {
     #[arg(long, value_name = "FILE")]
     output: Option<PathBuf>,
     /// In CSV, put an apostrophe before text that a spreadsheet would run as a formula
-    #[arg(long)]
+    #[arg(long, value_name = "BOOL", action = ArgAction::Set, num_args = 0..=1, require_equals = true)]
+    #[arg(default_value_t = true, default_missing_value = "true")]
     guard_formulas: bool,
 }
 
 impl Output {
     pub fn to(path: &Path) -> Self {
-        Self { output: Some(path.into()), guard_formulas: false }
+        Self { output: Some(path.into()), guard_formulas: true }
     }
 
-    pub fn path(&self) -> Option<&Path> {
-        self.output.as_deref()
+    /// Where the result goes, for comparing with other outputs.
+    pub fn path(&self) -> &Path {
+        self.output.as_deref().unwrap_or(STDOUT.as_ref())
     }
 
     /// Writes columns of equal length.
@@ -65,8 +67,12 @@ impl Output {
                 "results are written as plain CSV or as Parquet, which {} is not",
                 path.display()
             ))),
-            Some(path) => check_output(path, inputs),
-            None => Ok(()),
+            _ => {
+                check_output(self.path(), inputs)?;
+                check_distinct(
+                    [self.path()].into_iter().chain(common.json.then_some(STDOUT.as_ref())),
+                )
+            }
         }
     }
 
@@ -89,9 +95,11 @@ impl Output {
         batches: impl Iterator<Item = tilewise::Result<RecordBatch>>,
     ) -> anyhow::Result<()> {
         console.end_step();
-        // A bar would come between the lines.
-        let (is_on_screen, mut done) = (self.output.is_none() && io::stdout().is_terminal(), 0);
+        let is_on_screen =
+            self.output.as_deref().map_or_else(|| io::stdout().is_terminal(), terminal::is_at);
+        let mut done = 0;
         let batches = batches.map(|batch| {
+            // A bar would come between the lines.
             if !is_on_screen {
                 console.show(Step { verb: "writing", unit: "rows" }, [done, rows]);
             }
@@ -100,19 +108,26 @@ impl Output {
             batch.map_err(io::Error::other)
         });
         let (csv, mut formulas) = (CsvWriter::new().guard_formulas(self.guard_formulas), 0);
+        let write = |out: &mut (dyn Write + Send)| {
+            formulas = match is_on_screen {
+                _ if has_extension(self.path(), "parquet") => {
+                    return parquet_file::write(&schema, batches, out);
+                }
+                true => csv.write(terminal::Escaping(out), &schema, batches)?,
+                false => csv.write(out, &schema, batches)?,
+            };
+            Ok(())
+        };
         if let Some(path) = &self.output {
             let _writing = interrupt::defer();
-            tilewise::data::write_atomically(path, |out| match has_extension(path, "parquet") {
-                true => write_parquet(schema, batches, out),
-                false => csv.write(out, &schema, batches).map(|count| formulas = count),
-            })?;
+            tilewise::data::write_atomically(path, write)?;
         } else {
-            formulas = csv.write(io::stdout().lock(), &schema, batches)?;
+            write(&mut io::stdout())?;
         }
-        if formulas > 0 && !self.guard_formulas {
+        if formulas > 0 && self.guard_formulas {
             console.note(format_args!(
-                "note: a spreadsheet would run {} cell(s) of the result as formulas; \
-                 --guard-formulas prevents that",
+                "note: {} cell(s) that a spreadsheet would run as formulas got an apostrophe; \
+                 --guard-formulas=false leaves them as they are",
                 HumanCount(formulas)
             ));
         }
@@ -123,24 +138,4 @@ impl Output {
 fn pieces(batch: &RecordBatch) -> impl Iterator<Item = tilewise::Result<RecordBatch>> {
     let (rows, step) = (batch.num_rows(), PIECE_ROWS);
     (0..rows).step_by(step).map(move |start| Ok(batch.slice(start, step.min(rows - start))))
-}
-
-fn write_parquet(
-    schema: SchemaRef,
-    batches: impl Iterator<Item = io::Result<RecordBatch>>,
-    out: &mut (dyn Write + Send),
-) -> io::Result<()> {
-    let properties = WriterProperties::builder()
-        .set_compression(Compression::SNAPPY)
-        .set_coerce_types(true)
-        .build();
-    let cause = |error| match error {
-        ParquetError::External(cause) => io::Error::other(cause),
-        other => io::Error::other(other),
-    };
-    let mut writer = ArrowWriter::try_new(out, schema, Some(properties)).map_err(cause)?;
-    for batch in batches {
-        writer.write(&batch?).map_err(cause)?;
-    }
-    writer.close().map(drop).map_err(cause)
 }

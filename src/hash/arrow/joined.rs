@@ -1,0 +1,149 @@
+//! The result of a join of two tables, whose rows are written out only when asked for.
+
+use std::fmt;
+use std::ops::Range;
+
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
+use rayon::prelude::*;
+
+use super::output::{self, BATCH_BYTES, Cuts, PICK_BYTES, Picks, Source};
+use crate::data::Whole;
+use crate::device::tiles::host_index;
+use crate::hash::matches::Matches;
+use crate::host_memory::ensure_room;
+use crate::{Result, Stage, text};
+
+/// The most rows in a batch, which bounds the row numbers that are held while it is built.
+const BATCH_ROWS: u64 = 1 << 20;
+
+/// The table that a column's cells come from.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Side {
+    Left,
+    Right,
+    /// The left if it has a row, else the right.
+    Either,
+}
+
+/// The result of a [`Join`](crate::Join), whose rows are written out only when asked for.
+///
+/// The columns are the keys, the left table's others, and then the right table's, where a name that
+/// is taken gets `_right` added. Semi and anti joins have none from the right. The rows are in the
+/// order of the left table, and for each in the order of the right one; right rows with no match
+/// come last.
+pub struct Joined {
+    pub(super) matches: Matches,
+    pub(super) tables: [Whole; 2],
+    pub(super) columns: Vec<(Side, Source)>,
+    pub(super) schema: SchemaRef,
+}
+
+impl Joined {
+    /// The number of rows.
+    pub fn len(&self) -> u64 {
+        self.matches.len()
+    }
+
+    /// Whether there are no rows.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The columns.
+    pub fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    /// All rows, `rows` at a time, or fewer where a batch would pass 64 MiB or 1,048,576 rows.
+    pub fn batches(&self, rows: u64) -> impl Iterator<Item = Result<RecordBatch>> {
+        let most = rows.clamp(1, BATCH_ROWS);
+        let (mut start, mut wanted) = (0, most);
+        std::iter::from_fn(move || {
+            let range = start..self.len().min(start + wanted);
+            let batch = (!range.is_empty()).then(|| self.first_batch(range))?;
+            // An error is the last item.
+            let len = batch.as_ref().map_or(self.len() - start, |it| it.num_rows() as u64);
+            (start, wanted) = (start + len, most.min(2 * len));
+            Some(batch)
+        })
+    }
+
+    /// All rows, in one or more batches. If the host cannot hold them all, it fails before it
+    /// builds any.
+    pub fn to_batches(&self) -> Result<Vec<RecordBatch>> {
+        let mut monitor = self.matches.device.monitor(Stage::Hashing, self.len())?;
+        let what = format!("the {} rows of a join", text::count(self.len()));
+        let widths = self.columns.iter().map(|(_, source)| source.held_bytes());
+        let mut bytes = self.len().saturating_mul(widths.clone().flatten().sum());
+        // Measuring takes a pass over the rows, which the cells of known size may rule out.
+        ensure_room(bytes, &what)?;
+        if widths.clone().any(|width| width.is_none()) {
+            bytes = 0;
+            for start in (0..self.len()).step_by(host_index(BATCH_ROWS)) {
+                let range = start..self.len().min(start + BATCH_ROWS);
+                bytes += self.cuts(range.clone(), &self.picks(range)?).held_bytes();
+                monitor.advance(0, None)?;
+            }
+            ensure_room(bytes, &what)?;
+        }
+        let mut batches = Vec::new();
+        for batch in self.batches(BATCH_ROWS) {
+            monitor.advance(batches.push_mut(batch?).num_rows() as u64, None)?;
+        }
+        if batches.is_empty() {
+            batches.push(self.slice(0..0)?);
+        }
+        Ok(batches)
+    }
+
+    /// Some of the rows.
+    pub fn slice(&self, range: Range<u64>) -> Result<RecordBatch> {
+        let picks = self.picks(range.clone())?;
+        self.build(&picks, self.cuts(range, &picks).held_bytes())
+    }
+
+    /// As many of the first rows of `range` as a batch holds.
+    fn first_batch(&self, range: Range<u64>) -> Result<RecordBatch> {
+        let mut picks = self.picks(range.clone())?;
+        let (fitting, bytes) = self.cuts(range, &picks).batches.swap_remove(0);
+        picks.iter_mut().for_each(|it| it.0.truncate(host_index(fitting.end - fitting.start)));
+        self.build(&picks, bytes)
+    }
+
+    /// For each [`Side`].
+    fn picks(&self, range: Range<u64>) -> Result<[Picks; 3]> {
+        let rows = self.matches.pairs(range)?;
+        ensure_room(2 * PICK_BYTES * rows[0].len() as u64, "the rows of a join")?;
+        let picks = |side: usize| Picks::new(&self.tables[side], &rows[side]);
+        let [left, right] = self.matches.device.threads().run(|| [0, 1].map(picks));
+        let left_arrays = self.tables[0].starts.len() - 1;
+        let either = left.0.iter().zip(&right.0).map(|(&left, &(array, row))| {
+            if left.0 < left_arrays { left } else { (left_arrays + array, row) }
+        });
+        let is_needed = self.columns.iter().any(|(side, _)| *side == Side::Either);
+        let either = Picks(if is_needed { either.collect() } else { Vec::new() });
+        Ok([left, right, either])
+    }
+
+    fn cuts(&self, range: Range<u64>, picks: &[Picks; 3]) -> Cuts {
+        let columns = self.columns.iter().map(|(side, source)| (source, &picks[*side as usize]));
+        self.matches.device.threads().run(|| Cuts::new(range, &Vec::from_iter(columns)))
+    }
+
+    /// The batch of `picks`, whose cells hold `bytes`.
+    fn build(&self, picks: &[Picks; 3], bytes: u64) -> Result<RecordBatch> {
+        let threads = self.matches.device.threads();
+        let at_once = threads.count().min(self.columns.len());
+        let scratch = (size_of::<u64>() * at_once * picks[0].0.len()) as u64;
+        ensure_room(bytes + bytes.min(BATCH_BYTES) + scratch, "the rows of a join")?;
+        let columns = self.columns.par_iter().map(|(side, it)| it.take(&picks[*side as usize]));
+        output::batch(&self.schema, threads.run(|| columns.collect::<Result<_>>())?)
+    }
+}
+
+impl fmt::Debug for Joined {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Joined({} rows, {} columns)", self.len(), self.columns.len())
+    }
+}
