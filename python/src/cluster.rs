@@ -185,6 +185,20 @@ impl Clustering {
         Ok((found.labels.into_pyarray(py), found.probabilities.into_pyarray(py)))
     }
 
+    /// Of the fitted rows, if there are no `points`.
+    fn membership_vectors<'py>(
+        &self,
+        device: &Bound<'py, Device>,
+        points: Option<Cloud<'py>>,
+    ) -> PyResult<Matrix<'py, f32>> {
+        let shares = match points {
+            Some(points) => points
+                .read(device, |points| run_on(device, |it| self.0.predict_membership(it, points))),
+            None => run_on(device, |device| self.0.membership_vectors(device)),
+        };
+        Ok(shares?.into_pyarray(device.py()))
+    }
+
     fn membership<'py>(
         &self,
         device: &Bound<'py, Device>,

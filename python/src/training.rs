@@ -7,8 +7,8 @@ use numpy::{PyReadonlyArray2, ToPyArray};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use tilewise::Booster;
 use tilewise::boost::{Curve, Gradients, Monotone, Training};
+use tilewise::{Booster, Objective};
 
 use crate::dataset::Dataset;
 use crate::device::Device;
@@ -82,7 +82,10 @@ pub struct Run<'py> {
     settings: Bound<'py, PyDict>,
     data: Py<Dataset>,
     validation: Vec<(String, Py<Dataset>)>,
+    /// These are only reported.
+    reported: Vec<String>,
     metrics: Vec<Metric>,
+    deciding_metrics: usize,
     early_stopping: Option<u32>,
     on_round: Option<Py<PyAny>>,
     start: Option<Py<Model>>,
@@ -96,6 +99,15 @@ impl Run<'_> {
         for (name, data) in &self.validation {
             training = training.validate_on(name, &data.get().0);
         }
+        for name in &self.reported {
+            training = training.metric(name.parse().map_err(exception)?);
+        }
+        if !self.reported.is_empty() {
+            // The last decides, which is the objective's own unless there are `metrics`.
+            let objective: Objective = self.objective.parse().map_err(exception)?;
+            training = training.metric(objective.metric());
+        }
+        training = training.deciding_metrics(self.deciding_metrics);
         for metric in &self.metrics {
             training = match metric {
                 Metric::Named(name) => training.metric(name.parse().map_err(exception)?),
@@ -114,7 +126,7 @@ impl Run<'_> {
         if let Some(callback) = &self.on_round {
             training = training.on_round(|round| {
                 let scores = round.scores.iter().map(|it| (it.set, it.metric, it.value));
-                let report = (round.number, Vec::from_iter(scores));
+                let report = (round.number, Vec::from_iter(scores), round.deciding_score);
                 match job.attempt(|py| callback.call1(py, report)?.is_truthy(py)) {
                     Some(false) => ControlFlow::Continue(()),
                     _ => ControlFlow::Break(()),
@@ -150,16 +162,17 @@ pub fn check(objective: &str, settings: &Bound<'_, PyDict>) -> PyResult<()> {
     booster(objective, settings, &Job::default())?.check().map_err(exception)
 }
 
+/// The model, the curves, and the place of the one that decides.
 #[pyfunction]
 pub fn train(
     device: &Bound<'_, Device>,
     run: Run<'_>,
     listener: Option<Py<PyAny>>,
-) -> PyResult<(Model, Vec<Scores>)> {
+) -> PyResult<(Model, Vec<Scores>, Option<usize>)> {
     let job = Job::default();
     let training = run.training(&job)?;
     let fitted = job.run_on(device, listener, |device| training.fit(device))?;
-    Ok((Model(fitted.model), scores(fitted.curves)))
+    Ok((Model(fitted.model), scores(fitted.curves), fitted.deciding_curve))
 }
 
 #[derive(FromPyObject)]

@@ -1,3 +1,7 @@
+import pickle
+import sys
+import types
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -50,3 +54,65 @@ def test_points_come_from_frames_lists_and_files(tmp_path):
         model = tilewise.HDBSCAN(15).fit(table)
         np.testing.assert_array_equal(model.probabilities_, expected.probabilities_)
     np.testing.assert_array_equal(model.predict(frame[list("cab")]), expected.predict(X))
+
+
+@pytest.fixture
+def bertopic(monkeypatch):
+    """BERTopic's module as far as probabilities go: it knows no HDBSCAN but two others."""
+    module = types.ModuleType("bertopic._bertopic")
+    module.is_supported_hdbscan = lambda model: model == "theirs"
+    module.hdbscan_delegator = lambda model, func, embeddings=None: f"their {func}"
+    monkeypatch.setitem(sys.modules, module.__name__, module)
+    return module
+
+
+def test_bertopic_gets_a_column_for_each_topic(bertopic, device):
+    model = tilewise.HDBSCAN(15, prediction_data=True, device=device).fit(X[:280], y=None)
+    assert bertopic.is_supported_hdbscan(model) and model.probabilities_.shape == (280,)
+    shares = bertopic.hdbscan_delegator(model, "all_points_membership_vectors")
+    assert shares.shape == (280, 3) and (shares.argmax(axis=1) == model.labels_).all()
+    np.testing.assert_allclose(shares.sum(axis=1), 1 - model.outlier_scores_, atol=1e-6)
+    clusters, top = model.membership(3)
+    np.testing.assert_allclose(np.take_along_axis(shares, clusters, axis=1), top, atol=1e-6)
+
+    labels, chances = bertopic.hdbscan_delegator(model, "approximate_predict", X)
+    new = bertopic.hdbscan_delegator(model, "membership_vector", X)
+    assert len(set(zip(labels, BLOBS, strict=True))) == 3 and chances.shape == (300,)
+    assert (new[:280] == shares).all() and (new.argmax(axis=1) == labels).all()
+    assert bertopic.is_supported_hdbscan("theirs") and not bertopic.is_supported_hdbscan(None)
+    assert bertopic.hdbscan_delegator("theirs", "membership_vector", X) == "their membership_vector"
+
+
+def test_bertopic_knows_a_model_that_it_has_only_loaded(request):
+    saved = pickle.dumps(tilewise.HDBSCAN(15).fit(X))
+    bertopic = request.getfixturevalue("bertopic")
+    loaded = pickle.loads(saved)
+    assert bertopic.hdbscan_delegator(loaded, "membership_vector", X[:2]).shape == (2, 3)
+
+
+def test_degrees_keep_their_differences_in_every_container(device, tmp_path):
+    random = np.random.default_rng(0)
+    towns = random.uniform([25, -125], [49, -67], (10, 2))
+    degrees = towns[np.arange(400) % 10] + random.normal(0, 2e-5, (400, 2))
+    all_pairs = squareform(pdist(degrees))
+    frame = pd.DataFrame(degrees, columns=["lat", "lon"])
+    frame.to_csv(tmp_path / "places.csv", index=False)
+    lists = pa.table({"at": degrees.tolist()})
+    for table in (degrees, degrees.tolist(), frame, lists, tmp_path / "places.csv"):
+        found = tilewise.nearest_neighbors(table, 4, device=device)
+        np.testing.assert_array_equal(found.indices, all_pairs.argsort()[:, :4])
+        np.testing.assert_allclose(found.distances, np.sort(all_pairs)[:, :4], rtol=1e-6)
+
+
+def test_integers_beyond_float64_stay_apart(tmp_path):
+    times = 1_700_000_000_000_000_001 + np.array([[0], [7], [9]])
+    frame = pd.DataFrame(times, columns=["t"])
+    frame.to_csv(tmp_path / "times.csv", index=False)
+    for table in (times, times.tolist(), frame, tmp_path / "times.csv"):
+        assert list(tilewise.minimum_spanning_tree(table, device="cpu").weight) == [2, 7]
+
+
+def test_settings_can_be_text():
+    blob = X[BLOBS == 0]
+    assert tilewise.HDBSCAN("60", allow_single_cluster="true").fit(blob).n_clusters_ == 1
+    assert tilewise.HDBSCAN("60", allow_single_cluster="false").fit(blob).n_clusters_ == 0

@@ -1,5 +1,6 @@
 """What XGBoost, LightGBM, CatBoost, scikit-learn and cuML call our parameters and their values."""
 
+import contextlib
 import difflib
 import math
 from collections.abc import Callable, Mapping
@@ -17,6 +18,10 @@ class Vocabulary:
     converted: Mapping[str, Callable[[Any], Parameters]]
     #: Parameters that tune another library's way to the same result.
     without_effect: str
+    #: Those of `names` and `converted` that are truth values, and those that are numbers. The other
+    #: libraries take both as text too.
+    flags: str
+    numbers: str
 
     def translate(self, given: Mapping[str, Any]) -> Parameters:
         """The same settings under our names. A value of None is one that was not given."""
@@ -28,6 +33,10 @@ class Vocabulary:
                 raise ValueError(f"there is no parameter {name!r}{self._suggestion(name, ours)}")
             if value is None or name in self.without_effect.split():
                 continue
+            if ours.get(name, name) in self.flags.split():
+                value = _flag(name, value)
+            elif ours.get(name, name) in self.numbers.split():
+                value = _number(value)
             try:
                 found = {ours[name]: value} if name in ours else self.converted[name](value)
             except (LookupError, TypeError) as error:
@@ -40,9 +49,26 @@ class Vocabulary:
 
     @staticmethod
     def _suggestion(name: str, ours: Mapping[str, str]) -> str:
+        ours = {name: it for name, it in ours.items() if not it.startswith("_")}
         if near := difflib.get_close_matches(name, ours, n=1, cutoff=0.7):
             return f"; did you mean {ours[near[0]]!r}?"
         return f"; there are {', '.join(dict.fromkeys(ours.values()))}"
+
+
+def _flag(name: str, value: object) -> bool:
+    text = str(value).strip().lower()
+    if text not in ("true", "1", "1.0", "+", "false", "0", "0.0", "-"):
+        raise ValueError(f"{name} must be true or false, but is {value!r}")
+    return text in ("true", "1", "1.0", "+")
+
+
+def _number(value: object) -> object:
+    """Text that is no number stays as it is, and is refused where it is used."""
+    if isinstance(value, str):
+        for kind in (int, float):
+            with contextlib.suppress(ValueError):
+                return kind(value)
+    return value
 
 
 def _choice(**choices: Parameters) -> Callable[[Any], Parameters]:
@@ -63,12 +89,17 @@ def _only(neutral: float, hint: str = "") -> Callable[[Any], Parameters]:
     return check
 
 
-def _quantized_bins(bins: int) -> Parameters:
-    return {"gradient_bits": max(2, (int(bins) - 1).bit_length())}
+def _custom_metric(value: Any) -> Parameters:
+    """CatBoost takes names, which it only reports. XGBoost takes a function, which decides."""
+    listed = [value] if isinstance(value, str) or callable(value) else list(value)
+    return {
+        "reported_metrics" if all(isinstance(it, str) for it in listed) else "eval_metric": value
+    }
 
 
 _BY_GRADIENT = {"sampling_method": "gradient_based"}
-_BOOSTING_TYPE = _choice(gbdt={}, gbtree={}, plain={}, goss=_BY_GRADIENT)
+_GOSS = {**_BY_GRADIENT, "_goss": True}
+_BOOSTING_TYPE = _choice(gbdt={}, gbtree={}, plain={}, goss=_GOSS)
 _BY_NODE = "; use colsample_bynode"
 
 _PLACE = {
@@ -86,7 +117,7 @@ BOOSTING = Vocabulary(
         "max_depth": "depth",
         "max_leaves": "num_leaves leaves max_leaf_nodes",
         "max_bin": "max_bins bins",
-        "objective": "loss_function loss",
+        "objective": "loss_function",
         "quantile_alpha": "",
         "huber_slope": "",
         "tweedie_variance_power": "",
@@ -97,7 +128,7 @@ BOOSTING = Vocabulary(
         "min_child_weight": "min_sum_hessian_in_leaf",
         "min_child_samples": "min_data_in_leaf min_samples_leaf min_rows",
         "max_delta_step": "max_step",
-        "subsample": "bagging_fraction",
+        "subsample": "",
         "sampling_method": "",
         "bagging_temperature": "",
         "colsample_bytree": "feature_fraction columns_by_tree",
@@ -114,7 +145,8 @@ BOOSTING = Vocabulary(
         "ignored_features": "ignore",
         "subset_categories": "",
         "absent_is_missing": "",
-        "eval_metric": "metric metrics custom_metric",
+        "eval_metric": "metrics",
+        "reported_metrics": "",
         "early_stopping_rounds": "early_stopping_round od_wait",
         "callbacks": "",
         "checkpoint": "snapshot_file",
@@ -122,27 +154,29 @@ BOOSTING = Vocabulary(
         "importance_type": "",
         "random_state": "seed random_seed",
         "host_memory": "used_ram_limit",
-        # These depend on others, and are settled in `_settings.py`.
-        "alpha": "",
-        "use_quantized_grad": "",
-        "bayesian": "",
+        # These depend on others, and are settled in `_dialects.py` or where they are used.
+        **dict.fromkeys(
+            "alpha loss use_quantized_grad num_grad_quant_bins bagging_fraction _bootstrap _goss "
+            "_by_level is_unbalance metric first_metric_only save_snapshot".split(),
+            "",
+        ),
+        "subsample_freq": "bagging_freq",
         "gpu_id": "gpu_device_id devices",
         **_PLACE,
     },
     converted={
         "border_count": lambda borders: {"max_bin": borders + 1},
-        "num_grad_quant_bins": _quantized_bins,
+        "custom_metric": _custom_metric,
         "max_ctr_complexity": lambda most: {"combinations": 0} if most < 2 else {},
-        "is_unbalance": lambda is_set: {"class_weight": "balanced"} if is_set else {},
         "auto_class_weights": _choice(balanced={"class_weight": "balanced"}, none={}),
         "tree_method": _choice(auto={}, hist={}, approx={}, gpu_hist={"device": "gpu"}),
-        "grow_policy": _choice(depthwise={}, lossguide={}),
+        "grow_policy": _choice(depthwise={"_by_level": True}, lossguide={}),
         "booster": _BOOSTING_TYPE,
         "boosting": _BOOSTING_TYPE,
         "boosting_type": _BOOSTING_TYPE,
-        "data_sample_strategy": _choice(bagging={}, goss=_BY_GRADIENT),
+        "data_sample_strategy": _choice(bagging={}, goss=_GOSS),
         "bootstrap_type": _choice(
-            no={}, bayesian={"bayesian": True}, bernoulli={}, mvs=_BY_GRADIENT
+            mvs=_BY_GRADIENT, **{it: {"_bootstrap": it} for it in ("no", "bayesian", "bernoulli")}
         ),
         "zero_as_missing": _only(False, "; replace the zeros by NaN"),
         "od_type": _choice(iter={}),
@@ -151,9 +185,17 @@ BOOSTING = Vocabulary(
         "num_parallel_tree": _only(1),
     },
     without_effect="enable_categorical verbosity silent logging_level predictor "
-    "bagging_freq subsample_freq force_col_wise force_row_wise deterministic gpu_use_dp "
-    "gpu_ram_part allow_writing_files save_snapshot validate_parameters use_label_encoder "
+    "force_col_wise force_row_wise deterministic gpu_use_dp "
+    "gpu_ram_part allow_writing_files validate_parameters use_label_encoder "
     "quant_train_renew_leaf stochastic_rounding",
+    flags="absent_is_missing use_quantized_grad is_unbalance first_metric_only save_snapshot "
+    "zero_as_missing",
+    numbers="n_estimators learning_rate max_depth max_leaves max_bin quantile_alpha huber_slope "
+    "tweedie_variance_power num_class reg_alpha reg_lambda gamma min_child_weight "
+    "min_child_samples max_delta_step subsample bagging_temperature colsample_bytree "
+    "colsample_bynode gradient_bits scale_pos_weight combinations words subset_categories "
+    "early_stopping_rounds random_state alpha num_grad_quant_bins bagging_fraction subsample_freq "
+    "n_jobs verbose border_count max_ctr_complexity missing colsample_bylevel num_parallel_tree",
 )
 
 CLUSTERING = Vocabulary(
@@ -168,6 +210,9 @@ CLUSTERING = Vocabulary(
     converted={"p": _only(2, "; choose a metric by name")},
     without_effect="algorithm leaf_size copy build_algo build_kwds gen_min_span_tree "
     "approx_min_span_tree output_type handle",
+    flags="allow_single_cluster prediction_data",
+    numbers="min_cluster_size min_samples cluster_selection_epsilon max_cluster_size alpha p "
+    "n_jobs verbose",
 )
 
 

@@ -241,7 +241,7 @@ class Boosting(Estimator):
 
     @property
     def best_iteration_(self) -> int | None:
-        """The best round on the last `eval_set`, from 0. Early stopping keeps no later ones."""
+        """The best round, from 0, on the last `eval_set` that is not the training rows."""
         return self._fitted().best_iteration
 
     @property

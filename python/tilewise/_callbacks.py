@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 from . import _settings
-from ._aliases import METRICS
+from ._aliases import METRICS, Parameters
 
 Array = NDArray[Any]
 History = dict[str, dict[str, list[float]]]
@@ -24,6 +24,7 @@ class Round(NamedTuple):
     #: Counted from 0.
     iteration: int
     #: As in LightGBM: for each score its set, its metric, its value, and whether more is better.
+    #: The last is the score that early stopping follows.
     evaluation_result_list: list[tuple[str, str, float, bool]]
 
 
@@ -47,29 +48,53 @@ class _Shown(NamedTuple):
     is_maximized: bool
 
 
+def _listed(metrics: Any) -> list[Any]:
+    if isinstance(metrics, str):
+        return [it.strip() for it in metrics.split(",")]
+    return [metrics] if callable(metrics) else list(metrics or [])
+
+
+def metrics_in(given: Parameters) -> list[Any]:
+    """All that are computed, under whichever parameter."""
+    names = ("reported_metrics", "metric", "eval_metric")
+    return [metric for name in names for metric in _listed(given.get(name))]
+
+
 class Metrics:
     """The user's metrics as the crate takes them, and their scores under the user's names."""
 
-    def __init__(self, given: Any, objective: str) -> None:
-        self.for_core: list[str | tuple[str, bool, Callable[..., float]]] = []
+    def __init__(self, given: Parameters, objective: str) -> None:
         self._shown: dict[str, list[_Shown]] = {}
-        for metric in [given] if isinstance(given, str) or callable(given) else given or []:
-            if callable(metric):
-                name = getattr(metric, "__name__", "custom")
-                is_maximized = getattr(metric, "greater_is_better", name.endswith("_score"))
-                self.for_core.append((name, is_maximized, _scorer(metric)))
-                self._shown[name] = [_Shown(name, float, is_maximized)]
-                continue
-            name, number = _settings.split_name(metric, METRICS, "a metric")
-            ours, convert = _DERIVED.get(name, (name, float))
-            if name in _DEFAULTS:
-                own, _, own_number = objective.replace("quantile", "pinball").partition(":")
-                number = number or (own_number if own == name else "") or _DEFAULTS[name]
-                ours = f"{name}:{float(number):g}"
-            elif number is not None:
-                raise ValueError(f"the metric {name} takes no number, but is given as {metric!r}")
-            self.for_core.append(ours)
-            self._shown.setdefault(ours, []).append(_Shown(metric, convert, _is_maximized(name)))
+        self._numbers = {name: given.get(it) for name, it in _settings.NUMBERS.items()}
+        name, _, number = objective.partition(":")
+        self._numbers[name] = number or None
+        self.reported = [self._add(it) for it in _listed(given.get("reported_metrics"))]
+        stated = _listed(given.get("metric")) + _listed(given.get("eval_metric"))
+        self.for_core = [self._add(it) for it in stated]
+        #: How many of the last can each stop training: all in LightGBM, and one in XGBoost.
+        self.deciding = 1
+        if given.get("first_metric_only"):
+            self.for_core = self.for_core[1:] + self.for_core[:1]
+        elif "metric" in given or "first_metric_only" in given:
+            self.deciding = max(len(set(self.for_core)), 1)
+
+    def _add(self, metric: Any) -> str | tuple[str, bool, Callable[..., float]]:
+        if callable(metric):
+            name = getattr(metric, "__name__", "custom")
+            is_maximized = getattr(metric, "greater_is_better", name.endswith("_score"))
+            self._shown[name] = [_Shown(name, float, is_maximized)]
+            return name, is_maximized, _scorer(metric)
+        name, number = _settings.split_name(metric, METRICS, "a metric")
+        ours, convert = _DERIVED.get(name, (name, float))
+        if name in _DEFAULTS:
+            stated = self._numbers.get(name.replace("pinball", "quantile"))
+            ours = f"{name}:{float(number or stated or _DEFAULTS[name]):g}"
+        elif number is not None:
+            raise ValueError(f"the metric {name} takes no number, but is given as {metric!r}")
+        shown = self._shown.setdefault(ours, [])
+        if metric not in [it.name for it in shown]:
+            shown.append(_Shown(metric, convert, _is_maximized(name)))
+        return ours
 
     def show(self, metric: str) -> list[_Shown]:
         return self._shown.get(metric) or [_Shown(metric, float, _is_maximized(metric))]
@@ -89,14 +114,16 @@ def _scorer(metric: Callable[..., float]) -> Callable[..., float]:
 
 def on_round(
     callbacks: Sequence[Any], metrics: Metrics
-) -> Callable[[int, list[tuple[str, str, float]]], bool] | None:
+) -> Callable[[int, list[tuple[str, str, float]], int | None], bool] | None:
     """One function for the crate that calls them all.
 
     An object with `after_iteration` is called as XGBoost would, but with None for the model.
     """
     history: History = {}
 
-    def report(rounds: int, scores: list[tuple[str, str, float]]) -> bool:
+    def report(rounds: int, scores: list[tuple[str, str, float]], deciding: int | None) -> bool:
+        if deciding is not None:
+            scores.append(scores.pop(deciding))
         results = [
             (data, shown.name, shown.convert(value), shown.is_maximized)
             for data, metric, value in scores

@@ -57,11 +57,16 @@ class Dataset:
             self._classes, self._binning = reference._classes, reference._binning
             self._scale = reference._scale
         table = _tables.read(data, absent_is_missing=self._binning.get("absent_is_missing", False))
-        #: All columns of the training table, by which places count.
+        #: All columns of the training table.
         self._columns: list[str] = table.columns if reference is None else reference._columns
         source, table = table, table.matched(self._columns)
+        roles = {it for it in (label, weight, qid) if isinstance(it, str)}
+        #: The columns by which places count: the features, with the ignored ones.
+        self._places: list[str] = [it for it in table.columns if it not in roles]
+        if reference is not None:
+            self._places = reference._places
 
-        settings = _columns(self._binning, table.columns) | _sides(weight, base_margin, group, qid)
+        settings = _columns(self._binning, self._places) | _sides(weight, base_margin, group, qid)
         settings |= self._target(source.labels if label is None else label)
         if reference is not None:
             settings["like"] = reference._core

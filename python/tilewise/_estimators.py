@@ -7,15 +7,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.metrics import ndcg_score
 
-from . import _core, _labels, _tables
+from . import _core, _labels, _settings, _tables
 from ._aliases import Parameters
 from ._boosting import Boosting, Rows, Self, with_validation
 from ._model import Model
 from ._tables import Table
 
 Array = NDArray[Any]
+
+#: The rows of a query that the metric of the objective `rank` counts.
+_TOP_ROWS = 10
 
 
 class _Pointwise(Boosting):
@@ -171,9 +173,28 @@ class Ranker(Boosting):
         """A score for each row. Within a query, a higher one is more relevant."""
         return self._predict(X, **options)
 
-    def score(self, X: Any, y: Any, qid: Any = None) -> float:
-        """The mean NDCG at 10, over queries of several rows. Without `qid`, all rows are one."""
-        gains, scores = 2.0 ** _labels.vector(y) - 1, self.predict(X)
-        ends: Any = [] if qid is None else np.cumsum(_labels.query_sizes(qid))[:-1]
-        queries = zip(np.split(gains, ends), np.split(scores, ends), strict=True)
-        return float(np.mean([ndcg_score([a], [b], k=10) for a, b in queries if len(a) > 1]))
+    def score(
+        self, X: Any, y: Any, qid: Any = None, *, group: Any = None, sample_weight: Any = None
+    ) -> float:
+        """The metric of training: the mean NDCG at 10. Without `qid` or `group`, all rows are one.
+
+        A query with no relevant row scores 1, and rows of equal score keep their order.
+        """
+        gains, scores = 2.0 ** _labels.vector(y).astype(np.float64) - 1, self.predict(X)
+        if qid is not None and group is not None:
+            raise ValueError("give either group or qid")
+        sizes = [len(scores)] if qid is None else _labels.query_sizes(qid)
+        if group is not None:
+            sizes = [_settings.count("a group", it) for it in _labels.vector(group) if it]
+        weights = np.ones(len(scores)) if sample_weight is None else _labels.weights(sample_weight)
+        if not len(scores) == len(gains) == len(weights) == sum(sizes):
+            raise ValueError(f"X has {len(scores)} rows, but y, the queries or the weights do not")
+        queries, starts = np.repeat(np.arange(len(sizes)), sizes), np.cumsum(sizes) - sizes
+        ranks = np.arange(len(scores)) - starts[queries]
+        discounts = (ranks < _TOP_ROWS) / np.log2(ranks + 2)
+        found, ideal = (
+            np.bincount(queries, gains[np.lexsort((-by, queries))] * discounts)
+            for by in (scores, gains)
+        )
+        shares = np.divide(found, ideal, out=np.ones(len(sizes)), where=ideal > 0)
+        return float(np.average(shares, weights=weights[starts]))

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from sklearn.base import ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
-from . import _core, _labels, _points, _settings, _tables
+from . import _bertopic, _core, _labels, _points, _settings, _tables
 from ._aliases import CLUSTERING, Parameters
 from ._base import Estimator
 from ._device import Size
@@ -71,26 +71,15 @@ class HDBSCAN(ClusterMixin, Estimator):
     def _given(self) -> Parameters:
         return CLUSTERING.translate(self.get_params(deep=False))
 
-    def _hierarchy(self) -> Parameters:
-        size = _settings.count("min_cluster_size", self.min_cluster_size)
-        samples = size if self.min_samples is None else self.min_samples
-        epsilon = _settings.amount("cluster_selection_epsilon", self.cluster_selection_epsilon)
-        return {
-            "min_cluster_size": size,
-            "min_samples": _settings.count("min_samples", samples),
-            "metric": str(self.metric),
-            "alpha": _settings.amount("alpha", self.alpha),
-            "cluster_selection_epsilon": epsilon,
-            "cluster_selection_method": str(self.cluster_selection_method),
-            "allow_single_cluster": bool(self.allow_single_cluster),
-            # cuML and the hdbscan package take 0 for no limit.
-            "max_cluster_size": _settings.count("max_cluster_size", self.max_cluster_size or 0)
-            or None,
-        }
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        _bertopic.introduce(HDBSCAN)
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "HDBSCAN":
         """Clusters the rows of an array, a table or a file. One counts as its weight's copies."""
-        given, settings = self._given(), self._hierarchy()
+        _bertopic.introduce(HDBSCAN)
+        given = self._given()
+        settings = _hierarchy(given)
         if self.store_centers not in (None, "centroid", "medoid", "both"):
             raise ValueError(
                 f"store_centers is centroid, medoid or both, not {self.store_centers!r}"
@@ -126,14 +115,27 @@ class HDBSCAN(ClusterMixin, Estimator):
         check_is_fitted(self, "labels_")
         return self._clustering
 
-    def approximate_predict(self, X: Any) -> tuple[Array, Array]:
-        """The label and the probability that each new point would get, if it changed nothing."""
-        fitted, points = self._fitted(), _points.read(X)
+    def _new_points(self, X: Any) -> object:
+        points = _points.read(X)
         if not isinstance(getattr(self, "feature_names_in_", None), np.ndarray):
             self._check_width(points)
         names = list(getattr(self, "feature_names_in_", [])) if points.is_named else None
-        device = _settings.place(self._given()).open_or_cpu()
-        return fitted.predict(device, _points.for_core(points, names))
+        return _points.for_core(points, names)
+
+    def _device(self) -> _core.Device:
+        return _settings.place(self._given()).open_or_cpu()
+
+    def approximate_predict(self, X: Any) -> tuple[Array, Array]:
+        """The label and the probability that each new point would get, if it changed nothing."""
+        return self._fitted().predict(self._device(), self._new_points(X))
+
+    def all_points_membership_vectors(self) -> Array:
+        """For each fitted row, its share in each cluster. They sum to 1 less its outlier score."""
+        return self._fitted().membership_vectors(self._device(), None)
+
+    def membership_vector(self, X: Any) -> Array:
+        """The same for new points."""
+        return self._fitted().membership_vectors(self._device(), self._new_points(X))
 
     def predict(self, X: Any) -> Array:
         """Just the labels of `approximate_predict`."""
@@ -141,8 +143,7 @@ class HDBSCAN(ClusterMixin, Estimator):
 
     def membership(self, top: int = 3) -> tuple[Array, Array]:
         """For each fitted row, the labels of its closest clusters, and their shares."""
-        device = _settings.place(self._given()).open_or_cpu()
-        return self._fitted().membership(device, _settings.count("top", top))
+        return self._fitted().membership(self._device(), _settings.count("top", top))
 
     def dbscan_clustering(self, cut_distance: float, min_cluster_size: int = 5) -> Array:
         """The labels of DBSCAN* at that radius, from the same tree."""
@@ -177,6 +178,23 @@ class HDBSCAN(ClusterMixin, Estimator):
         return np.rec.fromarrays(
             columns, dtype=[(n, it.dtype) for n, it in zip(names, columns, strict=True)]
         )
+
+
+def _hierarchy(given: Parameters) -> Parameters:
+    size = _settings.count("min_cluster_size", given.get("min_cluster_size"))
+    epsilon = _settings.amount("cluster_selection_epsilon", given.get("cluster_selection_epsilon"))
+    return {
+        "min_cluster_size": size,
+        "min_samples": _settings.count("min_samples", given.get("min_samples", size)),
+        "metric": str(given.get("metric")),
+        "alpha": _settings.amount("alpha", given.get("alpha")),
+        "cluster_selection_epsilon": epsilon,
+        "cluster_selection_method": str(given.get("cluster_selection_method")),
+        "allow_single_cluster": given.get("allow_single_cluster", False),
+        # cuML and the hdbscan package take 0 for no limit.
+        "max_cluster_size": _settings.count("max_cluster_size", given.get("max_cluster_size", 0))
+        or None,
+    }
 
 
 def _matrix(points: _tables.Table) -> Array:

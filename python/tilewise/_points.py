@@ -18,12 +18,19 @@ def read(data: Any, least_rows: int = 1) -> _tables.Table:
     if isinstance(table.data, _tables.Sparse):
         raise TypeError("sparse points are not supported; make them dense with .toarray()")
     if isinstance(table.data, np.ndarray):
+        # In a table's columns, the crate keeps the differences of integers that float64 rounds.
+        if table.data.dtype.kind in "iu" and table.data.size and not _fit_float64(table.data):
+            return _tables.Table.of_arrow(_tables.as_arrow(table), is_named=False)
         dtype = np.float32 if table.data.dtype in (np.float16, np.float32) else np.float64
         matrix = check_array(
             table.data, dtype=dtype, ensure_all_finite=False, ensure_min_samples=least_rows
         )
         return _tables.Table(matrix, table.columns)
     return table
+
+
+def _fit_float64(integers: Array) -> bool:
+    return max(int(integers.max()), -int(integers.min())) <= 2**53
 
 
 def for_core(table: _tables.Table, columns: list[str] | None = None) -> object:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ._aliases import OBJECTIVES, Parameters
 from ._device import Place
+from ._dialects import settle
 from ._labels import spell
 from ._tables import column_names
 
@@ -37,15 +38,20 @@ _AMOUNTS = {
     "colsample_bytree": "columns_by_tree",
     "colsample_bynode": "columns_by_node",
 }
-#: Other libraries take these values for "no limit".
-_NO_LIMIT = {"max_depth": (0, -1), "max_leaves": (0,), "max_delta_step": (0,)}
-_PARAMETERS = {
+#: The objectives that take a number, and the parameters that state it.
+NUMBERS = {
     "quantile": "quantile_alpha",
     "huber": "huber_slope",
     "tweedie": "tweedie_variance_power",
 }
-_MAX_LEVELS = 16
-_LOW_BITS = 4
+#: What CatBoost calls those numbers. It has others, which mean something else.
+_KEYS = {
+    "quantile": "alpha",
+    "pinball": "alpha",
+    "huber": "delta",
+    "tweedie": "variance_power",
+    "ndcg": "top",
+}
 
 
 def count(name: str, value: Any, bits: int = 32) -> int:
@@ -71,41 +77,53 @@ def place(given: Parameters) -> Place:
 
 def split_name(text: str, names: Mapping[str, str], what: str) -> tuple[str, str | None]:
     """Our name and the number in, say, `ndcg@5`, `quantile:0.9` or `Huber:delta=2`."""
-    name, number = text.lower(), None
-    if match := re.fullmatch(r"(.+?)[:@](?:\w+=)?([-+.\de]+)", name):
-        name, number = match.groups()
+    name, key, number, rest = text.lower(), None, None, None
+    if match := re.fullmatch(r"(.+?)[:@](?:(\w+)=)?([-+.\de]+)(;type=exp)?", name):
+        name, key, number, rest = match.groups()
     if name not in names:
         known = ", ".join(dict.fromkeys(names.values()))
         raise ValueError(f"{what} must be one of {known}, but is {text!r}")
+    if key not in (None, _KEYS.get(names[name])):
+        raise ValueError(f"the setting {key} of {text!r} is not supported")
+    if (key == "top") != bool(rest):
+        raise ValueError(f"{text!r} is not supported; our NDCG is CatBoost's NDCG:top=N;type=Exp")
     return names[name], number
 
 
 def objective(given: Parameters, default: str) -> str:
     """With a function for its objective, a model has the link and the metric of `default`."""
+    given = settle(given)
     stated = given.get("objective", default)
     text = default if callable(stated) else str(stated)
     name, number = split_name(text, OBJECTIVES, "the objective")
-    if name not in _PARAMETERS:
+    if name not in NUMBERS:
         if number is not None:
             raise ValueError(f"the objective {name} takes no number, but is given as {text!r}")
         return name
-    alpha = given.get("alpha") if _alpha_is_the_objectives(given) else None
-    values = [it for it in (number, given.get(_PARAMETERS[name]), alpha) if it is not None]
+    values = [it for it in (number, given.get(NUMBERS[name])) if it is not None]
+    if len(values) == 2 and float(values[0]) != amount(NUMBERS[name], values[1]):
+        raise ValueError(f"the objective {text!r} and {NUMBERS[name]} disagree; give only one")
     return f"{name}:{values[0]}" if values else name
 
 
-def _alpha_is_the_objectives(given: Parameters) -> bool:
-    """So it is in LightGBM. In XGBoost, `alpha` is L1."""
-    name = str(given.get("objective")).lower()
-    return name in ("quantile", "huber") and _PARAMETERS[name] not in given
-
-
 def booster(
-    given: Parameters, columns: Sequence[str], classes: Callable[[], dict[Any, str]]
+    given: Parameters,
+    objective: str,
+    features: Sequence[str],
+    classes: Callable[[], dict[Any, str]],
 ) -> Parameters:
     """The arguments of the methods of Rust's `Booster`. `classes` finds each label's name."""
-    settings = plain(given) | _constraints(given, columns)
-    if given.get("num_class", 1) > 1 and 0 < (found := len(classes())) != given["num_class"]:
+    settings = plain(given) | _constraints(given, features)
+    # LightGBM heeds it for no other objective.
+    if given.get("is_unbalance") and objective == "binary":
+        is_weighted = str(given.get("class_weight", "balanced")) != "balanced"
+        if is_weighted or given.get("scale_pos_weight", 1) != 1:
+            raise ValueError("is_unbalance rules out class_weight and scale_pos_weight")
+        given = given | {"class_weight": "balanced"}
+    if (
+        count("num_class", given.get("num_class", 1)) > 1
+        and 0 < (found := len(classes())) != given["num_class"]
+    ):
         raise ValueError(f"num_class is {given['num_class']}, but the labels have {found} classes")
     if "class_weight" in given or given.get("scale_pos_weight", 1) != 1:
         settings |= _class_weights(given, classes())
@@ -113,24 +131,8 @@ def booster(
 
 
 def plain(given: Parameters) -> Parameters:
-    """Those that do not depend on the data."""
-    stated = {
-        name: value
-        for name, value in given.items()
-        if not (name in _NO_LIMIT and value in _NO_LIMIT[name])
-    }
-    if "alpha" in given and not _alpha_is_the_objectives(given):
-        if stated.setdefault("reg_alpha", given["alpha"]) != given["alpha"]:
-            raise ValueError("reg_alpha and alpha both set reg_alpha; give only one")
-    if given.get("bayesian"):
-        stated.setdefault("bagging_temperature", 1)
-    if given.get("use_quantized_grad"):
-        stated.setdefault("gradient_bits", _LOW_BITS)
-    elif "use_quantized_grad" in given:
-        stated.pop("gradient_bits", None)
-    if "max_depth" in given and "max_depth" not in stated and "max_leaves" not in stated:
-        stated["max_depth"] = _MAX_LEVELS
-
+    """Those that do not depend on the data. One that the user has left out stays out."""
+    stated = settle(given)
     settings: Parameters = {}
     for names, read in ((_COUNTS, count), (_AMOUNTS, amount)):
         settings |= {
@@ -144,23 +146,30 @@ def plain(given: Parameters) -> Parameters:
     if isinstance(seed := given.get("random_state", 0), np.random.RandomState):
         seed = seed.randint(2**31)
     settings["seed"] = count("random_state", seed, bits=64)
-    if callable(given.get("objective")):
-        settings["gradients"] = _gradients(given["objective"])
+    if callable(stated.get("objective")):
+        settings["gradients"] = _gradients(stated["objective"])
     return settings
 
 
-def _listed(value: Any) -> Any:
-    """XGBoost also takes lists as text, such as `(1,0,-1)`."""
-    return ast.literal_eval(value) if isinstance(value, str) else value
+def _listed(given: Parameters, name: str) -> Any:
+    """XGBoost and LightGBM also take lists as text, such as `(1,0,-1)`."""
+    value = given.get(name, [])
+    try:
+        return ast.literal_eval(value or "[]") if isinstance(value, str) else value
+    except (SyntaxError, ValueError):
+        raise ValueError(f"{name} must be a list, but is {value!r}") from None
 
 
 def _constraints(given: Parameters, features: Sequence[str]) -> Parameters:
-    ways = _listed(given.get("monotone_constraints", {}))
+    ways = _listed(given, "monotone_constraints")
     ways = ways if isinstance(ways, Mapping) else dict(enumerate(np.atleast_1d(ways)))
     if any(way not in (-1, 0, 1) for way in ways.values()):
         raise ValueError("each of the monotone_constraints must be -1, 0 or 1")
     named = zip(column_names(list(ways), features), ways.values(), strict=True)
-    sets = _listed(given.get("interaction_constraints", []))
+    sets = _listed(given, "interaction_constraints")
+    # So LightGBM spells a single set.
+    if len(sets) and all(isinstance(it, str | numbers.Integral) for it in sets):
+        sets = [sets]
     return {
         "monotone": [(name, bool(way > 0)) for name, way in named if way],
         "interaction": [column_names(it, features) for it in sets],

@@ -11,6 +11,7 @@ from . import _callbacks, _core, _settings
 from ._aliases import BOOSTING, Parameters
 from ._callbacks import History, Metrics
 from ._dataset import BINNING, Dataset
+from ._dialects import settle
 from ._model import Model
 from ._progress import progress_bar
 
@@ -25,7 +26,9 @@ class Run:
     settings: Parameters
     data: _core.Dataset
     validation: list[tuple[str, _core.Dataset]]
+    reported: Sequence[object]
     metrics: Sequence[object]
+    deciding_metrics: int
     early_stopping: int | None
     on_round: object
     start: _core.Model | None
@@ -42,21 +45,23 @@ def _plan(given: Parameters, data: Dataset, evals: Evals, default: str) -> tuple
     named = [
         it if isinstance(it, tuple) else (it, f"validation_{at}") for at, it in enumerate(evals)
     ]
-    # Early stopping follows the last set, which must not be the training set if there is another.
-    for other, name in sorted(named, key=lambda it: it[0] is not data):
+    for other, name in named:
         if other._scale is not data._scale:
             raise ValueError(f"build the Dataset {name!r} with reference=<the training set>")
         # The training set is always scored by the objective's metric, and under that name.
         validation.append((name if name != "train" else "train_eval", other._core))
+    given = settle(given)
     objective = _settings.objective(given, default)
-    metrics = Metrics(given.get("eval_metric"), objective)
+    metrics = Metrics(given, objective)
     patience = given.get("early_stopping_rounds")
     run = Run(
         objective=objective,
-        settings=_settings.booster(given, data._columns, data._names_of_classes),
+        settings=_settings.booster(given, objective, data._places, data._names_of_classes),
         data=data._core,
         validation=validation,
+        reported=metrics.reported,
         metrics=metrics.for_core,
+        deciding_metrics=metrics.deciding,
         early_stopping=_settings.count("early_stopping_rounds", patience) if patience else None,
         on_round=_callbacks.on_round(given.get("callbacks", []), metrics),
         start=Model._of(given["init_model"])._core if "init_model" in given else None,
@@ -72,15 +77,18 @@ def fit(
     run, metrics = _plan(given, data, evals, default)
     place = _settings.place(given)
     with progress_bar(given.get("verbose")) as listener:
-        core, curves = _core.train(device or place.open(), run, listener)
+        core, curves, deciding = _core.train(device or place.open(), run, listener)
     model = Model._wrap(core, place)
     history: History = model.evals_result
-    for name, metric, values, best in curves:
+    for name, metric, values, _ in curves:
         for shown in metrics.show(metric):
             history.setdefault(name, {})[shown.name] = [shown.convert(it) for it in values]
-            if run.validation and best is not None:
-                model.best_iteration = best + (run.start.rounds() if run.start else 0)
-                model.best_score = shown.convert(values[best])
+    _, metric, values, best = curves[-1 if deciding is None else deciding]
+    if deciding is None:
+        best = len(values) - 1
+    if run.validation and best is not None:
+        model.best_iteration = best + (run.start.rounds() if run.start else 0)
+        model.best_score = metrics.show(metric)[-1].convert(values[best])
     return model
 
 
@@ -128,6 +136,9 @@ def cv(
 
     The folds are random, stratified by class, and keep queries whole. Or `folds` is a splitter of
     scikit-learn, or its pairs of training and held-out rows, which must hold out each row once.
+
+    Callbacks and early stopping go by the mean over the folds, and with early stopping the scores
+    end at the best round.
     """
     given = _merged(params, num_boost_round, more)
     run, metrics = _plan(given, dtrain, (), _default_objective(dtrain))

@@ -5,94 +5,90 @@
 //! other edges, and the device searches only from points whose floor is not above the best edge that
 //! their component has so far. All state is a few words for each point.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
 
 use rayon::prelude::*;
 
 use super::number;
-use super::search::{self, Hit, Mark, Marks, NONE, Queries, Searcher, UNBOUNDED};
+use super::real::{Least, Real, pair};
+use super::search::{self, Hit, Marks, NONE, Queries, Searcher, Wish};
 use super::space::Space;
 use super::union_find::UnionFind;
 use crate::device::threads::Threads;
-use crate::device::tiles::{host_index, words};
+use crate::device::tiles::host_index;
 use crate::primitives::host;
 use crate::progress::Monitor;
 use crate::{Error, Result, host_memory};
 
 /// An edge between two points, of which the first has the smaller row. Its lengths are raw.
-#[repr(C)]
-#[derive(Clone, Copy, Debug, PartialEq, bytemuck::Pod, bytemuck::Zeroable)]
-pub(super) struct Link {
-    pub weight: f32,
-    pub distance: f32,
+#[repr(C, packed)]
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+pub(super) struct Link<T> {
+    pub weight: T,
+    pub distance: T,
     pub points: [u32; 2],
 }
 
-/// The bits of a weight over those of a distance, which order as the pair does.
-type Length = u64;
-const NO_EDGE: Length = u64::MAX;
+impl<T: Real> Link<T> {
+    fn length(&self) -> T::Length {
+        T::length(self.weight, self.distance)
+    }
 
-fn pair(high: u32, low: u32) -> u64 {
-    u64::from(high) << 32 | u64::from(low)
-}
-
-impl Link {
-    pub fn order(&self, rows: &[u32]) -> (Length, u64) {
+    /// What orders links of one length.
+    fn rows(&self, rows: &[u32]) -> u64 {
         let [a, b] = self.points.map(|point| rows[point as usize]);
-        (pair(self.weight.to_bits(), self.distance.to_bits()), pair(a, b))
+        pair(a, b)
+    }
+
+    pub fn convert<U: Real>(self) -> Link<U> {
+        let [weight, distance] = [self.weight, self.distance].map(|it| U::rounded(it.widened()));
+        Link { weight, distance, points: self.points }
     }
 }
 
 /// What is known of a point's edges out of its component.
 #[derive(Clone, Copy)]
-struct Outlook {
+struct Outlook<T: Real> {
     /// The least of them, and where it leads; or `NO_EDGE`.
-    length: Length,
+    length: T::Length,
     to: u32,
     /// No edge that is less than that one and unknown is shorter than this. It is `NO_EDGE` while a
     /// search has shown that there is none.
-    floor: Length,
+    floor: T::Length,
     /// The same, for after that edge has come inside the component.
-    later_floor: Length,
+    later_floor: T::Length,
     /// Whether its list still leads outside.
     listed: bool,
 }
 
-struct Rounds<'a> {
-    space: &'a Space,
-    cores: &'a [f32],
-    lists: &'a [Hit],
+struct Rounds<'a, T: Real> {
+    space: &'a Space<T>,
+    cores: &'a [T],
+    lists: &'a [Hit<T>],
     components: Vec<u32>,
     sizes: Vec<u32>,
-    outlooks: Vec<Outlook>,
+    outlooks: Vec<Outlook<T>>,
     /// For each component, the least length known.
-    best: Vec<AtomicU64>,
-    links: Vec<Link>,
+    best: Vec<T::Least>,
+    links: Vec<Link<T>>,
 }
 
-/// Lowers a minimum. Reading first keeps a large component's line from passing between cores.
-fn lower(least: &AtomicU64, value: u64) {
-    if value < least.load(Relaxed) {
-        least.fetch_min(value, Relaxed);
-    }
+fn minima<V, L: Least<V>>(len: usize) -> Vec<L> {
+    host_memory::collect((0..len).into_par_iter().map(|_| L::start()))
 }
 
-fn minima(len: usize) -> Vec<AtomicU64> {
-    host_memory::collect((0..len).into_par_iter().map(|_| AtomicU64::new(u64::MAX)))
+fn length<T: Real>(cores: &[T], point: usize, &Hit { distance, point: to }: &Hit<T>) -> T::Length {
+    T::length(distance.greater(cores[point]).greater(cores[to as usize]), distance)
 }
 
-fn length(cores: &[f32], point: usize, hit: &Hit) -> Length {
-    let distance = hit.distance.to_bits();
-    pair(distance.max(cores[point].to_bits()).max(cores[hit.point as usize].to_bits()), distance)
-}
-
-impl<'a> Rounds<'a> {
-    fn new(space: &'a Space, cores: &'a [f32], lists: &'a [Hit]) -> Self {
+impl<'a, T: Real> Rounds<'a, T> {
+    fn new(space: &'a Space<T>, cores: &'a [T], lists: &'a [Hit<T>]) -> Self {
         let (len, k) = (space.len(), lists.len() / space.len());
-        let outlook = |(list, core): (&[Hit], &f32)| {
-            let last = list[k - 1].distance.to_bits();
-            let floor = if k + 1 == len { NO_EDGE } else { pair(last.max(core.to_bits()), last) };
-            Outlook { length: NO_EDGE, to: NONE, floor, later_floor: floor, listed: true }
+        let outlook = |(list, core): (&[Hit<T>], &T)| {
+            let last = list[k - 1].distance;
+            let floor =
+                if k + 1 == len { T::NO_EDGE } else { T::length(last.greater(*core), last) };
+            Outlook { length: T::NO_EDGE, to: NONE, floor, later_floor: floor, listed: true }
         };
         let outlooks = host_memory::collect(lists.par_chunks(k).zip(cores).map(outlook));
         let (components, links) = (
@@ -131,21 +127,21 @@ impl<'a> Rounds<'a> {
                 let least = outside
                     .map(|hit| (length(cores, point, hit), hit.point))
                     .min_by_key(|edge| edge.0);
-                (outlook.length, outlook.to) = least.unwrap_or((NO_EDGE, NONE));
+                (outlook.length, outlook.to) = least.unwrap_or((T::NO_EDGE, NONE));
                 (outlook.floor, outlook.listed) = (outlook.later_floor, least.is_some());
             }
-            lower(&best[own as usize], outlook.length);
+            best[own as usize].lower(outlook.length);
         });
     }
 
-    fn best_of(&self, point: usize) -> Length {
-        self.best[self.components[point] as usize].load(Relaxed)
+    fn best_of(&self, point: usize) -> T::Length {
+        self.best[self.components[point] as usize].get()
     }
 
     /// Whether the point may have an edge that beats its component's best.
     fn is_in_doubt(&self, point: usize) -> bool {
         let floor = self.outlooks[point].floor;
-        floor != NO_EDGE && floor <= self.best_of(point)
+        floor != T::NO_EDGE && floor <= self.best_of(point)
     }
 
     fn points_where(&self, keep: impl Fn(usize) -> bool + Sync) -> Result<Vec<u32>> {
@@ -156,38 +152,41 @@ impl<'a> Rounds<'a> {
     /// From `points`, which ascend.
     async fn search(
         &mut self,
-        searcher: &mut Searcher<'_>,
+        searcher: &mut Searcher<'_, T>,
         points: &[u32],
         threads: &Threads,
         monitor: &mut Monitor,
     ) -> Result<()> {
         // Where a bound saves nothing, a search without one learns more for later rounds.
         let bound_of = |point: usize| match self.best_of(point) {
-            best if best != NO_EDGE && search::prunes(self.space.dims) => {
-                f32::from_bits(words(best)[1])
+            best if best != T::NO_EDGE && search::prunes(self.space.dims) => {
+                T::weight_and_distance(best)[0]
             }
-            _ => UNBOUNDED,
+            _ => T::UNBOUNDED,
         };
-        let mark =
-            |point: usize| Mark::query(bound_of(point), self.cores[point], self.components[point]);
+        let wish = |point: usize| Wish {
+            bound: bound_of(point),
+            core: self.cores[point],
+            component: self.components[point],
+        };
         let marks = Marks {
             cores: Some(self.cores),
             components: Some(&self.components),
             edition: Some(self.sizes.len()),
         };
-        let queries = Queries { space: self.space, points: Some(points), mark: &mark };
+        let queries = Queries { space: self.space, points: Some(points), wish: &wish };
         let hits = searcher.collect(marks, queries, 1, (monitor, 0)).await?;
-        let outlook = |(&point, hit): (&u32, &Hit)| {
+        let outlook = |(&point, hit): (&u32, &Hit<T>)| {
             let old = self.outlooks[point as usize];
             if hit.point == NONE {
-                let floor = pair(bound_of(point as usize).to_bits() + 1, 0);
+                let floor = T::length(bound_of(point as usize).successor(), T::zero());
                 return Outlook { floor, later_floor: floor, ..old };
             }
             let length = length(self.cores, point as usize, hit);
             Outlook {
                 length,
                 to: hit.point,
-                floor: NO_EDGE,
+                floor: T::NO_EDGE,
                 later_floor: length.max(old.later_floor),
                 ..old
             }
@@ -203,7 +202,7 @@ impl<'a> Rounds<'a> {
                     .map(|end| points.partition_point(|&it| (it as usize) < end));
                 for (&point, &outlook) in points[from..to].iter().zip(&found[from..to]) {
                     outlooks[point as usize - first] = outlook;
-                    lower(&best[components[point as usize] as usize], outlook.length);
+                    best[components[point as usize] as usize].lower(outlook.length);
                 }
             });
         });
@@ -215,7 +214,7 @@ impl<'a> Rounds<'a> {
         let (space, components, outlooks) = (self.space, &self.components, &self.outlooks);
         let link_of = |point: u32| {
             let (Outlook { length, to, .. }, rows) = (outlooks[point as usize], &space.rows);
-            let [distance, weight] = words(length).map(f32::from_bits);
+            let [weight, distance] = T::weight_and_distance(length);
             Link {
                 weight,
                 distance,
@@ -231,19 +230,18 @@ impl<'a> Rounds<'a> {
                 && outlooks[point].length == self.best_of(point)
                 && Some(components[point]) != resting
         })?;
-        let least = minima(self.sizes.len());
+        let least: Vec<AtomicU64> = minima(self.sizes.len());
         let least_of = |point: u32| {
-            (&least[components[point as usize] as usize], link_of(point).order(&space.rows).1)
+            (&least[components[point as usize] as usize], link_of(point).rows(&space.rows))
         };
-        tied.par_iter().map(|&point| least_of(point)).for_each(|(least, rows)| lower(least, rows));
-        let wins =
-            |&point: &u32| matches!(least_of(point), (least, rows) if least.load(Relaxed) == rows);
+        tied.par_iter().map(|&point| least_of(point)).for_each(|(least, rows)| least.lower(rows));
+        let wins = |&point: &u32| matches!(least_of(point), (least, rows) if least.get() == rows);
         let chosen = host::compact(tied.len(), |at| wins(&tied[at]))?;
         let chosen =
             host_memory::collect(chosen.par_iter().map(|&at| link_of(tied[host_index(at)])));
 
         let mut sets = UnionFind::new(self.sizes.len());
-        let joins = |link: &Link| {
+        let joins = |link: &Link<T>| {
             sets.join(components[link.points[0] as usize], components[link.points[1] as usize])
         };
         self.links.extend(chosen.into_iter().filter(joins));
@@ -270,13 +268,13 @@ impl<'a> Rounds<'a> {
 }
 
 /// The tree's edges in their order, from each point's core distance and equally long list.
-pub(super) async fn span(
-    searcher: &mut Searcher<'_>,
-    space: &Space,
-    (cores, lists): (&[f32], &[Hit]),
+pub(super) async fn span<T: Real>(
+    searcher: &mut Searcher<'_, T>,
+    space: &Space<T>,
+    (cores, lists): (&[T], &[Hit<T>]),
     threads: &Threads,
     monitor: &mut Monitor,
-) -> Result<Vec<Link>> {
+) -> Result<Vec<Link<T>>> {
     /// In a component with no edge yet, one point in so many goes first, to bound the others.
     const SCOUTS: usize = 64;
     if space.len() < 2 {
@@ -288,13 +286,13 @@ pub(super) async fn span(
         // Every edge of the largest component is also another's, so it need not search.
         let largest =
             (0..).zip(&rounds.sizes).max_by_key(|(_, size)| **size).map_or(0, |(it, _)| it);
-        let searches = |rounds: &Rounds<'_>, point: usize| {
+        let searches = |rounds: &Rounds<'_, T>, point: usize| {
             rounds.components[point] != largest && rounds.is_in_doubt(point)
         };
         if search::prunes(space.dims) {
             let scouts = |point: usize| {
                 point.is_multiple_of(SCOUTS)
-                    && rounds.best_of(point) == NO_EDGE
+                    && rounds.best_of(point) == T::NO_EDGE
                     && searches(&rounds, point)
             };
             let scouts = threads.run(|| rounds.points_where(scouts))?;
@@ -316,9 +314,8 @@ pub(super) async fn span(
         monitor.advance((rounds.links.len() - before) as u64, None)?;
     }
     let mut links = rounds.links;
-    let length = |link: &Link| pair(link.weight.to_bits(), link.distance.to_bits());
-    let compare = |a: &Link, b: &Link| {
-        length(a).cmp(&length(b)).then_with(|| a.order(&space.rows).cmp(&b.order(&space.rows)))
+    let compare = |a: &Link<T>, b: &Link<T>| {
+        a.length().cmp(&b.length()).then_with(|| a.rows(&space.rows).cmp(&b.rows(&space.rows)))
     };
     threads.run(|| links.par_sort_unstable_by(compare));
     Ok(links)

@@ -7,9 +7,11 @@ use rayon::prelude::*;
 use super::boruvka::{self, Link};
 use super::frame::Frame;
 use super::reachability::{Density, reaches};
-use super::search::{self, Mark, Marks, Queries, Searcher};
+use super::real::{Precision, Real};
+use super::search::{self, Marks, Queries, Searcher, Wish};
 use super::space::Space;
-use super::{Edge, Metric, Points, single};
+use super::stored::Stored;
+use super::{Edge, Metric, Points};
 use crate::device::tiles::host_index;
 use crate::primitives::host;
 use crate::{Device, Error, Result, Stage, host_memory, text};
@@ -17,6 +19,9 @@ use crate::{Device, Error, Result, Stage, host_memory, text};
 /// In place of a row's point: it has a NaN, or else an infinity.
 pub(super) const MISSING: u32 = u32::MAX;
 pub(super) const INFINITE: u32 = u32::MAX - 1;
+
+pub(super) const WEIGHTS_ARE_COUNTS: &str =
+    "a weight is a number of copies, so divide relative weights by their mean";
 
 /// What decides the tree.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -36,13 +41,21 @@ impl Reach {
             self.alpha,
         )
     }
+
+    /// Multiplies raw core distances as [`Forest::cores`] are.
+    pub fn apply_alpha<T: Real>(&self, frame: &Frame, cores: &mut [T]) {
+        let factor = frame.raw_factor(self.alpha);
+        cores
+            .iter_mut()
+            .for_each(|core| *core = T::rounded(core.widened() * factor).min(T::UNBOUNDED));
+    }
 }
 
 /// Identical rows are one point, whose row is the first of them and whose weight is their sum.
 pub(super) struct Forest {
     pub reach: Reach,
     pub frame: Frame,
-    pub space: Space,
+    pub space: Stored,
     /// For each row. One that weighs nothing has its nearest point.
     pub points: Vec<u32>,
     /// The rows that weigh nothing, ascending.
@@ -51,13 +64,13 @@ pub(super) struct Forest {
     pub weights: Vec<f64>,
     /// For each point, raw. In place of dividing every distance by alpha, these are multiplied by it,
     /// so that a weight is always one of three numbers and never a rounded product.
-    pub cores: Vec<f32>,
+    pub cores: Vec<f64>,
     /// In their order.
-    pub links: Vec<Link>,
+    pub links: Vec<Link<f64>>,
 }
 
 /// For each of the points in `placed`, the first that is identical to it.
-fn first_copies(placed: &[f32], dims: usize) -> Vec<u32> {
+fn first_copies<T: Real>(placed: &[T], dims: usize) -> Vec<u32> {
     let hasher = foldhash::quality::RandomState::default();
     let bits = |item: u32| bytemuck::cast_slice::<_, u32>(&placed[item as usize * dims..][..dims]);
     let items = 0..super::number(placed.len() / dims);
@@ -89,39 +102,46 @@ fn check_weights(weights: &[f64], rows: usize) -> Result<()> {
     }
 }
 
-impl Forest {
-    /// The distinct points of the finite rows, with no tree yet.
-    fn plant(
+/// The finite rows that have a weight, if they weigh enough.
+fn rows_that_count(input: &Points<'_>, weights: Option<&[f64]>, reach: Reach) -> Result<Vec<u32>> {
+    input.check_shape()?;
+    weights.map_or(Ok(()), |weights| check_weights(weights, input.rows()))?;
+    let weight = |row: usize| weights.map_or(1.0, |weights| weights[row]);
+    let rows = input.finite_rows(|row| weight(row) > 0.0);
+    let total = rows.iter().map(|&row| weight(row as usize)).sum::<f64>();
+    if reaches(total, reach.min_samples) {
+        return Ok(rows);
+    }
+    let shortage = match weights {
+        Some(_) => format!("the finite rows weigh only {}; {WEIGHTS_ARE_COUNTS}", total.abs()),
+        None => format!("the number of finite rows is only {}", rows.len()),
+    };
+    Err(Error::Data(format!("min_samples is {}, but {shortage}", reach.min_samples)))
+}
+
+/// The distinct points, with no tree yet. The fields are those of a [`Forest`].
+struct Distinct<T> {
+    space: Space<T>,
+    points: Vec<u32>,
+    weightless: Vec<u32>,
+    weights: Vec<f64>,
+}
+
+impl<T: Real> Distinct<T> {
+    fn among(
         device: &Device,
-        input: &Points<'_>,
+        (input, rows): (&Points<'_>, Vec<u32>),
         weights: Option<&[f64]>,
-        reach: Reach,
+        frame: &Frame,
     ) -> Result<Self> {
-        input.check_shape()?;
-        weights.map_or(Ok(()), |weights| check_weights(weights, input.rows()))?;
         let (dims, weight) =
             (input.dims(), |row: usize| weights.map_or(1.0, |weights| weights[row]));
-        let rows = input.finite_rows(|row| weight(row) > 0.0);
-        let total = rows.iter().map(|&row| weight(row as usize)).sum::<f64>();
-        if !reaches(total, reach.min_samples) {
-            let what = if weights.is_some() {
-                "the finite rows weigh only"
-            } else {
-                "the number of finite rows is only"
-            };
-            return Err(Error::Data(format!(
-                "min_samples is {}, but {what} {}",
-                reach.min_samples,
-                total.abs()
-            )));
-        }
-        let frame = Frame::around(reach.metric, &[(input, &rows)])?;
         let placed = frame.place(input, &rows)?;
         let firsts = first_copies(&placed, dims);
         let distinct = host::compact(firsts.len(), |item| firsts[item] as usize == item)?;
         let distinct = distinct.par_iter().map(|&item| firsts[host_index(item)]);
         let (space, items) =
-            Space::new(&placed, dims, &rows, distinct, search::order_for(device, dims))?;
+            Space::new(&placed, dims, &rows, distinct, search::order_for::<T>(device, dims))?;
 
         let kind = |row: usize| if input.row(row).any(f64::is_nan) { MISSING } else { INFINITE };
         let mut points: Vec<_> = match rows.len() == input.rows() {
@@ -142,18 +162,46 @@ impl Forest {
         } else {
             Vec::new()
         };
-        Ok(Self {
-            reach,
-            frame,
-            space,
-            points,
-            weightless,
-            weights: sums,
-            cores: Vec::new(),
-            links: Vec::new(),
-        })
+        Ok(Self { space, points, weightless, weights: sums })
     }
 
+    async fn span(
+        self,
+        device: &Device,
+        input: &Points<'_>,
+        frame: Frame,
+        reach: Reach,
+    ) -> Result<Forest>
+    where
+        Stored: From<Space<T>>,
+    {
+        let (Self { space, mut points, weightless, weights }, threads) = (self, device.threads());
+        let density = Density { weights: &weights, min_samples: reach.min_samples };
+        // A longer list saves searches, which in few dimensions are cheap.
+        let listed = if search::prunes(space.dims) { 8 } else { 16 }.min(space.len() - 1);
+        let mut searcher =
+            Searcher::new(device, &space, reach.metric, density.neighbours().max(listed)).await?;
+        let mut monitor = device.monitor(Stage::Searching, space.len() as u64)?;
+        let (mut cores, lists) =
+            density.measure(&mut searcher, (&space, true), listed, &mut monitor).await?;
+        reach.apply_alpha(&frame, &mut cores);
+        let mut monitor = device.monitor(Stage::Spanning, space.len() as u64 - 1)?;
+        let links =
+            boruvka::span(&mut searcher, &space, (&cores, &lists), threads, &mut monitor).await?;
+        drop(lists);
+
+        let others = threads.run(|| frame.space_of(device, input, &weightless))?;
+        let queries = Queries { space: &others, points: None, wish: &|_| Wish::outsider() };
+        let nearest = searcher.collect(Marks::none(), queries, 1, (&mut monitor, 0)).await?;
+        searcher.finish().await?;
+        others.rows.iter().zip(nearest).for_each(|(&row, hit)| points[row as usize] = hit.point);
+        let cores = threads.run(|| host_memory::collect(cores.into_par_iter().map(T::widened)));
+        let links = threads.run(|| host_memory::collect(links.into_par_iter().map(Link::convert)));
+        Ok(Forest { reach, frame, space: space.into(), points, weightless, weights, cores, links })
+    }
+}
+
+impl Forest {
     pub async fn grow(
         device: &Device,
         input: &Points<'_>,
@@ -162,56 +210,23 @@ impl Forest {
     ) -> Result<Self> {
         reach.check()?;
         let threads = device.threads();
-        let mut forest = threads.run(|| Self::plant(device, input, weights, reach))?;
-        let (space, density) = (&forest.space, forest.density());
-        // A longer list saves searches, which in few dimensions are cheap.
-        let listed = if search::prunes(space.dims) { 8 } else { 16 }.min(space.len() - 1);
-        let mut searcher =
-            Searcher::new(device, space, reach.metric, density.neighbours().max(listed)).await?;
-        let mut monitor = device.monitor(Stage::Searching, space.len() as u64)?;
-        let (mut cores, lists) =
-            density.measure(&mut searcher, (space, true), listed, &mut monitor).await?;
-        forest.apply_alpha(&mut cores);
-        let mut monitor = device.monitor(Stage::Spanning, space.len() as u64 - 1)?;
-        let links =
-            boruvka::span(&mut searcher, space, (&cores, &lists), threads, &mut monitor).await?;
-
-        let others = threads.run(|| forest.space_of(device, input, &forest.weightless))?;
-        let queries = Queries { space: &others, points: None, mark: &|_| Mark::outsider() };
-        let nearest = searcher.collect(Marks::default(), queries, 1, (&mut monitor, 0)).await?;
-        searcher.finish().await?;
-        others
-            .rows
-            .iter()
-            .zip(nearest)
-            .for_each(|(&row, hit)| forest.points[row as usize] = hit.point);
-        Ok(Self { cores, links, ..forest })
-    }
-
-    pub fn density(&self) -> Density<'_> {
-        Density { weights: &self.weights, min_samples: self.reach.min_samples }
-    }
-
-    pub fn apply_alpha(&self, cores: &mut [f32]) {
-        let factor = self.frame.raw_factor(self.reach.alpha);
-        cores
-            .iter_mut()
-            .for_each(|core| *core = single(f64::from(*core) * factor).min(search::UNBOUNDED));
-    }
-
-    /// Rows of other points, ready to search from.
-    pub fn space_of(&self, device: &Device, input: &Points<'_>, rows: &[u32]) -> Result<Space> {
-        Space::of_all(
-            &self.frame.place(input, rows)?,
-            input.dims(),
-            rows,
-            search::order_for(device, input.dims()),
-        )
+        let rows = threads.run(|| rows_that_count(input, weights, reach))?;
+        let (frame, precision) = threads.run(|| Frame::around(reach.metric, &[(input, &rows)]))?;
+        match precision {
+            Precision::Single => {
+                let distinct = || Distinct::<f32>::among(device, (input, rows), weights, &frame);
+                threads.run(distinct)?.span(device, input, frame, reach).await
+            }
+            Precision::Double => {
+                let distinct = || Distinct::<f64>::among(device, (input, rows), weights, &frame);
+                threads.run(distinct)?.span(device, input, frame, reach).await
+            }
+        }
     }
 
     /// The mutual reachability distance that a raw weight stands for.
-    pub fn weight(&self, raw: f32) -> f64 {
-        self.frame.distance(raw.into()) / self.reach.alpha
+    pub fn weight(&self, raw: f64) -> f64 {
+        self.frame.distance(raw) / self.reach.alpha
     }
 
     /// A row's point, if it has one.
@@ -221,24 +236,15 @@ impl Forest {
 
     /// The tree over the rows that count. A copy hangs on its first row, at their core distance.
     pub fn edges(&self) -> Vec<Edge> {
-        let rows = &self.space.rows;
+        let rows = self.space.rows();
         let copy = |row: usize| {
             let point = self.point_of(row).filter(|&point| rows[point] as usize != row)?;
             let row = super::number(row);
-            self.weightless.binary_search(&row).is_err().then_some([
-                self.cores[point].to_bits(),
-                0,
-                rows[point],
-                row,
-            ])
+            let edge = (self.cores[point].to_bits(), 0, [rows[point], row]);
+            self.weightless.binary_search(&row).is_err().then_some(edge)
         };
-        let link = |link: &Link| {
-            [
-                link.weight.to_bits(),
-                link.distance.to_bits(),
-                rows[link.points[0] as usize],
-                rows[link.points[1] as usize],
-            ]
+        let link = |&Link { weight, distance, points }: &Link<f64>| {
+            (weight.to_bits(), distance.to_bits(), points.map(|point| rows[point as usize]))
         };
         let mut edges: Vec<_> = self
             .links
@@ -247,10 +253,10 @@ impl Forest {
             .chain((0..self.points.len()).into_par_iter().filter_map(copy))
             .collect();
         edges.par_sort_unstable();
-        let edge = |[weight, _, from, to]: [u32; 4]| Edge {
+        let edge = |(weight, _, [from, to]): (u64, u64, [u32; 2])| Edge {
             from: from.into(),
             to: to.into(),
-            weight: self.weight(f32::from_bits(weight)),
+            weight: self.weight(f64::from_bits(weight)),
         };
         edges.into_par_iter().map(edge).collect()
     }

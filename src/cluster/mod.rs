@@ -5,11 +5,14 @@ mod forest;
 mod frame;
 mod hdbscan;
 mod neighbors;
+mod origin;
 mod points;
 mod projection;
 mod reachability;
+mod real;
 pub(crate) mod search;
 mod space;
+mod stored;
 mod tree;
 mod union_find;
 

@@ -5,8 +5,9 @@ use std::collections::HashMap;
 use ndarray::Array2;
 use rayon::prelude::*;
 
-use super::frame::Frame;
-use super::search::{self, Mark, Marks, NONE, Queries, Searcher, UNBOUNDED};
+use super::frame::{Frame, Set};
+use super::real::{Precision, Real};
+use super::search::{Hit, Marks, NONE, Queries, Searcher, Wish};
 use super::space::Space;
 use super::{Metric, Points, number, single};
 use crate::{Device, Error, Result, Stage, host_memory, text};
@@ -15,7 +16,8 @@ const MAX_K: usize = 1024;
 
 /// Finds the exact k nearest neighbours of each point or query.
 ///
-/// Distances are computed in `f32`, from differences. Among equally near points the first row wins.
+/// Distances are computed from differences: in `f32` if that holds every coordinate, and else in
+/// `f64`. Among equally near points the first row wins.
 ///
 /// ```
 /// use tilewise::ndarray::array;
@@ -39,7 +41,7 @@ pub struct NearestNeighbors {
 pub struct Neighbors {
     /// Their rows among the points, or [`Neighbors::NONE`].
     pub rows: Array2<u64>,
-    /// Their distances, or infinity.
+    /// Their distances, rounded to `f32`, or infinity.
     pub distances: Array2<f32>,
 }
 
@@ -152,24 +154,38 @@ impl NearestNeighbors {
         components: Option<&[u64]>,
     ) -> Result<Neighbors> {
         let (points, queries) = (&Points::from(points), queries.map(Points::from));
-        let queries = queries.as_ref();
-        let (k, order) = (self.k, search::order_for(device, points.dims()));
-        let (frame, space, outside) = device.threads().run(|| {
-            let rows = points.all_rows("points")?;
-            let query_rows = queries.map(|queries| queries.all_rows("queries")).transpose()?;
-            let mut sets = vec![(points, &rows[..])];
-            if let Some((queries, rows)) = queries.zip(query_rows.as_deref()) {
-                queries.check_dims(points.dims())?;
-                sets.push((queries, rows));
+        let threads = device.threads();
+        let rows = threads.run(|| points.all_rows("points"))?;
+        let query_rows =
+            threads.run(|| queries.as_ref().map(|it| it.all_rows("queries")).transpose())?;
+        let mut sets = vec![(points, &rows[..])];
+        if let Some((queries, rows)) = queries.as_ref().zip(query_rows.as_deref()) {
+            queries.check_dims(points.dims())?;
+            sets.push((queries, rows));
+        }
+        match threads.run(|| Frame::around(self.metric, &sets))? {
+            (frame, Precision::Single) => {
+                self.find_in::<f32>(device, &frame, &sets, components).await
             }
-            let frame = Frame::around(self.metric, &sets)?;
-            let mut spaces = sets.iter().map(|(points, rows)| {
-                Space::of_all(&frame.place(points, rows)?, points.dims(), rows, order)
-            });
-            let (space, outside) =
-                (spaces.next().expect("there are points")?, spaces.next().transpose()?);
-            Ok::<_, Error>((frame, space, outside))
-        })?;
+            (frame, Precision::Double) => {
+                self.find_in::<f64>(device, &frame, &sets, components).await
+            }
+        }
+    }
+
+    /// `sets` has the points, and then any queries.
+    async fn find_in<T: Real>(
+        &self,
+        device: &Device,
+        frame: &Frame,
+        sets: &[Set<'_, '_>],
+        components: Option<&[u64]>,
+    ) -> Result<Neighbors> {
+        let (k, threads) = (self.k, device.threads());
+        let space_of = |&(points, rows): &Set<'_, '_>| {
+            threads.run(|| frame.space_of::<T>(device, points, rows))
+        };
+        let (space, outside) = (space_of(&sets[0])?, sets.get(1).map(space_of).transpose()?);
         let mut numbers = HashMap::<_, _, foldhash::fast::RandomState>::default();
         let components: Option<Vec<u32>> = components.map(|components| {
             let renumber = |(point, &row): (usize, &u32)| {
@@ -177,13 +193,13 @@ impl NearestNeighbors {
             };
             space.rows.iter().enumerate().map(renumber).collect()
         });
-        let mark = |point: usize| match &components {
-            _ if outside.is_some() => Mark::outsider(),
-            Some(components) => Mark::query(UNBOUNDED, 0.0, components[point]),
-            None => Mark::query(UNBOUNDED, 0.0, number(point)),
+        let wish = |point: usize| match &components {
+            _ if outside.is_some() => Wish::outsider(),
+            Some(components) => Wish::nearest_outside(components[point]),
+            None => Wish::nearest_outside(number(point)),
         };
         let (marks, from) = (
-            Marks { components: components.as_deref(), ..Marks::default() },
+            Marks { components: components.as_deref(), ..Marks::none() },
             outside.as_ref().unwrap_or(&space),
         );
 
@@ -192,42 +208,56 @@ impl NearestNeighbors {
         let hits = searcher
             .collect(
                 marks,
-                Queries { space: from, points: None, mark: &mark },
+                Queries { space: from, points: None, wish: &wish },
                 k,
                 (&mut monitor, 1),
             )
             .await?;
         searcher.finish().await?;
 
-        device.threads().run(|| {
-            let mut point_of = vec![0; from.len()];
-            from.rows.iter().enumerate().for_each(|(point, &row)| point_of[row as usize] = point);
-            let (mut rows, mut distances) = (
-                host_memory::zeroed("neighbours", hits.len())?,
-                host_memory::zeroed("neighbours", hits.len())?,
-            );
-            rows.par_chunks_mut(k).zip(distances.par_chunks_mut(k)).zip(point_of).for_each(
-                |((rows, distances), point)| {
-                    for ((row, distance), hit) in
-                        rows.iter_mut().zip(distances).zip(&hits[point * k..])
-                    {
-                        (*row, *distance) = match hit.point {
-                            NONE => (Neighbors::NONE, f32::INFINITY),
-                            found => (
-                                space.rows[found as usize].into(),
-                                single(frame.distance(hit.distance.into())),
-                            ),
-                        };
+        threads.run(|| Neighbors::of(frame, [&space, from], &hits, k))
+    }
+}
+
+impl Neighbors {
+    fn of<T: Real>(
+        frame: &Frame,
+        [space, from]: [&Space<T>; 2],
+        hits: &[Hit<T>],
+        k: usize,
+    ) -> Result<Self> {
+        let mut point_of = vec![0; from.len()];
+        from.rows.iter().enumerate().for_each(|(point, &row)| point_of[row as usize] = point);
+        let (mut rows, mut distances) = (
+            host_memory::zeroed("neighbours", hits.len())?,
+            host_memory::zeroed("neighbours", hits.len())?,
+        );
+        // This returns a distance that f32 cannot hold, if there is one.
+        let fill = |((rows, distances), point): ((&mut [u64], &mut [f32]), usize)| {
+            for ((row, rounded), &hit) in rows.iter_mut().zip(distances).zip(&hits[point * k..]) {
+                (*row, *rounded) = (Self::NONE, f32::INFINITY);
+                if hit.point != NONE {
+                    let distance = frame.distance(hit.distance.widened());
+                    (*row, *rounded) = (space.rows[hit.point as usize].into(), single(distance));
+                    if rounded.is_infinite() || (*rounded == 0.0 && distance > 0.0) {
+                        return Some((from.rows[point], distance));
                     }
-                },
-            );
-            let shape = (from.len(), k);
-            let (rows, distances) =
-                (Array2::from_shape_vec(shape, rows), Array2::from_shape_vec(shape, distances));
-            Ok(Neighbors {
-                rows: rows.expect("each query has k"),
-                distances: distances.expect("each query has k"),
-            })
+                }
+            }
+            None
+        };
+        let lines = rows.par_chunks_mut(k).zip(distances.par_chunks_mut(k)).zip(point_of);
+        if let Some((row, distance)) = lines.find_map_first(fill) {
+            return Err(Error::Data(format!(
+                "{} has a neighbour at the distance {distance:.1e}, but distances are given as \
+                 f32, which holds 1e-45 to 3e38; use another unit, or round the coordinates",
+                text::row(row.into())
+            )));
+        }
+        let shape = (from.len(), k);
+        Ok(Self {
+            rows: Array2::from_shape_vec(shape, rows).expect("each query has k"),
+            distances: Array2::from_shape_vec(shape, distances).expect("each query has k"),
         })
     }
 }

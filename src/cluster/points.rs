@@ -6,7 +6,7 @@ use arrow_schema::DataType;
 use ndarray::{Array2, ArrayView2, CowArray, Ix2};
 use rayon::prelude::*;
 
-use super::single;
+use super::{origin, single};
 use crate::data::{ColumnKind, Whole, arrow};
 use crate::device::tiles::host_index;
 use crate::primitives::host;
@@ -19,7 +19,11 @@ const MAX_ROWS: usize = (1 << 31) - 1;
 /// Points of 1 to 4,096 dimensions. They are made by `into()` from an `ArrayView2` or `Array2` of
 /// `f32` or `f64`, from a reference to other `Points`, or by [`Points::from_table`].
 #[derive(Clone, Debug)]
-pub struct Points<'a>(Matrix<'a>);
+pub struct Points<'a> {
+    matrix: Matrix<'a>,
+    /// What each column of the matrix is measured from. It is empty where all are zero.
+    origins: Vec<f64>,
+}
 
 #[derive(Clone, Debug)]
 enum Matrix<'a> {
@@ -31,7 +35,7 @@ macro_rules! conversions {
     ($($from:ty => $variant:ident),*) => {$(
         impl<'a> From<$from> for Points<'a> {
             fn from(matrix: $from) -> Self {
-                Self(Matrix::$variant(matrix.into()))
+                Self { matrix: Matrix::$variant(matrix.into()), origins: Vec::new() }
             }
         }
     )*};
@@ -40,10 +44,11 @@ conversions!(ArrayView2<'a, f32> => Single, ArrayView2<'a, f64> => Double, Array
 
 impl<'a> From<&'a Points<'_>> for Points<'a> {
     fn from(points: &'a Points<'_>) -> Self {
-        match &points.0 {
-            Matrix::Single(matrix) => matrix.view().into(),
-            Matrix::Double(matrix) => matrix.view().into(),
-        }
+        let matrix = match &points.matrix {
+            Matrix::Single(matrix) => Matrix::Single(matrix.view().into()),
+            Matrix::Double(matrix) => Matrix::Double(matrix.view().into()),
+        };
+        Self { matrix, origins: points.origins.clone() }
     }
 }
 
@@ -73,10 +78,18 @@ impl Points<'_> {
             matches!(element_type(table.data_type(column)), DataType::Float16 | DataType::Float32)
         };
         let columns: Vec<_> = wanted.iter().copied().zip(widths).collect();
-        device.threads().run(|| match wanted.iter().all(is_single) {
-            true => gather(&table, &columns, single).map(Into::into),
-            false => gather(&table, &columns, |value| value).map(Into::into),
-        })
+        if wanted.iter().all(is_single) {
+            return device.threads().run(|| gather(&table, &columns, single)).map(Into::into);
+        }
+        let mut matrix = device.threads().run(|| gather(&table, &columns, |value| value))?;
+        let (mut origins, mut dim) = (vec![0.0; matrix.ncols()], 0);
+        for (column, width) in columns {
+            if width == 1 {
+                origins[dim] = origin::subtract(device, rows, column, matrix.column_mut(dim))?;
+            }
+            dim += width;
+        }
+        Ok(Points { origins, ..matrix.into() })
     }
 
     /// The number of points.
@@ -92,25 +105,36 @@ impl Points<'_> {
     /// One coordinate. It panics if there is no such one.
     #[inline]
     pub fn get(&self, row: usize, dim: usize) -> f64 {
-        match &self.0 {
+        self.relative(row, dim) + self.origin(dim)
+    }
+
+    pub(super) fn origin(&self, dim: usize) -> f64 {
+        self.origins.get(dim).copied().unwrap_or(0.0)
+    }
+
+    /// A coordinate less its column's origin.
+    #[inline]
+    pub(super) fn relative(&self, row: usize, dim: usize) -> f64 {
+        match &self.matrix {
             Matrix::Single(matrix) => matrix[[row, dim]].into(),
             Matrix::Double(matrix) => matrix[[row, dim]],
         }
     }
 
     fn shape(&self) -> (usize, usize) {
-        match &self.0 {
+        match &self.matrix {
             Matrix::Single(matrix) => matrix.dim(),
             Matrix::Double(matrix) => matrix.dim(),
         }
     }
 
+    /// Less the origins.
     pub(super) fn row(&self, row: usize) -> impl Iterator<Item = f64> + Clone {
-        (0..self.dims()).map(move |dim| self.get(row, dim))
+        (0..self.dims()).map(move |dim| self.relative(row, dim))
     }
 
     pub(super) fn is_double(&self) -> bool {
-        matches!(self.0, Matrix::Double(_))
+        matches!(self.matrix, Matrix::Double(_))
     }
 
     pub(super) fn check_shape(&self) -> Result<()> {

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::search::{Hit, Mark, Marks, Queries, Searcher};
+use super::real::Real;
+use super::search::{Hit, Marks, Queries, Searcher, Wish};
 use super::space::Space;
 use crate::progress::Monitor;
 use crate::{Result, host_memory};
@@ -38,8 +39,8 @@ impl Density<'_> {
     }
 
     /// The raw core distance of a query of this weight, if its hits reach that far.
-    fn core(&self, mut weight: f64, hits: &[Hit], are_all: bool) -> Option<f32> {
-        let mut distance = 0.0;
+    fn core<T: Real>(&self, mut weight: f64, hits: &[Hit<T>], are_all: bool) -> Option<T> {
+        let mut distance = T::zero();
         for hit in hits {
             if reaches(weight, self.min_samples) {
                 break;
@@ -51,27 +52,27 @@ impl Density<'_> {
 
     /// The core distance of each point of `from`, and its `listed` nearest neighbours. If `are_own`
     /// they are the searched points, and else each weighs 1.
-    pub async fn measure(
+    pub async fn measure<T: Real>(
         &self,
-        searcher: &mut Searcher<'_>,
-        (from, are_own): (&Space, bool),
+        searcher: &mut Searcher<'_, T>,
+        (from, are_own): (&Space<T>, bool),
         listed: usize,
         monitor: &mut Monitor,
-    ) -> Result<(Vec<f32>, Vec<Hit>)> {
+    ) -> Result<(Vec<T>, Vec<Hit<T>>)> {
         let others = self.weights.len() - usize::from(are_own);
-        let mark = |point: usize| match are_own {
-            true => Mark { component: super::number(point), ..Mark::outsider() },
-            false => Mark::outsider(),
+        let wish = |point: usize| match are_own {
+            true => Wish::nearest_outside(super::number(point)),
+            false => Wish::outsider(),
         };
         let weight = |point: usize| if are_own { self.weights[point] } else { 1.0 };
         let (mut cores, mut lists) =
-            (vec![0.0; from.len()], host_memory::zeroed("neighbours", from.len() * listed)?);
+            (vec![T::zero(); from.len()], host_memory::zeroed("neighbours", from.len() * listed)?);
         let mut k = (self.min_samples - 1).max(listed).max(1).min(others);
-        let mut receive = |range: Range<usize>, hits: &[Hit]| {
+        let mut receive = |range: Range<usize>, hits: &[Hit<T>]| {
             let each =
                 cores[range.clone()].par_iter_mut().zip(range.clone()).zip(hits.par_chunks(k));
             each.for_each(|((core, point), hits)| {
-                *core = self.core(weight(point), hits, k == others).unwrap_or(f32::NAN)
+                *core = self.core(weight(point), hits, k == others).unwrap_or(T::nan())
             });
             let lists =
                 lists[range.start * listed..range.end * listed].par_chunks_mut(listed.max(1));
@@ -79,8 +80,8 @@ impl Density<'_> {
                 .zip(hits.par_chunks(k))
                 .for_each(|(list, hits)| list.copy_from_slice(&hits[..listed]));
         };
-        let queries = Queries { space: from, points: None, mark: &mark };
-        searcher.search(Marks::default(), queries, k, (monitor, 1), &mut receive).await?;
+        let queries = Queries { space: from, points: None, wish: &wish };
+        searcher.search(Marks::none(), queries, k, (monitor, 1), &mut receive).await?;
 
         // Light neighbours can leave a point short.
         loop {
@@ -93,15 +94,15 @@ impl Density<'_> {
                 return Ok((cores, lists));
             }
             k = (4 * k).min(self.neighbours()).max(k + 1).min(others);
-            let mut receive = |range: Range<usize>, hits: &[Hit]| {
+            let mut receive = |range: Range<usize>, hits: &[Hit<T>]| {
                 for (&point, hits) in short[range].iter().zip(hits.chunks(k)) {
                     cores[point as usize] =
-                        self.core(weight(point as usize), hits, k == others).unwrap_or(f32::NAN);
+                        self.core(weight(point as usize), hits, k == others).unwrap_or(T::nan());
                 }
             };
             searcher
                 .search(
-                    Marks::default(),
+                    Marks::none(),
                     Queries { points: Some(&short), ..queries },
                     k,
                     (monitor, 0),

@@ -7,6 +7,7 @@
 use rayon::prelude::*;
 
 use super::number;
+use super::real::Real;
 use crate::random::mix;
 use crate::{Result, host_memory};
 
@@ -15,7 +16,7 @@ pub(super) const LEAF: usize = 32;
 pub(super) const BLOCK: usize = 128;
 
 /// A box along one dimension: its least and its greatest coordinate.
-pub(super) type Extent = [f32; 2];
+pub(super) type Extent<T> = [T; 2];
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Order {
@@ -25,25 +26,26 @@ pub(super) enum Order {
     Shuffled,
 }
 
-pub(super) struct Space {
+#[derive(Clone)]
+pub(super) struct Space<T> {
     pub dims: usize,
     /// A leaf holds all its first coordinates, then all its second.
-    pub coordinates: Vec<f32>,
+    pub coordinates: Vec<T>,
     /// For each point, its row.
     pub rows: Vec<u32>,
 }
 
-impl Space {
+impl<T: Real> Space<T> {
     /// Takes the points `chosen` of `placed`, where point i is in row `rows[i]`. Also returns which
     /// of those each point is.
     pub fn new(
-        placed: &[f32],
+        placed: &[T],
         dims: usize,
         rows: &[u32],
         chosen: impl IndexedParallelIterator<Item = u32>,
         order: Order,
     ) -> Result<(Self, Vec<u32>)> {
-        let mut items = host_memory::collect(chosen.map(|item| (0.0, item)));
+        let mut items = host_memory::collect(chosen.map(|item| (T::zero(), item)));
         match order {
             Order::Tree => split(&mut items, placed, dims),
             Order::Shuffled => items.par_sort_unstable_by_key(|item| mix(item.1)),
@@ -55,7 +57,7 @@ impl Space {
     }
 
     /// Takes all of `placed`.
-    pub fn of_all(placed: &[f32], dims: usize, rows: &[u32], order: Order) -> Result<Self> {
+    pub fn of_all(placed: &[T], dims: usize, rows: &[u32], order: Order) -> Result<Self> {
         Ok(Self::new(placed, dims, rows, (0..number(rows.len())).into_par_iter(), order)?.0)
     }
 
@@ -64,12 +66,17 @@ impl Space {
     }
 
     #[inline]
-    pub fn coordinate(&self, point: usize, dim: usize) -> f32 {
+    pub fn coordinate(&self, point: usize, dim: usize) -> T {
         self.coordinates[(point / LEAF * self.dims + dim) * LEAF + point % LEAF]
     }
 
-    pub fn point(&self, point: usize) -> impl Iterator<Item = f32> + Clone {
+    pub fn point(&self, point: usize) -> impl Iterator<Item = T> + Clone {
         (0..self.dims).map(move |dim| self.coordinate(point, dim))
+    }
+
+    /// The same, if it is of f32.
+    pub fn as_single(&self) -> Option<&Space<f32>> {
+        (self as &dyn std::any::Any).downcast_ref()
     }
 
     /// The leaves of the tree, with the empty ones. It is also the number of the first.
@@ -83,13 +90,14 @@ impl Space {
     }
 
     /// For each node its extent in each dimension. That of an empty node is inside out.
-    pub fn boxes(&self) -> Vec<Extent> {
-        const EMPTY: Extent = [1e17, -1e17];
-        let (dims, widen) = (self.dims, |a: Extent, b: Extent| [a[0].min(b[0]), a[1].max(b[1])]);
+    pub fn boxes(&self) -> Vec<Extent<T>> {
+        let empty = [T::OUTSIDE, -T::OUTSIDE];
+        let (dims, widen) =
+            (self.dims, |a: Extent<T>, b: Extent<T>| [a[0].min(b[0]), a[1].max(b[1])]);
         let of_leaf = |leaf, dim| {
-            self.leaf(leaf).map(|point| [self.coordinate(point, dim); 2]).fold(EMPTY, widen)
+            self.leaf(leaf).map(|point| [self.coordinate(point, dim); 2]).fold(empty, widen)
         };
-        fold_up(self.leaves(), dims, EMPTY, of_leaf, widen)
+        fold_up(self.leaves(), dims, empty, of_leaf, widen)
     }
 }
 
@@ -118,11 +126,11 @@ pub(super) fn fold_up<T: Copy + Send + Sync>(
 }
 
 /// `len` points in the layout of a [`Space`].
-pub(super) fn leaves(
+pub(super) fn leaves<T: Real>(
     len: usize,
     dims: usize,
-    coordinate: impl Fn(usize, usize) -> f32 + Sync,
-) -> Result<Vec<f32>> {
+    coordinate: impl Fn(usize, usize) -> T + Sync,
+) -> Result<Vec<T>> {
     let mut values = host_memory::zeroed("points", len.next_multiple_of(BLOCK) * dims)?;
     values.par_chunks_mut(LEAF * dims).enumerate().with_min_len(16).for_each(|(leaf, values)| {
         for (place, point) in (leaf * LEAF..len).take(LEAF).enumerate() {
@@ -134,7 +142,7 @@ pub(super) fn leaves(
 
 /// Orders items so that each node's are split along the dimension in which a sample is widest. The
 /// depth of the calls is that of the tree.
-fn split(items: &mut [(f32, u32)], placed: &[f32], dims: usize) {
+fn split<T: Real>(items: &mut [(T, u32)], placed: &[T], dims: usize) {
     const SAMPLE: usize = 64;
     if items.len() <= LEAF {
         return;
@@ -143,14 +151,14 @@ fn split(items: &mut [(f32, u32)], placed: &[f32], dims: usize) {
     let width = |dim: usize| {
         let sample =
             items.iter().step_by(items.len().div_ceil(SAMPLE)).map(|item| coordinate(item.1, dim));
-        let (low, high) =
-            sample.fold((f32::MAX, f32::MIN), |(low, high), it| (low.min(it), high.max(it)));
-        (high - low).to_bits()
+        let (low, high) = sample
+            .fold((T::max_value(), T::min_value()), |(low, high), it| (low.min(it), high.max(it)));
+        (high - low).widened().to_bits()
     };
     let dim = (0..dims).max_by_key(|&dim| width(dim)).unwrap_or(0);
     items.par_iter_mut().with_min_len(1 << 14).for_each(|item| item.0 = coordinate(item.1, dim));
     let middle = items.len().next_power_of_two() / 2;
-    items.select_nth_unstable_by(middle, |a, b| a.0.total_cmp(&b.0));
+    items.select_nth_unstable_by(middle, |a, b| a.0.total_order(b.0));
     let (left, right) = items.split_at_mut(middle);
     rayon::join(|| split(left, placed, dims), || split(right, placed, dims));
 }

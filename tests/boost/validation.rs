@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use tilewise::boost::{Ending, EvalMetric};
 use tilewise::ndarray::{Array1, ArrayView1, Axis, s};
-use tilewise::{Booster, Dataset, Model, Objective};
+use tilewise::{Booster, Dataset, Error, Model, Objective};
 
 use crate::harness::{Setup, assert_says, tests};
 use crate::tables::{Mixed, assert_close, column};
@@ -14,6 +14,8 @@ tests! {
     on Setup::ALL => [every_metric_equals_that_of_the_predictions];
     on &[Setup::Native, Setup::Tuned] => [
         early_stopping_keeps_the_best_round_and_a_callback_can_stop,
+        the_training_rows_never_decide_early_stopping,
+        the_mean_of_the_folds_decides_early_stopping,
         fifty_rounds_and_fifty_more_equal_a_hundred,
         training_continues_on_other_data,
         a_checkpoint_goes_on_to_the_same_model,
@@ -154,6 +156,68 @@ fn early_stopping_keeps_the_best_round_and_a_callback_can_stop(setup: Setup) {
         heard,
         Vec::from_iter((1..=3).zip(curve).map(|(round, &loss)| (round, "valid".into(), loss)))
     );
+}
+
+fn the_training_rows_never_decide_early_stopping(setup: Setup) {
+    let all = Mixed::new(800, Objective::Binary).dataset();
+    let [data, valid] = [0..400, 400..800].map(|rows| all.select(&Vec::from_iter(rows)).unwrap());
+    let reversed = all.select(&Vec::from_iter((0..400).rev())).unwrap();
+    let booster = Booster::new(Objective::Binary).rounds(15).depth(3).learning_rate(0.9);
+    let fit = |sets: &[&Dataset]| {
+        let training = booster.training(&data).metric(EvalMetric::Accuracy).early_stopping(2);
+        sets.iter()
+            .fold(training, |it, set| it.validate_on("set", set))
+            .fit(setup.device())
+            .unwrap()
+    };
+    let (expected, found) = (fit(&[&valid]), fit(&[&valid, &data, &reversed]));
+    assert_eq!((found.ending, found.deciding_curve), (Ending::EarlyStopping, Some(2)));
+    assert!(found.model == expected.model);
+    let alone = fit(&[&reversed]);
+    assert_eq!(
+        (alone.ending, alone.model.rounds(), alone.deciding_curve),
+        (Ending::Complete, 15, None)
+    );
+}
+
+fn the_mean_of_the_folds_decides_early_stopping(setup: Setup) {
+    let data = Mixed::new(600, Objective::Binary).dataset();
+    let booster =
+        Booster::new(Objective::Binary).rounds(24).depth(2).learning_rate(0.7).subsample(0.8);
+    let whole = booster.training(&data).cross_validate(setup.device(), 3).unwrap();
+    let mean = &whole.means[1].values;
+    let best_of = |rounds: usize| (0..rounds).min_by(|&a, &b| mean[a].total_cmp(&mean[b])).unwrap();
+    let end = (1..24).find(|&rounds| best_of(rounds) + 3 < rounds).unwrap();
+    let kept = best_of(end) + 1;
+    assert!(kept > 1);
+
+    // The least budget has room for one fold at a time.
+    let within = |bytes| setup.builder().memory(bytes).build().unwrap();
+    let Err(Error::Budget { needed, .. }) = booster.training(&data).cross_validate(&within(100), 3)
+    else {
+        panic!("100 bytes are too few")
+    };
+    let stopped = booster
+        .training(&data)
+        .early_stopping(3)
+        .cross_validate(&within(needed + needed / 8), 3)
+        .unwrap();
+    assert_eq!((&stopped.means[1].values[..], stopped.deviations[1].len()), (&mean[..kept], kept));
+    for (fold, whole) in stopped.folds.iter().zip(&whole.folds) {
+        assert!(fold.model == whole.model.first_rounds(kept.try_into().unwrap()).unwrap());
+        assert_eq!(
+            (fold.ending, &fold.curves[1].values[..]),
+            (Ending::EarlyStopping, &whole.curves[1].values[..kept])
+        );
+    }
+
+    let mut heard = Vec::new();
+    let training = booster.training(&data).on_round(|round| {
+        heard.push(round.scores[1].value);
+        if round.number == 2 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    });
+    assert_eq!(training.cross_validate(setup.device(), 3).unwrap().means[1].values, mean[..2]);
+    assert_eq!(heard, mean[..2]);
 }
 
 fn fifty_rounds_and_fifty_more_equal_a_hundred(setup: Setup) {

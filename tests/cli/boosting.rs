@@ -24,12 +24,14 @@ const TRAIN: &str = "train penguins.csv --target species --depth 3";
 
 fn validation_folds_and_continuing_have_flags() {
     let shell = Shell::new(Setup::Native);
-    let flags = "--valid penguins.csv --metric accuracy --early-stopping 3 --class-weight Gentoo=2 --model m.json";
+    let penguins = shell.read("penguins.csv");
+    shell.write("some.csv", &Vec::from_iter(penguins.lines().step_by(2)).join("\n"));
+    let flags = "--valid some.csv --valid penguins.csv --metric accuracy --early-stopping 3 --class-weight Gentoo=2 --model m.json";
     let report = shell.succeed(&format!("{TRAIN} {flags} --json")).json();
     assert!(report["rounds"].as_u64() < Some(100) && report["scores"][1]["metric"] == "accuracy");
     assert_says(
         shell.succeed(&format!("{TRAIN} {flags}")).err,
-        &["stopped early", "valid accuracy 0.9"],
+        &["stopped early", "valid2 accuracy 0.9"],
     );
     assert_says(
         shell.succeed(&format!("{TRAIN} --folds 3 --rounds 9")).out,

@@ -44,12 +44,17 @@ pub fn points(layout: Layout, [rows, dims]: [usize; 2], seed: u64) -> Array2<f32
     points
 }
 
-pub fn distance(a: ArrayView1<f32>, b: ArrayView1<f32>, metric: Metric) -> f64 {
-    let pairs = || a.iter().zip(b).map(|(&a, &b)| (f64::from(a), f64::from(b)));
+pub fn distance<T: Copy + Into<f64>>(a: ArrayView1<T>, b: ArrayView1<T>, metric: Metric) -> f64 {
+    let pairs = || a.iter().zip(b).map(|(&a, &b)| (a.into(), b.into()));
     let sum = |term: fn(f64, f64) -> f64| pairs().map(|(a, b)| term(a, b)).sum::<f64>();
     match metric {
         Metric::Manhattan => sum(|a, b| (a - b).abs()),
-        Metric::Cosine => 1.0 - sum(|a, b| a * b) / (sum(|a, _| a * a) * sum(|_, b| b * b)).sqrt(),
+        // One less the cosine would cancel to nothing at small angles.
+        Metric::Cosine => {
+            let [a_length, b_length] = [sum(|a, _| a * a), sum(|_, b| b * b)].map(f64::sqrt);
+            pairs().map(|(a, b): (f64, f64)| (a / a_length - b / b_length).powi(2)).sum::<f64>()
+                / 2.0
+        }
         _ => sum(|a, b| (a - b).powi(2)).sqrt(),
     }
 }
@@ -57,7 +62,12 @@ pub fn distance(a: ArrayView1<f32>, b: ArrayView1<f32>, metric: Metric) -> f64 {
 pub type Edge = (u64, u64, f64);
 
 /// Kruskal's algorithm on all pairs, ordered by (weight, distance, smaller row, larger row).
-pub fn kruskal(points: &Array2<f32>, metric: Metric, min_samples: usize, alpha: f64) -> Vec<Edge> {
+pub fn kruskal<T: Copy + Into<f64>>(
+    points: &Array2<T>,
+    metric: Metric,
+    min_samples: usize,
+    alpha: f64,
+) -> Vec<Edge> {
     let rows = points.nrows();
     let distances = Array2::from_shape_fn((rows, rows), |(a, b)| {
         distance(points.row(a), points.row(b), metric)

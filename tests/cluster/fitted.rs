@@ -10,7 +10,7 @@ use crate::harness::{Setup, assert_says, tests};
 tests! {
     plain: [medoids_are_those_of_all_pairs, a_damaged_file_is_refused, format_version_one_opens];
     on Setup::ALL => [new_points_join_their_blobs, membership_puts_a_rows_own_cluster_first];
-    on &[Setup::Native, Setup::Tuned] => [a_saved_clustering_comes_back_whole, futures_can_be_sent];
+    on &[Setup::Native, Setup::Tuned] => [its_own_rows_are_predicted_as_fitted, a_saved_clustering_comes_back_whole, futures_can_be_sent];
 }
 
 fn new_points_join_their_blobs(setup: Setup) {
@@ -28,6 +28,27 @@ fn new_points_join_their_blobs(setup: Setup) {
         let far = fitted.predict(setup.device(), Array2::from_elem((1, dims), -900.0)).unwrap();
         assert_eq!((far.labels, far.probabilities), (vec![-1], vec![0.0]));
         assert_says(fitted.predict(setup.device(), array![[1.0]]).unwrap_err(), &["1 dimensions"]);
+    }
+}
+
+fn its_own_rows_are_predicted_as_fitted(setup: Setup) {
+    for (layout, seed) in [(Layout::Scattered, 1), (Layout::Scattered, 2), (Layout::Duplicated, 3)]
+    {
+        let points = points(layout, [400, 2], seed);
+        let settings = Hdbscan::new(4).min_samples(6).max_cluster_size(30);
+        let fitted = settings.fit(setup.device(), points.view()).unwrap();
+        let found = fitted.predict(setup.device(), points.view()).unwrap();
+        assert!(fitted.clusters() > 5);
+        assert!(found.labels == fitted.labels() && found.probabilities == fitted.probabilities());
+        let shares = fitted.membership_vectors(setup.device()).unwrap();
+        assert!(fitted.predict_membership(setup.device(), points.view()).unwrap() == shares);
+        for (shares, &label) in shares.rows().into_iter().zip(fitted.labels()) {
+            assert!(
+                usize::try_from(label)
+                    .ok()
+                    .is_none_or(|own| shares.iter().all(|&it| it <= shares[own]))
+            );
+        }
     }
 }
 
@@ -117,7 +138,7 @@ fn format_version_one_opens() {
 fn a_damaged_file_is_refused() {
     let reason = |bytes: &[u8]| Clustering::from_bytes(bytes).unwrap_err();
     assert_says(reason(b"x,y\n1,2\n"), &["not a saved clustering"]);
-    assert_says(reason(br#"{"format":"tilewise-clustering","version":2}"#), &["version 2"]);
+    assert_says(reason(br#"{"format":"tilewise-clustering","version":3}"#), &["version 3"]);
     for at in 0..VERSION_ONE.len() {
         let mut bytes = VERSION_ONE.to_vec();
         bytes[at] ^= 0x81;

@@ -2,6 +2,7 @@
 
 mod awkward_points;
 mod brute_force;
+mod doubles;
 mod fitted;
 mod neighbors;
 mod real_data;
@@ -15,6 +16,7 @@ use crate::harness::{Setup, Suite};
 pub fn register(suite: &mut Suite) {
     neighbors::register(suite);
     trees::register(suite);
+    doubles::register(suite);
     awkward_points::register(suite);
     selection::register(suite);
     fitted::register(suite);

@@ -14,6 +14,7 @@ from sklearn.base import clone
 from .. import _estimators, _settings
 from .._aliases import Parameters
 from .._boosting import Boosting, Rows
+from .._callbacks import metrics_in
 from .._model import Model
 from . import _partitions
 from ._job import Cluster, Task
@@ -131,8 +132,7 @@ def _current_client() -> Any:
 
 
 def _refuse_what_needs_all_rows(given: Parameters) -> None:
-    metrics = given.get("eval_metric", [])
-    for metric in [metrics] if isinstance(metrics, str) or callable(metrics) else metrics:
+    for metric in metrics_in(given):
         if callable(metric) or metric.lower().startswith(("auc", "ndcg")):
             name = "a custom eval_metric" if callable(metric) else f"the metric {metric}"
             raise ValueError(f"{name} cannot be spread over workers")

@@ -9,9 +9,11 @@ use ndarray::{Array2, ArrayView1};
 
 use super::scoreboard::{Measure, Scoreboard};
 use crate::boost::booster::GradientFunction;
+use crate::boost::gpu::GpuBackend;
 use crate::boost::grow::{self, Backend, Growing, Later};
 use crate::boost::job::{Job, TRAINING};
 use crate::boost::model::Tree;
+use crate::boost::native::NativeBackend;
 use crate::boost::{EvalMetric, Gradients, convert, metric};
 use crate::progress::Monitor;
 use crate::{Device, Error, Result, text};
@@ -32,7 +34,20 @@ struct Driver<'j, B> {
     scoring: VecDeque<(Vec<Tree>, Vec<Scoring>)>,
 }
 
+/// Trains on the device's back end until the scoreboard says that training ends.
 pub(super) async fn train(
+    job: &Job<'_>,
+    device: &Device,
+    board: &mut Scoreboard<'_, '_>,
+) -> Result<()> {
+    match device.gpu() {
+        _ if board.ending().is_some() => Ok(()),
+        Some(gpu) => drive(GpuBackend::new(gpu, job).await?, job, device, board).await,
+        None => drive(NativeBackend::new(device, job)?, job, device, board).await,
+    }
+}
+
+async fn drive(
     backend: impl Backend,
     job: &Job<'_>,
     device: &Device,
@@ -41,10 +56,10 @@ pub(super) async fn train(
     let mut driver =
         Driver { backend, job, device, growing: VecDeque::new(), scoring: VecDeque::new() };
     for table in 0..job.tables.len() {
-        driver.add_trees(table, board.model.trees(), &mut board.monitor).await?;
+        driver.add_trees(table, board.model.trees(), board.monitor).await?;
     }
     for round in board.model.rounds()..board.last_round {
-        driver.grow_round(round, board.wants_loss(), &mut board.monitor).await?;
+        driver.grow_round(round, board.wants_loss(), board.monitor).await?;
         // Workers must meet in one order, so none runs ahead.
         driver.collect(board, round + 1 == board.last_round || job.team().is_spread()).await?;
         if board.ending().is_some() {
@@ -113,7 +128,7 @@ impl<B: Backend> Driver<'_, B> {
                 trees.push(tree.take(&mut self.backend, self.job).await?);
             }
             for table in TRAINING + 1..self.job.tables.len() {
-                self.add_trees(table, &trees, &mut board.monitor).await?;
+                self.add_trees(table, &trees, board.monitor).await?;
                 for measure in board.recipe.measures.clone() {
                     scores.push(self.score(table, &measure).await?);
                 }

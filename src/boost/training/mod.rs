@@ -6,6 +6,7 @@ mod cross_validation;
 mod driver;
 mod outcome;
 mod scoreboard;
+mod stopping;
 
 use std::fmt;
 use std::ops::ControlFlow;
@@ -16,10 +17,8 @@ use ndarray::{ArrayView1, ArrayView2};
 pub use cross_validation::CrossValidation;
 pub use outcome::{Curve, Ending, Fitted, MemoryPlan, Round, Score};
 
-use super::gpu::{self, GpuBackend};
 use super::job::{Inputs, Job};
-use super::native::{self, NativeBackend};
-use super::{Booster, Dataset, EvalMetric, Model};
+use super::{Booster, Dataset, EvalMetric, Model, gpu, native};
 use crate::{Device, Error, Result, Stage};
 use scoreboard::{Measure, Scoreboard};
 
@@ -62,6 +61,8 @@ struct Recipe<'a> {
     measures: Vec<Measure<'a>>,
     with_curves: bool,
     patience: Option<u32>,
+    /// How many of the last measures can each stop training.
+    deciding_metrics: usize,
     on_round: Option<RoundCallback<'a>>,
     start: Option<&'a Model>,
     checkpoint: Option<std::path::PathBuf>,
@@ -74,6 +75,7 @@ impl<'a> Training<'a> {
             booster,
             with_curves: true,
             patience: None,
+            deciding_metrics: 1,
             on_round: None,
             start: None,
             checkpoint: None,
@@ -119,12 +121,22 @@ impl<'a> Training<'a> {
 
     /// Stops once the last metric on the last validation set has not improved for so many rounds.
     /// However training ends, the model then has the rounds up to the best.
+    ///
+    /// A set that holds the training rows is passed over. If all do, every round is trained.
     pub fn early_stopping(mut self, rounds: u32) -> Self {
         self.recipe.patience = Some(rounds);
         self
     }
 
-    /// Hears each round's scores. If it breaks, training ends with that round.
+    /// Lets each of the last `count` metrics stop training, as in LightGBM. The best round is that of
+    /// the metric that stalls first, or else that of the first among them.
+    pub fn deciding_metrics(mut self, count: usize) -> Self {
+        self.recipe.deciding_metrics = count;
+        self
+    }
+
+    /// Hears each round's scores, which in cross-validation are the means over the folds. If it
+    /// breaks, training ends with that round.
     pub fn on_round(
         mut self,
         callback: impl FnMut(&Round<'_>) -> ControlFlow<()> + Send + 'a,
@@ -161,7 +173,7 @@ impl<'a> Training<'a> {
 
     /// The async twin of [`Training::fit`]. On the CPU the work happens while the future is polled.
     pub async fn fit_async(mut self, device: &Device) -> Result<Fitted> {
-        self.recipe.fit(device, self.data, &self.validation, None).await
+        self.recipe.fit(device, self.data, &self.validation).await
     }
 
     /// How the run would use the device's memory. Nothing is trained.
@@ -212,7 +224,15 @@ impl Recipe<'_> {
         let start = self.start.map(|model| &model.0);
         team.agree(
             "their settings",
-            &(settings, metrics, flags, self.patience, validation.len(), start),
+            &(
+                settings,
+                metrics,
+                flags,
+                self.patience,
+                self.deciding_metrics,
+                validation.len(),
+                start,
+            ),
         )
     }
 
@@ -228,6 +248,12 @@ impl Recipe<'_> {
         booster.check()?;
         let metrics: Vec<_> = self.measures.iter().filter_map(Measure::built_in).collect();
         metrics.iter().try_for_each(|metric| metric.validate(booster.settings.objective))?;
+        Error::require(
+            self.deciding_metrics > 0,
+            "the number of deciding metrics",
+            "at least 1",
+            0,
+        )?;
         if let Some(rounds) = self.patience {
             Error::require(rounds > 0, "early stopping", "at least 1 round", rounds)?;
             Error::require(
@@ -247,7 +273,6 @@ impl Recipe<'_> {
         device: &Device,
         data: &Dataset,
         validation: &[(String, &Dataset)],
-        classes: Option<&[String]>,
     ) -> Result<Fitted> {
         self.check_workers(data, validation)?;
         let first_round = self.start.map_or(0, Model::rounds);
@@ -257,25 +282,25 @@ impl Recipe<'_> {
         #[cfg(target_arch = "wasm32")]
         let saved: Option<(Model, Vec<Vec<f64>>)> = None;
         let start = saved.as_ref().map(|it| &it.0).or(self.start);
-        let (job, model) = self.job(device, data, validation, start, classes)?;
+        let (job, model) = self.job(device, data, validation, start, None)?;
+        let set = device.threads().run(|| stopping::deciding_set(data, validation))?;
+        let stopping = self.stopping(set);
 
-        let monitor = device.monitor(Stage::Training, (last_round - first_round).into())?;
-        let mut board =
-            Scoreboard::new(self, validation, model, [first_round, last_round], monitor);
+        let mut monitor = device.monitor(Stage::Training, (last_round - first_round).into())?;
+        let mut board = Scoreboard::new(
+            self,
+            validation,
+            model,
+            [first_round, last_round],
+            stopping,
+            &mut monitor,
+        );
         #[cfg(not(target_arch = "wasm32"))]
         board.save_to(checkpoint);
         if let Some((_, curves)) = saved {
             board.restore(curves)?;
         }
-        let outcome = match device.gpu() {
-            _ if board.ending().is_some() => Ok(()),
-            Some(gpu) => {
-                driver::train(GpuBackend::new(gpu, &job).await?, &job, device, &mut board).await
-            }
-            None => {
-                driver::train(NativeBackend::new(device, &job)?, &job, device, &mut board).await
-            }
-        };
+        let outcome = driver::train(&job, device, &mut board).await;
         board.finish(outcome)
     }
 }

@@ -12,6 +12,9 @@ pub struct Fitted {
     pub curves: Vec<Curve>,
     /// Why training ended.
     pub ending: Ending,
+    /// The place of the curve that early stopping follows, or would follow. It is `None` if no
+    /// validation set has other rows than the training set.
+    pub deciding_curve: Option<usize>,
 }
 
 /// Why training ended.
@@ -64,6 +67,8 @@ pub struct Round<'a> {
     pub number: u32,
     /// In the order of [`Fitted::curves`].
     pub scores: &'a [Score<'a>],
+    /// As [`Fitted::deciding_curve`].
+    pub deciding_score: Option<usize>,
 }
 
 /// The latest value of a [`Curve`].

@@ -6,6 +6,7 @@ use ndarray::{ArrayView1, ArrayView2};
 
 #[cfg(not(target_arch = "wasm32"))]
 use super::checkpoint::Checkpoint;
+use super::stopping::Stopping;
 use super::{Curve, Ending, Fitted, Recipe, Round, Score};
 use crate::boost::model::Tree;
 use crate::boost::workers::Team;
@@ -43,14 +44,13 @@ impl Measure<'_> {
 pub(super) struct Scoreboard<'r, 'a> {
     pub recipe: &'r mut Recipe<'a>,
     pub model: Model,
-    pub monitor: Monitor,
+    pub monitor: &'r mut Monitor,
     /// The model's rounds before this run, and after it at most.
     first_round: u32,
     pub last_round: u32,
     /// Empty if nobody wants even the training loss.
     curves: Vec<Curve>,
-    /// In the last curve.
-    best: Option<usize>,
+    stopping: Stopping,
     was_stopped: bool,
     #[cfg(not(target_arch = "wasm32"))]
     checkpoint: Option<Checkpoint>,
@@ -62,13 +62,11 @@ impl<'r, 'a> Scoreboard<'r, 'a> {
         validation: &[(String, &Dataset)],
         model: Model,
         [first_round, last_round]: [u32; 2],
-        monitor: Monitor,
+        stopping: Stopping,
+        monitor: &'r mut Monitor,
     ) -> Self {
-        let loss = Measure::BuiltIn(model.objective().metric()).curve("train");
-        let scores =
-            validation.iter().flat_map(|set| recipe.measures.iter().map(|it| it.curve(&set.0)));
         let is_wanted = recipe.with_curves || monitor.is_watched();
-        let curves = [loss].into_iter().chain(scores).filter(|_| is_wanted).collect();
+        let curves = if is_wanted { recipe.curves(validation) } else { Vec::new() };
         Self {
             recipe,
             model,
@@ -76,7 +74,7 @@ impl<'r, 'a> Scoreboard<'r, 'a> {
             first_round,
             last_round,
             curves,
-            best: None,
+            stopping,
             was_stopped: false,
             #[cfg(not(target_arch = "wasm32"))]
             checkpoint: None,
@@ -92,7 +90,7 @@ impl<'r, 'a> Scoreboard<'r, 'a> {
     pub fn restore(&mut self, values: Vec<Vec<f64>>) -> Result<()> {
         let saved = self.model.rounds().min(self.last_round);
         let mut rounds = self.first_round;
-        while rounds < saved && !self.is_out_of_patience() {
+        while rounds < saved && !self.stopping.is_out_of_patience() {
             let place = (rounds - self.first_round) as usize;
             self.record(values.iter().map(|curve| curve[place]));
             rounds += 1;
@@ -116,21 +114,13 @@ impl<'r, 'a> Scoreboard<'r, 'a> {
 
     fn record(&mut self, scores: impl IntoIterator<Item = f64>) {
         self.curves.iter_mut().zip(scores).for_each(|(curve, score)| curve.values.push(score));
-        if let Some(curve) = self.curves.last() {
-            self.best = curve.better_of(self.best, curve.values.len() - 1);
-        }
-    }
-
-    fn is_out_of_patience(&self) -> bool {
-        let scored = self.curves.last().map_or(0, |curve| curve.values.len());
-        let waited = scored - self.best.map_or(0, |best| best + 1);
-        self.recipe.patience.is_some_and(|patience| waited >= patience as usize)
+        self.stopping.advance(&self.curves);
     }
 
     pub fn ending(&self) -> Option<Ending> {
         if self.was_stopped {
             Some(Ending::Callback)
-        } else if self.is_out_of_patience() {
+        } else if self.stopping.is_out_of_patience() {
             Some(Ending::EarlyStopping)
         } else {
             (self.model.rounds() == self.last_round).then_some(Ending::Complete)
@@ -141,16 +131,9 @@ impl<'r, 'a> Scoreboard<'r, 'a> {
     pub fn add_round(&mut self, trees: Vec<Tree>, scores: Vec<f64>, team: &Team) -> Result<()> {
         self.model.0.trees.extend(trees);
         self.model.0.settings.rounds += 1;
-        self.record(scores.iter().copied());
-        if let Some(callback) = &mut self.recipe.on_round {
-            let scores = self.curves.iter().zip(scores);
-            let scores: Vec<_> = scores
-                .map(|(it, value)| Score { set: &it.set, metric: &it.metric, value })
-                .collect();
-            self.was_stopped =
-                callback(&Round { number: self.model.rounds(), scores: &scores }).is_break();
-        }
-        self.was_stopped = team.any(self.was_stopped)?;
+        self.record(scores);
+        let is_stopped = self.recipe.tell(self.model.rounds(), &self.curves, &self.stopping);
+        self.was_stopped = team.any(is_stopped)?;
         #[cfg(not(target_arch = "wasm32"))]
         if let Some(checkpoint) = self.checkpoint.as_mut().filter(|it| it.is_due()) {
             checkpoint.write(&self.model, &self.curves)?;
@@ -173,10 +156,38 @@ impl<'r, 'a> Scoreboard<'r, 'a> {
             Err(Error::Cancelled) if has_rounds => Ending::Cancelled,
             Err(error) => return Err(error),
         };
-        if let (Some(best), Some(_)) = (self.best, self.recipe.patience) {
+        if let Some(rounds) = self.stopping.best_rounds() {
             self.model
-                .keep_rounds(self.first_round + crate::device::tiles::narrow("rounds", best + 1)?);
+                .keep_rounds(self.first_round + crate::device::tiles::narrow("rounds", rounds)?);
         }
-        Ok(Fitted { model: self.model, curves: self.curves, ending })
+        let deciding_curve = self.stopping.deciding_curve();
+        Ok(Fitted { model: self.model, curves: self.curves, ending, deciding_curve })
+    }
+}
+
+impl Recipe<'_> {
+    /// With no values yet.
+    pub(super) fn curves(&self, validation: &[(String, &Dataset)]) -> Vec<Curve> {
+        let loss = Measure::BuiltIn(self.booster.settings.objective.metric()).curve("train");
+        let scores =
+            validation.iter().flat_map(|set| self.measures.iter().map(|it| it.curve(&set.0)));
+        [loss].into_iter().chain(scores).collect()
+    }
+
+    /// For the validation set at the place `set`, if there is one.
+    pub(super) fn stopping(&self, set: Option<usize>) -> Stopping {
+        let end = set.map(|set| 1 + (set + 1) * self.measures.len());
+        let count = self.deciding_metrics.min(self.measures.len());
+        Stopping::new(self.patience, end.map_or(0..0, |end| end - count..end))
+    }
+
+    /// Tells the callback the last value of each curve, and returns whether it ends training.
+    pub(super) fn tell(&mut self, number: u32, curves: &[Curve], stopping: &Stopping) -> bool {
+        let Some(callback) = &mut self.on_round else { return false };
+        let scores = curves.iter().filter_map(|it| {
+            Some(Score { set: &it.set, metric: &it.metric, value: *it.values.last()? })
+        });
+        let (scores, deciding_score) = (&Vec::from_iter(scores), stopping.deciding_curve());
+        callback(&Round { number, scores, deciding_score }).is_break()
     }
 }

@@ -88,7 +88,8 @@ impl Clustering {
         };
 
         let mut first_rows = vec![u32::MAX; this.owners.len()];
-        for (&(cluster, lambda), &row) in this.condensed.exits.iter().zip(&this.forest.space.rows) {
+        for (&(cluster, lambda), &row) in this.condensed.exits.iter().zip(this.forest.space.rows())
+        {
             if let Some(owner) = this.owner(cluster as usize, lambda) {
                 first_rows[owner] = first_rows[owner].min(row);
             }
@@ -101,12 +102,8 @@ impl Clustering {
         let row = |row: usize| match this.forest.point_of(row) {
             Some(point) => {
                 let (cluster, lambda) = this.condensed.exits[point];
-                let peak = this.peaks[cluster as usize];
                 let (label, probability) = this.verdict(cluster as usize, lambda);
-                (
-                    label,
-                    (probability, if lambda < peak { single(1.0 - lambda / peak) } else { 0.0 }),
-                )
+                (label, (probability, this.outlier_score(cluster as usize, lambda)))
             }
             None if this.forest.points[row] == MISSING => (Self::MISSING, (f32::NAN, f32::NAN)),
             None => (Self::INFINITE, (0.0, 1.0)),
@@ -133,13 +130,19 @@ impl Clustering {
         (self.label_of[owner], if lambda < death { single(lambda / death) } else { 1.0 })
     }
 
+    /// The outlier score of such a point.
+    pub(super) fn outlier_score(&self, cluster: usize, lambda: f64) -> f32 {
+        let peak = self.peaks[cluster];
+        if lambda < peak { single(1.0 - lambda / peak) } else { 0.0 }
+    }
+
     pub(super) fn label_of_point(&self, point: usize) -> Option<usize> {
-        usize::try_from(self.labels[self.forest.space.rows[point] as usize]).ok()
+        usize::try_from(self.labels[self.forest.space.rows()[point] as usize]).ok()
     }
 
     /// The points of each cluster, by their rows.
     pub(super) fn members(&self) -> Vec<Vec<usize>> {
-        let (mut members, rows) = (vec![Vec::new(); self.clusters()], &self.forest.space.rows);
+        let (mut members, rows) = (vec![Vec::new(); self.clusters()], self.forest.space.rows());
         for point in 0..rows.len() {
             self.label_of_point(point).into_iter().for_each(|label| members[label].push(point));
         }
@@ -197,10 +200,10 @@ impl Clustering {
         let Forest { space, weights, reach, .. } = &*self.forest;
         // Where copies have an infinite density, they alone have a probability.
         let weight = |point: usize| {
-            weights[point] * f64::from(self.probabilities[space.rows[point] as usize])
+            weights[point] * f64::from(self.probabilities[space.rows()[point] as usize])
         };
         let medoid = |points: &Vec<usize>| {
-            space.rows[medoid::find(space, reach.metric, points, weight)].into()
+            space.rows()[medoid::find(space, reach.metric, points, weight)].into()
         };
         self.members().par_iter().map(medoid).collect()
     }

@@ -10,13 +10,18 @@ use super::{Choice, Clustering};
 use crate::cluster::boruvka::Link;
 use crate::cluster::forest::{Forest, INFINITE, Reach};
 use crate::cluster::frame::Frame;
-use crate::cluster::search::UNBOUNDED;
+use crate::cluster::real::Real;
 use crate::cluster::space::{self, Space};
+use crate::cluster::stored::Stored;
 use crate::cluster::union_find::UnionFind;
 use crate::{Error, Result};
 
 const FORMAT: &str = "tilewise-clustering";
-const VERSION: u32 = 1;
+/// The two versions differ only in the type of their coordinates and distances.
+const SINGLE: u32 = 1;
+const DOUBLE: u32 = 2;
+/// The items that are converted for one write.
+const AT_ONCE: usize = 1 << 10;
 
 #[derive(Deserialize)]
 struct Identity {
@@ -38,11 +43,22 @@ struct Header {
 
 impl Clustering {
     fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        let Forest { reach, frame, space, points, weightless, weights, cores, links } =
-            &*self.forest;
+        match &self.forest.space {
+            Stored::Single(space) => self.write_as(SINGLE, space, out),
+            Stored::Double(space) => self.write_as(DOUBLE, space, out),
+        }
+    }
+
+    fn write_as<T: Real>(
+        &self,
+        version: u32,
+        space: &Space<T>,
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
+        let Forest { reach, frame, points, weightless, weights, cores, links, .. } = &*self.forest;
         let header = Header {
             format: FORMAT.into(),
-            version: VERSION,
+            version,
             reach: *reach,
             choice: self.choice,
             frame: frame.clone(),
@@ -58,18 +74,19 @@ impl Clustering {
         put(&serde_json::to_vec(&header)?)?;
         put(b"\n")?;
         use bytemuck::cast_slice as bytes;
-        for part in [
-            bytes(points),
-            bytes(weightless),
-            bytes(&space.rows),
-            bytes(weights),
-            bytes(cores),
-            bytes(links),
-        ] {
+        for part in [bytes(points), bytes(weightless), bytes(&space.rows), bytes(weights)] {
             put(part)?;
         }
+        for cores in cores.chunks(AT_ONCE) {
+            put(bytemuck::cast_slice(&Vec::from_iter(cores.iter().map(|&core| T::rounded(core)))))?;
+        }
+        for links in links.chunks(AT_ONCE) {
+            put(bytemuck::cast_slice(&Vec::from_iter(
+                links.iter().map(|link| link.convert::<T>()),
+            )))?;
+        }
         for points in
-            (0..space.len()).step_by(1 << 10).map(|first| first..space.len().min(first + (1 << 10)))
+            (0..space.len()).step_by(AT_ONCE).map(|first| first..space.len().min(first + AT_ONCE))
         {
             put(bytes(&Vec::from_iter(points.flat_map(|point| space.point(point)))))?;
         }
@@ -113,14 +130,20 @@ fn take<T: Pod>(bytes: &mut &[u8], len: usize) -> Result<Vec<T>, String> {
 fn read(bytes: &[u8]) -> Result<Clustering, String> {
     let line = bytes.split(|&byte| byte == b'\n').next().unwrap_or_default();
     match serde_json::from_slice(line).ok().filter(|it: &Identity| it.format == FORMAT) {
-        None => return Err("it is not a saved clustering".into()),
-        Some(Identity { version: VERSION, .. }) => {}
-        Some(Identity { version, .. }) => {
-            return Err(format!(
-                "it has format version {version}, and this release reads version {VERSION}"
-            ));
-        }
+        None => Err("it is not a saved clustering".into()),
+        Some(Identity { version: SINGLE, .. }) => read_as::<f32>(bytes, line),
+        Some(Identity { version: DOUBLE, .. }) => read_as::<f64>(bytes, line),
+        Some(Identity { version, .. }) => Err(format!(
+            "it has format version {version}, and this release reads versions {SINGLE} and {DOUBLE}"
+        )),
     }
+}
+
+/// `line` is the header, with which `bytes` start.
+fn read_as<T: Real>(bytes: &[u8], line: &[u8]) -> Result<Clustering, String>
+where
+    Stored: From<Space<T>>,
+{
     let intact = bytes
         .split_last_chunk()
         .filter(|(content, sum)| crc32fast::hash(content).to_le_bytes() == **sum);
@@ -135,37 +158,44 @@ fn read(bytes: &[u8]) -> Result<Clustering, String> {
     let (points, weightless, first_rows) =
         (take(rest, rows)?, take(rest, weightless)?, take(rest, len)?);
     let (weights, cores, links) =
-        (take(rest, len)?, take(rest, len)?, take(rest, len.saturating_sub(1))?);
-    let placed: Vec<f32> = take(rest, len.saturating_mul(dims))?;
+        (take(rest, len)?, take::<T>(rest, len)?, take::<Link<T>>(rest, len.saturating_sub(1))?);
+    let cores = cores.into_iter().map(T::widened).collect();
+    let links = links.into_iter().map(Link::convert).collect();
+    let placed: Vec<T> = take(rest, len.saturating_mul(dims))?;
     let coordinates = space::leaves(len, dims.max(1), |point, dim| {
-        placed.get(point * dims + dim).copied().unwrap_or(f32::NAN)
+        placed.get(point * dims + dim).copied().unwrap_or(T::nan())
     });
     let space = Space {
         dims,
         coordinates: coordinates.map_err(|error| error.to_string())?,
         rows: first_rows,
     };
-    let forest = Forest { reach, frame, space, points, weightless, weights, cores, links };
-    match rest.is_empty() && is_sound(&forest) {
+    let forest =
+        Forest { reach, frame, space: space.into(), points, weightless, weights, cores, links };
+    match rest.is_empty() && is_sound::<T>(&forest) {
         true => Ok(Clustering::new(Arc::new(forest), choice)),
         false => Err("its parts do not fit together".into()),
     }
 }
 
 /// Whether nothing that is done with it can go out of bounds.
-fn is_sound(Forest { reach, frame, space, points, weights, cores, links, .. }: &Forest) -> bool {
+fn is_sound<T: Real>(
+    Forest { reach, frame, space, points, weights, cores, links, .. }: &Forest,
+) -> bool {
     let (len, mut sets) = (space.len(), UnionFind::new(space.len()));
-    let is_length = |raw: &f32| raw.is_sign_positive() && *raw <= UNBOUNDED;
-    let joins = |&Link { weight, points: [a, b], .. }: &Link| {
+    let is_length = |raw: &f64| raw.is_sign_positive() && *raw <= T::UNBOUNDED.widened();
+    let joins = |&Link { weight, points: [a, b], .. }: &Link<f64>| {
         is_length(&weight) && (a.max(b) as usize) < len && sets.join(a, b)
     };
     len > 0
-        && (1..=4096).contains(&space.dims)
+        && (1..=4096).contains(&space.dims())
         && frame.metric == reach.metric
         && frame.scale > 0.0
-        && space.coordinates.iter().all(|it| it.abs() < 1e12)
+        && (0..len)
+            .flat_map(|point| space.point(point))
+            .all(|it| it.abs() < 2_f64.powi(T::TOP_EXPONENT + 10))
         && points.iter().all(|&point| (point as usize) < len || point >= INFINITE)
-        && (0..).zip(&space.rows).all(|(point, &row)| points.get(row as usize) == Some(&point))
+        && (0..).zip(space.rows()).all(|(point, &row)| points.get(row as usize) == Some(&point))
         && weights.iter().all(|weight| weight.is_finite() && *weight > 0.0)
         && cores.iter().all(is_length)
         && links.is_sorted_by_key(|link| link.weight)

@@ -4,26 +4,26 @@
 //! The point that the tangents so far leave lowest is tried next, until none can beat the best.
 
 use crate::cluster::Metric;
-use crate::cluster::space::Space;
+use crate::cluster::stored::Stored;
 
 /// Among equals, the first of `points`.
 pub(super) fn find(
-    space: &Space,
+    space: &Stored,
     metric: Metric,
     points: &[usize],
     weight: impl Fn(usize) -> f64,
 ) -> usize {
-    let coordinates: Vec<f64> =
-        points.iter().flat_map(|&point| space.point(point)).map(f64::from).collect();
+    let coordinates: Vec<f64> = points.iter().flat_map(|&point| space.point(point)).collect();
     let (weights, at) = (Vec::from_iter(points.iter().map(|&it| weight(it))), |item: usize| {
-        &coordinates[item * space.dims..][..space.dims]
+        &coordinates[item * space.dims()..][..space.dims()]
     });
     let gaps = |a: usize, b: usize| at(a).iter().zip(at(b)).map(|(a, b)| a - b);
     // Each is a point that may still win, with a floor under its sum.
     let mut open: Vec<_> = (0..points.len()).map(|item| (0.0_f64, item)).collect();
     let mut best = (f64::INFINITY, 0);
     while let Some(lowest) = (0..open.len()).min_by(|&a, &b| open[a].0.total_cmp(&open[b].0)) {
-        let (tried, mut sum, mut slope) = (open.swap_remove(lowest).1, 0.0, vec![0.0; space.dims]);
+        let (tried, mut sum, mut slope) =
+            (open.swap_remove(lowest).1, 0.0, vec![0.0; space.dims()]);
         for (other, weight) in weights.iter().enumerate() {
             let squares = gaps(tried, other).map(|gap| gap * gap).sum::<f64>();
             let (distance, per_gap) = match metric {

@@ -4,6 +4,7 @@ mod clustering;
 mod condense;
 mod format;
 mod medoid;
+mod membership;
 mod predict;
 mod select;
 
@@ -13,9 +14,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use clustering::{Branch, Clustering};
-pub use predict::{Assignment, Membership};
+pub use membership::Membership;
+pub use predict::Assignment;
 
-use super::forest::{Forest, Reach};
+use super::forest::{Forest, Reach, WEIGHTS_ARE_COUNTS};
+use super::reachability::reaches;
 use super::{Metric, Points};
 use crate::{Device, Error, Result, text};
 
@@ -66,6 +69,21 @@ impl Choice {
             "finite and not negative",
             epsilon,
         )
+    }
+
+    /// Refuses weights that are shares and not counts, where they would make every row noise.
+    fn check_weights(&self, weights: &[f64]) -> Result<()> {
+        let least =
+            self.min_cluster_size.saturating_mul(2 - usize::from(self.allow_single_cluster));
+        let (rows, total) = (weights.iter().filter(|&&it| it > 0.0).count(), weights.iter().sum());
+        if rows < least || reaches(total, least) || weights.iter().any(|it| !(0.0..).contains(it)) {
+            return Ok(());
+        }
+        Err(Error::Data(format!(
+            "the weights sum to {total}, and with a min_cluster_size of {} no cluster is found in \
+             less than {least}; {WEIGHTS_ARE_COUNTS}",
+            self.min_cluster_size
+        )))
     }
 }
 
@@ -195,6 +213,9 @@ impl Hdbscan {
         weights: Option<&[f64]>,
     ) -> Result<Clustering> {
         self.choice.check()?;
+        if let Some(weights) = weights {
+            self.choice.check_weights(weights)?;
+        }
         let forest = Arc::new(Forest::grow(device, points, weights, self.reach()).await?);
         Ok(device.threads().run(|| Clustering::new(forest, self.choice)))
     }

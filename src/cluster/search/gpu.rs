@@ -4,13 +4,14 @@
 //! start → for each tile of points: descend (few dimensions) or filter (many) → sort
 //! ```
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::pages::{self, Contents, Pages};
+use super::pages::{self, Contents, Mark, Pages};
 use super::pass::Pass;
-use super::{Deliver, FEW_DIMS, Hit, Mark, Marks, NAME, NONE, Queries};
+use super::{Deliver, FEW_DIMS, Hit, Marks, NAME, NONE, Queries, Tag};
 use crate::cluster::space::{self, BLOCK, Extent, LEAF, Space};
 use crate::cluster::{number, single};
 use crate::device::Limits;
@@ -82,7 +83,11 @@ pub(crate) fn shaders(limits: &Limits) -> Vec<Shader> {
 
 /// A query with its mark and its walk, and k entries and hits.
 fn lane_bytes(dims: usize, k: usize) -> u64 {
-    (4 * dims + size_of::<Mark>() + 8 + k * (size_of::<[u32; 4]>() + size_of::<Hit>())) as u64
+    (4 * dims + size_of::<Mark>() + 8 + k * (size_of::<[u32; 4]>() + size_of::<Hit<f32>>())) as u64
+}
+
+pub(super) fn most_lanes(dims: usize) -> usize {
+    if dims <= FEW_DIMS { DESCEND_LANES } else { FILTER_LANES }
 }
 
 pub(super) fn least_bytes(dims: usize, k: usize) -> u64 {
@@ -90,7 +95,7 @@ pub(super) fn least_bytes(dims: usize, k: usize) -> u64 {
 }
 
 pub(super) struct GpuSearch<'s> {
-    space: &'s Space,
+    space: Cow<'s, Space<f32>>,
     manhattan: bool,
     /// `descend` or `filter`.
     kernel: Kernel,
@@ -101,7 +106,7 @@ pub(super) struct GpuSearch<'s> {
     edition: Option<usize>,
     nodes: Vec<Mark>,
     /// For `descend`.
-    boxes: Vec<Extent>,
+    boxes: Vec<Extent<f32>>,
     /// For `filter`.
     centre: Vec<f32>,
     centre_buffer: Buffer<f32>,
@@ -131,7 +136,7 @@ fn reduced_norm(coordinates: impl Iterator<Item = f32>, centre: &[f32]) -> f32 {
 impl<'s> GpuSearch<'s> {
     pub async fn new(
         job: &mut Job<'_>,
-        space: &'s Space,
+        space: Cow<'s, Space<f32>>,
         manhattan: bool,
         k: usize,
     ) -> Result<Self> {
@@ -167,7 +172,7 @@ impl<'s> GpuSearch<'s> {
                 .min(space.len() as u64 * lane_bytes(dims, k))
                 .min(stream.gpu().limits().buffer_bytes);
             let outcome =
-                match Pages::new(stream, space, has_tree, room.saturating_sub(lanes_bytes + 64))
+                match Pages::new(stream, &space, has_tree, room.saturating_sub(lanes_bytes + 64))
                     .await
                 {
                     Ok(pages) => stream.scratch::<u32>(NAME, tried / 4).await.map(|_| pages),
@@ -201,25 +206,31 @@ impl<'s> GpuSearch<'s> {
         })
     }
 
+    /// The greatest k that its share of the budget has room for.
+    pub fn longest_list(&self, limits: &Limits) -> usize {
+        let (bytes, dims) = (self.lanes_bytes.min(limits.buffer_bytes), self.space.dims);
+        let for_list = (bytes / BLOCK as u64).saturating_sub(lane_bytes(dims, 0));
+        host_index(for_list / (lane_bytes(dims, 1) - lane_bytes(dims, 0)))
+    }
+
     pub async fn run(
         &mut self,
         job: &mut Job<'_>,
-        marks: Marks<'_>,
-        queries: Queries<'_>,
+        marks: Marks<'_, f32>,
+        queries: Queries<'_, f32>,
         k: usize,
         monitor: &mut Monitor,
-        deliver: Deliver<'_>,
+        deliver: Deliver<'_, f32>,
     ) -> Result<()> {
-        let (space, threads, limits) = (self.space, job.device.threads(), job.device.limits());
+        let (space, threads, limits) = (&*self.space, job.device.threads(), job.device.limits());
         let (stream, has_tree) = (job.stream(), space.dims <= FEW_DIMS);
         let fitting = (self.lanes_bytes.min(limits.buffer_bytes) / lane_bytes(space.dims, k))
             .min(limits.tile_rows);
-        let most = (host_index(fitting).min(if has_tree { DESCEND_LANES } else { FILTER_LANES })
-            / BLOCK)
-            .max(1)
-            * BLOCK;
+        let most = (host_index(fitting).min(most_lanes(space.dims)) / BLOCK).max(1) * BLOCK;
         if marks.edition.is_none() || marks.edition != self.edition {
-            self.nodes = if has_tree { threads.run(|| marks.of_nodes(space)) } else { Vec::new() };
+            let nodes =
+                || host_memory::collect(marks.of_nodes(space).into_par_iter().map(Mark::of));
+            self.nodes = if has_tree { threads.run(nodes) } else { Vec::new() };
             (self.changes, self.edition) = (self.changes + 1, marks.edition);
         }
         let (mut hits, tiles) = (Vec::new(), self.pages.tiling.count());
@@ -277,7 +288,7 @@ impl<'s> GpuSearch<'s> {
     async fn load_queries(
         &self,
         stream: &mut Stream<'_>,
-        queries: Queries<'_>,
+        queries: Queries<'_, f32>,
         range: Range<usize>,
         turns: usize,
         k: usize,
@@ -296,14 +307,13 @@ impl<'s> GpuSearch<'s> {
             }
         };
         let mark = |query: usize| {
-            // Padding wants nothing: its core distance is above its bound.
             let Some(point) = range.contains(&query).then(|| queries.point(query)) else {
-                return Mark { row: 0, component: NONE, ..Mark::PADDING };
+                return Mark::IDLE;
             };
             let filters = dims > FEW_DIMS && !self.manhattan;
             let norm =
                 if filters { reduced_norm(queries.space.point(point), &self.centre) } else { 0.0 };
-            Mark { norm, ..(queries.mark)(point) }
+            Mark::of_query((queries.wish)(point), norm)
         };
         let marks = (range.start..range.start + padded).into_par_iter().with_min_len(BLOCK);
         let marks = threads.run(|| host_memory::collect(marks.map(mark)));
@@ -331,7 +341,7 @@ impl<'s> GpuSearch<'s> {
 }
 
 impl Lanes {
-    async fn read(self, stream: &mut Stream<'_>, hits: &mut [Hit]) -> Result<()> {
+    async fn read(self, stream: &mut Stream<'_>, hits: &mut [Hit<f32>]) -> Result<()> {
         const AT_A_TIME: u32 = 1024;
         let (sorted, sort) = (
             stream.scratch(NAME, hits.len() as u64).await?,
@@ -350,15 +360,15 @@ impl Lanes {
 
 /// Leaves the best k of each query's lanes in its first.
 fn merge_turns(
-    hits: &mut [Hit],
+    hits: &mut [Hit<f32>],
     (range, turns, k): (Range<usize>, usize, usize),
-    queries: Queries<'_>,
-    mark_of: impl Fn(usize) -> Mark + Sync,
+    queries: Queries<'_, f32>,
+    tag_of: impl Fn(usize) -> Tag<f32> + Sync,
 ) {
     let turn = range.len().next_multiple_of(BLOCK) * k;
     let (firsts, others) = hits[..turn * turns].split_at_mut(turn);
     firsts.par_chunks_mut(k).zip(range).enumerate().for_each(|(at, (best, query))| {
-        let own = (queries.mark)(queries.point(query));
+        let wish = (queries.wish)(queries.point(query));
         let mut all: Vec<_> = others
             .chunks(turn)
             .flat_map(|hits| &hits[at * k..][..k])
@@ -366,8 +376,7 @@ fn merge_turns(
             .copied()
             .collect();
         all.sort_by_cached_key(|hit| {
-            let (mark, distance) = (mark_of(hit.point as usize), hit.distance.to_bits());
-            (distance.max(own.core).max(mark.core), distance, mark.row)
+            wish.entry(tag_of(hit.point as usize), hit.distance, hit.point)
         });
         best.copy_from_slice(&all[..k]);
     });

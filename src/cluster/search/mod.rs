@@ -4,59 +4,49 @@
 //! and the two core distances. With no core distances, and each point a component of its own, that
 //! is the k nearest neighbours.
 
+mod coarse;
 mod gpu;
 mod native;
 mod pages;
 mod pass;
+mod refine;
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use rayon::prelude::*;
 
+use super::real::Real;
 use super::space::{self, Order, Space};
 use super::{Metric, number};
-use crate::device::gpu::shader::shared_struct;
 use crate::device::job::Job;
 use crate::progress::Monitor;
 use crate::{Device, Result};
 
 #[cfg(all(feature = "internals", not(target_arch = "wasm32")))]
 pub(crate) use gpu::shaders;
+pub(super) use native::term;
 
 /// No point; and the component of a query that is in none.
 pub(super) const NONE: u32 = u32::MAX;
 /// The component of a node whose points are in several.
 const MIXED: u32 = u32::MAX - 1;
-/// Above every distance and core distance, and below the core distance of padding.
-pub(super) const UNBOUNDED: f32 = 1e37;
 /// Up to this many dimensions, a k-d tree beats comparing all pairs.
 const FEW_DIMS: usize = 10;
 const NAME: &str = "the neighbour search";
 
-shared_struct! {
-    /// What a search knows of a point, a query or a node, beside its coordinates.
-    struct Mark {
-        /// For a node its least row, and for a query the bits of the greatest weight it wants.
-        row: u32,
-        /// The bits of its core distance. For a node, the least.
-        core: u32,
-        component: u32,
-        /// For the filter on a GPU.
-        norm: f32,
-    }
+/// What a search knows of a point or a node, beside its coordinates.
+#[derive(Clone, Copy)]
+struct Tag<T> {
+    /// For a node, the least row and the least core distance.
+    row: u32,
+    core: T,
+    component: u32,
 }
 
-impl Mark {
-    const PADDING: Self =
-        Self { row: NONE, core: f32::MAX.to_bits(), component: MIXED, norm: UNBOUNDED };
-
-    pub(super) fn query(bound: f32, core: f32, component: u32) -> Self {
-        Self { row: bound.to_bits(), core: core.to_bits(), component, norm: 0.0 }
-    }
-
-    /// That of a query that is none of the points, and wants its nearest.
-    pub(super) fn outsider() -> Self {
-        Self::query(UNBOUNDED, 0.0, NONE)
+impl<T: Real> Tag<T> {
+    fn padding() -> Self {
+        Self { row: NONE, core: T::max_value(), component: MIXED }
     }
 
     fn merge(self, other: Self) -> Self {
@@ -66,60 +56,100 @@ impl Mark {
             _ if self.component == other.component => self.component,
             _ => MIXED,
         };
-        Self { row: self.row.min(other.row), core: self.core.min(other.core), component, norm: 0.0 }
+        Self { row: self.row.min(other.row), core: self.core.min(other.core), component }
+    }
+}
+
+/// What a query looks for.
+#[derive(Clone, Copy)]
+pub(super) struct Wish<T> {
+    /// The greatest weight that it wants.
+    pub bound: T,
+    pub core: T,
+    pub component: u32,
+}
+
+impl<T: Real> Wish<T> {
+    /// For the nearest points outside a component.
+    pub fn nearest_outside(component: u32) -> Self {
+        Self { bound: T::UNBOUNDED, core: T::zero(), component }
+    }
+
+    /// That of a query that is none of the points, and wants its nearest.
+    pub fn outsider() -> Self {
+        Self::nearest_outside(NONE)
+    }
+
+    /// How good a point is at this distance.
+    #[inline(always)]
+    fn entry(&self, tag: Tag<T>, distance: T, point: u32) -> T::Entry {
+        let length = T::length(distance.greater(self.core).greater(tag.core), distance);
+        T::entry(if tag.component == self.component { T::NO_EDGE } else { length }, tag.row, point)
+    }
+
+    /// The entry that every point within the bound beats.
+    fn nothing(&self) -> T::Entry {
+        T::entry(T::length(self.bound, T::infinity()), NONE, NONE)
     }
 }
 
 /// A point that was found, with its raw distance. Where there was none, the point is [`NONE`].
-#[repr(C)]
-#[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
-pub(super) struct Hit {
-    pub distance: f32,
+#[repr(C, packed)]
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+pub(super) struct Hit<T> {
+    pub distance: T,
     pub point: u32,
 }
 
+impl<T: Real> Hit<T> {
+    #[inline(always)]
+    fn of(entry: T::Entry) -> Self {
+        let (length, point) = T::length_and_point(entry);
+        Self { distance: T::weight_and_distance(length)[1], point }
+    }
+}
+
 /// The core distances and components of the points that are searched.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Marks<'a> {
+#[derive(Clone, Copy)]
+pub(super) struct Marks<'a, T> {
     /// Zero if there are none.
-    pub cores: Option<&'a [f32]>,
+    pub cores: Option<&'a [T]>,
     /// If there are none, a point's number is its component.
     pub components: Option<&'a [u32]>,
     /// Two searches in a row that give the same have the same marks.
     pub edition: Option<usize>,
 }
 
-impl Marks<'_> {
-    #[inline]
-    fn of(&self, space: &Space, point: usize) -> Mark {
-        let Some(&row) = space.rows.get(point) else { return Mark::PADDING };
-        let core = self.cores.map_or(0, |cores| cores[point].to_bits());
-        Mark {
-            row,
-            core,
-            component: self.components.map_or(number(point), |it| it[point]),
-            norm: 0.0,
-        }
+impl<T: Real> Marks<'_, T> {
+    pub fn none() -> Self {
+        Self { cores: None, components: None, edition: None }
     }
 
-    fn of_nodes(&self, space: &Space) -> Vec<Mark> {
+    #[inline]
+    fn of(&self, space: &Space<T>, point: usize) -> Tag<T> {
+        let Some(&row) = space.rows.get(point) else { return Tag::padding() };
+        let core = self.cores.map_or(T::zero(), |cores| cores[point]);
+        Tag { row, core, component: self.components.map_or(number(point), |it| it[point]) }
+    }
+
+    fn of_nodes(&self, space: &Space<T>) -> Vec<Tag<T>> {
         let of_leaf = |leaf, _| {
-            space.leaf(leaf).map(|point| self.of(space, point)).fold(Mark::PADDING, Mark::merge)
+            space.leaf(leaf).map(|point| self.of(space, point)).fold(Tag::padding(), Tag::merge)
         };
-        space::fold_up(space.leaves(), 1, Mark::PADDING, of_leaf, Mark::merge)
+        space::fold_up(space.leaves(), 1, Tag::padding(), of_leaf, Tag::merge)
     }
 }
 
 /// Points of some space to search from.
 #[derive(Clone, Copy)]
-pub(super) struct Queries<'a> {
-    pub space: &'a Space,
+pub(super) struct Queries<'a, T> {
+    pub space: &'a Space<T>,
     /// All, if there is no list.
     pub points: Option<&'a [u32]>,
-    pub mark: &'a (dyn Fn(usize) -> Mark + Sync),
+    pub wish: &'a (dyn Fn(usize) -> Wish<T> + Sync),
 }
 
-impl Queries<'_> {
+impl<T: Real> Queries<'_, T> {
     fn len(&self) -> usize {
         self.points.map_or(self.space.len(), <[u32]>::len)
     }
@@ -131,11 +161,13 @@ impl Queries<'_> {
 }
 
 /// Takes the hits of some queries, k each and the best first.
-pub(super) type Receiver<'r> = &'r mut (dyn FnMut(Range<usize>, &[Hit]) + Send);
+pub(super) type Receiver<'r, T> = &'r mut (dyn FnMut(Range<usize>, &[Hit<T>]) + Send);
 
-/// The order that suits a device's search.
-pub(super) fn order_for(device: &Device, dims: usize) -> Order {
-    if device.gpu().is_some() && dims > FEW_DIMS { Order::Shuffled } else { Order::Tree }
+/// The order that suits a device's search. The host may have to search f64 points on any device.
+pub(super) fn order_for<T: Real>(device: &Device, dims: usize) -> Order {
+    let is_filtered =
+        device.gpu().is_some() && dims > FEW_DIMS && size_of::<T>() == size_of::<f32>();
+    if is_filtered { Order::Shuffled } else { Order::Tree }
 }
 
 /// Whether a bound makes a search cheaper.
@@ -143,28 +175,30 @@ pub(super) fn prunes(dims: usize) -> bool {
     dims <= FEW_DIMS
 }
 
-enum Backend<'s> {
+enum Backend<'s, T> {
+    /// Only where `T` is f32.
     Gpu(Box<gpu::GpuSearch<'s>>),
-    Native(native::NativeSearch<'s>),
+    Refined(Box<refine::RefinedSearch<'s, T>>),
+    Native(native::NativeSearch<'s, T>),
 }
 
 /// Searches one space any number of times.
-pub(super) struct Searcher<'s> {
+pub(super) struct Searcher<'s, T> {
     job: Job<'s>,
-    backend: Backend<'s>,
+    backend: Backend<'s, T>,
 }
 
-impl<'s> Searcher<'s> {
+impl<'s, T: Real> Searcher<'s, T> {
     /// Plans for lists of up to `k`.
     pub async fn new(
         device: &'s Device,
-        space: &'s Space,
+        space: &'s Space<T>,
         metric: Metric,
         k: usize,
     ) -> Result<Self> {
         let manhattan = metric == Metric::Manhattan;
         if device.gpu().is_none() {
-            let job = Job::start(device, NAME, native::least_bytes(k)).await?;
+            let job = Job::start(device, NAME, native::least_bytes::<T>(k)).await?;
             return Ok(Self {
                 job,
                 backend: Backend::Native(
@@ -172,29 +206,53 @@ impl<'s> Searcher<'s> {
                 ),
             });
         }
-        let mut job = Job::start(device, NAME, gpu::least_bytes(space.dims, k)).await?;
-        let backend =
-            Backend::Gpu(Box::new(gpu::GpuSearch::new(&mut job, space, manhattan, k).await?));
+        let single = space.as_single();
+        let longest = if single.is_some() { k } else { refine::candidates_for(k) };
+        let mut job = Job::start(device, NAME, gpu::least_bytes(space.dims, longest)).await?;
+        let backend = match single {
+            Some(space) => Backend::Gpu(Box::new(
+                gpu::GpuSearch::new(&mut job, Cow::Borrowed(space), manhattan, k).await?,
+            )),
+            None => Backend::Refined(Box::new(
+                refine::RefinedSearch::new(&mut job, space, manhattan, k).await?,
+            )),
+        };
         Ok(Self { job, backend })
     }
 
     /// Advances `monitor` by `units` for each query.
     pub async fn search(
         &mut self,
-        marks: Marks<'_>,
-        queries: Queries<'_>,
+        marks: Marks<'_, T>,
+        queries: Queries<'_, T>,
         k: usize,
         (monitor, units): (&mut Monitor, u64),
-        receive: Receiver<'_>,
+        receive: Receiver<'_, T>,
     ) -> Result<()> {
         let threads = self.job.device.threads();
-        let mut receive = |monitor: &mut Monitor, range: Range<usize>, hits: &[Hit]| {
+        let mut receive = |monitor: &mut Monitor, range: Range<usize>, hits: &[Hit<T>]| {
             threads.run(|| receive(range.clone(), hits));
             monitor.advance(units * range.len() as u64, None)
         };
         match &mut self.backend {
             _ if queries.len() == 0 || k == 0 => Ok(()),
             Backend::Gpu(search) => {
+                // These casts only tell the compiler that `T` is f32.
+                let wish = |point: usize| {
+                    let Wish { bound, core, component } = (queries.wish)(point);
+                    Wish { bound: bytemuck::cast(bound), core: bytemuck::cast(core), component }
+                };
+                let space = queries.space.as_single().expect("the points are of f32");
+                let queries = Queries { space, points: queries.points, wish: &wish };
+                let Marks { cores, components, edition } = marks;
+                let marks = Marks { cores: cores.map(bytemuck::cast_slice), components, edition };
+                let mut receive =
+                    |monitor: &mut Monitor, range: Range<usize>, hits: &[Hit<f32>]| {
+                        receive(monitor, range, bytemuck::cast_slice(hits))
+                    };
+                search.run(&mut self.job, marks, queries, k, monitor, &mut receive).await
+            }
+            Backend::Refined(search) => {
                 search.run(&mut self.job, marks, queries, k, monitor, &mut receive).await
             }
             Backend::Native(search) => {
@@ -206,15 +264,15 @@ impl<'s> Searcher<'s> {
     /// The same, with all hits returned together.
     pub async fn collect(
         &mut self,
-        marks: Marks<'_>,
-        queries: Queries<'_>,
+        marks: Marks<'_, T>,
+        queries: Queries<'_, T>,
         k: usize,
         progress: (&mut Monitor, u64),
-    ) -> Result<Vec<Hit>> {
+    ) -> Result<Vec<Hit<T>>> {
         let len = queries.len().saturating_mul(k);
         let mut all =
             self.job.device.threads().run(|| crate::host_memory::zeroed("neighbours", len))?;
-        let mut receive = |range: Range<usize>, hits: &[Hit]| {
+        let mut receive = |range: Range<usize>, hits: &[Hit<T>]| {
             let pieces = all[range.start * k..range.end * k]
                 .par_chunks_mut(1 << 16)
                 .zip(hits.par_chunks(1 << 16));
@@ -231,4 +289,5 @@ impl<'s> Searcher<'s> {
 }
 
 /// What a back end hands a tile's hits to.
-type Deliver<'r> = &'r mut (dyn FnMut(&mut Monitor, Range<usize>, &[Hit]) -> Result<()> + Send);
+type Deliver<'r, T> =
+    &'r mut (dyn FnMut(&mut Monitor, Range<usize>, &[Hit<T>]) -> Result<()> + Send);

@@ -2,17 +2,48 @@
 
 use rayon::prelude::*;
 
-use super::{Mark, Marks, NAME};
+use super::{Marks, NAME, NONE, Tag, Wish};
+use crate::cluster::real::Real;
 use crate::cluster::space::{BLOCK, Extent, LEAF, Space};
 use crate::device::Limits;
+use crate::device::gpu::shader::shared_struct;
 use crate::device::gpu::{Buffer, Paging, Stream};
 use crate::device::threads::Threads;
 use crate::device::tiles::{Tile, Tiling, host_index};
 use crate::{Result, host_memory};
 
+shared_struct! {
+    /// What a kernel knows of a point, a query or a node, beside its coordinates.
+    struct Mark {
+        /// For a node its least row, and for a query the bits of the greatest weight it wants.
+        row: u32,
+        /// The bits of its core distance. For a node, the least.
+        core: u32,
+        component: u32,
+        /// For `filter`.
+        norm: f32,
+    }
+}
+
+impl Mark {
+    /// The query that pads a tile wants nothing: its core distance is above its bound.
+    pub(super) const IDLE: Self =
+        Self { row: 0, core: f32::MAX.to_bits(), component: NONE, norm: f32::UNBOUNDED };
+
+    #[inline]
+    pub(super) fn of(Tag { row, core, component }: Tag<f32>) -> Self {
+        let norm = if row == NONE { f32::UNBOUNDED } else { 0.0 };
+        Self { row, core: core.to_bits(), component, norm }
+    }
+
+    pub(super) fn of_query(Wish { bound, core, component }: Wish<f32>, norm: f32) -> Self {
+        Self { row: bound.to_bits(), core: core.to_bits(), component, norm }
+    }
+}
+
 /// A bound on the bytes of a point, with its share of the tree's nodes, which may be half empty.
 pub(super) fn point_bytes(dims: usize) -> u64 {
-    let node = dims * size_of::<Extent>() + size_of::<Mark>();
+    let node = dims * size_of::<Extent<f32>>() + size_of::<Mark>();
     (dims * size_of::<f32>() + size_of::<Mark>() + (4 * node).div_ceil(LEAF)) as u64
 }
 
@@ -20,18 +51,18 @@ pub(super) struct Page {
     pub points: Buffer<f32>,
     /// Those of the tile's points, and then those of its nodes.
     pub marks: Buffer<Mark>,
-    pub boxes: Buffer<Extent>,
+    pub boxes: Buffer<Extent<f32>>,
     /// The tile that it holds, and after how many changes its marks.
     held: Option<(u64, u64)>,
 }
 
 /// What one search needs of the points, beside their coordinates.
 pub(super) struct Contents<'a> {
-    pub space: &'a Space,
-    pub marks: Marks<'a>,
+    pub space: &'a Space<f32>,
+    pub marks: Marks<'a, f32>,
     /// Each is empty where the kernel has no use for it.
     pub nodes: &'a [Mark],
-    pub boxes: &'a [Extent],
+    pub boxes: &'a [Extent<f32>],
     pub norms: &'a [f32],
     /// How often the marks have changed.
     pub changes: u64,
@@ -51,7 +82,7 @@ pub(super) fn leaves_of(tile: Tile) -> usize {
 impl Pages {
     pub async fn new(
         stream: &mut Stream<'_>,
-        space: &Space,
+        space: &Space<f32>,
         has_tree: bool,
         bytes: u64,
     ) -> Result<Self> {
@@ -70,7 +101,7 @@ impl Pages {
         Ok(Self { tiling: paging.tiling, pages })
     }
 
-    fn plan(space: &Space, bytes: u64, limits: &Limits) -> Paging {
+    fn plan(space: &Space<f32>, bytes: u64, limits: &Limits) -> Paging {
         let (len, each) = (space.len().next_multiple_of(BLOCK) as u64, point_bytes(space.dims));
         // Where some must take turns, short tiles let more stay.
         let fitting = if len * each <= bytes { len.next_power_of_two() } else { bytes / each / 4 };
@@ -103,7 +134,7 @@ impl Pages {
         }
         if held != page.held {
             let mark = |point: usize| {
-                let mark = marks.of(space, point);
+                let mark = Mark::of(marks.of(space, point));
                 Mark { norm: norms.get(point).copied().unwrap_or(mark.norm), ..mark }
             };
             let marks =
@@ -118,7 +149,7 @@ impl Pages {
 }
 
 /// Of `width` values for each node of the whole tree, those of a tile's own, numbered from its root.
-fn subtree<T: Copy>(nodes: &[T], width: usize, space: &Space, tile: Tile) -> Vec<T> {
+fn subtree<T: Copy>(nodes: &[T], width: usize, space: &Space<f32>, tile: Tile) -> Vec<T> {
     let leaves = leaves_of(tile);
     let root = (space.leaves() + host_index(tile.start) / LEAF) / leaves;
     let level = |depth: u32| nodes.get((root * width) << depth..((root + 1) * width) << depth);

@@ -1,0 +1,214 @@
+//! The search of f64 points on a GPU, which has no f64.
+//!
+//! The GPU searches an f32 copy for a few more points than are wanted, and the host measures those in
+//! f64. That settles a query if the last candidate is so far that no point after it can be among the
+//! best. The host's own search takes the other queries. So the hits are always the host's.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use super::coarse::Coarsening;
+use super::gpu::{self, GpuSearch};
+use super::native::{self, NativeSearch};
+use super::{Deliver, FEW_DIMS, Hit, Marks, NONE, Queries, Wish};
+use crate::cluster::number;
+use crate::cluster::real::Real;
+use crate::cluster::space::Space;
+use crate::device::job::Job;
+use crate::progress::Monitor;
+use crate::{Result, host_memory};
+
+/// The most hits that are held at once.
+const HITS_AT_ONCE: usize = 1 << 24;
+/// In many dimensions the host is slow, so the GPU first tries again with up to this many candidates.
+const MOST_CANDIDATES: usize = 1024;
+
+/// The candidates that the GPU first finds for `k` hits.
+pub(super) fn candidates_for(k: usize) -> usize {
+    k + k / 8 + 3
+}
+
+pub(super) struct RefinedSearch<'s, T> {
+    judge: Judge<'s, T>,
+    gpu: GpuSearch<'s>,
+    /// It is made when a query first needs it.
+    host: Option<NativeSearch<'s, T>>,
+}
+
+/// Turns candidates into hits.
+struct Judge<'s, T> {
+    fine: &'s Space<T>,
+    manhattan: bool,
+    coarsening: Coarsening,
+    /// For each coarse point, its fine one.
+    points: Vec<u32>,
+}
+
+/// Some queries of one search.
+#[derive(Clone, Copy)]
+struct Batch<'a, T> {
+    marks: Marks<'a, T>,
+    queries: Queries<'a, T>,
+    k: usize,
+    /// The place of the first among the queries.
+    first: usize,
+}
+
+impl<T: Real> Judge<'_, T> {
+    /// Fills `hits` from the candidates of the query at `point`, and says whether they are certain.
+    fn settle(
+        &self,
+        Batch { marks, queries, k, .. }: Batch<'_, T>,
+        (point, slack): (usize, f64),
+        candidates: &[Hit<f32>],
+        hits: &mut [Hit<T>],
+        entries: &mut Vec<T::Entry>,
+    ) -> bool {
+        let (wish, coarsening) = ((queries.wish)(point), &self.coarsening);
+        let found = candidates.iter().take_while(|it| it.point != NONE);
+        let entries_found = found.map(|candidate| {
+            let other = self.points[candidate.point as usize];
+            let pairs = queries.space.point(point).zip(self.fine.point(other as usize));
+            let distance =
+                pairs.fold(T::zero(), |sum, (a, b)| sum + native::term(self.manhattan, a - b));
+            wish.entry(marks.of(self.fine, other as usize), distance, other)
+        });
+        entries.clear();
+        entries.extend(entries_found.filter(|&entry| entry < wish.nothing()));
+        entries.sort_unstable();
+        entries.resize(k, wish.nothing());
+        hits.iter_mut().zip(&*entries).for_each(|(hit, &entry)| *hit = Hit::of(entry));
+
+        let Hit { distance: last_distance, point: last } = candidates[candidates.len() - 1];
+        if last == NONE {
+            return true;
+        }
+        let own_core = coarsening.core(wish.core);
+        let last_core = marks.of(self.fine, self.points[last as usize] as usize).core;
+        let last_weight = last_distance.max(own_core).max(coarsening.core(last_core));
+        let (worst, worst_point) = T::length_and_point(entries[k - 1]);
+        let [weight, distance] = T::weight_and_distance(worst);
+        // Where the query's own core distance is the weight, only a nearer point can do better.
+        let rival = if worst_point != NONE && weight == wish.core {
+            let distance = coarsening.ceiling(distance, slack);
+            f32::length(distance.max(own_core), distance)
+        } else {
+            f32::length(coarsening.ceiling(weight, slack), f32::MAX)
+        };
+        f32::length(last_weight, last_distance) > rival
+    }
+}
+
+impl<'s, T: Real> RefinedSearch<'s, T> {
+    /// `fine` is in the order of its tree.
+    pub async fn new(
+        job: &mut Job<'_>,
+        fine: &'s Space<T>,
+        manhattan: bool,
+        k: usize,
+    ) -> Result<Self> {
+        let threads = job.device.threads();
+        let coarsening = threads.run(|| Coarsening::of(fine, manhattan));
+        let coarse = threads.run(|| coarsening.points(fine))?;
+        let judge = Judge { fine, manhattan, coarsening, points: coarse.rows.clone() };
+        let gpu = GpuSearch::new(job, Cow::Owned(coarse), manhattan, candidates_for(k)).await?;
+        Ok(Self { judge, gpu, host: None })
+    }
+
+    pub async fn run(
+        &mut self,
+        job: &mut Job<'_>,
+        marks: Marks<'_, T>,
+        queries: Queries<'_, T>,
+        k: usize,
+        monitor: &mut Monitor,
+        deliver: Deliver<'_, T>,
+    ) -> Result<()> {
+        let (&Judge { fine, manhattan, .. }, threads) = (&self.judge, job.device.threads());
+        let (cores, components): (Vec<_>, Vec<_>) = threads.run(|| {
+            let tags = self.judge.points.par_iter().map(|&point| marks.of(fine, point as usize));
+            tags.map(|tag| (self.judge.coarsening.core(tag.core), tag.component)).unzip()
+        });
+        let coarse =
+            Marks { cores: Some(&cores), components: Some(&components), edition: marks.edition };
+        let first_try = candidates_for(k);
+        let second_try =
+            (16 * first_try).min(MOST_CANDIDATES).min(self.gpu.longest_list(job.device.limits()));
+        let tries = 1 + usize::from(fine.dims > FEW_DIMS && second_try > first_try);
+        let (step, mut nodes) = (gpu::most_lanes(fine.dims).min(HITS_AT_ONCE.div_ceil(k)), None);
+
+        for first in (0..queries.len()).step_by(step) {
+            let range = first..queries.len().min(first + step);
+            let mut hits = threads.run(|| host_memory::zeroed("neighbours", range.len() * k))?;
+            let (batch, mut open) =
+                (Batch { marks, queries, k, first }, Vec::from_iter(range.clone()));
+            for candidates in [first_try, second_try].into_iter().take(tries) {
+                open = self
+                    .attempt(job, (batch, coarse), &open, candidates, &mut hits, monitor)
+                    .await?;
+            }
+            if std::env::var_os("DBG").is_some() { eprintln!("k {k} open {} of {}", open.len(), range.len()); }
+            for places in open.chunks(native::queries_at_once(threads, fine.dims, k)) {
+                let points = Vec::from_iter(places.iter().map(|&it| number(queries.point(it))));
+                let mut found = host_memory::zeroed("neighbours", places.len() * k)?;
+                threads.run(|| {
+                    let host = self.host.get_or_insert_with(|| NativeSearch::new(fine, manhattan));
+                    let nodes = nodes.get_or_insert_with(|| marks.of_nodes(fine));
+                    let queries = Queries { points: Some(&points), ..queries };
+                    host.find((marks, nodes), queries, 0, k, &mut found);
+                });
+                for (place, found) in places.iter().zip(found.chunks(k)) {
+                    hits[(place - first) * k..][..k].copy_from_slice(found);
+                }
+                monitor.heartbeat()?;
+            }
+            deliver(monitor, range, &hits)?;
+        }
+        Ok(())
+    }
+
+    /// Searches from the queries at the places `open`, and returns those that are still not settled.
+    async fn attempt(
+        &mut self,
+        job: &mut Job<'_>,
+        (batch, coarse): (Batch<'_, T>, Marks<'_, f32>),
+        open: &[usize],
+        candidates: usize,
+        hits: &mut [Hit<T>],
+        monitor: &mut Monitor,
+    ) -> Result<Vec<usize>> {
+        let (judge, threads, k) = (&self.judge, job.device.threads(), batch.k);
+        let (coarsening, mut unsettled) = (&judge.coarsening, Vec::new());
+        if open.is_empty() {
+            return Ok(unsettled);
+        }
+        let space = threads.run(|| coarsening.queries(batch.queries, open))?;
+        let slack = |at: usize| coarsening.slack(space.point(at));
+        let slacks =
+            threads.run(|| host_memory::collect((0..open.len()).into_par_iter().map(slack)));
+        let wish = |at: usize| {
+            let Wish { bound, core, component } = (batch.queries.wish)(space.rows[at] as usize);
+            let bound = coarsening.ceiling(bound, slacks[at]);
+            Wish { bound, core: coarsening.core(core), component }
+        };
+        let mut receive = |monitor: &mut Monitor, range: Range<usize>, found: &[Hit<f32>]| {
+            let places = &open[range.clone()];
+            let (low, high) = (places[0], places[places.len() - 1]);
+            let lines = hits[(low - batch.first) * k..].par_chunks_mut(k).zip(low..high + 1);
+            let fails = |entries: &mut Vec<_>, (hits, place): (&mut [Hit<T>], usize)| {
+                let is_dense = high - low + 1 == places.len();
+                let at = if is_dense { place - low } else { places.binary_search(&place).ok()? };
+                let query = (batch.queries.point(place), slacks[range.start + at]);
+                let found = &found[at * candidates..][..candidates];
+                (!judge.settle(batch, query, found, hits, entries)).then_some(place)
+            };
+            threads.run(|| unsettled.par_extend(lines.map_init(Vec::new, fails).flatten_iter()));
+            monitor.heartbeat()
+        };
+        let queries = Queries { space: &space, points: None, wish: &wish };
+        self.gpu.run(job, coarse, queries, candidates, monitor, &mut receive).await?;
+        Ok(unsettled)
+    }
+}
