@@ -52,14 +52,14 @@ pub(crate) fn read_saved(path: &Path) -> io::Result<Vec<u8>> {
         let problem = format!("it is larger than the limit of {} GiB", MAX_SAVED_BYTES >> 30);
         io::Error::new(io::ErrorKind::FileTooLarge, problem)
     };
-    let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+    let file = File::open(path)?;
     let len = file.metadata()?.len();
+    let (mut file, mut bytes) = (crate::text::decoded(file), Vec::new());
     if len > MAX_SAVED_BYTES {
         return Err(too_large());
     }
     Read::by_ref(&mut file).take(4096).read_to_end(&mut bytes)?;
-    let start = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii_start();
-    if start.starts_with(b"{") {
+    if bytes.trim_ascii_start().starts_with(b"{") {
         bytes.try_reserve_exact(len.try_into().unwrap_or(usize::MAX))?;
         file.take(MAX_SAVED_BYTES).read_to_end(&mut bytes)?;
     }

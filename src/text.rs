@@ -46,6 +46,11 @@ pub(crate) fn choose<T: Copy>(name: &'static str, typed: &str, choices: &[(&str,
     })
 }
 
+/// A saved file's bytes as UTF-8, whatever byte-order mark an editor has put before them.
+pub(crate) fn decoded(bytes: impl std::io::Read) -> impl std::io::Read {
+    encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
+}
+
 /// The start of a cell.
 #[cfg(feature = "csv")]
 pub(crate) fn shortened(cell: &[u8]) -> String {

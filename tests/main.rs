@@ -28,6 +28,7 @@ fn main() -> std::process::ExitCode {
     #[cfg(target_os = "linux")]
     cli::processes::register(&mut suite);
     cli::register(&mut suite);
+    cli::remembering::register(&mut suite);
     cli::reports::register(&mut suite);
     cli::tables::register(&mut suite);
     cli::writers::register(&mut suite);

@@ -38,6 +38,14 @@ pub fn rmse(predictions: &Array2<f32>, labels: &Array1<f64>) -> f64 {
     (squares.sum::<f64>() / labels.len() as f64).sqrt()
 }
 
+/// A model as the version of its format that has no checksum, so that a test can edit it.
+pub fn unsealed(model: &tilewise::Model) -> serde_json::Value {
+    let mut json: serde_json::Value = serde_json::from_str(&model.to_json()).unwrap();
+    json.as_object_mut().unwrap().remove("checksum").unwrap();
+    json["version"] = 1.into();
+    json
+}
+
 /// One tree that fits each leaf exactly.
 pub fn exact(objective: Objective, depth: u32) -> Booster {
     Booster::new(objective).rounds(1).depth(depth).learning_rate(1.0).l2(0.0)

@@ -74,6 +74,10 @@ fn apply<'a>(
         "target" => builder.target(text()?),
         "labels" => numbers!(labels),
         "classes" => builder.classes(texts()?),
+        "classes_are_text" => builder.classes_are_text(value.extract()?),
+        "category_codes" => (value.extract::<Vec<(String, Vec<String>)>>()?.into_iter())
+            .fold(builder, |builder, (column, levels)| builder.category_codes(column, levels)),
+        "missing" => builder.missing(value.extract()?),
         "weight_column" => builder.weight_column(text()?),
         "weights" => numbers!(weights),
         "query_column" => builder.query_column(text()?),
@@ -113,7 +117,7 @@ impl Dataset {
         listener: Option<Py<PyAny>>,
     ) -> PyResult<Self> {
         let job = Job::default();
-        table.read(|rows| {
+        table.read_and_warn(settings.py(), |rows| {
             let mut builder = tilewise::Dataset::builder(rows).with_progress(job.watcher(listener));
             for (name, value) in settings {
                 builder = apply(builder, &name.extract::<String>()?, &value)?;
@@ -124,6 +128,10 @@ impl Dataset {
 
     fn rows(&self) -> u64 {
         self.0.rows()
+    }
+
+    fn absent_is_missing(&self) -> bool {
+        self.0.absent_is_missing()
     }
 
     fn features(&self) -> Vec<&str> {

@@ -49,6 +49,27 @@ impl Model {
         self.0.classes()
     }
 
+    fn classes_are_text(&self) -> bool {
+        self.0.classes_are_text()
+    }
+
+    fn has_origin(&self) -> bool {
+        self.0.origin().is_some()
+    }
+
+    /// Whether it knows categories only by XGBoost's codes.
+    fn takes_codes(&self) -> bool {
+        self.0.features().iter().any(|feature| feature.is_open())
+    }
+
+    fn stored_rounds(&self) -> u32 {
+        self.0.stored_rounds()
+    }
+
+    fn with_missing(&self, number: f64) -> Self {
+        Self(self.0.clone().with_missing(number))
+    }
+
     fn features(&self) -> Vec<&str> {
         self.0.features().iter().map(|feature| feature.name()).collect()
     }
@@ -79,12 +100,14 @@ impl Model {
         macro_rules! call {
             ($method:ident $(, $more:expr)?) => {
                 table
-                    .read(|rows| run_on(device, |device| model.$method(device, rows $(, $more)?)))?
+                    .read_and_warn(py, |rows| run_on(device, |device| model.$method(device, rows $(, $more)?)))?
                     .into_pyarray(py)
                     .into_any()
             };
         }
         Ok(match (what, base) {
+            ("predict" | "margins", None) if model.origin().is_some() => call!(predict_f64),
+            ("shap_values", _) if model.origin().is_some() => call!(shap_values_f64),
             ("margins", _) => call!(margins),
             ("leaves", _) => call!(leaves),
             ("shap_values", _) => call!(shap_values),

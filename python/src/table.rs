@@ -1,31 +1,51 @@
 //! The forms in which a table comes from Python. None is copied.
 
 use std::path::PathBuf;
+use std::sync::mpsc::channel;
 
 use arrow_pyarrow::PyArrowType;
 use numpy::{PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use tilewise::arrow_array::RecordBatch;
+use tilewise::boost::Feature;
 use tilewise::data::{Csr, ReadOptions};
 use tilewise::{Rows, TableFile, f16};
 
+use crate::dataset::Dataset;
 use crate::job::{Job, exception, run};
 use crate::model::Model;
 
 #[pyclass(frozen, module = "tilewise._core")]
 pub struct File(TableFile);
 
+#[derive(FromPyObject)]
+enum Earlier<'py> {
+    Model(Bound<'py, Model>),
+    Dataset(Bound<'py, Dataset>),
+}
+
 #[pymethods]
 impl File {
-    /// With a `model`, it is read as that one's training file was.
+    /// It is read as the file of the model or data set `like` was.
     #[new]
-    fn new(py: Python<'_>, paths: Vec<PathBuf>, model: Option<&Model>) -> PyResult<Self> {
+    fn new(
+        py: Python<'_>,
+        paths: Vec<PathBuf>,
+        like: Option<Earlier<'_>>,
+        absent_is_missing: bool,
+    ) -> PyResult<Self> {
         let job = Job::default();
-        let mut options = ReadOptions::new().with_progress(job.watcher(None));
-        if let Some(Model(model)) = model {
-            options = options.absent_is_missing(model.absent_is_missing());
-            options = options.sparse_features(model.features().len());
-            options = options.like(&model.conventions());
+        let mut options = ReadOptions::new()
+            .with_progress(job.watcher(None))
+            .absent_is_missing(absent_is_missing);
+        if let Some(like) = like {
+            let (features, conventions) = match &like {
+                Earlier::Model(it) => (it.get().0.features(), it.get().0.conventions()),
+                Earlier::Dataset(it) => (it.get().0.features(), it.get().0.conventions()),
+            };
+            let index = |it: &Feature| it.name().strip_prefix('x')?.parse::<usize>().ok();
+            let last = features.iter().filter_map(index).filter(|&it| it < Csr::MAX_COLUMNS).max();
+            options = options.sparse_features(last.map_or(0, |last| last + 1)).like(conventions);
         }
         job.run(py, || options.open_all(paths)).map(Self)
     }
@@ -90,6 +110,23 @@ macro_rules! table {
             }
         }
     };
+}
+
+impl Table<'_> {
+    /// As [`Self::read`], and then warns of what the job had to say about the rows.
+    pub fn read_and_warn<T>(
+        &self,
+        py: Python<'_>,
+        read: impl FnOnce(Rows<'_>) -> PyResult<T>,
+    ) -> PyResult<T> {
+        let (sender, notes) = channel();
+        let listener = move |note: &str| _ = sender.send(note.to_owned());
+        let result = self.read(|rows| read(rows.reborrow().with_notes(&listener)))?;
+        for note in notes.try_iter() {
+            py.import("warnings")?.call_method1("warn", (note,))?;
+        }
+        Ok(result)
+    }
 }
 
 table! {

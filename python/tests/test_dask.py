@@ -3,6 +3,7 @@ import os
 import signal
 import threading
 import time
+import zlib
 
 import dask.array as da
 import dask.dataframe as dd
@@ -194,7 +195,9 @@ def test_a_lost_worker_ends_the_job_which_then_resumes(growing, tmp_path, fate):
     # A mark in the checkpoint shows that its rounds are not trained again.
     state = json.loads(path.read_text())
     rounds, state["curves"][0][0] = state["model"]["settings"]["rounds"], 0
-    path.write_text(json.dumps(state))
+    del state["checksum"]
+    content = json.dumps(state)[:-1]
+    path.write_text(f'{content},"checksum":"{zlib.crc32(content.encode()):08x}"}}')
     table = frame(with_workers(client, 3))
     model.set_params(n_estimators=rounds + 3).fit(table[FEATURES], table["price"])
     local = tilewise.Regressor(**model.get_params() | {"checkpoint": None}).fit(

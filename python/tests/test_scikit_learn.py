@@ -11,10 +11,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-#: These use 15 rows, on which many splits tie. Whether they pass varies with the device.
+#: These compare weights with repeated rows, under the defaults and on 15 rows.
 TIES = dict.fromkeys(
     [f"check_sample_weight_equivalence_on_{it}_data" for it in ["dense", "sparse"]],
-    "rounding chooses among equally good splits, and differs for a weighted row and its copies",
+    "the default of L2 follows the mean weight, and rounding chooses among equally good splits",
 )
 EXPECTED_FAILURES = {
     tilewise.Classifier: TIES,
@@ -46,7 +46,8 @@ def test_weights_equal_repeated_rows_where_no_splits_tie(kind, form, device):
     y = np.digitize(X @ [1, 0.6, 0.3] + random.normal(size=600), [5, 8])
 
     def fitted(rows, **weights):
-        model = kind(n_estimators=5, max_depth=3, device=device)
+        # By default these two follow the mean weight, which is 1 for the repeated rows.
+        model = kind(n_estimators=5, max_depth=3, reg_lambda=1, min_child_weight=1, device=device)
         model.fit(form(X[rows]), y[rows], **weights)
         return getattr(model, "predict_proba", model.predict)(form(X))
 

@@ -31,7 +31,9 @@ def test_every_form_gives_the_same_model(numbers, form):
     X, y = numbers
     expected = tilewise.Regressor(n_estimators=3).fit(X, y)
     found = tilewise.Regressor(n_estimators=3).fit(FORMS[form](X), y)
-    assert found.model_.to_json() == expected.model_.to_json()
+    # An export has to know that the table was sparse, so such a model says so.
+    content = [it.model_.to_json().rpartition(',"checksum"')[0] for it in (found, expected)]
+    assert content[0].replace('"sparse":[],', "", form in ("csr", "csc")) == content[1]
     np.testing.assert_array_equal(expected.predict(FORMS[form](X)), expected.predict(X))
 
 

@@ -195,3 +195,21 @@ def test_train_stops_by_the_other_set_and_checks_the_classes(cancer):
         tilewise.train({"objective": "multi:softprob", "num_class": 3}, data)
     with pytest.raises(TypeError, match="give the table itself"):
         expected.predict(valid)
+
+
+def test_a_checkpoint_knows_its_custom_objective(numbers, tmp_path, device):
+    def fit(objective, rounds):
+        settings = {"objective": objective, "n_estimators": rounds, "device": device}
+        return tilewise.Regressor(**settings, checkpoint=tmp_path / "state.json").fit(*numbers)
+
+    def squared(labels, margins):
+        return margins - labels, np.ones_like(labels)
+
+    def doubled(labels, margins):
+        return margins - 2 * labels, np.ones_like(labels)
+
+    fit(squared, 2)
+    with pytest.raises(ValueError, match="cannot go on from.*function"):
+        fit(doubled, 2)
+    whole = tilewise.Regressor(objective=squared, n_estimators=4, device=device).fit(*numbers)
+    assert fit(lambda *both: squared(*both), 4).model_.to_json() == whole.model_.to_json()

@@ -82,7 +82,7 @@ def _choice(**choices: Parameters) -> Callable[[Any], Parameters]:
 
 def _only(neutral: float, hint: str = "") -> Callable[[Any], Parameters]:
     def check(value: float) -> Parameters:
-        if value != neutral and not (math.isnan(neutral) and math.isnan(value)):
+        if value != neutral:
             raise LookupError(f"it can only be {neutral}{hint}")
         return {}
 
@@ -157,7 +157,7 @@ BOOSTING = Vocabulary(
         # These depend on others, and are settled in `_dialects.py` or where they are used.
         **dict.fromkeys(
             "alpha loss use_quantized_grad num_grad_quant_bins bagging_fraction _bootstrap _goss "
-            "_by_level is_unbalance metric first_metric_only save_snapshot".split(),
+            "_by_level _missing is_unbalance metric first_metric_only save_snapshot".split(),
             "",
         ),
         "subsample_freq": "bagging_freq",
@@ -180,7 +180,7 @@ BOOSTING = Vocabulary(
         ),
         "zero_as_missing": _only(False, "; replace the zeros by NaN"),
         "od_type": _choice(iter={}),
-        "missing": _only(math.nan),
+        "missing": lambda number: {} if math.isnan(number) else {"_missing": float(number)},
         "colsample_bylevel": _only(1, _BY_NODE),
         "num_parallel_tree": _only(1),
     },

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from . import _core, _settings, _tables, _training
 from ._aliases import BOOSTING, Parameters
 from ._base import Estimator
-from ._dataset import Dataset
+from ._dataset import Dataset, earlier_than
 from ._device import Size
 from ._model import Model, Path
 
@@ -152,7 +152,8 @@ class Boosting(Estimator):
     def _fit(self: Self, sets: list[Rows], more: Parameters) -> Self:
         given = self._given(more)
         X, y, sides = sets[0]
-        table = _tables.read(X, absent_is_missing=given.get("absent_is_missing", False))
+        absent_is_missing = given.get("absent_is_missing", False)
+        table = _tables.read(X, model=earlier_than(given), absent_is_missing=absent_is_missing)
         y = table.labels if y is None else y
         if y is None:
             name = type(self).__name__
@@ -214,8 +215,12 @@ class Boosting(Estimator):
         self._fitted().save(path, format=format)
 
     def load_model(self: Self, path: Path) -> Self:
-        """Takes the trees of a model file, ours or XGBoost's. The parameters stay as they are."""
-        model = Model.load(path)
+        """Takes the trees of a model file, ours or XGBoost's. The parameters stay as they are.
+
+        As in XGBoost, the estimator's `missing` applies to the model.
+        """
+        given = BOOSTING.translate(self.get_params(deep=False))
+        model = Model.load(path, missing=given.get("_missing", np.nan))
         self._check_objective(model.objective)
         names = model.feature_names
         return self._adopt(model, names, names != _tables.numbered(len(names)), None)

@@ -15,7 +15,7 @@ from ._progress import progress_bar
 #: The parameters that decide how a table is binned.
 BINNING = (
     "max_bin", "cat_features", "text_features", "ignored_features", "subset_categories",
-    "absent_is_missing",
+    "absent_is_missing", "_missing",
 )  # fmt: skip
 
 
@@ -28,7 +28,7 @@ class Dataset:
 
     A validation set takes the training set as `reference`. Among the other `parameters`,
     `max_bin`, `cat_features`, `text_features`, `ignored_features`, `subset_categories`,
-    `absent_is_missing`, `init_model`, `host_memory`, `n_jobs` and `verbose` count here.
+    `absent_is_missing`, `missing`, `init_model`, `host_memory`, `n_jobs` and `verbose` count here.
     """
 
     _core: _core.Dataset
@@ -56,7 +56,9 @@ class Dataset:
         if reference is not None:
             self._classes, self._binning = reference._classes, reference._binning
             self._scale = reference._scale
-        table = _tables.read(data, absent_is_missing=self._binning.get("absent_is_missing", False))
+        earlier = earlier_than(given) if reference is None else reference._core
+        absent_is_missing = self._binning.get("absent_is_missing", False)
+        table = _tables.read(data, model=earlier, absent_is_missing=absent_is_missing)
         #: All columns of the training table.
         self._columns: list[str] = table.columns if reference is None else reference._columns
         source, table = table, table.matched(self._columns)
@@ -68,10 +70,10 @@ class Dataset:
 
         settings = _columns(self._binning, self._places) | _sides(weight, base_margin, group, qid)
         settings |= self._target(source.labels if label is None else label)
-        if reference is not None:
-            settings["like"] = reference._core
-        elif "init_model" in given:
-            settings["continuing"] = Model._of(given["init_model"])._core
+        if earlier is None:
+            settings["category_codes"] = table.category_codes()
+        else:
+            settings["continuing" if reference is None else "like"] = earlier
         optional = {
             "host_memory": size_text(given.get("host_memory")),
             "threads": thread_count(given.get("n_jobs")),
@@ -93,7 +95,11 @@ class Dataset:
             self._classes = _labels.classes(labels)
         if self._classes is None:
             return {"labels": _labels.numbers(labels)}
-        return {"labels": _labels.places(labels, self._classes), "classes": self._class_names()}
+        return {
+            "labels": _labels.places(labels, self._classes),
+            "classes": self._class_names(),
+            "classes_are_text": _labels.are_text(self._classes),
+        }
 
     def _class_names(self) -> list[str]:
         return [] if self._classes is None else [_labels.spell(it) for it in self._classes]
@@ -135,6 +141,11 @@ class Dataset:
         return f"Dataset({len(self):,} rows, {len(self.feature_names):,} features)"
 
 
+def earlier_than(given: Parameters) -> _core.Model | None:
+    """The model that training continues from. Its table says how a new one is read."""
+    return Model._of(given["init_model"])._core if "init_model" in given else None
+
+
 def _columns(binning: Parameters, columns: list[str]) -> Parameters:
     roles = {"cat_features": "categorical", "text_features": "text", "ignored_features": "ignore"}
     sizes = {"max_bin": "bins", "subset_categories": "subset_categories"}
@@ -146,6 +157,8 @@ def _columns(binning: Parameters, columns: list[str]) -> Parameters:
             settings[roles[name]] = _tables.column_names(value, columns)
         elif name in sizes:
             settings[sizes[name]] = _settings.count(name, value)
+        elif name == "_missing":
+            settings["missing"] = value
     return settings
 
 

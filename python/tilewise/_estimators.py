@@ -92,10 +92,13 @@ class Classifier(ClassifierMixin, _Pointwise):
         training: Rows | None = None,
     ) -> "Classifier":
         # Of a column's classes, the crate leaves out those that have no weight.
-        are_known = classes is not None and len(classes) == len(model.classes)
-        self.classes_ = (
-            classes if classes is not None and are_known else _labels.parse(model.classes)
-        )
+        self.classes_ = model._labels()
+        if classes is not None and len(classes) == len(model.classes):
+            if _labels.are_text(classes):
+                self.classes_ = np.array(model.classes, classes.dtype)
+            # Only the crate has seen whether the column of a file holds strings.
+            elif not model._core.classes_are_text():
+                self.classes_ = classes
         self.n_classes_ = len(self.classes_)
         return super()._adopt(model, columns, is_named, classes, training)
 

@@ -39,7 +39,7 @@ def spell(label: object) -> str:
 
 def parse(names: Sequence[str]) -> Array:
     """The classes of a model file, in the narrowest type that keeps their spelling."""
-    if list(names) == ["False", "True"]:
+    if [name.lower() for name in names] == ["false", "true"]:
         return np.array([False, True])
     for kind in (int, float):
         try:
@@ -49,6 +49,10 @@ def parse(names: Sequence[str]) -> Array:
         except (ValueError, OverflowError):
             pass
     return np.array(names)
+
+
+def are_text(classes: Array) -> bool:
+    return any(isinstance(it, str) for it in classes[:1])
 
 
 def distinct(labels: Array) -> Array:

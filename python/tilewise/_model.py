@@ -1,12 +1,13 @@
 """Trained trees."""
 
+import math
 import os
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _core, _settings, _tables
+from . import _core, _labels, _settings, _tables
 from ._device import Place, Size
 
 Array = NDArray[Any]
@@ -50,9 +51,12 @@ class Model:
         return source if isinstance(source, Model) else cls.load(source)
 
     @classmethod
-    def load(cls, path: Path) -> "Model":
-        """Reads what `save` or the command wrote, or a JSON model of XGBoost."""
-        return cls._wrap(_core.Model.load(os.fspath(path)), Place())
+    def load(cls, path: Path, *, missing: float = math.nan) -> "Model":
+        """Reads what `save` or the command wrote, or a JSON model of XGBoost.
+
+        XGBoost's files seldom record its `missing`, so give the number that it was trained with.
+        """
+        return cls._wrap(_core.Model.load(os.fspath(path)).with_missing(missing), Place())
 
     def save(self, path: Path, *, format: str = "tilewise") -> None:
         """Writes JSON, in the `format` "tilewise" or "xgboost"."""
@@ -71,6 +75,16 @@ class Model:
     @property
     def rounds(self) -> int:
         return self._core.rounds()
+
+    @property
+    def stored_rounds(self) -> int:
+        """More than `rounds` if XGBoost stopped early. `iteration_range` reaches the later ones."""
+        return self._core.stored_rounds()
+
+    def _labels(self) -> Array:
+        """The classes in the type that they had in training."""
+        are_text = self._core.classes_are_text()
+        return np.array(self.classes) if are_text else _labels.parse(self.classes)
 
     @property
     def classes(self) -> list[str]:
@@ -108,7 +122,8 @@ class Model:
     ) -> Array:
         """A number for each row: with two classes, the second's probability. With more, a row.
 
-        `iteration_range=(0, n)` or `num_iteration=n` uses only the first n rounds.
+        `iteration_range=(0, n)` or `num_iteration=n` uses the first n rounds. The result is
+        of `float32`, or of `float64` if the labels lay so far from 0 that digits would be lost.
         """
         if num_iteration is not None and num_iteration > 0:
             iteration_range = (0, num_iteration)
@@ -121,6 +136,12 @@ class Model:
         if base_margin is not None:
             if output_margin:
                 raise ValueError("base_margin and output_margin cannot be given together")
+            if self._core.has_origin():
+                found = self.predict(data)
+                start = np.asarray(base_margin, np.float64)
+                if start.size != found.size or not np.isfinite(start).all():
+                    raise ValueError("base_margin must have one finite number for each row")
+                return found + start.reshape(found.shape)
             base = np.require(base_margin, np.float32, "A")
             base = base[:, None] if base.ndim == 1 else base
         return _settings.squeezed(

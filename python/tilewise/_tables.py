@@ -1,6 +1,9 @@
 """From any table that users have to one that the Rust crate reads."""
 
+import contextlib
 import dataclasses
+import datetime
+import decimal
 import numbers
 import os
 import sys
@@ -19,6 +22,7 @@ from sklearn.utils import check_array
 from . import _core
 
 Array = NDArray[Any]
+Earlier = _core.Model | _core.Dataset
 
 
 @dataclasses.dataclass
@@ -39,6 +43,8 @@ class Table:
     is_named: bool = False
     #: Those that an iterator gave beside its batches.
     labels: Array | None = None
+    #: The categories of pandas' categorical columns, in the order of their codes.
+    levels: list[tuple[str, Any]] = dataclasses.field(default_factory=list)
 
     @classmethod
     def of_arrow(cls, table: Any, is_named: bool = True) -> "Table":
@@ -57,6 +63,12 @@ class Table:
         if is_by_place and len(self.columns) == len(columns) and set(columns) != set(self.columns):
             return self.renamed(columns)
         return self
+
+    def category_codes(self) -> list[tuple[str, list[str]]]:
+        """The `levels` of text and integers, which are the kinds that XGBoost takes."""
+        is_kind = (pa.types.is_integer, pa.types.is_string, pa.types.is_large_string)
+        kept = [it for it in self.levels if any(test(it[1].type) for test in is_kind)]
+        return [(name, levels.cast(pa.large_string()).to_pylist()) for name, levels in kept]
 
     def notes(self) -> None:
         """Warns of what had to be guessed about a file."""
@@ -88,25 +100,27 @@ def _is_path(value: object) -> bool:
     return isinstance(value, str | os.PathLike)
 
 
-def read(data: Any, *, model: _core.Model | None = None, absent_is_missing: bool = False) -> Table:
+def read(data: Any, *, model: Earlier | None = None, absent_is_missing: bool = False) -> Table:
+    """The table is read as that of `model` was, which may also be a training set."""
     if isinstance(data, Table):
         return data
     if is_from("tilewise", "Dataset", data):
         raise TypeError("a Dataset is only for train and cv; give the table itself here")
+    absent_is_missing = model.absent_is_missing() if model else bool(absent_is_missing)
     items = data if isinstance(data, list | tuple) and data else [data]
     if all(map(_is_path, items)):
-        file = _core.File([os.fspath(path) for path in items], model)
+        file = _core.File([os.fspath(path) for path in items], model, absent_is_missing)
         return Table(file, file.columns(), is_named=True)
     if all(isinstance(it, pa.RecordBatch) for it in items):
         return Table.of_arrow(pa.Table.from_batches(items))
     if is_from("pandas", "DataFrame", data):
-        return _from_pandas(data)
+        return _from_pandas(data, isinstance(model, _core.Model) and model.takes_codes())
     if isinstance(data, Iterator | pa.RecordBatchReader):
         return _from_batches(data, model)
     if hasattr(data, "__arrow_c_stream__") and getattr(data, "ndim", 2) == 2:
         return Table.of_arrow(data if isinstance(data, pa.Table) else pa.table(data))
     if scipy.sparse.issparse(data):
-        return _from_sparse(data, model.absent_is_missing() if model else absent_is_missing)
+        return _from_sparse(data, absent_is_missing)
     return _from_matrix(data)
 
 
@@ -115,20 +129,25 @@ def name_of(label: object) -> str:
     return f"x{label}" if isinstance(label, numbers.Integral) else str(label)
 
 
-def _from_pandas(frame: Any) -> Table:
+def _from_pandas(frame: Any, as_codes: bool) -> Table:
+    """With `as_codes`, categorical columns are their codes, as XGBoost read them before 3.1."""
     names = [name_of(label) for label in frame.columns]
     is_named = list(frame.columns) != list(range(len(names)))
-    arrays = []
+    arrays, levels = [], []
     for name, (_, column) in zip(names, frame.items(), strict=True):
         try:
             array = pa.array(column)
         except (pa.ArrowException, TypeError) as error:
             raise ValueError(f"the column {name!r} cannot be read: {error}") from None
-        has_no_categories = (
-            pa.types.is_dictionary(array.type) and array.type.value_type == pa.null()
-        )
-        arrays.append(pa.nulls(len(array)) if has_no_categories else array)
-    return Table.of_arrow(pa.table(arrays, names), is_named)
+        if isinstance(array, pa.DictionaryArray):
+            if as_codes:
+                array = array.indices
+            elif array.type.value_type == pa.null():
+                array = pa.nulls(len(array))
+            elif column.dtype.name == "category":
+                levels.append((name, array.dictionary))
+        arrays.append(array)
+    return dataclasses.replace(Table.of_arrow(pa.table(arrays, names), is_named), levels=levels)
 
 
 def _checked(matrix: Any, dtype: Any, **options: Any) -> Any:
@@ -139,31 +158,54 @@ def _checked(matrix: Any, dtype: Any, **options: Any) -> Any:
 
 def _from_matrix(data: Any) -> Table:
     if isinstance(data, np.ma.MaskedArray):
-        data = np.ma.filled(data.astype(np.float64), np.nan)
+        if data.dtype.kind == "f" or data.ndim != 2:
+            data = np.ma.filled(data.astype(np.result_type(data.dtype, np.float16)), np.nan)
+        else:
+            columns = zip(data.data.T, np.ma.getmaskarray(data).T, strict=True)
+            return _from_columns([_cells(cells, gaps) for cells, gaps in columns])
     elif isinstance(data, list | tuple) and np.asarray(data).dtype.kind == "U":
         data = np.array(data, dtype=object)
     matrix = _checked(data, dtype=None)
-    names = numbered(matrix.shape[1])
-    if matrix.dtype.kind in "OUST":
-        return Table.of_arrow(pa.table(list(map(_cells, matrix.T)), names), is_named=False)
+    if matrix.dtype.kind in "OUSTMm":
+        return _from_columns([_cells(cells, np.zeros(len(cells), bool)) for cells in matrix.T])
     is_native = matrix.dtype.kind in "biuf" and matrix.dtype.itemsize <= 8
     dtype = matrix.dtype.newbyteorder("=") if is_native else np.dtype(np.float64)
     is_strided_by_items = all(stride % dtype.itemsize == 0 for stride in matrix.strides)
     matrix = np.require(matrix, dtype, "A" if is_strided_by_items else "C")
-    return Table(matrix, names)
+    return Table(matrix, numbered(matrix.shape[1]))
 
 
-def _cells(column: Array) -> Any:
-    """A column of objects is of text if any is a string."""
-    gaps = np.array(
+def _from_columns(arrays: list[Any]) -> Table:
+    return Table.of_arrow(pa.table(arrays, numbered(len(arrays))), is_named=False)
+
+
+def _cells(column: Array, gaps: Array) -> Any:
+    """One column of an array, without its `gaps`. A column of objects is of text if any is."""
+    if column.dtype.kind in "Mm" and np.datetime_data(column.dtype)[0] not in ("ms", "us", "ns"):
+        column = column.astype(f"{column.dtype.kind}8[s]")
+    if column.dtype.kind not in "OUST":
+        return pa.array(np.ascontiguousarray(column), mask=gaps | (column != column))
+    gaps = gaps | np.array(
         [it is None or is_from("pandas.api.typing", "NAType", it) or it != it for it in column],
         bool,
     )
     present = column[~gaps]
     if any(isinstance(cell, str | bytes) for cell in present):
-        return pa.array(list(map(str, column)), pa.string(), gaps)
-    are_truths = len(present) and all(isinstance(cell, bool | np.bool_) for cell in present)
-    return pa.array(np.where(gaps, 0, column).astype(bool if are_truths else np.float64), mask=gaps)
+        texts = [it.decode() if isinstance(it, bytes) else str(it) for it in column]
+        return pa.array(texts, pa.string(), gaps)
+    # These keep their own type, in which no digit of an id and no unit of a time is lost.
+    exact = (
+        numbers.Integral,
+        np.bool_,
+        decimal.Decimal,
+        datetime.date,
+        datetime.time,
+        datetime.timedelta,
+    )
+    if len(present) and all(isinstance(cell, exact) for cell in present):
+        with contextlib.suppress(pa.ArrowException, OverflowError):
+            return pa.array(column, mask=gaps)
+    return pa.array(np.where(gaps, 0, column).astype(np.float64), mask=gaps)
 
 
 def _from_sparse(data: Any, absent_is_missing: bool) -> Table:
@@ -176,7 +218,7 @@ def _from_sparse(data: Any, absent_is_missing: bool) -> Table:
         matrix.indptr.astype(np.uint64),
         np.ascontiguousarray(indices).view(np.uint32),
         np.ascontiguousarray(matrix.data),
-        bool(absent_is_missing),
+        absent_is_missing,
     )
     return Table(sparse, numbered(matrix.shape[1]))
 
@@ -189,7 +231,7 @@ def as_arrow(table: Table) -> Any:
     return pa.Table.from_batches(table.data)
 
 
-def _from_batches(batches: Iterable[Any], model: _core.Model | None) -> Table:
+def _from_batches(batches: Iterable[Any], model: Earlier | None) -> Table:
     """An iterator can be read only once, and a job reads several times. So it goes to a file."""
     folder = tempfile.TemporaryDirectory(prefix="tilewise-", ignore_cleanup_errors=True)
     path, labels = os.path.join(folder.name, "batches.arrow"), []
@@ -200,7 +242,7 @@ def _from_batches(batches: Iterable[Any], model: _core.Model | None) -> Table:
                 if isinstance(item, tuple):
                     item, own_labels = item
                     labels.append(np.asarray(own_labels))
-                part = read(item)
+                part = read(item, model=model)
                 batch = as_arrow(part)
                 if writer is None:
                     schema, writer = batch.schema, pa.ipc.new_stream(sink, batch.schema)
@@ -211,7 +253,7 @@ def _from_batches(batches: Iterable[Any], model: _core.Model | None) -> Table:
             if writer is None:
                 raise ValueError("the iterator gave no batches")
             writer.close()
-        file = _core.File([path], model)
+        file = _core.File([path], model, False)
     except BaseException:
         folder.cleanup()
         raise

@@ -10,7 +10,7 @@ import numpy as np
 from . import _callbacks, _core, _settings
 from ._aliases import BOOSTING, Parameters
 from ._callbacks import History, Metrics
-from ._dataset import BINNING, Dataset
+from ._dataset import BINNING, Dataset, earlier_than
 from ._dialects import settle
 from ._model import Model
 from ._progress import progress_bar
@@ -40,7 +40,8 @@ def _plan(given: Parameters, data: Dataset, evals: Evals, default: str) -> tuple
         raise TypeError(f"the rows must be a tilewise.Dataset, not {type(data).__name__}")
     for name in BINNING:
         if name in given and not np.array_equal(given[name], data._binning.get(name, ())):
-            raise ValueError(f"{name} decides how a table is binned; give it to the Dataset")
+            shown = name.lstrip("_")
+            raise ValueError(f"{shown} decides how a table is binned; give it to the Dataset")
     validation = []
     named = [
         it if isinstance(it, tuple) else (it, f"validation_{at}") for at, it in enumerate(evals)
@@ -64,7 +65,7 @@ def _plan(given: Parameters, data: Dataset, evals: Evals, default: str) -> tuple
         deciding_metrics=metrics.deciding,
         early_stopping=_settings.count("early_stopping_rounds", patience) if patience else None,
         on_round=_callbacks.on_round(given.get("callbacks", []), metrics),
-        start=Model._of(given["init_model"])._core if "init_model" in given else None,
+        start=earlier_than(given),
         checkpoint=os.fspath(given["checkpoint"]) if "checkpoint" in given else None,
     )
     return run, metrics

@@ -84,10 +84,11 @@ impl Booster {
         learning_rate: f32,
         /// The L1 penalty on leaf values. The default is 0.
         l1: f32,
-        /// The L2 penalty on leaf values. The default is 1.
+        /// The L2 penalty on leaf values. The default is 1 for rows of mean weight 1. It grows with
+        /// the weights, and with the labels where the hessians have their unit.
         l2: f32,
         /// The least sum of hessians in a child. For squared loss that is its rows' total weight.
-        /// The default is 1, shared out between the trees of a round.
+        /// The default is that of [`Booster::l2`], shared out between the trees of a round.
         min_child_weight: f32,
         /// The fewest rows in a leaf, of those sampled. The default is 1.
         min_rows: u32,

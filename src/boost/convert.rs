@@ -8,14 +8,20 @@ use crate::Result;
 use crate::device::tiles::narrow;
 
 /// Numbers the nodes in an order that does not depend on how they were grown. `column_of` gives the
-/// column that the tree knew by a number.
-pub(super) fn to_model<'c>(grown: &GrownTree, column_of: impl Fn(u32) -> &'c ByteColumn) -> Tree {
+/// column that the tree knew by a number. Gains and covers come back in the weights' own unit.
+pub(super) fn to_model<'c>(
+    grown: &GrownTree,
+    weight_unit: f64,
+    column_of: impl Fn(u32) -> &'c ByteColumn,
+) -> Tree {
+    // SHAP values need the ratios of covers, which a more extreme unit would push out of f32.
+    let weighted = |value: f64| single(value * weight_unit.clamp(1e-20, 1e20)).min(f32::MAX);
     let mut tree = Tree::default();
     let mut queue: Vec<&Node> = vec![&grown.nodes[0]];
     while let Some(&node) = queue.get(tree.left.len()) {
         if node.left == 0 {
             // Adding zero turns -0.0 into 0.0.
-            tree.push([0; 3], false, [node.value + 0.0, 0.0, node.cover]);
+            tree.push([0; 3], false, [node.value + 0.0, 0.0, weighted(node.cover.into())]);
             continue;
         }
         let column = column_of(node.column);
@@ -34,7 +40,7 @@ pub(super) fn to_model<'c>(grown: &GrownTree, column_of: impl Fn(u32) -> &'c Byt
             let all_left = last_left + 1 == column.value_bins;
             (if all_left { column.signal_cuts } else { column.first + last_left }, !missing_left)
         };
-        let gain = single(grown.steps.true_gain(node.gain)).min(f32::MAX);
+        let gain = weighted(grown.steps.true_gain(node.gain));
         tree.push([queue.len(), column.signal, test], missing_right, [0.0, gain, 0.0]);
         queue.extend(children);
     }

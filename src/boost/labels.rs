@@ -1,6 +1,6 @@
 //! A data set's target as one objective needs it: numbers or class indices, and the best constants.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use rayon::prelude::*;
 
@@ -16,12 +16,17 @@ pub(crate) const MAX_CLASSES: usize = 1000;
 /// The rows whose quantile the margins start from. The leaves then see all.
 const QUANTILE_ROWS: u64 = 1 << 20;
 
-/// The number, or the index in `classes`, for each row. 0 in rows of weight 0.
-pub(crate) fn encode(objective: Objective, data: &Dataset, classes: &[String]) -> Result<Vec<f32>> {
+/// For each row, its number less its `offset`, or its index in `classes`. 0 in rows of weight 0.
+pub(crate) fn encode(
+    objective: Objective,
+    data: &Dataset,
+    classes: &[String],
+    offset: impl Fn(usize) -> f64 + Sync,
+) -> Result<Vec<f32>> {
     if objective.has_classes() {
         return class_indices(data, classes);
     }
-    let values = numbers(objective, data)?;
+    let values = numbers(objective, data, offset)?;
     if let Some(row) = values.par_iter().position_first(|value| !value.is_finite()) {
         let (row, name) = (text::row(row as u64), data.describe_target());
         return Err(Error::Data(format!("{row}: {name} is beyond the range of 32-bit floats")));
@@ -123,12 +128,16 @@ fn per_row(data: &Dataset, label: impl Fn(usize) -> f32 + Sync) -> Vec<f32> {
     host_memory::collect(rows.map(|row| if data.weight(row) > 0.0 { label(row) } else { 0.0 }))
 }
 
-fn numbers(objective: Objective, data: &Dataset) -> Result<Vec<f32>> {
+fn numbers(
+    objective: Objective,
+    data: &Dataset,
+    offset: impl Fn(usize) -> f64 + Sync,
+) -> Result<Vec<f32>> {
     Ok(match &data.sides.target {
-        Target::Numbers(numbers) => per_row(data, |row| single(numbers[row])),
+        Target::Numbers(numbers) => per_row(data, |row| single(numbers[row] - offset(row))),
         Target::Texts { codes, texts, .. } => {
             let parsed = texts.iter().map(|text| {
-                parse_finite(text).map(single).ok_or_else(|| {
+                parse_finite(text).ok_or_else(|| {
                     let name = data.describe_target();
                     Error::Data(format!(
                         "{objective} loss needs numbers, but {name} holds {text:?}"
@@ -136,7 +145,7 @@ fn numbers(objective: Objective, data: &Dataset) -> Result<Vec<f32>> {
                 })
             });
             let parsed = parsed.collect::<Result<Vec<_>>>()?;
-            per_row(data, |row| parsed[codes[row] as usize])
+            per_row(data, |row| single(parsed[codes[row] as usize] - offset(row)))
         }
     })
 }
@@ -158,22 +167,43 @@ pub(crate) fn find_classes(objective: Objective, data: &Dataset) -> Result<Vec<S
                 Some(numbers) => numbers[a].total_cmp(&numbers[b]),
                 None => texts[a].cmp(&texts[b]),
             };
-            // "1" and "1.0" are one class, under the spelling that came first.
+            // In a text file `1` and `1.0` are one class, under the spelling that came first.
             let mut sorted: Vec<usize> = (0..texts.len()).collect();
             sorted.sort_by(|&a, &b| compare(a, b));
-            sorted.dedup_by(|a, b| compare(*a, *b).is_eq());
+            let mut seen = HashSet::new();
+            let are_numbers = numbers.is_some() && !data.sides.labels_are_text;
+            sorted.retain(|&class| !are_numbers || seen.insert(without_fraction(&texts[class])));
             sorted.iter().map(|&class| texts[class].clone()).collect()
         }
     };
     check_classes(objective, &data.describe_target(), names)
 }
 
-/// The place of a class, by its spelling or else by its value.
+/// A whole number without a fraction of zeros. Other spellings of one number, such as `1.1` and
+/// `1.10`, or `01` and `1`, may be different codes.
+fn without_fraction(number: &str) -> &str {
+    number.split_once('.').filter(|it| it.1.bytes().all(|it| it == b'0')).map_or(number, |it| it.0)
+}
+
+/// Whether a reader of these names might take them for numbers or truths.
+pub(crate) fn look_like_values(classes: &[String]) -> bool {
+    let is_value =
+        |it: &String| it.parse::<f64>().is_ok() || it.to_lowercase().parse::<bool>().is_ok();
+    !classes.is_empty() && classes.iter().all(is_value)
+}
+
+/// The place of a class, by its spelling, or else by its value or its letter case.
 pub(crate) fn find_class(classes: &[String], name: &str) -> Option<usize> {
-    classes.iter().position(|class| class == name).or_else(|| {
-        let number = parse_finite(name)?;
-        classes.iter().position(|class| parse_finite(class) == Some(number))
-    })
+    let only = |is_alike: &dyn Fn(&str) -> bool| {
+        let mut alike = (0..classes.len()).filter(|&class| is_alike(&classes[class]));
+        alike.next().filter(|_| alike.next().is_none())
+    };
+    // Past 2^53, different whole numbers parse alike.
+    let number = parse_finite(name).filter(|it| it.abs() < 2_f64.powi(53));
+    (classes.iter().position(|class| class == name))
+        .or_else(|| only(&|class| without_fraction(class) == without_fraction(name)))
+        .or_else(|| only(&|class| number.is_some() && parse_finite(class) == number))
+        .or_else(|| only(&|class| class.eq_ignore_ascii_case(name)))
 }
 
 fn class_indices(data: &Dataset, classes: &[String]) -> Result<Vec<f32>> {

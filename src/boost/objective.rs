@@ -28,6 +28,9 @@ pub enum Objective {
     Quantile(f32),
     /// A number, by pseudo-Huber loss, which turns from squared to absolute at about this error.
     Huber(f32),
+    /// The same, turning at the spread of the training labels: their standard deviation, as far as
+    /// the median distance from their median tells it. The model has that number. As text it is `huber`.
+    ScaledHuber,
     /// A count or a rate, on a log scale.
     Poisson,
     /// A positive amount, on a log scale.
@@ -77,6 +80,7 @@ impl Objective {
             Self::Mae => (3, None),
             Self::Quantile(alpha) => (4, Some(alpha)),
             Self::Huber(delta) => (5, Some(delta)),
+            Self::ScaledHuber => (5, None),
             Self::Poisson => (6, None),
             Self::Gamma => (7, None),
             Self::Tweedie(power) => (8, Some(power)),
@@ -92,6 +96,7 @@ impl Objective {
             Self::Mae => EvalMetric::Mae,
             Self::Quantile(alpha) => EvalMetric::Pinball(alpha),
             Self::Huber(delta) => EvalMetric::Huber(delta),
+            Self::ScaledHuber => EvalMetric::Huber(1.0),
             Self::Poisson => EvalMetric::Poisson,
             Self::Gamma => EvalMetric::Gamma,
             Self::Tweedie(power) => EvalMetric::Tweedie(power),
@@ -155,6 +160,7 @@ impl Objective {
                 let hessian = 1.0 / (1.0 + scaled * scaled).sqrt();
                 [scaled * hessian * delta, hessian]
             }
+            Self::ScaledHuber => unreachable!("a run settles the error before it has a job"),
             Self::Poisson => [exp(margin) - label, exp(margin) * POISSON_CAUTION],
             Self::Gamma => {
                 // Below 1 the hessian would let a leaf of small labels step too far down.
@@ -202,7 +208,7 @@ impl fmt::Display for Objective {
 impl FromStr for Objective {
     type Err = Error;
 
-    /// Without a parameter, the quantile is 0.5, Huber's error 1 and Tweedie's power 1.5.
+    /// Without a parameter, the quantile is 0.5 and Tweedie's power 1.5.
     fn from_str(text: &str) -> Result<Self> {
         let text = &*text.to_lowercase();
         let (name, parameter) = text.split_once(':').map_or((text, None), |it| (it.0, Some(it.1)));
@@ -218,6 +224,7 @@ impl FromStr for Objective {
         ];
         let objective = match name {
             "quantile" => or(0.5).map(Self::Quantile),
+            "huber" if parameter.is_none() => Some(Self::ScaledHuber),
             "huber" => or(1.0).map(Self::Huber),
             "tweedie" => or(1.5).map(Self::Tweedie),
             _ => plain.into_iter().find(|it| it.to_string() == text),

@@ -33,7 +33,7 @@ pub(crate) struct Settings {
     pub leaves: Option<u32>,
     pub learning_rate: f32,
     pub l1: f32,
-    pub l2: f32,
+    pub l2: Option<f32>,
     pub min_child_weight: Option<f32>,
     pub min_rows: u32,
     pub min_gain: f32,
@@ -62,7 +62,7 @@ impl Settings {
             leaves: None,
             learning_rate: 0.1,
             l1: 0.0,
-            l2: 1.0,
+            l2: None,
             min_child_weight: None,
             min_rows: 1,
             min_gain: 0.0,
@@ -120,7 +120,7 @@ impl Settings {
             self.class_weights.iter().map(|(_, weight)| ("a class weight", *weight));
         let amounts = [
             ("l1", self.l1),
-            ("l2", self.l2),
+            ("l2", self.l2.unwrap_or(0.0)),
             ("the minimum child weight", self.min_child_weight.unwrap_or(0.0)),
             ("the minimum gain", self.min_gain),
             ("the maximum step", self.leaf_step()),

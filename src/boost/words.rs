@@ -3,6 +3,10 @@
 //! A word is a run of letters and digits, in lower case. In scripts that use no spaces each
 //! character is one. Two neighbouring words, with a space between, count as a word too.
 
+use std::borrow::Cow;
+
+use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc_quick};
+
 use super::model::Dictionary;
 
 /// Longer runs, such as encoded data, are cut off.
@@ -14,6 +18,14 @@ pub(crate) struct Tokenizer {
     /// The last word, a space, and the word being read.
     pair: String,
     places: Vec<u16>,
+}
+
+/// The text in Unicode's form C, where an accent typed apart from its letter is part of that letter.
+pub(crate) fn composed(text: &str) -> Cow<'_, str> {
+    match text.is_ascii() || is_nfc_quick(text.chars()) == IsNormalized::Yes {
+        true => text.into(),
+        false => text.nfc().collect(),
+    }
 }
 
 fn stands_alone(letter: char) -> bool {

@@ -1,16 +1,15 @@
 //! Reads Arrow arrays of any supported type as numbers or as text.
 
-use std::fmt::{Display, Write};
-
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
-use arrow_array::{Array, downcast_dictionary_array, downcast_integer_array};
+use arrow_array::{AnyDictionaryArray, Array, downcast_dictionary_array, downcast_integer_array};
 use arrow_buffer::i256;
 use arrow_schema::{DataType, TimeUnit};
-use chrono::{DateTime, NaiveTime};
+use chrono::DateTime;
 use num_traits::{AsPrimitive, ToPrimitive};
 
 use super::ColumnKind;
+use super::spelling::{self, write};
 
 /// `None` for a type that cannot be read.
 pub(crate) fn kind_of(data_type: &DataType) -> Option<ColumnKind> {
@@ -24,7 +23,12 @@ pub(crate) fn kind_of(data_type: &DataType) -> Option<ColumnKind> {
     }
 }
 
-/// For an array whose kind is [`ColumnKind::Number`]. Dates and timestamps become seconds since
+/// The type of a dictionary's values, or else the type itself.
+pub(crate) fn value_type(data_type: &DataType) -> &DataType {
+    if let DataType::Dictionary(_, values) = data_type { values } else { data_type }
+}
+
+/// For an array whose values' kind is [`ColumnKind::Number`]. Dates and timestamps become seconds since
 /// 1970, and times and durations seconds, so that a model does not depend on their unit.
 pub(crate) fn numbers(array: &dyn Array, rows: impl Iterator<Item = usize>, out: &mut [f64]) {
     macro_rules! copy {
@@ -42,6 +46,9 @@ pub(crate) fn numbers(array: &dyn Array, rows: impl Iterator<Item = usize>, out:
         }};
     }
     use TimeUnit::*;
+    if let Some(dictionary) = array.as_any_dictionary_opt() {
+        return looked_up(dictionary, &mut { rows }, out);
+    }
     downcast_integer_array!(
         array => copy!(array, AsPrimitive::<f64>::as_),
         DataType::Float16 => copy!(array.as_primitive::<Float16Type>(), f64::from),
@@ -73,6 +80,20 @@ pub(crate) fn numbers(array: &dyn Array, rows: impl Iterator<Item = usize>, out:
     );
 }
 
+fn looked_up(
+    array: &dyn AnyDictionaryArray,
+    rows: &mut dyn Iterator<Item = usize>,
+    out: &mut [f64],
+) {
+    for (out, row) in out.chunks_mut(1).zip(rows) {
+        numbers(array.keys(), row..row + 1, out);
+        if !out[0].is_nan() {
+            let key: usize = out[0].as_();
+            numbers(array.values(), key..key + 1, out);
+        }
+    }
+}
+
 /// Nanoseconds since 1970 are too many for a float, and rounding twice would set them apart from
 /// the same moment in microseconds.
 fn from_nanos(nanos: i64) -> f64 {
@@ -88,12 +109,23 @@ pub(super) fn text<'s>(
     if array.is_null(row) {
         return None;
     }
+    macro_rules! decimal {
+        ($type:ty) => {
+            Some(spelling::decimal(&array.as_primitive::<$type>().value_as_string(row), scratch))
+        };
+    }
     downcast_integer_array!(
         array => Some(write(array.value(row), scratch)),
         DataType::Utf8 => Some(array.as_string::<i32>().value(row)),
         DataType::LargeUtf8 => Some(array.as_string::<i64>().value(row)),
         DataType::Utf8View => Some(array.as_string_view().value(row)),
         DataType::Boolean => Some(write(array.as_boolean().value(row), scratch)),
+        DataType::Float16 => spelling::half(array.as_primitive::<Float16Type>().value(row), scratch),
+        DataType::Float32 => spelling::single(array.as_primitive::<Float32Type>().value(row), scratch),
+        DataType::Decimal32(..) => decimal!(Decimal32Type),
+        DataType::Decimal64(..) => decimal!(Decimal64Type),
+        DataType::Decimal128(..) => decimal!(Decimal128Type),
+        DataType::Decimal256(..) => decimal!(Decimal256Type),
         DataType::Dictionary(..) => downcast_dictionary_array!(
             array => text(array.values(), array.key(row)?, scratch),
             _ => None,
@@ -103,30 +135,9 @@ pub(super) fn text<'s>(
             numbers(array, row..row + 1, &mut value);
             let is_moment = matches!(array.data_type(), DataType::Date32 | DataType::Date64 | DataType::Timestamp(..));
             match DateTime::from_timestamp_micros((value[0] * 1e6).round().as_()).filter(|_| is_moment) {
-                Some(it) if it.time() == NaiveTime::MIN => Some(write(it.date_naive(), scratch)),
-                Some(it) => Some(write(it.naive_utc(), scratch)),
-                None => spell(value[0], scratch),
+                Some(it) => Some(spelling::moment(it.naive_utc(), scratch)),
+                None => spelling::double(value[0], scratch),
             }
         }
     )
-}
-
-/// A float as a category: `3.0` is `3`, like the integer. NaN is missing.
-pub(crate) fn spell(value: f64, scratch: &mut String) -> Option<&str> {
-    // An integer is far quicker to write, and has no -0.
-    let whole: i32 = value.as_();
-    match f64::from(whole) == value {
-        true => {
-            scratch.clear();
-            scratch.push_str(itoa::Buffer::new().format(whole));
-            Some(scratch)
-        }
-        false => (!value.is_nan()).then(|| write(value, scratch)),
-    }
-}
-
-pub(super) fn write(value: impl Display, scratch: &mut String) -> &str {
-    scratch.clear();
-    let _ = write!(scratch, "{value}");
-    scratch
 }

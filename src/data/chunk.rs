@@ -3,11 +3,12 @@
 use std::ops::Range;
 
 use arrow_array::RecordBatch;
+use arrow_schema::DataType;
 use ndarray::Array2;
 use num_traits::AsPrimitive;
 
-use super::arrow;
-use super::matrix::{Matrix, floor_single};
+use super::matrix::Matrix;
+use super::{arrow, single, spelling};
 
 pub(super) enum Values<'a> {
     Matrix(Matrix<'a>),
@@ -47,15 +48,31 @@ impl<'a> Chunk<'a> {
         }
     }
 
-    /// For each of `rows`, the values of `columns`, rounded down. Where there is no column, any value.
-    pub fn floors<const N: usize>(
+    /// Whether [`Self::singles`] rounds none of the column's values.
+    pub fn is_single(&self, column: usize) -> bool {
+        use {DataType as D, Matrix as M};
+        match &self.values {
+            Values::Matrix(matrix) => {
+                !matches!(matrix, M::F64(_) | M::I32(_) | M::I64(_) | M::U32(_) | M::U64(_))
+            }
+            Values::Dense(_) => false,
+            Values::Batch(batch) => matches!(
+                batch.column(column).data_type(),
+                D::Float32 | D::Float16 | D::Int8 | D::Int16 | D::UInt8 | D::UInt16 | D::Boolean
+            ),
+        }
+    }
+
+    /// For each of `rows`, the nearest f32 to the value in each of `columns`. A lane with no column
+    /// gets any value.
+    pub fn singles<const N: usize>(
         &self,
         columns: &[Option<usize>; N],
         rows: Range<usize>,
         out: &mut [[f32; N]],
     ) {
         const AT_A_TIME: usize = 128;
-        let mut by_rows = |matrix: Matrix<'_>| matrix.floors_by_rows(columns, rows.clone(), out);
+        let mut by_rows = |matrix: Matrix<'_>| matrix.singles_by_rows(columns, rows.clone(), out);
         let is_done = match &self.values {
             _ if columns.iter().all(Option::is_none) => true,
             Values::Matrix(matrix) => by_rows(*matrix),
@@ -67,7 +84,7 @@ impl<'a> Chunk<'a> {
             let Some(column) = *column else { continue };
             for (out, first) in out.chunks_mut(AT_A_TIME).zip(rows.clone().step_by(AT_A_TIME)) {
                 self.numbers(column, first..first + out.len(), &mut values);
-                out.iter_mut().zip(&values).for_each(|(out, &it)| out[lane] = floor_single(it));
+                out.iter_mut().zip(&values).for_each(|(out, &it)| out[lane] = single(it));
             }
         }
     }
@@ -116,12 +133,14 @@ impl<'a> Chunk<'a> {
     ) -> Option<&'s str> {
         match &self.values {
             Values::Batch(batch) => arrow::text(batch.column(column), row, scratch),
-            Values::Matrix(Matrix::I64(all)) => Some(arrow::write(all[[row, column]], scratch)),
-            Values::Matrix(Matrix::U64(all)) => Some(arrow::write(all[[row, column]], scratch)),
+            Values::Matrix(Matrix::I64(all)) => Some(spelling::write(all[[row, column]], scratch)),
+            Values::Matrix(Matrix::U64(all)) => Some(spelling::write(all[[row, column]], scratch)),
+            Values::Matrix(Matrix::F32(all)) => spelling::single(all[[row, column]], scratch),
+            Values::Matrix(Matrix::F16(all)) => spelling::half(all[[row, column]], scratch),
             _ => {
                 let mut value = [0.0];
                 self.numbers(column, row..row + 1, &mut value);
-                arrow::spell(value[0], scratch)
+                spelling::double(value[0], scratch)
             }
         }
     }

@@ -1,9 +1,11 @@
 //! The names and types of a table's columns, and the errors about them.
 
 use std::collections::HashMap;
+use std::sync::OnceLock;
 
 use arrow_array::RecordBatch;
 use arrow_schema::DataType;
+use unicode_normalization::UnicodeNormalization;
 
 use super::{ColumnKind, arrow};
 use crate::{Error, Result};
@@ -11,18 +13,32 @@ use crate::{Error, Result};
 pub(crate) struct Columns {
     table: String,
     columns: Vec<(String, DataType)>,
-    /// `None` for a name that several columns have.
-    places: HashMap<String, Option<usize>>,
+    places: Index,
+    /// By their [`folded`] names.
+    folded_places: OnceLock<Index>,
     parses_text: bool,
+}
+
+/// The column with each name, or `None` for a name that several columns have.
+type Index = HashMap<String, Option<usize>>;
+
+fn index(names: impl Iterator<Item = String>) -> Index {
+    let mut places = Index::new();
+    for (place, name) in names.enumerate() {
+        places.entry(name).and_modify(|place| *place = None).or_insert(Some(place));
+    }
+    places
+}
+
+/// Without its letter case, Unicode form and outer spaces.
+fn folded(name: &str) -> String {
+    name.trim().to_lowercase().nfc().collect()
 }
 
 impl Columns {
     pub(super) fn new(table: String, columns: Vec<(String, DataType)>, parses_text: bool) -> Self {
-        let mut places = HashMap::new();
-        for (place, (name, _)) in columns.iter().enumerate() {
-            places.entry(name.clone()).and_modify(|place| *place = None).or_insert(Some(place));
-        }
-        Self { table, columns, places, parses_text }
+        let places = index(columns.iter().map(|it| it.0.clone()));
+        Self { table, columns, places, folded_places: OnceLock::new(), parses_text }
     }
 
     pub fn len(&self) -> usize {
@@ -49,6 +65,24 @@ impl Columns {
                 available: self.columns.iter().map(|(name, _)| name.clone()).collect(),
             }),
         }
+    }
+
+    /// The column with this name, or else the only one whose name differs from it just in letter
+    /// case, Unicode form or outer spaces.
+    pub fn find_alike(&self, name: &str) -> Result<usize> {
+        let alike = || {
+            let names = || index(self.columns.iter().map(|it| folded(&it.0)));
+            *self.folded_places.get_or_init(names).get(&folded(name))?
+        };
+        match self.places.get(name).copied().unwrap_or_else(alike) {
+            Some(column) => Ok(column),
+            None => self.find(name),
+        }
+    }
+
+    /// Whether the column holds strings that the table itself calls strings.
+    pub fn is_typed_text(&self, column: usize) -> bool {
+        !self.parses_text && arrow::value_type(self.data_type(column)).is_string()
     }
 
     /// How the column is read unless the job says otherwise.
@@ -86,7 +120,7 @@ impl Columns {
     }
 
     fn check_type(&self, column: usize, data_type: &DataType, kind: ColumnKind) -> Result<()> {
-        match (arrow::kind_of(data_type), kind) {
+        match (arrow::kind_of(arrow::value_type(data_type)), kind) {
             (Some(ColumnKind::Number), _) | (Some(_), ColumnKind::Text | ColumnKind::Spelling) => {
                 Ok(())
             }

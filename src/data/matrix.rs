@@ -11,16 +11,7 @@ use super::scalar::sealed::Widen;
 use super::{Rows, Source, single};
 use crate::primitives::host::prefetch;
 
-/// The greatest f32 that is not above `value`.
-#[inline(always)]
-pub(super) fn floor_single(value: f64) -> f32 {
-    let near = single(value);
-    // Rounding keeps the sign, so a zero that is too high is -0.0.
-    let down = (near.to_bits() >> 31 << 1).wrapping_sub(1);
-    if f64::from(near) > value { f32::from_bits(near.to_bits().wrapping_add(down)) } else { near }
-}
-
-fn floors_by_rows<T: Widen, const N: usize>(
+fn singles_by_rows<T: Widen, const N: usize>(
     matrix: ArrayView2<'_, T>,
     columns: &[Option<usize>; N],
     rows: Range<usize>,
@@ -36,8 +27,8 @@ fn floors_by_rows<T: Widen, const N: usize>(
     for (out, row) in out.iter_mut().zip(rows) {
         let row = matrix.row(row).to_slice().expect("the stride is 1");
         match first.and_then(|first| row[first..].first_chunk::<N>()) {
-            Some(values) => *out = values.map(|value| floor_single(value.widen())),
-            None => (0..N).for_each(|lane| out[lane] = floor_single(row[places[lane]].widen())),
+            Some(values) => *out = values.map(|value| single(value.widen())),
+            None => (0..N).for_each(|lane| out[lane] = single(row[places[lane]].widen())),
         }
     }
     true
@@ -85,23 +76,23 @@ macro_rules! matrices {
                 )*}
             }
 
-            /// As [`super::Chunk::floors`], if the values of a row lie side by side. Returns whether
+            /// As [`super::Chunk::singles`], if the values of a row lie side by side. Returns whether
             /// they do.
-            pub fn floors_by_rows<const N: usize>(
+            pub fn singles_by_rows<const N: usize>(
                 &self,
                 columns: &[Option<usize>; N],
                 rows: Range<usize>,
                 out: &mut [[f32; N]],
             ) -> bool {
                 match self {
-                    $(Self::$variant(all) => floors_by_rows(*all, columns, rows, out),)*
+                    $(Self::$variant(all) => singles_by_rows(*all, columns, rows, out),)*
                 }
             }
         }
 
         $(impl<'a> From<ArrayView2<'a, $type>> for Rows<'a> {
             fn from(matrix: ArrayView2<'a, $type>) -> Self {
-                Self(Source::Matrix(Matrix::$variant(matrix)))
+                Self(Source::Matrix(Matrix::$variant(matrix)), None)
             }
         })*
     };

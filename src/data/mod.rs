@@ -10,6 +10,7 @@ mod matrix;
 mod parts;
 mod scalar;
 mod sparse;
+pub(crate) mod spelling;
 mod whole;
 pub(crate) mod words;
 
@@ -26,7 +27,7 @@ pub use conventions::{Conventions, DateOrder, DecimalMark};
 pub use files::{CsvWriter, FileFormat, ReadOptions, TableFile};
 pub use parts::Parts;
 pub use scalar::Scalar;
-pub(crate) use scalar::single;
+pub(crate) use scalar::{lowest_double, single};
 pub use sparse::Csr;
 pub(crate) use whole::Whole;
 
@@ -119,6 +120,11 @@ pub trait BatchSource: Sync {
         false
     }
 
+    /// Whether it leaves entries out, as LIBSVM does.
+    fn is_sparse(&self) -> bool {
+        false
+    }
+
     /// Whether it is sparse, and gives what it does not store as missing and not as 0.
     fn absent_is_missing(&self) -> bool {
         false
@@ -169,25 +175,27 @@ pub trait BatchSource: Sync {
 /// - a reference to a `RecordBatch`, or to a slice or `Vec` of them;
 /// - a reference to a `TableFile` or a [`BatchSource`].
 #[derive(Clone, Copy)]
-pub struct Rows<'a>(Source<'a>);
+pub struct Rows<'a>(Source<'a>, Option<&'a Listener<'a>>);
+
+type Listener<'a> = dyn Fn(&str) + Sync + 'a;
 
 #[derive(Clone, Copy)]
 enum Source<'a> {
     Matrix(Matrix<'a>),
-    Sparse(&'a Csr<'a>),
+    Sparse(Csr<'a>),
     Batches(&'a [RecordBatch]),
     Stream(&'a dyn BatchSource),
 }
 
 impl<'a> From<&'a Csr<'a>> for Rows<'a> {
     fn from(matrix: &'a Csr<'a>) -> Self {
-        Self(Source::Sparse(matrix))
+        Self(Source::Sparse(*matrix), None)
     }
 }
 
 impl<'a> From<&'a [RecordBatch]> for Rows<'a> {
     fn from(batches: &'a [RecordBatch]) -> Self {
-        Self(Source::Batches(batches))
+        Self(Source::Batches(batches), None)
     }
 }
 
@@ -205,28 +213,41 @@ impl<'a> From<&'a RecordBatch> for Rows<'a> {
 
 impl<'a> From<&'a (dyn BatchSource + 'a)> for Rows<'a> {
     fn from(source: &'a dyn BatchSource) -> Self {
-        Self(Source::Stream(source))
+        Self(Source::Stream(source), None)
     }
 }
 
 impl<'a, S: BatchSource> From<&'a S> for Rows<'a> {
     fn from(source: &'a S) -> Self {
-        Self(Source::Stream(source))
+        Self(Source::Stream(source), None)
     }
 }
 
 impl<'a> Rows<'a> {
+    /// Tells `listener` of what a person should know about the rows, such as a column whose values
+    /// are mostly categories that the model has never seen.
+    #[must_use]
+    pub fn with_notes(self, listener: &'a (dyn Fn(&str) + Sync)) -> Self {
+        Self(self.0, Some(listener))
+    }
+
+    pub(crate) fn note(&self, text: &str) {
+        self.1.into_iter().for_each(|listener| listener(text));
+    }
+
     /// The same for a shorter lifetime, which ndarray's views do not take by themselves.
-    pub(crate) fn reborrow<'b>(self) -> Rows<'b>
+    #[must_use]
+    pub fn reborrow<'b>(self) -> Rows<'b>
     where
         'a: 'b,
     {
-        Rows(match self.0 {
+        let source = match self.0 {
             Source::Matrix(matrix) => Source::Matrix(matrix.reborrow()),
             Source::Sparse(matrix) => Source::Sparse(matrix),
             Source::Batches(batches) => Source::Batches(batches),
             Source::Stream(source) => Source::Stream(source),
-        })
+        };
+        Rows(source, self.1.map(|listener| listener as _))
     }
 
     /// The same with every column that is stored, for a job that must drop none.
@@ -256,6 +277,29 @@ impl<'a> Rows<'a> {
 
     pub(crate) fn parses_text(&self) -> bool {
         matches!(self.0, Source::Stream(source) if source.parses_text())
+    }
+
+    pub(crate) fn is_sparse(&self) -> bool {
+        match self.0 {
+            Source::Sparse(_) => true,
+            Source::Stream(source) => source.is_sparse(),
+            _ => false,
+        }
+    }
+
+    /// The rows for a model that takes absent entries for missing values, if it `is_missing`.
+    pub(crate) fn with_absent(self, is_missing: bool) -> Result<Self> {
+        match self.0 {
+            _ if !is_missing || !self.is_sparse() || self.absent_is_missing() => Ok(self),
+            Source::Sparse(matrix) => {
+                Ok(Self(Source::Sparse(matrix.absent_is_missing(true)), self.1))
+            }
+            _ => Err(Error::Data(format!(
+                "in training an absent entry was a missing value, so {} must be opened with \
+                 `absent_is_missing` too",
+                self.name()
+            ))),
+        }
     }
 
     pub(crate) fn absent_is_missing(&self) -> bool {

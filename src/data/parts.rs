@@ -102,6 +102,10 @@ impl BatchSource for Parts {
         self.parts.iter().all(|part| part.parses_text())
     }
 
+    fn is_sparse(&self) -> bool {
+        self.parts.iter().any(|part| part.is_sparse())
+    }
+
     fn absent_is_missing(&self) -> bool {
         self.parts.iter().any(|part| part.absent_is_missing())
     }

@@ -37,3 +37,15 @@ scalars! {
 pub(crate) fn single(value: f64) -> f32 {
     value as f32
 }
+
+/// The least `f64` that is not below `threshold` once it is rounded to `f32`. A number lies on the
+/// same side of such a cut in either width.
+pub(crate) fn lowest_double(threshold: f32) -> f64 {
+    let middle = (f64::from(threshold.next_down()) + f64::from(threshold)) / 2.0;
+    // Adding zero turns -0.0 into 0.0.
+    match single(middle) >= threshold {
+        _ if !middle.is_finite() => threshold.into(),
+        true => middle + 0.0,
+        false => middle.next_up() + 0.0,
+    }
+}

@@ -20,7 +20,7 @@ use crate::{Error, Result};
 /// // [[5, 0, 0], [0, 0, 7]]
 /// let x = Csr::new(3, &[0, 1, 2], &[0, 2], &[5.0, 7.0])?;
 /// let data = Dataset::from_arrays(&x, array![1.0, 2.0].view())?;
-/// assert_eq!(data.features()[2].cuts().unwrap(), [3.5]);
+/// assert_eq!(data.features()[2].cuts().unwrap()[0] as f32, 3.5);
 /// # Ok::<(), tilewise::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug)]

@@ -90,9 +90,12 @@ fn sums_past_32_bits_are_exact(setup: Setup) {
 
 fn counters_of_few_bits_do_not_wrap(setup: Setup) {
     // Every row of a bin has the largest gradient and hessian that can be packed.
-    let x = Array2::from_shape_fn((40_000, 2), |(row, column)| (row / 20_000 * column) as f64);
-    let labels = Array1::from_shape_fn(40_000, |row| if row < 20_000 { 1.0 } else { -1.0 });
-    let weights = Array1::from_elem(40_000, 2.0_f32.next_down());
+    let x = Array2::from_shape_fn((40_002, 2), |(row, column)| (row / 20_000 * column) as f64);
+    let labels =
+        Array1::from_shape_fn(40_002, |row| if row < 20_000 || row == 40_000 { 1.0 } else { -1.0 });
+    // The last two rows, in a bin of their own, set the unit of the weights.
+    let weights =
+        Array1::from_shape_fn(40_002, |row| if row < 40_000 { 2.0_f32.next_down() } else { 1.0 });
     let data =
         Dataset::builder(x.view()).labels(labels.view()).weights(weights.view()).build().unwrap();
     for bits in [2, 4, 6] {

@@ -44,7 +44,7 @@ fn a_damaged_model_is_refused_with_the_cause() {
     let sound: Value = serde_json::from_str(&model().0.to_json()).unwrap();
     for (place, value, cause) in [
         ("/format", json!("xgboost"), "not written by Tilewise"),
-        ("/version", json!(2), "format version 2"),
+        ("/version", json!(3), "format version 3"),
         ("/classes", json!(["a"]), "classes"),
         ("/settings/rounds", json!(3), "6 trees"),
         ("/features/2/name", json!("x0"), "one name"),
@@ -66,7 +66,8 @@ fn a_damaged_model_is_refused_with_the_cause() {
 
 fn no_changed_digit_makes_loading_or_predicting_panic() {
     let (model, table) = model();
-    let json = model.to_json();
+    let json = crate::tables::unsealed(&model).to_string();
+    assert!(Model::from_json(&json).is_ok());
     let trees = json.find("\"trees\"").unwrap();
     let digits: Vec<_> =
         (trees..json.len()).filter(|&at| json.as_bytes()[at].is_ascii_digit()).collect();

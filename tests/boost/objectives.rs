@@ -222,6 +222,8 @@ fn base_margins_start_training_and_prediction(setup: Setup) {
 
 fn class_weights_equal_row_weights(setup: Setup) {
     let mut table = Mixed::new(700, Objective::Multiclass);
+    // Weights are kept in units of the least, which must be a power of two for the same bits.
+    table.weights.mapv_inplace(|weight| weight.max(0.25));
     let booster = Booster::new(Objective::Multiclass).rounds(2).depth(3);
     let predict = |booster: &Booster, table: &Mixed| {
         booster

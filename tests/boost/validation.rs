@@ -325,7 +325,7 @@ fn a_foreign_or_damaged_checkpoint_is_refused() {
     assert_says(fit(&booster.clone().seed(1), &table).unwrap_err(), &["state", "other settings"]);
     for (text, cause) in [
         (&saved[..saved.len() / 2], "damaged"),
-        (&saved.replacen("\"version\":1", "\"version\":2", 1), "version 2"),
+        (&saved.replacen("\"version\":2", "\"version\":3", 1), "version 3"),
     ] {
         std::fs::write(&path, text).unwrap();
         assert_says(fit(&booster, &table).unwrap_err(), &[cause]);

@@ -87,9 +87,9 @@ fn keys_of_text_files_meet_across_types() {
     let shell = Shell::new(Setup::Native);
     for (left, right, joined) in [
         ("7\n8", "007\n7\nA1", "7"),
-        ("7\n8", "7.0\n8.5", "7.0"),
-        ("True\nTrue", "t\nf", "true\ntrue"),
-        ("2025-03-04\n2025-03-05", "2025-03-04 00:00\n2025-03-05 10:00", "2025-03-04T00:00:00"),
+        ("7\n8", "7.0\n8.5", "7"),
+        ("True\nTrue", "t\nf", "True\nTrue"),
+        ("2025-03-04\n2025-03-05", "2025-03-04 00:00\n2025-03-05 10:00", "2025-03-04"),
     ] {
         shell.write("left.csv", &format!("key\n{left}\n"));
         shell.write("right.csv", &format!("key\n{right}\n"));

@@ -8,6 +8,7 @@ pub mod outputs;
 pub mod points;
 #[cfg(target_os = "linux")]
 pub mod processes;
+pub mod remembering;
 pub mod reports;
 mod sales;
 pub mod tables;

@@ -202,6 +202,9 @@ fn learned(model: &str) -> serde_json::Value {
     let mut model: serde_json::Value = serde_json::from_str(model).unwrap();
     let fields = model.as_object_mut().unwrap();
     fields.retain(|name, _| !["missing_cells", "conventions", "checksum"].contains(&&**name));
+    for feature in fields["features"].as_array_mut().unwrap() {
+        feature.as_object_mut().unwrap().remove("missing");
+    }
     model
 }
 

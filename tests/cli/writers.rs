@@ -68,7 +68,7 @@ fn form(name: &str, bytes: Vec<u8>) -> Form {
         "pandas_csv" => form.but("join", Keeps("id,unnamed_0,shop", &[])),
         "polars_csv" => form.but("join", Keeps(",\"0,25\",", &[])),
         "duckdb_csv" => form.but("join", Keeps(",NULL,", &[])),
-        "spark_style" => form.like(Table::sales().with(DAY, |it| format!("{it} 00:00"))),
+        "spark_style" => form.like(Table::sales().with(DAY, |it| format!("{it}T00:00:00"))),
         _ if name.starts_with("npy") => form.like(Table::numbers()),
         _ => form,
     }

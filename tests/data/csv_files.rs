@@ -100,7 +100,7 @@ fn at_prediction_the_types_are_the_models() {
     let found = with_file("code\nNone\n1.0\n2\n\"\"\n01\n", |file| {
         model.predict(Setup::Native.device(), file)
     });
-    assert_eq!(found.unwrap().column(0).to_vec(), [10.0, 20.0, 50.0, 40.0, 40.0]);
+    assert_eq!(found.unwrap().column(0).to_vec(), [10.0, 20.0, 50.0, 40.0, 20.0]);
     assert_says(predict("size,code\nbig,C\n").unwrap_err(), &["line 2", "\"big\"", "\"size\""]);
 }
 

@@ -13,6 +13,7 @@ use tilewise::{Booster, Dataset, Model, Objective};
 
 use super::any_bytes::{load_as_model, read_as_table};
 use crate::harness::{Setup, check, tests};
+use crate::tables::unsealed;
 
 tests! {
     plain: [utf16_that_ends_within_a_character_is_refused, a_table_comes_back_from_any_dialect, any_text_reads_alike_in_any_blocks];
@@ -57,7 +58,16 @@ fn a_table_comes_back_from_any_dialect() {
 
         // A byte-order mark overrules the stated encoding.
         let options = ReadOptions::new().encoding(if encoding == 0 { "utf-8" } else { "latin1" });
-        let file = with_block_bytes(options, block_bytes).read("text", &bytes[..]).unwrap();
+        let options = with_block_bytes(options, block_bytes);
+        let file = options.read("text", &bytes[..]).unwrap_or_else(|error| {
+            // A line within a word can have the fields of a whole row, which is ambiguous.
+            let fields = |line: &str| line.matches(char::from(separator)).count() + 1;
+            assert!(
+                rows.iter().any(|it| it.1.lines().skip(1).any(|it| fields(it) >= 3)),
+                "{error}"
+            );
+            options.quotes(true).read("text", &bytes[..]).unwrap()
+        });
         let names: Vec<_> = file.schema().fields().iter().map(|it| it.name().clone()).collect();
         assert_eq!(names, ["id", "price", "name"], "{text}");
         let mut found = Vec::new();
@@ -139,8 +149,8 @@ fn models() -> Vec<Value> {
     };
     let rich = train(Dataset::builder(&file).subset_categories(5).text(["x3"]));
     let plain = train(Dataset::builder(&file).ignore(["x3"]));
-    let texts = [rich.to_json(), plain.to_json(), plain.to_xgboost_json().unwrap()];
-    texts.iter().map(|text| serde_json::from_str(text).unwrap()).collect()
+    let exported = serde_json::from_str(&plain.to_xgboost_json().unwrap()).unwrap();
+    vec![unsealed(&rich), unsealed(&plain), exported]
 }
 
 fn pointers(value: &Value, here: String, all: &mut Vec<String>) {

@@ -27,7 +27,8 @@ tests! {
 
 fn model_json(data: DatasetBuilder<'_>) -> String {
     let booster = Booster::new(Objective::Squared).rounds(3).l2(0.0);
-    booster.fit(Setup::Native.device(), &data.build().unwrap()).unwrap().to_json()
+    let json = booster.fit(Setup::Native.device(), &data.build().unwrap()).unwrap().to_json();
+    json[..json.rfind(",\"checksum\"").unwrap()].into()
 }
 
 #[expect(clippy::cast_possible_truncation, reason = "the values are to be those that f32 holds")]
@@ -212,7 +213,10 @@ fn narrow_and_sparse_matrices_give_the_model_of_their_values() {
         starts.push(values.len() as u64);
     }
     let sparse = Csr::new(5, &starts, &indices, &values).unwrap();
-    assert!(model((&sparse).into()) == expected);
+    assert!(
+        model((&sparse).into())
+            == expected.replace("\"conventions\"", "\"sparse\":[],\"conventions\"")
+    );
     let with_gaps = dense.mapv(|value| if value == 0.0 { f64::NAN } else { value });
     let remembering =
         model(with_gaps.view().into()).replace("is_missing\":false", "is_missing\":true");

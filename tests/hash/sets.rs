@@ -198,7 +198,10 @@ fn what_cannot_fit_is_refused_with_its_bytes(setup: Setup) {
     // Growth that is refused keeps what was there, and a first part of the batch.
     let mut set = HashSet::new(&device).unwrap();
     set.insert(&[u64::MAX]).unwrap();
-    assert_says(set.insert(&Vec::from_iter(0..100_000)).unwrap_err(), &["budget", "a table of"]);
+    assert_says(
+        set.insert(&Vec::from_iter(0..100_000)).unwrap_err(),
+        &["budget", "growing a table"],
+    );
     assert!(
         sorted(set.retrieve_all().unwrap()).into_iter().eq((0..set.len() - 1).chain([u64::MAX]))
     );

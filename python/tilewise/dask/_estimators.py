@@ -92,8 +92,9 @@ class _Spread(Boosting):
         """The type of a method's result, and the shape of one row's."""
         model = self.model_
         outputs = (len(model.classes),) if model.objective == "multiclass" else ()
+        real = np.float64 if model._core.has_origin() else np.float32
         if method == "shap_values":
-            return np.float32, (*outputs, len(model.feature_names) + 1)
+            return real, (*outputs, len(model.feature_names) + 1)
         if method == "apply":
             return np.uint32, (model.rounds * max(outputs, default=1),)
         if method == "predict_proba":
@@ -102,7 +103,7 @@ class _Spread(Boosting):
             return np.float32, outputs if outputs != (2,) else ()
         if model.classes and not options.get("output_margin"):
             return self.classes_.dtype, ()
-        return np.float32, outputs
+        return real, outputs
 
     def predict(self, X: Any, **options: Any) -> Any:
         return self._spread("predict", X, options)

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 use serde_json::json;
 use tilewise::Model;
+use tilewise::boost::Feature;
 
 use crate::console::Console;
 use crate::{check_output, interrupt};
@@ -38,6 +39,12 @@ impl Export {
         if !model.base_margin_columns().is_empty() {
             let columns = model.base_margin_columns().join(", ");
             console.note(format_args!("note: give XGBoost {columns} as its base_margin"));
+        }
+        if let Some(cells) = model.features().iter().map(Feature::missing).find(|it| !it.is_empty())
+        {
+            console.note(format_args!(
+                "note: give XGBoost {cells:?} as its `missing`, since its files cannot say so"
+            ));
         }
         let summary = format!("wrote {}: {} rounds,", self.output.display(), model.rounds());
         Ok(console.finish_on_host(summary, json!({"rounds": model.rounds()}))?)

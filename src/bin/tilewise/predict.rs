@@ -6,9 +6,9 @@ use std::sync::Arc;
 use clap::Args;
 use indicatif::HumanCount;
 use serde_json::json;
-use tilewise::Model;
-use tilewise::arrow_array::{ArrayRef, Float32Array, UInt32Array};
+use tilewise::arrow_array::{ArrayRef, Float32Array, Float64Array, UInt32Array};
 use tilewise::ndarray::{Array2, Array3, ArrayView1, s};
+use tilewise::{Model, Rows};
 
 use crate::Common;
 use crate::console::Console;
@@ -24,7 +24,7 @@ pub struct Predict {
     data: Vec<PathBuf>,
     #[command(flatten)]
     output: Output,
-    /// Use only the model's first rounds
+    /// Use the model's first N rounds [default: all, or up to the best if XGBoost stopped early]
     #[arg(long, value_name = "N")]
     rounds: Option<u32>,
     /// Write the sums of the trees, before the objective's link
@@ -55,6 +55,12 @@ impl Predict {
         let mut model = Model::load(&self.model)?;
         if let Some(rounds) = self.rounds {
             model = model.first_rounds(rounds)?;
+        } else if let [best, all] = [model.rounds(), model.stored_rounds()]
+            && best < all
+        {
+            console.note(format_args!(
+                "note: using the {best} rounds that XGBoost found best; --rounds {all} uses all"
+            ));
         }
         let sparse = Sparse::for_features(
             model.features(),
@@ -63,15 +69,22 @@ impl Predict {
         let table = &*self.reading.like(Some(&model)).open_all(&self.data, sparse, console)?;
         console.announce(&device);
         let watched = &device.with_progress(console.watcher(""));
-        let columns = if self.margins {
-            let margins = model.margins(watched, table)?;
+        let model = self.reading.telling(model);
+        let note = |note: &str| console.note(format_args!("note: {note}"));
+        let rows = Rows::from(table).with_notes(&note);
+        let columns = if self.margins && model.origin().is_some() {
+            vec![("margin".into(), doubles(model.predict_f64(watched, rows)?.column(0)))]
+        } else if self.margins {
+            let margins = model.margins(watched, rows)?;
             per_output(&model, "margin").zip(margins.columns().into_iter().map(floats)).collect()
         } else if self.leaves {
-            leaves(&model.leaves(watched, table)?)
+            leaves(&model.leaves(watched, rows)?)
+        } else if self.shap && model.origin().is_some() {
+            contributions(&model, &model.shap_values_f64(watched, rows)?, doubles)
         } else if self.shap {
-            contributions(&model, &model.shap_values(watched, table)?)
+            contributions(&model, &model.shap_values(watched, rows)?, floats)
         } else {
-            let batch = model.prediction_table(model.predict(watched, table)?.view())?;
+            let batch = model.prediction_table(watched, rows)?;
             let names = batch.schema_ref().fields().iter().map(|it| it.name().clone());
             names.zip(batch.columns().iter().cloned()).collect()
         };
@@ -89,6 +102,10 @@ fn floats(values: ArrayView1<'_, f32>) -> ArrayRef {
     Arc::new(Float32Array::from(values.to_vec()))
 }
 
+fn doubles(values: ArrayView1<'_, f64>) -> ArrayRef {
+    Arc::new(Float64Array::from(values.to_vec()))
+}
+
 /// `name`, or `name_CLASS` for each of several outputs.
 fn per_output(model: &Model, name: &str) -> impl Iterator<Item = String> {
     (0..model.outputs()).map(move |output| match model.outputs() {
@@ -102,7 +119,11 @@ fn leaves(leaves: &Array2<u32>) -> Columns {
     (0..leaves.ncols()).map(|tree| (format!("leaf_{tree}"), column(tree))).collect()
 }
 
-fn contributions(model: &Model, values: &Array3<f32>) -> Columns {
+fn contributions<T>(
+    model: &Model,
+    values: &Array3<T>,
+    column: fn(ArrayView1<'_, T>) -> ArrayRef,
+) -> Columns {
     let mut columns = Vec::new();
     for (output, (prefix, mean)) in
         per_output(model, "shap").zip(per_output(model, "mean_margin")).enumerate()
@@ -112,7 +133,7 @@ fn contributions(model: &Model, values: &Array3<f32>) -> Columns {
         columns.extend(
             names
                 .enumerate()
-                .map(|(place, name)| (name, floats(values.slice(s![.., output, place])))),
+                .map(|(place, name)| (name, column(values.slice(s![.., output, place])))),
         );
     }
     columns

@@ -12,6 +12,7 @@ use tilewise::arrow_schema::Schema;
 use tilewise::boost::Feature;
 use tilewise::data::{BatchSource, Conventions, Csr, DateOrder, DecimalMark, ReadOptions};
 use tilewise::{Model, TableFile};
+use unicode_normalization::UnicodeNormalization;
 
 use crate::console::Console;
 use crate::{WrongCall, given};
@@ -100,13 +101,27 @@ impl Sparse {
 impl Reading {
     /// Reads files as a model's training file was read, unless a flag says otherwise.
     pub fn like(&self, model: Option<&Model>) -> Self {
-        let earlier = model.map(|it| it.conventions().to_owned()).unwrap_or_default();
-        Self { earlier, ..self.clone() }
+        model.map_or_else(|| self.clone(), |model| self.following(model.conventions()))
     }
 
-    /// Reads files as `first` was read, unless a flag says otherwise.
-    pub fn like_file(&self, first: &TableFile) -> Self {
-        Self { earlier: first.conventions(), ..self.clone() }
+    /// Reads files as an earlier one was read, unless a flag says otherwise.
+    pub fn following(&self, earlier: &Conventions) -> Self {
+        Self { earlier: earlier.clone(), ..self.clone() }
+    }
+
+    /// The numbers among the cells of `--missing`. A model knows them in any format, where the
+    /// reader of CSV goes by spelling.
+    pub fn missing_numbers(&self) -> impl Iterator<Item = f64> {
+        self.missing.iter().flatten().filter_map(|cell| cell.parse().ok())
+    }
+
+    /// The model with the numbers of `--missing`, if that is given, in place of those that its
+    /// training file was read with.
+    pub fn telling(&self, model: Model) -> Model {
+        let earlier = model.conventions().missing.clone().filter(|_| self.missing.is_some());
+        let earlier = earlier.iter().flatten().filter_map(|cell| cell.parse().ok());
+        self.missing_numbers()
+            .fold(earlier.fold(model, Model::without_missing), Model::with_missing)
     }
 
     /// For a job that copies cells to `output`. CSV gets them as
@@ -171,20 +186,24 @@ pub fn has_extension(path: &Path, extension: &str) -> bool {
     path.extension().is_some_and(|found| found.eq_ignore_ascii_case(extension))
 }
 
-/// A table's columns by their names without letter case and outer spaces.
-struct Names<'a>(HashMap<String, Vec<&'a str>>);
+/// A table's columns by their names without letter case, Unicode form and outer spaces.
+pub struct Names<'a>(HashMap<String, Vec<&'a str>>);
+
+fn folded(name: &str) -> String {
+    name.trim().to_lowercase().nfc().collect()
+}
 
 impl<'a> Names<'a> {
-    fn of(schema: &'a Schema) -> Self {
+    pub fn of(schema: &'a Schema) -> Self {
         let mut names = HashMap::<_, Vec<_>>::new();
         for name in schema.fields().iter().map(|field| field.name().as_str()) {
-            names.entry(name.trim().to_lowercase()).or_default().push(name);
+            names.entry(folded(name)).or_default().push(name);
         }
         Self(names)
     }
 
-    fn find(&self, argument: &str) -> Option<&'a str> {
-        match &self.0.get(&argument.trim().to_lowercase())?[..] {
+    pub fn find(&self, argument: &str) -> Option<&'a str> {
+        match &self.0.get(&folded(argument))?[..] {
             [only] => Some(only),
             alike => alike.iter().copied().find(|name| *name == argument),
         }

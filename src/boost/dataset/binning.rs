@@ -8,6 +8,7 @@ use super::encoder::{BLOCK_ROWS, Encoder, MISSING_CODE};
 use super::findings::SurveyedFeature;
 use super::nominal::Nominal;
 use super::plane_search::{PlaneBlock, PlaneSearch};
+use super::rare::Watch;
 use super::survey::Survey;
 use super::{BINS, BinMatrix, ByteColumn, Dataset, PLANE_COLUMNS, weight_of};
 use crate::boost::model::Coding;
@@ -20,8 +21,18 @@ use crate::{Result, Rows};
 /// The rows of a text that one thread takes at a time.
 const NOMINAL_ROWS: usize = 2048;
 
-/// A feature whose cuts take all its bins gets none for missing values. If one turns up, the feature
-/// takes its fallback cuts and the pass is repeated.
+/// What a pass has found beside the bins, for each feature.
+struct Pass {
+    nominals: Vec<Nominal>,
+    /// 1 if it needs its fallback cuts.
+    met_missing: Vec<u64>,
+    /// All its values, if they are few and the sample missed some.
+    values: Vec<Option<Vec<f64>>>,
+}
+
+/// The pass is repeated if it shows that the sample misled. A feature whose cuts take all its bins
+/// has none for missing values, and takes its fallback cuts if one turns up. A feature of few values
+/// gets cuts for those that were not sampled.
 pub(super) fn bin(
     rows: &Rows<'_>,
     table: &Columns,
@@ -32,17 +43,22 @@ pub(super) fn bin(
     loop {
         let columns = byte_columns(&survey.features);
         let mut bins = BinMatrix::zeroed(host_index(rows.len()), columns.len(), &room)?;
-        let (nominals, mut met_missing) =
+        let Pass { nominals, mut met_missing, values } =
             fill(&mut bins, rows, table, &survey, &columns, &mut monitor()?)?;
         survey.share.team.sum(&mut met_missing)?;
-        if met_missing.iter().all(|&met| met == 0) {
-            let (rows, Survey { features, sides, share }) = (host_index(rows.len()), survey);
+        let mut is_settled = true;
+        for ((surveyed, met), values) in survey.features.iter_mut().zip(met_missing).zip(values) {
+            if met > 0 {
+                surveyed.make_room_for_missing();
+                is_settled = false;
+            } else if let Some((few, values)) = surveyed.few.take().zip(values) {
+                is_settled &= !surveyed.part(&values, few.bins);
+            }
+        }
+        if is_settled {
+            let (rows, Survey { features, sides, share, .. }) = (host_index(rows.len()), survey);
             let features = features.into_iter().map(|it| it.feature).collect();
             return Ok(Dataset { rows, features, columns, bins, nominals, sides, room, share });
-        }
-        for (surveyed, _) in survey.features.iter_mut().zip(met_missing).filter(|it| it.1 > 0) {
-            let cuts = surveyed.fallback_cuts.take().unwrap_or_default();
-            surveyed.feature = surveyed.feature.with_cuts(cuts);
         }
     }
 }
@@ -62,7 +78,6 @@ fn byte_columns(features: &[SurveyedFeature]) -> Vec<ByteColumn> {
     columns
 }
 
-/// Returns, for each feature, its nominal form, and 1 if it needs its fallback cuts.
 fn fill(
     bins: &mut BinMatrix,
     rows: &Rows<'_>,
@@ -70,9 +85,12 @@ fn fill(
     survey: &Survey,
     columns: &[ByteColumn],
     monitor: &mut Monitor,
-) -> Result<(Vec<Nominal>, Vec<u64>)> {
+) -> Result<Pass> {
     let (features, weights) = (&survey.features, survey.sides.weights.as_deref());
-    let encoders: Vec<_> = features.iter().map(|it| Encoder::new(&it.feature, it.column)).collect();
+    let encoders: Vec<_> =
+        features.iter().map(|it| Encoder::new(&it.feature, it.column, rows)).collect();
+    let watches: Vec<_> =
+        features.iter().map(|it| Some(Watch::new(it.few.as_ref()?, it.feature.cuts()?))).collect();
     let lane = |column: &ByteColumn| {
         let missing_bin = u8::try_from(column.bins() - 1).ok()?;
         encoders[column.signal].lane(missing_bin).filter(|it| it.cuts.len() < column.value_bins)
@@ -96,10 +114,11 @@ fn fill(
         bins.fill(range.clone(), |rows, block| {
             let in_chunk = rows.start - range.start..rows.end - range.start;
             let (mut codes, mut plane) = ([0; BLOCK_ROWS], PlaneBlock::new(rows.len()));
+            let mut values = [0.0; BLOCK_ROWS];
+            let has_weight = |at: usize| weight_of(weights, rows.start + at) > 0.0;
             let note_missing = |signal: usize, is_missing: &dyn Fn(usize) -> bool| {
-                let counts = |(at, row)| is_missing(at) && weight_of(weights, row) > 0.0;
-                if features[signal].fallback_cuts.is_some() && rows.clone().enumerate().any(counts)
-                {
+                let counts = |at| is_missing(at) && has_weight(at);
+                if features[signal].fallback_cuts.is_some() && (0..rows.len()).any(counts) {
                     met_missing[signal].store(true, Relaxed);
                 }
             };
@@ -109,15 +128,34 @@ fn fill(
                     search.run(&chunk, in_chunk.clone(), &mut plane);
                     block.fill_plane(place / PLANE_COLUMNS, plane.bins.iter().copied());
                 }
+                let encoder = &encoders[column.signal];
+                let watch = watches[column.signal].as_ref().filter(|it| it.is_open());
                 if search.serves(lane) {
+                    let bins = plane.bins.iter().map(|bins| usize::from(bins[lane]));
+                    match watch {
+                        Some(watch) if chunk.is_single(encoder.column) => {
+                            let values = plane.values.iter().map(|it| f64::from(it[lane]));
+                            watch.check(bins.zip(values), has_weight);
+                        }
+                        Some(watch) => {
+                            encoder.numbers(&chunk, in_chunk.clone(), &mut values);
+                            watch.check(bins.zip(values.iter().copied()), has_weight);
+                        }
+                        None => {}
+                    }
                     if plane.has_missing[lane] {
                         note_missing(column.signal, &|at| plane.values[at][lane].is_nan());
                     }
                     continue;
                 }
                 if column.first == 0 {
-                    encoders[column.signal].encode(&chunk, in_chunk.clone(), &mut codes);
+                    encoder.encode(&chunk, in_chunk.clone(), &mut codes);
                     note_missing(column.signal, &|at| codes[at] == MISSING_CODE);
+                    if let Some(watch) = watch {
+                        encoder.numbers(&chunk, in_chunk.clone(), &mut values);
+                        let bins = codes[..rows.len()].iter().map(|&code| usize::from(code));
+                        watch.check(bins.zip(values.iter().copied()), has_weight);
+                    }
                 }
                 block.fill(place, column.bins_of(&codes));
             }
@@ -142,5 +180,12 @@ fn fill(
         words => words.unwrap_or_default(),
     };
     let nominals = texts.into_iter().zip(categories).map(nominal).collect();
-    Ok((nominals, met_missing.into_iter().map(|met| met.into_inner().into()).collect()))
+    let finish =
+        |watch: Option<Watch<'_>>| watch.map_or(Ok(None), |it| it.finish(&survey.share.team));
+    let values = watches.into_iter().map(finish).collect::<Result<_>>()?;
+    if survey.has_known_features {
+        Encoder::judge(&encoders, rows)?;
+    }
+    let met_missing = met_missing.into_iter().map(|met| met.into_inner().into()).collect();
+    Ok(Pass { nominals, met_missing, values })
 }

@@ -9,6 +9,7 @@ use super::roles::{Known, Request};
 use super::survey::Survey;
 use super::targets::Origin;
 use super::{BINS, Dataset, binning};
+use crate::boost::model::with_levels;
 use crate::boost::workers::{Share, Workers};
 use crate::data::Scalar;
 use crate::device::threads::Threads;
@@ -28,6 +29,8 @@ pub struct DatasetBuilder<'a> {
     rows: Rows<'a>,
     request: Request,
     classes: Option<Vec<String>>,
+    labels_are_text: bool,
+    levels: Vec<(String, Vec<String>)>,
     host_memory: Option<u64>,
     threads: Option<usize>,
     progress: Option<Callback>,
@@ -46,8 +49,19 @@ fn widened<T: Scalar>(values: ArrayView1<'_, T>) -> Origin<String> {
 impl<'a> DatasetBuilder<'a> {
     pub(super) fn new(rows: Rows<'a>) -> Self {
         let request = Request { bins: BINS, subset_categories: 64, ..Request::default() };
-        let (classes, across) = (None, None);
-        Self { rows, request, classes, host_memory: None, threads: None, progress: None, across }
+        let (classes, labels_are_text, levels, host_memory, threads, progress, across) =
+            Default::default();
+        Self {
+            rows,
+            request,
+            classes,
+            labels_are_text,
+            levels,
+            host_memory,
+            threads,
+            progress,
+            across,
+        }
     }
 
     /// The column to predict. Name it as categorical too, to keep the spelling of numeric classes.
@@ -66,6 +80,13 @@ impl<'a> DatasetBuilder<'a> {
     /// places, counted from 0, and a class need not occur.
     pub fn classes(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.classes = Some(names.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Says that the [classes](Self::classes) are strings, even if they look like numbers. A target
+    /// column of Arrow's strings says so by itself.
+    pub fn classes_are_text(mut self, are_text: bool) -> Self {
+        self.labels_are_text = are_text;
         self
     }
 
@@ -121,6 +142,24 @@ impl<'a> DatasetBuilder<'a> {
         self
     }
 
+    /// A categorical column's categories in the order of their codes, as a data frame lists them. A
+    /// model that is exported to XGBoost then has the same codes. Training does not depend on them.
+    pub fn category_codes(
+        mut self,
+        column: impl Into<String>,
+        categories: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Self {
+        self.levels.push((column.into(), categories.into_iter().map(Into::into).collect()));
+        self
+    }
+
+    /// A number that stands for a missing value in the features, such as -999. The model reads it
+    /// so too.
+    pub fn missing(mut self, number: f64) -> Self {
+        self.request.missing.push(number);
+        self
+    }
+
     /// Columns of running text, which count by their words.
     pub fn text(mut self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.request.text.extend(columns.into_iter().map(Into::into));
@@ -150,9 +189,13 @@ impl<'a> DatasetBuilder<'a> {
     /// Takes the features, with their cuts and categories, from `training`, so that the result can
     /// validate it; and any columns of base margins. Other columns are passed over.
     pub fn like(mut self, training: &Dataset) -> Self {
-        let (features, base_margin_names) =
-            (training.features.clone(), training.sides.base_margin_names.clone());
-        self.request.known = Some(Known { features, add_cuts: false, base_margin_names });
+        self.request.known = Some(Known {
+            features: training.features.clone(),
+            add_cuts: false,
+            base_margin_names: training.sides.base_margin_names.clone(),
+            target: training.sides.target_name.clone(),
+            absent_is_missing: training.sides.absent_is_missing,
+        });
         self
     }
 
@@ -164,6 +207,8 @@ impl<'a> DatasetBuilder<'a> {
             features,
             add_cuts,
             base_margin_names: model.base_margin_columns().into(),
+            target: model.target().map(Into::into),
+            absent_is_missing: model.absent_is_missing(),
         });
         self
     }
@@ -212,6 +257,9 @@ impl<'a> DatasetBuilder<'a> {
         let expected = format!("from 2 to {MAX_BINS}");
         Error::require((2..=MAX_BINS).contains(&bins), "bins", expected, bins)?;
         Error::require(subset < BINS, "the categories for subsets", "at most 255", subset)?;
+        let is_fresh = request.known.is_none();
+        let rows =
+            rows.with_absent(request.known.as_ref().is_some_and(|it| it.absent_is_missing))?;
         let columns = rows.columns();
         let share = match self.across {
             Some((workers, numbers)) => Share::new(workers, &numbers, rows.len())?,
@@ -228,6 +276,10 @@ impl<'a> DatasetBuilder<'a> {
             let room = Room::new(self.host_memory);
             let mut data = binning::bin(&rows, &columns, survey, room, || monitor(Stage::Binning))?;
             data.team().agree("the types of their columns", &data.features)?;
+            if is_fresh && !self.levels.is_empty() && !data.team().is_spread() {
+                data.features = with_levels(&data.features, self.levels);
+            }
+            data.sides.labels_are_text |= self.labels_are_text;
             if let Some(classes) = self.classes {
                 data.team().agree("their classes", &classes)?;
                 data.sides.target = data.sides.target.named(&rows, classes)?;

@@ -1,6 +1,6 @@
 //! Cut points at the quantiles of a sample. A value's bin is the number of cuts at or below it.
 
-use crate::boost::single;
+use crate::data::{lowest_double, single};
 
 /// At most `bins - 1` cuts for `sorted`, which has no NaN.
 ///
@@ -40,33 +40,31 @@ pub(crate) fn quantile_cuts(sorted: &[f64], bins: usize) -> Vec<f64> {
     cuts
 }
 
-/// Adds a cut at each end of the sample, so that a rare value beyond it, such as a flag that is set
-/// in a few rows of millions, gets a bin of its own.
+/// Adds a cut at each end of the sample, so that rare values beyond it, such as amounts in a column
+/// that is nearly always 0, get a bin of their own.
 pub(super) fn add_outer_cuts(cuts: &mut Vec<f64>, sorted: &[f64]) {
     let (Some(&lowest), Some(&highest)) = (sorted.first(), sorted.last()) else { return };
-    // One step of f32, or one of f64 where a value is finer than that.
-    let beside = |value: f64, single_step: fn(f32) -> f32, double_step: fn(f64) -> f64| {
-        if f64::from(single(value)) == value {
-            single_step(single(value)).into()
-        } else {
-            double_step(value)
-        }
-    };
-    let below = between(beside(lowest, f32::next_down, f64::next_down), lowest);
-    cuts.splice(..0, below);
-    cuts.extend(between(highest, beside(highest, f32::next_up, f64::next_up)));
+    cuts.splice(..0, between(single(lowest).next_down().into(), lowest));
+    cuts.extend(between(highest, single(highest).next_up().into()));
 }
 
-/// A finite cut above `low` and at most `high`. An `f32` is preferred: it is shorter in the model
-/// file, and other libraries can express it.
-fn between(low: f64, high: f64) -> Option<f64> {
-    let [near_low, near_high] = [low, high]
-        .map(|value| if value.is_finite() { value } else { f64::from(f32::MAX).copysign(value) });
-    let middle = near_low / 2.0 + near_high / 2.0;
-    let choices = [f64::from(single(middle)), f64::from(single(high)), middle, high, f64::MAX];
+/// A finite cut above `low` and at most `high`.
+///
+/// If the two differ as `f32`, the cut lies where rounding to `f32` changes, so that no number
+/// changes sides with its width, and other libraries can express it. It is also the same cut
+/// whichever width the two came in.
+pub(super) fn between(low: f64, high: f64) -> Option<f64> {
+    let middle = |low: f64, high: f64| {
+        let limit = f64::from(f32::MAX);
+        let finite = |value: f64| if value.is_finite() { value } else { limit.copysign(value) };
+        finite(low) / 2.0 + finite(high) / 2.0
+    };
+    let [near_low, near_high] = [low, high].map(single);
+    let thresholds = [single(middle(near_low.into(), near_high.into())), near_high];
+    let choices = thresholds.map(lowest_double).into_iter();
     // Adding zero turns -0.0 into 0.0.
     choices
-        .into_iter()
+        .chain([middle(low, high), high, f64::MAX])
         .find(|&cut| cut.is_finite() && low < cut && cut <= high)
         .map(|cut| cut + 0.0)
 }

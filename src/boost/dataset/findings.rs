@@ -5,10 +5,11 @@ use rayon::prelude::*;
 
 use super::BINS;
 use super::cuts::{add_outer_cuts, quantile_cuts, sorted};
+use super::rare::{self, FewValues};
 use super::roles::Question;
 use crate::Result;
 use crate::boost::Feature;
-use crate::boost::model::{Coding, Dictionary, Holds, MAX_CODES};
+use crate::boost::model::{Coding, Dictionary, Holds, MAX_CODES, is_listed};
 use crate::boost::workers::Team;
 use crate::data::Columns;
 use crate::device::tiles::narrow;
@@ -27,6 +28,47 @@ pub(super) struct SurveyedFeature {
     pub feature: Feature,
     /// If the cuts leave no bin for missing values: those to use when one turns up after all.
     pub fallback_cuts: Option<Vec<f64>>,
+    /// Whether it is known to have missing values.
+    pub has_missing: bool,
+    /// If it may have few values, not all of which were sampled.
+    pub few: Option<FewValues>,
+}
+
+/// What all features of a table are made with.
+#[derive(Clone, Copy)]
+pub(super) struct Rules<'a> {
+    pub bins: usize,
+    pub subset_categories: usize,
+    /// The numbers that stand for a missing value.
+    pub missing: &'a [f64],
+    pub sampled: usize,
+    /// Whether the sampled rows are all there are.
+    pub is_complete: bool,
+}
+
+impl SurveyedFeature {
+    /// Takes the fallback cuts, since a missing value has turned up.
+    pub fn make_room_for_missing(&mut self) {
+        let cuts = self.fallback_cuts.take().unwrap_or_default();
+        self.feature = self.feature.with_cuts(cuts);
+        self.has_missing = true;
+    }
+
+    /// Gives each of the column's `values` a bin, if there are enough. Returns whether there are.
+    pub fn part(&mut self, values: &[f64], most_bins: usize) -> bool {
+        let bins = most_bins - usize::from(self.has_missing);
+        if values.len() > bins {
+            return false;
+        }
+        let cuts = rare::parting(self.feature.cuts().unwrap_or_default(), values, bins);
+        self.fallback_cuts = match cuts.len() + 1 {
+            used if used == most_bins => Some(quantile_cuts(values, most_bins - 1)),
+            BINS => Some(cuts.clone()),
+            _ => None,
+        };
+        self.feature = self.feature.with_cuts(cuts);
+        true
+    }
 }
 
 impl Findings {
@@ -45,24 +87,25 @@ impl Findings {
         Ok(())
     }
 
-    /// `is_complete` says whether the `sampled` rows are all there are.
-    pub fn conclude(
-        self,
-        columns: &Columns,
-        [bins, subset_categories]: [usize; 2],
-        sampled: usize,
-        is_complete: bool,
-    ) -> Result<SurveyedFeature> {
-        let Self { column, question, values, mut counts } = self;
+    pub fn conclude(self, columns: &Columns, rules: Rules<'_>) -> Result<SurveyedFeature> {
+        let Rules { bins, subset_categories, missing, sampled, is_complete } = rules;
+        let Self { column, question, mut values, mut counts } = self;
+        if !missing.is_empty() {
+            let is_category = matches!(question, Question::Categories);
+            values.retain(|&value| !is_listed(missing, value));
+            counts
+                .retain(|it| !(is_category && it.0.parse().is_ok_and(|it| is_listed(missing, it))));
+        }
+        let has_missing = matches!(question, Question::Cuts(_)) && values.len() < sampled;
         let name = columns.name(column);
         counts.par_sort_unstable_by(|a, b| b.1.cmp(&a.1).then(a.0.cmp(&b.0)));
         narrow("categories", counts.len() + 1)?;
         let names = |counts: Vec<(String, u64)>| Dictionary::new(counts.into_iter().map(|it| it.0));
-        let mut fallback_cuts = None;
+        let fresh = |coding| Feature::new(name, coding).with_missing(missing);
+        let (mut fallback_cuts, mut few) = (None, None);
         let feature = match question {
             Question::Settled(feature) => feature,
             Question::Cuts(known) => {
-                let has_missing = values.len() < sampled;
                 let mut cuts = quantile_cuts(&values, bins - usize::from(has_missing));
                 if !is_complete && cuts.len() + 4 <= bins {
                     add_outer_cuts(&mut cuts, &values);
@@ -72,15 +115,17 @@ impl Findings {
                     None => {
                         fallback_cuts =
                             (cuts.len() + 1 == bins).then(|| quantile_cuts(&values, bins - 1));
-                        Feature::new(name, Coding::Cuts(cuts))
-                            .holding(Holds::of(columns.data_type(column)))
+                        values.dedup();
+                        few = (!is_complete && values.len() < bins)
+                            .then(|| FewValues { values: values.as_slice().into(), bins });
+                        fresh(Coding::Cuts(cuts)).holding(Holds::of(columns.data_type(column)))
                     }
                 }
             }
             Question::Categories if counts.len() <= subset_categories => {
-                Feature::new(name, Coding::Categories(names(counts)))
+                fresh(Coding::Categories(names(counts)))
             }
-            Question::Categories => Feature::new(name, Coding::ManyCategories(names(counts))),
+            Question::Categories => fresh(Coding::ManyCategories(names(counts))),
             Question::Words => {
                 // A word of one row says nothing about another.
                 counts.truncate(counts.partition_point(|it| it.1 > 1).min(MAX_CODES));
@@ -90,6 +135,6 @@ impl Findings {
         // A bin for missing values would cost such a feature a second byte.
         let fills_a_byte = feature.cuts().filter(|cuts| cuts.len() + 1 == BINS);
         let fallback_cuts = fallback_cuts.or_else(|| fills_a_byte.map(Vec::from));
-        Ok(SurveyedFeature { column, feature, fallback_cuts })
+        Ok(SurveyedFeature { column, feature, fallback_cuts, has_missing, few })
     }
 }

@@ -6,12 +6,15 @@ pub(crate) mod cut_search;
 pub(crate) mod cuts;
 pub(crate) mod encoder;
 mod findings;
+mod label_scale;
 mod matrix;
 pub(crate) mod nominal;
 pub(crate) mod plane_search;
+mod rare;
 mod roles;
 mod survey;
 mod targets;
+mod weights;
 
 use std::borrow::Cow;
 use std::fmt;
@@ -21,6 +24,7 @@ use ndarray::{Array2, ArrayView1, Axis};
 use rayon::prelude::*;
 
 pub use builder::DatasetBuilder;
+pub(crate) use label_scale::LabelScale;
 pub(crate) use matrix::{
     BINS, BinMatrix, Bins, ByteColumn, PLANE_COLUMNS, Plane, SLAB_COLUMNS, SLAB_PLANES,
 };
@@ -29,7 +33,7 @@ use super::Feature;
 use super::model::Coding;
 use super::words::Tokenizer;
 use super::workers::{Share, Team};
-use crate::data::Scalar;
+use crate::data::{Conventions, Scalar};
 use crate::device::tiles::host_index;
 use crate::host_memory::Room;
 use crate::{Error, Result, Rows};
@@ -72,13 +76,20 @@ pub struct Dataset {
 pub(crate) struct Sides {
     pub target: Target,
     pub target_name: Option<String>,
+    /// Whether the labels came as strings, and so are names even where they look like numbers.
+    pub labels_are_text: bool,
+    pub label_scale: LabelScale,
+    /// In multiples of `weight_unit`.
     pub weights: Option<Vec<f32>>,
-    pub base_margins: Option<Array2<f32>>,
+    pub weight_unit: f64,
+    pub base_margins: Option<Array2<f64>>,
     pub base_margin_names: Vec<String>,
     /// Where each query starts, and where the last ends.
     pub queries: Option<Vec<usize>>,
     pub absent_is_missing: bool,
-    pub conventions: crate::data::Conventions,
+    /// If the table was sparse and an absent entry 0: the features that had missing values too.
+    pub sparse: Option<Vec<usize>>,
+    pub conventions: Conventions,
 }
 
 /// The labels as they were given. What stands in rows of weight 0 is arbitrary.
@@ -116,6 +127,16 @@ impl Dataset {
         &self.features
     }
 
+    /// How its file was read. A validation file should be read with `ReadOptions::like`.
+    pub fn conventions(&self) -> &Conventions {
+        &self.sides.conventions
+    }
+
+    /// Whether its sparse table took an absent entry for missing.
+    pub fn absent_is_missing(&self) -> bool {
+        self.sides.absent_is_missing
+    }
+
     /// The bytes of its bins that lie in temporary files; see [`DatasetBuilder::host_memory`].
     pub fn spilled_bytes(&self) -> u64 {
         self.room.spilled()
@@ -150,7 +171,7 @@ impl Dataset {
         for (nominal, feature) in self.nominals.iter_mut().zip(&*self.features) {
             if matches!(feature.coding(), Coding::ManyCategories(_) | Coding::Words(_)) {
                 *nominal = Nominal::empty(feature);
-                nominal.push(feature, None, &mut Tokenizer::default());
+                nominal.push_text(feature, None, &mut Tokenizer::default());
             }
         }
         let Sides { target, weights, base_margins, .. } = &mut self.sides;
@@ -210,6 +231,10 @@ impl Sides {
                 }
             },
             target_name: self.target_name.clone(),
+            labels_are_text: self.labels_are_text,
+            label_scale: self.label_scale,
+            weight_unit: self.weight_unit,
+            sparse: self.sparse.clone(),
             weights: self.weights.as_deref().map(|weights| pick(weights, rows)),
             base_margins: self.base_margins.as_ref().map(|all| all.select(Axis(0), rows)),
             base_margin_names: self.base_margin_names.clone(),

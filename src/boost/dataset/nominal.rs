@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use crate::boost::Feature;
 use crate::boost::model::Coding;
-use crate::boost::words::Tokenizer;
+use crate::boost::words::{Tokenizer, composed};
 
 #[derive(Clone, Default)]
 pub(crate) enum Nominal {
@@ -26,15 +26,16 @@ impl Nominal {
         }
     }
 
-    pub fn push(&mut self, feature: &Feature, text: Option<&str>, tokenizer: &mut Tokenizer) {
+    /// Adds a row of a text, or a row with no category.
+    pub fn push_text(&mut self, feature: &Feature, text: Option<&str>, tokenizer: &mut Tokenizer) {
         let Some(names) = feature.dictionary() else { return };
         match self {
             Self::Absent => {}
-            Self::Categories(places) => {
-                places.push(text.and_then(|text| names.category(text)).unwrap_or(names.count()));
-            }
+            Self::Categories(places) => places.push(names.count()),
             Self::Words { ends, words } => {
-                words.extend(tokenizer.known_words(text.unwrap_or_default(), names));
+                let text = text.unwrap_or_default();
+                let text = if feature.is_composed() { composed(text) } else { text.into() };
+                words.extend(tokenizer.known_words(&text, names));
                 ends.push(words.len());
             }
         }

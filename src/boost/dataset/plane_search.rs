@@ -1,16 +1,15 @@
 //! Bins the values of sixteen columns together. This is most of the time of binning, and of
 //! predicting on a GPU.
 //!
-//! It is the search of `cut_search.rs` in f32, which is exact where the cuts are f32 and the values
-//! have been rounded down. A matrix that lies row after row is then read a cache line at a time, and
-//! the cells of a row are one vector.
+//! It is the search of `cut_search.rs` in f32, which is exact where each cut lies between two numbers
+//! that round to different f32. A matrix that lies row after row is then read a cache line at a time,
+//! and the cells of a row are one vector.
 
 use std::ops::Range;
 
 use super::encoder::BLOCK_ROWS;
 use super::{BINS, PLANE_COLUMNS, Plane};
-use crate::boost::single;
-use crate::data::Chunk;
+use crate::data::{Chunk, lowest_double, single};
 use crate::primitives::host::prefetch;
 use crate::vectors::vectorised;
 
@@ -80,13 +79,13 @@ fn cell(value: f32, start: f32, scale: f32) -> u16 {
 }
 
 impl PlaneSearch {
-    /// Of the first sixteen `lanes`, it serves those whose cuts are f32 and fit a byte.
+    /// Of the first sixteen `lanes`, it serves those whose cuts suit f32 and fit a byte.
     pub fn new<'a>(lanes: impl Iterator<Item = Option<Lane<'a>>>) -> Self {
         let (columns, starts, scales, tables) = Default::default();
         let mut search = Self { columns, starts, scales, tables };
-        let suits = |it: &Lane<'_>| {
-            it.cuts.len() < BINS && it.cuts.iter().all(|&cut| f64::from(single(cut)) == cut)
-        };
+        let is_boundary =
+            |&cut: &f64| cut.abs() < f32::MAX.into() && lowest_double(single(cut)) == cut;
+        let suits = |it: &Lane<'_>| it.cuts.len() < BINS && it.cuts.iter().all(is_boundary);
         for (lane, wanted) in lanes.take(PLANE_COLUMNS).enumerate() {
             let Some(Lane { column, cuts, missing_bin }) = wanted.filter(suits) else { continue };
             let [start, end] =
@@ -120,7 +119,7 @@ impl PlaneSearch {
     pub fn run(&self, chunk: &Chunk<'_>, rows: Range<usize>, block: &mut PlaneBlock) {
         let PlaneBlock { values, cells, bins, has_missing } = block;
         self.tables.first().into_iter().for_each(Table::prefetch);
-        chunk.floors(&self.columns, rows, values);
+        chunk.singles(&self.columns, rows, values);
         let last_cells = vectorised!({
             let (starts, scales, mut last_cells) = (self.starts, self.scales, Lanes::default());
             for (cells, &values) in cells.iter_mut().zip(&*values) {
@@ -196,14 +195,15 @@ mod tests {
             |place| (place - 100.0).powi(3),
             |place| place.powf(1.4),
             |place| (place / 3.0).exp(),
-            |place| (place - 127.0) / 127.0 * f32::MAX,
+            |place| (place - 127.0) / 128.0 * f32::MAX,
             |place| place * 1e-45,
             |place| 1.7e9 + place * 128.0,
         ];
         for (spread, count) in
             spreads.into_iter().flat_map(|it| [0_u8, 1, 2, 128, 255].map(|n| (it, n)))
         {
-            let cuts: Vec<_> = (0..count).map(|place| f64::from(spread(place.into()))).collect();
+            let cuts: Vec<_> =
+                (0..count).map(|place| lowest_double(spread(place.into()))).collect();
             for &cut in cuts.iter().chain(&[0.0, 1e300, f64::INFINITY]) {
                 let values = [cut, cut.next_down(), cut.next_up(), -cut, cut / 3.0, f64::NAN];
                 let expected = values.map(|value| match value.is_nan() {
@@ -220,8 +220,9 @@ mod tests {
     }
 
     #[test]
-    fn cuts_that_f32_cannot_hold_are_left_to_others() {
-        let lanes = [&[0.5][..], &[0.1]].map(|cuts| Some(Lane { column: 0, cuts, missing_bin: 0 }));
+    fn cuts_that_f32_cannot_express_are_left_to_others() {
+        let cuts = [[lowest_double(0.5)], [0.5]];
+        let lanes = cuts.each_ref().map(|cuts| Some(Lane { column: 0, cuts, missing_bin: 0 }));
         let search = PlaneSearch::new(lanes.into_iter());
         assert_eq!([0, 1].map(|lane| search.serves(lane)), [true, false]);
     }

@@ -1,5 +1,6 @@
 //! Gives each of a table's columns its role.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::BINS;
@@ -20,6 +21,8 @@ pub(super) struct Request {
     pub categorical: Vec<String>,
     pub text: Vec<String>,
     pub ignored: Vec<String>,
+    /// The numbers that stand for a missing value.
+    pub missing: Vec<f64>,
     pub bins: usize,
     pub subset_categories: usize,
     pub known: Option<Known>,
@@ -32,6 +35,8 @@ pub(super) struct Known {
     pub add_cuts: bool,
     /// Unless the request has base margins.
     pub base_margin_names: Vec<String>,
+    pub target: Option<String>,
+    pub absent_is_missing: bool,
 }
 
 /// What the survey has to find out about a feature.
@@ -55,16 +60,19 @@ pub(super) struct Roles {
     pub base_margins: Vec<Origin>,
     pub bins: usize,
     pub subset_categories: usize,
+    pub missing: Vec<f64>,
+    pub has_known_features: bool,
 }
 
 impl Request {
     pub fn resolve(mut self, rows: &Rows<'_>, columns: &Columns, all_rows: u64) -> Result<Roles> {
         if let (Some(known), []) = (&self.known, &self.base_margins[..]) {
-            self.base_margins =
-                known.base_margin_names.iter().cloned().map(Origin::Column).collect();
+            let find =
+                |name: &String| Ok(Origin::Column(columns.name(columns.find_alike(name)?).into()));
+            self.base_margins = known.base_margin_names.iter().map(find).collect::<Result<_>>()?;
         }
         let find_all = |names: &[String]| {
-            names.iter().map(|name| columns.find(name)).collect::<Result<Vec<_>>>()
+            names.iter().map(|name| columns.find(name)).collect::<Result<HashSet<_>>>()
         };
         let (categorical, texts) = (find_all(&self.categorical)?, find_all(&self.text)?);
         let ignored = find_all(&self.ignored)?;
@@ -112,6 +120,7 @@ impl Request {
             return Err(Error::Data(format!("{} has no rows", rows.name())));
         }
 
+        let has_known_features = self.known.is_some();
         let features = match self.known {
             Some(known) => known.questions(rows, columns)?,
             None => {
@@ -143,7 +152,12 @@ impl Request {
                 Question::Settled(_) => None,
             };
         }
-        let Self { bins, subset_categories, .. } = self;
+        let Self { bins, subset_categories, mut missing, .. } = self;
+        let stated = rows.conventions().missing.into_iter().flatten();
+        missing.extend(stated.filter_map(|cell| cell.parse::<f64>().ok()));
+        missing.retain(|number| number.is_finite());
+        missing.sort_by(f64::total_cmp);
+        missing.dedup();
         Ok(Roles {
             kinds,
             features,
@@ -153,6 +167,8 @@ impl Request {
             base_margins,
             bins,
             subset_categories,
+            missing,
+            has_known_features,
         })
     }
 }
@@ -170,7 +186,7 @@ impl Roles {
         let feature = |it: &(usize, Question)| (it.0, matches!(it.1, Question::Words));
         let features: Vec<_> = self.features.iter().map(feature).collect();
         let counts = [self.bins, self.subset_categories, self.base_margins.len()];
-        let missing = (rows.absent_is_missing(), rows.conventions().missing);
+        let missing = (rows.absent_is_missing(), rows.conventions().missing, &self.missing);
         team.agree("the settings of their data sets", &(features, counts, missing))
     }
 }
@@ -186,7 +202,7 @@ impl Known {
             ))),
             _ => Ok((column, Question::Settled(feature.clone()))),
         };
-        let places = find_features(&self.features, rows, columns)?;
+        let places = find_features(&self.features, self.target.as_deref(), rows, columns)?;
         places.into_iter().zip(self.features.iter()).map(ask).collect()
     }
 }

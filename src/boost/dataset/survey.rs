@@ -8,13 +8,13 @@ use rayon::prelude::*;
 
 use super::cuts::sorted;
 use super::encoder::BLOCK_ROWS;
-use super::findings::{Findings, SurveyedFeature};
+use super::findings::{Findings, Rules, SurveyedFeature};
 use super::roles::{Question, Roles};
-use super::targets::{LabelReader, Origin, QueryReader, Side, read_weights};
-use super::{Sides, weight_of};
+use super::targets::{LabelReader, Origin, QueryReader, Side};
+use super::{LabelScale, Sides, weight_of, weights};
 use crate::boost::single;
-use crate::boost::words::Tokenizer;
-use crate::boost::workers::{Sample, Share};
+use crate::boost::words::{Tokenizer, composed};
+use crate::boost::workers::Share;
 use crate::data::{Chunk, Columns};
 use crate::device::tiles::host_index;
 use crate::primitives::host;
@@ -34,6 +34,8 @@ pub(super) struct Survey {
     pub features: Vec<SurveyedFeature>,
     pub sides: Sides,
     pub share: Share,
+    /// Whether the features are those of another data set, or of a model.
+    pub has_known_features: bool,
 }
 
 /// What has been seen of one feature.
@@ -64,9 +66,9 @@ impl Survey {
         share: Share,
         monitor: &mut Monitor,
     ) -> Result<Self> {
-        let Roles { kinds, features, bins, subset_categories, .. } = roles;
-        let weights =
-            roles.weights.map(|origin| read_weights(rows, columns, origin, monitor)).transpose()?;
+        let Roles { kinds, features, bins, subset_categories, has_known_features, .. } = roles;
+        let read = |origin| weights::read(rows, columns, origin, &share.team, monitor);
+        let (weights, weight_unit) = roles.weights.map(read).transpose()?.unzip();
         let mut labels = LabelReader::new(roles.target, columns, &kinds);
         let mut queries = roles.queries.map(QueryReader::new);
         let name_of = |origin: &Origin| match origin {
@@ -80,9 +82,9 @@ impl Survey {
 
         let len = host_index(rows.len());
         let size = (SAMPLE_VALUES / features.len() as u64).clamp(SAMPLE_ROWS[0], SAMPLE_ROWS[1]);
-        let Sample { rows: sample, len: all_sampled, is_complete, .. } =
-            share.sample(weights.as_deref(), size)?;
-        if all_sampled == 0 {
+        let whole_sample = share.sample(weights.as_deref(), size)?;
+        let sample = &whole_sample.rows;
+        if whole_sample.len == 0 {
             return Err(Error::Data(format!("every row of {} has weight zero", rows.name())));
         }
         let numeric = features.iter().filter(|it| matches!(it.1, Question::Cuts(_))).count();
@@ -130,23 +132,31 @@ impl Survey {
         if share.team.is_spread() {
             findings.iter_mut().try_for_each(|it| it.pool(&share.team))?;
         }
-        let conclude = |findings: Findings| {
-            findings.conclude(columns, [bins, subset_categories], all_sampled, is_complete)
-        };
-        let base_margin = |(row, output): (usize, usize)| single(margins[output].numbers[row]);
+        let (sampled, is_complete) = (whole_sample.len, whole_sample.is_complete);
+        let rules =
+            Rules { bins, subset_categories, missing: &roles.missing, sampled, is_complete };
+        let features = findings.into_par_iter().map(|it| it.conclude(columns, rules));
+        let features = features.collect::<Result<Vec<_>>>()?;
+        let with_missing = (0..features.len()).filter(|&it| features[it].has_missing);
+        let base_margin = |(row, output): (usize, usize)| margins[output].numbers[row];
+        let target_column = labels.column();
+        let target = labels.finish(rows, &share)?;
         let sides = Sides {
-            target_name: labels.column().map(|column| columns.name(column).into()),
-            target: labels.finish(rows, &share)?,
+            target_name: target_column.map(|column| columns.name(column).into()),
+            labels_are_text: target_column.is_some_and(|column| columns.is_typed_text(column)),
+            label_scale: LabelScale::of(&target, weights.as_deref(), &whole_sample, &share.team)?,
+            target,
             weights,
+            weight_unit: weight_unit.unwrap_or(1.0),
             base_margins: (!margins.is_empty())
                 .then(|| Array2::from_shape_fn((len, margins.len()), base_margin)),
             base_margin_names,
             absent_is_missing: rows.absent_is_missing(),
+            sparse: (rows.is_sparse() && !rows.absent_is_missing()).then(|| with_missing.collect()),
             conventions: rows.conventions(),
             queries: queries.map(|queries| queries.finish(len)),
         };
-        let features = findings.into_par_iter().map(conclude).collect::<Result<_>>()?;
-        Ok(Self { features, sides, share })
+        Ok(Self { features, sides, share, has_known_features })
     }
 }
 
@@ -163,7 +173,8 @@ impl Seen<'_> {
             for &row in sampled {
                 let text = chunk.text(column, row, &mut scratch).unwrap_or_default();
                 let counts = &mut self.counters[0].counts;
-                tokenizer.for_each_word(text, |word| count(counts, word, range.start + row));
+                tokenizer
+                    .for_each_word(&composed(text), |word| count(counts, word, range.start + row));
             }
             return;
         }

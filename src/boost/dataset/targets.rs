@@ -8,11 +8,9 @@ use rayon::prelude::*;
 use super::{Target, describe, weight_of};
 use crate::boost::single;
 use crate::boost::workers::Share;
-use crate::data::arrow::spell;
 use crate::data::words::is_missing_marker;
-use crate::data::{Chunk, ColumnKind, Columns};
+use crate::data::{Chunk, ColumnKind, Columns, spelling};
 use crate::device::tiles::narrow;
-use crate::progress::Monitor;
 use crate::{Error, Result, Rows};
 
 const EMPTY: &str = "is empty or NaN";
@@ -26,7 +24,7 @@ pub(super) enum Origin<Column = usize> {
 
 /// One number for each row, as far as they have been read.
 pub(super) struct Side {
-    column: Option<usize>,
+    pub column: Option<usize>,
     description: String,
     pub numbers: Vec<f64>,
 }
@@ -75,26 +73,6 @@ impl Side {
     fn fault(&self, rows: &Rows<'_>, row: usize, what: &str) -> Error {
         Error::Data(format!("{}: {} {what}", rows.locate(row as u64), self.description))
     }
-}
-
-/// A pass of its own, since the weights decide which rows are sampled.
-pub(super) fn read_weights(
-    rows: &Rows<'_>,
-    columns: &Columns,
-    origin: Origin,
-    monitor: &mut Monitor,
-) -> Result<Vec<f32>> {
-    let mut side = Side::new(origin, "the weight", columns);
-    let wanted: Vec<_> = (0..columns.len())
-        .map(|it| (side.column == Some(it)).then_some(ColumnKind::Number))
-        .collect();
-    for chunk in rows.chunks(&wanted)? {
-        side.read(rows, &chunk?, |weight| weight >= 0.0 && single(weight).is_finite())?;
-        monitor.heartbeat()?;
-    }
-    // GPUs take subnormal numbers for zero, so the host does too.
-    let flushed = |&weight: &f64| Some(single(weight)).filter(|it| it.is_normal()).unwrap_or(0.0);
-    Ok(side.numbers.par_iter().map(flushed).collect())
 }
 
 /// The labels, as far as they have been read.
@@ -212,7 +190,7 @@ impl QueryReader {
             let fault = |what: &str| Error::Data(format!("{}: {what}", rows.locate(row as u64)));
             let query = match &self.origin {
                 Origin::Column(column) => chunk.text(*column, place, &mut scratch),
-                Origin::Given(numbers) => spell(numbers[row], &mut scratch),
+                Origin::Given(numbers) => spelling::double(numbers[row], &mut scratch),
             };
             let query = query.ok_or_else(|| fault("the query is empty"))?;
             if row == 0 || query != self.current {

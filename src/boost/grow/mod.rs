@@ -31,7 +31,8 @@ impl Growing {
         let (steps, nodes) = (backend.take(self.steps).await?[0], backend.take(self.nodes).await?);
         let column_of =
             |column: u32| &job.training().columns[self.columns[column as usize].source as usize];
-        Ok(super::convert::to_model(&GrownTree { nodes, steps }, column_of))
+        let weight_unit = job.training().data.sides.weight_unit;
+        Ok(super::convert::to_model(&GrownTree { nodes, steps }, weight_unit, column_of))
     }
 }
 

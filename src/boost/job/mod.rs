@@ -3,6 +3,7 @@
 mod columns;
 pub(crate) mod sampling;
 mod table;
+pub(crate) mod units;
 
 use std::sync::Arc;
 
@@ -78,7 +79,16 @@ impl<'a> Job<'a> {
             None => labels::find_classes(objective, data)?,
         };
         model.absent_is_missing = data.sides.absent_is_missing;
-        model.missing_cells.clone_from(&data.sides.conventions.missing);
+        model.sparse.clone_from(&data.sides.sparse);
+        model.conventions.clone_from(&data.sides.conventions);
+        model.classes_are_text = match start {
+            Some(start) => start.classes_are_text(),
+            None => data.sides.labels_are_text && labels::look_like_values(&model.classes),
+        };
+        model.origin = match start {
+            Some(start) => start.0.origin,
+            None => units::origin(objective, data)?,
+        };
         if let Some(start) = start {
             start.check_continuable(&model.base_margin_columns)?;
             let expected = format!("the model's, {}", start.objective());
@@ -88,12 +98,15 @@ impl<'a> Job<'a> {
         }
         let outputs = if objective == Objective::Multiclass { model.classes.len() } else { 1 };
 
-        let mut table = Table::new(data, objective, &model.classes, objective == Objective::Rank)?;
+        let mut table = Table::new(data, &model, objective == Objective::Rank)?;
+        if booster.gradients.is_some() {
+            table.require_single("a gradient function")?;
+        }
         table.weigh_classes(settings, &model.classes)?;
         let (labels, weights, classes) = (&table.labels[..], table.weights(), model.classes.len());
         model.base_margins = match start {
             Some(start) => start.base_margins().into(),
-            None if table.base_margins().is_some() => vec![0.0; outputs],
+            None if data.sides.base_margins.is_some() => vec![0.0; outputs],
             None => labels::best_constants(&data.share, objective, labels, weights, classes)?,
         };
         let may_interact = |pair: [usize; 2]| {
@@ -115,12 +128,15 @@ impl<'a> Job<'a> {
 
         let signals = Signals { features: &model.features, derived: &model.derived };
         let columns = ColumnSampler::new(settings, &constraints, signals, &table.columns, retired)?;
+        let limits = units::limits(settings, &table, outputs)?;
         let mut tables = vec![table];
         for valid in &inputs.validation {
             tables.push(validation_table(valid, inputs, &model)?);
         }
-        if let Some(margins) =
-            tables.iter().flat_map(Table::base_margins).find(|it| it.ncols() != outputs)
+        if let Some(margins) = tables
+            .iter()
+            .flat_map(|it| &it.data.sides.base_margins)
+            .find(|it| it.ncols() != outputs)
         {
             let given = margins.ncols();
             return Err(Error::Data(format!(
@@ -134,13 +150,7 @@ impl<'a> Job<'a> {
             base_margins: model.base_margins.clone(),
             tables,
             columns,
-            limits: SplitLimits {
-                l1: settings.l1,
-                l2: settings.l2,
-                min_child_weight: settings.min_child_weight.unwrap_or(1.0 / outputs as f32),
-                min_gain: settings.min_gain,
-                max_step: settings.leaf_step(),
-            },
+            limits,
             min_rows: 0,
             largest_start_tree: model
                 .trees
@@ -239,7 +249,7 @@ fn validation_table<'a>(
         "must have base margins if the training set has them, and only then"
     } else {
         let ranks = inputs.metrics.iter().any(|metric| matches!(metric, EvalMetric::Ndcg(_)));
-        let table = Table::new(data, model.settings.objective, &model.classes, ranks);
+        let table = Table::new(data, model, ranks);
         let mut table =
             table.map_err(|error| Error::Data(format!("in a validation set, {error}")))?;
         if inputs.metrics.contains(&EvalMetric::Gamma) {

@@ -8,11 +8,11 @@ use ndarray::Array2;
 use crate::boost::dataset::cut_search::CutSearch;
 use crate::boost::dataset::encoder::{BLOCK_ROWS, MISSING_CODE};
 use crate::boost::dataset::{BinMatrix, Bins, ByteColumn, PLANE_COLUMNS, SLAB_COLUMNS, weight_of};
-use crate::boost::model::Derived;
+use crate::boost::model::{Contents, Derived, Origin};
 use crate::boost::rank::MAX_QUERY_ROWS;
 use crate::boost::settings::Settings;
 use crate::boost::statistics::Ordered;
-use crate::boost::{Dataset, EvalMetric, Objective, labels, single};
+use crate::boost::{Dataset, EvalMetric, labels, single};
 use crate::device::tiles::{Tile, Tiling, saturate};
 use crate::{Error, Result, text};
 
@@ -22,6 +22,8 @@ pub(crate) struct Table<'a> {
     pub columns: Vec<ByteColumn>,
     /// If there are derived signals: the bins from the data set's last slab that is not full.
     tail: Option<BinMatrix>,
+    /// If there is one, labels and margins are counted from it and from the rows' base margins.
+    origin: Option<Origin>,
     pub labels: Vec<f32>,
     pub weights: Option<Cow<'a, [f32]>>,
     /// Where each query starts and the last ends, if the job ranks.
@@ -30,18 +32,15 @@ pub(crate) struct Table<'a> {
 }
 
 impl<'a> Table<'a> {
-    pub fn new(
-        data: &'a Dataset,
-        objective: Objective,
-        classes: &[String],
-        ranks: bool,
-    ) -> Result<Self> {
-        let (labels, weights) =
-            (labels::encode(objective, data, classes)?, data.sides.weights.as_deref());
+    pub fn new(data: &'a Dataset, model: &Contents, ranks: bool) -> Result<Self> {
+        let (origin, weights) = (model.origin, data.sides.weights.as_deref());
+        let offset = |row| offset(origin, data, row);
+        let labels = labels::encode(model.settings.objective, data, &model.classes, offset)?;
         let mut table = Self {
             data,
             columns: data.columns.clone(),
             tail: None,
+            origin,
             total_weight: labels::class_totals(data.team(), &labels, weights, 0)?[0],
             labels,
             weights: weights.map(Cow::Borrowed),
@@ -146,13 +145,49 @@ impl<'a> Table<'a> {
         weight_of(self.weights(), row)
     }
 
-    pub fn base_margins(&self) -> Option<&Array2<f32>> {
-        self.data.sides.base_margins.as_ref()
+    /// Those that the margins start from.
+    pub fn base_margins(&self) -> Option<&Array2<f64>> {
+        self.data.sides.base_margins.as_ref().filter(|_| self.origin.is_none())
+    }
+
+    /// Refuses a `function` of the caller, which gets f32, if that would blur the labels.
+    pub fn require_single(&self, function: &str) -> Result<()> {
+        match self.origin {
+            Some(Origin { fits_f32: false, .. }) => Err(Error::Data(format!(
+                "{} lies too far from 0 for the 32-bit floats that {function} gets; subtract {} from it",
+                self.data.describe_target(),
+                self.data.sides.label_scale.centre
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    /// Makes `margins` those that a caller's function expects, and returns the labels likewise.
+    pub fn for_caller(&self, margins: &mut Array2<f32>) -> Cow<'_, [f32]> {
+        if self.origin.is_none() {
+            return self.labels.as_slice().into();
+        }
+        let restored =
+            |row, value: f32| single(f64::from(value) + offset(self.origin, self.data, row));
+        margins.indexed_iter_mut().for_each(|((row, _), it)| *it = restored(row, *it));
+        self.labels.iter().enumerate().map(|(row, &label)| restored(row, label)).collect()
+    }
+
+    /// The weights in the unit that they were given in.
+    pub fn weights_for_caller(&self) -> Option<Vec<f32>> {
+        let given = |&weight: &f32| single(f64::from(weight) * self.data.sides.weight_unit);
+        Some(self.weights()?.iter().map(given).collect())
+    }
+
+    /// Over all workers.
+    pub fn weight_sum(&self) -> f64 {
+        self.total_weight
     }
 
     /// A tile's first margins: all rows of output 0, then all of output 1, and so on.
     pub fn first_margins(&self, tile: Tile, constants: &[f32]) -> Vec<f32> {
-        let offset = |row, output| self.base_margins().map_or(0.0, |all| all[[row, output]]);
+        let offset =
+            |row, output| self.base_margins().map_or(0.0, |all| single(all[[row, output]]));
         let outputs = constants.iter().enumerate();
         outputs
             .flat_map(|(at, constant)| tile.range().map(move |row| offset(row, at) + constant))
@@ -217,6 +252,12 @@ impl<'a> Table<'a> {
         }
         tiles
     }
+}
+
+/// What a row's label and margin are counted from.
+fn offset(origin: Option<Origin>, data: &Dataset, row: usize) -> f64 {
+    let start = || data.sides.base_margins.as_ref().map_or(0.0, |all| all[[row, 0]]);
+    origin.map_or(0.0, |origin| origin.value + start())
 }
 
 fn checked_queries(data: &Dataset) -> Result<&[usize]> {

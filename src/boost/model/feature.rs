@@ -4,8 +4,8 @@ use arrow_schema::DataType;
 use serde::{Deserialize, Serialize};
 
 use super::Dictionary;
-use crate::data::words::is_missing_marker;
-use crate::data::{ColumnKind, Columns};
+use super::lookups::needs_codes;
+use crate::data::{ColumnKind, Columns, arrow, single};
 use crate::{Error, Result, Rows};
 
 /// The most cuts, words, or categories in subsets that a feature can have. Codes have 16 bits, and
@@ -18,11 +18,23 @@ pub struct Feature {
     name: String,
     #[serde(flatten)]
     coding: Coding,
-    /// Whether an unknown category is in no subset. Otherwise it is missing.
+    /// Whether the categories are bare codes of XGBoost, of which an unknown one is in no subset.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     open: bool,
+    /// Whether the categories are in the order of XGBoost's codes, which an array then holds.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    coded: bool,
+    /// Whether a text is brought to Unicode's form C before it is cut into words.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    composed: bool,
     #[serde(default, skip_serializing_if = "Holds::is_plain")]
     holds: Holds,
+    /// The numbers that stand for a missing value.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    missing: Vec<f64>,
+    /// The categories in the order of the training table's codes, if an export has to be told that.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    levels: Vec<String>,
 }
 
 /// What a numeric feature's values stand for. Dates are numbers to a tree, so nothing else would
@@ -39,7 +51,7 @@ pub(crate) enum Holds {
 
 impl Holds {
     pub fn of(data_type: &DataType) -> Self {
-        match data_type {
+        match arrow::value_type(data_type) {
             DataType::Date32 | DataType::Date64 | DataType::Timestamp(..) => Self::Dates,
             DataType::Time32(_) | DataType::Time64(_) | DataType::Duration(_) => Self::Times,
             _ => Self::Numbers,
@@ -64,7 +76,9 @@ pub(crate) enum Coding {
 
 impl Feature {
     pub(crate) fn new(name: &str, coding: Coding) -> Self {
-        Self { name: name.into(), coding, open: false, holds: Holds::Numbers }
+        let composed = matches!(coding, Coding::Words(_));
+        let (open, coded, holds, missing, levels) = Default::default();
+        Self { name: name.into(), coding, open, coded, composed, holds, missing, levels }
     }
 
     pub(crate) fn holding(self, holds: Holds) -> Self {
@@ -72,14 +86,49 @@ impl Feature {
     }
 
     pub(crate) fn with_cuts(&self, cuts: Vec<f64>) -> Self {
-        Self::new(&self.name, Coding::Cuts(cuts)).holding(self.holds)
+        Self::new(&self.name, Coding::Cuts(cuts)).holding(self.holds).with_missing(&self.missing)
+    }
+
+    pub(crate) fn with_missing(self, numbers: &[f64]) -> Self {
+        Self { missing: numbers.into(), ..self }
+    }
+
+    /// The numbers that stand for a missing value, beside NaN.
+    pub fn missing(&self) -> &[f64] {
+        &self.missing
+    }
+
+    /// The value, or NaN if it stands for a missing one.
+    pub(crate) fn number(&self, value: f64) -> f64 {
+        if is_listed(&self.missing, value) { f64::NAN } else { value }
+    }
+
+    pub(crate) fn with_levels(self, levels: Vec<String>) -> Self {
+        Self { levels, ..self }
+    }
+
+    pub(super) fn levels(&self) -> &[String] {
+        &self.levels
+    }
+
+    pub(super) fn coded(self) -> Self {
+        Self { coded: true, ..self }
+    }
+
+    pub(crate) fn has_codes(&self) -> bool {
+        self.coded || self.open
+    }
+
+    pub(crate) fn is_composed(&self) -> bool {
+        self.composed
     }
 
     pub(super) fn opened(self) -> Self {
         Self { open: true, ..self }
     }
 
-    pub(super) fn is_open(&self) -> bool {
+    /// Whether it comes from a model of XGBoost that has its categories' codes, but not their names.
+    pub fn is_open(&self) -> bool {
         self.open
     }
 
@@ -126,17 +175,13 @@ impl Feature {
         if self.cuts().is_some() { ColumnKind::Number } else { ColumnKind::Spelling }
     }
 
-    /// The place that subsets know a value by, or `None` if it counts as missing.
-    pub(crate) fn subset_place(&self, text: Option<&str>) -> Option<u32> {
-        let (names, text) = (self.dictionary()?, text?);
-        names
-            .category(text)
-            .or_else(|| (self.open && !is_missing_marker(text)).then(|| names.count()))
-    }
-
     /// Refuses dates in place of numbers, and the like. A matrix can only have their seconds.
     fn check_meaning(&self, rows: &Rows<'_>, data_type: &DataType) -> Result<()> {
         let found = Holds::of(data_type);
+        if self.open && matches!(data_type, DataType::Dictionary(..)) {
+            return Err(needs_codes(&self.name, &rows.name()));
+        }
+        let data_type = arrow::value_type(data_type);
         let is_telling = !rows.is_matrix() && (data_type.is_numeric() || data_type.is_temporal());
         let matters = self.holds != Holds::Unknown && self.cuts().is_some_and(|it| !it.is_empty());
         if found == self.holds || !is_telling || !matters || rows.len() == 0 {
@@ -163,9 +208,18 @@ impl Feature {
     }
 }
 
-/// The table's column for each feature: by name, or in a matrix without those names by place.
+/// Whether `value` is one of the numbers that stand for a missing value, in either width.
+pub(crate) fn is_listed(missing: &[f64], value: f64) -> bool {
+    // A whole number that f32 rounds becomes another whole number, which may be a real value.
+    let is_rounded = |it: f64| it.fract() != 0.0 && f64::from(single(it)) == value;
+    missing.iter().any(|&it| it == value || is_rounded(it))
+}
+
+/// The table's column for each feature: by name, or in a matrix without those names by place. A
+/// name in another letter case serves too, unless it is that of the `target` or of another feature.
 pub(crate) fn find_features(
     features: &[Feature],
+    target: Option<&str>,
     rows: &Rows<'_>,
     columns: &Columns,
 ) -> Result<Vec<usize>> {
@@ -184,10 +238,17 @@ pub(crate) fn find_features(
             )));
         }
     }
-    let find = |(place, feature): (usize, &Feature)| {
-        let column = if by_place { place } else { by_name(feature)? };
+    let (mut places, mut uses) = (Vec::new(), vec![0_usize; columns.len()]);
+    for (place, feature) in features.iter().enumerate() {
+        places.push(if by_place { place } else { columns.find_alike(feature.name())? });
+        uses[places[place]] += 1;
+    }
+    let check = |(column, feature): (usize, &Feature)| {
+        if !by_place && (uses[column] > 1 || Some(columns.name(column)) == target) {
+            by_name(feature)?;
+        }
         feature.check_meaning(rows, columns.data_type(column))?;
         columns.readable_as(column, feature.kind()).map(|_| column)
     };
-    features.iter().enumerate().map(find).collect()
+    places.into_iter().zip(features).map(check).collect()
 }

@@ -1,18 +1,21 @@
 //! The JSON form of a model, which `docs/model-format.md` describes.
 
 use std::collections::HashSet;
+use std::io::Read;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Derived, Feature, Model, Signals, Tree};
+use super::{Derived, Feature, Model, Origin, Signals, Tree, seal};
 use crate::boost::Objective;
 use crate::boost::labels::MAX_CLASSES;
+use crate::boost::objective::Link;
 use crate::boost::settings::Settings;
-use crate::{Error, Result};
+use crate::data::Conventions;
+use crate::{Error, Result, text};
 
 const NAME: &str = "tilewise-model";
-const VERSION: u64 = 1;
+const VERSION: u64 = 2;
 
 /// Holds nothing that varies between runs, so that equal models are equal bytes.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -24,14 +27,29 @@ pub(crate) struct Contents {
     /// its own settings.
     pub imported: Option<String>,
     pub absent_is_missing: bool,
-    pub missing_cells: Option<Vec<String>>,
+    /// If its sparse training table took an absent entry for 0: the features that had missing
+    /// values too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sparse: Option<Vec<usize>>,
+    #[serde(default)]
+    pub conventions: Conventions,
+    /// Where version 1 has the conventions' missing cells.
+    #[serde(default, skip_serializing)]
+    missing_cells: Option<Vec<String>>,
     pub target: Option<String>,
     pub classes: Vec<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub classes_are_text: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Origin>,
     pub base_margins: Vec<f32>,
     pub base_margin_columns: Vec<String>,
     pub features: Arc<[Feature]>,
     pub derived: Vec<Derived>,
     pub trees: Vec<Tree>,
+    /// Those that XGBoost grew after its best round.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub later_trees: Vec<Tree>,
 }
 
 /// What every version of the format has.
@@ -41,6 +59,7 @@ struct Header {
     format: String,
     #[serde(default)]
     version: serde_json::Value,
+    checksum: Option<String>,
     /// What marks a model of XGBoost.
     learner: Option<serde::de::IgnoredAny>,
 }
@@ -48,18 +67,22 @@ struct Header {
 impl Model {
     /// The model as JSON. Equal models give equal text.
     pub fn to_json(&self) -> String {
-        serde_json::to_string(&self.0).expect("the contents have no map whose keys could fail")
+        seal::sealed(&self.0)
     }
 
     /// Reads and checks what [`Model::to_json`] wrote, or a JSON model of XGBoost.
     pub fn from_json(json: &str) -> Result<Self> {
-        parse(json.as_bytes()).map_err(|reason| Error::Format { name: "the text".into(), reason })
+        let mut bytes = Vec::with_capacity(json.len());
+        let read =
+            text::decoded(json.as_bytes()).read_to_end(&mut bytes).map_err(|it| it.to_string());
+        read.and_then(|_| parse(&bytes))
+            .map_err(|reason| Error::Format { name: "the text".into(), reason })
     }
 
     /// Writes the JSON to a file. If that fails, a file already at `path` stays as it was.
     #[cfg(not(target_arch = "wasm32"))]
     pub fn save(&self, path: impl AsRef<std::path::Path>) -> Result<()> {
-        crate::data::write_atomically(path, |file| Ok(serde_json::to_writer(file, &self.0)?))
+        crate::data::write_atomically(path, |file| file.write_all(self.to_json().as_bytes()))
     }
 
     /// Reads and checks what [`Model::save`] wrote, or a JSON model of XGBoost.
@@ -72,7 +95,6 @@ impl Model {
 }
 
 fn parse(json: &[u8]) -> Result<Model, String> {
-    let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
     if json.starts_with(b"{\"learner\"") {
         return super::xgboost::import(&super::xgboost::as_json(json))?.checked();
     }
@@ -95,14 +117,18 @@ fn parse(json: &[u8]) -> Result<Model, String> {
     if header.format != NAME {
         return Err("it was not written by Tilewise or XGBoost".into());
     }
-    if header.version != VERSION {
+    if !header.version.as_u64().is_some_and(|it| (1..=VERSION).contains(&it)) {
         return Err(format!(
-            "it has format version {}, and this release reads version {VERSION}",
+            "it has format version {}, and this release reads versions 1 to {VERSION}",
             header.version
         ));
     }
     let contents: Contents = serde_json::from_slice(json).map_err(|error| error.to_string())?;
-    contents.checked()
+    let model = contents.checked()?;
+    if header.version != 1 || header.checksum.is_some() {
+        seal::verify(json, &model.0, header.checksum.as_deref())?;
+    }
+    Ok(model)
 }
 
 impl Contents {
@@ -114,18 +140,26 @@ impl Contents {
             settings: Settings { rounds: 0, ..settings },
             imported: None,
             absent_is_missing: false,
+            sparse: None,
+            conventions: Conventions::default(),
             missing_cells: None,
             target: None,
             classes: Vec::new(),
+            classes_are_text: false,
+            origin: None,
             base_margins: Vec::new(),
             base_margin_columns: Vec::new(),
             features,
             derived: Vec::new(),
             trees: Vec::new(),
+            later_trees: Vec::new(),
         }
     }
 
-    pub fn checked(self) -> Result<Model, String> {
+    /// Brings an earlier version up to date, and checks every index.
+    pub fn checked(mut self) -> Result<Model, String> {
+        self.conventions.missing = self.conventions.missing.or(self.missing_cells.take());
+        self.version = VERSION;
         self.check().map(|()| Model(self))
     }
 
@@ -135,13 +169,16 @@ impl Contents {
         let fits_objective = match self.settings.objective {
             Objective::Binary => (classes, outputs) == (2, 1),
             Objective::Multiclass => (2..=MAX_CLASSES).contains(&classes) && outputs == classes,
+            Objective::ScaledHuber => false,
             _ => (classes, outputs) == (0, 1),
-        } && [0, outputs].contains(&self.base_margin_columns.len());
+        } && (self.origin.is_none()
+            || self.settings.objective.link() == Link::Identity)
+            && [0, outputs].contains(&self.base_margin_columns.len());
         if !fits_objective || !self.base_margins.iter().all(|margin| margin.is_finite()) {
             return Err("its classes or base margins do not fit its objective".into());
         }
         let expected = u64::from(self.settings.rounds) * outputs as u64;
-        if self.trees.len() as u64 != expected {
+        if self.trees.len() as u64 != expected || !self.later_trees.len().is_multiple_of(outputs) {
             return Err(format!(
                 "it has {} trees where its rounds need {expected}",
                 self.trees.len()
@@ -154,7 +191,7 @@ impl Contents {
         self.features.iter().try_for_each(Feature::check)?;
         self.derived.iter().try_for_each(|derived| derived.check(&self.features))?;
         let signals = Signals { features: &self.features, derived: &self.derived };
-        self.trees.iter().enumerate().try_for_each(|(index, tree)| {
+        self.trees.iter().chain(&self.later_trees).enumerate().try_for_each(|(index, tree)| {
             tree.check(signals).map_err(|problem| format!("tree {index}: {problem}"))
         })
     }

@@ -1,11 +1,15 @@
 //! A trained model.
 
+mod continuing;
 mod derived;
 mod dictionary;
 mod feature;
 mod format;
 mod importance;
+mod likeness;
+mod lookups;
 mod row;
+pub(crate) mod seal;
 mod tree;
 mod xgboost;
 
@@ -15,13 +19,18 @@ use std::sync::Arc;
 pub(crate) use derived::{Derived, Signals, Source, score};
 pub(crate) use dictionary::Dictionary;
 pub use feature::Feature;
-pub(crate) use feature::{Coding, Holds, MAX_CODES, find_features};
+pub(crate) use feature::{Coding, Holds, MAX_CODES, find_features, is_listed};
 pub(crate) use format::Contents;
 pub use importance::Importance;
+pub(crate) use lookups::Lookups;
 pub use row::Value;
 pub(crate) use tree::Tree;
+pub(crate) use xgboost::with_levels;
+
+use serde::{Deserialize, Serialize};
 
 use super::{Booster, Objective};
+use crate::data::Conventions;
 use crate::{Error, Result};
 
 /// Trees, with all that is needed to predict from raw values. It is tied to no device.
@@ -40,6 +49,14 @@ use crate::{Error, Result};
 /// ```
 #[derive(Clone, PartialEq)]
 pub struct Model(pub(crate) Contents);
+
+/// What the trees of a model count from, where its labels lay far from 0 for their spread.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Origin {
+    pub value: f64,
+    /// Whether a prediction can be rounded to f32 with no loss that matters.
+    pub fits_f32: bool,
+}
 
 impl Model {
     /// What it predicts.
@@ -74,13 +91,64 @@ impl Model {
     }
 
     /// How its training file was read. Files to predict should be read with `ReadOptions::like`.
-    pub fn conventions(&self) -> crate::data::Conventions {
-        crate::data::Conventions::of_missing_cells(self.0.missing_cells.clone())
+    pub fn conventions(&self) -> &Conventions {
+        &self.0.conventions
+    }
+
+    /// The same model, which also takes `number` in any feature for a missing value. XGBoost's files
+    /// seldom record its `missing`, so a model that was trained with one has to be told.
+    #[must_use]
+    pub fn with_missing(mut self, number: f64) -> Self {
+        let told = |feature: &Feature| match feature.number(number).is_finite() {
+            true => feature.clone().with_missing(&[feature.missing(), &[number]].concat()),
+            false => feature.clone(),
+        };
+        self.0.features = self.features().iter().map(told).collect();
+        self
+    }
+
+    /// The same model, which takes `number` as it is again.
+    #[must_use]
+    pub fn without_missing(mut self, number: f64) -> Self {
+        let told = |feature: &Feature| {
+            let others = feature.missing().iter().copied().filter(|&it| it != number);
+            feature.clone().with_missing(&Vec::from_iter(others))
+        };
+        self.0.features = self.features().iter().map(told).collect();
+        self
+    }
+
+    /// Whether its classes were strings, though they look like numbers or truths.
+    pub fn classes_are_text(&self) -> bool {
+        self.0.classes_are_text
+    }
+
+    /// The number that its trees count from, if its labels lay far from 0 for their spread, as
+    /// timestamps do. [`Model::predict_f64`] then keeps digits that `f32` would lose.
+    pub fn origin(&self) -> Option<f64> {
+        self.0.origin.map(|origin| origin.value)
+    }
+
+    /// Refuses results in f32 that would have lost what the trees found. `instead` gives f64.
+    pub(crate) fn require_single(&self, instead: &str) -> Result<()> {
+        match self.0.origin {
+            Some(Origin { fits_f32: false, .. }) => Err(Error::Data(format!(
+                "this model's predictions lie too far from 0 for f32 to tell them apart; use `{instead}`"
+            ))),
+            _ => Ok(()),
+        }
     }
 
     /// The number of boosting rounds in it.
     pub fn rounds(&self) -> u32 {
         self.0.settings.rounds
+    }
+
+    /// The most that [`Model::first_rounds`] gives. A model that XGBoost stopped early predicts with
+    /// the rounds up to its best, and stores the later ones too.
+    pub fn stored_rounds(&self) -> u32 {
+        self.rounds()
+            + crate::device::tiles::saturate((self.0.later_trees.len() / self.outputs()) as u64)
     }
 
     /// The columns of a prediction, and the trees in a round.
@@ -95,8 +163,8 @@ impl Model {
 
     /// The model as it was after its first `rounds` rounds.
     pub fn first_rounds(&self, rounds: u32) -> Result<Self> {
-        let expected = format!("from 1 to the model's {}", self.rounds());
-        Error::require((1..=self.rounds()).contains(&rounds), "rounds", expected, rounds)?;
+        let expected = format!("from 1 to the model's {}", self.stored_rounds());
+        Error::require((1..=self.stored_rounds()).contains(&rounds), "rounds", expected, rounds)?;
         let mut model = self.clone();
         model.keep_rounds(rounds);
         Ok(model)
@@ -104,56 +172,8 @@ impl Model {
 
     pub(crate) fn keep_rounds(&mut self, rounds: u32) {
         self.0.settings.rounds = rounds;
+        self.0.trees.append(&mut self.0.later_trees);
         self.0.trees.truncate(rounds as usize * self.outputs());
-    }
-
-    /// For data with these columns of base margins.
-    pub(crate) fn check_continuable(&self, base_margin_columns: &[String]) -> Result<()> {
-        if let Some(name) =
-            self.0.imported.as_deref().filter(|it| xgboost::PREDICTION_ONLY.contains(it))
-        {
-            return Err(Error::Data(format!(
-                "training cannot go on with XGBoost's objective {name}"
-            )));
-        }
-        let [own, given] = [self.base_margin_columns(), base_margin_columns];
-        Error::require(
-            own == given,
-            "the columns of base margins",
-            format!("the model's, {own:?}"),
-            format!("{given:?}"),
-        )
-    }
-
-    /// Its trees over `features`, which may have more cuts than its own.
-    pub(crate) fn trees_over(&self, features: &[Feature]) -> Result<Vec<Tree>> {
-        let misfit = || {
-            Error::Data(
-                "the data set's features are not the model's; build it with `continuing`".into(),
-            )
-        };
-        let alike = |(a, b): (&Feature, &Feature)| {
-            a == b || (a.name() == b.name() && a.cuts().is_some() && b.cuts().is_some())
-        };
-        if features.len() != self.features().len()
-            || !features.iter().zip(self.features()).all(alike)
-        {
-            return Err(misfit());
-        }
-        let mut trees = self.0.trees.clone();
-        for tree in &mut trees {
-            for node in tree.splits().collect::<Vec<_>>() {
-                let cuts = [self.features(), features].map(|it| it.get(tree.feature[node])?.cuts());
-                let [Some(old), Some(new)] = cuts else { continue };
-                tree.test[node] = match old.get(tree.test[node]) {
-                    Some(cut) => {
-                        new.binary_search_by(|it| it.total_cmp(cut)).map_err(|_| misfit())?
-                    }
-                    None => new.len(),
-                };
-            }
-        }
-        Ok(trees)
     }
 
     pub(crate) fn shared_features(&self) -> Arc<[Feature]> {

@@ -1,9 +1,11 @@
 //! Prediction of one row, on the calling thread and straight from the model's trees.
 
-use super::{Feature, Model, Tree};
+use num_traits::AsPrimitive;
+
+use super::{Feature, Lookups, Model, Tree};
 use crate::boost::dataset::nominal::Nominal;
 use crate::boost::words::Tokenizer;
-use crate::data::arrow::spell;
+use crate::data::{single, spelling};
 use crate::{Error, Result};
 
 /// One cell of a row for [`Model::predict_row`]. It is made by `into()` from a number, a string, or
@@ -46,9 +48,19 @@ impl Value<'_> {
     fn text<'s>(&'s self, scratch: &'s mut String) -> Option<&'s str> {
         match *self {
             Self::Missing => None,
-            Self::Number(number) => spell(number, scratch),
+            Self::Number(number) => spelling::double(number, scratch),
             Self::Text(text) => Some(text),
         }
+    }
+
+    fn category(self, feature: &Feature, scratch: &mut String) -> Result<Option<u32>> {
+        // Beside categories that are no numbers, a number can only be a code, as in an array.
+        let is_array = feature.has_codes()
+            && matches!(self, Self::Number(_))
+            && feature.dictionary().is_some_and(|it| !it.has_number());
+        let mut lookups = Lookups::default();
+        let place = lookups.find(feature, self.text(scratch), is_array);
+        lookups.judge(feature, "the row").map(|_| place)
     }
 
     fn number(self, feature: &str) -> Result<f64> {
@@ -83,6 +95,21 @@ impl Model {
     /// # Ok::<(), tilewise::Error>(())
     /// ```
     pub fn predict_row<'v, V: Copy + Into<Value<'v>>>(&self, row: &[V]) -> Result<Vec<f32>> {
+        if self.origin().is_none() {
+            return Ok(self.walk_row(row)?.0);
+        }
+        self.require_single("predict_row_f64")?;
+        Ok(self.predict_row_f64(row)?.into_iter().map(single).collect())
+    }
+
+    /// The same as a row of [`Model::predict_f64`].
+    pub fn predict_row_f64<'v, V: Copy + Into<Value<'v>>>(&self, row: &[V]) -> Result<Vec<f64>> {
+        let (values, offset) = self.walk_row(row)?;
+        Ok(values.into_iter().map(|value| offset + f64::from(value)).collect())
+    }
+
+    /// The prediction of the trees, and what a model with an origin adds to that in `f64`.
+    fn walk_row<'v, V: Copy + Into<Value<'v>>>(&self, row: &[V]) -> Result<(Vec<f32>, f64)> {
         let (features, offsets) = (self.features(), self.base_margin_columns());
         if row.len() != features.len() + offsets.len() {
             let (given, expected) = (row.len(), features.len() + offsets.len());
@@ -90,10 +117,19 @@ impl Model {
                 "the row has {given} values, but the model takes {expected}"
             )));
         }
-        let mut margins = self.base_margins().to_vec();
+        let (mut margins, mut offset) = (self.base_margins().to_vec(), self.origin());
         for ((margin, name), &value) in margins.iter_mut().zip(offsets).zip(&row[features.len()..])
         {
-            *margin += crate::boost::single(value.into().number(name)?);
+            let start = value.into().number(name)?;
+            match &mut offset {
+                _ if !start.is_finite() => {
+                    return Err(Error::Data(format!(
+                        "the base margin {name:?} is missing or infinite"
+                    )));
+                }
+                Some(offset) => *offset += start,
+                None => *margin += single(start),
+            }
         }
         let values = self.signal_values(row)?;
         for round in self.trees().chunks(margins.len()) {
@@ -102,7 +138,7 @@ impl Model {
             }
         }
         self.objective().link().apply(&mut margins);
-        Ok(margins)
+        Ok((margins, offset.unwrap_or(0.0)))
     }
 
     /// For each signal its number, or the place of its category. NaN is missing.
@@ -111,23 +147,26 @@ impl Model {
         let mut values = Vec::with_capacity(signals.len());
         for (feature, &value) in signals.features.iter().zip(row) {
             values.push(match (feature.cuts(), feature.words()) {
-                (Some(_), _) => value.into().number(feature.name())?,
+                (Some(_), _) => feature.number(value.into().number(feature.name())?),
                 (_, Some(_)) => f64::NAN,
-                _ => feature
-                    .subset_place(value.into().text(&mut scratch))
-                    .map_or(f64::NAN, f64::from),
+                _ => value.into().category(feature, &mut scratch)?.map_or(f64::NAN, f64::from),
             });
         }
         if !signals.derived.is_empty() {
             let mut tokenizer = Tokenizer::default();
-            let read = |(feature, &value): (&Feature, &V)| {
+            let read = |((feature, &value), &found): ((&Feature, &V), &f64)| {
                 let mut nominal = Nominal::empty(feature);
-                if feature.cuts().is_none() {
-                    nominal.push(feature, value.into().text(&mut scratch), &mut tokenizer);
+                match &mut nominal {
+                    Nominal::Absent => {}
+                    Nominal::Categories(places) if !found.is_nan() => places.push(found.as_()),
+                    other => {
+                        other.push_text(feature, value.into().text(&mut scratch), &mut tokenizer)
+                    }
                 }
                 nominal
             };
-            let nominals: Vec<_> = signals.features.iter().zip(row).map(read).collect();
+            let nominals: Vec<_> =
+                signals.features.iter().zip(row).zip(&values).map(read).collect();
             values.extend(signals.derived.iter().map(|it| it.value(|at| &nominals[at], 0)));
         }
         Ok(values)

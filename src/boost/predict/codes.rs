@@ -30,8 +30,9 @@ pub(super) struct Coder<'a> {
 impl<'a> Coder<'a> {
     pub fn new(forest: &Forest<'a>, rows: &Rows<'_>) -> Result<Self> {
         let signals = forest.model.signals();
-        let places = find_features(signals.features, rows, &rows.columns())?;
-        let encoder = |&feature: &usize| Encoder::new(&signals.features[feature], places[feature]);
+        let places = find_features(signals.features, forest.model.target(), rows, &rows.columns())?;
+        let encoder =
+            |&feature: &usize| Encoder::new(&signals.features[feature], places[feature], rows);
         let derived = forest.signals.iter().filter_map(|&signal| signals.derived(signal));
         let mut sources: Vec<_> = derived.clone().flat_map(Derived::features).copied().collect();
         sources.sort_unstable();
@@ -52,6 +53,11 @@ impl<'a> Coder<'a> {
     /// How each of the table's `columns` must be read.
     pub fn wanted(&self, columns: usize) -> Vec<Option<ColumnKind>> {
         Encoder::wanted(self.direct.iter().chain(&self.source_encoders), columns)
+    }
+
+    /// Once all `rows` are encoded, says whether their categories were the model's.
+    pub fn judge(&self, rows: &Rows<'_>) -> Result<()> {
+        Encoder::judge(self.direct.iter().chain(&self.source_encoders), rows)
     }
 
     pub fn row_codes(&self) -> usize {

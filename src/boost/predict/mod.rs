@@ -6,11 +6,10 @@ mod forest;
 pub(crate) mod gpu;
 mod native;
 mod paths;
+mod precise;
 mod run;
+mod table;
 
-use std::sync::Arc;
-
-use arrow_array::{ArrayRef, Float32Array, LargeStringArray, RecordBatch};
 use ndarray::{Array2, Array3, ArrayView1, ArrayView2, s};
 
 use super::objective::Link;
@@ -19,6 +18,7 @@ use crate::data::ColumnKind;
 use crate::device::tiles::host_index;
 use crate::{Device, Error, Result, Rows, host_memory};
 use forest::{Forest, Task};
+use precise::Float;
 use run::run;
 
 impl Model {
@@ -27,6 +27,9 @@ impl Model {
     ///
     /// A matrix must have the model's features, in order, and nothing else. In other tables they are found by name.
     /// A category that training did not see counts as missing.
+    ///
+    /// It fails if the labels lay so far from 0 that `f32` cannot tell the predictions apart.
+    /// [`Model::predict_f64`] serves every model.
     #[cfg(not(target_arch = "wasm32"))]
     pub fn predict<'a>(&self, device: &Device, rows: impl Into<Rows<'a>>) -> Result<Array2<f32>> {
         device.block_on(self.predict_async(device, rows.into()))
@@ -75,8 +78,7 @@ impl Model {
         rows: impl Into<Rows<'a>>,
     ) -> Result<Array2<f32>> {
         let rows = rows.into();
-        let start = self.read_base_margins(&rows)?;
-        self.sum_trees(device, &rows, start.as_ref().map(|it| it.view()), self.objective().link())
+        self.in_singles(device, &rows, self.read_base_margins(&rows)?, self.objective().link())
             .await
     }
 
@@ -95,7 +97,8 @@ impl Model {
             format!("{expected:?}"),
             format!("{given:?}"),
         )?;
-        self.sum_trees(device, &rows, Some(base_margins), self.objective().link()).await
+        let start = checked_start(&rows, base_margins.mapv(f64::from))?;
+        self.in_singles(device, &rows, Some(start), self.objective().link()).await
     }
 
     /// The async twin of [`Model::margins`].
@@ -105,8 +108,7 @@ impl Model {
         rows: impl Into<Rows<'a>>,
     ) -> Result<Array2<f32>> {
         let rows = rows.into();
-        let start = self.read_base_margins(&rows)?;
-        self.sum_trees(device, &rows, start.as_ref().map(|it| it.view()), Link::Identity).await
+        self.in_singles(device, &rows, self.read_base_margins(&rows)?, Link::Identity).await
     }
 
     /// The async twin of [`Model::leaves`].
@@ -135,27 +137,35 @@ impl Model {
         device: &Device,
         rows: impl Into<Rows<'a>>,
     ) -> Result<Array3<f32>> {
-        let (rows, forest) = (rows.into(), Forest::new(self, Task::Shap));
+        self.require_single("shap_values_f64")?;
+        self.explain(device, rows.into()).await
+    }
+
+    async fn explain<T: Float>(&self, device: &Device, rows: Rows<'_>) -> Result<Array3<T>> {
+        let forest = Forest::new(self, Task::Shap);
         let (start, means) = (self.read_base_margins(&rows)?, paths::mean_margins(self));
+        let origin = self.origin().unwrap_or(0.0);
         let (outputs, features) = (self.outputs(), self.features().len());
         let sources: Vec<_> = forest.players.iter().map(|&it| self.signals().sources(it)).collect();
-        let finish = |found: ArrayView1<'_, f32>, row: &mut [f32]| {
+        let finish = |found: ArrayView1<'_, f32>, row: &mut [T]| {
             for (output, values) in row.chunks_mut(features + 1).enumerate() {
                 for (sources, found) in
                     sources.iter().zip(found.slice(s![output * sources.len()..]))
                 {
-                    sources
-                        .iter()
-                        .for_each(|&feature| values[feature] += found / sources.len() as f32);
+                    sources.iter().for_each(|&feature| {
+                        values[feature] += T::from(found / sources.len() as f32)
+                    });
                 }
-                values[features] = means[output];
+                values[features] = T::nearest(origin + f64::from(means[output]));
             }
         };
         let values = run(device, &forest, &rows, None, (outputs * (features + 1), finish)).await?;
         let shape = (values.nrows(), outputs, features + 1);
         let mut values = values.into_shape_with_order(shape).expect("the sizes agree");
         if let Some(start) = start {
-            values.slice_mut(s![.., .., features]).scaled_add(1.0, &start);
+            values
+                .slice_mut(s![.., .., features])
+                .zip_mut_with(&start, |it, &start| *it += T::nearest(start));
         }
         Ok(values)
     }
@@ -170,24 +180,20 @@ impl Model {
         self.classes().get(class).map(String::as_str)
     }
 
-    /// A prediction as the command writes it: the column `prediction`, and for classes `p_CLASS` each.
-    pub fn prediction_table(&self, prediction: ArrayView2<'_, f32>) -> Result<RecordBatch> {
-        let (found, outputs) = (prediction.ncols(), self.outputs());
-        Error::require(found == outputs, "the number of a prediction's columns", outputs, found)?;
-        let floats =
-            |values: ArrayView1<'_, f32>| Arc::new(Float32Array::from(values.to_vec())) as _;
-        let best: ArrayRef = match self.classes() {
-            [] => floats(prediction.column(0)),
-            _ => Arc::new(LargeStringArray::from_iter(
-                prediction.rows().into_iter().map(|it| self.class_of(it)),
-            )),
-        };
-        let first = (self.objective() == Objective::Binary)
-            .then(|| floats((1.0 - &prediction.column(0)).view()));
-        let probabilities = first.into_iter().chain(prediction.columns().into_iter().map(floats));
-        let named = self.classes().iter().map(|class| format!("p_{class}")).zip(probabilities);
-        RecordBatch::try_from_iter([("prediction".into(), best)].into_iter().chain(named))
-            .map_err(|error| Error::Data(error.to_string()))
+    /// The results for rows whose margins begin at `start`.
+    async fn in_singles(
+        &self,
+        device: &Device,
+        rows: &Rows<'_>,
+        start: Option<Array2<f64>>,
+        link: Link,
+    ) -> Result<Array2<f32>> {
+        if self.origin().is_some() {
+            self.require_single("predict_f64")?;
+            return Ok(self.in_doubles(device, rows, start).await?.mapv(single));
+        }
+        let start = start.map(|it| it.mapv(single));
+        self.sum_trees(device, rows, start.as_ref().map(|it| it.view()), link).await
     }
 
     async fn sum_trees(
@@ -197,14 +203,6 @@ impl Model {
         start: Option<ArrayView2<'_, f32>>,
         link: Link,
     ) -> Result<Array2<f32>> {
-        if let Some(((row, _), _)) =
-            start.iter().flat_map(|it| it.indexed_iter()).find(|it| !it.1.is_finite())
-        {
-            return Err(Error::Data(format!(
-                "{}: the base margin is missing or infinite",
-                rows.locate(row as u64)
-            )));
-        }
         let finish = |margins: ArrayView1<'_, f32>, row: &mut [f32]| {
             row.iter_mut().zip(margins).for_each(|(to, &margin)| *to = margin);
             link.apply(row);
@@ -213,14 +211,14 @@ impl Model {
     }
 
     /// From the model's columns for them, if it has such.
-    fn read_base_margins(&self, rows: &Rows<'_>) -> Result<Option<Array2<f32>>> {
+    fn read_base_margins(&self, rows: &Rows<'_>) -> Result<Option<Array2<f64>>> {
         if self.base_margin_columns().is_empty() {
             return Ok(None);
         }
         let columns = rows.columns();
         let (mut wanted, mut places) = (vec![None; columns.len()], Vec::new());
         for name in self.base_margin_columns() {
-            let place = columns.find(name)?;
+            let place = columns.find_alike(name)?;
             wanted[place] = Some(columns.readable_as(place, ColumnKind::Number)?);
             places.push(place);
         }
@@ -230,13 +228,21 @@ impl Model {
             values.resize(chunk.range().len(), 0.0);
             for (output, &place) in places.iter().enumerate() {
                 chunk.numbers(place, 0..values.len(), &mut values);
-                chunk
-                    .range()
-                    .zip(&values)
-                    .for_each(|(row, &value)| margins[[row, output]] = single(value));
+                chunk.range().zip(&values).for_each(|(row, &value)| margins[[row, output]] = value);
             }
         }
-        Ok(Some(margins))
+        checked_start(rows, margins).map(Some)
+    }
+}
+
+/// Base margins, if all are finite as f32.
+fn checked_start(rows: &Rows<'_>, start: Array2<f64>) -> Result<Array2<f64>> {
+    match start.indexed_iter().find(|it| !single(*it.1).is_finite()) {
+        Some(((row, _), _)) => {
+            let row = rows.locate(row as u64);
+            Err(Error::Data(format!("{row}: the base margin is missing or infinite")))
+        }
+        None => Ok(start),
     }
 }
 

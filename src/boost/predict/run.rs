@@ -36,6 +36,7 @@ pub(super) async fn run<T: Pod + Send + Sync>(
     start: Option<ArrayView2<'_, f32>>,
     (width, finish): (usize, impl Fn(ArrayView1<'_, f32>, &mut [T]) + Sync),
 ) -> Result<Array2<T>> {
+    let rows = &rows.with_absent(forest.model.absent_is_missing())?;
     let mut job = Prediction {
         device,
         coder: device.threads().run(|| Coder::new(forest, rows))?,
@@ -48,6 +49,7 @@ pub(super) async fn run<T: Pod + Send + Sync>(
         Some(gpu) => job.run(GpuWalker::new(gpu, forest, rows.len()).await?, rows).await?,
         None => job.run(NativeWalker::new(device, forest, rows.len())?, rows).await?,
     }
+    job.coder.judge(rows)?;
     Ok(job.results)
 }
 

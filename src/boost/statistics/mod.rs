@@ -8,13 +8,13 @@ mod tally;
 
 use std::borrow::Cow;
 
-use super::Dataset;
 use super::dataset::BINS;
 use super::dataset::cuts::quantile_cuts;
 use super::dataset::nominal::Nominal;
 use super::model::{Coding, Derived, Source, score};
 use super::settings::Settings;
 use super::workers::{Sample, Team};
+use super::{Dataset, single};
 use crate::{Result, random};
 use tally::{Keys, Order, Outcome, Tally};
 
@@ -116,7 +116,9 @@ impl Context<'_> {
             Derived { source: source(by_bucket.pop().unwrap_or_default()), cuts: Vec::new() };
         let mut signal = Ordered { derived, nominal, by_bucket, order: self.order.clone() };
         let values = self.sample.sorted(self.team, |row| signal.value(row))?;
-        signal.derived.cuts = quantile_cuts(&values, BINS - 1);
+        // The values are f32 in every table, so the cuts can be f32 too.
+        let cuts = quantile_cuts(&values, BINS - 1).into_iter();
+        signal.derived.cuts = cuts.map(|cut| f64::from(single(cut)) + 0.0).collect();
         Ok(signal)
     }
 

@@ -223,7 +223,7 @@ fn deal(data: &Dataset, objective: Objective, key: u32, folds: u32) -> Result<Ve
         expected,
         folds,
     )?;
-    let labels = labels::encode(objective, data, &labels::find_classes(objective, data)?)?;
+    let labels = labels::encode(objective, data, &labels::find_classes(objective, data)?, |_| 0.0)?;
     units.sort_by_cached_key(|&Range { start, .. }| {
         let class = objective.has_classes().then(|| labels::class_index(labels[start]));
         (data.weight(start) == 0.0, class, random::for_row(key, start as u64))

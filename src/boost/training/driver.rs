@@ -99,7 +99,7 @@ impl<B: Backend> Driver<'_, B> {
     ) -> Result<()> {
         let (job, mut given, mut trees) = (self.job, Vec::new(), Vec::new());
         if let Some(function) = &job.gradients {
-            given = call(function, &self.backend.margins(TRAINING).await?, job)?;
+            given = call(function, self.backend.margins(TRAINING).await?, job)?;
         }
         for output in 0..job.outputs {
             self.backend.prepare_derivatives(given.get(output as usize).map(Vec::as_slice)).await?;
@@ -180,22 +180,24 @@ impl<B: Backend> Driver<'_, B> {
             ));
         };
         values.chunks_mut(outputs).for_each(|row| link.apply(row));
-        let (labels, weights) =
-            (ArrayView1::from(&rows.labels), rows.weights().map(ArrayView1::from));
-        Ok(Scoring::Known(function(margins.view(), labels, weights)))
+        rows.require_single("a custom metric")?;
+        let (labels, weights) = (rows.for_caller(&mut margins), rows.weights_for_caller());
+        let weights = weights.as_deref().map(ArrayView1::from);
+        Ok(Scoring::Known(function(margins.view(), ArrayView1::from(&*labels), weights)))
     }
 }
 
 /// For each output, the gradients and hessians of the caller's function.
-fn call(
+pub(super) fn call(
     function: &GradientFunction,
-    margins: &Array2<f32>,
+    mut margins: Array2<f32>,
     job: &Job<'_>,
 ) -> Result<Vec<Vec<[f32; 2]>>> {
     let [mut gradients, mut hessians] = [(); 2].map(|()| Array2::zeros(margins.dim()));
+    let labels = job.training().for_caller(&mut margins);
     function(Gradients {
         margins: margins.view(),
-        labels: ArrayView1::from(&job.training().labels),
+        labels: ArrayView1::from(&*labels),
         gradients: gradients.view_mut(),
         hessians: hessians.view_mut(),
     });

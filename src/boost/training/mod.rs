@@ -17,8 +17,8 @@ use ndarray::{ArrayView1, ArrayView2};
 pub use cross_validation::CrossValidation;
 pub use outcome::{Curve, Ending, Fitted, MemoryPlan, Round, Score};
 
-use super::job::{Inputs, Job};
-use super::{Booster, Dataset, EvalMetric, Model, gpu, native};
+use super::job::{Inputs, Job, units};
+use super::{Booster, Dataset, EvalMetric, Model, Objective, gpu, native};
 use crate::{Device, Error, Result, Stage};
 use scoreboard::{Measure, Scoreboard};
 
@@ -52,6 +52,8 @@ pub struct Training<'a> {
     recipe: Recipe<'a>,
     data: &'a Dataset,
     validation: Vec<(String, &'a Dataset)>,
+    /// The objective as the booster had it.
+    stated: Objective,
 }
 
 /// The part of a [`Training`] that its folds share.
@@ -69,7 +71,9 @@ struct Recipe<'a> {
 }
 
 impl<'a> Training<'a> {
-    pub(super) fn new(booster: Booster, data: &'a Dataset) -> Self {
+    pub(super) fn new(mut booster: Booster, data: &'a Dataset) -> Self {
+        let stated = booster.settings.objective;
+        booster.settings.objective = units::settled(stated, data);
         let recipe = Recipe {
             measures: vec![Measure::BuiltIn(booster.settings.objective.metric())],
             booster,
@@ -80,7 +84,12 @@ impl<'a> Training<'a> {
             start: None,
             checkpoint: None,
         };
-        Self { recipe, data, validation: Vec::new() }
+        Self { recipe, data, validation: Vec::new(), stated }
+    }
+
+    /// The objective, with any parameter that it took from the data or from the model it continues.
+    pub fn objective(&self) -> Objective {
+        self.recipe.booster.settings.objective
     }
 
     /// Spares the training loss, unless a progress callback wants it.
@@ -149,6 +158,16 @@ impl<'a> Training<'a> {
     /// [settings](Model::booster), that gives what one longer run would have. Build any other data
     /// set with [`crate::boost::DatasetBuilder::continuing`].
     pub fn continue_from(mut self, model: &'a Model) -> Self {
+        if let (Objective::ScaledHuber, own @ Objective::Huber(_)) =
+            (self.stated, model.objective())
+        {
+            let settled =
+                std::mem::replace(&mut self.recipe.booster.settings.objective, own).metric();
+            let measures = self.recipe.measures.iter_mut();
+            measures
+                .filter(|it| it.built_in() == Some(settled))
+                .for_each(|it| *it = Measure::BuiltIn(own.metric()));
+        }
         self.recipe.start = Some(model);
         self
     }
@@ -187,7 +206,7 @@ impl<'a> Training<'a> {
         &self,
         device: &'d Device,
     ) -> impl Future<Output = Result<MemoryPlan>> + use<'a, 'd> {
-        let Self { recipe, data, validation } = self;
+        let Self { recipe, data, validation, .. } = self;
         let job = (recipe.check_workers(data, validation))
             .and_then(|()| recipe.job(device, data, validation, recipe.start, None));
         async move {
@@ -278,11 +297,15 @@ impl Recipe<'_> {
         let first_round = self.start.map_or(0, Model::rounds);
         let last_round = first_round.saturating_add(self.booster.settings.rounds);
         #[cfg(not(target_arch = "wasm32"))]
-        let (checkpoint, saved) = checkpoint::Checkpoint::open(self, device, data, validation)?;
+        let (mut checkpoint, saved) = checkpoint::Checkpoint::open(self, device, data, validation)?;
         #[cfg(target_arch = "wasm32")]
         let saved: Option<(Model, Vec<Vec<f64>>)> = None;
         let start = saved.as_ref().map(|it| &it.0).or(self.start);
         let (job, model) = self.job(device, data, validation, start, None)?;
+        #[cfg(not(target_arch = "wasm32"))]
+        if let Some(checkpoint) = &mut checkpoint {
+            checkpoint.confirm(self, &job, saved.as_ref().map(|it| &it.0))?;
+        }
         let set = device.threads().run(|| stopping::deciding_set(data, validation))?;
         let stopping = self.stopping(set);
 

@@ -149,7 +149,6 @@ impl<'s, T: Real> RefinedSearch<'s, T> {
                     .attempt(job, (batch, coarse), &open, candidates, &mut hits, monitor)
                     .await?;
             }
-            if std::env::var_os("DBG").is_some() { eprintln!("k {k} open {} of {}", open.len(), range.len()); }
             for places in open.chunks(native::queries_at_once(threads, fine.dims, k)) {
                 let points = Vec::from_iter(places.iter().map(|&it| number(queries.point(it))));
                 let mut found = host_memory::zeroed("neighbours", places.len() * k)?;

@@ -179,6 +179,10 @@ impl BatchSource for LibsvmFile {
         Ok(Box::new(std::iter::from_fn(move || self.read_batch(&mut lines, &schema).transpose())))
     }
 
+    fn is_sparse(&self) -> bool {
+        true
+    }
+
     fn absent_is_missing(&self) -> bool {
         self.absent.is_nan()
     }

@@ -148,6 +148,10 @@ impl BatchSource for Reshaped {
         self.inner.parses_text()
     }
 
+    fn is_sparse(&self) -> bool {
+        self.inner.is_sparse()
+    }
+
     fn absent_is_missing(&self) -> bool {
         self.inner.absent_is_missing()
     }

@@ -57,6 +57,6 @@ impl Clusters {
     }
 
     pub fn csv(&self) -> Result<Vec<u8>> {
-        Ok(host::csv(&[self.clustering.to_table()], false)?.0)
+        Ok(host::csv(&[self.clustering.to_table()], None)?.0)
     }
 }

@@ -58,7 +58,7 @@ pub async fn train(machine: &Machine, table: &Table, settings: &str) -> Result<T
     });
     let plan = training.plan_async(device).await?;
     let model = training.fit_async(device).await?.model;
-    let predictions = model.prediction_table(model.predict_async(device, table).await?.view())?;
+    let predictions = model.prediction_table_async(device, table).await?;
     let (predictions, formulas) = host::csv(&[predictions], settings.guard_formulas)?;
 
     let gains = model.features().iter().zip(model.importances(Importance::Gain));

@@ -2,6 +2,7 @@
 
 use indicatif::HumanCount;
 use maud::{Markup, html};
+use num_traits::AsPrimitive;
 use tilewise::ndarray::Array2;
 use tilewise::{Model, Objective};
 
@@ -16,17 +17,17 @@ const MOST_DOTS: usize = 4000;
 pub fn draw(
     model: &Model,
     sample: &Sample,
-    predictions: &Array2<f32>,
+    predictions: &Array2<f64>,
     rows: &str,
 ) -> Option<Markup> {
     let target = model.target()?;
     if !model.classes().is_empty() {
-        return Some(confusion(model, &sample.texts(target)?, predictions, rows));
+        return Some(confusion(model, &sample.texts(target)?, &predictions.mapv(f64::as_), rows));
     }
     let truths = sample.numbers(target).filter(|_| !sample.is_temporal(target))?;
     let is_ranked = model.objective() == Objective::Rank;
-    let point = |(&predicted, truth): (&f32, &f64)| {
-        [predicted.into(), truth - if is_ranked { 0.0 } else { predicted.into() }]
+    let point = |(&predicted, truth): (&f64, &f64)| {
+        [predicted, truth - if is_ranked { 0.0 } else { predicted }]
     };
     let points =
         predictions.iter().zip(&truths).map(point).filter(|it: &[f64; 2]| it[1].is_finite());

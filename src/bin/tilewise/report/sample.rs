@@ -1,5 +1,7 @@
 //! Some rows of a table, for the charts that need predictions.
 
+use std::collections::HashMap;
+
 use arrow_cast::cast;
 use arrow_select::filter::filter_record_batch;
 use tilewise::Model;
@@ -11,10 +13,13 @@ use tilewise::data::{BatchSource, ColumnKind};
 
 use crate::console::Console;
 use crate::meter::Step;
+use crate::tables::Names;
 
 pub struct Sample {
     pub batches: Vec<RecordBatch>,
     pub rows: u64,
+    /// What the table calls each of the model's columns.
+    spellings: HashMap<String, String>,
 }
 
 impl Sample {
@@ -31,9 +36,14 @@ impl Sample {
         });
         let margins = model.base_margin_columns().iter().map(|it| (&**it, ColumnKind::Number));
         let target = if model.classes().is_empty() { ColumnKind::Number } else { ColumnKind::Text };
-        let kinds: std::collections::HashMap<_, _> =
-            features.chain(margins).chain(model.target().map(|it| (it, target))).collect();
         let schema = table.schema();
+        let (columns, mut kinds, mut spellings) =
+            (Names::of(&schema), HashMap::new(), HashMap::new());
+        for (name, kind) in features.chain(margins).chain(model.target().map(|it| (it, target))) {
+            let spelled = columns.find(name).unwrap_or(name);
+            kinds.insert(spelled, kind);
+            spellings.insert(name.into(), spelled.into());
+        }
         let wanted: Vec<_> =
             schema.fields().iter().map(|it| kinds.get(&**it.name()).copied()).collect();
         let mut done = 0;
@@ -41,16 +51,17 @@ impl Sample {
             done += batch.as_ref().map_or(0, RecordBatch::num_rows) as u64;
             console.show(Step { verb: "sampling", unit: "rows" }, [done, table.rows()]);
         });
-        Self::drawn(batches, table.rows(), most)
+        Self::drawn(batches, spellings, table.rows(), most)
     }
 
     /// About `most` of its own rows.
     pub fn thinned(&self, most: u64) -> anyhow::Result<Self> {
-        Self::drawn(self.batches.iter().cloned().map(Ok), self.rows, most)
+        Self::drawn(self.batches.iter().cloned().map(Ok), self.spellings.clone(), self.rows, most)
     }
 
     fn drawn(
         batches: impl Iterator<Item = tilewise::Result<RecordBatch>>,
+        spellings: HashMap<String, String>,
         total: u64,
         most: u64,
     ) -> anyhow::Result<Self> {
@@ -58,7 +69,7 @@ impl Sample {
         let bound = (u64::MAX / total.max(1)).saturating_mul(most);
         let mut is_drawn =
             (0..).map(|row: u64| total <= most || row.wrapping_mul(0x9e37_79b9_7f4a_7c15) <= bound);
-        let mut sample = Self { batches: Vec::new(), rows: 0 };
+        let mut sample = Self { batches: Vec::new(), rows: 0, spellings };
         for batch in batches {
             let batch = batch?;
             let mask: Vec<_> = is_drawn.by_ref().take(batch.num_rows()).collect();
@@ -74,6 +85,7 @@ impl Sample {
         name: &str,
         data_type: &DataType,
     ) -> Option<Vec<tilewise::arrow_array::ArrayRef>> {
+        let name = self.spellings.get(name)?;
         self.batches.iter().map(|batch| cast(batch.column_by_name(name)?, data_type).ok()).collect()
     }
 
@@ -89,7 +101,8 @@ impl Sample {
     }
 
     pub fn is_temporal(&self, name: &str) -> bool {
-        let first = self.batches.first().and_then(|batch| batch.column_by_name(name));
+        let first =
+            self.batches.first().and_then(|batch| batch.column_by_name(self.spellings.get(name)?));
         first.is_some_and(|it| it.data_type().is_temporal())
     }
 

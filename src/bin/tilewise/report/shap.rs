@@ -29,14 +29,14 @@ pub fn draw(
     table: &str,
 ) -> anyhow::Result<Markup> {
     let sample = sample.thinned(rows_for(model))?;
-    let all = model.shap_values(device, &sample.batches)?;
+    let all = model.shap_values_f64(device, &sample.batches)?;
     let margins = all.sum_axis(Axis(2));
     let best = |row: usize| {
         (0..model.outputs()).max_by(|&a, &b| margins[[row, a]].total_cmp(&margins[[row, b]]))
     };
     let best: Vec<_> = (0..margins.nrows()).map(|row| best(row).unwrap_or(0)).collect();
     let values = Array2::from_shape_fn((best.len(), model.features().len()), |(row, feature)| {
-        f64::from(all[[row, best[row], feature]])
+        all[[row, best[row], feature]]
     });
     let shown = chart::largest(&values.mapv(f64::abs).sum_axis(Axis(0)).to_vec(), FEATURES);
     let scale = Scale::new(

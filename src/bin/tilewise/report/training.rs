@@ -32,7 +32,7 @@ pub fn write(path: &Path, run: &Run<'_>, device: &Device, console: &Console) -> 
     let (device, table) =
         (&device.with_progress(console.watcher("")), run.validation.unwrap_or(run.training));
     let sample = Sample::of(&**table, model, SAMPLE_ROWS, console)?;
-    let predictions = model.predict(device, &sample.batches)?;
+    let predictions = model.predict_f64(device, &sample.batches)?;
     let role = if run.validation.is_some() { "validation" } else { "training" };
     let name = format!("{} ({role} data)", name_of(table));
     let rows = format!("{} rows of {name}", HumanCount(sample.rows));

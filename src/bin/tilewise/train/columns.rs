@@ -3,7 +3,7 @@
 use clap::Args;
 use tilewise::boost::DatasetBuilder;
 use tilewise::data::BatchSource;
-use tilewise::{Dataset, Objective};
+use tilewise::{Dataset, Objective, Rows};
 
 use crate::console::Console;
 use crate::tables::{column_name, column_names, find_column};
@@ -62,13 +62,15 @@ impl Columns {
     pub fn builder<'a>(
         &self,
         table: &'a dyn BatchSource,
+        note: &'a (dyn Fn(&str) + Sync),
         goal: Goal<'_>,
         common: &Common,
         console: &Console,
     ) -> DatasetBuilder<'a> {
-        let mut builder = Dataset::builder(table)
-            .target(goal.target)
-            .categorical(goal.objective.has_classes().then_some(goal.target))
+        let target = column_name(goal.target, table);
+        let mut builder = Dataset::builder(Rows::from(table).with_notes(note))
+            .target(&target)
+            .categorical(goal.objective.has_classes().then_some(&target))
             .base_margin_columns(column_names(&self.base_margin, table))
             .with_progress(console.watcher(""));
         builder = given(builder, self.query(table, goal.is_libsvm), DatasetBuilder::query_column);

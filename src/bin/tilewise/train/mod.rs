@@ -78,7 +78,6 @@ pub struct Train {
 /// All that is read before training.
 struct Inputs {
     booster: Booster,
-    objective: Objective,
     start: Option<Model>,
     data: Dataset,
     validation: Vec<(String, Dataset)>,
@@ -91,9 +90,10 @@ impl Train {
         self.check(common)?;
         let device = common.open_device()?;
         let mut inputs = self.read(&device, common, console)?;
-        let device = device.with_progress(console.watcher(&inputs.objective.metric().to_string()));
+        let objective = self.training(&inputs, false).objective();
+        let device = device.with_progress(console.watcher(&objective.metric().to_string()));
         let mut fields = json!({
-            "objective": inputs.objective.to_string(),
+            "objective": objective.to_string(),
             "rows": inputs.data.rows(),
             "features": inputs.data.features().len(),
         });
@@ -198,7 +198,13 @@ impl Train {
             Some(objective) => (objective, None),
             None => columns.suggest(table, target, is_libsvm).map(|it| (it.0, Some(it.1)))?,
         };
-        let alike = start.as_ref().filter(|model| model.objective() == objective);
+        let alike = start.as_ref().filter(|model| {
+            model.objective() == objective
+                || matches!(
+                    (objective, model.objective()),
+                    (Objective::ScaledHuber, Objective::Huber(_))
+                )
+        });
         let booster = alike.map_or(Booster::new(objective), |model| model.booster().rounds(100));
         let booster = self.trees.apply(booster, |lists| column_names(lists, table));
         booster.check()?;
@@ -206,18 +212,21 @@ impl Train {
             bail!(WrongCall(format!("{name:?} cannot be both increasing and decreasing")));
         }
 
+        let note = |note: &str| console.note(format_args!("note: {note}"));
         let goal = Goal { target, objective, is_libsvm };
-        let builder = columns.for_training(columns.builder(table, goal, common, console), table);
+        let builder =
+            columns.for_training(columns.builder(table, &note, goal, common, console), table);
+        let builder = reading.missing_numbers().fold(builder, DatasetBuilder::missing);
         let data = given(builder, start.as_ref(), DatasetBuilder::continuing).build()?;
         let (mut validation, mut tables) = (Vec::new(), vec![file.clone()]);
         for (number, path) in (1..).zip(&self.valid) {
             let sparse = Sparse::for_features(data.features(), absent_is_missing);
-            let file =
-                reading.like_file(&file).open_all(std::slice::from_ref(path), sparse, console)?;
+            let reading = self.reading.following(data.conventions());
+            let file = reading.open_all(std::slice::from_ref(path), sparse, console)?;
             tables.push(file.clone());
             let table: &dyn BatchSource = &**file;
             let builder =
-                columns.for_validation(columns.builder(table, goal, common, console), table);
+                columns.for_validation(columns.builder(table, &note, goal, common, console), table);
             let name =
                 if self.valid.len() == 1 { "valid".into() } else { format!("valid{number}") };
             validation.push((name, builder.like(&data).build()?));
@@ -230,7 +239,7 @@ impl Train {
                 "objective: {objective}, since the target {reason}; --objective overrides this"
             ));
         }
-        Ok(Inputs { booster, objective, start, data, validation, tables })
+        Ok(Inputs { booster, start, data, validation, tables })
     }
 
     fn training<'a>(&self, inputs: &'a Inputs, stops_early: bool) -> Training<'a> {
@@ -257,7 +266,7 @@ fn conclude(
         console.note(format_args!("classes: {}", model.classes().join(", ")));
     }
     if model.importances(Importance::Splits).iter().all(|&splits| splits == 0.0) {
-        console.note("note: no tree has a split; for small weights, or errors far past huber's, lower --min-child-weight and --l2");
+        console.note("note: no tree has a split, so every row gets the same prediction");
     }
     let (rounds, path) = (model.rounds(), path.display());
     if *ending == Ending::Cancelled {

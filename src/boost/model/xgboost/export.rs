@@ -2,65 +2,15 @@
 
 use serde_json::{Value, json};
 
-use super::{CLASSES, Flag, Names, Nodes, TARGET, cut_of};
+use super::codes::{Codes, are_named};
+use super::{CLASSES, CLASSES_ARE_TEXT, Flag, MISSING, Nodes, TARGET};
 use crate::boost::model::{Feature, Model, Source, Tree};
 use crate::boost::objective::Link;
 use crate::boost::{Objective, single};
+use crate::data::lowest_double;
 use crate::{Error, Result};
 
-/// XGBoost's number for 64-bit integers.
-const INT64: u8 = 15;
 const NO_PARENT: i64 = i32::MAX as i64;
-
-/// How a feature's categories are numbered for XGBoost.
-#[derive(Default)]
-struct Codes {
-    /// For each of our places.
-    codes: Vec<usize>,
-    names: Names,
-    /// The codes in the order of their names.
-    sorted: Vec<usize>,
-}
-
-impl Codes {
-    fn of(feature: &Feature) -> Self {
-        let Some(all) = feature.categories() else {
-            return Self {
-                names: Names { offsets: Some(Vec::new()), ..Names::default() },
-                ..Self::default()
-            };
-        };
-        let integer = |name: &String| {
-            let digits = name.strip_suffix(".0").unwrap_or(name);
-            digits.parse::<i64>().ok().filter(|number| number.to_string() == digits)
-        };
-        let integers: Option<Vec<_>> = all.iter().map(integer).collect();
-        let distinct =
-            |it: &Vec<i64>| it.iter().collect::<foldhash::HashSet<_>>().len() == it.len();
-        let (codes, mut sorted) = ((0..all.len()).collect(), Vec::from_iter(0..all.len()));
-        let Some(values) = integers.filter(|it| !it.is_empty() && distinct(it)) else {
-            sorted.sort_by_key(|&code| &all[code]);
-            let ends = all.iter().scan(0, |end, name| {
-                *end += name.len();
-                Some(*end)
-            });
-            let values = all.iter().flat_map(|name| name.bytes()).map(|it| it.cast_signed().into());
-            let offsets = Some([0].into_iter().chain(ends).collect());
-            let names = Names { offsets, integer_type: None, values: values.collect() };
-            return Self { codes, names, sorted };
-        };
-        let names = |values| Names { offsets: None, integer_type: Some(INT64), values };
-        // Small whole numbers are their own codes, so that a plain array of them is read right.
-        let small =
-            |&value: &i64| usize::try_from(value).ok().filter(|&it| it < 4 * all.len() + 4096);
-        if let Some(codes) = values.iter().map(small).collect::<Option<Vec<_>>>() {
-            let sorted: Vec<_> = (0..=codes.iter().copied().max().unwrap_or(0)).collect();
-            return Self { codes, names: names((0..).take(sorted.len()).collect()), sorted };
-        }
-        sorted.sort_by_key(|&code| values[code]);
-        Self { codes, names: names(values), sorted }
-    }
-}
 
 /// A split as XGBoost will make it.
 struct Split {
@@ -79,15 +29,32 @@ fn inexpressible(reason: String) -> Error {
 impl Model {
     /// The model in XGBoost's JSON format, which XGBoost 2.1 and later load.
     ///
-    /// It fails, and says why, if a tree tests a text, a combination of categories, or a threshold
-    /// that lies between two values of `f32`.
+    /// It fails, and says why, where XGBoost would predict otherwise: for one, if a tree tests a text,
+    /// a combination of categories, or a threshold that lies between two values of `f32`.
     pub fn to_xgboost_json(&self) -> Result<String> {
         let (features, outputs) = (self.features(), self.outputs());
-        let codes: Vec<_> = features.iter().map(Codes::of).collect();
+        // XGBoost refuses a plain array if the model has names.
+        let named = are_named(features);
+        let codes_of = |feature: &Feature| {
+            Codes::of(feature, named).ok_or_else(|| {
+                inexpressible(format!(
+                    "it would take the categories of {:?} in an array for codes, which must be small \
+                     whole numbers; number them from 0, or name the columns",
+                    feature.name()
+                ))
+            })
+        };
+        let codes = features.iter().map(codes_of).collect::<Result<Vec<_>>>()?;
+        self.require_single("").map_err(|_| {
+            inexpressible(
+                "its predictions lie too far from 0 for 32-bit floats to tell them apart".into(),
+            )
+        })?;
+        let start = single(self.origin().unwrap_or(0.0) + f64::from(self.base_margins()[0]));
         // A base score is one number, and on the scale of the prediction. Where that would round
         // or drop a base margin, the first round's leaves take it instead.
         let (base_score, in_leaves) = match self.objective().link() {
-            Link::Identity => (self.base_margins()[0], &[][..]),
+            Link::Identity => (start, &[][..]),
             Link::Logistic => (0.5, self.base_margins()),
             Link::Exp => (1.0, self.base_margins()),
             Link::Softmax => (0.0, self.base_margins()),
@@ -123,8 +90,12 @@ impl Model {
         if let Some(target) = self.target() {
             attributes[TARGET] = target.into();
         }
-        // XGBoost refuses a plain array if the model has names.
-        let named = features.iter().enumerate().any(|(at, it)| it.name() != format!("x{at}"));
+        if self.classes_are_text() {
+            attributes[CLASSES_ARE_TEXT] = "true".into();
+        }
+        if let Some(missing) = features.iter().map(Feature::missing).find(|it| !it.is_empty()) {
+            attributes[MISSING] = json!(missing).to_string().into();
+        }
         let types = features.iter().map(|it| if is_categorical(it) { "c" } else { "float" });
         let learner = json!({
             "attributes": attributes,
@@ -161,7 +132,8 @@ impl Model {
             out.loss_changes.push(tree.gain[node]);
             out.sum_hessian.push(tree.cover[node]);
             let split = (tree.left[node] != 0).then(|| self.export_split(tree, node, codes));
-            let split = split.transpose()?;
+            let split =
+                split.transpose()?.map(|it| self.with_absent_as_zero(it, codes)).transpose()?;
             let child = |side| split.as_ref().map_or(-1, |_| number(queue.len() + side));
             out.left_children.push(child(0));
             out.right_children.push(child(1));
@@ -189,6 +161,30 @@ impl Model {
         Ok(out)
     }
 
+    /// XGBoost takes what a sparse table leaves out for missing. If it was 0 in training, missing
+    /// values must therefore go where 0 goes.
+    fn with_absent_as_zero(&self, split: Split, codes: &[Codes]) -> Result<Split> {
+        let Some(with_missing) = &self.0.sparse else { return Ok(split) };
+        let feature = &self.features()[split.feature];
+        let zero = feature.dictionary().and_then(|names| names.category("0"));
+        let missing_left = match (&split.categories, zero) {
+            _ if feature.number(0.0).is_nan() => split.missing_left,
+            (None, _) => 0.0 < split.threshold,
+            (Some(listed), Some(zero)) => {
+                !listed.contains(&codes[split.feature].codes[zero as usize])
+            }
+            (Some(_), None) => split.missing_left && !feature.is_open(),
+        };
+        if missing_left != split.missing_left && with_missing.contains(&split.feature) {
+            return Err(inexpressible(format!(
+                "it tells the absent entries of {:?} from its missing values, which are the same to \
+                 XGBoost; train on a dense table, or take absent entries for missing",
+                feature.name()
+            )));
+        }
+        Ok(Split { missing_left, ..split })
+    }
+
     fn export_split(&self, tree: &Tree, node: usize, codes: &[Codes]) -> Result<Split> {
         let (signals, signal, test) = (self.signals(), tree.feature[node], tree.test[node]);
         let name = |feature: usize| signals.features[feature].name();
@@ -203,7 +199,9 @@ impl Model {
         let cut = signals.cuts(signal).map(|cuts| cuts.get(test).copied());
         let places: Vec<usize> = match (signals.derived(signal).map(|it| &it.source), cut) {
             (None, None) => tree.category_sets[test].clone(),
-            (None, Some(Some(cut))) if [single(cut).into(), cut_of(single(cut))].contains(&cut) => {
+            (None, Some(Some(cut)))
+                if [single(cut).into(), lowest_double(single(cut))].contains(&cut) =>
+            {
                 return Ok(Split { threshold: single(cut), ..split });
             }
             (None, Some(Some(cut))) => {
@@ -269,6 +267,7 @@ fn objective(objective: Objective, classes: usize) -> Value {
             "quantile_loss_param",
             json!({"quantile_alpha": alpha.to_string()}),
         ),
+        Objective::ScaledHuber => unreachable!("a model states its error"),
         Objective::Huber(slope) => (
             "reg:pseudohubererror",
             "pseudo_huber_param",

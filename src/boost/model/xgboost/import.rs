@@ -3,15 +3,16 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{CLASSES, Flag, Names, Nodes, PREDICTION_ONLY, TARGET, cut_of};
+use super::{CLASSES, CLASSES_ARE_TEXT, Flag, MISSING, Names, Nodes, PREDICTION_ONLY, TARGET};
 use crate::boost::labels::MAX_CLASSES;
 use crate::boost::model::{Coding, Contents, Dictionary, Feature, Holds, MAX_CODES, Tree};
 use crate::boost::objective::Link;
 use crate::boost::settings::Settings;
 use crate::boost::{Objective, single};
-use crate::data::Csr;
+use crate::data::{Csr, lowest_double};
 
 /// Categories without names take no room in the file, but do in memory.
 const MAX_NUMBERED_CATEGORIES: usize = 1 << 22;
@@ -52,6 +53,7 @@ struct Booster {
 struct Forest {
     trees: Vec<Nodes>,
     tree_info: Vec<usize>,
+    gbtree_model_param: Strings,
     cats: Cats,
     /// Where later releases keep the factors of DART.
     weight_drop: Vec<f32>,
@@ -66,6 +68,11 @@ struct Cats {
 fn numbers(text: Option<&str>, name: &str) -> Result<Vec<f32>, String> {
     let parts = text.unwrap_or_default().trim_matches(['[', ']', '(', ')']).split(',');
     parts.map(|part| part.trim().parse().map_err(|_| format!("its {name} is no number"))).collect()
+}
+
+/// XGBoost keeps any value as a string, which here is of JSON.
+fn attribute<T: DeserializeOwned>(all: &Strings, name: &str) -> Option<T> {
+    serde_json::from_slice(&as_json(all.get(name)?.as_bytes())).ok()
 }
 
 fn objective(json: &Value) -> Result<Objective, String> {
@@ -148,10 +155,14 @@ pub(in super::super) fn import(json: &[u8]) -> Result<Contents, String> {
     if numbered.sum::<usize>() > MAX_NUMBERED_CATEGORIES.max(json.len()) {
         return Err("its features have too many categories".into());
     }
+    let estimator = attribute::<Value>(&attributes, "scikit_learn").unwrap_or_default();
+    let missing: Vec<f64> = attribute(&attributes, MISSING)
+        .unwrap_or_else(|| Vec::from_iter(estimator["missing"].as_f64()));
     let feature = |(place, used): (usize, &Use)| {
         let name = learner.feature_names.get(place).cloned().unwrap_or_else(|| format!("x{place}"));
         let is_categorical = learner.feature_types.get(place).is_some_and(|it| it == "c");
         used.feature(&name, is_categorical, forest.cats.enc.get(place))
+            .map(|it| it.with_missing(&missing))
     };
     let features = uses.iter().enumerate().map(feature).collect::<Result<Vec<_>, _>>()?;
     let rounds = by_output[0].len();
@@ -167,6 +178,15 @@ pub(in super::super) fn import(json: &[u8]) -> Result<Contents, String> {
         }
         contents.settings.rounds += 1;
     }
+    // XGBoost's estimators predict with the rounds up to the best.
+    if let Some(best) = attribute::<u32>(&attributes, "best_iteration") {
+        let parallel =
+            attribute::<u32>(&forest.gbtree_model_param, "num_parallel_tree").unwrap_or(1);
+        let kept =
+            best.saturating_add(1).saturating_mul(parallel.max(1)).min(contents.settings.rounds);
+        contents.later_trees = contents.trees.split_off(kept as usize * outputs);
+        contents.settings.rounds = kept;
+    }
     let link = if learner.objective["name"] == "binary:logitraw" {
         Link::Identity
     } else {
@@ -180,7 +200,13 @@ pub(in super::super) fn import(json: &[u8]) -> Result<Contents, String> {
     };
     contents.base_margins = scores.iter().cycle().take(outputs).map(margin).collect();
     if matches!(objective, Objective::Binary | Objective::Multiclass) {
-        let named = attributes.get(CLASSES).and_then(|list| serde_json::from_str(list).ok());
+        // Releases before 2 record the labels that their estimator numbered.
+        let labels = estimator["classes_"].as_array().filter(|it| it.len() == outputs.max(2));
+        let spelled = |label: &Value| label.as_str().map_or_else(|| label.to_string(), Into::into);
+        let named =
+            attribute(&attributes, CLASSES).or_else(|| Some(labels?.iter().map(spelled).collect()));
+        contents.classes_are_text = attributes.contains_key(CLASSES_ARE_TEXT)
+            || labels.is_some_and(|all| all.iter().all(Value::is_string));
         contents.classes =
             named.unwrap_or_else(|| (0..outputs.max(2)).map(|it| it.to_string()).collect());
     }
@@ -220,12 +246,13 @@ impl Use {
             return Ok(feature((0..self.categories).map(|it| it.to_string()).collect()).opened());
         };
         let Some(offsets) = offsets else {
-            return Ok(feature(values.iter().map(i64::to_string).collect()));
+            return Ok(feature(values.iter().map(i64::to_string).collect()).coded());
         };
         let bytes: Vec<_> = values.iter().map(|value| value.to_le_bytes()[0]).collect();
         let text = |ends: &[usize]| String::from_utf8(bytes.get(ends[0]..ends[1])?.into()).ok();
         let all: Option<_> = offsets.windows(2).map(text).collect();
-        all.map(feature).ok_or(format!("the categories of {name:?} are not stored as valid UTF-8"))
+        all.map(|all| feature(all).coded())
+            .ok_or(format!("the categories of {name:?} are not stored as valid UTF-8"))
     }
 }
 
@@ -236,7 +263,7 @@ impl Nodes {
         while let Some(&node) = queue.get(tree.left.len()) {
             let (condition, cover) =
                 (*self.split_conditions.get(node)?, *self.sum_hessian.get(node)?);
-            cuts.push(condition.map_or(0.0, cut_of));
+            cuts.push(condition.map_or(0.0, lowest_double));
             let Ok(left) = usize::try_from(*self.left_children.get(node)?) else {
                 tree.push([0; 3], false, [condition? * factor, 0.0, cover]);
                 continue;
@@ -253,7 +280,7 @@ impl Nodes {
                 test = tree.category_sets.len();
                 tree.category_sets.push(set);
             } else {
-                used.cuts.push(cut_of(condition?));
+                used.cuts.push(lowest_double(condition?));
             }
             let missing_right =
                 matches!(self.default_left.get(node)?, Flag::Number(0) | Flag::Boolean(false));

@@ -2,11 +2,13 @@
 //!
 //! There a row goes left if its value, as `f32`, is below the threshold. Listed categories go right.
 
+mod codes;
 mod export;
 mod import;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use codes::with_levels;
 pub(super) use import::{as_json, import};
 
 /// One tree in XGBoost's form, where each list but those of categories has an entry for each node.
@@ -58,14 +60,6 @@ pub(super) const PREDICTION_ONLY: [&str; 2] = ["reg:squaredlogerror", "binary:lo
 
 /// The attributes in which an export keeps what XGBoost has no field for.
 const CLASSES: &str = "tilewise_classes";
+const CLASSES_ARE_TEXT: &str = "tilewise_classes_are_text";
+const MISSING: &str = "tilewise_missing";
 const TARGET: &str = "tilewise_target";
-
-/// The least `f64` that is not below `threshold` once it is rounded to `f32`.
-fn cut_of(threshold: f32) -> f64 {
-    let middle = (f64::from(threshold.next_down()) + f64::from(threshold)) / 2.0;
-    match crate::boost::single(middle) >= threshold {
-        _ if !middle.is_finite() => threshold.into(),
-        true => middle + 0.0,
-        false => middle.next_up() + 0.0,
-    }
-}

@@ -215,7 +215,9 @@ impl Column {
         match by_value {
             _ if keeps_spelling && (profile.markers != 0 || has_spaces) => Reading::Verbatim,
             Reading::Integers | Reading::Dates if keeps_spelling => {
-                if profile.has(seen::OWN_SPELLING) { Reading::Verbatim } else { by_value }
+                // Among integers, what looks like a fraction is a group of thousands.
+                let mut signs = seen::FRACTION.into_iter().chain([seen::OWN_SPELLING]);
+                if signs.any(|it| profile.has(it)) { Reading::Verbatim } else { by_value }
             }
             Reading::Texts => text,
             _ if keeps_spelling => Reading::Verbatim,

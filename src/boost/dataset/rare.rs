@@ -1,0 +1,91 @@
+//! Finds the values that the sample missed in a column of few values, so that each gets a bin.
+//!
+//! Such a column's sampled values have a bin each. While it is binned, every value is compared with
+//! the sampled one of its bin, which costs far less than a pass that counts different values.
+
+use std::collections::BTreeSet;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use super::cuts::{between, sorted};
+use crate::Result;
+use crate::boost::workers::Team;
+
+/// A column whose sample has no more different values than there are bins.
+pub(super) struct FewValues {
+    /// The different sampled values, ascending.
+    pub values: Vec<f64>,
+    /// The most bins, with the one for missing values.
+    pub bins: usize,
+}
+
+/// Collects the values of one column that are not in its sample.
+pub(super) struct Watch<'a> {
+    few: &'a FewValues,
+    /// The sampled value in each bin, or NaN.
+    by_bin: Vec<f64>,
+    /// Their bits. Once they are too many for the bins, no more are added.
+    strays: Mutex<BTreeSet<u64>>,
+    has_too_many: AtomicBool,
+}
+
+impl<'a> Watch<'a> {
+    pub fn new(few: &'a FewValues, cuts: &[f64]) -> Self {
+        let mut by_bin = vec![f64::NAN; cuts.len() + 1];
+        for &value in &few.values {
+            by_bin[cuts.partition_point(|&cut| cut <= value)] = value;
+        }
+        Self { few, by_bin, strays: Mutex::default(), has_too_many: false.into() }
+    }
+
+    pub fn is_open(&self) -> bool {
+        !self.has_too_many.load(Relaxed)
+    }
+
+    /// Takes the bins and values of some rows, of which only those that `count` matter.
+    pub fn check(
+        &self,
+        rows: impl Iterator<Item = (usize, f64)> + Clone,
+        counts: impl Fn(usize) -> bool,
+    ) {
+        let last = self.by_bin.len() - 1;
+        let is_stray =
+            |(bin, value): (usize, f64)| (self.by_bin[bin.min(last)] != value) & !value.is_nan();
+        if !rows.clone().fold(false, |found, row| found | is_stray(row)) {
+            return;
+        }
+        let mut strays = self.strays.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let found = rows.enumerate().filter(|&(at, row)| is_stray(row) && counts(at));
+        // Adding zero turns -0.0 into 0.0.
+        strays.extend(found.map(|(_, (_, value))| (value + 0.0).to_bits()));
+        self.has_too_many.fetch_or(self.few.values.len() + strays.len() > self.few.bins, Relaxed);
+    }
+
+    /// All different values of the column, if the sample missed some and they fit `bins`.
+    pub fn finish(self, team: &Team) -> Result<Option<Vec<f64>>> {
+        let own = self.strays.into_inner().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let mut values =
+            team.gather(&Vec::from_iter(own.into_iter().map(f64::from_bits)))?.concat();
+        if values.is_empty() {
+            return Ok(None);
+        }
+        values.extend(&self.few.values);
+        values = sorted(&values);
+        values.dedup();
+        Ok((values.len() <= self.few.bins).then_some(values))
+    }
+}
+
+/// `cuts`, and one more wherever two neighbouring `values` share a bin. A cut that parts no values
+/// is dropped if there would otherwise be more than `bins` bins.
+pub(super) fn parting(cuts: &[f64], values: &[f64], bins: usize) -> Vec<f64> {
+    let bin = |value: f64| cuts.partition_point(|&cut| cut <= value);
+    let shared = values.windows(2).filter(|pair| bin(pair[0]) == bin(pair[1]));
+    let mut all: Vec<_> = shared.filter_map(|pair| between(pair[0], pair[1])).collect();
+    all.extend(cuts);
+    all.sort_by(f64::total_cmp);
+    if all.len() >= bins {
+        all.retain(|&cut| values[0] < cut && cut <= values[values.len() - 1]);
+    }
+    all
+}

@@ -1,0 +1,90 @@
+//! What a job takes from the scale of its weights and labels, so that no default depends on a unit.
+
+use rayon::prelude::*;
+
+use super::Table;
+use crate::boost::dataset::LabelScale;
+use crate::boost::model::Origin;
+use crate::boost::objective::Link;
+use crate::boost::quantize::SplitLimits;
+use crate::boost::settings::Settings;
+use crate::boost::{Dataset, Objective, single};
+use crate::{Error, Result};
+
+/// Labels this many spreads from 0 are counted from an origin, since f32 margins would lose a late
+/// round's small steps.
+const FAR: f64 = (1 << 8) as f64;
+/// Past this many spreads, rounding a prediction to f32 would cost over a 256th of one.
+const TOO_FAR: f64 = (1 << 16) as f64;
+/// Past this many spreads, f32 has only a few values for all the labels.
+const INDISTINCT: f64 = (1 << 20) as f64;
+/// Smaller labels leave f32 no room for the steps toward them.
+const SMALLEST: f64 = 1e-33;
+
+/// The objective with every parameter stated.
+pub(crate) fn settled(objective: Objective, data: &Dataset) -> Objective {
+    let LabelScale { centre, spread, .. } = data.sides.label_scale;
+    let scales = [spread, centre.abs()].map(single).into_iter();
+    match objective {
+        Objective::ScaledHuber => {
+            Objective::Huber({ scales }.find(|it| it.is_normal()).unwrap_or(1.0))
+        }
+        stated => stated,
+    }
+}
+
+/// The origin that a new model needs, if any; or an error for labels that it could not tell apart.
+pub(super) fn origin(objective: Objective, data: &Dataset) -> Result<Option<Origin>> {
+    let LabelScale { centre, spread, .. } = data.sides.label_scale;
+    if objective.has_classes() || objective == Objective::Rank {
+        return Ok(None);
+    }
+    let (size, target) = (centre.abs().max(spread), data.describe_target());
+    if size > 0.0 && size < SMALLEST {
+        return Err(Error::Data(format!(
+            "{target} is about {size:e}, too small for 32-bit floats; give it in a smaller unit"
+        )));
+    }
+    // Labels that are all alike in the sample may differ by whole numbers in a few other rows.
+    let distance = centre.abs() / if spread > 0.0 { spread } else { TOO_FAR };
+    if objective.link() == Link::Exp && spread > 0.0 && distance > INDISTINCT {
+        return Err(Error::Data(format!(
+            "{target} varies by about {spread:.3} around {centre}, too little for the logarithms of \
+             the objective {objective}; use squared loss"
+        )));
+    }
+    // Base margins are each row's own origin.
+    let value = if data.sides.base_margins.is_some() { 0.0 } else { centre };
+    let origin = Origin { value, fits_f32: distance <= TOO_FAR };
+    Ok((objective.link() == Link::Identity && distance > FAR).then_some(origin))
+}
+
+/// The limits on splits, in the unit of the table's weights.
+///
+/// What the user has set is taken as given. L2 and the least child weight are otherwise the hessian
+/// of an ordinary row, which is 1 for squared loss without weights.
+pub(super) fn limits(
+    settings: &Settings,
+    table: &Table<'_>,
+    outputs: usize,
+) -> Result<SplitLimits> {
+    let LabelScale { spread, small, .. } = table.data.sides.label_scale;
+    let by_labels = match settings.objective {
+        Objective::Poisson if small > 0.0 => small,
+        Objective::Tweedie(power) if small > 0.0 => small.powf(2.0 - f64::from(power)),
+        Objective::Huber(delta) => (f64::from(delta) / f64::from(single(spread))).min(1.0),
+        _ => 1.0,
+    };
+    let weighted = |weights: &[f32]| weights.par_iter().filter(|&&it| it > 0.0).count() as u64;
+    let mut rows = [table.weights().map_or(table.rows(), weighted)];
+    table.data.team().sum(&mut rows)?;
+    let hessian = single(table.weight_sum() / rows[0] as f64 * by_labels).min(f32::MAX);
+    let given = |value: f32| single(f64::from(value) / table.data.sides.weight_unit).min(f32::MAX);
+    Ok(SplitLimits {
+        l1: given(settings.l1),
+        l2: settings.l2.map_or(hessian, given),
+        min_child_weight: settings.min_child_weight.map_or(hessian / outputs as f32, given),
+        min_gain: given(settings.min_gain),
+        max_step: settings.leaf_step(),
+    })
+}
