@@ -171,6 +171,19 @@ fn rounded_up(bytes: u64) -> String {
 }
 
 impl Error {
+    /// The choice that is called `typed`, or an error that lists those of the setting `name`.
+    pub(crate) fn choose<T: Copy>(
+        name: &'static str,
+        typed: &str,
+        choices: &[(&str, T)],
+    ) -> Result<T> {
+        choices.iter().find(|it| it.0.eq_ignore_ascii_case(typed)).map(|it| it.1).ok_or_else(|| {
+            let names: Vec<_> = choices.iter().map(|it| it.0).collect();
+            let expected = format!("one of {}", names.join(", "));
+            Self::Parameter { name, expected, given: format!("{typed:?}") }
+        })
+    }
+
     /// What the user can do about this error, where the message does not already say so.
     pub fn help(&self) -> Option<String> {
         match self {

@@ -7,11 +7,12 @@ pub use crate::device::limits::Limits;
 pub use crate::device::tiles::{Tile, Tiling, grid};
 
 use crate::boost::gpu::GpuBackend;
-use crate::boost::grow::{self, Backend};
+use crate::boost::grow;
+use crate::boost::grow::backend::Backend;
+use crate::boost::grow::node::GrownTree;
+use crate::boost::grow::schedule::Extent;
 use crate::boost::job::{Inputs, Job, TRAINING};
 use crate::boost::native::NativeBackend;
-use crate::boost::node::GrownTree;
-use crate::boost::schedule::Extent;
 use crate::device::gpu::{Buffer, Stream};
 use crate::device::tiles::narrow;
 use crate::primitives::partition::Partitioning;
@@ -20,7 +21,7 @@ use crate::{Booster, Dataset, Device, Result, Stage};
 
 /// Every kernel, in the variant that a device with these limits runs.
 pub fn shaders(limits: &Limits) -> Vec<Shader> {
-    let mut shaders = crate::boost::gpu::kernels::shaders(limits);
+    let mut shaders = crate::boost::gpu::shaders(limits);
     shaders.extend(crate::boost::predict::gpu::shaders());
     shaders.push(crate::device::gpu::self_test::shader());
     shaders.extend(crate::primitives::shaders(limits));
@@ -62,8 +63,16 @@ pub struct TracedNode {
 
 /// Grows the first tree of a training run, and reads its histograms.
 pub fn trace_first_tree(device: &Device, booster: &Booster, data: &Dataset) -> Result<Trace> {
-    let inputs =
-        Inputs { booster, data, validation: Vec::new(), metrics: &[], start: None, classes: None };
+    let Booster { settings, gradients } = booster;
+    let inputs = Inputs {
+        settings,
+        gradients,
+        data,
+        validation: Vec::new(),
+        metrics: &[],
+        start: None,
+        classes: None,
+    };
     let (job, _) = Job::new(&inputs)?;
     pollster::block_on(async {
         match device.gpu() {
@@ -77,7 +86,7 @@ async fn trace(mut backend: impl Backend, job: &Job<'_>, device: &Device) -> Res
     let (schedule, mut monitor) = (backend.schedule(), device.monitor(Stage::Training, 1)?);
     let mut after_each_pass = Vec::new();
     backend.normalize(TRAINING).await?;
-    backend.start_tree(&job.tree_plan(0, 0)).await?;
+    backend.start_tree(&job.trees_of_round(0).next().expect("a round has a tree")).await?;
     for level in 0..schedule.depth {
         for pass in
             schedule.passes(Extent { width: backend.width(level).await?, ..schedule.extent(level) })
@@ -93,8 +102,8 @@ async fn trace(mut backend: impl Backend, job: &Job<'_>, device: &Device) -> Res
         GrownTree { steps: backend.take(steps).await?[0], nodes: backend.take(nodes).await? };
 
     let level = paths_at(&tree, schedule.depth - 1);
-    let nodes = level.into_iter().enumerate().map(|(place, (id, path))| {
-        let slot = &after_each_pass[place / schedule.slots as usize][tree.nodes[id].slot as usize];
+    let nodes = level.into_iter().enumerate().map(|(index, (id, path))| {
+        let slot = &after_each_pass[index / schedule.slots as usize][tree.nodes[id].slot as usize];
         let columns = slot.iter().zip(&job.training().columns);
         TracedNode {
             path,

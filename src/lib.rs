@@ -57,6 +57,7 @@ mod primitives;
 mod progress;
 mod random;
 mod text;
+mod threads;
 mod vectors;
 #[cfg(feature = "wgpu-31")]
 pub mod wgpu_31;

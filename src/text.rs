@@ -1,7 +1,5 @@
 //! How counts and lists of names are spelled in messages.
 
-use crate::{Error, Result};
-
 /// `1204` as `1,204`.
 pub(crate) fn count(value: u64) -> String {
     match value {
@@ -35,15 +33,6 @@ pub(crate) fn nearest<'a>(typed: &str, names: &'a [String]) -> Option<&'a String
     };
     let near = names.iter().rev().map(|name| (name, likeness(name))).filter(|it| it.1 >= 0.6);
     near.max_by(|a, b| a.1.total_cmp(&b.1)).map(|it| it.0)
-}
-
-/// The choice that is called `typed`, or an error that lists those of the setting `name`.
-pub(crate) fn choose<T: Copy>(name: &'static str, typed: &str, choices: &[(&str, T)]) -> Result<T> {
-    choices.iter().find(|it| it.0.eq_ignore_ascii_case(typed)).map(|it| it.1).ok_or_else(|| {
-        let names: Vec<_> = choices.iter().map(|it| it.0).collect();
-        let expected = format!("one of {}", names.join(", "));
-        Error::Parameter { name, expected, given: format!("{typed:?}") }
-    })
 }
 
 /// A saved file's bytes as UTF-8, whatever byte-order mark an editor has put before them.

@@ -4,7 +4,7 @@
 
 pub use wgpu;
 
-use crate::device::words::width_of;
+use crate::device::raw_column::width_of;
 use crate::device::{DeviceArray, DeviceBuilder, Element};
 use crate::{Device, Error, Result};
 

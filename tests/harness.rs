@@ -79,7 +79,8 @@ impl Suite {
 
     /// The reason, if any, is shown beside the ignored test.
     pub fn add(&mut self, name: &str, ignored: Option<&str>, test: impl FnOnce() + Send + 'static) {
-        let trial = Trial::test(name.trim_start_matches("suite::"), || {
+        let name = name.trim_start_matches("suite::").to_owned();
+        let trial = Trial::test(name, move || {
             test();
             Ok(())
         });

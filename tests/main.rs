@@ -10,6 +10,7 @@ mod faults;
 mod harness;
 mod hash;
 mod large;
+mod layers;
 mod tables;
 
 fn main() -> std::process::ExitCode {
@@ -33,6 +34,7 @@ fn main() -> std::process::ExitCode {
     cli::tables::register(&mut suite);
     cli::writers::register(&mut suite);
     faults::register(&mut suite);
+    layers::register(&mut suite);
     large::register(&mut suite);
     suite.run()
 }

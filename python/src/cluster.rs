@@ -5,8 +5,9 @@ use pyo3::prelude::*;
 use tilewise::cluster::{Points, Tree};
 use tilewise::{Hdbscan, NearestNeighbors, SpanningTree};
 
-use crate::device::Device;
-use crate::job::{Job, exception, run, run_on};
+use crate::device::{Device, run_on};
+use crate::errors::exception;
+use crate::job::{Job, run};
 use crate::table::Table;
 
 type Vector<'py, T> = Bound<'py, PyArray1<T>>;

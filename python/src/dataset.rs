@@ -10,6 +10,7 @@ use pyo3::types::PyDict;
 use tilewise::boost::{DatasetBuilder, Workers};
 
 use crate::device::bytes;
+use crate::file::Reading;
 use crate::job::{Job, run};
 use crate::model::Model;
 use crate::table::Table;
@@ -128,6 +129,10 @@ impl Dataset {
 
     fn rows(&self) -> u64 {
         self.0.rows()
+    }
+
+    fn reading(&self) -> Reading {
+        Reading::of(self.0.features(), self.0.conventions())
     }
 
     fn absent_is_missing(&self) -> bool {

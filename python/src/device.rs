@@ -5,7 +5,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use tilewise::device::{DeviceChoice, Inventory};
 
-use crate::job::run;
+use crate::job::{Job, run};
 use crate::process::{self, Owned};
 
 /// Reads a size such as `2GB`.
@@ -67,4 +67,24 @@ pub fn adapters(py: Python<'_>) -> PyResult<Vec<String>> {
         process::claim_gpu();
     }
     Ok(adapters.iter().map(ToString::to_string).collect())
+}
+
+impl Job {
+    pub fn run_on<T: Send>(
+        &self,
+        device: &Bound<'_, Device>,
+        listener: Option<Py<PyAny>>,
+        work: impl FnOnce(&tilewise::Device) -> tilewise::Result<T> + Send,
+    ) -> PyResult<T> {
+        let watched = device.get().0.get()?.with_progress(self.watcher(listener));
+        self.run(device.py(), || work(&watched))
+    }
+}
+
+/// For work that has no callback.
+pub fn run_on<T: Send>(
+    device: &Bound<'_, Device>,
+    work: impl FnOnce(&tilewise::Device) -> tilewise::Result<T> + Send,
+) -> PyResult<T> {
+    Job::default().run_on(device, None, work)
 }

@@ -1,4 +1,4 @@
-//! Runs a call without the GIL, lets Ctrl-C and callbacks end it, and makes its error an exception.
+//! Runs a call without the GIL, and lets Ctrl-C and callbacks end it.
 
 use std::ops::ControlFlow;
 use std::sync::mpsc::{RecvTimeoutError, channel};
@@ -6,34 +6,15 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 use std::{io, panic, thread};
 
-use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
-use tilewise::{Error, Progress};
+use tilewise::Progress;
 
-use crate::device::Device;
+use crate::errors::exception;
 use crate::process;
-
-pyo3::create_exception!(tilewise, DeviceError, PyRuntimeError, "A GPU is missing, or has failed.");
 
 const SIGNAL_CHECKS: Duration = Duration::from_millis(50);
 /// As much as a main thread has, since shaders are compiled by recursion.
 const STACK_BYTES: usize = 8 << 20;
-
-pub fn exception(error: Error) -> PyErr {
-    let message = error.help().map_or_else(|| error.to_string(), |help| format!("{error}; {help}"));
-    match error {
-        Error::Budget { .. }
-        | Error::Limit { .. }
-        | Error::OutOfMemory { .. }
-        | Error::HostMemory { .. }
-        | Error::Full { .. } => PyMemoryError::new_err(message),
-        Error::NoAdapter { .. } | Error::DeviceLost(_) | Error::Device(_) => {
-            DeviceError::new_err(message)
-        }
-        Error::Io { cause, .. } => io::Error::new(cause.kind(), message).into(),
-        _ => PyValueError::new_err(message),
-    }
-}
 
 /// One call from Python, with the first exception that was raised during it.
 #[derive(Clone, Default)]
@@ -101,16 +82,6 @@ impl Job {
             Ok(worker.join().unwrap_or_else(|panic| panic::resume_unwind(panic)))
         })
     }
-
-    pub fn run_on<T: Send>(
-        &self,
-        device: &Bound<'_, Device>,
-        listener: Option<Py<PyAny>>,
-        work: impl FnOnce(&tilewise::Device) -> tilewise::Result<T> + Send,
-    ) -> PyResult<T> {
-        let watched = device.get().0.get()?.with_progress(self.watcher(listener));
-        self.run(device.py(), || work(&watched))
-    }
 }
 
 /// For work that has no device and no callback.
@@ -119,12 +90,4 @@ pub fn run<T: Send>(
     work: impl FnOnce() -> tilewise::Result<T> + Send,
 ) -> PyResult<T> {
     Job::default().run(py, work)
-}
-
-/// For work that has no callback.
-pub fn run_on<T: Send>(
-    device: &Bound<'_, Device>,
-    work: impl FnOnce(&tilewise::Device) -> tilewise::Result<T> + Send,
-) -> PyResult<T> {
-    Job::default().run_on(device, None, work)
 }

@@ -6,6 +6,8 @@
 mod cluster;
 mod dataset;
 mod device;
+mod errors;
+mod file;
 mod hash;
 mod job;
 mod model;
@@ -22,15 +24,15 @@ mod _core {
     #[pymodule_export]
     use crate::device::{Device, adapters};
     #[pymodule_export]
-    use crate::hash::{HashTable, ensure_room, factorize, group_by, join};
+    use crate::errors::DeviceError;
     #[pymodule_export]
-    use crate::job::DeviceError;
+    use crate::file::{File, Reading};
+    #[pymodule_export]
+    use crate::hash::{HashTable, ensure_room, factorize, group_by, join};
     #[pymodule_export]
     use crate::model::Model;
     #[pymodule_export]
-    use crate::table::File;
-    #[pymodule_export]
-    use crate::training::{check, cross_validate, train};
+    use crate::training::{check, cross_validate, metrics, objectives, train};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

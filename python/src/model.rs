@@ -7,8 +7,10 @@ use pyo3::prelude::*;
 use tilewise::boost::Importance;
 use tilewise::data::write_atomically;
 
-use crate::device::Device;
-use crate::job::{exception, run, run_on};
+use crate::device::{Device, run_on};
+use crate::errors::exception;
+use crate::file::Reading;
+use crate::job::run;
 use crate::table::Table;
 
 #[pyclass(frozen, module = "tilewise._core")]
@@ -72,6 +74,10 @@ impl Model {
 
     fn features(&self) -> Vec<&str> {
         self.0.features().iter().map(|feature| feature.name()).collect()
+    }
+
+    fn reading(&self) -> Reading {
+        Reading::of(self.0.features(), self.0.conventions())
     }
 
     fn absent_is_missing(&self) -> bool {

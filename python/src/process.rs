@@ -9,7 +9,7 @@ use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::job::DeviceError;
+use crate::errors::DeviceError;
 
 /// The process that has opened a GPU, or 0.
 static GPU_OWNER: AtomicU32 = AtomicU32::new(0);

@@ -1,67 +1,16 @@
 //! The forms in which a table comes from Python. None is copied.
 
-use std::path::PathBuf;
 use std::sync::mpsc::channel;
 
 use arrow_pyarrow::PyArrowType;
 use numpy::{PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use tilewise::arrow_array::RecordBatch;
-use tilewise::boost::Feature;
-use tilewise::data::{Csr, ReadOptions};
-use tilewise::{Rows, TableFile, f16};
+use tilewise::data::Csr;
+use tilewise::{Rows, f16};
 
-use crate::dataset::Dataset;
-use crate::job::{Job, exception, run};
-use crate::model::Model;
-
-#[pyclass(frozen, module = "tilewise._core")]
-pub struct File(TableFile);
-
-#[derive(FromPyObject)]
-enum Earlier<'py> {
-    Model(Bound<'py, Model>),
-    Dataset(Bound<'py, Dataset>),
-}
-
-#[pymethods]
-impl File {
-    /// It is read as the file of the model or data set `like` was.
-    #[new]
-    fn new(
-        py: Python<'_>,
-        paths: Vec<PathBuf>,
-        like: Option<Earlier<'_>>,
-        absent_is_missing: bool,
-    ) -> PyResult<Self> {
-        let job = Job::default();
-        let mut options = ReadOptions::new()
-            .with_progress(job.watcher(None))
-            .absent_is_missing(absent_is_missing);
-        if let Some(like) = like {
-            let (features, conventions) = match &like {
-                Earlier::Model(it) => (it.get().0.features(), it.get().0.conventions()),
-                Earlier::Dataset(it) => (it.get().0.features(), it.get().0.conventions()),
-            };
-            let index = |it: &Feature| it.name().strip_prefix('x')?.parse::<usize>().ok();
-            let last = features.iter().filter_map(index).filter(|&it| it < Csr::MAX_COLUMNS).max();
-            options = options.sparse_features(last.map_or(0, |last| last + 1)).like(conventions);
-        }
-        job.run(py, || options.open_all(paths)).map(Self)
-    }
-
-    fn columns(&self) -> Vec<String> {
-        self.0.schema().fields().iter().map(|field| field.name().clone()).collect()
-    }
-
-    fn few_values(&self, py: Python<'_>, column: &str) -> PyResult<Option<Vec<String>>> {
-        run(py, || self.0.few_values(column))
-    }
-
-    fn notes(&self) -> Vec<String> {
-        self.0.notes()
-    }
-}
+use crate::errors::exception;
+use crate::file::File;
 
 #[derive(FromPyObject)]
 pub enum Floats<'py> {

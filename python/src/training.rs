@@ -7,12 +7,13 @@ use numpy::{PyReadonlyArray2, ToPyArray};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use tilewise::boost::{Curve, Gradients, Monotone, Training};
+use tilewise::boost::{Curve, EvalMetric, Gradients, Monotone, Training};
 use tilewise::{Booster, Objective};
 
 use crate::dataset::Dataset;
 use crate::device::Device;
-use crate::job::{Job, exception};
+use crate::errors::exception;
+use crate::job::Job;
 use crate::model::Model;
 
 /// The setting `name` is the booster's method of that name.
@@ -66,6 +67,30 @@ fn booster(objective: &str, settings: &Bound<'_, PyDict>, job: &Job) -> PyResult
         booster = apply(booster, &name.extract::<String>()?, &value, job)?;
     }
     Ok(booster)
+}
+
+/// Each objective's name, whether it takes a number, and what it predicts.
+#[pyfunction]
+pub fn objectives() -> Vec<(String, bool, &'static str)> {
+    let describe = |it: Objective| {
+        let kind = if it.has_classes() {
+            "classes"
+        } else if it.is_ranking() {
+            "ranks"
+        } else {
+            "numbers"
+        };
+        let usage = it.usage();
+        let (name, number) = usage.split_once(':').unzip();
+        (name.unwrap_or(&usage).into(), number.is_some(), kind)
+    };
+    Objective::all().map(describe).collect()
+}
+
+/// Each metric, with the default of any number after a colon.
+#[pyfunction]
+pub fn metrics() -> Vec<String> {
+    EvalMetric::all().map(|it| it.to_string()).collect()
 }
 
 #[derive(FromPyObject)]

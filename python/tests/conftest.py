@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 ROOT = Path(__file__).parents[2]
+BUILT = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")) / "debug"
 PENGUINS = ROOT / "examples/data/penguins.csv"
 os.environ["MPLBACKEND"] = "agg"
 

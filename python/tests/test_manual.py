@@ -9,12 +9,10 @@ import shlex
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
-from conftest import ROOT, shop
+from conftest import BUILT, ROOT, shop
 
-BUILT = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")) / "debug"
 BLOCKS = [
     (page.relative_to(ROOT).as_posix(), language, code)
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -67,7 +65,7 @@ def test_the_other_samples_have_their_own_tests():
 
 
 def test_links_lead_somewhere():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
         for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / path if path else page
             assert target.exists(), f"{page.name}: {path}"

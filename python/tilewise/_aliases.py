@@ -7,6 +7,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from . import _core
+
 Parameters = dict[str, Any]
 
 
@@ -220,8 +222,19 @@ def _by_alias(table: Mapping[str, str]) -> dict[str, str]:
     return {it.lower(): name for name, rest in table.items() for it in [name, *rest.split()]}
 
 
+def objectives_for(kind: str) -> tuple[str, ...]:
+    """Ours that predict "numbers", "classes" or "ranks". The first is the default."""
+    return tuple(name for name, _, own in _core.objectives() if own == kind)
+
+
+#: The objectives that take a number.
+NUMBERED_OBJECTIVES = {name for name, takes_number, _ in _core.objectives() if takes_number}
+#: Our metrics, with the default of any number that they take.
+METRIC_NUMBERS = {name: number for name, _, number in (it.partition(":") for it in _core.metrics())}
+
 OBJECTIVES = _by_alias(
-    {
+    {name: "" for name, _, _ in _core.objectives()}
+    | {
         "squared": "reg:squarederror regression regression_l2 l2 mse RMSE squared_error",
         "mae": "reg:absoluteerror regression_l1 l1 absolute_error",
         "quantile": "reg:quantileerror",
@@ -236,18 +249,14 @@ OBJECTIVES = _by_alias(
 )
 
 METRICS = _by_alias(
-    {
+    dict.fromkeys(METRIC_NUMBERS, "")
+    | {
         "rmse": "root_mean_squared_error l2_root",
         "mae": "l1 mean_absolute_error",
         "pinball": "quantile",
         "huber": "mphe",
         "logloss": "mlogloss binary_logloss multi_logloss MultiClass",
-        "poisson": "",
         "gamma": "gamma-deviance gamma_deviance",
-        "tweedie": "",
-        "accuracy": "",
-        "auc": "",
-        "ndcg": "",
         # These two are computed from `accuracy` and `rmse`.
         "error": "merror binary_error multi_error",
         "mse": "l2 mean_squared_error",

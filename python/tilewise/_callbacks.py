@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 from . import _settings
-from ._aliases import METRICS, Parameters
+from ._aliases import METRIC_NUMBERS, METRICS, Parameters
 
 Array = NDArray[Any]
 History = dict[str, dict[str, list[float]]]
 
-_DEFAULTS = {"ndcg": "10", "pinball": "0.5", "huber": "1", "tweedie": "1.5"}
+_DEFAULTS = {name: number for name, number in METRIC_NUMBERS.items() if number}
 _DERIVED: dict[str, tuple[str, Callable[[float], float]]] = {
     "error": ("accuracy", lambda accuracy: 1 - accuracy),
     "mse": ("rmse", lambda rmse: rmse**2),

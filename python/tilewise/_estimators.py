@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 
 from . import _core, _labels, _settings, _tables
-from ._aliases import Parameters
+from ._aliases import Parameters, objectives_for
 from ._boosting import Boosting, Rows, Self, with_validation
 from ._model import Model
 from ._tables import Table
@@ -53,7 +53,7 @@ class Regressor(RegressorMixin, _Pointwise):
     its budget, such as "2GB", and `n_jobs` the host's threads. Neither changes the model.
     """
 
-    _OBJECTIVES = ("squared", "mae", "quantile", "huber", "poisson", "gamma", "tweedie")
+    _OBJECTIVES = objectives_for("numbers")
 
     def predict(self, X: Any, **options: Any) -> Array:
         """The `options` are those of `Model.predict`."""
@@ -66,7 +66,7 @@ class Classifier(ClassifierMixin, _Pointwise):
     The parameters are those of `Regressor`, and `class_weight` and `scale_pos_weight`.
     """
 
-    _OBJECTIVES = ("binary", "multiclass")
+    _OBJECTIVES = objectives_for("classes")
     classes_: Array
 
     def _task(self, table: Table, y: Any, given: Parameters) -> tuple[str, Array | None]:
@@ -145,7 +145,7 @@ def objective_for(classes: int) -> str:
 class Ranker(Boosting):
     """LambdaRank, for relevances from 0 to 31. The parameters are those of `Regressor`."""
 
-    _OBJECTIVES = ("rank",)
+    _OBJECTIVES = objectives_for("ranks")
 
     def fit(
         self: Self,

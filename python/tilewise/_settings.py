@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._aliases import OBJECTIVES, Parameters
+from ._aliases import NUMBERED_OBJECTIVES, OBJECTIVES, Parameters
 from ._device import Place
 from ._dialects import settle
 from ._labels import spell
@@ -38,7 +38,7 @@ _AMOUNTS = {
     "colsample_bytree": "columns_by_tree",
     "colsample_bynode": "columns_by_node",
 }
-#: The objectives that take a number, and the parameters that state it.
+#: XGBoost's parameters for the numbers that objectives take.
 NUMBERS = {
     "quantile": "quantile_alpha",
     "huber": "huber_slope",
@@ -96,11 +96,11 @@ def objective(given: Parameters, default: str) -> str:
     stated = given.get("objective", default)
     text = default if callable(stated) else str(stated)
     name, number = split_name(text, OBJECTIVES, "the objective")
-    if name not in NUMBERS:
+    if name not in NUMBERED_OBJECTIVES:
         if number is not None:
             raise ValueError(f"the objective {name} takes no number, but is given as {text!r}")
         return name
-    values = [it for it in (number, given.get(NUMBERS[name])) if it is not None]
+    values = [it for it in (number, given.get(NUMBERS.get(name, ""))) if it is not None]
     if len(values) == 2 and float(values[0]) != amount(NUMBERS[name], values[1]):
         raise ValueError(f"the objective {text!r} and {NUMBERS[name]} disagree; give only one")
     return f"{name}:{values[0]}" if values else name

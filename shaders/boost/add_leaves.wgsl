@@ -2,7 +2,7 @@
 
 // import boost/rows
 
-@group(0) @binding(0) var<uniform> params: TrainParams;
+@group(0) @binding(0) var<uniform> params: AddLeavesParams;
 @group(0) @binding(1) var<storage, read> row_nodes: array<u32>;
 @group(0) @binding(2) var<storage, read> nodes: array<Node>;
 @group(0) @binding(3) var<storage, read_write> margins: array<f32>;
@@ -15,6 +15,6 @@ fn main(
 ) {
     let span = rows_of_group(id, grid);
     for (var row = span.start + thread; row < span.end; row += THREADS) {
-        margins[params.output * params.rows + row] += nodes[row_nodes[row]].value;
+        margins[params.output * params.tile.rows + row] += nodes[row_nodes[row]].value;
     }
 }

@@ -4,7 +4,7 @@
 // import boost/route
 // import common/grid
 
-@group(0) @binding(0) var<uniform> params: TrainParams;
+@group(0) @binding(0) var<uniform> params: AddTreesParams;
 @group(0) @binding(1) var<storage, read> bins: array<u32>;
 @group(0) @binding(2) var<storage, read> nodes: array<Node>;
 @group(0) @binding(3) var<storage, read_write> margins: array<f32>;
@@ -16,7 +16,7 @@ fn main(
     @builtin(local_invocation_index) thread: u32,
 ) {
     let row = group_number(id, grid) * THREADS + thread;
-    if row >= params.rows {
+    if row >= params.tile.rows {
         return;
     }
     var root = 0u;
@@ -25,7 +25,7 @@ fn main(
         for (var depth = 0u; depth < MAX_DEPTH && nodes[node].left != 0u; depth += 1u) {
             node = route(row, node);
         }
-        margins[nodes[root].slot * params.rows + row] += nodes[node].value;
+        margins[nodes[root].slot * params.tile.rows + row] += nodes[node].value;
         root = nodes[root].forward;
     }
 }

@@ -1,4 +1,4 @@
-// Whether a node may split on a column. src/boost/job/columns.rs decides the same.
+// Whether a node may split on a column. src/boost/native/split.rs decides the same.
 // The importer binds `params`, `columns` and `nodes`.
 
 fn sets_of(column: u32, half: u32) -> vec4u {
@@ -10,17 +10,17 @@ fn is_allowed(node: u32, column: u32) -> bool {
     if LIMITED == 0u {
         return true;
     }
-    let place = (columns[column].rank + nodes[node].path % params.tree_signals) % params.tree_signals;
+    let index = (columns[column].rank + nodes[node].path % params.rules.tree_signals) % params.rules.tree_signals;
     var even_sets = sets_of(column, 0u);
     var odd_sets = sets_of(column, 1u);
     var is_alone = true;
     var at = node;
-    for (var level = 0u; level < params.level * params.has_sets; level += 1u) {
+    for (var level = 0u; level < params.pass_nodes.level * params.rules.has_sets; level += 1u) {
         at = nodes[at].parent;
         let above = nodes[at].column;
         even_sets &= sets_of(above, 0u);
         odd_sets &= sets_of(above, 1u);
         is_alone &= columns[above].family == columns[column].family;
     }
-    return place < params.node_signals && (is_alone || any((even_sets | odd_sets) != vec4u()));
+    return index < params.rules.node_signals && (is_alone || any((even_sets | odd_sets) != vec4u()));
 }

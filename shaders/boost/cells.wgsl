@@ -12,6 +12,6 @@ const COUNT = 2u * HIGH_WORD;
 
 // The low word of the gradient in a column's bin 0.
 fn column_cells(slot: u32, column: u32) -> u32 {
-    let plane = slot * params.part_planes + column / PLANE_COLUMNS - params.first_plane;
-    return plane * params.plane_words + column % PLANE_COLUMNS;
+    let plane = slot * params.range.planes + column / PLANE_COLUMNS - params.range.first_plane;
+    return plane * params.range.plane_words + column % PLANE_COLUMNS;
 }

@@ -8,7 +8,7 @@ struct Frontier {
 }
 
 fn frontier_of_pass() -> Frontier {
-    let level = levels[params.level];
-    let skipped = min(params.first_node, level.count);
-    return Frontier(level.first + skipped, min(level.count - skipped, params.nodes));
+    let level = levels[params.pass_nodes.level];
+    let skipped = min(params.pass_nodes.first, level.count);
+    return Frontier(level.first + skipped, min(level.count - skipped, params.pass_nodes.count));
 }

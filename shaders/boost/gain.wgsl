@@ -9,12 +9,12 @@
 struct Sums {
     // A 64-bit gradient in xy and hessian in zw, both in steps.
     steps: vec4u,
-    // A bin's count is cut off at params.min_rows, which keeps the sum of all within 32 bits.
+    // A bin's count is cut off at params.range.min_rows, which keeps the sum of all within 32 bits.
     rows: u32,
 }
 
 fn counts_rows() -> bool {
-    return LIMITED != 0u && params.min_rows != 0u;
+    return LIMITED != 0u && params.range.min_rows != 0u;
 }
 
 fn load_steps(at: u32) -> vec4u {
@@ -27,7 +27,7 @@ fn load_count(at: u32) -> vec2u {
 }
 
 fn cut_off(count: vec2u) -> u32 {
-    return select(min(count.x, params.min_rows), params.min_rows, count.y != 0u);
+    return select(min(count.x, params.range.min_rows), params.range.min_rows, count.y != 0u);
 }
 
 fn load_cell(at: u32) -> Sums {
@@ -69,7 +69,7 @@ struct Scorer {
 }
 
 fn clips_values() -> bool {
-    return LIMITED != 0u && params.clips_values != 0u;
+    return LIMITED != 0u && params.rules.clips_values != 0u;
 }
 
 // The best values within the bounds, for two gradients and their hessians with L2.
@@ -100,7 +100,7 @@ struct Score {
 fn score(scorer: Scorer, left: Sums) -> Score {
     let right = subtract_steps(scorer.total.steps, left.steps);
     let hessians = vec2f(to_float64(left.steps.zw), to_float64(right.zw));
-    let has_few_rows = counts_rows() && min(left.rows, scorer.total.rows - left.rows) < params.min_rows;
+    let has_few_rows = counts_rows() && min(left.rows, scorer.total.rows - left.rows) < params.range.min_rows;
     if min(hessians.x, hessians.y) < steps.min_child_weight || has_few_rows {
         return Score();
     }

@@ -4,7 +4,7 @@
 // import boost/bins
 // import common/grid
 
-@group(0) @binding(0) var<uniform> params: TrainParams;
+@group(0) @binding(0) var<uniform> params: GatherParams;
 @group(0) @binding(1) var<storage, read> columns: array<ColumnShape>;
 @group(0) @binding(2) var<storage, read> all_bins: array<u32>;
 @group(0) @binding(3) var<storage, read_write> bins: array<vec4u>;
@@ -13,9 +13,8 @@ fn gather_word(row: u32, first_column: u32) -> u32 {
     var word = 0u;
     for (var byte = 0u; byte < 4u; byte += 1u) {
         let column = columns[first_column + byte].source;
-        let plane = layout_among(params.table_planes, column / PLANE_COLUMNS);
-        let source = all_bins[(plane.x + row * plane.y) * 4u + (column / 4u) % 4u];
-        word |= ((source >> (8u * (column % 4u))) & 0xffu) << (8u * byte);
+        let plane = plane_among(params.table_planes, column / PLANE_COLUMNS);
+        word |= bin_in(all_bins[word_in(plane, row, column)], column) << (8u * byte);
     }
     return word;
 }
@@ -28,12 +27,11 @@ fn main(
 ) {
     let group = group_number(id, grid);
     let row = group / params.planes * THREADS + thread;
-    if row >= params.rows {
+    if row >= params.tile.rows {
         return;
     }
     let first = group % params.planes * PLANE_COLUMNS;
-    let plane = plane_layout(group % params.planes);
-    bins[plane.x + row * plane.y] = vec4u(
+    bins[row_in(plane_of(first), row)] = vec4u(
         gather_word(row, first),
         gather_word(row, first + 4u),
         gather_word(row, first + 8u),

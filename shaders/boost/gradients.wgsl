@@ -1,6 +1,9 @@
 // One workgroup computes its rows' gradients and hessians, samples the rows, counts the exponents
 // for the choice of the steps, and puts the rows in the root. In a survey it only tallies the
-// magnitudes of the gradients. src/boost/objective.rs has the same formulas, with the reasons.
+// magnitudes of the gradients.
+//
+// A file of objectives/ defines `derivatives`. src/boost/loss/objective.rs has the same formulas,
+// with the reasons.
 
 // import boost/rows
 // import boost/sample
@@ -8,7 +11,7 @@
 // import common/float_bits
 // import common/status
 
-@group(0) @binding(0) var<uniform> params: TrainParams;
+@group(0) @binding(0) var<uniform> params: GradientsParams;
 @group(0) @binding(1) var<storage, read> labels: array<f32>;
 @group(0) @binding(2) var<storage, read> weights: array<f32>;
 @group(0) @binding(3) var<storage, read> margins: array<f32>;
@@ -17,55 +20,6 @@
 @group(0) @binding(6) var<storage, read_write> row_nodes: array<u32>;
 @group(0) @binding(7) var<storage, read_write> tally: array<atomic<u32>>;
 @group(0) @binding(8) var<storage, read_write> status: array<atomic<u32>>;
-
-fn derivatives(row: u32) -> vec2f {
-    if params.given != 0u {
-        return gradients[row];
-    }
-    let margin = margins[params.output * params.rows + row];
-    let label = labels[row];
-    let sides = vec2f(f32(margin > label), f32(margin < label));
-    var pair = vec2f(margin - label, 1.0);
-    switch params.objective {
-        case OBJECTIVE_BINARY: {
-            // The two probabilities are found apart, since 1 - p loses the smaller one.
-            let odds = exp(-abs(margin));
-            let larger = 1.0 / (1.0 + odds);
-            let smaller = odds * larger;
-            let wrong = select(larger, smaller, (margin >= 0.0) == (label == 1.0));
-            pair = vec2f(select(wrong, -wrong, label == 1.0), max(larger * smaller, params.min_hessian));
-        }
-        case OBJECTIVE_MULTICLASS: {
-            let p = exp(min(margin - normalizers[row], 0.0));
-            let factor = f32(params.outputs) / f32(params.outputs - 1u);
-            pair = vec2f(p - f32(u32(label) == params.output), max(factor * p * (1.0 - p), params.min_hessian));
-        }
-        case OBJECTIVE_MAE: {
-            pair.x = sides.x - sides.y;
-        }
-        case OBJECTIVE_QUANTILE: {
-            pair.x = sides.x * (1.0 - params.parameter) - sides.y * params.parameter;
-        }
-        case OBJECTIVE_HUBER: {
-            let scaled = clamp(pair.x / params.parameter, -1e18, 1e18);
-            pair = vec2f(scaled * params.parameter, 1.0) * inverseSqrt(1.0 + scaled * scaled);
-        }
-        case OBJECTIVE_POISSON: {
-            pair = vec2f(exp(margin) - label, exp(margin) * params.parameter);
-        }
-        case OBJECTIVE_GAMMA: {
-            let ratio = label * exp(-margin);
-            pair = vec2f(1.0 - ratio, (1.0 + ratio) / 2.0);
-        }
-        case OBJECTIVE_TWEEDIE: {
-            let powers = vec2f(1.0, 2.0) - params.parameter;
-            let terms = vec2f(label, 1.0) * exp(powers * margin);
-            pair = vec2f(terms.y - terms.x, powers.y * terms.y - powers.x * terms.x);
-        }
-        default: {}
-    }
-    return pair;
-}
 
 @compute @workgroup_size(THREADS)
 fn main(
@@ -80,7 +34,7 @@ fn main(
         if params.weighted != 0u {
             factor = weights[row];
         }
-        var pair = derivatives(row) * factor;
+        var pair = derivatives(row, margins[params.output * params.tile.rows + row], labels[row]) * factor;
         if params.survey != 0u {
             if factor != 0.0 {
                 atomicAdd(&counters[exponent_of(pair.x)], 1u);
@@ -88,7 +42,7 @@ fn main(
             }
             continue;
         }
-        if factor != 0.0 && (params.chance < 1.0 || params.temperature > 0.0) {
+        if factor != 0.0 && (params.sampling.chance < 1.0 || params.sampling.temperature > 0.0) {
             factor = sample_factor(row, pair.x);
             pair *= factor;
         }

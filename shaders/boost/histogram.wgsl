@@ -2,7 +2,7 @@
 // that node's histogram. So many packed values fit an i32, so the table cannot wrap.
 //
 // A bin's line of the table is COLUMNS gradients and then COLUMNS hessians. At its k-th add, lane l
-// is at place l ^ k of a line, so with 16 columns each of 32 lanes has a memory bank of its own,
+// is at index l ^ k of a line, so with 16 columns each of 32 lanes has a memory bank of its own,
 // however the bins are spread.
 //
 // Two variants take one add a cell, and use the halves of a line as two copies. With FEW_BITS a
@@ -14,7 +14,7 @@
 // import boost/quantize
 // import common/grid
 
-@group(0) @binding(0) var<uniform> params: TrainParams;
+@group(0) @binding(0) var<uniform> params: HistogramParams;
 @group(0) @binding(1) var<storage, read> bins: array<vec4u>;
 @group(0) @binding(2) var<storage, read> list: array<vec2u>;
 @group(0) @binding(3) var<storage, read> items: array<WorkItem>;
@@ -43,9 +43,8 @@ fn add_to_cell(at: u32, term: vec2u) {
 
 // Adds one column of one row at full width, past the table.
 fn add_directly(slot: u32, row: u32, column: u32) {
-    let plane = plane_layout(column / PLANE_COLUMNS);
-    let word = bins[plane.x + row * plane.y][(column / 4u) % 4u];
-    let at = column_cells(slot, column) + ((word >> (8u * (column % 4u))) & 0xffu) * WORDS_PER_BIN;
+    let word = bins[row_in(plane_of(column), row)][(column / 4u) % 4u];
+    let at = column_cells(slot, column) + bin_in(word, column) * WORDS_PER_BIN;
     if COUNTS != 0u {
         add_to_cell(at + COUNT, vec2u(1u, 0u));
         return;
@@ -55,10 +54,10 @@ fn add_directly(slot: u32, row: u32, column: u32) {
     add_to_cell(at + HESSIAN, pair.zw);
 }
 
-// `place` is this lane's place in a line for the first of the word's four columns.
-fn add_word(word: u32, place: u32, terms: vec2i) {
+// `index` is this lane's index in a line for the first of the word's four columns.
+fn add_word(word: u32, index: u32, terms: vec2i) {
     for (var k = 0u; k < 4u; k += 1u) {
-        let at = ((word >> (8u * ((place ^ k) & 3u))) & 0xffu) * LANES + (place ^ k);
+        let at = ((word >> (8u * ((index ^ k) & 3u))) & 0xffu) * LANES + (index ^ k);
         atomicAdd(&table[at], terms.x);
         if FEW_BITS + COUNTS == 0u {
             atomicAdd(&table[at ^ COLUMNS], terms.y);
@@ -66,7 +65,7 @@ fn add_word(word: u32, place: u32, terms: vec2i) {
     }
 }
 
-// `lane` is this lane's place in a line, and `own_column` its first column.
+// `lane` is this lane's index in a line, and `own_column` its first column.
 fn add_row(packed: u32, plane_words: vec4u, lane: u32, own_column: u32) {
     var words = select(plane_words, plane_words.zwxy, (own_column & 8u) != 0u);
     words = select(words, words.yxwz, (own_column & 4u) != 0u);
@@ -84,14 +83,14 @@ fn add_row(packed: u32, plane_words: vec4u, lane: u32, own_column: u32) {
 
 // Returns whether a row had to be left out.
 fn add_rows(item: WorkItem, first_column: u32, thread: u32) -> bool {
-    let plane = plane_layout(first_column / PLANE_COLUMNS);
+    let plane = plane_of(first_column);
     let lane = thread % LANES;
     let own_column = first_column + lane % COLUMNS;
     var escaped = false;
     // Each turn adds one row while the next one's bins, and the entry after that, are on their way.
     let last = item.start + item.rows - 1u;
     var next = list[min(item.start + thread, last)];
-    var next_words = bins[plane.x + next.x * plane.y];
+    var next_words = bins[row_in(plane, next.x)];
     var after_next = list[min(item.start + thread + THREADS, last)];
     var drained: array<vec2i, FLUSHES>;
     var turns = 0u;
@@ -99,7 +98,7 @@ fn add_rows(item: WorkItem, first_column: u32, thread: u32) -> bool {
         let entry = next;
         let words = next_words;
         next = after_next;
-        next_words = bins[plane.x + next.x * plane.y];
+        next_words = bins[row_in(plane, next.x)];
         after_next = list[min(item.start + start + thread + 2u * THREADS, last)];
         if start + thread < item.rows {
             escaped |= entry.y == ESCAPE && COUNTS == 0u;
@@ -152,9 +151,9 @@ fn list_escaped_rows(item: WorkItem, first_column: u32, thread: u32) {
         if entry.y != ESCAPE {
             continue;
         }
-        let place = u32(atomicAdd(&table[0], 1)) + 1u;
-        if place < TABLE_SIZE {
-            atomicStore(&table[place], i32(entry.x));
+        let index = u32(atomicAdd(&table[0], 1)) + 1u;
+        if index < TABLE_SIZE {
+            atomicStore(&table[index], i32(entry.x));
             continue;
         }
         for (var column = 0u; column < COLUMNS; column += 1u) {
@@ -171,12 +170,12 @@ fn main(
 ) {
     // Neighbouring workgroups take the same rows, and so share their reads in the cache.
     let group = group_number(id, grid);
-    let strips = params.part_planes * (PLANE_COLUMNS / COLUMNS);
+    let strips = params.range.planes * (PLANE_COLUMNS / COLUMNS);
     if group / strips >= totals.items {
         return;
     }
     let item = items[group / strips];
-    let first_column = params.first_plane * PLANE_COLUMNS + group % strips * COLUMNS;
+    let first_column = params.range.first_plane * PLANE_COLUMNS + group % strips * COLUMNS;
     if item.rows <= FEW_ROWS {
         for (var cell = thread; cell < item.rows * COLUMNS; cell += THREADS) {
             add_directly(item.slot, list[item.start + cell / COLUMNS].x, first_column + cell % COLUMNS);

@@ -7,7 +7,7 @@
 // import boost/rows
 // import common/float_bits
 
-@group(0) @binding(0) var<uniform> params: TrainParams;
+@group(0) @binding(0) var<uniform> params: LeafSumsParams;
 @group(0) @binding(1) var<storage, read> bins: array<u32>;
 @group(0) @binding(2) var<storage, read> nodes: array<Node>;
 @group(0) @binding(3) var<storage, read> gradients: array<vec2f>;

@@ -4,7 +4,7 @@
 // import common/grid
 // import common/status
 
-@group(0) @binding(0) var<uniform> params: TrainParams;
+@group(0) @binding(0) var<uniform> params: LeafValuesParams;
 @group(0) @binding(1) var<storage, read> steps: Steps;
 @group(0) @binding(2) var<storage, read_write> sums: array<array<u32, 3>>;
 @group(0) @binding(3) var<storage, read_write> nodes: array<Node>;

@@ -3,7 +3,7 @@
 
 // import boost/rows
 
-@group(0) @binding(0) var<uniform> params: TrainParams;
+@group(0) @binding(0) var<uniform> params: NormalizeParams;
 @group(0) @binding(1) var<storage, read> margins: array<f32>;
 @group(0) @binding(2) var<storage, read_write> normalizers: array<f32>;
 
@@ -17,11 +17,11 @@ fn main(
     for (var row = span.start + thread; row < span.end; row += THREADS) {
         var highest = margins[row];
         for (var output = 1u; output < params.outputs; output += 1u) {
-            highest = max(highest, margins[output * params.rows + row]);
+            highest = max(highest, margins[output * params.tile.rows + row]);
         }
         var sum = 0.0;
         for (var output = 0u; output < params.outputs; output += 1u) {
-            sum += exp(margins[output * params.rows + row] - highest);
+            sum += exp(margins[output * params.tile.rows + row] - highest);
         }
         normalizers[row] = highest + log(sum);
     }

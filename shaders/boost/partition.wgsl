@@ -5,7 +5,7 @@
 // import boost/route
 // import boost/rows
 
-@group(0) @binding(0) var<uniform> params: TrainParams;
+@group(0) @binding(0) var<uniform> params: PartitionParams;
 @group(0) @binding(1) var<storage, read> bins: array<u32>;
 @group(0) @binding(2) var<storage, read> nodes: array<Node>;
 @group(0) @binding(3) var<storage, read> levels: array<Level>;
@@ -29,8 +29,8 @@ fn main(
         return;
     }
     let held = min(frontier.count, GROUP_NODES);
-    for (var place = thread; place < held; place += THREADS) {
-        atomicStore(&group_counts[place], 0u);
+    for (var index = thread; index < held; index += THREADS) {
+        atomicStore(&group_counts[index], 0u);
     }
     workgroupBarrier();
 
@@ -38,24 +38,24 @@ fn main(
     for (var row = span.start + thread; row < span.end; row += THREADS) {
         var node = row_nodes[row];
         // By a level's later passes the rows have moved, and some of its nodes are already split.
-        if params.first_node == 0u && params.level != 0u {
+        if params.pass_nodes.first == 0u && params.pass_nodes.level != 0u {
             node = route(row, node);
             row_nodes[row] = node;
         }
-        // A node before the pass wraps around to a place beyond it.
-        let place = node - frontier.first;
-        if place < held {
-            atomicAdd(&group_counts[place], 1u);
-        } else if place < frontier.count {
-            atomicAdd(&counts[place], 1u);
+        // A node before the pass wraps around to an index beyond it.
+        let index = node - frontier.first;
+        if index < held {
+            atomicAdd(&group_counts[index], 1u);
+        } else if index < frontier.count {
+            atomicAdd(&counts[index], 1u);
         }
     }
     workgroupBarrier();
 
-    for (var place = thread; place < held; place += THREADS) {
-        let count = atomicLoad(&group_counts[place]);
+    for (var index = thread; index < held; index += THREADS) {
+        let count = atomicLoad(&group_counts[index]);
         if count != 0u {
-            atomicAdd(&counts[place], count);
+            atomicAdd(&counts[index], count);
         }
     }
 }

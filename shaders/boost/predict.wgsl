@@ -23,7 +23,7 @@ fn word_of(row: u32, word: u32) -> u32 {
     return codes[row * params.words_per_row + word];
 }
 
-// The leaf's place, and its value's bits.
+// The leaf's index, and its value's bits.
 fn find_leaf(root: u32, row: u32) -> vec2u {
     var at = root;
     var node = page[at];

@@ -1,6 +1,6 @@
-// The terms of NDCG. src/boost/rank.rs has the same formulas. The importer binds `queries`.
+// The terms of NDCG. src/boost/loss/rank.rs has the same formulas. The importer binds `queries`.
 //
-// A row's word in `queries` has its place in its query in the low half, and the query's length in
+// A row's word in `queries` has its index in its query in the low half, and the query's length in
 // the high half. Its word of ranks has its rank by margin low, and by label high.
 
 // import boost/rows

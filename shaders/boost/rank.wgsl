@@ -3,7 +3,7 @@
 
 // import boost/query
 
-@group(0) @binding(0) var<uniform> params: TrainParams;
+@group(0) @binding(0) var<uniform> params: RankParams;
 @group(0) @binding(1) var<storage, read> labels: array<f32>;
 @group(0) @binding(2) var<storage, read> margins: array<f32>;
 @group(0) @binding(3) var<storage, read> queries: array<u32>;
@@ -16,7 +16,7 @@ fn main(
     @builtin(local_invocation_index) thread: u32,
 ) {
     let row = group_number(id, grid) * THREADS + thread;
-    if row >= params.rows {
+    if row >= params.tile.rows {
         return;
     }
     let query = query_of(row);

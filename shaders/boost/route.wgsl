@@ -11,8 +11,6 @@ fn route(row: u32, flagged: u32) -> u32 {
         return flagged;
     }
     let column = nodes[node].column;
-    let plane = plane_layout(column / PLANE_COLUMNS);
-    let word = bins[(plane.x + row * plane.y) * 4u + (column / 4u) % 4u];
-    let bin = (word >> (8u * (column % 4u))) & 0xffu;
+    let bin = bin_in(bins[word_in(plane_of(column), row, column)], column);
     return (flagged & LEFT_OUT) + left + 1u - ((nodes[node].left_bins[bin / 32u] >> (bin % 32u)) & 1u);
 }

@@ -9,16 +9,16 @@ fn uniform_of(bits: u32) -> f32 {
 
 // The factor on a row's gradient and hessian; 0 if it is left out.
 fn sample_factor(row: u32, gradient: f32) -> f32 {
-    let global_row = add64(vec2u(params.first_row_low, params.first_row_high), vec2u(row, 0u));
-    let bits = random_for_row(params.sample_key, global_row);
-    var chance = params.chance;
+    let global_row = add64(vec2u(params.tile.first_row_low, params.tile.first_row_high), vec2u(row, 0u));
+    let bits = random_for_row(params.sampling.key, global_row);
+    var chance = params.sampling.chance;
     var factor = 1.0;
-    if params.chance_per_gradient > 0.0 {
-        chance = min(chance + params.chance_per_gradient * abs(gradient), 1.0);
+    if params.sampling.chance_per_gradient > 0.0 {
+        chance = min(chance + params.sampling.chance_per_gradient * abs(gradient), 1.0);
         factor = 1.0 / chance;
     }
-    if params.temperature > 0.0 {
-        factor *= pow(max(-log(uniform_of(mix_bits(bits))), 1e-3), params.temperature);
+    if params.sampling.temperature > 0.0 {
+        factor *= pow(max(-log(uniform_of(mix_bits(bits))), 1e-3), params.sampling.temperature);
     }
     return select(factor, 0.0, uniform_of(bits) >= chance);
 }

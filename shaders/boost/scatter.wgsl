@@ -1,12 +1,12 @@
 // One workgroup writes its rows of the built nodes to their parts of the row list, each with its
 // packed gradient, so that the histogram kernel reads both in sequence. It counts its rows,
-// reserves their places with one atomic a node, and then fills them.
+// reserves their positions with one atomic a node, and then fills them.
 
 // import boost/frontier
 // import boost/quantize
 // import boost/rows
 
-@group(0) @binding(0) var<uniform> params: TrainParams;
+@group(0) @binding(0) var<uniform> params: ScatterParams;
 @group(0) @binding(1) var<storage, read> row_nodes: array<u32>;
 @group(0) @binding(2) var<storage, read> gradients: array<vec2f>;
 @group(0) @binding(3) var<storage, read> steps: Steps;
@@ -42,39 +42,39 @@ fn main(
         return;
     }
     let held = min(frontier.count, GROUP_NODES);
-    for (var place = thread; place < held; place += THREADS) {
-        atomicStore(&group_cursors[place], 0u);
+    for (var index = thread; index < held; index += THREADS) {
+        atomicStore(&group_cursors[index], 0u);
     }
     workgroupBarrier();
 
     for (var row = span.start + thread; row < span.end; row += THREADS) {
-        let place = row_nodes[row] - frontier.first;
-        if place < held {
-            atomicAdd(&group_cursors[place], 1u);
+        let index = row_nodes[row] - frontier.first;
+        if index < held {
+            atomicAdd(&group_cursors[index], 1u);
         }
     }
     workgroupBarrier();
 
-    for (var place = thread; place < held; place += THREADS) {
-        let count = atomicLoad(&group_cursors[place]);
+    for (var index = thread; index < held; index += THREADS) {
+        let count = atomicLoad(&group_cursors[index]);
         var start = NOT_BUILT;
-        if count != 0u && nodes[frontier.first + place].derived == 0u {
-            start = atomicAdd(&cursors[place], count);
+        if count != 0u && nodes[frontier.first + index].derived == 0u {
+            start = atomicAdd(&cursors[index], count);
         }
-        atomicStore(&group_cursors[place], start);
+        atomicStore(&group_cursors[index], start);
     }
     workgroupBarrier();
 
     for (var row = span.start + thread; row < span.end; row += THREADS) {
         let node = row_nodes[row];
-        let place = node - frontier.first;
+        let index = node - frontier.first;
         var position = NOT_BUILT;
-        if place < held {
-            if atomicLoad(&group_cursors[place]) != NOT_BUILT {
-                position = atomicAdd(&group_cursors[place], 1u);
+        if index < held {
+            if atomicLoad(&group_cursors[index]) != NOT_BUILT {
+                position = atomicAdd(&group_cursors[index], 1u);
             }
-        } else if place < frontier.count && nodes[node].derived == 0u {
-            position = atomicAdd(&cursors[place], 1u);
+        } else if index < frontier.count && nodes[node].derived == 0u {
+            position = atomicAdd(&cursors[index], 1u);
         }
         if position != NOT_BUILT {
             list[position] = list_entry(row);

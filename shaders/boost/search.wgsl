@@ -10,7 +10,7 @@
 // import boost/gain
 // import common/grid
 
-@group(0) @binding(0) var<uniform> params: TrainParams;
+@group(0) @binding(0) var<uniform> params: SearchParams;
 @group(0) @binding(1) var<storage, read> columns: array<ColumnShape>;
 @group(0) @binding(2) var<storage, read> nodes: array<Node>;
 @group(0) @binding(3) var<storage, read> levels: array<Level>;
@@ -36,33 +36,33 @@ fn store_count(at: u32, count: vec2u) {
 }
 
 // Where one column of a node is, and what finishes it.
-struct Places {
+struct CellIndices {
     own: u32,
     sibling: u32,
     child: u32,
     derived: bool,
 }
 
-fn finish_cell(places: Places, bin: u32) -> Sums {
+fn finish_cell(indices: CellIndices, bin: u32) -> Sums {
     let offset = bin * WORDS_PER_BIN;
-    var sums = load_steps(places.own + offset);
-    if places.derived {
-        sums = subtract_steps(sums, load_steps(places.sibling + offset));
-        store_steps(places.own + offset, sums);
+    var sums = load_steps(indices.own + offset);
+    if indices.derived {
+        sums = subtract_steps(sums, load_steps(indices.sibling + offset));
+        store_steps(indices.own + offset, sums);
     }
     if params.keep != 0u {
-        store_steps(places.child + offset, vec4u());
+        store_steps(indices.child + offset, vec4u());
     }
     if !counts_rows() {
         return Sums(sums, 0u);
     }
-    var count = load_count(places.own + offset);
-    if places.derived {
-        count = subtract64(count, load_count(places.sibling + offset));
-        store_count(places.own + offset, count);
+    var count = load_count(indices.own + offset);
+    if indices.derived {
+        count = subtract64(count, load_count(indices.sibling + offset));
+        store_count(indices.own + offset, count);
     }
     if params.keep != 0u {
-        store_count(places.child + offset, vec2u());
+        store_count(indices.child + offset, vec2u());
     }
     return Sums(sums, cut_off(count));
 }
@@ -88,17 +88,17 @@ fn main(
 ) {
     let frontier = frontier_of_pass();
     let group = group_number(id, grid);
-    let place = group / params.part_planes;
-    if place >= frontier.count {
+    let index = group / params.range.planes;
+    if index >= frontier.count {
         return;
     }
-    let node = frontier.first + place;
-    let plane = params.first_plane + group % params.part_planes;
+    let node = frontier.first + index;
+    let plane = params.range.first_plane + group % params.range.planes;
     let lane = thread % PLANE_COLUMNS;
     let segment = thread / PLANE_COLUMNS;
     let column = plane * PLANE_COLUMNS + lane;
     let shape = columns[column];
-    let places = Places(
+    let indices = CellIndices(
         column_cells(nodes[node].slot, column),
         column_cells(nodes[node].parent + 1u, column),
         column_cells(node + 1u, column),
@@ -110,13 +110,13 @@ fn main(
     let end_bin = min(first_bin + run, shape.value_bins);
     var sum = Sums();
     for (var bin = first_bin; bin < end_bin; bin += 1u) {
-        sum = add_sums(sum, finish_cell(places, bin));
+        sum = add_sums(sum, finish_cell(indices, bin));
     }
     segment_sums[thread] = sum;
     if segment == SEGMENTS - 1u {
         missing_sums[lane] = Sums();
         if shape.has_missing != 0u {
-            missing_sums[lane] = finish_cell(places, shape.value_bins);
+            missing_sums[lane] = finish_cell(indices, shape.value_bins);
         }
     }
     workgroupBarrier();
@@ -135,7 +135,7 @@ fn main(
         let missing = missing_sums[lane];
         let scorer = scorer_of(node, add_sums(present, missing), shape.direction);
         for (var bin = first_bin; bin < end_bin; bin += 1u) {
-            let cell = load_cell(places.own + bin * WORDS_PER_BIN);
+            let cell = load_cell(indices.own + bin * WORDS_PER_BIN);
             if is_empty(cell) {
                 continue;
             }
@@ -159,7 +159,7 @@ fn main(
     }
 
     let winner = workgroup_best(thread, best.x, best.y);
-    let at = place * params.candidates + plane;
+    let at = index * params.candidates + plane;
     if thread == 0u {
         candidates[at].gain_bits = winner.x;
     }

@@ -10,7 +10,7 @@
 // import common/float_bits
 // import common/grid
 
-@group(0) @binding(0) var<uniform> params: TrainParams;
+@group(0) @binding(0) var<uniform> params: SearchCategoriesParams;
 @group(0) @binding(1) var<storage, read> columns: array<ColumnShape>;
 @group(0) @binding(2) var<storage, read> categorical_columns: array<u32>;
 @group(0) @binding(3) var<storage, read> nodes: array<Node>;
@@ -33,16 +33,16 @@ fn main(
 ) {
     let frontier = frontier_of_pass();
     let group = group_number(id, grid);
-    let place = group / params.part_categoricals;
-    if place >= frontier.count {
+    let index = group / params.categoricals;
+    if index >= frontier.count {
         return;
     }
-    let categorical = params.first_categorical + group % params.part_categoricals;
+    let categorical = params.first_categorical + group % params.categoricals;
     let column = categorical_columns[categorical];
     let missing_bin = columns[column].value_bins;
     let bins = missing_bin + 1u;
 
-    let node = frontier.first + place;
+    let node = frontier.first + index;
     var cell = Sums();
     var key = ABSENT;
     if thread < bins {
@@ -77,7 +77,7 @@ fn main(
     }
 
     let winner = workgroup_best(thread, gain, thread);
-    let at = place * params.candidates + params.planes + categorical;
+    let at = index * params.candidates + params.planes + categorical;
     if thread == 0u {
         candidates[at].gain_bits = winner.x;
     }

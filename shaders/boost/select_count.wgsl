@@ -6,10 +6,10 @@
 // workgroup memory.
 
 // import boost/lines
-// import boost/quantize
+// import boost/rounding
 // import boost/rows
 
-@group(0) @binding(0) var<uniform> params: TrainParams;
+@group(0) @binding(0) var<uniform> params: SelectCountParams;
 @group(0) @binding(1) var<storage, read> labels: array<f32>;
 @group(0) @binding(2) var<storage, read> margins: array<f32>;
 @group(0) @binding(3) var<storage, read> gradients: array<vec2f>;

@@ -6,7 +6,7 @@
 // import common/status
 // import common/wide
 
-@group(0) @binding(0) var<uniform> params: TrainParams;
+@group(0) @binding(0) var<uniform> params: SelectDigitParams;
 @group(0) @binding(1) var<storage, read_write> counts: array<vec2u>;
 @group(0) @binding(2) var<storage, read_write> selections: array<Selection>;
 @group(0) @binding(3) var<storage, read_write> nodes: array<Node>;

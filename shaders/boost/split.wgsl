@@ -5,7 +5,7 @@
 // import common/grid
 // import common/random
 
-@group(0) @binding(0) var<uniform> params: TrainParams;
+@group(0) @binding(0) var<uniform> params: SplitParams;
 @group(0) @binding(1) var<storage, read> candidates: array<Candidate>;
 @group(0) @binding(2) var<storage, read> columns: array<ColumnShape>;
 @group(0) @binding(3) var<storage, read_write> nodes: array<Node>;
@@ -21,18 +21,18 @@ fn main(
     @builtin(num_workgroups) grid: vec3u,
     @builtin(local_invocation_index) thread: u32,
 ) {
-    let first = atomicLoad(&levels[params.level][FIRST]);
-    let count = atomicLoad(&levels[params.level][COUNT]);
-    let place = group_number(id, grid);
-    if place == 0u && thread == 0u {
-        atomicStore(&levels[params.level + 1u][FIRST], first + count);
+    let first = atomicLoad(&levels[params.pass_nodes.level][FIRST]);
+    let count = atomicLoad(&levels[params.pass_nodes.level][COUNT]);
+    let index = group_number(id, grid);
+    if index == 0u && thread == 0u {
+        atomicStore(&levels[params.pass_nodes.level + 1u][FIRST], first + count);
     }
 
     var best = vec2u();
     var best_at = 0u;
-    if place < params.nodes && params.first_node + place < count {
+    if index < params.pass_nodes.count && params.pass_nodes.first + index < count {
         for (var i = thread; i < params.candidates; i += THREADS) {
-            let at = place * params.candidates + i;
+            let at = index * params.candidates + i;
             let other = vec2u(candidates[at].gain_bits, candidates[at].column);
             if other.x > best.x || (other.x == best.x && other.y < best.y) {
                 best = other;
@@ -43,8 +43,8 @@ fn main(
 
     let winner = workgroup_best(thread, best.x, best.y);
     if all(best == winner) {
-        let node = first + params.first_node + place;
-        let left = first + count + atomicAdd(&levels[params.level + 1u][COUNT], 2u);
+        let node = first + params.pass_nodes.first + index;
+        let left = first + count + atomicAdd(&levels[params.pass_nodes.level + 1u][COUNT], 2u);
         nodes[node].left = left;
         nodes[node].column = best.y;
         nodes[node].gain = bitcast<f32>(best.x);

@@ -2,7 +2,7 @@
 
 // import boost/rows
 
-@group(0) @binding(0) var<uniform> params: TrainParams;
+@group(0) @binding(0) var<uniform> params: StartMarginsParams;
 @group(0) @binding(1) var<storage, read_write> margins: array<f32>;
 
 @compute @workgroup_size(THREADS)
@@ -13,6 +13,6 @@ fn main(
 ) {
     let span = rows_of_group(id, grid);
     for (var row = span.start + thread; row < span.end; row += THREADS) {
-        margins[params.output * params.rows + row] = params.base_margin;
+        margins[params.output * params.tile.rows + row] = params.base_margin;
     }
 }

@@ -1,10 +1,10 @@
 // The only workgroup chooses a tree's steps from the counts of exponents, clears those counts, and
-// plants the root. src/boost/quantize.rs has the same rule, with its reasons.
+// plants the root. src/boost/loss/quantize.rs has the same rule, with its reasons.
 
 // import common/float_bits
 // import common/wide
 
-@group(0) @binding(0) var<uniform> params: TrainParams;
+@group(0) @binding(0) var<uniform> params: StepsParams;
 @group(0) @binding(1) var<storage, read_write> tally: array<vec2u>;
 @group(0) @binding(2) var<storage, read_write> steps: Steps;
 @group(0) @binding(3) var<storage, read_write> levels: array<Level>;
@@ -85,7 +85,7 @@ fn main(@builtin(local_invocation_index) thread: u32) {
         let max_step = scale(params.max_step, hessian.x - gradient.x, i32(L2_EXPONENT_CAP));
         steps.max_step = select(params.no_bound, max_step, params.max_step > 0.0);
         var root = Node();
-        root.path = params.random_key;
+        root.path = params.root_path;
         root.lower = -steps.max_step;
         root.upper = steps.max_step;
         nodes[0] = root;

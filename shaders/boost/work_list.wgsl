@@ -6,7 +6,7 @@
 // import common/grid
 // import common/status
 
-@group(0) @binding(0) var<uniform> params: TrainParams;
+@group(0) @binding(0) var<uniform> params: WorkListParams;
 @group(0) @binding(1) var<storage, read> levels: array<Level>;
 @group(0) @binding(2) var<storage, read_write> nodes: array<Node>;
 @group(0) @binding(3) var<storage, read_write> counts: array<u32>;
@@ -24,11 +24,11 @@ var<workgroup> first_item: u32;
 
 // Which of two siblings is built from its rows. The first tile decides for all: it takes the child
 // that has fewer of its rows. The other is left to subtraction, in the parent's slot.
-fn built_sibling(left: u32, place: u32) -> u32 {
+fn built_sibling(left: u32, index: u32) -> u32 {
     if params.first_tile == 0u {
         return nodes[left].derived;
     }
-    let built = u32(counts[place + 1u] < counts[place]);
+    let built = u32(counts[index + 1u] < counts[index]);
     let parent = nodes[left].parent;
     nodes[left + built].slot = parent + 1u;
     nodes[left + 1u - built].slot = nodes[parent].slot;
@@ -36,16 +36,16 @@ fn built_sibling(left: u32, place: u32) -> u32 {
     return built;
 }
 
-fn reserve(first: u32, first_place: u32) {
-    var place = first_place;
-    if params.subtract != 0u {
-        place += built_sibling(first + place, place);
+fn reserve(first: u32, first_index: u32) {
+    var index = first_index;
+    if params.pass_nodes.subtract != 0u {
+        index += built_sibling(first + index, index);
     } else {
-        nodes[first + place].slot = place;
+        nodes[first + index].slot = index;
     }
-    var count = counts[place];
-    counts[first_place] = 0u;
-    counts[first_place + params.subtract] = 0u;
+    var count = counts[index];
+    counts[first_index] = 0u;
+    counts[first_index + params.pass_nodes.subtract] = 0u;
     // A root with all rows has no partition to count them and clear the totals.
     if params.has_all_rows != 0u {
         count = params.rows;
@@ -53,8 +53,8 @@ fn reserve(first: u32, first_place: u32) {
         atomicStore(&totals[ITEMS], 0u);
     }
     let start = atomicAdd(&totals[ROWS], count);
-    cursors[place] = start;
-    whole = WorkItem(nodes[first + place].slot, start, count);
+    cursors[index] = start;
+    whole = WorkItem(nodes[first + index].slot, start, count);
     first_item = atomicAdd(&totals[ITEMS], divide_up(count, params.rows_per_item));
 }
 
@@ -69,12 +69,12 @@ fn main(
     @builtin(local_invocation_index) thread: u32,
 ) {
     let frontier = frontier_of_pass();
-    let place = group_number(id, grid) * (1u + params.subtract);
-    if place >= frontier.count {
+    let index = group_number(id, grid) * (1u + params.pass_nodes.subtract);
+    if index >= frontier.count {
         return;
     }
     if thread == 0u {
-        reserve(frontier.first, place);
+        reserve(frontier.first, index);
     }
     workgroupBarrier();
 

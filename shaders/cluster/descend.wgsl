@@ -3,6 +3,7 @@
 //
 // Node n has the children 2n and 2n + 1, so the walk needs no stack: `trail` has a bit for each level
 // whose other child is still to do. It stops after `visits` leaves, and the next dispatch goes on.
+// A file of norms/ defines `term`.
 
 // import cluster/heap
 // import cluster/layout
@@ -28,10 +29,6 @@ var<private> worst: vec4u;
 // Zero once the walk is over.
 var<private> node: u32;
 var<private> trail: u32;
-
-fn term(gap: f32) -> f32 {
-    return select(gap * gap, abs(gap), MANHATTAN != 0u);
-}
 
 fn entry_for(mark: Mark, distance: f32, point: u32) -> vec4u {
     let bits = bitcast<u32>(distance);
@@ -86,14 +83,14 @@ fn seek_leaf() -> bool {
 fn visit_leaf(lane: u32) {
     let first = (node - params.leaves) * LEAF;
     let start = start_of(first);
-    for (var place = 0u; place < LEAF; place += 1u) {
+    for (var index = 0u; index < LEAF; index += 1u) {
         // Every distance that counts comes from this one loop, so all are rounded alike.
         var sum = 0.0;
         for (var dim = 0u; dim < DIMS; dim += 1u) {
-            sum += term(query[dim] - points[start + dim * LEAF + place]);
+            sum += term(query[dim] - points[start + dim * LEAF + index]);
         }
         if bitcast<u32>(sum) <= worst.x {
-            let entry = entry_for(marks[first + place], sum, params.first_point + first + place);
+            let entry = entry_for(marks[first + index], sum, params.first_point + first + index);
             if precedes(entry, worst) {
                 worst = replace_worst(lane, entry, params.k);
             }

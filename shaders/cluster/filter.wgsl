@@ -2,7 +2,8 @@
 //
 // Each invocation keeps 8 x 8 products of centred coordinates in registers. These only discard pairs,
 // by a margin that covers their rounding (src/cluster/search/gpu.rs derives it). A pair that is left
-// gets a bit, and the invocation that owns its query then measures it exactly.
+// gets a bit, and the invocation that owns its query then measures it exactly. A file of
+// norms/ defines the terms and the scores.
 
 // import cluster/heap
 // import cluster/layout
@@ -29,10 +30,6 @@ var<workgroup> least_scores: array<f32, BLOCK>;
 var<workgroup> greatest_weights: array<u32, BLOCK>;
 var<workgroup> candidates: array<atomic<u32>, BLOCK * WORDS>;
 
-fn add_column(scores: vec4f, query: f32, point: vec4f) -> vec4f {
-    return select(fma(vec4f(query), point, scores), scores - abs(query - point), MANHATTAN != 0u);
-}
-
 // A column for each of four queries, and a row for each of four points.
 fn add_tile(scores: mat4x4f, query: vec4f, point: vec4f) -> mat4x4f {
     return mat4x4f(
@@ -51,7 +48,7 @@ fn first_scores(point: u32) -> mat4x4f {
 fn set_limits(query: u32, own: Mark, worst: vec4u) {
     // Where the query's own core distance is the weight, only a nearer point can do better.
     let reach = bitcast<f32>(select(worst.x, min(worst.x, worst.y), worst.x == own.core));
-    least_scores[query] = own.norm - reach * select(0.5, 1.001, MANHATTAN != 0u);
+    least_scores[query] = own.norm - reach * SCORE_PER_RAW;
     greatest_weights[query] = worst.x;
 }
 
@@ -86,7 +83,7 @@ fn gap(query: u32, point: u32, dim: u32) -> f32 {
 
 fn terms(query: u32, point: u32, dim: u32) -> vec4f {
     let gaps = vec4f(gap(query, point, dim), gap(query, point, dim + 1u), gap(query, point, dim + 2u), gap(query, point, dim + 3u));
-    return select(gaps * gaps, abs(gaps), MANHATTAN != 0u);
+    return four_terms(gaps);
 }
 
 // Every distance that counts comes from one call of this, so all are rounded alike.
@@ -142,7 +139,7 @@ fn main(
     let down = thread / HALF;
     let loaded = 4u * (thread % QUADS);
 
-    for (var block = params.first + first_lane / params.queries; block < params.end; block += turns) {
+    for (var block = params.first + first_lane / params.queries; block < params.end; block += max(turns, 1u)) {
         let first_point = block * BLOCK;
         var near_near = first_scores(first_point + 4u * across);
         var near_far = first_scores(first_point + 4u * (across + HALF));

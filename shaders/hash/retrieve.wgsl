@@ -58,21 +58,21 @@ fn main(
         let entry = entries[i];
         if is_live(entry.x) {
             let slot = block + i * THREADS + thread;
-            let place = first + ranks[i];
+            let index = first + ranks[i];
             var rest = params.seed;
             for (var k = 1u; k < WIDTH; k += 1u) {
                 let word = (entry[k] & ~TAKEN) | ((entry.x >> (TOP_BITS_AT + k - 1u)) << 31u);
                 rest = mix_bits(rest ^ word);
-                keys[place * WIDTH + k] = word;
+                keys[index * WIDTH + k] = word;
             }
             var zone = first_zone;
             if slot >= zone_end {
                 zone = slot / params.zone_slots;
             }
             let top = ((params.first_zone + zone) << (32u - params.zone_bits)) & ~HASH_BITS;
-            keys[place * WIDTH] = unmix_bits(top | (entry.x & HASH_BITS)) ^ rest;
+            keys[index * WIDTH] = unmix_bits(top | (entry.x & HASH_BITS)) ^ rest;
             for (var k = 0u; k < VALUE_WIDTH; k += 1u) {
-                values[place * VALUE_WIDTH + k] = slots[slot * STRIDE + WIDTH + k];
+                values[index * VALUE_WIDTH + k] = slots[slot * STRIDE + WIDTH + k];
             }
         }
     }

@@ -1,8 +1,8 @@
-// Gives the kept items of a workgroup consecutive places in an output, with one global atomic and no
+// Gives the kept items of a workgroup consecutive positions in an output, with one global atomic and no
 // second pass. Races decide the order. The importer binds `kept`, the output's length so far.
 
 var<workgroup> kept_here: atomic<u32>;
-var<workgroup> first_place: u32;
+var<workgroup> first_index: u32;
 
 // All of the workgroup calls this first.
 fn start_compaction(thread: u32) {
@@ -17,12 +17,12 @@ fn keep_item() -> u32 {
     return atomicAdd(&kept_here, 1u);
 }
 
-// The place of rank 0. All of the workgroup calls this last.
+// The index of rank 0. All of the workgroup calls this last.
 fn finish_compaction(thread: u32) -> u32 {
     workgroupBarrier();
     if thread == 0u {
-        first_place = atomicAdd(&kept, atomicLoad(&kept_here));
+        first_index = atomicAdd(&kept, atomicLoad(&kept_here));
     }
     workgroupBarrier();
-    return first_place;
+    return first_index;
 }

@@ -31,14 +31,14 @@ fn main(
     for (var at = thread; at < words; at += THREADS) {
         let item = order[first + at / WIDTH];
         let row = first + (item & 0xffffu);
-        let place = offsets[item >> 16u] + at / WIDTH;
+        let index = offsets[item >> 16u] + at / WIDTH;
         let word = at % WIDTH;
         if params.direction == FORWARD {
-            moved[place * WIDTH + word] = source[row * WIDTH + word];
+            moved[index * WIDTH + word] = source[row * WIDTH + word];
         } else if params.direction == BACK {
-            moved[row * WIDTH + word] = source[place * WIDTH + word];
+            moved[row * WIDTH + word] = source[index * WIDTH + word];
         } else {
-            moved[place] = row;
+            moved[index] = row;
         }
     }
 }

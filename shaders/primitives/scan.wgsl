@@ -36,7 +36,8 @@ fn main(
         own += values[at];
     }
     var sum = own;
-    for (var reach = 1u; reach < THREADS; reach += reach) {
+    for (var power = 0u; power < countTrailingZeros(THREADS); power += 1u) {
+        let reach = 1u << power;
         sums[thread] = sum;
         workgroupBarrier();
         if thread >= reach {

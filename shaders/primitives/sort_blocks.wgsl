@@ -1,4 +1,4 @@
-// One workgroup orders BLOCK rows by the top byte of their hash, and reserves their places in each
+// One workgroup orders BLOCK rows by the top byte of their hash, and reserves their positions in each
 // partition. Item j of the order is (partition << 16 | row in the block), and belongs at
 // j + shifts[block][partition] from that partition's start. Races decide the order inside a partition.
 

@@ -1,39 +1,32 @@
 //! Histogram gradient boosting.
 
-mod booster;
-mod convert;
-pub(crate) mod dataset;
+// A folder imports only from those below it in the list of `docs/architecture.md`, and names the file
+// that defines an item. `tests/layers.rs` checks both.
+mod collective;
+mod dataset;
+mod encoding;
 pub(crate) mod gpu;
 pub(crate) mod grow;
 pub(crate) mod job;
-mod labels;
-mod metric;
+mod loss;
 mod model;
 pub(crate) mod native;
-pub(crate) mod node;
-mod objective;
 pub(crate) mod predict;
-mod quantile;
-pub(crate) mod quantize;
-mod rank;
-pub(crate) mod schedule;
-mod settings;
-mod statistics;
-mod suggestion;
 mod training;
-mod words;
-mod workers;
 
-pub use booster::{Booster, Gradients};
-pub use dataset::{Dataset, DatasetBuilder};
-pub use metric::EvalMetric;
-pub use model::{Feature, Importance, Model, Value};
-pub use objective::Objective;
-pub use settings::Monotone;
-pub use training::{CrossValidation, Curve, Ending, Fitted, MemoryPlan, Round, Score, Training};
-pub use workers::Workers;
-
-use crate::data::single;
-
-/// The deepest tree that a model can hold.
-pub(crate) const MAX_DEPTH: u32 = 64;
+pub use collective::Workers;
+pub use dataset::Dataset;
+pub use dataset::builder::DatasetBuilder;
+pub use encoding::feature::Feature;
+pub use grow::memory_plan::MemoryPlan;
+pub use job::gradient_function::Gradients;
+pub use loss::metric::EvalMetric;
+pub use loss::objective::Objective;
+pub use model::Model;
+pub use model::importance::Importance;
+pub use model::row::Value;
+pub use model::settings::Monotone;
+pub use training::Training;
+pub use training::booster::Booster;
+pub use training::cross_validation::CrossValidation;
+pub use training::outcome::{Curve, Ending, Fitted, Round, Score};

@@ -14,10 +14,10 @@ use super::real::{Least, Real, pair};
 use super::search::{self, Hit, Marks, NONE, Queries, Searcher, Wish};
 use super::space::Space;
 use super::union_find::UnionFind;
-use crate::device::threads::Threads;
 use crate::device::tiles::host_index;
 use crate::primitives::host;
 use crate::progress::Monitor;
+use crate::threads::Threads;
 use crate::{Error, Result, host_memory};
 
 /// An edge between two points, of which the first has the smaller row. Its lengths are raw.

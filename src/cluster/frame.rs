@@ -1,45 +1,12 @@
 //! From the caller's coordinates to the ones that are searched, and from distances there back.
 
-use std::str::FromStr;
-
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::real::{Precision, Real};
 use super::space::Space;
-use super::{Points, search, single};
+use super::{Metric, Points, search, single};
 use crate::{Device, Error, Result, host_memory, text};
-
-/// How far apart two points are.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Metric {
-    /// The length of their difference.
-    #[default]
-    Euclidean,
-    /// One less the cosine of their angle. A zero vector is an error.
-    Cosine,
-    /// The sum of the absolute differences.
-    Manhattan,
-}
-
-impl FromStr for Metric {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        match name.to_lowercase().as_str() {
-            "euclidean" | "l2" => Ok(Self::Euclidean),
-            "cosine" => Ok(Self::Cosine),
-            "manhattan" | "l1" | "cityblock" => Ok(Self::Manhattan),
-            _ => Err(Error::Parameter {
-                name: "the metric",
-                expected: "euclidean, cosine or manhattan".into(),
-                given: format!("{name:?}"),
-            }),
-        }
-    }
-}
 
 /// The most that a value's distance from the middle may exceed the typical spread by. No measurement
 /// has that range, so a value beyond it is a marker.
@@ -105,10 +72,10 @@ impl Frame {
     /// The frame of these sets, and their precision: single only where f32 holds every coordinate,
     /// and the square of every difference. The first set gives the sample.
     pub fn around(metric: Metric, sets: &[Set<'_, '_>]) -> Result<(Self, Precision)> {
-        let (points, is_cosine) = (sets[0].0, metric == Metric::Cosine);
-        let shift = |dim: usize| if is_cosine { 0.0 } else { points.origin(dim) };
+        let (points, has_unit_rows) = (sets[0].0, metric.definition().has_unit_rows);
+        let shift = |dim: usize| if has_unit_rows { 0.0 } else { points.origin(dim) };
         let frame = Self { metric, shifts: (0..points.dims()).map(shift).collect(), scale: 1.0 };
-        if is_cosine {
+        if has_unit_rows {
             let is_single = |&set: &Set<'_, '_>| !set.0.is_double() || frame.survey(set).are_single;
             let (top, precision) = match sets.iter().all(is_single) {
                 true => (f32::TOP_EXPONENT, Precision::Single),
@@ -126,7 +93,7 @@ impl Frame {
 
     /// Whether later queries lose nothing in f32 that f32 points have kept.
     pub fn allows_single(&self, queries: Set<'_, '_>) -> bool {
-        self.metric == Metric::Cosine || self.survey(queries).allows_single(self.scale)
+        self.metric.definition().has_unit_rows || self.survey(queries).allows_single(self.scale)
     }
 
     /// What is added to each column of these points, in place of taking off the shift.
@@ -199,7 +166,7 @@ impl Frame {
         let values = points.row(row).zip(offsets).map(|(value, offset)| value + offset);
         // Dividing by the largest first keeps the squares in range.
         let (mut largest, mut length) = (1.0, 1.0);
-        if self.metric == Metric::Cosine {
+        if self.metric.definition().has_unit_rows {
             largest = values.clone().map(f64::abs).fold(0.0, f64::max);
             length = values.clone().map(|value| (value / largest).powi(2)).sum::<f64>().sqrt();
         }
@@ -240,15 +207,11 @@ impl Frame {
 
     /// The distance that a raw one stands for.
     pub fn distance(&self, raw: f64) -> f64 {
-        match self.metric {
-            Metric::Euclidean => raw.sqrt() / self.scale,
-            Metric::Cosine => raw / self.scale / self.scale / 2.0,
-            Metric::Manhattan => raw / self.scale,
-        }
+        (self.metric.definition().distance)(raw, self.scale)
     }
 
     /// What a raw distance is multiplied by when the distance is by `factor`.
     pub fn raw_factor(&self, factor: f64) -> f64 {
-        if self.metric == Metric::Euclidean { factor * factor } else { factor }
+        (self.metric.definition().raw_factor)(factor)
     }
 }

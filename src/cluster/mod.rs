@@ -1,6 +1,7 @@
 //! Exact nearest neighbours, the minimum spanning tree, and HDBSCAN.
 
 mod boruvka;
+mod distance;
 mod forest;
 mod frame;
 mod hdbscan;
@@ -16,7 +17,7 @@ mod stored;
 mod tree;
 mod union_find;
 
-pub use frame::Metric;
+pub use distance::Metric;
 pub use hdbscan::{Assignment, Branch, Clustering, Hdbscan, Membership, Selection};
 pub use neighbors::{NearestNeighbors, Neighbors};
 pub use points::Points;

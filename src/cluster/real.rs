@@ -8,7 +8,7 @@ use std::sync::{Mutex, PoisonError};
 use bytemuck::Pod;
 
 use super::single;
-use crate::device::tiles::words;
+use crate::device::tiles::halves;
 
 /// Which [`Real`] some points need.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -60,7 +60,7 @@ fn wide_pair(high: u64, low: u64) -> u128 {
 
 /// The high half and the low half.
 #[expect(clippy::cast_possible_truncation, reason = "each half is wanted")]
-fn halves(pair: u128) -> [u64; 2] {
+fn wide_halves(pair: u128) -> [u64; 2] {
     [(pair >> 64) as u64, pair as u64]
 }
 
@@ -112,7 +112,7 @@ impl Real for f32 {
 
     #[inline(always)]
     fn weight_and_distance(length: u64) -> [Self; 2] {
-        let [distance, weight] = words(length);
+        let [distance, weight] = halves(length);
         [Self::from_bits(weight), Self::from_bits(distance)]
     }
 
@@ -123,8 +123,8 @@ impl Real for f32 {
 
     #[inline(always)]
     fn length_and_point(entry: u128) -> (u64, u32) {
-        let [length, rest] = halves(entry);
-        (length, words(rest)[0])
+        let [length, rest] = wide_halves(entry);
+        (length, halves(rest)[0])
     }
 }
 
@@ -153,7 +153,7 @@ impl Real for f64 {
 
     #[inline(always)]
     fn weight_and_distance(length: u128) -> [Self; 2] {
-        let [weight, distance] = halves(length);
+        let [weight, distance] = wide_halves(length);
         [Self::from_bits(weight), Self::from_bits(distance)]
     }
 
@@ -164,7 +164,7 @@ impl Real for f64 {
 
     #[inline(always)]
     fn length_and_point((length, rest): Self::Entry) -> (u128, u32) {
-        (length, words(rest)[0])
+        (length, halves(rest)[0])
     }
 }
 
@@ -210,7 +210,7 @@ impl Least<u128> for WideLeast {
     /// The high half only falls, so most values are turned away without the lock.
     #[inline]
     fn lower(&self, value: u128) {
-        let [high, low] = halves(value);
+        let [high, low] = wide_halves(value);
         if high <= self.high.load(Relaxed) && value != u128::MAX {
             let _held = self.lock.lock().unwrap_or_else(PoisonError::into_inner);
             if value < self.get() {

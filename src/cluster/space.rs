@@ -1,6 +1,6 @@
 //! Points in the order and the layout that searches read them in, with a k-d tree over them.
 //!
-//! A *point* is a place in that order, and a *row* a place in the caller's. Leaves of [`LEAF`] points
+//! A *point* is an index in that order, and a *row* an index in the caller's. Leaves of [`LEAF`] points
 //! are the bottom of a complete binary tree, where node n has the children 2n and 2n + 1. So any
 //! aligned run of a power of two of leaves is a tree of its own, and can be a tile.
 
@@ -133,8 +133,8 @@ pub(super) fn leaves<T: Real>(
 ) -> Result<Vec<T>> {
     let mut values = host_memory::zeroed("points", len.next_multiple_of(BLOCK) * dims)?;
     values.par_chunks_mut(LEAF * dims).enumerate().with_min_len(16).for_each(|(leaf, values)| {
-        for (place, point) in (leaf * LEAF..len).take(LEAF).enumerate() {
-            (0..dims).for_each(|dim| values[dim * LEAF + place] = coordinate(point, dim));
+        for (index, point) in (leaf * LEAF..len).take(LEAF).enumerate() {
+            (0..dims).for_each(|dim| values[dim * LEAF + index] = coordinate(point, dim));
         }
     });
     Ok(values)

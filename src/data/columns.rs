@@ -13,7 +13,7 @@ use crate::{Error, Result};
 pub(crate) struct Columns {
     table: String,
     columns: Vec<(String, DataType)>,
-    places: Index,
+    indices: Index,
     /// By their [`folded`] names.
     folded_places: OnceLock<Index>,
     parses_text: bool,
@@ -23,11 +23,11 @@ pub(crate) struct Columns {
 type Index = HashMap<String, Option<usize>>;
 
 fn index(names: impl Iterator<Item = String>) -> Index {
-    let mut places = Index::new();
+    let mut indices = Index::new();
     for (place, name) in names.enumerate() {
-        places.entry(name).and_modify(|place| *place = None).or_insert(Some(place));
+        indices.entry(name).and_modify(|place| *place = None).or_insert(Some(place));
     }
-    places
+    indices
 }
 
 /// Without its letter case, Unicode form and outer spaces.
@@ -37,8 +37,8 @@ fn folded(name: &str) -> String {
 
 impl Columns {
     pub(super) fn new(table: String, columns: Vec<(String, DataType)>, parses_text: bool) -> Self {
-        let places = index(columns.iter().map(|it| it.0.clone()));
-        Self { table, columns, places, folded_places: OnceLock::new(), parses_text }
+        let indices = index(columns.iter().map(|it| it.0.clone()));
+        Self { table, columns, indices, folded_places: OnceLock::new(), parses_text }
     }
 
     pub fn len(&self) -> usize {
@@ -54,7 +54,7 @@ impl Columns {
     }
 
     pub fn find(&self, name: &str) -> Result<usize> {
-        match self.places.get(name) {
+        match self.indices.get(name) {
             Some(Some(column)) => Ok(*column),
             Some(None) => {
                 Err(Error::Data(format!("{} has several columns called {name:?}", self.table)))
@@ -74,7 +74,7 @@ impl Columns {
             let names = || index(self.columns.iter().map(|it| folded(&it.0)));
             *self.folded_places.get_or_init(names).get(&folded(name))?
         };
-        match self.places.get(name).copied().unwrap_or_else(alike) {
+        match self.indices.get(name).copied().unwrap_or_else(alike) {
             Some(column) => Ok(column),
             None => self.find(name),
         }

@@ -8,7 +8,7 @@ use half::f16;
 use ndarray::{ArrayView2, Axis};
 
 use super::scalar::sealed::Widen;
-use super::{Rows, Source, single};
+use super::{Container, Rows, single};
 use crate::primitives::host::prefetch;
 
 fn singles_by_rows<T: Widen, const N: usize>(
@@ -23,12 +23,12 @@ fn singles_by_rows<T: Widen, const N: usize>(
     let mut wanted = columns.iter().enumerate().filter_map(|(lane, it)| Some((lane, (*it)?)));
     let first = wanted.next().and_then(|(lane, column)| column.checked_sub(lane));
     let first = first.filter(|first| wanted.all(|(lane, column)| column == first + lane));
-    let places = columns.map(Option::unwrap_or_default);
+    let indices = columns.map(Option::unwrap_or_default);
     for (out, row) in out.iter_mut().zip(rows) {
         let row = matrix.row(row).to_slice().expect("the stride is 1");
         match first.and_then(|first| row[first..].first_chunk::<N>()) {
             Some(values) => *out = values.map(|value| single(value.widen())),
-            None => (0..N).for_each(|lane| out[lane] = single(row[places[lane]].widen())),
+            None => (0..N).for_each(|lane| out[lane] = single(row[indices[lane]].widen())),
         }
     }
     true
@@ -92,7 +92,7 @@ macro_rules! matrices {
 
         $(impl<'a> From<ArrayView2<'a, $type>> for Rows<'a> {
             fn from(matrix: ArrayView2<'a, $type>) -> Self {
-                Self(Source::Matrix(Matrix::$variant(matrix)), None)
+                Self(Container::Matrix(Matrix::$variant(matrix)), None)
             }
         })*
     };

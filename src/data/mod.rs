@@ -6,13 +6,13 @@ mod columns;
 mod conventions;
 #[cfg(feature = "csv")]
 pub(crate) mod files;
+pub(crate) mod markers;
 mod matrix;
 mod parts;
 mod scalar;
 mod sparse;
 pub(crate) mod spelling;
 mod whole;
-pub(crate) mod words;
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -139,13 +139,13 @@ pub trait BatchSource: Sync {
     /// are more than 100, or there is no such column.
     fn few_values(&self, column: &str) -> Result<Option<Vec<String>>> {
         let schema = self.schema();
-        let Ok(place) = schema.index_of(column) else { return Ok(None) };
-        let wanted = (0..schema.fields().len()).map(|it| (it == place).then_some(ColumnKind::Text));
+        let Ok(index) = schema.index_of(column) else { return Ok(None) };
+        let wanted = (0..schema.fields().len()).map(|it| (it == index).then_some(ColumnKind::Text));
         let (mut values, mut scratch) = (BTreeSet::new(), String::new());
         for batch in self.batches(&wanted.collect::<Vec<_>>())? {
             let batch = batch?;
             for row in 0..batch.num_rows() {
-                let text = arrow::text(batch.column(place), row, &mut scratch);
+                let text = arrow::text(batch.column(index), row, &mut scratch);
                 values.extend(text.filter(|text| !values.contains(*text)).map(String::from));
                 if values.len() > FEW_VALUES {
                     return Ok(None);
@@ -175,12 +175,12 @@ pub trait BatchSource: Sync {
 /// - a reference to a `RecordBatch`, or to a slice or `Vec` of them;
 /// - a reference to a `TableFile` or a [`BatchSource`].
 #[derive(Clone, Copy)]
-pub struct Rows<'a>(Source<'a>, Option<&'a Listener<'a>>);
+pub struct Rows<'a>(Container<'a>, Option<&'a Listener<'a>>);
 
 type Listener<'a> = dyn Fn(&str) + Sync + 'a;
 
 #[derive(Clone, Copy)]
-enum Source<'a> {
+enum Container<'a> {
     Matrix(Matrix<'a>),
     Sparse(Csr<'a>),
     Batches(&'a [RecordBatch]),
@@ -189,13 +189,13 @@ enum Source<'a> {
 
 impl<'a> From<&'a Csr<'a>> for Rows<'a> {
     fn from(matrix: &'a Csr<'a>) -> Self {
-        Self(Source::Sparse(*matrix), None)
+        Self(Container::Sparse(*matrix), None)
     }
 }
 
 impl<'a> From<&'a [RecordBatch]> for Rows<'a> {
     fn from(batches: &'a [RecordBatch]) -> Self {
-        Self(Source::Batches(batches), None)
+        Self(Container::Batches(batches), None)
     }
 }
 
@@ -213,13 +213,13 @@ impl<'a> From<&'a RecordBatch> for Rows<'a> {
 
 impl<'a> From<&'a (dyn BatchSource + 'a)> for Rows<'a> {
     fn from(source: &'a dyn BatchSource) -> Self {
-        Self(Source::Stream(source), None)
+        Self(Container::Stream(source), None)
     }
 }
 
 impl<'a, S: BatchSource> From<&'a S> for Rows<'a> {
     fn from(source: &'a S) -> Self {
-        Self(Source::Stream(source), None)
+        Self(Container::Stream(source), None)
     }
 }
 
@@ -242,10 +242,10 @@ impl<'a> Rows<'a> {
         'a: 'b,
     {
         let source = match self.0 {
-            Source::Matrix(matrix) => Source::Matrix(matrix.reborrow()),
-            Source::Sparse(matrix) => Source::Sparse(matrix),
-            Source::Batches(batches) => Source::Batches(batches),
-            Source::Stream(source) => Source::Stream(source),
+            Container::Matrix(matrix) => Container::Matrix(matrix.reborrow()),
+            Container::Sparse(matrix) => Container::Sparse(matrix),
+            Container::Batches(batches) => Container::Batches(batches),
+            Container::Stream(source) => Container::Stream(source),
         };
         Rows(source, self.1.map(|listener| listener as _))
     }
@@ -253,36 +253,38 @@ impl<'a> Rows<'a> {
     /// The same with every column that is stored, for a job that must drop none.
     pub(crate) fn with_index(self) -> Self {
         match self.0 {
-            Source::Stream(source) => source.with_index().map_or(self, Self::from),
+            Container::Stream(source) => source.with_index().map_or(self, Self::from),
             _ => self,
         }
     }
 
     pub(crate) fn name(&self) -> String {
         match self.0 {
-            Source::Matrix(_) | Source::Sparse(_) => "the array".into(),
-            Source::Batches(_) => "the table".into(),
-            Source::Stream(source) => source.name(),
+            Container::Matrix(_) | Container::Sparse(_) => "the array".into(),
+            Container::Batches(_) => "the table".into(),
+            Container::Stream(source) => source.name(),
         }
     }
 
     pub(crate) fn len(&self) -> u64 {
         match self.0 {
-            Source::Matrix(matrix) => matrix.dim().0 as u64,
-            Source::Sparse(matrix) => matrix.dim().0 as u64,
-            Source::Batches(batches) => batches.iter().map(|batch| batch.num_rows() as u64).sum(),
-            Source::Stream(source) => source.rows(),
+            Container::Matrix(matrix) => matrix.dim().0 as u64,
+            Container::Sparse(matrix) => matrix.dim().0 as u64,
+            Container::Batches(batches) => {
+                batches.iter().map(|batch| batch.num_rows() as u64).sum()
+            }
+            Container::Stream(source) => source.rows(),
         }
     }
 
     pub(crate) fn parses_text(&self) -> bool {
-        matches!(self.0, Source::Stream(source) if source.parses_text())
+        matches!(self.0, Container::Stream(source) if source.parses_text())
     }
 
     pub(crate) fn is_sparse(&self) -> bool {
         match self.0 {
-            Source::Sparse(_) => true,
-            Source::Stream(source) => source.is_sparse(),
+            Container::Sparse(_) => true,
+            Container::Stream(source) => source.is_sparse(),
             _ => false,
         }
     }
@@ -291,8 +293,8 @@ impl<'a> Rows<'a> {
     pub(crate) fn with_absent(self, is_missing: bool) -> Result<Self> {
         match self.0 {
             _ if !is_missing || !self.is_sparse() || self.absent_is_missing() => Ok(self),
-            Source::Sparse(matrix) => {
-                Ok(Self(Source::Sparse(matrix.absent_is_missing(true)), self.1))
+            Container::Sparse(matrix) => {
+                Ok(Self(Container::Sparse(matrix.absent_is_missing(true)), self.1))
             }
             _ => Err(Error::Data(format!(
                 "in training an absent entry was a missing value, so {} must be opened with \
@@ -304,14 +306,14 @@ impl<'a> Rows<'a> {
 
     pub(crate) fn absent_is_missing(&self) -> bool {
         match self.0 {
-            Source::Sparse(matrix) => matrix.absent.is_nan(),
-            Source::Stream(source) => source.absent_is_missing(),
+            Container::Sparse(matrix) => matrix.absent.is_nan(),
+            Container::Stream(source) => source.absent_is_missing(),
             _ => false,
         }
     }
 
     pub(crate) fn conventions(&self) -> Conventions {
-        if let Source::Stream(source) = self.0 {
+        if let Container::Stream(source) = self.0 {
             source.conventions()
         } else {
             Conventions::default()
@@ -321,19 +323,19 @@ impl<'a> Rows<'a> {
     /// A matrix has none.
     pub(crate) fn schema(&self) -> Option<SchemaRef> {
         match self.0 {
-            Source::Matrix(_) | Source::Sparse(_) => None,
-            Source::Batches(batches) => batches.first().map(RecordBatch::schema),
-            Source::Stream(source) => Some(source.schema()),
+            Container::Matrix(_) | Container::Sparse(_) => None,
+            Container::Batches(batches) => batches.first().map(RecordBatch::schema),
+            Container::Stream(source) => Some(source.schema()),
         }
     }
 
     pub(crate) fn is_matrix(&self) -> bool {
-        matches!(self.0, Source::Matrix(_) | Source::Sparse(_))
+        matches!(self.0, Container::Matrix(_) | Container::Sparse(_))
     }
 
     pub(crate) fn locate(&self, row: u64) -> String {
         match self.0 {
-            Source::Stream(source) => source.locate(row),
+            Container::Stream(source) => source.locate(row),
             _ => text::row(row),
         }
     }
@@ -350,10 +352,10 @@ impl<'a> Rows<'a> {
                 .collect()
         };
         let columns = match self.0 {
-            Source::Matrix(matrix) => numbered(matrix.dim().1),
-            Source::Sparse(matrix) => numbered(matrix.dim().1),
-            Source::Batches(all) => all.first().map(|it| named(it.schema())).unwrap_or_default(),
-            Source::Stream(source) => named(source.schema()),
+            Container::Matrix(matrix) => numbered(matrix.dim().1),
+            Container::Sparse(matrix) => numbered(matrix.dim().1),
+            Container::Batches(all) => all.first().map(|it| named(it.schema())).unwrap_or_default(),
+            Container::Stream(source) => named(source.schema()),
         };
         Columns::new(self.name(), columns, self.parses_text())
     }
@@ -366,18 +368,18 @@ impl<'a> Rows<'a> {
         let (width, len) = (wanted.len().max(1), host_index(self.len()));
         let pieces = move |step| (0..len).step_by(step).map(move |at| at..len.min(at + step));
         let values: Box<dyn Iterator<Item = Result<Values<'a>>> + Send> = match self.0 {
-            Source::Matrix(matrix) => Box::new(
+            Container::Matrix(matrix) => Box::new(
                 pieces((CHUNK_VALUES / width).max(1 << 14))
                     .map(move |rows| Ok(Values::Matrix(matrix.rows(rows)))),
             ),
-            Source::Sparse(matrix) => Box::new(
+            Container::Sparse(matrix) => Box::new(
                 pieces((SPARSE_CHUNK_CELLS / width).max(16))
                     .map(move |rows| Ok(Values::Dense(matrix.dense(rows)))),
             ),
-            Source::Batches(batches) => {
+            Container::Batches(batches) => {
                 Box::new(batches.iter().cloned().map(Values::Batch).map(Ok))
             }
-            Source::Stream(source) => {
+            Container::Stream(source) => {
                 Box::new(source.batches(wanted)?.map(|batch| batch.map(Values::Batch)))
             }
         };

@@ -94,9 +94,9 @@ impl<'a> Csr<'a> {
     /// Column after column.
     pub(super) fn dense(&self, rows: Range<usize>) -> Array2<f64> {
         let mut dense = Array2::from_elem((rows.len(), self.columns).f(), self.absent);
-        for (place, row) in rows.enumerate() {
+        for (index, row) in rows.enumerate() {
             let entries = host_index(self.starts[row])..host_index(self.starts[row + 1]);
-            let cell = |entry: usize| [place, self.indices[entry] as usize];
+            let cell = |entry: usize| [index, self.indices[entry] as usize];
             entries.clone().for_each(|entry| dense[cell(entry)] = 0.0);
             for entry in entries {
                 dense[cell(entry)] += match self.values {

@@ -7,7 +7,7 @@ use arrow_array::{ArrayRef, DictionaryArray, Int32Array, RecordBatch, new_empty_
 use arrow_schema::DataType;
 
 use super::matrix::Matrix;
-use super::{Batches, CellUse, ColumnKind, Columns, Rows, Source};
+use super::{Batches, CellUse, ColumnKind, Columns, Container, Rows};
 use crate::host_memory::ensure_room;
 use crate::{Device, Error, Result, Stage};
 
@@ -35,15 +35,15 @@ impl Whole {
             Ok(Box::new([batch.map_err(|error| Error::Data(error.to_string()))].into_iter()))
         };
         let batches = match rows.0 {
-            Source::Matrix(x) => matrix(&|at| x.array(at))?,
-            Source::Sparse(x) => {
+            Container::Matrix(x) => matrix(&|at| x.array(at))?,
+            Container::Sparse(x) => {
                 // The dense matrix and its columns are held at once.
                 ensure_room(rows.len().saturating_mul(16 * mask.len() as u64), &what)?;
                 let dense = x.dense(0..x.dim().0);
                 matrix(&|at| Matrix::F64(dense.view()).array(at))?
             }
-            Source::Batches(batches) => Box::new(batches.iter().cloned().map(Ok)),
-            Source::Stream(source) => source.exact_batches(&mask)?,
+            Container::Batches(batches) => Box::new(batches.iter().cloned().map(Ok)),
+            Container::Stream(source) => source.exact_batches(&mask)?,
         };
         Self::collect(device, rows, &mask, batches)
     }
@@ -57,7 +57,7 @@ impl Whole {
         copied: &[usize],
         valued: &[usize],
     ) -> Result<[Self; 2]> {
-        let Source::Stream(source) = rows.0 else {
+        let Container::Stream(source) = rows.0 else {
             let copies = Self::read(device, rows, &[copied, valued].concat())?;
             return Ok([copies.share(rows), copies]);
         };
@@ -103,7 +103,7 @@ impl Whole {
         wanted: &[usize],
         kind: ColumnKind,
     ) -> Result<Self> {
-        let (Source::Stream(source), true) = (rows.0, rows.parses_text()) else {
+        let (Container::Stream(source), true) = (rows.0, rows.parses_text()) else {
             return Self::read(device, rows, wanted);
         };
         let mask = mask(rows, wanted);
@@ -120,7 +120,7 @@ impl Whole {
         let (name, columns) = (rows.name(), rows.columns());
         let mut monitor = device.monitor(Stage::Surveying, rows.len())?;
         let (mut arrays, mut starts) = (vec![Vec::<ArrayRef>::new(); columns.len()], vec![0]);
-        let is_read = matches!(rows.0, Source::Stream(_));
+        let is_read = matches!(rows.0, Container::Stream(_));
         if is_read {
             let types = (0..columns.len()).filter(|&it| wanted[it]).map(|it| columns.data_type(it));
             let bytes = rows.len().saturating_mul(types.map(least_bits).sum()) / 8;
@@ -223,7 +223,7 @@ fn widen_indices(array: &mut ArrayRef) {
     } else {
         dictionary.normalized_keys()
     };
-    let indices = places.into_iter().map(|place| i32::try_from(place).unwrap_or(0)).collect();
+    let indices = places.into_iter().map(|index| i32::try_from(index).unwrap_or(0)).collect();
     let indices = Int32Array::new(indices, dictionary.keys().nulls().cloned());
     *array = Arc::new(DictionaryArray::new(indices, dictionary.values().clone()));
 }

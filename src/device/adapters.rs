@@ -4,8 +4,8 @@ use std::fmt;
 
 use super::diagnosis;
 use super::gpu::{Gpu, Options};
-use super::threads::Threads;
 use crate::Error;
+use crate::threads::Threads;
 
 /// What an adapter runs on. The order is that of preference.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use super::Device;
 use super::budget::Reservation;
-use super::words::Words;
+use super::raw_column::RawColumn;
 use crate::{Error, Result};
 
 /// What the bits of an element mean.
@@ -48,7 +48,7 @@ elements!(Float: f32, f64);
 /// ```
 pub struct DeviceArray<T> {
     device: Device,
-    words: Words<'static>,
+    words: RawColumn<'static>,
     /// On the native back end. A GPU's buffers carry their own.
     _reservation: Option<Reservation>,
     element: PhantomData<T>,
@@ -65,18 +65,18 @@ impl<T: Element> DeviceArray<T> {
 
     /// The async twin of [`DeviceArray::from_slice`].
     pub async fn from_slice_async(device: &Device, values: &[T]) -> Result<Self> {
-        Self::adopt(device, Words::from_slice(values).on_device(device, NAME).await?)
+        Self::adopt(device, RawColumn::from_slice(values).on_device(device, NAME).await?)
     }
 
     /// Wraps a column that is on the device.
-    pub(crate) fn adopt(device: &Device, words: Words<'static>) -> Result<Self> {
+    pub(crate) fn adopt(device: &Device, words: RawColumn<'static>) -> Result<Self> {
         let reserve = || device.budget().reserve(NAME, words.bytes());
         let _reservation = device.gpu().is_none().then(reserve).transpose()?;
         Ok(Self { device: device.clone(), words, _reservation, element: PhantomData })
     }
 
     /// The content, for a job on `device`.
-    pub(crate) fn content(&self, device: &Device) -> Result<Words<'static>> {
+    pub(crate) fn content(&self, device: &Device) -> Result<RawColumn<'static>> {
         if !self.device.is(device) {
             return Err(Error::Data(format!("{self:?} was made on another Device than the job's")));
         }

@@ -8,8 +8,8 @@ use std::time::Duration;
 use super::adapters::{self, AdapterKind, Problem};
 use super::budget::{self, Budget};
 use super::gpu::{Gpu, Options};
-use super::threads::Threads;
 use super::{Device, Limits, Shared, diagnosis};
+use crate::threads::Threads;
 use crate::{Error, Result};
 
 /// Which device to open. Parses from `auto`, `cpu`, `gpu`, `gpu:N` or a name.
@@ -25,7 +25,7 @@ pub enum DeviceChoice {
     Gpu,
     /// The best adapter whose [`crate::device::Adapter`] description contains this text, in any case.
     Named(String),
-    /// The adapter at this place, from 0, among those of the best one's API. It tells like cards
+    /// The adapter at this index, from 0, among those of the best one's API. It tells like cards
     /// apart.
     Numbered(usize),
 }
@@ -39,7 +39,7 @@ impl FromStr for DeviceChoice {
             "cpu" => Self::Cpu,
             "gpu" => Self::Gpu,
             other => match other.strip_prefix("gpu:").and_then(|it| it.parse().ok()) {
-                Some(place) => Self::Numbered(place),
+                Some(index) => Self::Numbered(index),
                 None => Self::Named(text.into()),
             },
         })
@@ -125,13 +125,13 @@ impl DeviceBuilder {
         let mut problems = diagnosis::cards_without_adapter(&described);
         let same_api = (0..described.len()).filter(|&it| described[it].api() == described[0].api());
         let numbered: Vec<_> = same_api.collect();
-        for (place, (adapter, raw)) in found.into_iter().enumerate() {
+        for (index, (adapter, raw)) in found.into_iter().enumerate() {
             let wanted = match &self.choice {
                 DeviceChoice::Auto => adapter.kind() != AdapterKind::Software,
                 DeviceChoice::Named(name) => {
                     adapter.to_string().to_lowercase().contains(&name.to_lowercase())
                 }
-                DeviceChoice::Numbered(number) => numbered.get(*number) == Some(&place),
+                DeviceChoice::Numbered(number) => numbered.get(*number) == Some(&index),
                 DeviceChoice::Cpu | DeviceChoice::Gpu => true,
             };
             if wanted {

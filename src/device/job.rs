@@ -3,8 +3,8 @@
 
 use crate::device::budget::Reservation;
 use crate::device::gpu::Stream;
+use crate::device::raw_column::{Block, Place, RawColumn};
 use crate::device::tiles::host_index;
-use crate::device::words::{Block, Place, Words};
 use crate::{Device, Result, host_memory};
 
 pub(crate) struct Job<'d> {
@@ -43,7 +43,7 @@ impl<'d> Job<'d> {
     }
 
     /// The column in one piece on the host.
-    pub async fn on_host<'a>(&mut self, words: Words<'a>) -> Result<Words<'a>> {
+    pub async fn on_host<'a>(&mut self, words: RawColumn<'a>) -> Result<RawColumn<'a>> {
         match words.is_on_gpu() {
             true => words.gather(self.stream.as_mut(), self.device.threads()).await,
             false => words.on_host(self.device).await,
@@ -63,17 +63,17 @@ pub(crate) struct Sink {
     place: Place,
     rows: u64,
     filled: u64,
-    pieces: Words<'static>,
+    pieces: RawColumn<'static>,
     block: Option<Block>,
 }
 
 impl Sink {
     pub fn new(place: Place, rows: u64, width: u32) -> Self {
-        Self { place, rows, filled: 0, pieces: Words::empty(width), block: None }
+        Self { place, rows, filled: 0, pieces: RawColumn::empty(width), block: None }
     }
 
     /// Adds the next rows, which are in one piece.
-    pub async fn push(&mut self, job: &mut Job<'_>, piece: Words<'static>) -> Result<()> {
+    pub async fn push(&mut self, job: &mut Job<'_>, piece: RawColumn<'static>) -> Result<()> {
         let (start, width) = (self.filled, piece.width());
         self.filled += piece.len();
         let stays = match piece.is_on_gpu() {
@@ -98,8 +98,8 @@ impl Sink {
         Ok(())
     }
 
-    pub fn finish(self) -> Words<'static> {
+    pub fn finish(self) -> RawColumn<'static> {
         let width = self.pieces.width();
-        self.block.map_or(self.pieces, |block| Words::from_block(block, width))
+        self.block.map_or(self.pieces, |block| RawColumn::from_block(block, width))
     }
 }

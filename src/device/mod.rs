@@ -9,9 +9,8 @@ mod diagnosis;
 pub(crate) mod gpu;
 pub(crate) mod job;
 pub(crate) mod limits;
-pub(crate) mod threads;
+pub(crate) mod raw_column;
 pub(crate) mod tiles;
-pub(crate) mod words;
 
 use std::fmt;
 use std::ops::ControlFlow;
@@ -28,9 +27,9 @@ pub(crate) use limits::Limits;
 use crate::Result;
 pub use crate::host_memory::ensure_room;
 use crate::progress::{Callback, Monitor, Progress, Stage};
+use crate::threads::Threads;
 use budget::Budget;
 use gpu::Gpu;
-use threads::Threads;
 
 /// A GPU or the CPU, with a memory budget.
 ///

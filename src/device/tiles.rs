@@ -132,8 +132,8 @@ pub fn saturate(count: u64) -> u32 {
     u32::try_from(count).unwrap_or(u32::MAX)
 }
 
-/// The low and high words of a global number.
-pub fn words(value: u64) -> [u32; 2] {
+/// The low and high halves of a global number.
+pub fn halves(value: u64) -> [u32; 2] {
     [saturate(value & u64::from(u32::MAX)), saturate(value >> 32)]
 }
 

@@ -6,8 +6,8 @@ use rayon::prelude::*;
 
 use super::group::{self, Grouped, Numbers, Op, Request, Values};
 use crate::device::array::Encoding;
-use crate::device::tiles::{host_index, words};
-use crate::device::words::{Block, Place, Words};
+use crate::device::raw_column::{Block, Place, RawColumn};
+use crate::device::tiles::{halves, host_index};
 use crate::primitives::{convert, host};
 use crate::{Device, Result, host_memory};
 
@@ -61,7 +61,11 @@ impl Recipe {
 
     /// The aggregate, wherever it is. Means and variances are divided on the host, since shaders
     /// have no f64.
-    pub async fn result(self, device: &Device, grouped: &mut Grouped) -> Result<Words<'static>> {
+    pub async fn result(
+        self,
+        device: &Device,
+        grouped: &mut Grouped,
+    ) -> Result<RawColumn<'static>> {
         let (sum, squares, count) = match self {
             Self::Fold(fold) => return Ok(grouped.results[fold].clone()),
             Self::Mean { sum, count } => (sum, None, count),
@@ -80,7 +84,7 @@ impl Recipe {
                     accumulators[sum].variance(first, (&accumulators[it], state(it, group)), count)
                 }
             };
-            out.copy_from_slice(&words(value.to_bits()));
+            out.copy_from_slice(&halves(value.to_bits()));
         })
     }
 }
@@ -89,9 +93,9 @@ impl Recipe {
 /// Each of the two comes with whether it is a float.
 pub(super) async fn first_occurrences(
     device: &Device,
-    pair: [(Words<'_>, bool); 2],
-    valid: Option<&Words<'_>>,
-) -> Result<Words<'static>> {
+    pair: [(RawColumn<'_>, bool); 2],
+    valid: Option<&RawColumn<'_>>,
+) -> Result<RawColumn<'static>> {
     let (threads, mut columns) = (device.threads(), Vec::new());
     for (column, is_float) in pair {
         let column = column.on_host(device).await?;
@@ -114,7 +118,7 @@ pub(super) async fn first_occurrences(
     threads.run(|| {
         rows.for_each(|row| shared[row].store(valid.map_or(1, |it| it.host()[row]), Relaxed))
     });
-    Ok(Words::from_block(flags, 1))
+    Ok(RawColumn::from_block(flags, 1))
 }
 
 pub(super) fn is_float<T: crate::device::Element>() -> bool {

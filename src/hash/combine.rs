@@ -4,7 +4,7 @@ use super::group::{self, Op, Request, Values};
 use super::table::{Table, Winner};
 use crate::Result;
 use crate::device::array::Encoding;
-use crate::device::words::{Place, Words};
+use crate::device::raw_column::{Place, RawColumn};
 
 /// How [`HashMap::insert_or_combine`](crate::HashMap::insert_or_combine) makes one value of several.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,8 +22,8 @@ pub enum Combine {
 /// Returns how many keys were new.
 pub(super) async fn insert(
     table: &mut Table,
-    keys: Words<'_>,
-    values: Words<'_>,
+    keys: RawColumn<'_>,
+    values: RawColumn<'_>,
     encoding: Encoding,
     combine: Combine,
 ) -> Result<u64> {
@@ -31,7 +31,7 @@ pub(super) async fn insert(
     // What passes between the steps stays on the device, if that leaves them room to work.
     let between = 4 * keys.len() * (table.entry().bytes() + 8);
     let place = if between <= device.budget().available() { Place::Device } else { Place::Host };
-    let settle = async |words: Words<'static>| match place {
+    let settle = async |words: RawColumn<'static>| match place {
         Place::Host => words.on_host(&device).await,
         Place::Device => Ok(words),
     };
@@ -41,7 +41,7 @@ pub(super) async fn insert(
     if table.len() > 0 {
         let distinct = settle(group::run(&device, request.clone()).await?.keys).await?;
         let (found, stored) = table.find(distinct.clone(), true, place).await?;
-        let mut flags = Words::ones(request.keys.len());
+        let mut flags = RawColumn::ones(request.keys.len());
         flags.append(found);
         request.keys.append(distinct);
         values.append(stored);

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use crate::device::words::{Place, Words};
+use crate::device::raw_column::{Place, RawColumn};
 use crate::device::{DeviceArray, Element};
 use crate::{Device, Result};
 
@@ -36,12 +36,12 @@ pub trait Input: Sync {
     #[doc(hidden)]
     const PLACE: Place;
     #[doc(hidden)]
-    fn words(&self, device: &Device) -> Result<Words<'_>>;
+    fn words(&self, device: &Device) -> Result<RawColumn<'_>>;
     /// Takes a column that is at `PLACE`.
     #[doc(hidden)]
-    fn array<T: Element>(device: &Device, words: Words<'static>) -> Result<Self::Array<T>>;
+    fn array<T: Element>(device: &Device, words: RawColumn<'static>) -> Result<Self::Array<T>>;
     #[doc(hidden)]
-    fn flags(device: &Device, words: Words<'static>) -> Result<Self::Flags>;
+    fn flags(device: &Device, words: RawColumn<'static>) -> Result<Self::Flags>;
 }
 
 macro_rules! host_input {
@@ -52,15 +52,15 @@ macro_rules! host_input {
             type Flags = Vec<bool>;
             const PLACE: Place = Place::Host;
 
-            fn words(&self, _: &Device) -> Result<Words<'_>> {
-                Ok(Words::from_slice(self))
+            fn words(&self, _: &Device) -> Result<RawColumn<'_>> {
+                Ok(RawColumn::from_slice(self))
             }
 
-            fn array<T: Element>(_: &Device, words: Words<'static>) -> Result<Vec<T>> {
+            fn array<T: Element>(_: &Device, words: RawColumn<'static>) -> Result<Vec<T>> {
                 Ok(words.into_vec())
             }
 
-            fn flags(device: &Device, words: Words<'static>) -> Result<Vec<bool>> {
+            fn flags(device: &Device, words: RawColumn<'static>) -> Result<Vec<bool>> {
                 Ok(booleans(device, words.host()))
             }
         }
@@ -81,21 +81,21 @@ impl<E: Element> Input for DeviceArray<E> {
     type Flags = DeviceArray<u32>;
     const PLACE: Place = Place::Device;
 
-    fn words(&self, device: &Device) -> Result<Words<'_>> {
+    fn words(&self, device: &Device) -> Result<RawColumn<'_>> {
         self.content(device)
     }
 
-    fn array<T: Element>(device: &Device, words: Words<'static>) -> Result<DeviceArray<T>> {
+    fn array<T: Element>(device: &Device, words: RawColumn<'static>) -> Result<DeviceArray<T>> {
         DeviceArray::adopt(device, words)
     }
 
-    fn flags(device: &Device, words: Words<'static>) -> Result<DeviceArray<u32>> {
+    fn flags(device: &Device, words: RawColumn<'static>) -> Result<DeviceArray<u32>> {
         DeviceArray::adopt(device, words)
     }
 }
 
 /// Fails unless there is a value for each key.
-pub(super) fn require_one_each(keys: &Words<'_>, values: &Words<'_>) -> Result<()> {
+pub(super) fn require_one_each(keys: &RawColumn<'_>, values: &RawColumn<'_>) -> Result<()> {
     if keys.len() == values.len() {
         return Ok(());
     }

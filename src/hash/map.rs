@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use super::input::require_one_each;
 use super::table::{Cursor, Entry, Table, Winner};
 use super::{Combine, Input, Number, TableOptions, combine};
-use crate::device::words::{Place, Words, width_of};
+use crate::device::raw_column::{Place, RawColumn, width_of};
 use crate::device::{DeviceArray, Element};
 use crate::{Device, Result};
 
@@ -262,7 +262,7 @@ impl<K: Element, V: Number> HashMap<K, V> {
         &self,
         keys: &'a (impl Input + ?Sized),
         values: &'a (impl Input + ?Sized),
-    ) -> Result<(Words<'a>, Words<'a>)> {
+    ) -> Result<(RawColumn<'a>, RawColumn<'a>)> {
         let (keys, values) = (keys.words(self.table.device())?, values.words(self.table.device())?);
         require_one_each(&keys, &values)?;
         Ok((keys, values))

@@ -10,8 +10,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use rayon::prelude::*;
 
 use super::group::{self, Numbers, Request};
+use crate::device::raw_column::{Place, RawColumn};
 use crate::device::tiles::host_index;
-use crate::device::words::{Place, Words};
 use crate::primitives::host::{self, Parts};
 use crate::{Device, Error, Result, host_memory, text};
 
@@ -47,7 +47,7 @@ impl FromStr for JoinKind {
             ("semi", Self::Semi),
             ("anti", Self::Anti),
         ];
-        text::choose("the kind of a join", name, &kinds)
+        crate::Error::choose("the kind of a join", name, &kinds)
     }
 }
 
@@ -105,7 +105,7 @@ pub(super) struct Matches {
     pub device: Device,
     kind: JoinKind,
     /// For each left row, the number of its key among the right ones.
-    left: Words<'static>,
+    left: RawColumn<'static>,
     /// `None` if no right key repeats, since its number is then its row.
     lists: Option<Lists>,
     /// The output rows before each stride of left rows, and then those of all left rows.
@@ -117,7 +117,7 @@ pub(super) struct Matches {
 impl Matches {
     pub async fn find(
         device: &Device,
-        [left, right]: [Words<'_>; 2],
+        [left, right]: [RawColumn<'_>; 2],
         float_keys: bool,
         kind: JoinKind,
     ) -> Result<Self> {

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 
 use super::table::{Cursor, Entry, Table, Winner};
 use super::{Input, TableOptions};
-use crate::device::words::Place;
+use crate::device::raw_column::Place;
 use crate::device::{DeviceArray, Element};
 use crate::{Device, Result};
 

@@ -2,7 +2,7 @@
 
 mod cell_bytes;
 mod headroom;
-mod room;
+mod spill;
 
 use std::mem::MaybeUninit;
 use std::sync::atomic::AtomicU32;
@@ -12,9 +12,9 @@ use rayon::prelude::*;
 
 pub(crate) use cell_bytes::{cell_bytes, fixed_bytes};
 pub use headroom::ensure_room;
-pub(crate) use room::{Room, Store};
+pub(crate) use spill::{SpillBudget, Store};
 
-use crate::device::threads::Threads;
+use crate::threads::Threads;
 use crate::{Error, Result};
 
 const PAGE: usize = 4 << 10;

@@ -6,8 +6,8 @@ use super::THREADS;
 use crate::Result;
 use crate::device::gpu::shader::{Shader, shared_struct, wgsl};
 use crate::device::gpu::{Buffer, Stream, Work};
-use crate::device::threads::Threads;
-use crate::device::words::{Block, Words};
+use crate::device::raw_column::{Block, RawColumn};
+use crate::threads::Threads;
 
 const FLOAT_32: u32 = 0;
 const FLOAT_64: u32 = 1;
@@ -50,7 +50,7 @@ pub(crate) fn join_words(row: &[u32]) -> u64 {
 }
 
 /// Float keys on the host, each in its one spelling. They are copied only if one is not.
-pub(crate) fn canonical<'a>(keys: Words<'a>, threads: &Threads) -> Result<Words<'a>> {
+pub(crate) fn canonical<'a>(keys: RawColumn<'a>, threads: &Threads) -> Result<RawColumn<'a>> {
     let width = keys.width() as usize;
     let respell = |key: &[u32]| canonical_bits(join_words(key), 4 * width);
     let rows = || keys.host().par_chunks_exact(width);
@@ -60,10 +60,10 @@ pub(crate) fn canonical<'a>(keys: Words<'a>, threads: &Threads) -> Result<Words<
     let mut block = Block::zeroed(keys.len(), keys.width(), threads)?;
     let pairs = block.words_mut().par_chunks_exact_mut(width).zip(rows());
     let write = |(out, key): (&mut [u32], _)| {
-        out.copy_from_slice(&crate::device::tiles::words(respell(key))[..width]);
+        out.copy_from_slice(&crate::device::tiles::halves(respell(key))[..width]);
     };
     threads.run(|| pairs.for_each(write));
-    Ok(Words::from_block(block, keys.width()))
+    Ok(RawColumn::from_block(block, keys.width()))
 }
 
 /// The same for a tile on a GPU.

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use crate::device::threads::Threads;
+use crate::device::raw_column::{Block, RawColumn};
 use crate::device::tiles::host_index;
-use crate::device::words::{Block, Words};
+use crate::threads::Threads;
 use crate::{Result, host_memory};
 
 /// The items that one task takes.
@@ -113,18 +113,22 @@ pub(crate) fn generate(
     width: u32,
     threads: &Threads,
     fill: impl Fn(usize, &mut [u32]) + Sync,
-) -> Result<Words<'static>> {
+) -> Result<RawColumn<'static>> {
     if width == 0 {
-        return Ok(Words::empty(width));
+        return Ok(RawColumn::empty(width));
     }
     let mut block = Block::zeroed(rows as u64, width, threads)?;
     let outs = block.words_mut().par_chunks_exact_mut(width as usize).enumerate();
     threads.run(|| outs.with_min_len(1024).for_each(|(row, out)| fill(row, out)));
-    Ok(Words::from_block(block, width))
+    Ok(RawColumn::from_block(block, width))
 }
 
 /// These rows of a column on the host.
-pub(crate) fn take(column: &Words<'_>, rows: &[u64], threads: &Threads) -> Result<Words<'static>> {
+pub(crate) fn take(
+    column: &RawColumn<'_>,
+    rows: &[u64],
+    threads: &Threads,
+) -> Result<RawColumn<'static>> {
     let words = column.host();
     generate(rows.len(), column.width(), threads, |at, out| {
         let row = &words[host_index(rows[at]) * out.len()..];

@@ -2,13 +2,13 @@
 
 use std::hash::BuildHasher;
 
-use crate::device::tiles::words;
+use crate::device::tiles::halves;
 use crate::random::mix;
 
 /// A seed that no input was made for. Without one, a table that is filled in another's order would
 /// fill one end first.
 pub(crate) fn fresh_seed() -> u32 {
-    words(foldhash::quality::RandomState::default().hash_one(0_u8))[0]
+    halves(foldhash::quality::RandomState::default().hash_one(0_u8))[0]
 }
 
 /// The hash of a key's words after the first.
@@ -32,5 +32,5 @@ pub(crate) fn first_word(seed: u32, hash: u32, rest: &[u32]) -> u32 {
 /// `fraction / 2^32` of `count`, which is below `count`.
 #[inline]
 pub(crate) fn scale(fraction: u32, count: u32) -> usize {
-    words(u64::from(fraction) * u64::from(count))[1] as usize
+    halves(u64::from(fraction) * u64::from(count))[1] as usize
 }

@@ -9,13 +9,13 @@ pub(crate) mod key_hash;
 pub(crate) mod partition;
 pub(crate) mod scan;
 
-use crate::device::gpu::shader::{Source, wgsl};
+use crate::device::gpu::shader::{ShaderFile, wgsl};
 
 /// Invocations in a workgroup, where no more would help.
 pub(crate) const THREADS: u32 = 256;
 
 /// Unordered compaction, for a kernel to import.
-pub(crate) const COMPACTION: Source = wgsl!("primitives/compaction");
+pub(crate) const COMPACTION: ShaderFile = wgsl!("primitives/compaction");
 
 /// Every kernel, in the variant for these limits.
 #[cfg(all(feature = "internals", not(target_arch = "wasm32")))]

@@ -106,7 +106,7 @@ impl Partitioning {
         self.shift(stream, column, width, BACK, moved).await
     }
 
-    /// Writes, for each place in partitioned order, its row in the tile.
+    /// Writes, for each index in partitioned order, its row in the tile.
     pub async fn row_numbers(&self, stream: &mut Stream<'_>, rows: &Buffer<u32>) -> Result<()> {
         self.shift(stream, &self.order, 1, ROW_NUMBERS, rows).await
     }

@@ -16,10 +16,10 @@ tests! {
         sums_past_32_bits_are_exact,
         counters_of_few_bits_do_not_wrap,
         a_long_run_of_rows_beyond_16_bits_is_exact,
+        rounded_gradients_are_whole_steps_without_bias,
         every_split_is_the_best_and_every_leaf_is_exact,
         predictions_equal_a_walk_of_the_model_file,
     ];
-    on Setup::GPU => [rounded_gradients_sum_as_on_the_native_back_end];
 }
 
 /// Whole-number labels with mean 0 make the first gradients exact in any step that is chosen.
@@ -117,26 +117,72 @@ fn a_long_run_of_rows_beyond_16_bits_is_exact(setup: Setup) {
     assert_histograms(setup, &x, &y, 1);
 }
 
-fn rounded_gradients_sum_as_on_the_native_back_end(setup: Setup) {
-    let mut table = Mixed::new(3000, Objective::Squared);
-    // Weights that are powers of two keep the gradients the same bits on every device.
-    table.weights.mapv_inplace(|weight| ((weight * 12.0).floor() - 20.0).exp2());
-    let (plain, data) = (Booster::new(Objective::Squared).depth(1).seed(3), table.dataset());
-    // One tile, and so many rows that the counters of few bits are emptied several times.
-    let long = Mixed::new(20_000, Objective::Squared).builder().build().unwrap();
-    for (booster, data) in [
-        (plain.clone(), &data),
-        (plain.clone().subsample(0.3), &data),
-        (plain.clone().gradient_bits(2), &data),
-        (plain.clone().gradient_bits(4), &long),
-        (plain.gradient_bits(6), &long),
-    ] {
-        let [ours, native] =
-            [setup, Setup::Native].map(|it| trace_first_tree(it.device(), &booster, data).unwrap());
-        assert!(ours.steps == native.steps && ours.nodes == native.nodes, "{booster:?}");
-        assert!(
-            trace_first_tree(setup.device(), &booster.seed(4), data).unwrap().nodes != ours.nodes
-        );
+/// MurmurHash3's finaliser, from which all random bits come.
+fn mix(mut bits: u32) -> u32 {
+    for (shift, factor) in [(16, 0x85eb_ca6b_u32), (13, 0xc2b2_ae35), (16, 1)] {
+        bits = (bits ^ bits >> shift).wrapping_mul(factor);
+    }
+    bits
+}
+
+fn key(seed: u32, purpose: u32) -> u32 {
+    [seed, 0, purpose, 0].into_iter().fold(0, |key, part| mix(key ^ part).wrapping_add(0x9e37_79b9))
+}
+
+fn bits_of_row(key: u32, row: u32) -> u32 {
+    mix(mix(row ^ key) ^ key)
+}
+
+/// Each value goes up by 16 random bits of a step, and is then cut off toward zero.
+fn rounded_gradients_are_whole_steps_without_bias(setup: Setup) {
+    // In the longer table the counters of few bits are emptied several times.
+    for (rows, bits, share) in
+        [(3000, 16, 1.0), (3000, 16, 0.3), (3000, 2, 1.0), (20_000, 4, 1.0), (20_000, 6, 1.0)]
+    {
+        let mut random = random(5);
+        let x = Array2::from_shape_fn((rows, 18), |_| f64::from(random.random_range(0..9)));
+        let y = Array1::from_shape_fn(rows, |_| random.random_range(-3.0_f32..3.0));
+        // Powers of two up to 1 are kept as they are, and scale a gradient exactly.
+        let weights = Array1::from_shape_fn(rows, |row| {
+            0.5_f64.powi(if bits == 16 { [0, 9, 30][row % 3] } else { 0 })
+        });
+        let zeros = Array2::<f32>::zeros((rows, 1));
+        let data = Dataset::builder(x.view()).labels(y.view()).weights(weights.view());
+        let booster =
+            Booster::new(Objective::Squared).depth(1).seed(3).gradient_bits(bits).subsample(share);
+        let trace = trace_first_tree(
+            setup.device(),
+            &booster,
+            &data.base_margins(zeros.view()).build().unwrap(),
+        )
+        .unwrap();
+
+        let (tree_key, mut expected) = (key(3, 0), vec![[[0.0; 2]; 10]; 18]);
+        let mut exact = 0.0;
+        for (number, row) in (0..).zip(0..rows) {
+            let draw =
+                (f64::from(bits_of_row(key(tree_key, 1), number) >> 9) + 0.5) / f64::from(1 << 23);
+            if draw >= share.into() {
+                continue;
+            }
+            let noise = bits_of_row(tree_key, number);
+            let pair = [(-f64::from(y[row]), noise >> 16), (1.0, noise & 0xffff)];
+            for (kind, (value, noise)) in pair.into_iter().enumerate() {
+                let steps = value * weights[row] / trace.steps[kind];
+                let rounded = (steps.abs() + f64::from(noise) / 65536.0).floor().copysign(steps);
+                let bins = x
+                    .row(row)
+                    .into_iter()
+                    .map(|&value| (0..9).position(|it| f64::from(it) == value).unwrap());
+                bins.zip(&mut expected).for_each(|(bin, column)| column[bin][kind] += rounded);
+                exact += if kind == 0 { steps } else { 0.0 };
+            }
+        }
+        let found =
+            trace.nodes[0].histogram.iter().flatten().map(|cell| cell.map(|sum| sum as f64));
+        assert!(found.eq(expected.iter().flatten().copied()), "{bits} bits, a share of {share}");
+        let total: f64 = expected[0].iter().map(|cell| cell[0]).sum();
+        assert!((total - exact).abs() < 2.0 * (rows as f64).sqrt());
     }
 }
 

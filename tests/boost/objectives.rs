@@ -8,9 +8,10 @@ use crate::harness::{Setup, assert_says, tests};
 use crate::tables::{Mixed, assert_close, batch, column, exact, numbers, random, texts};
 
 tests! {
-    plain: [labels_outside_a_loss_and_faulty_queries_are_named, objectives_and_metrics_are_parsed];
+    plain: [labels_outside_a_loss_and_faulty_queries_are_named, objectives_and_metrics_are_parsed, every_objective_is_listed];
     on Setup::ALL => [
         quantile_leaves_are_exact,
+        first_leaves_are_the_steps_of_f64_formulas,
         each_smooth_loss_reaches_its_minimum,
         lambdas_equal_a_sum_over_all_pairs,
         a_gradient_function_replaces_the_objectives,
@@ -59,6 +60,78 @@ fn quantile_leaves_are_exact(setup: Setup) {
             assert_close(predicted, quantile(rows.map(|row| (y[row], weights[row])), alpha), 1e-7);
         }
     }
+}
+
+/// The gradient and hessian of one output, as `docs/parameters.md` describes them.
+fn derivatives(objective: Objective, margins: &[f64], output: usize, label: f64) -> [f64; 2] {
+    let (margin, error) = (margins[output], margins[output] - label);
+    match objective {
+        Objective::Squared => [error, 1.0],
+        Objective::Binary => {
+            let chance = 1.0 / (1.0 + (-margin).exp());
+            [chance - label, chance * (1.0 - chance)]
+        }
+        Objective::Multiclass => {
+            let (classes, chance) = (
+                margins.len() as f64,
+                margin.exp() / margins.iter().map(|it| it.exp()).sum::<f64>(),
+            );
+            [
+                chance - f64::from(label == output as f64),
+                classes / (classes - 1.0) * chance * (1.0 - chance),
+            ]
+        }
+        Objective::Huber(delta) => {
+            [error, 1.0].map(|it| it / (error / f64::from(delta)).hypot(1.0))
+        }
+        Objective::Poisson => [margin.exp() - label, (margin + 0.7).exp()],
+        Objective::Gamma => [1.0 - label / margin.exp(), (1.0 + label / margin.exp()) / 2.0],
+        Objective::Tweedie(power) => {
+            let (power, mean) = (f64::from(power), margin.exp());
+            let [up, down] = [label * mean.powf(1.0 - power), mean.powf(2.0 - power)];
+            [down - up, (2.0 - power) * down + (power - 1.0) * up]
+        }
+        other => panic!("{other} needs its formula here, or a test of its own"),
+    }
+}
+
+fn first_leaves_are_the_steps_of_f64_formulas(setup: Setup) {
+    // These have `quantile_leaves_are_exact` and `lambdas_equal_a_sum_over_all_pairs`.
+    let is_smooth =
+        |it: &Objective| !matches!(it, Objective::Mae | Objective::Quantile(_) | Objective::Rank);
+    for objective in Objective::all().filter(is_smooth).chain([Objective::Tweedie(1.2)]) {
+        let (table, mut random) = (Mixed::new(400, objective), random(4));
+        let outputs = if objective == Objective::Multiclass { 3 } else { 1 };
+        let starts = Array2::from_shape_fn((400, outputs), |_| random.random_range(-1.5..1.5));
+        let data = Dataset::builder(table.x.view()).labels(table.y.view());
+        let data = data.weights(table.weights.view()).base_margins(starts.view());
+        let booster = exact(objective, 3).l2(0.5).max_step(0.0);
+        let model = booster.fit(setup.device(), &data.build().unwrap()).unwrap();
+        let leaves = model.leaves(setup.device(), table.x.view()).unwrap();
+        let values = model.margins(setup.device(), table.x.view()).unwrap();
+        assert!(leaves.iter().max() > Some(&6));
+        for ((row, output), &leaf) in leaves.indexed_iter().step_by(7) {
+            let mut sums = [0.0, 0.5];
+            for other in (0..400).filter(|&it| leaves[[it, output]] == leaf) {
+                let pair = derivatives(
+                    model.objective(),
+                    &starts.row(other).to_vec(),
+                    output,
+                    table.y[other],
+                );
+                (0..2).for_each(|it| sums[it] += table.weights[other] * pair[it]);
+            }
+            assert_close(values[[row, output]], -sums[0] / sums[1], 2e-5);
+        }
+    }
+}
+
+/// Serde's error names every variant, so none can be missing from the list that parses them.
+fn every_objective_is_listed() {
+    let error = serde_json::from_str::<Objective>("\"none\"").unwrap_err().to_string();
+    let variants = error.split('`').skip(3).step_by(2).filter(|&it| it != "scaled_huber");
+    let listed = Objective::all().map(|it| it.usage().split(':').next().unwrap().to_owned());
+    assert_eq!(Vec::from_iter(listed), Vec::from_iter(variants));
 }
 
 fn each_smooth_loss_reaches_its_minimum(setup: Setup) {

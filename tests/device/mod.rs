@@ -3,6 +3,7 @@
 mod arrays;
 mod browser;
 pub mod choice;
+mod loops;
 mod shaders;
 mod tiles;
 
@@ -10,6 +11,7 @@ pub fn register(suite: &mut crate::harness::Suite) {
     arrays::register(suite);
     browser::register(suite);
     choice::register(suite);
+    loops::register(suite);
     shaders::register(suite);
     tiles::register(suite);
 }

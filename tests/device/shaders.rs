@@ -13,12 +13,11 @@ tests! {
         shared_structs_have_the_layout_of_rust,
         every_variant_stays_within_its_limits,
         bind_group_layouts_match_the_shaders,
-        every_loop_counts_toward_a_bound,
     ];
 }
 
 /// Also validates each one, with no optional capability.
-fn variants() -> impl Iterator<Item = (Limits, Shader, Module, ModuleInfo)> {
+pub(super) fn variants() -> impl Iterator<Item = (Limits, Shader, Module, ModuleInfo)> {
     let larger = [256, 512, 1024].map(|invocations| Limits {
         invocations,
         workgroup_bytes: 32 << 10,
@@ -101,24 +100,5 @@ fn bind_group_layouts_match_the_shaders() {
             _ => None,
         });
         assert!(found.eq((1..).zip(shader.read_only_buffers())), "{}", shader.name());
-    }
-}
-
-/// Kernels are compiled without wgpu's guard against endless loops, which relies on this.
-fn every_loop_counts_toward_a_bound() {
-    for (_, shader, ..) in variants() {
-        for line in shader.wgsl().lines().map(str::trim) {
-            assert!(
-                !line.starts_with("loop") && !line.starts_with("while"),
-                "{}: {line}",
-                shader.name()
-            );
-            if let Some(header) = line.strip_prefix("for (") {
-                let counter = header.split(' ').nth(1).unwrap();
-                let bounded = header.contains(&format!("; {counter} <"))
-                    && header.contains(&format!("; {counter} += "));
-                assert!(bounded, "{}: {line}", shader.name());
-            }
-        }
     }
 }

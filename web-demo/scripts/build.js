@@ -1,4 +1,5 @@
-// Installs what is missing, and builds the static site into dist/.
+// Installs what is missing, and builds the static site into dist/. With `--types` it only writes
+// the module and its types to src/wasm/, unoptimised, which is all that the lints need.
 
 import { execFileSync, execSync, spawnSync } from "node:child_process";
 import fs from "node:fs";
@@ -6,6 +7,7 @@ import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 
 const TARGET = "wasm32-unknown-unknown";
+const ONLY_TYPES = process.argv.includes("--types");
 const MOST_GZIPPED_BYTES = 2_000_000;
 
 process.chdir(join(import.meta.dirname, ".."));
@@ -26,13 +28,18 @@ const metadata = execFileSync("cargo", ["metadata", "--no-deps", "--format-versi
 const built = JSON.parse(metadata.toString()).target_directory;
 const hasTarget = spawnSync("rustup", ["target", "add", TARGET]).status === 0;
 const cargo = hasTarget ? ["cargo"] : ["../scripts/with-target", TARGET, "cargo"];
-run([...cargo, "build", "--locked", "-p", "tilewise-web", "--profile", "web", "--target", TARGET], {
+const profile = ONLY_TYPES ? "web-types" : "web";
+run([...cargo, "build", "--locked", "-p", "tilewise-web", "--profile", profile, "--target", TARGET], {
   CARGO_TARGET_DIR: join(built, "for-other-systems"),
   CARGO_TARGET_WASM32_UNKNOWN_UNKNOWN_RUSTFLAGS: "-C target-feature=+simd128",
 });
-const module = join(built, "for-other-systems", TARGET, "web", "tilewise_web.wasm");
+const module = join(built, "for-other-systems", TARGET, profile, "tilewise_web.wasm");
 const unoptimised = ["--config", 'profile.dev.package."*".opt-level=0'];
 run(["cargo", "run", "--locked", "-p", "tilewise-bindgen", ...unoptimised, "--", module, "src/wasm"]);
+
+if (ONLY_TYPES) {
+  process.exit();
+}
 
 fs.rmSync("dist", { recursive: true, force: true });
 run([process.execPath, "node_modules/typescript/bin/tsc"]);

@@ -6,8 +6,8 @@ use pyo3::prelude::*;
 use tilewise::arrow_array::RecordBatch;
 use tilewise::{Aggregate, GroupBy, Join};
 
-use crate::device::Device;
-use crate::job::{exception, run_on};
+use crate::device::{Device, run_on};
+use crate::errors::exception;
 use crate::table::Table;
 
 type Batches = PyArrowType<Vec<RecordBatch>>;

@@ -10,7 +10,7 @@ use std::time::Instant;
 use serde_json::{Value, json};
 use tilewise::{Device, Progress, Stage, TableFile};
 
-use crate::meter::{Meter, Step};
+use crate::meter::{Activity, Meter};
 use crate::{interrupt, terminal};
 
 /// The most notes that are told about a table at a time.
@@ -93,7 +93,7 @@ impl Console {
             };
             let loss = progress.loss.map(|loss| format!(", {loss_name} {}", significant(loss)));
             let counts = [progress.done, progress.total];
-            lock(&meter).show(Step { verb, unit }, counts, &loss.unwrap_or_default());
+            lock(&meter).show(Activity { verb, unit }, counts, &loss.unwrap_or_default());
             if interrupt::has_come() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         }
     }
@@ -126,7 +126,7 @@ impl Console {
     }
 
     /// For a step of the command's own. Takes the units that are done, and all.
-    pub fn show(&self, step: Step, counts: [u64; 2]) {
+    pub fn show(&self, step: Activity, counts: [u64; 2]) {
         lock(&self.meter).show(step, counts, "");
     }
 

@@ -13,7 +13,7 @@ const FIRST_ESTIMATE: Duration = Duration::from_millis(100);
 
 /// What is being done, and what is counted.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Step {
+pub struct Activity {
     pub verb: &'static str,
     pub unit: &'static str,
 }
@@ -24,7 +24,7 @@ pub struct Meter {
 }
 
 struct Current {
-    step: Step,
+    step: Activity,
     done: u64,
     started: Instant,
     next_line: Duration,
@@ -36,7 +36,7 @@ impl Meter {
         Self { is_quiet, current: None }
     }
 
-    pub fn show(&mut self, step: Step, [done, total]: [u64; 2], remark: &str) {
+    pub fn show(&mut self, step: Activity, [done, total]: [u64; 2], remark: &str) {
         if self.is_quiet {
             return;
         }
@@ -82,7 +82,7 @@ impl Meter {
 }
 
 impl Current {
-    fn start(step: Step) -> Self {
+    fn start(step: Activity) -> Self {
         let target = ProgressDrawTarget::stderr();
         let bar = (io::stderr().is_terminal() && !target.is_hidden()).then(|| {
             let style = ProgressStyle::with_template("{prefix:>10} [{bar:20}] {msg}");

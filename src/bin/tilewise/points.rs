@@ -51,7 +51,7 @@ impl Coordinates {
         Ok(Input { points, weights, columns, is_array: file.format() == FileFormat::Npy })
     }
 
-    /// Reads the columns of `data` by their names; or by their places, if only one is an array.
+    /// Reads the columns of `data` by their names; or by their indices, if only one is an array.
     pub fn read_like(
         &self,
         device: &Device,

@@ -133,7 +133,7 @@ fn contributions<T>(
         columns.extend(
             names
                 .enumerate()
-                .map(|(place, name)| (name, column(values.slice(s![.., output, place])))),
+                .map(|(index, name)| (name, column(values.slice(s![.., output, index])))),
         );
     }
     columns

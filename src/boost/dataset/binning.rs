@@ -4,17 +4,19 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
-use super::encoder::{BLOCK_ROWS, Encoder, MISSING_CODE};
+use super::Dataset;
 use super::findings::SurveyedFeature;
-use super::nominal::Nominal;
-use super::plane_search::{PlaneBlock, PlaneSearch};
 use super::rare::Watch;
 use super::survey::Survey;
-use super::{BINS, BinMatrix, ByteColumn, Dataset, PLANE_COLUMNS, weight_of};
-use crate::boost::model::Coding;
+use crate::boost::collective::share::weight_of;
+use crate::boost::encoding::encoder::{BLOCK_ROWS, Encoder, MISSING_CODE};
+use crate::boost::encoding::feature::Coding;
+use crate::boost::encoding::matrix::{BINS, BinMatrix, ByteColumn, PLANE_COLUMNS};
+use crate::boost::encoding::nominal::Nominal;
+use crate::boost::encoding::plane_search::{PlaneBlock, PlaneSearch};
 use crate::data::Columns;
 use crate::device::tiles::host_index;
-use crate::host_memory::{self, Room};
+use crate::host_memory::{self, SpillBudget};
 use crate::progress::Monitor;
 use crate::{Result, Rows};
 
@@ -37,12 +39,12 @@ pub(super) fn bin(
     rows: &Rows<'_>,
     table: &Columns,
     mut survey: Survey,
-    room: Room,
+    spill_budget: SpillBudget,
     monitor: impl Fn() -> Result<Monitor>,
 ) -> Result<Dataset> {
     loop {
         let columns = byte_columns(&survey.features);
-        let mut bins = BinMatrix::zeroed(host_index(rows.len()), columns.len(), &room)?;
+        let mut bins = BinMatrix::zeroed(host_index(rows.len()), columns.len(), &spill_budget)?;
         let Pass { nominals, mut met_missing, values } =
             fill(&mut bins, rows, table, &survey, &columns, &mut monitor()?)?;
         survey.share.team.sum(&mut met_missing)?;
@@ -58,7 +60,16 @@ pub(super) fn bin(
         if is_settled {
             let (rows, Survey { features, sides, share, .. }) = (host_index(rows.len()), survey);
             let features = features.into_iter().map(|it| it.feature).collect();
-            return Ok(Dataset { rows, features, columns, bins, nominals, sides, room, share });
+            return Ok(Dataset {
+                rows,
+                features,
+                columns,
+                bins,
+                nominals,
+                sides,
+                spill_budget,
+                share,
+            });
         }
     }
 }
@@ -99,13 +110,13 @@ fn fill(
         columns.par_chunks(PLANE_COLUMNS).map(|it| PlaneSearch::new(it.iter().map(lane))).collect();
     let met_missing: Vec<_> = encoders.iter().map(|_| AtomicBool::new(false)).collect();
     // Categories are found beside the bins, while their rows are in the cache.
-    let room = |it: &SurveyedFeature| match it.feature.coding() {
+    let spill_budget = |it: &SurveyedFeature| match it.feature.coding() {
         Coding::ManyCategories(_) => host_memory::zeroed("categories", host_index(rows.len())),
         _ => Ok(Vec::new()),
     };
-    let mut categories: Vec<Vec<u32>> = features.iter().map(room).collect::<Result<_>>()?;
-    let shared = categories.iter_mut().map(|places| host_memory::shared(places)).zip(&encoders);
-    let shared: Vec<_> = shared.filter(|(places, _)| !places.is_empty()).collect();
+    let mut categories: Vec<Vec<u32>> = features.iter().map(spill_budget).collect::<Result<_>>()?;
+    let shared = categories.iter_mut().map(|indices| host_memory::shared(indices)).zip(&encoders);
+    let shared: Vec<_> = shared.filter(|(indices, _)| !indices.is_empty()).collect();
     let start = |it: &SurveyedFeature| it.feature.words().map(|_| Nominal::empty(&it.feature));
     let mut texts: Vec<_> = features.iter().map(start).collect();
     for chunk in rows.chunks(&Encoder::wanted(&encoders, table.len()))? {
@@ -122,11 +133,11 @@ fn fill(
                     met_missing[signal].store(true, Relaxed);
                 }
             };
-            for (place, column) in columns.iter().enumerate() {
-                let (search, lane) = (&searches[place / PLANE_COLUMNS], place % PLANE_COLUMNS);
+            for (index, column) in columns.iter().enumerate() {
+                let (search, lane) = (&searches[index / PLANE_COLUMNS], index % PLANE_COLUMNS);
                 if lane == 0 {
                     search.run(&chunk, in_chunk.clone(), &mut plane);
-                    block.fill_plane(place / PLANE_COLUMNS, plane.bins.iter().copied());
+                    block.fill_plane(index / PLANE_COLUMNS, plane.bins.iter().copied());
                 }
                 let encoder = &encoders[column.signal];
                 let watch = watches[column.signal].as_ref().filter(|it| it.is_open());
@@ -157,12 +168,12 @@ fn fill(
                         watch.check(bins.zip(values.iter().copied()), has_weight);
                     }
                 }
-                block.fill(place, column.bins_of(&codes));
+                block.fill(index, column.bins_of(&codes));
             }
-            for (places, encoder) in &shared {
+            for (indices, encoder) in &shared {
                 let found = encoder.nominal(&chunk, in_chunk.clone());
-                let pairs = places[rows.clone()].iter().zip(found.categories());
-                pairs.for_each(|(place, &found)| place.store(found, Relaxed));
+                let pairs = indices[rows.clone()].iter().zip(found.categories());
+                pairs.for_each(|(index, &found)| index.store(found, Relaxed));
             }
         });
         let pairs =
@@ -175,8 +186,8 @@ fn fill(
         });
         monitor.advance(range.len() as u64, None)?;
     }
-    let nominal = |(words, places): (Option<_>, Vec<_>)| match words {
-        None if !places.is_empty() => Nominal::Categories(places),
+    let nominal = |(words, indices): (Option<_>, Vec<_>)| match words {
+        None if !indices.is_empty() => Nominal::Categories(indices),
         words => words.unwrap_or_default(),
     };
     let nominals = texts.into_iter().zip(categories).map(nominal).collect();

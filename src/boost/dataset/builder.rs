@@ -7,16 +7,19 @@ use ndarray::{ArrayView1, ArrayView2};
 
 use super::roles::{Known, Request};
 use super::survey::Survey;
-use super::targets::Origin;
-use super::{BINS, Dataset, binning};
-use crate::boost::model::with_levels;
-use crate::boost::workers::{Share, Workers};
+use super::targets::SideInput;
+use super::{Dataset, binning};
+use crate::boost::collective::Workers;
+use crate::boost::collective::share::Share;
+use crate::boost::encoding::matrix::BINS;
+use crate::boost::model::Model;
+use crate::boost::model::xgboost::codes::with_levels;
 use crate::data::Scalar;
-use crate::device::threads::Threads;
 use crate::device::tiles::host_index;
-use crate::host_memory::{self, Room};
+use crate::host_memory::{self, SpillBudget};
 use crate::progress::{Callback, Monitor};
-use crate::{Error, Model, Progress, Result, Rows, Stage};
+use crate::threads::Threads;
+use crate::{Error, Progress, Result, Rows, Stage};
 
 /// The most bins of a numeric feature. Every 254 take a byte in each row.
 const MAX_BINS: usize = 1 << 14;
@@ -40,10 +43,10 @@ pub struct DatasetBuilder<'a> {
 /// The workers, and the numbers of this one's rows.
 type Across = (Arc<dyn Workers>, Vec<Range<u64>>);
 
-fn widened<T: Scalar>(values: ArrayView1<'_, T>) -> Origin<String> {
+fn widened<T: Scalar>(values: ArrayView1<'_, T>) -> SideInput<String> {
     let mut wide = host_memory::room_for(values.len());
     values.for_each(|value| wide.push(value.widen()));
-    Origin::Given(wide)
+    SideInput::Given(wide)
 }
 
 impl<'a> DatasetBuilder<'a> {
@@ -66,7 +69,7 @@ impl<'a> DatasetBuilder<'a> {
 
     /// The column to predict. Name it as categorical too, to keep the spelling of numeric classes.
     pub fn target(mut self, column: impl Into<String>) -> Self {
-        self.request.target = Some(Origin::Column(column.into()));
+        self.request.target = Some(SideInput::Column(column.into()));
         self
     }
 
@@ -77,7 +80,7 @@ impl<'a> DatasetBuilder<'a> {
     }
 
     /// Names the classes, in the order that a model is to have them. The labels are then their
-    /// places, counted from 0, and a class need not occur.
+    /// indices, counted from 0, and a class need not occur.
     pub fn classes(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.classes = Some(names.into_iter().map(Into::into).collect());
         self
@@ -92,7 +95,7 @@ impl<'a> DatasetBuilder<'a> {
 
     /// The column with each row's weight. A row of weight 0 has no effect on the model.
     pub fn weight_column(mut self, column: impl Into<String>) -> Self {
-        self.request.weights = Some(Origin::Column(column.into()));
+        self.request.weights = Some(SideInput::Column(column.into()));
         self
     }
 
@@ -104,7 +107,7 @@ impl<'a> DatasetBuilder<'a> {
 
     /// The column that names each row's query, for ranking. A query's rows must be neighbours.
     pub fn query_column(mut self, column: impl Into<String>) -> Self {
-        self.request.queries = Some(Origin::Column(column.into()));
+        self.request.queries = Some(SideInput::Column(column.into()));
         self
     }
 
@@ -114,7 +117,7 @@ impl<'a> DatasetBuilder<'a> {
         let rows = queries.flat_map(|(query, size)| std::iter::repeat_n(query as f64, size));
         // One more than there can be is enough for the error.
         let most = host_index(self.rows.len()).saturating_add(1);
-        self.request.queries = Some(Origin::Given(rows.take(most).collect()));
+        self.request.queries = Some(SideInput::Given(rows.take(most).collect()));
         self
     }
 
@@ -125,7 +128,7 @@ impl<'a> DatasetBuilder<'a> {
         columns: impl IntoIterator<Item = impl Into<String>>,
     ) -> Self {
         self.request.base_margins =
-            columns.into_iter().map(|name| Origin::Column(name.into())).collect();
+            columns.into_iter().map(|name| SideInput::Column(name.into())).collect();
         self
     }
 
@@ -273,8 +276,9 @@ impl<'a> DatasetBuilder<'a> {
         Threads::new(self.threads.or(own_threads))?.run(|| {
             let surveying = &mut monitor(Stage::Surveying)?;
             let survey = Survey::take(&rows, &columns, roles, share, surveying)?;
-            let room = Room::new(self.host_memory);
-            let mut data = binning::bin(&rows, &columns, survey, room, || monitor(Stage::Binning))?;
+            let spill_budget = SpillBudget::new(self.host_memory);
+            let mut data =
+                binning::bin(&rows, &columns, survey, spill_budget, || monitor(Stage::Binning))?;
             data.team().agree("the types of their columns", &data.features)?;
             if is_fresh && !self.levels.is_empty() && !data.team().is_spread() {
                 data.features = with_levels(&data.features, self.levels);

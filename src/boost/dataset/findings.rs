@@ -3,14 +3,15 @@
 use foldhash::HashMap;
 use rayon::prelude::*;
 
-use super::BINS;
-use super::cuts::{add_outer_cuts, quantile_cuts, sorted};
 use super::rare::{self, FewValues};
 use super::roles::Question;
 use crate::Result;
-use crate::boost::Feature;
-use crate::boost::model::{Coding, Dictionary, Holds, MAX_CODES, is_listed};
-use crate::boost::workers::Team;
+use crate::boost::collective::share::sorted;
+use crate::boost::collective::team::Team;
+use crate::boost::encoding::cuts::{add_outer_cuts, quantile_cuts};
+use crate::boost::encoding::dictionary::Dictionary;
+use crate::boost::encoding::feature::{Coding, Feature, Holds, MAX_CODES, is_listed};
+use crate::boost::encoding::matrix::BINS;
 use crate::data::Columns;
 use crate::device::tiles::narrow;
 
@@ -73,7 +74,7 @@ impl SurveyedFeature {
 
 impl Findings {
     /// Joins them to those of the other workers.
-    pub fn pool(&mut self, team: &Team) -> Result<()> {
+    pub fn all_reduce(&mut self, team: &Team) -> Result<()> {
         match self.question {
             Question::Settled(_) => {}
             Question::Cuts(_) => self.values = sorted(&team.gather(&self.values)?.concat()),

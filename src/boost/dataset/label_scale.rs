@@ -2,10 +2,10 @@
 
 use rayon::prelude::*;
 
-use super::cuts::sorted;
-use super::{Target, weight_of};
+use super::Target;
 use crate::Result;
-use crate::boost::workers::{Sample, Team};
+use crate::boost::collective::share::{Sample, sorted, weight_of};
+use crate::boost::collective::team::Team;
 
 /// Quantiles come from so many of the sampled labels.
 const LABELS: usize = 4096;

@@ -1,17 +1,11 @@
 //! A table binned for training.
 
 mod binning;
-mod builder;
-pub(crate) mod cut_search;
-pub(crate) mod cuts;
-pub(crate) mod encoder;
+pub(crate) mod builder;
 mod findings;
-mod label_scale;
-mod matrix;
-pub(crate) mod nominal;
-pub(crate) mod plane_search;
+pub(crate) mod label_scale;
 mod rare;
-mod roles;
+pub(crate) mod roles;
 mod survey;
 mod targets;
 mod weights;
@@ -23,21 +17,18 @@ use std::sync::Arc;
 use ndarray::{Array2, ArrayView1, Axis};
 use rayon::prelude::*;
 
-pub use builder::DatasetBuilder;
-pub(crate) use label_scale::LabelScale;
-pub(crate) use matrix::{
-    BINS, BinMatrix, Bins, ByteColumn, PLANE_COLUMNS, Plane, SLAB_COLUMNS, SLAB_PLANES,
-};
-
-use super::Feature;
-use super::model::Coding;
-use super::words::Tokenizer;
-use super::workers::{Share, Team};
+use crate::boost::collective::share::{Share, weight_of};
+use crate::boost::collective::team::Team;
+use crate::boost::encoding::feature::{Coding, Feature};
+use crate::boost::encoding::matrix::{BinMatrix, ByteColumn};
+use crate::boost::encoding::nominal::Nominal;
+use crate::boost::encoding::tokens::Tokenizer;
 use crate::data::{Conventions, Scalar};
 use crate::device::tiles::host_index;
-use crate::host_memory::Room;
+use crate::host_memory::SpillBudget;
 use crate::{Error, Result, Rows};
-use nominal::Nominal;
+use builder::DatasetBuilder;
+use label_scale::LabelScale;
 
 /// Training rows, at about a byte for each value, with their labels and weights.
 ///
@@ -68,7 +59,7 @@ pub struct Dataset {
     /// For each feature; absent for those in `bins`.
     pub(crate) nominals: Vec<Nominal>,
     pub(crate) sides: Sides,
-    pub(crate) room: Room,
+    pub(crate) spill_budget: SpillBudget,
     pub(crate) share: Share,
 }
 
@@ -139,7 +130,7 @@ impl Dataset {
 
     /// The bytes of its bins that lie in temporary files; see [`DatasetBuilder::host_memory`].
     pub fn spilled_bytes(&self) -> u64 {
-        self.room.spilled()
+        self.spill_budget.spilled()
     }
 
     /// A copy of the given rows, in that order, with the same features. It can validate a model of
@@ -157,17 +148,17 @@ impl Dataset {
             rows: rows.len(),
             features: self.features.clone(),
             columns: self.columns.clone(),
-            bins: self.bins.select(&rows, &self.room)?,
+            bins: self.bins.select(&rows, &self.spill_budget)?,
             nominals: self.nominals.iter().map(|nominal| nominal.select(&rows)).collect(),
             sides: self.sides.select(&rows),
-            room: self.room.clone(),
+            spill_budget: self.spill_budget.clone(),
             share: Share::whole(rows.len()),
         })
     }
 
     /// Gives a data set of no rows one of weight 0.
     fn pad(&mut self) -> Result<()> {
-        (self.rows, self.bins) = (1, BinMatrix::zeroed(1, self.columns.len(), &self.room)?);
+        (self.rows, self.bins) = (1, BinMatrix::zeroed(1, self.columns.len(), &self.spill_budget)?);
         for (nominal, feature) in self.nominals.iter_mut().zip(&*self.features) {
             if matches!(feature.coding(), Coding::ManyCategories(_) | Coding::Words(_)) {
                 *nominal = Nominal::empty(feature);
@@ -197,8 +188,8 @@ impl Dataset {
         match self.columns.iter().position(|it| it.signal == feature && it.categorical) {
             Some(column) => {
                 let (bytes, stride) = self.bins.view().strided(column, 0..self.rows);
-                let places = bytes.par_iter().step_by(stride).map(|&bin| bin.into());
-                Cow::Owned(Nominal::Categories(places.collect()))
+                let indices = bytes.par_iter().step_by(stride).map(|&bin| bin.into());
+                Cow::Owned(Nominal::Categories(indices.collect()))
             }
             None => Cow::Borrowed(&self.nominals[feature]),
         }
@@ -219,7 +210,7 @@ impl Sides {
             rows.par_iter().map(|&row| values[row]).collect()
         }
         let queries = self.queries.as_ref().map(|starts| {
-            let query = |place: usize| starts.partition_point(|&start| start <= rows[place]);
+            let query = |index: usize| starts.partition_point(|&start| start <= rows[index]);
             let starts = (0..rows.len()).filter(|&at| at == 0 || query(at) != query(at - 1));
             starts.chain([rows.len()]).collect()
         });
@@ -243,10 +234,6 @@ impl Sides {
             conventions: self.conventions.clone(),
         }
     }
-}
-
-pub(crate) fn weight_of(weights: Option<&[f32]>, row: usize) -> f32 {
-    weights.map_or(1.0, |weights| weights[row])
 }
 
 /// A role in a message, with its column if it has one.

@@ -7,9 +7,10 @@ use std::collections::BTreeSet;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::cuts::{between, sorted};
 use crate::Result;
-use crate::boost::workers::Team;
+use crate::boost::collective::share::sorted;
+use crate::boost::collective::team::Team;
+use crate::boost::encoding::cuts::between;
 
 /// A column whose sample has no more different values than there are bins.
 pub(super) struct FewValues {

@@ -3,21 +3,20 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::BINS;
-use super::targets::Origin;
-use crate::boost::Feature;
-use crate::boost::model::{Coding, find_features};
-use crate::boost::workers::Team;
+use super::targets::SideInput;
+use crate::boost::collective::team::Team;
+use crate::boost::encoding::feature::{Coding, Feature, find_features};
+use crate::boost::encoding::matrix::BINS;
 use crate::data::{ColumnKind, Columns};
 use crate::{Error, Result, Rows, text};
 
 /// What the builder was told.
 #[derive(Default)]
 pub(super) struct Request {
-    pub target: Option<Origin<String>>,
-    pub weights: Option<Origin<String>>,
-    pub queries: Option<Origin<String>>,
-    pub base_margins: Vec<Origin<String>>,
+    pub target: Option<SideInput<String>>,
+    pub weights: Option<SideInput<String>>,
+    pub queries: Option<SideInput<String>>,
+    pub base_margins: Vec<SideInput<String>>,
     pub categorical: Vec<String>,
     pub text: Vec<String>,
     pub ignored: Vec<String>,
@@ -54,10 +53,10 @@ pub(super) struct Roles {
     pub kinds: Vec<Option<ColumnKind>>,
     /// With their columns.
     pub features: Vec<(usize, Question)>,
-    pub target: Origin,
-    pub weights: Option<Origin>,
-    pub queries: Option<Origin>,
-    pub base_margins: Vec<Origin>,
+    pub target: SideInput,
+    pub weights: Option<SideInput>,
+    pub queries: Option<SideInput>,
+    pub base_margins: Vec<SideInput>,
     pub bins: usize,
     pub subset_categories: usize,
     pub missing: Vec<f64>,
@@ -67,8 +66,9 @@ pub(super) struct Roles {
 impl Request {
     pub fn resolve(mut self, rows: &Rows<'_>, columns: &Columns, all_rows: u64) -> Result<Roles> {
         if let (Some(known), []) = (&self.known, &self.base_margins[..]) {
-            let find =
-                |name: &String| Ok(Origin::Column(columns.name(columns.find_alike(name)?).into()));
+            let find = |name: &String| {
+                Ok(SideInput::Column(columns.name(columns.find_alike(name)?).into()))
+            };
             self.base_margins = known.base_margin_names.iter().map(find).collect::<Result<_>>()?;
         }
         let find_all = |names: &[String]| {
@@ -83,7 +83,7 @@ impl Request {
 
         let (mut kinds, mut roles) = (vec![None; columns.len()], vec![""; columns.len()]);
         let mut resolve = |origin, [role, plural]: [&'static str; 2], kind| match origin {
-            Origin::<String>::Column(name) => {
+            SideInput::<String>::Column(name) => {
                 let column = columns.find(&name)?;
                 if kinds[column].is_some() {
                     let earlier = roles[column];
@@ -96,10 +96,12 @@ impl Request {
                     Some(kind) => columns.readable_as(column, kind)?,
                     None => kind_of(column)?,
                 });
-                Ok(Origin::Column(column))
+                Ok(SideInput::Column(column))
             }
-            Origin::Given(values) if values.len() as u64 == rows.len() => Ok(Origin::Given(values)),
-            Origin::Given(values) => Err(Error::Data(format!(
+            SideInput::Given(values) if values.len() as u64 == rows.len() => {
+                Ok(SideInput::Given(values))
+            }
+            SideInput::Given(values) => Err(Error::Data(format!(
                 "{} has {} rows, but there are {} {plural}",
                 rows.name(),
                 text::count(rows.len()),
@@ -180,7 +182,7 @@ impl Roles {
             return Ok(());
         }
         self.queries.as_ref().map_or(Ok(()), |_| team.refuse("ranking"))?;
-        let column = |(place, kind)| format!("{} {kind:?}", columns.name(place));
+        let column = |(index, kind)| format!("{} {kind:?}", columns.name(index));
         let kinds: Vec<_> = self.kinds.iter().enumerate().map(column).collect();
         team.agree("the names or types of their columns", &kinds)?;
         let feature = |it: &(usize, Question)| (it.0, matches!(it.1, Question::Words));
@@ -202,7 +204,7 @@ impl Known {
             ))),
             _ => Ok((column, Question::Settled(feature.clone()))),
         };
-        let places = find_features(&self.features, self.target.as_deref(), rows, columns)?;
-        places.into_iter().zip(self.features.iter()).map(ask).collect()
+        let indices = find_features(&self.features, self.target.as_deref(), rows, columns)?;
+        indices.into_iter().zip(self.features.iter()).map(ask).collect()
     }
 }

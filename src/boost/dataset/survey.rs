@@ -6,15 +6,15 @@ use foldhash::HashMap;
 use ndarray::Array2;
 use rayon::prelude::*;
 
-use super::cuts::sorted;
-use super::encoder::BLOCK_ROWS;
 use super::findings::{Findings, Rules, SurveyedFeature};
+use super::label_scale::LabelScale;
 use super::roles::{Question, Roles};
-use super::targets::{LabelReader, Origin, QueryReader, Side};
-use super::{LabelScale, Sides, weight_of, weights};
-use crate::boost::single;
-use crate::boost::words::{Tokenizer, composed};
-use crate::boost::workers::Share;
+use super::targets::{LabelReader, QueryReader, Side, SideInput};
+use super::{Sides, weights};
+use crate::boost::collective::share::{Share, sorted, weight_of};
+use crate::boost::encoding::encoder::BLOCK_ROWS;
+use crate::boost::encoding::tokens::{Tokenizer, composed};
+use crate::data::single;
 use crate::data::{Chunk, Columns};
 use crate::device::tiles::host_index;
 use crate::primitives::host;
@@ -42,7 +42,7 @@ pub(super) struct Survey {
 struct Seen<'a> {
     column: usize,
     question: Question,
-    /// For numbers, a place for each sampled row.
+    /// For numbers, an index for each sampled row.
     sample: &'a mut [f64],
     /// For categories and words, one for each thread that counts.
     counters: Vec<Counter>,
@@ -71,9 +71,9 @@ impl Survey {
         let (weights, weight_unit) = roles.weights.map(read).transpose()?.unzip();
         let mut labels = LabelReader::new(roles.target, columns, &kinds);
         let mut queries = roles.queries.map(QueryReader::new);
-        let name_of = |origin: &Origin| match origin {
-            Origin::Column(column) => Some(columns.name(*column).to_owned()),
-            Origin::Given(_) => None,
+        let name_of = |origin: &SideInput| match origin {
+            SideInput::Column(column) => Some(columns.name(*column).to_owned()),
+            SideInput::Given(_) => None,
         };
         let base_margin_names = roles.base_margins.iter().filter_map(name_of).collect();
         let margins = roles.base_margins.into_iter();
@@ -130,7 +130,7 @@ impl Survey {
 
         let mut findings: Vec<_> = seen.into_par_iter().map(Seen::findings).collect();
         if share.team.is_spread() {
-            findings.iter_mut().try_for_each(|it| it.pool(&share.team))?;
+            findings.iter_mut().try_for_each(|it| it.all_reduce(&share.team))?;
         }
         let (sampled, is_complete) = (whole_sample.len, whole_sample.is_complete);
         let rules =

@@ -5,10 +5,10 @@ use std::collections::{HashMap, HashSet};
 use num_traits::AsPrimitive;
 use rayon::prelude::*;
 
-use super::{Target, describe, weight_of};
-use crate::boost::single;
-use crate::boost::workers::Share;
-use crate::data::words::is_missing_marker;
+use super::{Target, describe};
+use crate::boost::collective::share::{Share, weight_of};
+use crate::data::markers::is_missing_marker;
+use crate::data::single;
 use crate::data::{Chunk, ColumnKind, Columns, spelling};
 use crate::device::tiles::narrow;
 use crate::{Error, Result, Rows};
@@ -17,7 +17,7 @@ const EMPTY: &str = "is empty or NaN";
 const INFINITE: &str = "is infinite";
 
 /// Where one value for each row comes from.
-pub(super) enum Origin<Column = usize> {
+pub(super) enum SideInput<Column = usize> {
     Column(Column),
     Given(Vec<f64>),
 }
@@ -30,10 +30,10 @@ pub(super) struct Side {
 }
 
 impl Side {
-    pub fn new(origin: Origin, role: &str, columns: &Columns) -> Self {
+    pub fn new(origin: SideInput, role: &str, columns: &Columns) -> Self {
         let (column, numbers) = match origin {
-            Origin::Column(column) => (Some(column), Vec::new()),
-            Origin::Given(numbers) => (None, numbers),
+            SideInput::Column(column) => (Some(column), Vec::new()),
+            SideInput::Given(numbers) => (None, numbers),
         };
         Self {
             column,
@@ -87,7 +87,7 @@ pub(super) struct LabelReader {
 }
 
 impl LabelReader {
-    pub fn new(origin: Origin, columns: &Columns, kinds: &[Option<ColumnKind>]) -> Self {
+    pub fn new(origin: SideInput, columns: &Columns, kinds: &[Option<ColumnKind>]) -> Self {
         let side = Side::new(origin, "the target", columns);
         let text_column = side.column.filter(|&column| kinds[column] == Some(ColumnKind::Text));
         Self { side, text_column, codes: Vec::new(), known: HashMap::new() }
@@ -105,8 +105,8 @@ impl LabelReader {
     ) -> Result<()> {
         let Some(column) = self.text_column else { return self.side.read(rows, chunk, |_| true) };
         let mut scratch = String::new();
-        for (place, row) in chunk.range().enumerate() {
-            let text = chunk.text(column, place, &mut scratch);
+        for (index, row) in chunk.range().enumerate() {
+            let text = chunk.text(column, index, &mut scratch);
             let text = text.ok_or_else(|| self.side.fault(rows, row, EMPTY))?;
             let code = match self.known.get(text) {
                 _ if weight_of(weights, row) == 0.0 => 0,
@@ -135,9 +135,9 @@ impl LabelReader {
         let numeric = texts.iter().all(|it| it.parse::<f64>().is_ok() || is_missing_marker(it));
         // Other workers may have met the texts in another order.
         let mut new_codes = vec![0; self.known.len().max(1)];
-        for (place, text) in texts.iter().enumerate() {
+        for (index, text) in texts.iter().enumerate() {
             let Some(&(code, row)) = self.known.get(text) else { continue };
-            new_codes[code as usize] = narrow("different labels", place)?;
+            new_codes[code as usize] = narrow("different labels", index)?;
             let fault = match text.parse::<f64>() {
                 Ok(number) if number.is_nan() => EMPTY,
                 Ok(number) if numeric && number.is_infinite() => INFINITE,
@@ -152,45 +152,45 @@ impl LabelReader {
 }
 
 impl Target {
-    /// Takes the labels for places among `classes`.
+    /// Takes the labels for indices among `classes`.
     pub(super) fn named(&self, rows: &Rows<'_>, classes: Vec<String>) -> Result<Self> {
-        let Self::Numbers(places) = self else {
+        let Self::Numbers(indices) = self else {
             return Err(Error::Data("labels that are places among classes must be numbers".into()));
         };
         let mut seen = HashSet::new();
         if let Some(class) = classes.iter().find(|&class| !seen.insert(class)) {
             return Err(Error::Data(format!("the class {class:?} is listed twice")));
         }
-        let is_place = |it: f64| it.fract() == 0.0 && (0.0..classes.len() as f64).contains(&it);
-        if let Some(row) = places.par_iter().position_first(|&place| !is_place(place)) {
-            let (at, label, count) = (rows.locate(row as u64), places[row], classes.len());
+        let is_index = |it: f64| it.fract() == 0.0 && (0.0..classes.len() as f64).contains(&it);
+        if let Some(row) = indices.par_iter().position_first(|&index| !is_index(index)) {
+            let (at, label, count) = (rows.locate(row as u64), indices[row], classes.len());
             return Err(Error::Data(format!("{at}: {label} is no place among {count} classes")));
         }
-        let codes = places.par_iter().map(|place| place.as_()).collect();
+        let codes = indices.par_iter().map(|index| index.as_()).collect();
         Ok(Self::Texts { codes, texts: classes, is_ordered: true })
     }
 }
 
 /// Finds where each query's rows start.
 pub(super) struct QueryReader {
-    origin: Origin,
+    origin: SideInput,
     starts: Vec<usize>,
     current: String,
     seen: HashSet<String>,
 }
 
 impl QueryReader {
-    pub fn new(origin: Origin) -> Self {
+    pub fn new(origin: SideInput) -> Self {
         Self { origin, starts: Vec::new(), current: String::new(), seen: HashSet::new() }
     }
 
     pub fn read(&mut self, rows: &Rows<'_>, chunk: &Chunk<'_>) -> Result<()> {
         let mut scratch = String::new();
-        for (place, row) in chunk.range().enumerate() {
+        for (index, row) in chunk.range().enumerate() {
             let fault = |what: &str| Error::Data(format!("{}: {what}", rows.locate(row as u64)));
             let query = match &self.origin {
-                Origin::Column(column) => chunk.text(*column, place, &mut scratch),
-                Origin::Given(numbers) => spelling::double(numbers[row], &mut scratch),
+                SideInput::Column(column) => chunk.text(*column, index, &mut scratch),
+                SideInput::Given(numbers) => spelling::double(numbers[row], &mut scratch),
             };
             let query = query.ok_or_else(|| fault("the query is empty"))?;
             if row == 0 || query != self.current {

@@ -2,9 +2,9 @@
 
 use rayon::prelude::*;
 
-use super::targets::{Origin, Side};
-use crate::boost::single;
-use crate::boost::workers::Team;
+use super::targets::{Side, SideInput};
+use crate::boost::collective::team::Team;
+use crate::data::single;
 use crate::data::{ColumnKind, Columns};
 use crate::progress::Monitor;
 use crate::{Result, Rows};
@@ -17,7 +17,7 @@ use crate::{Result, Rows};
 pub(super) fn read(
     rows: &Rows<'_>,
     columns: &Columns,
-    origin: Origin,
+    origin: SideInput,
     team: &Team,
     monitor: &mut Monitor,
 ) -> Result<(Vec<f32>, f64)> {

@@ -1,154 +1,222 @@
-//! What training keeps on the device. `plan.rs` counts the same buffers.
+//! What training keeps on the device beside the bins. A plan counts the lists that are allocated.
+
+use bytemuck::Pod;
 
 use super::kernels::TALLY_CELLS;
-use super::params::{LeafSums, ListEntry, ListTotals, Selection, WorkItem};
-use super::plan::{Part, Plan, Shape};
+use super::plan::{Plan, Shape};
 use crate::Result;
-use crate::boost::dataset::{PLANE_COLUMNS, Plane};
-use crate::boost::job::{ColumnShape, Job, TRAINING, Table};
-use crate::boost::node::{Candidate, Level, Node};
-use crate::boost::quantize::Steps;
+use crate::boost::encoding::matrix::PLANE_COLUMNS;
+use crate::boost::grow::node::{Candidate, Level, Node};
+use crate::boost::job::Job;
+use crate::boost::job::columns::ColumnShape;
+use crate::boost::job::table::Table;
+use crate::boost::loss::quantize::Steps;
+use crate::device::gpu::shader::shared_struct;
 use crate::device::gpu::{Access, Buffer, Gpu, Pager, Stream, Swap, TiledBuffer};
-use crate::device::tiles::{Tile, narrow, saturate};
+use crate::device::tiles::{Tile, Tiling, narrow, saturate};
 
-pub(super) struct Buffers<'a> {
-    pub tables: Vec<Rows<'a>>,
-    // Of the training rows.
-    pub gradients: Swap<[f32; 2]>,
-    pub row_nodes: Swap<u32>,
-    pub gathered: Option<Pager<Plane>>,
+/// The fewest rows that a node is cut at, which bounds the work list.
+pub(super) const MIN_ROWS_PER_ITEM: u32 = 4096;
 
-    pub columns: Buffer<ColumnShape>,
-    pub categorical_columns: Buffer<u32>,
-    pub tally: Buffer<u64>,
-    pub steps: Buffer<Steps>,
-    /// The growing tree, and between trees those that are added to margins.
-    pub nodes: Buffer<Node>,
-    pub levels: Buffer<Level>,
-    pub leaf_sums: Buffer<LeafSums>,
-    pub selections: Buffer<Selection>,
-    pub digit_counts: Buffer<u64>,
-    pub histograms: TiledBuffer<u32>,
-    pub candidates: Buffer<Candidate>,
-
-    // Scratch for the tile at hand.
-    pub counts: Buffer<u32>,
-    pub cursors: Buffer<u32>,
-    pub list: Buffer<ListEntry>,
-    pub items: Buffer<WorkItem>,
-    pub totals: Buffer<ListTotals>,
+shared_struct! {
+    /// A range of the row list, all of one node.
+    struct WorkItem {
+        slot: u32,
+        start: u32,
+        rows: u32,
+    }
 }
 
-impl<'a> Buffers<'a> {
-    pub async fn allocate(
-        gpu: &Gpu,
-        job: &'a Job<'a>,
-        shape: &Shape<'_>,
-        plan: &Plan,
-    ) -> Result<Self> {
-        let (slots, state) = (u64::from(plan.schedule.slots), plan.paging(TRAINING, Part::State));
-        let [selections, digit_counts] = shape.selection_sizes(plan.digit_bits);
-        let mut tables = Vec::new();
-        for place in 0..job.tables.len() {
-            tables.push(Rows::allocate(gpu, job, place, plan).await?);
-        }
-        let mut gathered = None;
-        if job.columns.gathers() {
-            let paging = plan.paging(TRAINING, Part::Gathered);
-            gathered = Some(Pager::of_tiles(gpu, "a tree's bins", paging, shape.planes).await?);
-        }
-        let range_words = narrow("cells", slots * shape.plane_words)?;
-        Ok(Self {
-            tables,
-            gradients: Swap::new(gpu, "gradients", state, 1).await?,
-            row_nodes: Swap::new(gpu, "the rows' nodes", state, 1).await?,
-            gathered,
-
-            columns: gpu.allocate("columns", shape.planes * PLANE_COLUMNS as u64).await?,
-            categorical_columns: gpu.allocate("categorical columns", shape.categoricals).await?,
-            tally: gpu.allocate("the tally", TALLY_CELLS).await?,
-            steps: gpu.allocate("steps", 1).await?,
-            nodes: gpu.allocate("a tree", shape.node_capacity).await?,
-            levels: gpu.allocate("levels", (plan.schedule.depth + 1).into()).await?,
-            leaf_sums: gpu.allocate("leaf sums", shape.tree_nodes).await?,
-            selections: gpu.allocate("quantiles", selections).await?,
-            digit_counts: gpu.allocate("the counts for quantiles", digit_counts).await?,
-            histograms: gpu.allocate_tiled("histograms", plan.ranges, range_words).await?,
-            candidates: gpu.allocate("candidates", slots * shape.candidates()).await?,
-
-            counts: gpu.allocate("counts", slots).await?,
-            cursors: gpu.allocate("cursors", slots).await?,
-            list: gpu.allocate("the row list", plan.list_rows()).await?,
-            items: gpu.allocate("the work list", plan.work_items()).await?,
-            totals: gpu.allocate("list totals", 1).await?,
-        })
+shared_struct! {
+    /// How much of the row list and of the work list is in use.
+    struct ListTotals {
+        rows: u32,
+        items: u32,
     }
+}
 
-    /// After a job has ended well, leaves its bins on the device for the next on the same data.
-    pub fn leave_bins(&self, gpu: &Gpu, plan: &Plan) {
-        for (place, rows) in self.tables.iter().enumerate() {
-            let (tiles, resident) = plan.paging(place, Part::Bins);
-            rows.bins.remember(gpu, &tiles[..resident], &rows.table.bins().identity());
+shared_struct! {
+    /// How far the search for a leaf's quantile has come.
+    struct Selection {
+        digits: u32,
+        /// The weight still to pass among the rows that have those digits.
+        wanted_low: u32,
+        wanted_high: u32,
+    }
+}
+
+/// A node's 96-bit sums of gradients and hessians.
+pub(super) type LeafSums = [u32; 6];
+/// A row in a tile, and its packed gradient and hessian.
+pub(super) type ListEntry = [u32; 2];
+
+/// Declares a struct of buffers, each with its name in messages and its length. It gets `bytes` for
+/// planning and `allocate`, which both take what the lengths depend on.
+macro_rules! buffers {
+    (
+        $(#[$meta:meta])*
+        struct $name:ident for $sizes:tt: $type:ty {
+            $($(#[$doc:meta])* $field:ident: $storage:ty = ($what:literal, $len:expr),)*
         }
+    ) => {
+        $(#[$meta])*
+        pub(super) struct $name { $($(#[$doc])* pub $field: $storage,)* }
+
+        impl $name {
+            pub fn bytes($sizes: &$type) -> u64 {
+                0 $(+ Buffer::<<$storage as Storage>::Item>::bytes($len))*
+            }
+
+            pub async fn allocate(gpu: &Gpu, $sizes: &$type, placement: Placement<'_>) -> Result<Self> {
+                Ok(Self { $($field: <$storage>::allocate(gpu, $what, $len, placement).await?,)* })
+            }
+        }
+    };
+}
+
+/// What a plan chooses of the lengths of the [`TreeBuffers`].
+#[derive(Clone, Copy)]
+pub(super) struct Sizes<'a> {
+    pub shape: &'a Shape<'a>,
+    pub slots: u64,
+    /// The rows of the longest training tile.
+    pub list_rows: u64,
+    pub digit_bits: u32,
+}
+
+buffers! {
+    /// The buffers that do not have an entry for every row.
+    struct TreeBuffers for at: Sizes<'_> {
+        columns: Buffer<ColumnShape> = ("columns", at.shape.planes * PLANE_COLUMNS as u64),
+        categorical_columns: Buffer<u32> = ("categorical columns", at.shape.categoricals.max(1)),
+        tally: Buffer<u64> = ("the tally", TALLY_CELLS),
+        steps: Buffer<Steps> = ("steps", 1),
+        /// The growing tree, and between trees those that are added to margins.
+        nodes: Buffer<Node> = ("a tree", at.shape.node_capacity),
+        levels: Buffer<Level> = ("levels", at.shape.levels),
+        leaf_sums: Buffer<LeafSums> = ("leaf sums", at.shape.tree_nodes),
+        selections: Buffer<Selection> = ("quantiles", at.shape.selections()),
+        digit_counts: Buffer<u64> = ("the counts for quantiles", at.shape.digit_cells(at.digit_bits)),
+        histograms: TiledBuffer<u32> = ("histograms", at.slots * at.shape.planes * at.shape.plane_words),
+        candidates: Buffer<Candidate> = ("candidates", at.slots * at.shape.candidates()),
+        // The rest is scratch for the tile at hand.
+        counts: Buffer<u32> = ("counts", at.slots),
+        cursors: Buffer<u32> = ("cursors", at.slots),
+        list: Buffer<ListEntry> = ("the row list", at.list_rows),
+        items: Buffer<WorkItem> = ("the work list", at.slots + at.list_rows / u64::from(MIN_ROWS_PER_ITEM)),
+        totals: Buffer<ListTotals> = ("list totals", 1),
+    }
+}
+
+buffers! {
+    /// The state of any table's rows. A length is that of one row, and 0 leaves a buffer out.
+    struct TableBuffers for (job, table): (&Job<'_>, &Table<'_>) {
+        labels: Pager<f32> = ("labels", 1),
+        weights: Option<Pager<f32>> = ("weights", u64::from(table.weights.is_some())),
+        /// As `shaders/boost/query.wgsl` describes them.
+        queries: Option<Pager<u32>> = ("queries", table.queries.is_some().into()),
+        /// In each tile, all rows of output 0, then all of output 1, and so on.
+        margins: Swap<f32> = ("margins", job.outputs.into()),
+        /// The normalisers of a softmax, or else the rows' ranks in their queries.
+        normalizers: Option<Swap<f32>> = ("normalizers", (table.queries.is_some() || job.outputs > 1).into()),
+    }
+}
+
+buffers! {
+    /// The state that only the training rows have. A length is that of one row.
+    struct TrainingBuffers for _: () {
+        gradients: Swap<[f32; 2]> = ("gradients", 1),
+        row_nodes: Swap<u32> = ("the rows' nodes", 1),
+    }
+}
+
+/// How a plan cuts buffers up.
+#[derive(Clone, Copy)]
+pub(super) struct Placement<'a> {
+    /// A table's tiles, and how many of them keep their row state on the device.
+    pub rows: (&'a [Tile], usize),
+    /// The ranges of planes, each of which has a buffer of histograms.
+    pub ranges: Tiling,
+}
+
+/// A way to hold items on the device.
+trait Storage: Sized {
+    type Item;
+
+    async fn allocate(gpu: &Gpu, what: &str, len: u64, placement: Placement<'_>) -> Result<Self>;
+}
+
+impl<T: Pod> Storage for Buffer<T> {
+    type Item = T;
+
+    async fn allocate(gpu: &Gpu, what: &str, len: u64, _: Placement<'_>) -> Result<Self> {
+        gpu.allocate(what, len).await
+    }
+}
+
+impl<T: Pod> Storage for TiledBuffer<T> {
+    type Item = T;
+
+    async fn allocate(gpu: &Gpu, what: &str, len: u64, placement: Placement<'_>) -> Result<Self> {
+        gpu.allocate_tiled(
+            what,
+            placement.ranges,
+            narrow("cells", len / placement.ranges.items().max(1))?,
+        )
+        .await
+    }
+}
+
+impl<T: Pod> Storage for Pager<T> {
+    type Item = T;
+
+    async fn allocate(gpu: &Gpu, what: &str, len: u64, placement: Placement<'_>) -> Result<Self> {
+        Self::of_tiles(gpu, what, placement.rows, len).await
+    }
+}
+
+impl<T: Pod + Send + Sync> Storage for Swap<T> {
+    type Item = T;
+
+    async fn allocate(gpu: &Gpu, what: &str, len: u64, placement: Placement<'_>) -> Result<Self> {
+        Self::new(gpu, what, placement.rows, len).await
+    }
+}
+
+impl<S: Storage> Storage for Option<S> {
+    type Item = S::Item;
+
+    async fn allocate(gpu: &Gpu, what: &str, len: u64, placement: Placement<'_>) -> Result<Self> {
+        if len == 0 { Ok(None) } else { S::allocate(gpu, what, len, placement).await.map(Some) }
     }
 }
 
 /// One table. A method that gives a tile's buffer first brings the tile over if it must.
-pub(super) struct Rows<'a> {
+pub(super) struct TableRows<'a> {
     table: &'a Table<'a>,
-    bins: Pager<Plane>,
-    labels: Pager<f32>,
-    weights: Option<Pager<f32>>,
-    /// As `shaders/boost/query.wgsl` describes them.
-    queries: Option<Pager<u32>>,
-    /// In each tile, all rows of output 0, then all of output 1, and so on.
-    pub margins: Swap<f32>,
-    /// Of a softmax, or else the rows' ranks in their queries.
-    pub normalizers: Option<Swap<f32>>,
+    pub buffers: TableBuffers,
+    /// How many rows or outputs an invocation may go over for one row.
+    pub effort: u64,
 }
 
-impl<'a> Rows<'a> {
-    async fn allocate(gpu: &Gpu, job: &'a Job<'a>, place: usize, plan: &Plan) -> Result<Self> {
-        let (table, state) = (&job.tables[place], plan.paging(place, Part::State));
-        let (planes, identity) = (table.bins().planes() as u64, table.bins().identity());
-        let paging = plan.paging(place, Part::Bins);
-        let mut rows = Self {
-            table,
-            bins: Pager::recalled(gpu, "bins", paging, planes, &identity).await?,
-            labels: Pager::of_tiles(gpu, "labels", state, 1).await?,
-            weights: None,
-            queries: None,
-            margins: Swap::new(gpu, "margins", state, job.outputs.into()).await?,
-            normalizers: None,
-        };
-        if table.weights.is_some() {
-            rows.weights = Some(Pager::of_tiles(gpu, "weights", state, 1).await?);
-        }
-        if table.queries.is_some() {
-            rows.queries = Some(Pager::of_tiles(gpu, "queries", state, 1).await?);
-        }
-        if table.queries.is_some() || job.outputs > 1 {
-            rows.normalizers = Some(Swap::new(gpu, "normalizers", state, 1).await?);
-        }
-        Ok(rows)
+impl<'a> TableRows<'a> {
+    pub async fn allocate(gpu: &Gpu, job: &'a Job<'a>, index: usize, plan: &Plan) -> Result<Self> {
+        let table = &job.tables[index];
+        let buffers = TableBuffers::allocate(gpu, &(job, table), plan.placement(index)).await?;
+        Ok(Self { table, buffers, effort: table.longest_query().max(job.outputs.into()) })
     }
 
-    pub async fn bins(&mut self, stream: &mut Stream<'_>, tile: Tile) -> Result<Buffer<Plane>> {
-        let (buffer, stale) = self.bins.page(tile);
-        if stale {
-            let slabs: Vec<_> =
-                self.table.bins().slabs().map(|slab| slab.rows(tile.range())).collect();
-            stream.upload_parts(&buffer, 0, &slabs).await?;
-        }
-        Ok(buffer)
-    }
-
-    pub fn has_bins_of(&self, tile: Tile) -> bool {
-        self.bins.holds(tile)
+    pub async fn margins(
+        &mut self,
+        stream: &mut Stream<'_>,
+        tile: Tile,
+        access: Access,
+    ) -> Result<Buffer<f32>> {
+        self.buffers.margins.open(stream, tile, access).await
     }
 
     pub async fn labels(&mut self, stream: &mut Stream<'_>, tile: Tile) -> Result<Buffer<f32>> {
-        page(&mut self.labels, stream, tile, &self.table.labels).await
+        page(&mut self.buffers.labels, stream, tile, &self.table.labels).await
     }
 
     /// `None` if the job does not rank this table.
@@ -157,14 +225,14 @@ impl<'a> Rows<'a> {
         stream: &mut Stream<'_>,
         tile: Tile,
     ) -> Result<Option<Buffer<u32>>> {
-        let Some((buffer, stale)) = self.queries.as_mut().map(|it| it.page(tile)) else {
+        let Some((buffer, stale)) = self.buffers.queries.as_mut().map(|it| it.page(tile)) else {
             return Ok(None);
         };
         if stale {
             let lengths =
                 self.table.queries_in(tile.range()).map(|query| saturate(query.len() as u64));
             let words: Vec<_> =
-                lengths.flat_map(|len| (0..len).map(move |place| len << 16 | place)).collect();
+                lengths.flat_map(|len| (0..len).map(move |index| len << 16 | index)).collect();
             stream.upload(&buffer, 0, &words).await?;
         }
         Ok(Some(buffer))
@@ -178,15 +246,20 @@ impl<'a> Rows<'a> {
         tile: Tile,
     ) -> Result<[Buffer<f32>; 4]> {
         let labels = self.labels(stream, tile).await?;
-        let weights = match (&mut self.weights, self.table.weights()) {
+        let weights = match (&mut self.buffers.weights, self.table.weights()) {
             (Some(pager), Some(weights)) => page(pager, stream, tile, weights).await?,
             _ => labels.clone(),
         };
-        let normalizers = match &mut self.normalizers {
+        let normalizers = match &mut self.buffers.normalizers {
             Some(normalizers) => normalizers.open(stream, tile, Access::Read).await?,
             None => labels.clone(),
         };
-        Ok([labels, weights, self.margins.open(stream, tile, Access::Read).await?, normalizers])
+        Ok([
+            labels,
+            weights,
+            self.buffers.margins.open(stream, tile, Access::Read).await?,
+            normalizers,
+        ])
     }
 }
 

@@ -1,22 +1,28 @@
-//! The training kernels. Each is compiled when it is first needed.
+//! What all training kernels share, and the queue that compiles each when it is first needed.
 
-use super::params::{ListTotals, Selection, TrainParams, WorkItem};
+use std::any::TypeId;
+use std::collections::hash_map::Entry;
+
+use super::buffers::{ListTotals, Selection, WorkItem};
+use super::params::{HistogramRange, PassNodes, Rounding, RowTile, SplitRules};
 use crate::Result;
-use crate::boost::dataset::{BINS, PLANE_COLUMNS, SLAB_PLANES};
-use crate::boost::job::ColumnShape;
-use crate::boost::node::{Candidate, Level, Node};
-use crate::boost::objective::Link;
-use crate::boost::quantize::{self, Steps};
-use crate::boost::{EvalMetric, MAX_DEPTH, Objective, metric, rank};
+use crate::boost::encoding::matrix::{BINS, PLANE_COLUMNS, SLAB_PLANES};
+use crate::boost::grow::node::{Candidate, Level, Node};
+use crate::boost::job::columns::ColumnShape;
+use crate::boost::job::sampling::RowSampler;
+use crate::boost::loss::objective::Link;
+use crate::boost::loss::quantize::Steps;
+use crate::boost::loss::{metric, quantize, rank};
+use crate::boost::model::settings::MAX_DEPTH;
 use crate::device::Limits;
-use crate::device::gpu::shader::{Shader, Source, wgsl};
+use crate::device::gpu::shader::{Shader, ShaderFile, Shared, wgsl};
 use crate::device::gpu::{Kernel, RawBuffer, Stream, Work};
 use crate::device::tiles::saturate;
 
 /// Invocations in a workgroup, unless a kernel says otherwise.
 pub(super) const THREADS: u32 = 256;
 /// For kernels whose workgroup serves one node.
-const NODE_THREADS: u32 = 64;
+pub(super) const NODE_THREADS: u32 = 64;
 /// The most rows that a workgroup takes in a kernel that reads them in order. So many squared
 /// mantissas of [`metric::LOSS_UNIT`] fit a 32-bit counter.
 pub(super) const MAX_ROWS_PER_GROUP: u32 = 8192;
@@ -27,25 +33,7 @@ const GROUP_NODES: u32 = 2048;
 /// The flag on the node of a row that its tree does not use.
 const LEFT_OUT: u32 = 1 << 31;
 
-/// The size of the histogram kernel's workgroup and table.
-#[derive(Clone, Copy)]
-pub(super) struct HistogramShape {
-    pub threads: u32,
-    /// A whole plane takes a table of 32 KiB; the baseline's 16 KiB hold half of one.
-    pub columns: u32,
-}
-
-impl HistogramShape {
-    pub fn of(limits: &Limits) -> Self {
-        let whole_plane = limits.workgroup_bytes >= 32 << 10;
-        Self {
-            threads: if whole_plane { 1 << limits.invocations.min(1024).ilog2() } else { THREADS },
-            columns: if whole_plane { 16 } else { 8 },
-        }
-    }
-}
-
-const IMPORTABLE: [Source; 13] = [
+const IMPORTABLE: [ShaderFile; 14] = [
     wgsl!("boost/allowed"),
     wgsl!("boost/best"),
     wgsl!("boost/bins"),
@@ -54,6 +42,7 @@ const IMPORTABLE: [Source; 13] = [
     wgsl!("boost/gain"),
     wgsl!("boost/quantize"),
     wgsl!("boost/query"),
+    wgsl!("boost/rounding"),
     wgsl!("boost/route"),
     wgsl!("boost/lines"),
     wgsl!("boost/rows"),
@@ -61,15 +50,9 @@ const IMPORTABLE: [Source; 13] = [
     wgsl!("boost/tally"),
 ];
 
-fn shader(main: Source, threads: u32) -> Shader {
-    let numbered = |shader, (prefix, names): (&str, &[&str])| {
-        (0..).zip(names).fold(shader, |shader: Shader, (number, name)| {
-            shader.constant(&format!("{prefix}_{}", name.to_uppercase()), number)
-        })
-    };
-    [("OBJECTIVE", &Objective::NAMES[..]), ("METRIC", &EvalMetric::NAMES[..])]
-        .into_iter()
-        .fold(Shader::new(main), numbered)
+/// The kernel in the file `main`, which has the parameters `P`.
+pub(super) fn training_shader<P: Shared>(main: ShaderFile, threads: u32) -> Shader {
+    Shader::new(main)
         .importable(&IMPORTABLE)
         .constants([
             ("THREADS", threads),
@@ -95,7 +78,13 @@ fn shader(main: Source, threads: u32) -> Shader {
             ("L2_EXPONENT_CAP", quantize::L2_EXPONENT_CAP),
             ("SUM_EXPONENT_CAP", quantize::SUM_EXPONENT_CAP),
         ])
-        .declare::<TrainParams>()
+        .declare::<P>()
+        .declare::<RowTile>()
+        .declare::<PassNodes>()
+        .declare::<Rounding>()
+        .declare::<HistogramRange>()
+        .declare::<SplitRules>()
+        .declare::<RowSampler>()
         .declare::<Steps>()
         .declare::<Node>()
         .declare::<Level>()
@@ -106,83 +95,84 @@ fn shader(main: Source, threads: u32) -> Shader {
         .declare::<Selection>()
 }
 
-fn histogram(shape: HistogramShape, [few_bits, counts]: [u32; 2]) -> Shader {
-    let constants = [("COLUMNS", shape.columns), ("FEW_BITS", few_bits), ("COUNTS", counts)];
-    shader(wgsl!("boost/histogram"), shape.threads).constants(constants)
+/// The parameters of one kernel, by which that kernel is known.
+pub(super) trait KernelParams: Shared {
+    fn base(limits: &Limits) -> Shader;
+
+    fn shader(variant: Variant, limits: &Limits) -> Shader {
+        let shader = Self::base(limits).constants(variant.constants.iter().copied());
+        variant.definition.into_iter().fold(shader, Shader::with)
+    }
 }
 
-/// Declares the kernels once, for both compiling them and listing their shaders.
-macro_rules! steps {
-    ($shape:ident; $($name:ident: $shader:expr,)*) => {
-        #[derive(Clone, Copy)]
-        pub(super) enum Step { $($name,)* }
+/// Declares a kernel: its file, the size of its workgroups, and its parameters.
+macro_rules! kernel {
+    ($file:literal, $threads:expr; struct $name:ident $fields:tt) => {
+        $crate::device::gpu::shader::shared_struct! { struct $name $fields }
 
-        impl Step {
-            const ALL: &[Self] = &[$(Self::$name),*];
-
-            fn shader(self, limits: &Limits) -> Shader {
-                let $shape = HistogramShape::of(limits);
-                match self { $(Self::$name => $shader,)* }
+        impl $crate::boost::gpu::kernels::KernelParams for $name {
+            fn base(_: &$crate::device::Limits) -> $crate::device::gpu::shader::Shader {
+                let file = $crate::device::gpu::shader::wgsl!($file);
+                $crate::boost::gpu::kernels::training_shader::<Self>(file, $threads)
             }
         }
     };
 }
+pub(super) use kernel;
 
-steps! {
-    shape;
-    StartMargins: shader(wgsl!("boost/start_margins"), THREADS),
-    AddTrees: shader(wgsl!("boost/add_trees"), THREADS),
-    Normalize: shader(wgsl!("boost/normalize"), THREADS),
-    Rank: shader(wgsl!("boost/rank"), THREADS),
-    Lambdas: shader(wgsl!("boost/lambdas"), THREADS),
-    Gradients: shader(wgsl!("boost/gradients"), THREADS),
-    Steps: shader(wgsl!("boost/steps"), THREADS),
-    Gather: shader(wgsl!("boost/gather"), THREADS),
-    Partition: shader(wgsl!("boost/partition"), THREADS),
-    WorkList: shader(wgsl!("boost/work_list"), NODE_THREADS),
-    Scatter: shader(wgsl!("boost/scatter"), THREADS),
-    Histogram: histogram(shape, [0, 0]),
-    FewBitHistogram: histogram(shape, [1, 0]),
-    CountRows: histogram(shape, [0, 1]),
-    Search: shader(wgsl!("boost/search"), THREADS).constant("LIMITED", 0),
-    LimitedSearch: shader(wgsl!("boost/search"), THREADS).constant("LIMITED", 1),
-    SearchCategories: shader(wgsl!("boost/search_categories"), saturate(BINS as u64)).constant("LIMITED", 1),
-    Split: shader(wgsl!("boost/split"), NODE_THREADS),
-    LeafSums: shader(wgsl!("boost/leaf_sums"), THREADS),
-    LeafValues: shader(wgsl!("boost/leaf_values"), THREADS),
-    SelectCount: shader(wgsl!("boost/select_count"), THREADS),
-    SelectDigit: shader(wgsl!("boost/select_digit"), THREADS),
-    AddLeaves: shader(wgsl!("boost/add_leaves"), THREADS),
-    Loss: shader(wgsl!("boost/loss"), THREADS),
+/// One way to compile a kernel.
+#[derive(Clone, Copy)]
+pub(super) struct Variant {
+    /// Tells it from the kernel's other variants.
+    name: &'static str,
+    constants: &'static [(&'static str, u32)],
+    definition: Option<ShaderFile>,
 }
 
-#[cfg(feature = "internals")]
-pub(crate) fn shaders(limits: &Limits) -> Vec<Shader> {
-    Step::ALL.iter().map(|step| step.shader(limits)).collect()
+impl Variant {
+    pub const ONLY: Self = Self::new("", &[]);
+
+    pub const fn new(name: &'static str, constants: &'static [(&'static str, u32)]) -> Self {
+        Self { name, constants, definition: None }
+    }
+
+    /// The kernel with the file of an objective or a metric.
+    pub fn with(definition: ShaderFile) -> Self {
+        Self { name: definition.name, constants: &[], definition: Some(definition) }
+    }
 }
 
 /// A job's stream, with the kernels that it has used.
 pub(super) struct Queue<'g> {
     pub stream: Stream<'g>,
-    kernels: Vec<Option<Kernel>>,
+    kernels: foldhash::HashMap<(TypeId, &'static str), Kernel>,
 }
 
 impl<'g> Queue<'g> {
     pub fn new(stream: Stream<'g>) -> Self {
-        Self { stream, kernels: vec![None; Step::ALL.len()] }
+        Self { stream, kernels: foldhash::HashMap::default() }
     }
 
-    pub async fn run(
+    pub async fn run<P: KernelParams>(
         &mut self,
-        step: Step,
-        params: &TrainParams,
+        params: &P,
+        buffers: &[&RawBuffer],
+        work: Work,
+    ) -> Result<()> {
+        self.run_variant(Variant::ONLY, params, buffers, work).await
+    }
+
+    pub async fn run_variant<P: KernelParams>(
+        &mut self,
+        variant: Variant,
+        params: &P,
         buffers: &[&RawBuffer],
         work: Work,
     ) -> Result<()> {
         let gpu = self.stream.gpu();
-        let kernel = match &mut self.kernels[step as usize] {
-            Some(kernel) => kernel,
-            unknown => unknown.insert(gpu.kernel(&step.shader(gpu.limits())).await?),
+        let kernel = match self.kernels.entry((TypeId::of::<P>(), variant.name)) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(gpu.kernel(&P::shader(variant, gpu.limits())).await?),
         };
         self.stream.dispatch(kernel, params, buffers, work).await
     }

@@ -1,82 +1,165 @@
 //! The dispatches that end a tree: its leaves' sums and values, and the margins.
 
 use super::GpuBackend;
-use super::kernels::{Step, THREADS};
-use super::launch::light_work;
-use super::params::TrainParams;
+use super::kernels::{THREADS, kernel};
+use super::params::{RowTile, light_work};
 use crate::Result;
+use crate::boost::grow::backend::{Later, LeafSteps};
+use crate::boost::grow::node::Node;
 use crate::boost::job::TRAINING;
+use crate::boost::loss::quantile;
+use crate::boost::loss::quantize::{SplitLimits, Steps};
 use crate::device::gpu::Access;
 use crate::device::tiles::Tile;
 use crate::progress::Monitor;
 
-impl GpuBackend<'_> {
-    pub(super) async fn add_to_leaf_sums(&mut self, tile: Tile) -> Result<()> {
-        let (bins, params) = (self.tree_bins(tile).await?, self.params.on_tile(tile));
-        let Self { queue, buffers: b, .. } = self;
-        let gradients = b.gradients.open(&mut queue.stream, tile, Access::Read).await?;
-        let row_nodes = b.row_nodes.open(&mut queue.stream, tile, Access::Change).await?;
-        let buffers = [&*bins, &b.nodes, &gradients, &b.steps, &row_nodes, &b.leaf_sums];
-        queue.run(Step::LeafSums, &params, &buffers, params.row_work()).await
+kernel! {
+    "boost/leaf_sums", THREADS;
+    struct LeafSumsParams {
+        tile: RowTile,
+        planes: u32,
+        tree_nodes: u32,
+        /// Whether a node may have been pruned.
+        prunes: u32,
+    }
+}
+
+kernel! {
+    "boost/leaf_values", THREADS;
+    struct LeafValuesParams {
+        tree_nodes: u32,
+        l1: f32,
+        l2: f32,
+        /// The maximum step, also where the search has none.
+        leaf_step: f32,
+        learning_rate: f32,
+    }
+}
+
+kernel! {
+    "boost/select_count", THREADS;
+    struct SelectCountParams {
+        tile: RowTile,
+        tree_nodes: u32,
+        digit_bits: u32,
+        digit_shift: u32,
+    }
+}
+
+kernel! {
+    "boost/select_digit", THREADS;
+    struct SelectDigitParams {
+        tree_nodes: u32,
+        digit_bits: u32,
+        digit_shift: u32,
+        /// In units of 2^-32.
+        quantile: u32,
+        leaf_step: f32,
+        learning_rate: f32,
+    }
+}
+
+kernel! {
+    "boost/add_leaves", THREADS;
+    struct AddLeavesParams {
+        tile: RowTile,
+        output: u32,
+    }
+}
+
+impl LeafSteps for GpuBackend<'_> {
+    async fn sum_leaves(&mut self, tile: Tile) -> Result<()> {
+        let bins = self.tree_bins(tile).await?;
+        let Self { job, queue, training, buffers: b, tree, .. } = self;
+        let gradients = training.gradients.open(&mut queue.stream, tile, Access::Read).await?;
+        let row_nodes = training.row_nodes.open(&mut queue.stream, tile, Access::Change).await?;
+        let (tile, prunes) = (RowTile::of(tile), job.settings.leaves.is_some().into());
+        let params = LeafSumsParams { tile, planes: bins.planes, tree_nodes: tree.nodes, prunes };
+        let buffers = [&*bins.buffer, &b.nodes, &gradients, &b.steps, &row_nodes, &b.leaf_sums];
+        queue.run(&params, &buffers, tile.work(1)).await
     }
 
-    pub(super) async fn set_leaf_values(&mut self, monitor: &mut Monitor) -> Result<()> {
-        self.pool_leaf_sums().await?;
-        let Self { queue, buffers: b, .. } = self;
-        let (work, status) =
-            (light_work(self.params.tree_nodes.div_ceil(THREADS)), queue.stream.status());
-        queue
-            .run(Step::LeafValues, &self.params, &[&b.steps, &b.leaf_sums, &b.nodes, &status], work)
-            .await?;
-        if self.job.quantile().is_none() {
-            return Ok(());
-        }
-        for digit_shift in (0..u32::BITS).step_by(self.params.digit_bits as usize).rev() {
-            let params = TrainParams { digit_shift, ..self.params };
-            let Self { queue, buffers: b, .. } = self;
-            for &tile in &self.plan.tiles[TRAINING] {
-                let (stream, params) = (&mut queue.stream, params.on_tile(tile));
-                let labels = b.tables[TRAINING].labels(stream, tile).await?;
-                let margins = b.tables[TRAINING].margins.open(stream, tile, Access::Read).await?;
-                let gradients = b.gradients.open(stream, tile, Access::Read).await?;
-                let row_nodes = b.row_nodes.open(stream, tile, Access::Read).await?;
-                let buffers = [
-                    &*labels,
-                    &margins,
-                    &gradients,
-                    &row_nodes,
-                    &b.steps,
-                    &b.selections,
-                    &b.digit_counts,
-                ];
-                queue.run(Step::SelectCount, &params, &buffers, params.row_work()).await?;
-                monitor.heartbeat()?;
-            }
-            self.pool_digit_counts(digit_shift).await?;
-            let Self { queue, buffers: b, .. } = self;
-            queue
-                .run(
-                    Step::SelectDigit,
-                    &params,
-                    &[&b.digit_counts, &b.selections, &b.nodes, &status],
-                    work,
-                )
+    async fn value_leaves(&mut self, monitor: &mut Monitor) -> Result<()> {
+        self.all_reduce_leaf_sums().await?;
+        let (job, tree_nodes, status) = (self.job, self.tree.nodes, self.queue.stream.status());
+        let (leaf_step, learning_rate) = (job.settings.leaf_step(), job.settings.learning_rate);
+        let (SplitLimits { l1, l2, .. }, b) = (job.limits, &self.buffers);
+        let params = LeafValuesParams { tree_nodes, l1, l2, leaf_step, learning_rate };
+        let work = light_work(tree_nodes.div_ceil(THREADS));
+        self.queue.run(&params, &[&b.steps, &b.leaf_sums, &b.nodes, &status], work).await?;
+
+        let Some(quantile) = job.quantile().map(quantile::fraction) else { return Ok(()) };
+        let digit_bits = self.plan.digit_bits;
+        for digit_shift in (0..u32::BITS).step_by(digit_bits as usize).rev() {
+            self.count_digits(digit_shift, monitor).await?;
+            self.all_reduce_digit_counts(digit_shift).await?;
+            let params = SelectDigitParams {
+                tree_nodes,
+                digit_bits,
+                digit_shift,
+                quantile,
+                leaf_step,
+                learning_rate,
+            };
+            let b = &self.buffers;
+            self.queue
+                .run(&params, &[&b.digit_counts, &b.selections, &b.nodes, &status], work)
                 .await?;
         }
         Ok(())
     }
 
-    pub(super) async fn add_leaves(&mut self) -> Result<()> {
-        let Self { queue, buffers: b, .. } = self;
+    async fn finish_tree(&mut self) -> Result<(Later<Steps>, Later<Node>)> {
+        let Self { queue, tables, training, buffers: b, tree, .. } = self;
         for &tile in &self.plan.tiles[TRAINING] {
-            let row_nodes = b.row_nodes.open(&mut queue.stream, tile, Access::Read).await?;
-            let margins =
-                b.tables[TRAINING].margins.open(&mut queue.stream, tile, Access::Change).await?;
-            let params = self.params.on_tile(tile);
-            queue
-                .run(Step::AddLeaves, &params, &[&row_nodes, &b.nodes, &margins], params.row_work())
-                .await?;
+            let row_nodes = training.row_nodes.open(&mut queue.stream, tile, Access::Read).await?;
+            let margins = tables[TRAINING].margins(&mut queue.stream, tile, Access::Change).await?;
+            let params =
+                AddLeavesParams { tile: RowTile::of(tile), output: tree.plan.only_output() };
+            queue.run(&params, &[&row_nodes, &b.nodes, &margins], params.tile.work(1)).await?;
+        }
+        let steps = Later::Coming(queue.stream.download(&b.steps, 1).await?);
+        Ok((steps, Later::Coming(queue.stream.download(&b.nodes, tree.nodes.into()).await?)))
+    }
+}
+
+impl GpuBackend<'_> {
+    /// Sums, for each leaf, its residuals' weights by one digit.
+    async fn count_digits(&mut self, digit_shift: u32, monitor: &mut Monitor) -> Result<()> {
+        let (tree_nodes, digit_bits) = (self.tree.nodes, self.plan.digit_bits);
+        let Self { queue, tables, training, buffers: b, .. } = self;
+        for &tile in &self.plan.tiles[TRAINING] {
+            let stream = &mut queue.stream;
+            let labels = tables[TRAINING].labels(stream, tile).await?;
+            let margins = tables[TRAINING].margins(stream, tile, Access::Read).await?;
+            let gradients = training.gradients.open(stream, tile, Access::Read).await?;
+            let row_nodes = training.row_nodes.open(stream, tile, Access::Read).await?;
+            let params =
+                SelectCountParams { tile: RowTile::of(tile), tree_nodes, digit_bits, digit_shift };
+            let buffers = [
+                &*labels,
+                &margins,
+                &gradients,
+                &row_nodes,
+                &b.steps,
+                &b.selections,
+                &b.digit_counts,
+            ];
+            queue.run(&params, &buffers, params.tile.work(1)).await?;
+            monitor.heartbeat()?;
         }
         Ok(())
     }
+}
+
+#[cfg(feature = "internals")]
+pub(super) fn shaders(limits: &crate::device::Limits) -> Vec<crate::device::gpu::shader::Shader> {
+    use super::kernels::{KernelParams, Variant};
+    vec![
+        LeafSumsParams::shader(Variant::ONLY, limits),
+        LeafValuesParams::shader(Variant::ONLY, limits),
+        SelectCountParams::shader(Variant::ONLY, limits),
+        SelectDigitParams::shader(Variant::ONLY, limits),
+        AddLeavesParams::shader(Variant::ONLY, limits),
+    ]
 }

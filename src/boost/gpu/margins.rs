@@ -3,131 +3,172 @@
 use ndarray::Array2;
 
 use super::GpuBackend;
-use super::kernels::Step;
-use super::params::TrainParams;
+use super::kernels::{THREADS, Variant, kernel};
+use super::params::RowTile;
 use crate::Result;
-use crate::boost::EvalMetric;
-use crate::boost::node::Node;
-use crate::boost::quantize::EXPONENTS;
-use crate::device::gpu::{Access, RawBuffer, Ticket};
+use crate::boost::grow::backend::{Later, MarginSteps};
+use crate::boost::grow::copy_margins;
+use crate::boost::grow::node::Node;
+use crate::boost::loss::metric::{EvalMetric, MetricDefinition};
+use crate::boost::loss::quantize::EXPONENTS;
+use crate::device::gpu::{Access, RawBuffer};
+use crate::device::tiles::host_index;
+
+kernel! {
+    "boost/start_margins", THREADS;
+    struct StartMarginsParams {
+        tile: RowTile,
+        output: u32,
+        base_margin: f32,
+    }
+}
+
+kernel! {
+    "boost/add_trees", THREADS;
+    struct AddTreesParams {
+        tile: RowTile,
+        planes: u32,
+        trees: u32,
+    }
+}
+
+kernel! {
+    "boost/normalize", THREADS;
+    struct NormalizeParams {
+        tile: RowTile,
+        outputs: u32,
+    }
+}
+
+kernel! {
+    "boost/rank", THREADS;
+    struct RankParams {
+        tile: RowTile,
+    }
+}
+
+kernel! {
+    "boost/loss", THREADS;
+    struct LossParams {
+        tile: RowTile,
+        link: u32,
+        /// The metric's own.
+        parameter: f32,
+        outputs: u32,
+        weighted: u32,
+        /// Whether a term is the root of what is summed.
+        is_root: u32,
+    }
+}
 
 impl GpuBackend<'_> {
     pub(super) async fn start_margins(&mut self, table: usize) -> Result<()> {
-        let Self { job, queue, buffers, .. } = self;
+        let Self { job, queue, tables, .. } = self;
         for &tile in &self.plan.tiles[table] {
-            let margins = buffers.tables[table]
-                .margins
-                .open(&mut queue.stream, tile, Access::Replace)
-                .await?;
+            let margins = tables[table].margins(&mut queue.stream, tile, Access::Replace).await?;
             if job.tables[table].base_margins().is_some() {
                 let first = job.tables[table].first_margins(tile, &job.base_margins);
                 queue.stream.upload(&margins, 0, &first).await?;
                 continue;
             }
             for (output, &base_margin) in (0..).zip(&job.base_margins) {
-                let params = TrainParams { output, base_margin, ..self.params }.on_tile(tile);
-                queue.run(Step::StartMargins, &params, &[&margins], params.row_work()).await?;
+                let params = StartMarginsParams { tile: RowTile::of(tile), output, base_margin };
+                queue.run(&params, &[&margins], params.tile.work(1)).await?;
             }
         }
         Ok(())
     }
+}
 
-    pub(super) async fn walk_trees(
-        &mut self,
-        table: usize,
-        nodes: &[Node],
-        trees: u32,
-    ) -> Result<()> {
-        let Self { queue, buffers: b, .. } = self;
-        let params = TrainParams { trees, ..self.params.on_table(&self.job.tables[table])? };
-        queue.stream.upload(&b.nodes, 0, nodes).await?;
-        for &tile in &self.plan.tiles[table] {
-            let bins = b.tables[table].bins(&mut queue.stream, tile).await?;
+impl MarginSteps for GpuBackend<'_> {
+    fn node_capacity(&self) -> usize {
+        host_index(self.buffers.nodes.len())
+    }
+
+    async fn add_trees(&mut self, table: usize, nodes: &[Node], trees: u32) -> Result<()> {
+        self.queue.stream.upload(&self.buffers.nodes, 0, nodes).await?;
+        for tile in self.plan.tiles[table].clone() {
+            let bins = self.table_bins(table, tile).await?;
             let margins =
-                b.tables[table].margins.open(&mut queue.stream, tile, Access::Change).await?;
-            let (params, work) = params.row_by_row(tile, 4 * u64::from(trees));
-            queue.run(Step::AddTrees, &params, &[&bins, &b.nodes, &margins], work).await?;
+                self.tables[table].margins(&mut self.queue.stream, tile, Access::Change).await?;
+            let params =
+                AddTreesParams { tile: RowTile::row_by_row(tile), planes: bins.planes, trees };
+            let work = params.tile.work(4 * u64::from(trees));
+            self.queue.run(&params, &[&bins.buffer, &self.buffers.nodes, &margins], work).await?;
         }
         Ok(())
     }
 
-    pub(super) async fn find_normalizers(&mut self, table: usize) -> Result<()> {
-        let (effort, queue, rows) =
-            (self.effort(table), &mut self.queue, &mut self.buffers.tables[table]);
+    async fn normalize(&mut self, table: usize) -> Result<()> {
+        let (queue, rows) = (&mut self.queue, &mut self.tables[table]);
         for &tile in &self.plan.tiles[table] {
-            let Some(normalizers) = &mut rows.normalizers else { break };
+            let Some(normalizers) = &mut rows.buffers.normalizers else { break };
             let normalizers = normalizers.open(&mut queue.stream, tile, Access::Replace).await?;
-            let margins = rows.margins.open(&mut queue.stream, tile, Access::Read).await?;
-            let (params, work) = self.params.row_by_row(tile, effort);
-            match rows.queries(&mut queue.stream, tile).await? {
-                Some(queries) => {
-                    let labels = rows.labels(&mut queue.stream, tile).await?;
-                    queue
-                        .run(
-                            Step::Rank,
-                            &params,
-                            &[&labels, &margins, &queries, &normalizers],
-                            work,
-                        )
-                        .await?;
-                }
-                None => {
-                    queue.run(Step::Normalize, &params, &[&margins, &normalizers], work).await?
-                }
+            let margins = rows.margins(&mut queue.stream, tile, Access::Read).await?;
+            let row_tile = RowTile::row_by_row(tile);
+            let work = row_tile.work(rows.effort);
+            if let Some(queries) = rows.queries(&mut queue.stream, tile).await? {
+                let labels = rows.labels(&mut queue.stream, tile).await?;
+                let buffers = [&*labels, &margins, &queries, &normalizers];
+                queue.run(&RankParams { tile: row_tile }, &buffers, work).await?;
+            } else {
+                let params = NormalizeParams { tile: row_tile, outputs: self.job.outputs };
+                queue.run(&params, &[&margins, &normalizers], work).await?;
             }
         }
         Ok(())
     }
 
-    pub(super) async fn tally_metric(
-        &mut self,
-        table: usize,
-        metric: EvalMetric,
-    ) -> Result<Ticket<u64>> {
-        let (effort, (metric, parameter)) = (self.effort(table), metric.parts());
-        let Self { queue, buffers: b, .. } = self;
-        let parameter = parameter.unwrap_or_default();
-        let params =
-            TrainParams { metric, parameter, ..self.params.on_table(&self.job.tables[table])? };
+    async fn measure(&mut self, table: usize, metric: EvalMetric) -> Result<Later<u64>> {
+        let (job, queue, rows, tally) =
+            (self.job, &mut self.queue, &mut self.tables[table], &self.buffers.tally);
+        let MetricDefinition { shader, parameter, .. } = metric.definition();
+        let variant = Variant::with(shader.expect("only sums are measured on a device"));
         for &tile in &self.plan.tiles[table] {
             let [labels, weights, margins, normalizers] =
-                b.tables[table].loss_inputs(&mut queue.stream, tile).await?;
-            let queries = b.tables[table].queries(&mut queue.stream, tile).await?;
+                rows.loss_inputs(&mut queue.stream, tile).await?;
+            let queries = rows.queries(&mut queue.stream, tile).await?;
             let queries: &RawBuffer = queries.as_deref().unwrap_or(&labels);
-            let (params, work) = match effort {
-                1 => (params.on_tile(tile), params.on_tile(tile).row_work()),
-                _ => params.row_by_row(tile, effort),
+            let params = LossParams {
+                tile: if rows.effort == 1 { RowTile::of(tile) } else { RowTile::row_by_row(tile) },
+                link: job.settings.objective.link() as u32,
+                parameter: parameter.and_then(|it| it.value).unwrap_or_default(),
+                outputs: job.outputs,
+                weighted: job.tables[table].weights.is_some().into(),
+                is_root: (metric == EvalMetric::Rmse).into(),
             };
-            queue
-                .run(
-                    Step::Loss,
-                    &params,
-                    &[&labels, &weights, &margins, &normalizers, queries, &b.tally],
-                    work,
-                )
-                .await?;
+            let buffers = [&*labels, &weights, &margins, &normalizers, queries, tally];
+            queue.run_variant(variant, &params, &buffers, params.tile.work(rows.effort)).await?;
         }
-        let ticket = queue.stream.download(&b.tally, EXPONENTS as u64).await?;
-        queue.stream.clear(&b.tally, b.tally.len());
-        Ok(ticket)
+        let ticket = queue.stream.download(tally, EXPONENTS as u64).await?;
+        queue.stream.clear(tally, tally.len());
+        Ok(Later::Coming(ticket))
     }
 
-    pub(super) async fn read_margins(&mut self, table: usize) -> Result<Array2<f32>> {
+    async fn margins(&mut self, table: usize) -> Result<Array2<f32>> {
         let (stream, outputs) = (&mut self.queue.stream, self.job.outputs as usize);
         let (mut all, mut values) =
             (Array2::zeros((self.job.tables[table].labels.len(), outputs)), Vec::new());
         for &tile in &self.plan.tiles[table] {
-            let margins =
-                self.buffers.tables[table].margins.open(stream, tile, Access::Read).await?;
+            let margins = self.tables[table].margins(stream, tile, Access::Read).await?;
             values.resize(tile.len as usize * outputs, 0.0);
             stream.read(&margins, 0, &mut values).await?;
-            crate::boost::grow::copy_margins(&values, tile, &mut all);
+            copy_margins(&values, tile, &mut all);
         }
         Ok(all)
     }
+}
 
-    /// How many rows or outputs an invocation may go over for one row.
-    pub(super) fn effort(&self, table: usize) -> u64 {
-        self.longest_queries[table].max(self.job.outputs.into())
-    }
+#[cfg(feature = "internals")]
+pub(super) fn shaders(limits: &crate::device::Limits) -> Vec<crate::device::gpu::shader::Shader> {
+    use super::kernels::KernelParams;
+    let metrics = EvalMetric::all().filter_map(|it| it.definition().shader);
+    let mut shaders = vec![
+        StartMarginsParams::shader(Variant::ONLY, limits),
+        AddTreesParams::shader(Variant::ONLY, limits),
+        NormalizeParams::shader(Variant::ONLY, limits),
+        RankParams::shader(Variant::ONLY, limits),
+    ];
+    shaders.extend(metrics.map(|it| LossParams::shader(Variant::with(it), limits)));
+    shaders
 }

@@ -1,118 +1,137 @@
-//! The structs that the training kernels share with the host.
+//! The groups of parameters that several kernels have, and the work of a dispatch.
+//!
+//! A kernel's own struct starts with its groups. Each has 16 bytes, as WGSL asks of a struct within
+//! uniform parameters. A flag is 0 or 1. No choice made here changes a result.
 
+use super::GpuBackend;
+use super::kernels::{MAX_ROWS_PER_GROUP, THREADS};
+use crate::boost::grow::schedule::Pass;
+use crate::boost::job::Job;
+use crate::boost::loss::quantize::packed_limits;
+use crate::device::gpu::Work;
 use crate::device::gpu::shader::shared_struct;
+use crate::device::tiles::{Tile, halves, saturate};
+
+/// The workgroups to aim for: enough to fill a large GPU a few times over, and no more, since each
+/// has to clear and flush its counters.
+const ROW_GROUPS: u32 = 4096;
+/// One pass over a row's state takes about as long as this many histogram cells.
+const ROW_COST: u64 = 16;
 
 shared_struct! {
-    /// The parameters of a dispatch. A kernel reads those that concern it; flags are 0 or 1.
-    struct TrainParams {
-        // The loss.
-        objective: u32,
-        link: u32,
-        metric: u32,
-        /// Of the objective, or in the loss kernel of the metric.
-        parameter: f32,
-        /// Whether the derivatives are in the gradients' buffer already.
-        given: u32,
-        outputs: u32,
-        min_hessian: f32,
-        // The limits, as in `SplitLimits`.
-        l1: f32,
-        l2: f32,
-        min_child_weight: f32,
-        min_gain: f32,
-        max_step: f32,
-        no_bound: f32,
+    /// A tile of rows, and how its workgroups share them.
+    struct RowTile {
+        rows: u32,
+        rows_per_group: u32,
+        /// The number of its first row in the whole table.
+        first_row_low: u32,
+        first_row_high: u32,
+    }
+}
+
+impl RowTile {
+    /// For a kernel that reads the rows in order.
+    pub(super) fn of(tile: Tile) -> Self {
+        let [first_row_low, first_row_high] = halves(tile.start);
+        let rows_per_group = (tile.len / ROW_GROUPS)
+            .next_multiple_of(THREADS)
+            .clamp(2 * THREADS, MAX_ROWS_PER_GROUP);
+        Self { rows: tile.len, rows_per_group, first_row_low, first_row_high }
+    }
+
+    /// For a kernel that loops, so that an invocation takes one row.
+    pub(super) fn row_by_row(tile: Tile) -> Self {
+        Self { rows_per_group: THREADS, ..Self::of(tile) }
+    }
+
+    /// For a kernel whose rows cost `effort` times the usual.
+    pub(super) fn work(self, effort: u64) -> Work {
+        let workgroups = self.rows.div_ceil(self.rows_per_group).into();
+        Work { workgroups, cost: u64::from(self.rows) * ROW_COST * effort }
+    }
+}
+
+shared_struct! {
+    /// The nodes of a [`Pass`].
+    struct PassNodes {
+        level: u32,
+        first: u32,
+        count: u32,
+        subtract: u32,
+    }
+}
+
+impl PassNodes {
+    pub(super) fn of(pass: Pass) -> Self {
+        Self {
+            level: pass.level,
+            first: pass.first_node,
+            count: pass.nodes,
+            subtract: pass.subtract.into(),
+        }
+    }
+}
+
+shared_struct! {
+    /// How a tree's gradients are rounded and packed.
+    struct Rounding {
+        key: u32,
+        bits: u32,
+        gradient_limit: u32,
+        hessian_limit: u32,
+    }
+}
+
+shared_struct! {
+    /// The planes whose histograms are in one buffer.
+    struct HistogramRange {
+        first_plane: u32,
+        planes: u32,
+        plane_words: u32,
+        /// The fewest rows in a leaf if the cells count rows, or else 0.
         min_rows: u32,
+    }
+}
+
+shared_struct! {
+    /// Which splits a search may take, as in [`Job`] and its `ColumnSampler`.
+    struct SplitRules {
         clips_values: u32,
         has_sets: u32,
         tree_signals: u32,
         node_signals: u32,
-        // The leaves.
-        learning_rate: f32,
-        /// The maximum step, also where the search has none.
-        leaf_step: f32,
-        prunes: u32,
-        /// In units of 2^-32.
-        quantile: u32,
-        digit_bits: u32,
-        digit_shift: u32,
-        // The histograms.
-        gradient_bits: u32,
-        gradient_limit: u32,
-        hessian_limit: u32,
-        turns_per_drain: u32,
-        plane_words: u32,
-        // The table, whose planes a tree may have only some of.
-        weighted: u32,
-        table_planes: u32,
-        planes: u32,
-        // The tree, and its `RowSampler`.
-        output: u32,
-        base_margin: f32,
-        random_key: u32,
-        sample_key: u32,
-        chance: f32,
-        chance_per_gradient: f32,
-        temperature: f32,
-        survey: u32,
-        /// Candidates for each node: one for each plane, then one for each categorical column.
-        candidates: u32,
-        /// A bound on its nodes.
-        tree_nodes: u32,
-        /// How many finished ones are added.
-        trees: u32,
-        // The pass, as in `Pass`.
-        level: u32,
-        first_node: u32,
-        nodes: u32,
-        subtract: u32,
-        keep: u32,
-        /// Whether it is the root's, and no row is left out.
-        has_all_rows: u32,
-        // The tile of rows.
-        rows: u32,
-        first_row_low: u32,
-        first_row_high: u32,
-        first_tile: u32,
-        rows_per_group: u32,
-        rows_per_item: u32,
-        max_items: u32,
-        // The part of the histograms: a range of planes, and the categorical columns in it.
-        first_plane: u32,
-        part_planes: u32,
-        first_categorical: u32,
-        part_categoricals: u32,
     }
 }
 
-shared_struct! {
-    /// A range of the row list, all of one node.
-    struct WorkItem {
-        slot: u32,
-        start: u32,
-        rows: u32,
+impl SplitRules {
+    pub(super) fn of(job: &Job<'_>) -> Self {
+        Self {
+            clips_values: job.clips_values().into(),
+            has_sets: job.columns.has_sets.into(),
+            tree_signals: job.columns.by_tree,
+            node_signals: job.columns.by_node,
+        }
     }
 }
 
-shared_struct! {
-    /// How much of the row list and of the work list is in use.
-    struct ListTotals {
-        rows: u32,
-        items: u32,
+impl GpuBackend<'_> {
+    pub(super) fn rounding(&self) -> Rounding {
+        let bits = self.job.settings.gradient_bits;
+        let [gradient_limit, hessian_limit] = packed_limits(bits);
+        Rounding { key: self.tree.plan.random_key, bits, gradient_limit, hessian_limit }
+    }
+
+    pub(super) fn histogram_range(&self, planes: Tile) -> HistogramRange {
+        HistogramRange {
+            first_plane: saturate(planes.start),
+            planes: planes.len,
+            plane_words: self.plane_words,
+            min_rows: self.job.min_rows,
+        }
     }
 }
 
-shared_struct! {
-    /// How far the search for a leaf's quantile has come.
-    struct Selection {
-        digits: u32,
-        /// The weight still to pass among the rows that have those digits.
-        wanted_low: u32,
-        wanted_high: u32,
-    }
+/// For a kernel whose time hardly counts.
+pub(super) fn light_work(workgroups: u32) -> Work {
+    Work { workgroups: workgroups.into(), cost: 0 }
 }
-
-/// A node's 96-bit sums of gradients and hessians.
-pub(super) type LeafSums = [u32; 6];
-/// A row in a tile, and its packed gradient and hessian.
-pub(super) type ListEntry = [u32; 2];

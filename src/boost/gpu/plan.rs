@@ -1,22 +1,21 @@
 //! Shares a memory allowance out between row state, histograms and bins, before training starts.
 
-use super::kernels::TALLY_CELLS;
-use super::params::{LeafSums, ListEntry, ListTotals, Selection, WorkItem};
+use super::bins::DeviceBins;
+use super::buffers::{Placement, Sizes, TableBuffers, TrainingBuffers, TreeBuffers};
 use crate::Result;
-use crate::boost::dataset::{BINS, PLANE_COLUMNS, Plane};
-use crate::boost::job::{ColumnShape, Job, TRAINING, Table};
-use crate::boost::node::{Candidate, Level, Node};
-use crate::boost::quantize::Steps;
-use crate::boost::schedule::Schedule;
-use crate::boost::{MemoryPlan, quantile};
+use crate::boost::encoding::matrix::{BINS, PLANE_COLUMNS};
+use crate::boost::grow::memory_plan::MemoryPlan;
+use crate::boost::grow::node::Candidate;
+use crate::boost::grow::schedule::Schedule;
+use crate::boost::job::table::Table;
+use crate::boost::job::{Job, TRAINING};
+use crate::boost::loss::quantile;
 use crate::device::Limits;
 use crate::device::gpu::Buffer;
 use crate::device::tiles::{Tile, Tiling};
 
 /// Shorter tiles would be all overhead.
 const MIN_TILE_ROWS: u64 = 256;
-/// The fewest rows that a node is cut at, which bounds the work list.
-pub(super) const MIN_ROWS_PER_ITEM: u32 = 4096;
 /// Histograms get at most this many of the largest buffers, however large the budget. Deeper
 /// levels are rarely full, and go in batches.
 const HISTOGRAM_BUFFERS: u64 = 4;
@@ -40,7 +39,7 @@ pub(super) enum Part {
 /// The sizes that a plan depends on.
 pub(super) struct Shape<'a> {
     job: &'a Job<'a>,
-    /// Of a tree's columns.
+    /// The planes of a tree's columns, and the categorical columns of the table.
     pub planes: u64,
     pub categoricals: u64,
     /// One plane of one node's histogram. `shaders/boost/cells.wgsl` has the layout.
@@ -48,12 +47,13 @@ pub(super) struct Shape<'a> {
     /// The nodes of a growing tree, and the room for any.
     pub tree_nodes: u64,
     pub node_capacity: u64,
+    pub levels: u64,
     /// Each with its table and its bytes for a row, in the order in which they are kept resident.
     parts: Vec<(usize, Part, u64)>,
 }
 
 pub(super) struct Plan {
-    /// For each table.
+    /// The tiles of each table.
     pub tiles: Vec<Vec<Tile>>,
     /// For each table and part, how many of the first tiles stay on the device.
     resident: Vec<[usize; 3]>,
@@ -61,28 +61,22 @@ pub(super) struct Plan {
     /// The planes, cut so that each range's histograms fit one buffer.
     pub ranges: Tiling,
     pub digit_bits: u32,
-    /// Without the staging.
+    /// What the plan comes to, without the staging.
     pub summary: MemoryPlan,
 }
 
 impl<'a> Shape<'a> {
     pub fn of(job: &'a Job<'a>) -> Self {
         let mut parts = Vec::new();
-        for (place, table) in job.tables.iter().enumerate() {
-            // A label and margins; a weight; a normaliser, or a query and ranks; a gradient, a
-            // hessian and a node.
-            let words = 1
-                + u64::from(job.outputs)
-                + u64::from(table.weights.is_some())
-                + if table.queries.is_some() { 2 } else { u64::from(job.outputs > 1) }
-                + if place == TRAINING { 3 } else { 0 };
-            parts.push((place, Part::State, Buffer::<u32>::bytes(words)));
-            if place == TRAINING && job.columns.gathers() {
-                parts.push((place, Part::Gathered, Buffer::<Plane>::bytes(job.columns.planes())));
-            }
-            parts.push((place, Part::Bins, Buffer::<Plane>::bytes(table.bins().planes() as u64)));
+        for (index, table) in job.tables.iter().enumerate() {
+            let training = if index == TRAINING { TrainingBuffers::bytes(&()) } else { 0 };
+            parts.push((index, Part::State, TableBuffers::bytes(&(job, table)) + training));
+            let bins = [Part::Gathered, Part::Bins]
+                .map(|it| (index, it, DeviceBins::row_bytes(job, index, it)));
+            parts.extend(bins.into_iter().filter(|it| it.2 > 0));
         }
-        let tree_nodes = u64::from(job.schedule().nodes());
+        let schedule = Schedule::of(job);
+        let tree_nodes = u64::from(schedule.nodes());
         let adds_trees = job.tables.len() > 1 || job.largest_start_tree > 0;
         Self {
             job,
@@ -93,6 +87,7 @@ impl<'a> Shape<'a> {
             node_capacity: tree_nodes
                 .max(job.largest_start_tree)
                 .max(u64::from(adds_trees) * ADDED_NODES),
+            levels: u64::from(schedule.depth) + 1,
             parts,
         }
     }
@@ -101,10 +96,14 @@ impl<'a> Shape<'a> {
         self.planes + self.categoricals
     }
 
-    /// The selections, and the cells of the counts, of the search for quantiles.
-    pub fn selection_sizes(&self, digit_bits: u32) -> [u64; 2] {
-        let nodes = self.job.quantile().map_or(1, |_| self.tree_nodes);
-        [nodes, self.job.quantile().map_or(1, |_| nodes * ((1 << digit_bits) + 1))]
+    /// The nodes whose quantile is searched for. An empty buffer cannot be bound.
+    pub fn selections(&self) -> u64 {
+        self.job.quantile().map_or(1, |_| self.tree_nodes)
+    }
+
+    /// The cells of the counts in that search.
+    pub fn digit_cells(&self, digit_bits: u32) -> u64 {
+        self.job.quantile().map_or(1, |_| self.tree_nodes * ((1 << digit_bits) + 1))
     }
 
     /// The smallest allowance that [`Plan::new`] can work with.
@@ -112,32 +111,23 @@ impl<'a> Shape<'a> {
         self.fixed_bytes(DIGIT_BITS[2]) + self.slot_bytes() + self.window_bytes(MIN_TILE_ROWS)
     }
 
+    fn tree_bytes(&self, slots: u64, list_rows: u64, digit_bits: u32) -> u64 {
+        TreeBuffers::bytes(&Sizes { shape: self, slots, list_rows, digit_bits })
+    }
+
     /// What does not grow with the rows or the slots.
     fn fixed_bytes(&self, digit_bits: u32) -> u64 {
-        let [selections, counts] = self.selection_sizes(digit_bits);
-        Buffer::<Node>::bytes(self.node_capacity)
-            + Buffer::<LeafSums>::bytes(self.tree_nodes)
-            + Buffer::<Selection>::bytes(selections)
-            + Buffer::<u64>::bytes(counts + TALLY_CELLS)
-            + Buffer::<Level>::bytes((self.job.schedule().depth + 1).into())
-            + Buffer::<ColumnShape>::bytes(self.planes * PLANE_COLUMNS as u64)
-            + Buffer::<u32>::bytes(self.categoricals.max(1))
-            + Buffer::<Steps>::bytes(1)
-            + Buffer::<ListTotals>::bytes(1)
+        self.tree_bytes(0, 0, digit_bits)
     }
 
-    /// One node's histogram, candidates, count, cursor and last work item.
+    /// What one more slot adds.
     fn slot_bytes(&self) -> u64 {
-        Buffer::<u32>::bytes(self.planes * self.plane_words + 2)
-            + Buffer::<Candidate>::bytes(self.candidates())
-            + Buffer::<WorkItem>::bytes(1)
+        self.tree_bytes(1, 0, 0) - self.fixed_bytes(0)
     }
 
-    /// The row list and the work list.
+    /// What the lists add for tiles of this length.
     fn list_bytes(&self, per_tile: u64) -> u64 {
-        let rows = self.job.training().longest_tile(per_tile);
-        Buffer::<ListEntry>::bytes(rows)
-            + Buffer::<WorkItem>::bytes(rows / u64::from(MIN_ROWS_PER_ITEM))
+        self.tree_bytes(0, self.job.training().longest_tile(per_tile), 0) - self.fixed_bytes(0)
     }
 
     /// The lists, and `rows` of every part.
@@ -174,8 +164,7 @@ impl Plan {
     ) -> Result<Self> {
         let extra = allowance - shape.least_bytes();
         let is_small = |&bits: &u32| {
-            Buffer::<u64>::bytes(shape.selection_sizes(bits)[1])
-                <= limits.buffer_bytes.min(extra / 8)
+            Buffer::<u64>::bytes(shape.digit_cells(bits)) <= limits.buffer_bytes.min(extra / 8)
         };
         let digit_bits = DIGIT_BITS.into_iter().find(is_small).unwrap_or(DIGIT_BITS[2]);
         let longest = shape.longest_tile(limits, tile_cells)?;
@@ -188,7 +177,7 @@ impl Plan {
         let for_slots = (spare.saturating_sub(all_rows).max(spare / 2))
             .min(spare - least_rows)
             .min(HISTOGRAM_BUFFERS * limits.buffer_bytes);
-        let schedule = (shape.job.schedule().within(for_slots / shape.slot_bytes()))
+        let schedule = (Schedule::of(shape.job).within(for_slots / shape.slot_bytes()))
             .within(limits.buffer_bytes / Buffer::<u32>::bytes(shape.plane_words))
             .within(limits.buffer_bytes / Buffer::<Candidate>::bytes(shape.candidates()));
         let slots = u64::from(schedule.slots);
@@ -227,9 +216,9 @@ impl Plan {
 
     /// Adds resident tiles to a plan that has only windows.
     fn keep_what_fits(&mut self, shape: &Shape<'_>, per_tile: u64, allowance: u64) {
-        for &(place, part, bytes) in &shape.parts {
+        for &(index, part, bytes) in &shape.parts {
             let (table, tiles, summary) =
-                (&shape.job.tables[place], &self.tiles[place], &mut self.summary);
+                (&shape.job.tables[index], &self.tiles[index], &mut self.summary);
             let (room, window) =
                 ((allowance - summary.peak_bytes) / bytes, table.longest_tile(per_tile));
             // If all tiles stay there is no window.
@@ -239,7 +228,7 @@ impl Plan {
             summary.peak_bytes += (rows - if kept == tiles.len() { window } else { 0 }) * bytes;
             summary.resident_bytes += rows * bytes;
             summary.streamed_bytes += (table.rows() - rows) * bytes;
-            self.resident[place][part as usize] = kept;
+            self.resident[index][part as usize] = kept;
         }
     }
 
@@ -248,13 +237,12 @@ impl Plan {
         (&self.tiles[table], self.resident[table][part as usize])
     }
 
-    /// The rows of the longest training tile.
-    pub fn list_rows(&self) -> u64 {
-        self.tiles[TRAINING].iter().map(|tile| tile.len).max().unwrap_or(0).into()
+    pub fn placement(&self, table: usize) -> Placement<'_> {
+        Placement { rows: self.paging(table, Part::State), ranges: self.ranges }
     }
 
-    /// The most work items that a pass can have.
-    pub fn work_items(&self) -> u64 {
-        self.list_rows() / u64::from(MIN_ROWS_PER_ITEM) + u64::from(self.schedule.slots)
+    pub fn sizes<'a>(&self, shape: &'a Shape<'a>) -> Sizes<'a> {
+        let list_rows = self.tiles[TRAINING].iter().map(|tile| tile.len).max().unwrap_or(0).into();
+        Sizes { shape, slots: self.schedule.slots.into(), list_rows, digit_bits: self.digit_bits }
     }
 }

@@ -1,14 +1,20 @@
 //! The seam between the training loop and the two back ends.
+//!
+//! Each trait here is implemented in a file of the same name in `gpu/` and in `native/`. A GPU only
+//! records a step, unless the step says that it waits. A `table` is an index into the job's tables.
+//!
+//! Where rows are spread, a step adds the other workers' sums to those that it keeps to itself, in
+//! an order and a layout that both back ends share. Sums that it returns are its own worker's.
 
 use bytemuck::Pod;
 use ndarray::Array2;
 
+use super::node::{Level, Node};
+use super::schedule::{Pass, Schedule};
 use crate::Result;
-use crate::boost::EvalMetric;
 use crate::boost::job::TreePlan;
-use crate::boost::node::{Level, Node};
-use crate::boost::quantize::Steps;
-use crate::boost::schedule::{Pass, Schedule};
+use crate::boost::loss::metric::EvalMetric;
+use crate::boost::loss::quantize::Steps;
 use crate::device::gpu::Ticket;
 use crate::progress::Monitor;
 
@@ -18,20 +24,35 @@ pub(crate) enum Later<T> {
     Coming(Ticket<T>),
 }
 
-/// The steps of training. A GPU back end only records them, unless they say that they wait.
-/// A `table` is a place in the job's tables.
-///
-/// Where rows are spread, a step adds the other workers' sums to those that it keeps to itself, in
-/// an order and a layout that both back ends share. Sums that it returns are its own worker's.
-pub(crate) trait Backend {
+/// All steps of training, and the way in which their results come back.
+pub(crate) trait Backend:
+    MarginSteps + GradientSteps + PartitionStep + HistogramStep + SplitSteps + LeafSteps
+{
+    fn schedule(&self) -> Schedule;
+
+    /// Starts the work recorded so far.
+    async fn submit(&mut self) -> Result<()>;
+
+    fn has_arrived<T>(&self, result: &Later<T>) -> bool;
+
+    /// Waits for the result.
+    async fn take<T: Pod>(&mut self, result: Later<T>) -> Result<Vec<T>>;
+
+    async fn close(self) -> Result<()>;
+}
+
+/// `bins.rs`: how the training rows' bins come to the steps that read them.
+pub(crate) trait BinTiles {
     /// The training rows whose bins are at hand at once.
     type Tile: Copy;
 
+    /// All tiles, in the order for the next pass.
     fn tiles(&self) -> Vec<Self::Tile>;
+}
 
-    fn schedule(&self) -> Schedule;
-
-    /// The most nodes for [`Backend::add_trees`]. Any one tree fits.
+/// `margins.rs`: the steps over any table's margins.
+pub(crate) trait MarginSteps {
+    /// The most nodes for [`Self::add_trees`]. Any one tree fits.
     fn node_capacity(&self) -> usize;
 
     /// Adds `count` trees, as `convert::to_nodes` lays them out, to a table's margins.
@@ -40,58 +61,65 @@ pub(crate) trait Backend {
     /// Computes what gradients and metrics need of all the margins of a row or query.
     async fn normalize(&mut self, table: usize) -> Result<()>;
 
-    /// A loss tally.
+    /// Sums a metric's terms into a loss tally.
     async fn measure(&mut self, table: usize, metric: EvalMetric) -> Result<Later<u64>>;
 
-    /// Waits.
+    /// Reads a table's margins. Waits for the device.
     async fn margins(&mut self, table: usize) -> Result<Array2<f32>>;
+}
 
+/// `gradients.rs`: the steps that start a tree.
+pub(crate) trait GradientSteps {
     /// Takes the next tree's unweighted gradients and hessians from the caller, or else computes
     /// those that depend on whole queries.
     async fn prepare_derivatives(&mut self, given: Option<&[[f32; 2]]>) -> Result<()>;
 
-    /// Those of the tree's gradients before sampling. Waits.
+    /// Counts the gradients by exponent, before sampling. Waits for the device.
     async fn magnitudes(&mut self, tree: &TreePlan) -> Result<Vec<u64>>;
 
     /// Computes the gradients, chooses their steps, and puts every row in the root.
     async fn start_tree(&mut self, tree: &TreePlan) -> Result<()>;
+}
 
-    /// The number of nodes in `level`, or a bound on it.
-    async fn width(&mut self, level: u32) -> Result<u32>;
-
+/// `partition.rs`
+pub(crate) trait PartitionStep: BinTiles {
     /// Moves rows down the last level's splits, and groups those that the pass will add up.
     async fn partition(&mut self, tile: Self::Tile, pass: Pass) -> Result<()>;
+}
 
+/// `histogram.rs`
+pub(crate) trait HistogramStep: BinTiles {
+    /// Adds the grouped rows to their nodes' histograms.
     async fn histogram(&mut self, tile: Self::Tile, pass: Pass) -> Result<()>;
-
-    /// Completes the histograms by subtraction, and splits each node that gains by it.
-    async fn split(&mut self, pass: Pass) -> Result<()>;
-
-    /// The tree so far, which has at most `nodes`. Waits.
-    async fn read_tree(&mut self, nodes: u32) -> Result<Vec<Node>>;
-
-    /// Replaces the tree, and the extent of one level if that is given.
-    async fn write_tree(&mut self, nodes: &[Node], level: Option<(u32, Level)>) -> Result<()>;
-
-    /// Moves rows down the last splits, and adds their gradients to their leaves.
-    async fn sum_leaves(&mut self, tile: Self::Tile) -> Result<()>;
-
-    async fn value_leaves(&mut self, monitor: &mut Monitor) -> Result<()>;
-
-    /// Adds the leaf values to the margins.
-    async fn finish_tree(&mut self) -> Result<(Later<Steps>, Later<Node>)>;
-
-    /// Starts the work recorded so far.
-    async fn submit(&mut self) -> Result<()>;
-
-    fn has_arrived<T>(&self, result: &Later<T>) -> bool;
-
-    /// Waits.
-    async fn take<T: Pod>(&mut self, result: Later<T>) -> Result<Vec<T>>;
-
-    async fn close(self) -> Result<()>;
 
     /// For each slot and byte column, the sums in each bin.
     #[cfg(feature = "internals")]
     async fn histograms(&mut self) -> Result<Vec<Vec<Vec<[i64; 2]>>>>;
+}
+
+/// `split.rs`: the steps that change the tree's nodes.
+pub(crate) trait SplitSteps {
+    /// The number of nodes in `level`, or a bound on it.
+    async fn width(&mut self, level: u32) -> Result<u32>;
+
+    /// Completes the histograms by subtraction, and splits each node that gains by it.
+    async fn split(&mut self, pass: Pass) -> Result<()>;
+
+    /// Reads the tree so far, which has at most `nodes`. Waits for the device.
+    async fn read_tree(&mut self, nodes: u32) -> Result<Vec<Node>>;
+
+    /// Replaces the tree, and the extent of one level if that is given.
+    async fn write_tree(&mut self, nodes: &[Node], level: Option<(u32, Level)>) -> Result<()>;
+}
+
+/// `leaves.rs`: the steps that end a tree.
+pub(crate) trait LeafSteps: BinTiles {
+    /// Moves rows down the last splits, and adds their gradients to their leaves.
+    async fn sum_leaves(&mut self, tile: Self::Tile) -> Result<()>;
+
+    /// Gives each leaf its value, from its sums or as a quantile of its residuals.
+    async fn value_leaves(&mut self, monitor: &mut Monitor) -> Result<()>;
+
+    /// Adds the leaf values to the margins, and gives the tree.
+    async fn finish_tree(&mut self) -> Result<(Later<Steps>, Later<Node>)>;
 }

@@ -9,11 +9,12 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::{Backend, split_nodes};
+use super::backend::Backend;
+use super::node::{Level, Node};
+use super::schedule::Extent;
+use super::split_nodes;
 use crate::Result;
-use crate::boost::node::{Level, Node};
-use crate::boost::schedule::Extent;
-use crate::boost::workers::Team;
+use crate::boost::collective::team::Team;
 use crate::device::tiles::narrow;
 use crate::progress::Monitor;
 

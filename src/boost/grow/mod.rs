@@ -1,23 +1,27 @@
 //! Grows one tree, on either back end.
 
-mod backend;
+pub(crate) mod backend;
 mod best_first;
+pub(crate) mod convert;
+pub(crate) mod memory_plan;
 mod monotone;
+pub(crate) mod node;
+pub(crate) mod schedule;
 
 use std::sync::Arc;
 
 use ndarray::{Array2, ArrayView1, s};
 
-pub(crate) use backend::{Backend, Later};
-
-use super::job::{ColumnShape, Job, TreePlan};
-use super::model::Tree;
-use super::node::{GrownTree, Node};
-use super::quantize::Steps;
-use super::schedule::{Extent, Pass};
 use crate::Result;
+use crate::boost::job::columns::ColumnShape;
+use crate::boost::job::{Job, TreePlan};
+use crate::boost::loss::quantize::Steps;
+use crate::boost::model::tree::Tree;
 use crate::device::tiles::Tile;
 use crate::progress::Monitor;
+use backend::{Backend, Later};
+use node::{GrownTree, Node};
+use schedule::{Extent, Pass};
 
 /// A tree that may still be on its way to the host.
 pub(crate) struct Growing {
@@ -32,7 +36,7 @@ impl Growing {
         let column_of =
             |column: u32| &job.training().columns[self.columns[column as usize].source as usize];
         let weight_unit = job.training().data.sides.weight_unit;
-        Ok(super::convert::to_model(&GrownTree { nodes, steps }, weight_unit, column_of))
+        Ok(convert::to_model(&GrownTree { nodes, steps }, weight_unit, column_of))
     }
 }
 

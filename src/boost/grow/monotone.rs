@@ -3,14 +3,14 @@
 //! The search only takes splits whose children are in order, but it sees rounded gradients, and
 //! nothing of a quantile's leaf values. So the bounds are drawn again here, from the values themselves.
 
-use crate::boost::job::ColumnShape;
-use crate::boost::node::Node;
-use crate::boost::single;
+use super::node::Node;
+use crate::boost::job::columns::ColumnShape;
+use crate::data::single;
 
 pub(super) fn enforce(nodes: &mut [Node], columns: &[ColumnShape]) {
     let mut order = vec![0];
-    for place in 0.. {
-        let Some(&node) = order.get(place) else { break };
+    for index in 0.. {
+        let Some(&node) = order.get(index) else { break };
         let left = nodes[node].left as usize;
         order.extend([left, left + 1].into_iter().filter(|_| left != 0));
     }

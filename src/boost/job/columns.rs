@@ -3,13 +3,12 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::boost::dataset::{ByteColumn, PLANE_COLUMNS};
-use crate::boost::model::Signals;
-use crate::boost::node::{BinSet, Node, bin_set};
-use crate::boost::settings::Settings;
-use crate::boost::{Feature, Monotone};
+use crate::boost::encoding::feature::Feature;
+use crate::boost::encoding::matrix::{BinSet, ByteColumn, PLANE_COLUMNS, bin_set};
+use crate::boost::model::derived::Signals;
+use crate::boost::model::settings::{Monotone, Settings};
 use crate::device::gpu::shader::shared_struct;
-use crate::device::tiles::{narrow, saturate};
+use crate::device::tiles::narrow;
 use crate::{Error, Result, random};
 
 shared_struct! {
@@ -19,9 +18,9 @@ shared_struct! {
         value_bins: u32,
         has_missing: u32,
         categorical: u32,
-        /// Its place among the table's columns.
+        /// Its index among the table's columns.
         source: u32,
-        /// The place of its signal in the tree's random order.
+        /// The index of its signal in the tree's random order.
         rank: u32,
         /// 1 or -1 if the prediction must rise or fall with it.
         direction: i32,
@@ -81,7 +80,7 @@ impl Constraints {
     }
 }
 
-fn intersect(a: BinSet, b: BinSet) -> BinSet {
+pub(crate) fn intersect(a: BinSet, b: BinSet) -> BinSet {
     std::array::from_fn(|word| a[word] & b[word])
 }
 
@@ -166,25 +165,5 @@ impl ColumnSampler {
         (0..).zip(order).for_each(|(rank, signal)| ranks[signal as usize] = rank);
         let ranked = self.all.iter().map(|it| ColumnShape { rank: ranks[it.rank as usize], ..*it });
         ranked.filter(|column| column.rank < self.by_tree).collect()
-    }
-
-    /// Whether `node` may split on `column`, as `shaders/boost/allowed.wgsl` decides it.
-    pub fn allows(
-        &self,
-        column: &ColumnShape,
-        columns: &[ColumnShape],
-        nodes: &[Node],
-        node: usize,
-    ) -> bool {
-        // A node's signals are a run of the tree's order, from a random start.
-        let place = (u64::from(column.rank) + u64::from(nodes[node].path % self.by_tree))
-            % u64::from(self.by_tree);
-        let (mut at, mut sets, mut alone) = (node, column.sets, true);
-        while self.has_sets && at != 0 {
-            at = nodes[at].parent as usize;
-            let above = &columns[nodes[at].column as usize];
-            (sets, alone) = (intersect(sets, above.sets), alone && above.family == column.family);
-        }
-        saturate(place) < self.by_node && (alone || sets != BinSet::default())
     }
 }

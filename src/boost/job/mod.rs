@@ -1,38 +1,46 @@
 //! All that a back end needs to know to train.
 
-mod columns;
+pub(crate) mod columns;
+pub(crate) mod gradient_function;
+pub(crate) mod labels;
 pub(crate) mod sampling;
-mod table;
+pub(crate) mod statistics;
+mod suggestion;
+pub(crate) mod table;
 pub(crate) mod units;
 
+use std::ops::Range;
 use std::sync::Arc;
 
-pub(crate) use columns::{ColumnSampler, ColumnShape};
-pub(crate) use table::Table;
-
-use super::booster::GradientFunction;
-use super::model::{Contents, Signals};
-use super::node::BinSet;
-use super::quantize::SplitLimits;
-use super::schedule::Schedule;
-use super::settings::Settings;
-use super::statistics::{self, Evidence};
-use super::workers::Team;
-use super::{Booster, Dataset, EvalMetric, Model, Objective, labels};
-use crate::device::tiles::narrow;
+use crate::boost::collective::team::Team;
+use crate::boost::dataset::Dataset;
+use crate::boost::encoding::matrix::BinSet;
+use crate::boost::loss::metric::EvalMetric;
+use crate::boost::loss::objective::Task;
+use crate::boost::loss::quantize::SplitLimits;
+use crate::boost::model::Model;
+use crate::boost::model::derived::Signals;
+use crate::boost::model::format::Contents;
+use crate::boost::model::settings::Settings;
+use crate::boost::model::tree::outputs_of_round;
+use crate::device::tiles::{narrow, saturate};
 use crate::{Error, Result, random};
-use columns::Constraints;
+use columns::{ColumnSampler, ColumnShape, Constraints};
+use gradient_function::GradientFunction;
 use sampling::RowSampler;
+use statistics::Evidence;
+use table::Table;
 
-/// The place of the training rows in [`Job::tables`].
+/// The index of the training rows in [`Job::tables`].
 pub(crate) const TRAINING: usize = 0;
 
 /// What a job is made from.
 pub(crate) struct Inputs<'a, 'r> {
-    pub booster: &'r Booster,
+    pub settings: &'r Settings,
+    pub gradients: &'r Option<GradientFunction>,
     pub data: &'a Dataset,
     pub validation: Vec<&'a Dataset>,
-    /// Those of the validation sets.
+    /// The metrics of the validation sets.
     pub metrics: &'r [EvalMetric],
     pub start: Option<&'r Model>,
     /// In place of the data set's own.
@@ -57,19 +65,27 @@ pub(crate) struct Job<'a> {
 /// Which tree is being grown, and from what.
 #[derive(Clone, Default)]
 pub(crate) struct TreePlan {
-    /// The class that it scores, or 0.
-    pub output: u32,
+    /// The outputs that it adds to: classes, or just 0.
+    pub outputs: Range<u32>,
     /// For rounding gradients, and the root's path.
     pub random_key: u32,
     pub rows: RowSampler,
     pub columns: Arc<[ColumnShape]>,
 }
 
+impl TreePlan {
+    /// For the steps that grow a tree of one output.
+    pub fn only_output(&self) -> u32 {
+        assert_eq!(self.outputs.len(), 1, "a node's histogram has the sums of one output");
+        self.outputs.start
+    }
+}
+
 impl<'a> Job<'a> {
     /// The job, and the model before its first round.
     pub fn new(inputs: &Inputs<'a, '_>) -> Result<(Self, Model)> {
-        let &Inputs { booster, data, start, .. } = inputs;
-        let (settings, objective) = (&booster.settings, booster.settings.objective);
+        let &Inputs { settings, gradients, data, start, .. } = inputs;
+        let objective = settings.objective;
         let constraints = Constraints::new(settings, &data.features)?;
         let mut model = Contents::new(settings.clone(), data.features.clone());
         model.target.clone_from(&data.sides.target_name);
@@ -96,10 +112,11 @@ impl<'a> Job<'a> {
             (model.trees, model.settings.rounds) =
                 (start.trees_over(&data.features)?, start.rounds());
         }
-        let outputs = if objective == Objective::Multiclass { model.classes.len() } else { 1 };
+        let outputs =
+            if objective.definition().task == Task::Classes { model.classes.len() } else { 1 };
 
-        let mut table = Table::new(data, &model, objective == Objective::Rank)?;
-        if booster.gradients.is_some() {
+        let mut table = Table::new(data, &model, objective.is_ranking())?;
+        if gradients.is_some() {
             table.require_single("a gradient function")?;
         }
         table.weigh_classes(settings, &model.classes)?;
@@ -145,7 +162,7 @@ impl<'a> Job<'a> {
         }
         let mut job = Self {
             settings: settings.clone(),
-            gradients: booster.gradients.clone(),
+            gradients: gradients.clone(),
             outputs: narrow("classes", outputs)?,
             base_margins: model.base_margins.clone(),
             tables,
@@ -170,8 +187,7 @@ impl<'a> Job<'a> {
         if self.quantile().is_some() {
             self.limits.max_step = 0.0;
         }
-        let has_unit_hessians = (settings.objective == Objective::Squared
-            || self.quantile().is_some())
+        let has_unit_hessians = settings.objective.definition().has_unit_hessians
             && self.gradients.is_none()
             && !has_weights
             && !settings.sample_by_gradient
@@ -190,13 +206,6 @@ impl<'a> Job<'a> {
         self.training().data.team()
     }
 
-    /// The slots and the bits of a quantile's digit that all workers have room for.
-    pub fn common_sizes(&self, schedule: Schedule, digit_bits: u32) -> Result<(Schedule, u32)> {
-        let mut sizes = [schedule.slots, digit_bits];
-        self.team().reduce(&mut sizes, u32::min)?;
-        Ok((schedule.within(sizes[0].into()), sizes[1]))
-    }
-
     /// Histograms go between workers node by node, column by column and bin by bin. A bin has so
     /// many values: a gradient, a hessian, and its rows if those are counted.
     pub fn values_per_bin(&self) -> usize {
@@ -207,14 +216,9 @@ impl<'a> Job<'a> {
         &self.tables[TRAINING]
     }
 
-    /// With as many slots as it can use.
-    pub fn schedule(&self) -> Schedule {
-        Schedule::unlimited(&self.settings, self.training().data.share.all_rows)
-    }
-
     /// The quantile of its residuals that a leaf takes, if it takes one.
     pub fn quantile(&self) -> Option<f32> {
-        self.settings.objective.quantile().filter(|_| self.gradients.is_none())
+        self.settings.objective.definition().leaf_quantile.filter(|_| self.gradients.is_none())
     }
 
     /// Whether a node's value may differ from minus its gradient over its hessian and L2.
@@ -227,10 +231,17 @@ impl<'a> Job<'a> {
         self.settings.subsample < 1.0 || self.training().weights.is_some()
     }
 
-    pub fn tree_plan(&self, round: u32, output: u32) -> TreePlan {
-        let key = random::key(self.settings.seed, u64::from(round) << 32 | u64::from(output));
+    pub fn trees_of_round(&self, round: u32) -> impl Iterator<Item = TreePlan> {
+        let narrowed = |output: usize| saturate(output as u64);
+        outputs_of_round(self.outputs as usize)
+            .map(move |it| self.tree_plan(round, narrowed(it.start)..narrowed(it.end)))
+    }
+
+    fn tree_plan(&self, round: u32, outputs: Range<u32>) -> TreePlan {
+        let key =
+            random::key(self.settings.seed, u64::from(round) << 32 | u64::from(outputs.start));
         TreePlan {
-            output,
+            outputs,
             random_key: key,
             rows: RowSampler::new(&self.settings, random::key(key.into(), 1)),
             columns: self.columns.for_tree(random::key(key.into(), 2)),

@@ -1,8 +1,9 @@
 //! Which rows a tree uses, and with what weight. `shaders/boost/sample.wgsl` has the same formulas.
 
-use crate::boost::quantize::{EXPONENTS, exponent_of, mantissa_of};
-use crate::boost::settings::Settings;
-use crate::boost::single;
+use crate::boost::loss::quantize::{EXPONENTS, exponent_of, mantissa_of};
+use crate::boost::model::settings::Settings;
+use crate::data::single;
+use crate::device::gpu::shader::shared_struct;
 use crate::random;
 
 /// In sampling by gradient, this part of the mean chance goes to every row alike. It bounds the
@@ -18,14 +19,15 @@ pub(crate) fn tally(magnitudes: &mut Magnitudes, gradient: f32) {
         u64::from(mantissa_of(gradient) >> 16);
 }
 
-/// For one tree.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct RowSampler {
-    pub key: u32,
-    /// A row's chance is this, plus the next times its gradient's magnitude.
-    pub chance: f32,
-    pub chance_per_gradient: f32,
-    pub temperature: f32,
+shared_struct! {
+    /// How one tree draws its rows.
+    struct RowSampler {
+        key: u32,
+        /// A row's chance is this, plus the next times its gradient's magnitude.
+        chance: f32,
+        chance_per_gradient: f32,
+        temperature: f32,
+    }
 }
 
 impl RowSampler {

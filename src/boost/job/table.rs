@@ -5,14 +5,20 @@ use std::ops::Range;
 
 use ndarray::Array2;
 
-use crate::boost::dataset::cut_search::CutSearch;
-use crate::boost::dataset::encoder::{BLOCK_ROWS, MISSING_CODE};
-use crate::boost::dataset::{BinMatrix, Bins, ByteColumn, PLANE_COLUMNS, SLAB_COLUMNS, weight_of};
-use crate::boost::model::{Contents, Derived, Origin};
-use crate::boost::rank::MAX_QUERY_ROWS;
-use crate::boost::settings::Settings;
-use crate::boost::statistics::Ordered;
-use crate::boost::{Dataset, EvalMetric, labels, single};
+use super::labels;
+use super::statistics::Ordered;
+use crate::boost::collective::share::weight_of;
+use crate::boost::dataset::Dataset;
+use crate::boost::encoding::cut_search::CutSearch;
+use crate::boost::encoding::encoder::{BLOCK_ROWS, MISSING_CODE};
+use crate::boost::encoding::matrix::{BinMatrix, Bins, ByteColumn, PLANE_COLUMNS, SLAB_COLUMNS};
+use crate::boost::loss::metric::EvalMetric;
+use crate::boost::loss::rank::MAX_QUERY_ROWS;
+use crate::boost::model::Origin;
+use crate::boost::model::derived::Derived;
+use crate::boost::model::format::Contents;
+use crate::boost::model::settings::Settings;
+use crate::data::single;
 use crate::device::tiles::{Tile, Tiling, saturate};
 use crate::{Error, Result, text};
 
@@ -67,13 +73,13 @@ impl<'a> Table<'a> {
         let balanced = |total: f64| if settings.balance_classes { even_share / total } else { 1.0 };
         let mut factors: Vec<_> = totals.into_iter().map(balanced).collect();
         for (class, weight) in &settings.class_weights {
-            let Some(place) = labels::find_class(classes, class) else {
+            let Some(index) = labels::find_class(classes, class) else {
                 let classes = text::list(classes);
                 return Err(Error::Data(format!(
                     "there is no class {class:?} to weight among {classes}"
                 )));
             };
-            factors[place] *= f64::from(*weight);
+            factors[index] *= f64::from(*weight);
         }
         let weigh = |(row, &label): (usize, &f32)| {
             let weight = single(f64::from(self.weight(row)) * factors[labels::class_index(label)]);
@@ -95,9 +101,9 @@ impl<'a> Table<'a> {
         let nominal =
             |it| if is_needed(it) { data.nominal(it) } else { Cow::Borrowed(&data.nominals[it]) };
         let nominals: Vec<_> = (0..data.features.len()).map(nominal).collect();
-        let value = |place: usize, row| match applied.get(place) {
+        let value = |index: usize, row| match applied.get(index) {
             Some(derived) => derived.value(|it| &nominals[it], row),
-            None => ordered[place - applied.len()].value(row),
+            None => ordered[index - applied.len()].value(row),
         };
         let derived = applied.iter().chain(ordered.iter().map(|it| &it.derived));
         for (signal, derived) in (data.features.len()..).zip(derived) {
@@ -108,18 +114,19 @@ impl<'a> Table<'a> {
             return Ok(());
         }
         let first = data.columns.len() / SLAB_COLUMNS * SLAB_COLUMNS;
-        let mut tail = BinMatrix::zeroed(data.len(), self.columns.len() - first, &data.room)?;
+        let mut tail =
+            BinMatrix::zeroed(data.len(), self.columns.len() - first, &data.spill_budget)?;
         tail.fill(0..data.len(), |rows, block| {
             let (mut values, mut codes) = ([0.0; BLOCK_ROWS], [0; BLOCK_ROWS]);
             let own = data.bins.view();
-            for (place, plane) in (first / PLANE_COLUMNS..own.planes()).enumerate() {
-                block.fill_plane(place, own.plane(plane, rows.clone()));
+            for (index, plane) in (first / PLANE_COLUMNS..own.planes()).enumerate() {
+                block.fill_plane(index, own.plane(plane, rows.clone()));
             }
-            for (place, column) in self.columns.iter().enumerate().skip(data.columns.len()) {
+            for (index, column) in self.columns.iter().enumerate().skip(data.columns.len()) {
                 let derived = column.signal - data.features.len();
                 values.iter_mut().zip(rows.clone()).for_each(|(to, row)| *to = value(derived, row));
                 searches[derived].bins(&values[..rows.len()], MISSING_CODE, &mut codes);
-                block.fill(place - first, column.bins_of(&codes));
+                block.fill(index - first, column.bins_of(&codes));
             }
         });
         self.tail = Some(tail);

@@ -2,13 +2,14 @@
 
 use rayon::prelude::*;
 
-use super::Table;
-use crate::boost::dataset::LabelScale;
+use super::table::Table;
+use crate::boost::dataset::Dataset;
+use crate::boost::dataset::label_scale::LabelScale;
+use crate::boost::loss::objective::{Link, Objective, Task};
+use crate::boost::loss::quantize::SplitLimits;
 use crate::boost::model::Origin;
-use crate::boost::objective::Link;
-use crate::boost::quantize::SplitLimits;
-use crate::boost::settings::Settings;
-use crate::boost::{Dataset, Objective, single};
+use crate::boost::model::settings::Settings;
+use crate::data::single;
 use crate::{Error, Result};
 
 /// Labels this many spreads from 0 are counted from an origin, since f32 margins would lose a late
@@ -36,7 +37,7 @@ pub(crate) fn settled(objective: Objective, data: &Dataset) -> Objective {
 /// The origin that a new model needs, if any; or an error for labels that it could not tell apart.
 pub(super) fn origin(objective: Objective, data: &Dataset) -> Result<Option<Origin>> {
     let LabelScale { centre, spread, .. } = data.sides.label_scale;
-    if objective.has_classes() || objective == Objective::Rank {
+    if objective.definition().task != Task::Number {
         return Ok(None);
     }
     let (size, target) = (centre.abs().max(spread), data.describe_target());
@@ -69,12 +70,7 @@ pub(super) fn limits(
     outputs: usize,
 ) -> Result<SplitLimits> {
     let LabelScale { spread, small, .. } = table.data.sides.label_scale;
-    let by_labels = match settings.objective {
-        Objective::Poisson if small > 0.0 => small,
-        Objective::Tweedie(power) if small > 0.0 => small.powf(2.0 - f64::from(power)),
-        Objective::Huber(delta) => (f64::from(delta) / f64::from(single(spread))).min(1.0),
-        _ => 1.0,
-    };
+    let by_labels = settings.objective.ordinary_hessian(spread, small);
     let weighted = |weights: &[f32]| weights.par_iter().filter(|&&it| it > 0.0).count() as u64;
     let mut rows = [table.weights().map_or(table.rows(), weighted)];
     table.data.team().sum(&mut rows)?;

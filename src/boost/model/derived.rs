@@ -2,18 +2,18 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Coding, Feature, MAX_CODES};
-use crate::boost::dataset::nominal::Nominal;
+use crate::boost::encoding::feature::{Coding, Feature, MAX_CODES};
+use crate::boost::encoding::nominal::Nominal;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Derived {
-    pub source: Source,
+    pub source: Derivation,
     pub cuts: Vec<f64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Source {
+pub(crate) enum Derivation {
     /// A value for each category, and a last one for missing and unknown values.
     Statistic { feature: usize, values: Vec<f32> },
     /// A value for each of the ascending pairs of categories, and a last one for all others.
@@ -27,10 +27,10 @@ pub(crate) enum Source {
 impl Derived {
     pub fn features(&self) -> &[usize] {
         match &self.source {
-            Source::Combination { features, .. } => features,
-            Source::Statistic { feature, .. }
-            | Source::Word { feature, .. }
-            | Source::Bayes { feature, .. } => std::slice::from_ref(feature),
+            Derivation::Combination { features, .. } => features,
+            Derivation::Statistic { feature, .. }
+            | Derivation::Word { feature, .. }
+            | Derivation::Bayes { feature, .. } => std::slice::from_ref(feature),
         }
     }
 
@@ -38,14 +38,14 @@ impl Derived {
     pub fn value<'n>(&self, nominal: impl Fn(usize) -> &'n Nominal, row: usize) -> f64 {
         let category = |feature| nominal(feature).categories()[row];
         f64::from(match &self.source {
-            Source::Statistic { feature, values } => values[category(*feature) as usize],
-            Source::Combination { features, pairs, values } => {
+            Derivation::Statistic { feature, values } => values[category(*feature) as usize],
+            Derivation::Combination { features, pairs, values } => {
                 values[pairs.binary_search(&features.map(category)).unwrap_or(pairs.len())]
             }
-            Source::Word { feature, word } => {
+            Derivation::Word { feature, word } => {
                 nominal(*feature).words(row).binary_search(word).is_ok().into()
             }
-            Source::Bayes { feature, weights } => score(weights, nominal(*feature).words(row)),
+            Derivation::Bayes { feature, weights } => score(weights, nominal(*feature).words(row)),
         })
     }
 
@@ -56,20 +56,20 @@ impl Derived {
             |feature| if let Coding::Words(all) = coding(feature)? { Some(all) } else { None };
         let finite = |values: &[f32]| values.iter().all(|value| value.abs() < 1e30);
         let fits = match &self.source {
-            Source::Statistic { feature, values } => {
+            Derivation::Statistic { feature, values } => {
                 categories(*feature).is_some_and(|all| all.len() + 1 == values.len())
                     && finite(values)
             }
-            Source::Combination { features, pairs, values } => {
+            Derivation::Combination { features, pairs, values } => {
                 features.iter().all(|&feature| categories(feature).is_some())
                     && pairs.is_sorted_by(|a, b| a < b)
                     && pairs.len() + 1 == values.len()
                     && finite(values)
             }
-            Source::Word { feature, word } => {
+            Derivation::Word { feature, word } => {
                 words(*feature).is_some_and(|all| usize::from(*word) < all.len())
             }
-            Source::Bayes { feature, weights } => {
+            Derivation::Bayes { feature, weights } => {
                 words(*feature).is_some_and(|all| all.len() == weights.len()) && finite(weights)
             }
         };

@@ -6,11 +6,13 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Derived, Feature, Model, Origin, Signals, Tree, seal};
-use crate::boost::Objective;
-use crate::boost::labels::MAX_CLASSES;
-use crate::boost::objective::Link;
-use crate::boost::settings::Settings;
+use super::derived::{Derived, Signals};
+use super::settings::Settings;
+use super::tree::{Tree, outputs_of_round};
+use super::xgboost::import::{as_json, import};
+use super::{Model, Origin, seal};
+use crate::boost::encoding::feature::Feature;
+use crate::boost::loss::objective::{Link, MAX_CLASSES, Objective, Task};
 use crate::data::Conventions;
 use crate::{Error, Result, text};
 
@@ -96,7 +98,7 @@ impl Model {
 
 fn parse(json: &[u8]) -> Result<Model, String> {
     if json.starts_with(b"{\"learner\"") {
-        return super::xgboost::import(&super::xgboost::as_json(json))?.checked();
+        return import(&as_json(json))?.checked();
     }
     let header: Header = serde_json::from_slice(json).map_err(|error| {
         let is_unclosed = json.starts_with(b"{") && !json.trim_ascii_end().ends_with(b"}");
@@ -112,7 +114,7 @@ fn parse(json: &[u8]) -> Result<Model, String> {
         }
     })?;
     if header.learner.is_some() {
-        return super::xgboost::import(json)?.checked();
+        return import(json)?.checked();
     }
     if header.format != NAME {
         return Err("it was not written by Tilewise or XGBoost".into());
@@ -166,19 +168,21 @@ impl Contents {
     fn check(&self) -> Result<(), String> {
         self.settings.check().map_err(|error| error.to_string())?;
         let (classes, outputs) = (self.classes.len(), self.base_margins.len());
-        let fits_objective = match self.settings.objective {
-            Objective::Binary => (classes, outputs) == (2, 1),
-            Objective::Multiclass => (2..=MAX_CLASSES).contains(&classes) && outputs == classes,
-            Objective::ScaledHuber => false,
-            _ => (classes, outputs) == (0, 1),
-        } && (self.origin.is_none()
-            || self.settings.objective.link() == Link::Identity)
+        let objective = self.settings.objective;
+        let fits_objective = match objective.definition().task {
+            Task::TwoClasses => (classes, outputs) == (2, 1),
+            Task::Classes => (2..=MAX_CLASSES).contains(&classes) && outputs == classes,
+            Task::Number | Task::Ranking => (classes, outputs) == (0, 1),
+        } && objective != Objective::ScaledHuber
+            && (self.origin.is_none() || objective.link() == Link::Identity)
             && [0, outputs].contains(&self.base_margin_columns.len());
         if !fits_objective || !self.base_margins.iter().all(|margin| margin.is_finite()) {
             return Err("its classes or base margins do not fit its objective".into());
         }
-        let expected = u64::from(self.settings.rounds) * outputs as u64;
-        if self.trees.len() as u64 != expected || !self.later_trees.len().is_multiple_of(outputs) {
+        let per_round = outputs_of_round(outputs).len();
+        let expected = u64::from(self.settings.rounds) * per_round as u64;
+        if self.trees.len() as u64 != expected || !self.later_trees.len().is_multiple_of(per_round)
+        {
             return Err(format!(
                 "it has {} trees where its rounds need {expected}",
                 self.trees.len()

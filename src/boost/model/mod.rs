@@ -1,37 +1,27 @@
 //! A trained model.
 
 mod continuing;
-mod derived;
-mod dictionary;
-mod feature;
-mod format;
-mod importance;
-mod likeness;
-mod lookups;
-mod row;
+pub(crate) mod derived;
+pub(crate) mod format;
+pub(crate) mod importance;
+pub(crate) mod row;
 pub(crate) mod seal;
-mod tree;
-mod xgboost;
+pub(crate) mod settings;
+pub(crate) mod tree;
+pub(crate) mod xgboost;
 
 use std::fmt;
 use std::sync::Arc;
 
-pub(crate) use derived::{Derived, Signals, Source, score};
-pub(crate) use dictionary::Dictionary;
-pub use feature::Feature;
-pub(crate) use feature::{Coding, Holds, MAX_CODES, find_features, is_listed};
-pub(crate) use format::Contents;
-pub use importance::Importance;
-pub(crate) use lookups::Lookups;
-pub use row::Value;
-pub(crate) use tree::Tree;
-pub(crate) use xgboost::with_levels;
-
 use serde::{Deserialize, Serialize};
 
-use super::{Booster, Objective};
+use crate::boost::encoding::feature::Feature;
+use crate::boost::loss::objective::Objective;
 use crate::data::Conventions;
 use crate::{Error, Result};
+use derived::Signals;
+use format::Contents;
+use tree::{OutputTree, Tree, by_output, outputs_of_round};
 
 /// Trees, with all that is needed to predict from raw values. It is tied to no device.
 ///
@@ -148,17 +138,14 @@ impl Model {
     /// the rounds up to its best, and stores the later ones too.
     pub fn stored_rounds(&self) -> u32 {
         self.rounds()
-            + crate::device::tiles::saturate((self.0.later_trees.len() / self.outputs()) as u64)
+            + crate::device::tiles::saturate(
+                (self.0.later_trees.len() / self.trees_per_round()) as u64,
+            )
     }
 
     /// The columns of a prediction, and the trees in a round.
     pub fn outputs(&self) -> usize {
         self.0.base_margins.len()
-    }
-
-    /// The settings that it was trained with, but for a gradient function.
-    pub fn booster(&self) -> Booster {
-        Booster::with_settings(self.0.settings.clone())
     }
 
     /// The model as it was after its first `rounds` rounds.
@@ -173,7 +160,15 @@ impl Model {
     pub(crate) fn keep_rounds(&mut self, rounds: u32) {
         self.0.settings.rounds = rounds;
         self.0.trees.append(&mut self.0.later_trees);
-        self.0.trees.truncate(rounds as usize * self.outputs());
+        self.0.trees.truncate(rounds as usize * self.trees_per_round());
+    }
+
+    fn trees_per_round(&self) -> usize {
+        outputs_of_round(self.outputs()).len()
+    }
+
+    pub(crate) fn output_trees(&self) -> impl Iterator<Item = OutputTree<'_>> {
+        by_output(self.trees(), self.outputs())
     }
 
     pub(crate) fn shared_features(&self) -> Arc<[Feature]> {

@@ -2,9 +2,12 @@
 
 use num_traits::AsPrimitive;
 
-use super::{Feature, Lookups, Model, Tree};
-use crate::boost::dataset::nominal::Nominal;
-use crate::boost::words::Tokenizer;
+use super::Model;
+use super::tree::{OutputTree, Tree};
+use crate::boost::encoding::feature::Feature;
+use crate::boost::encoding::lookups::Lookups;
+use crate::boost::encoding::nominal::Nominal;
+use crate::boost::encoding::tokens::Tokenizer;
 use crate::data::{single, spelling};
 use crate::{Error, Result};
 
@@ -59,8 +62,8 @@ impl Value<'_> {
             && matches!(self, Self::Number(_))
             && feature.dictionary().is_some_and(|it| !it.has_number());
         let mut lookups = Lookups::default();
-        let place = lookups.find(feature, self.text(scratch), is_array);
-        lookups.judge(feature, "the row").map(|_| place)
+        let index = lookups.find(feature, self.text(scratch), is_array);
+        lookups.judge(feature, "the row").map(|_| index)
     }
 
     fn number(self, feature: &str) -> Result<f64> {
@@ -132,16 +135,14 @@ impl Model {
             }
         }
         let values = self.signal_values(row)?;
-        for round in self.trees().chunks(margins.len()) {
-            for (margin, tree) in margins.iter_mut().zip(round) {
-                *margin += self.leaf_value(tree, &values);
-            }
+        for OutputTree { output, tree, .. } in self.output_trees() {
+            margins[output] += self.leaf_value(&tree, &values);
         }
         self.objective().link().apply(&mut margins);
         Ok((margins, offset.unwrap_or(0.0)))
     }
 
-    /// For each signal its number, or the place of its category. NaN is missing.
+    /// For each signal its number, or the index of its category. NaN is missing.
     fn signal_values<'v, V: Copy + Into<Value<'v>>>(&self, row: &[V]) -> Result<Vec<f64>> {
         let (signals, mut scratch) = (self.signals(), String::new());
         let mut values = Vec::with_capacity(signals.len());
@@ -158,7 +159,7 @@ impl Model {
                 let mut nominal = Nominal::empty(feature);
                 match &mut nominal {
                     Nominal::Absent => {}
-                    Nominal::Categories(places) if !found.is_nan() => places.push(found.as_()),
+                    Nominal::Categories(indices) if !found.is_nan() => indices.push(found.as_()),
                     other => {
                         other.push_text(feature, value.into().text(&mut scratch), &mut tokenizer)
                     }

@@ -1,8 +1,8 @@
 //! One thread's counters for the columns of one slab. Adding to them is most of the time of training.
 
 use super::search::Sums;
-use crate::boost::dataset::{BINS, PLANE_COLUMNS, Plane, SLAB_COLUMNS};
-use crate::boost::quantize::ROWS_PER_FLUSH;
+use crate::boost::encoding::matrix::{BINS, PLANE_COLUMNS, Plane, SLAB_COLUMNS};
+use crate::boost::loss::quantize::ROWS_PER_FLUSH;
 use crate::primitives::host::prefetch;
 use crate::vectors::vectorised;
 
@@ -21,7 +21,7 @@ pub(super) struct Counters<'a> {
     bins: &'a [Plane],
     columns: usize,
     rows: usize,
-    /// Rows that are still to be added: the place of each one's first plane, and its term.
+    /// Rows that are still to be added: the index of each one's first plane, and its term.
     waiting: Vec<(usize, i64)>,
     /// The same for rows that do not fit a counter.
     escaped: Vec<(usize, Sums)>,
@@ -49,21 +49,21 @@ impl<'a> Counters<'a> {
         (ROWS_PER_FLUSH as usize - self.rows).min(BLOCK_ROWS)
     }
 
-    /// Takes the place of each row's first plane, and its packed pair.
+    /// Takes the index of each row's first plane, and its packed pair.
     #[inline]
     pub fn add(&mut self, rows: impl ExactSizeIterator<Item = (usize, u32)>) {
         self.rows += rows.len();
-        self.waiting.extend(rows.map(|(place, packed)| {
+        self.waiting.extend(rows.map(|(index, packed)| {
             let packed = packed.cast_signed();
-            (place, (i64::from(packed >> 16) << 32) + i64::from(packed << 16 >> 16))
+            (index, (i64::from(packed >> 16) << 32) + i64::from(packed << 16 >> 16))
         }));
         if self.waiting.len() >= BLOCK_ROWS {
             self.add_waiting();
         }
     }
 
-    pub fn add_wide(&mut self, place: usize, sums: Sums) {
-        self.escaped.push((place, sums));
+    pub fn add_wide(&mut self, index: usize, sums: Sums) {
+        self.escaped.push((index, sums));
     }
 
     fn add_waiting(&mut self) {
@@ -93,8 +93,8 @@ impl<'a> Counters<'a> {
                     *cell = *cell + Sums { gradient: (*counter - hessian) >> 32, hessian };
                     *counter = 0;
                 });
-                for &(place, sums) in &self.escaped {
-                    let bin = usize::from(self.bins[place..].as_flattened()[column]);
+                for &(index, sums) in &self.escaped {
+                    let bin = usize::from(self.bins[index..].as_flattened()[column]);
                     cells[bin] = cells[bin] + sums;
                 }
             });
@@ -111,11 +111,11 @@ fn add_plane<const COLUMNS: usize>(
     rows: &[(usize, i64)],
 ) {
     rows.iter().take(AHEAD).for_each(|row| prefetch(&bins[row.0]));
-    for (at, &(place, term)) in rows.iter().enumerate() {
+    for (at, &(index, term)) in rows.iter().enumerate() {
         if let Some(later) = rows.get(at + AHEAD) {
             prefetch(&bins[later.0]);
         }
-        let [low, high]: [u64; 2] = bytemuck::cast(bins[place]);
+        let [low, high]: [u64; 2] = bytemuck::cast(bins[index]);
         let words = [u64::from_le(low), u64::from_le(high)];
         for column in 0..COLUMNS {
             let bin = (words[column / 8] >> (8 * (column % 8))).to_le_bytes()[0];

@@ -4,21 +4,59 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rayon::prelude::*;
 
+use super::NativeBackend;
 use super::counters::Counters;
-use super::search::{self, Rules, Sums};
+use super::search::Sums;
 use super::shard::{Entry, Shard};
 use crate::Result;
-use crate::boost::dataset::{Bins, SLAB_COLUMNS};
-use crate::boost::job::{ColumnShape, Job};
-use crate::boost::node::{Candidate, GrownTree};
-use crate::boost::quantize::ESCAPE;
-use crate::boost::workers::Team;
-use crate::vectors::vectorised;
+use crate::boost::collective::team::Team;
+use crate::boost::encoding::matrix::{Bins, SLAB_COLUMNS};
+use crate::boost::grow::backend::HistogramStep;
+use crate::boost::grow::node::GrownTree;
+use crate::boost::grow::schedule::Pass;
+use crate::boost::grow::share_slots;
+use crate::boost::job::Job;
+use crate::boost::job::columns::ColumnShape;
+use crate::boost::loss::quantize::ESCAPE;
 
 /// A task with fewer rows would spend its time flushing.
 const MIN_TASK_ROWS: usize = 8192;
-/// Nor is a search of fewer columns worth a task.
-const MIN_TASK_COLUMNS: usize = 8;
+
+impl HistogramStep for NativeBackend<'_> {
+    async fn histogram(&mut self, (): (), pass: Pass) -> Result<()> {
+        let built = self.assign_slots(pass)?;
+        let Self { job, histograms, shards, tree, plan, bins, .. } = self;
+        self.threads.run(|| histograms.build(bins.open(), shards, (tree, plan.random_key), &built));
+        if !job.team().is_spread() {
+            return Ok(());
+        }
+        let slots: Vec<_> = built.iter().map(|it| tree.nodes[it.0].slot).collect();
+        self.threads.run(|| histograms.all_reduce(job, &slots))
+    }
+
+    #[cfg(feature = "internals")]
+    async fn histograms(&mut self) -> Result<Vec<Vec<Vec<[i64; 2]>>>> {
+        Ok(self.histograms.to_vec())
+    }
+}
+
+impl NativeBackend<'_> {
+    /// Gives each node of the pass a slot, and returns those that are built, with their rows.
+    fn assign_slots(&mut self, pass: Pass) -> Result<Vec<(usize, usize)>> {
+        let range = self.nodes_of(pass);
+        let nodes = &mut self.tree.nodes;
+        let rows = |node| self.shards.iter().map(|shard| shard.rows_of(node).len()).sum::<usize>();
+        if !pass.subtract {
+            (0..).zip(&mut nodes[range.clone()]).for_each(|(slot, node)| node.slot = slot);
+            return Ok(range.map(|node| (node, rows(node))).collect());
+        }
+        let mut sizes: Vec<_> = range.clone().map(|node| rows(node) as u64).collect();
+        self.job.team().sum(&mut sizes)?;
+        let pairs = range.step_by(2).zip(sizes.as_chunks().0);
+        let built = pairs.map(|(left, &sizes)| share_slots(nodes, left, sizes));
+        Ok(built.map(|node| (node, rows(node))).collect())
+    }
+}
 
 pub(super) struct Histograms {
     /// 1, or 2 if rows are counted: the counts then follow a column's sums, as hessians.
@@ -31,8 +69,8 @@ pub(super) struct Histograms {
 }
 
 #[derive(Default)]
-struct Column {
-    cells: Vec<Sums>,
+pub(super) struct Column {
+    pub cells: Vec<Sums>,
     /// The build that last added to it. The first task of a later one starts it afresh.
     build: u64,
 }
@@ -116,7 +154,7 @@ impl Histograms {
             };
             for shard in shards {
                 let (start, planes) = (shard.tile.range().start, slab.planes());
-                let place = |entry: &Entry| (start + entry.row as usize) * planes;
+                let index = |entry: &Entry| (start + entry.row as usize) * planes;
                 let mut rows = shard.rows_of(node);
                 while !rows.is_empty() {
                     if counters.room() == 0 {
@@ -124,14 +162,14 @@ impl Histograms {
                     }
                     let block = rows.split_off(..counters.room().min(rows.len())).unwrap_or(&[]);
                     if kind == 1 {
-                        counters.add(block.iter().map(|entry| (place(entry), 1)));
+                        counters.add(block.iter().map(|entry| (index(entry), 1)));
                         continue;
                     }
                     let narrow = |packed| if packed == ESCAPE { 0 } else { packed };
-                    counters.add(block.iter().map(|entry| (place(entry), narrow(entry.packed))));
+                    counters.add(block.iter().map(|entry| (index(entry), narrow(entry.packed))));
                     for entry in block.iter().filter(|entry| entry.packed == ESCAPE) {
                         let [gradient, hessian] = shard.quantize(entry.row, &tree.steps, key);
-                        counters.add_wide(place(entry), Sums { gradient, hessian });
+                        counters.add_wide(index(entry), Sums { gradient, hessian });
                     }
                 }
             }
@@ -139,8 +177,13 @@ impl Histograms {
         }
     }
 
+    /// One column of one slot.
+    pub fn column(&self, slot: u32, column: usize) -> MutexGuard<'_, Column> {
+        lock(&self.slots[slot as usize][column])
+    }
+
     /// Adds the other workers' histograms to those in `slots`.
-    pub fn pool(&self, job: &Job<'_>, slots: &[u32]) -> Result<()> {
+    fn all_reduce(&self, job: &Job<'_>, slots: &[u32]) -> Result<()> {
         let per_bin = job.values_per_bin();
         let per_slot = self.bins.iter().sum::<usize>() * per_bin;
         for slots in slots.chunks(Team::batch(per_slot)) {
@@ -165,45 +208,6 @@ impl Histograms {
             each(&mut values, |cell, value| *cell = *value);
         }
         Ok(())
-    }
-
-    /// The best splits of `N` siblings, after subtracting for one that is derived. Ties go to the
-    /// lowest column.
-    pub fn best_splits<const N: usize>(
-        &self,
-        job: &Job<'_>,
-        columns: &[ColumnShape],
-        tree: &GrownTree,
-        first: usize,
-    ) -> [Candidate; N] {
-        let rules = Rules {
-            steps: &tree.steps,
-            min_rows: job.min_rows.into(),
-            clips_values: job.clips_values(),
-        };
-        let search = |number: usize, index: usize| {
-            let (node, column) = (&tree.nodes[number], &columns[index]);
-            let cells = &mut lock(&self.slots[node.slot as usize][index]).cells;
-            if node.derived != 0 {
-                let sibling = lock(&self.slots[node.parent as usize + 1][index]);
-                vectorised!(for (cell, &built) in cells.iter_mut().zip(&sibling.cells) {
-                    *cell = *cell - built;
-                });
-            }
-            if !job.columns.allows(column, columns, &tree.nodes, number) {
-                return Candidate::default();
-            }
-            let best = search::best(column, cells.split_at(column.bins()).into(), node, rules);
-            Candidate { column: crate::device::tiles::saturate(index as u64), ..best }
-        };
-        let better = |earlier: [Candidate; N], later: [Candidate; N]| {
-            let choose = |a: Candidate, b: Candidate| if b.gain_bits > a.gain_bits { b } else { a };
-            std::array::from_fn(|side| choose(earlier[side], later[side]))
-        };
-        let indices = (0..columns.len()).into_par_iter().with_min_len(MIN_TASK_COLUMNS / N);
-        indices
-            .map(|index| std::array::from_fn(|side| search(first + side, index)))
-            .reduce(|| [Candidate::default(); N], better)
     }
 
     #[cfg(feature = "internals")]

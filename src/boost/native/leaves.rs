@@ -2,11 +2,17 @@
 
 use rayon::prelude::*;
 
+use super::NativeBackend;
+use super::margins::Margins;
+use super::partition::Routes;
 use super::shard::Shard;
-use super::{NativeBackend, routes};
+use crate::boost::grow::backend::{Later, LeafSteps};
+use crate::boost::grow::node::{GrownTree, Node};
 use crate::boost::job::TRAINING;
-use crate::boost::quantile;
-use crate::boost::quantize::{SUM_EXPONENT_CAP, exponent_of, scale};
+use crate::boost::loss::quantile::{self, Weighted};
+use crate::boost::loss::quantize::{LeafTerms, SUM_EXPONENT_CAP, Steps, exponent_of, scale};
+use crate::progress::Monitor;
+use crate::vectors::vectorised;
 use crate::{Error, Result};
 
 /// A leaf's sum as a float, from its fixed-point form.
@@ -18,10 +24,10 @@ fn leaf_sum(sum: i128, unit: i32) -> Result<f32> {
     Ok(scale(sum, unit, SUM_EXPONENT_CAP))
 }
 
-impl NativeBackend<'_> {
-    pub(super) fn add_up_leaves(&mut self) {
-        let Self { job, tree, shards, gathered, .. } = self;
-        let routes = routes(job, gathered, tree);
+impl LeafSteps for NativeBackend<'_> {
+    async fn sum_leaves(&mut self, (): ()) -> Result<()> {
+        let Self { job, tree, shards, bins, .. } = self;
+        let routes = Routes::new(&tree.nodes, bins);
         let sum = |mut sums: Vec<[i128; 2]>, shard: &mut Shard| {
             shard.route(&routes);
             if job.quantile().is_some() {
@@ -36,9 +42,10 @@ impl NativeBackend<'_> {
         };
         self.leaf_sums =
             self.threads.run(|| shards.par_iter_mut().fold(zeros, sum).reduce(zeros, merge));
+        Ok(())
     }
 
-    pub(super) fn set_leaf_values(&mut self) -> Result<()> {
+    async fn value_leaves(&mut self, _monitor: &mut Monitor) -> Result<()> {
         let (job, steps) = (self.job, self.tree.steps);
         job.team().sum_wide(self.leaf_sums.as_flattened_mut())?;
         let quantiles = job.quantile().map(|alpha| self.threads.run(|| self.quantiles(alpha)));
@@ -64,7 +71,21 @@ impl NativeBackend<'_> {
         Ok(())
     }
 
-    /// Of each node's residuals.
+    async fn finish_tree(&mut self) -> Result<(Later<Steps>, Later<Node>)> {
+        let Self { plan, tree, shards, margins, .. } = self;
+        let values: Vec<_> = tree.nodes.iter().map(|node| node.value).collect();
+        let shards = shards.par_iter().zip(&mut margins[TRAINING]);
+        self.threads.run(|| {
+            shards.for_each(|(shard, margins)| {
+                shard.add_leaves(&values, margins.of_mut(plan.only_output()))
+            });
+        });
+        Ok((Later::Here(vec![tree.steps]), Later::Here(std::mem::take(&mut tree.nodes))))
+    }
+}
+
+impl NativeBackend<'_> {
+    /// The quantile `alpha` of each node's residuals.
     fn quantiles(&self, alpha: f32) -> Result<Vec<f32>> {
         let (job, steps) = (self.job, &self.tree.steps);
         let residuals = (0..self.tree.nodes.len()).into_par_iter().map(|leaf| {
@@ -80,5 +101,51 @@ impl NativeBackend<'_> {
             }
             false => Ok(residuals.map(|mut it| quantile::select(&mut it, alpha)).collect()),
         }
+    }
+}
+
+impl Shard {
+    fn add_to_leaf_sums(&self, tree: &GrownTree, sums: &mut [[i128; 2]]) {
+        const BLOCK: usize = 256;
+        let (terms, mut block) = (LeafTerms::of(&tree.steps), [[[0; 2]; 2]; BLOCK]);
+        let mut parts = vec![[[0_i64; 2]; 2]; sums.len()];
+        let stretches =
+            self.gradients.chunks(LeafTerms::ROWS).zip(self.nodes.chunks(LeafTerms::ROWS));
+        for (gradients, nodes) in stretches {
+            vectorised!(
+                for (gradients, nodes) in gradients.chunks(BLOCK).zip(nodes.chunks(BLOCK)) {
+                    for (terms_of_row, &pair) in block.iter_mut().zip(gradients) {
+                        *terms_of_row = terms.split(pair);
+                    }
+                    for (terms, &node) in block.iter().zip(nodes) {
+                        let ([a, b], [c, d]) = (parts[node as usize], *terms);
+                        parts[node as usize] =
+                            [[a[0] + c[0], a[1] + c[1]], [b[0] + d[0], b[1] + d[1]]];
+                    }
+                }
+            );
+            for (sum, parts) in sums.as_flattened_mut().iter_mut().zip(parts.as_flattened_mut()) {
+                *sum += LeafTerms::join(std::mem::take(parts));
+            }
+        }
+    }
+
+    /// The residuals of a leaf's rows that have any weight.
+    fn residuals(
+        &self,
+        leaf: usize,
+        labels: &[f32],
+        margins: &Margins,
+        steps: &Steps,
+    ) -> impl Iterator<Item = Weighted> {
+        let (labels, margins) = (&labels[self.tile.range()], margins.of(0));
+        let rows = self.rows_of(leaf).iter().map(|entry| entry.row as usize);
+        rows.map(|row| (labels[row] - margins[row], steps.weight(self.gradients[row][1])))
+            .filter(|it| it.1 > 0)
+    }
+
+    /// `values` are the nodes', and `margins` those of the tree's output.
+    fn add_leaves(&self, values: &[f32], margins: &mut [f32]) {
+        margins.iter_mut().zip(&self.nodes).for_each(|(it, &node)| *it += values[node as usize]);
     }
 }

@@ -1,14 +1,59 @@
-//! The margins of a range of a table's rows, which one thread works on at a time.
+//! The steps over a table's margins on the host: adding trees, and judging them.
 
-use crate::boost::dataset::Bins;
-use crate::boost::job::{Job, Table};
-use crate::boost::labels::class_index;
-use crate::boost::metric::LossTally;
-use crate::boost::node::Node;
-use crate::boost::{EvalMetric, rank};
+use ndarray::Array2;
+use rayon::prelude::*;
+
+use super::{NativeBackend, add_counts};
+use crate::Result;
+use crate::boost::encoding::matrix::Bins;
+use crate::boost::grow::backend::{Later, MarginSteps};
+use crate::boost::grow::copy_margins;
+use crate::boost::grow::node::Node;
+use crate::boost::job::Job;
+use crate::boost::job::labels::class_index;
+use crate::boost::job::table::Table;
+use crate::boost::loss::metric::{EvalMetric, LossTally};
+use crate::boost::loss::quantize::EXPONENTS;
+use crate::boost::loss::rank;
 use crate::device::tiles::Tile;
 use crate::vectors::{exp, vectorised};
 
+impl MarginSteps for NativeBackend<'_> {
+    /// So many stay in cache.
+    fn node_capacity(&self) -> usize {
+        1 << 12
+    }
+
+    async fn add_trees(&mut self, table: usize, nodes: &[Node], _count: u32) -> Result<()> {
+        let (bins, shards) = (self.job.tables[table].bins(), &mut self.margins[table]);
+        self.threads.run(|| shards.par_iter_mut().for_each(|shard| shard.add_trees(bins, nodes)));
+        Ok(())
+    }
+
+    async fn normalize(&mut self, table: usize) -> Result<()> {
+        let shards = &mut self.margins[table];
+        self.threads.run(|| shards.par_iter_mut().for_each(Margins::normalize));
+        Ok(())
+    }
+
+    async fn measure(&mut self, table: usize, metric: EvalMetric) -> Result<Later<u64>> {
+        let tallies = self.margins[table]
+            .par_iter()
+            .map(|it| it.tally(self.job, &self.job.tables[table], metric));
+        Ok(Later::Here(self.threads.run(|| tallies.reduce(|| [0; EXPONENTS], add_counts)).into()))
+    }
+
+    async fn margins(&mut self, table: usize) -> Result<Array2<f32>> {
+        let mut all =
+            Array2::zeros((self.job.tables[table].labels.len(), self.job.outputs as usize));
+        self.margins[table]
+            .iter()
+            .for_each(|shard| copy_margins(&shard.values, shard.tile, &mut all));
+        Ok(all)
+    }
+}
+
+/// The margins of a range of a table's rows, which one thread works on at a time.
 pub(super) struct Margins {
     pub tile: Tile,
     /// All rows of output 0, then all of output 1, and so on.

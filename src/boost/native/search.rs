@@ -5,10 +5,10 @@
 
 use std::ops::{Add, Sub};
 
-use crate::boost::dataset::BINS;
-use crate::boost::job::ColumnShape;
-use crate::boost::node::{Candidate, Node, bin_set};
-use crate::boost::quantize::Steps;
+use crate::boost::encoding::matrix::{BINS, bin_set};
+use crate::boost::grow::node::{Candidate, Node};
+use crate::boost::job::columns::ColumnShape;
+use crate::boost::loss::quantize::Steps;
 use crate::vectors::vectorised;
 
 /// Sums in steps.

@@ -5,11 +5,12 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::forest::Forest;
-use crate::boost::dataset::PLANE_COLUMNS;
-use crate::boost::dataset::cut_search::CutSearch;
-use crate::boost::dataset::encoder::{BLOCK_ROWS, Encoder, MISSING_CODE};
-use crate::boost::dataset::plane_search::{PlaneBlock, PlaneSearch};
-use crate::boost::model::{Derived, find_features};
+use crate::boost::encoding::cut_search::CutSearch;
+use crate::boost::encoding::encoder::{BLOCK_ROWS, Encoder, MISSING_CODE};
+use crate::boost::encoding::feature::find_features;
+use crate::boost::encoding::matrix::PLANE_COLUMNS;
+use crate::boost::encoding::plane_search::{PlaneBlock, PlaneSearch};
+use crate::boost::model::derived::Derived;
 use crate::data::{Chunk, ColumnKind};
 use crate::device::tiles::Tile;
 use crate::vectors::vectorised;
@@ -20,7 +21,7 @@ pub(super) struct Coder<'a> {
     /// A row has the codes of these features, and then of these derived signals.
     direct: Vec<Encoder<'a>>,
     derived: Vec<(&'a Derived, CutSearch)>,
-    /// For each sixteen of the features.
+    /// A search for each sixteen of the features.
     searches: Vec<PlaneSearch>,
     /// The features that derived signals come from, ascending, and their encoders.
     sources: Vec<usize>,
@@ -30,15 +31,16 @@ pub(super) struct Coder<'a> {
 impl<'a> Coder<'a> {
     pub fn new(forest: &Forest<'a>, rows: &Rows<'_>) -> Result<Self> {
         let signals = forest.model.signals();
-        let places = find_features(signals.features, forest.model.target(), rows, &rows.columns())?;
+        let indices =
+            find_features(signals.features, forest.model.target(), rows, &rows.columns())?;
         let encoder =
-            |&feature: &usize| Encoder::new(&signals.features[feature], places[feature], rows);
+            |&feature: &usize| Encoder::new(&signals.features[feature], indices[feature], rows);
         let derived = forest.signals.iter().filter_map(|&signal| signals.derived(signal));
         let mut sources: Vec<_> = derived.clone().flat_map(Derived::features).copied().collect();
         sources.sort_unstable();
         sources.dedup();
         let direct: Vec<_> =
-            forest.signals.iter().filter(|&&it| it < places.len()).map(encoder).collect();
+            forest.signals.iter().filter(|&&it| it < indices.len()).map(encoder).collect();
         let search = |plane: &[Encoder<'_>]| PlaneSearch::new(plane.iter().map(|it| it.lane(0)));
         Ok(Self {
             row_codes: forest.row_codes(),
@@ -92,25 +94,25 @@ impl<'a> Coder<'a> {
                 }
             });
         }
-        let mut put = |place: usize, column: &[u16]| {
+        let mut put = |index: usize, column: &[u16]| {
             block
                 .chunks_exact_mut(self.row_codes)
                 .zip(column)
-                .for_each(|(row, &code)| row[place] = code);
+                .for_each(|(row, &code)| row[index] = code);
         };
-        for (place, encoder) in self.direct.iter().enumerate() {
-            if !self.searches[place / PLANE_COLUMNS].serves(place % PLANE_COLUMNS) {
+        for (index, encoder) in self.direct.iter().enumerate() {
+            if !self.searches[index / PLANE_COLUMNS].serves(index % PLANE_COLUMNS) {
                 encoder.encode(chunk, rows.clone(), &mut column);
-                put(place, &column);
+                put(index, &column);
             }
         }
         let nominals: Vec<_> =
             self.source_encoders.iter().map(|it| it.nominal(chunk, rows.clone())).collect();
         let nominal = |feature| &nominals[self.sources.partition_point(|&other| other < feature)];
-        for (place, (derived, search)) in (self.direct.len()..).zip(&self.derived) {
+        for (index, (derived, search)) in (self.direct.len()..).zip(&self.derived) {
             let values: Vec<_> = (0..rows.len()).map(|row| derived.value(nominal, row)).collect();
             search.bins(&values, MISSING_CODE, &mut column);
-            put(place, &column);
+            put(index, &column);
         }
     }
 }

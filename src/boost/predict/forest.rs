@@ -1,12 +1,12 @@
 //! A model's trees packed for walking, in pages that each fit a buffer.
 //!
-//! A page is an array of four-word records. Places count records from the page's start.
+//! A page is an array of four-word records. Indices count records from the page's start.
 //!
 //! | record | words |
 //! |---|---|
 //! | leaf | 0, the value's bits |
 //! | numeric split | left child, code column, the last code that goes left, flags |
-//! | categorical split | left child, code column, place of its set, flags and the set's length << 16 |
+//! | categorical split | left child, code column, index of its set, flags and the set's length << 16 |
 //! | set | one bit for each category that goes right |
 //! | directory, at the end | for each tree: its root, its column of the results |
 //!
@@ -14,8 +14,9 @@
 
 use super::paths;
 use crate::Result;
-use crate::boost::Model;
-use crate::boost::model::{Source, Tree};
+use crate::boost::model::Model;
+use crate::boost::model::derived::Derivation;
+use crate::boost::model::tree::Tree;
 use crate::device::tiles::narrow;
 
 pub(super) type Record = [u32; 4];
@@ -29,11 +30,11 @@ const MAX_PAGE_TREES: usize = 768;
 /// What a walk finds for each row.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Task {
-    /// For each output.
+    /// A sum for each output.
     Margins,
-    /// For each tree.
+    /// A node for each tree.
     Leaves,
-    /// For each output and player.
+    /// A value for each output and player.
     Shap,
 }
 
@@ -72,15 +73,15 @@ pub(super) struct Forest<'a> {
     pub task: Task,
     /// The signals that some tree tests, ascending. A row of codes has these alone.
     pub signals: Vec<usize>,
-    /// For each signal, its place among those.
-    places: Vec<usize>,
+    /// For each signal of the model, its index in `signals`.
+    indices: Vec<usize>,
     /// The features and combinations that they come from, ascending.
     pub players: Vec<usize>,
 }
 
 fn player_of(model: &Model, signal: usize) -> usize {
     match model.signals().derived(signal) {
-        Some(derived) if !matches!(derived.source, Source::Combination { .. }) => {
+        Some(derived) if !matches!(derived.source, Derivation::Combination { .. }) => {
             derived.features()[0]
         }
         _ => signal,
@@ -97,9 +98,9 @@ impl<'a> Forest<'a> {
         let mut players: Vec<_> = signals.iter().map(|&signal| player_of(model, signal)).collect();
         players.sort_unstable();
         players.dedup();
-        let mut places = vec![0; used.len()];
-        signals.iter().enumerate().for_each(|(place, &signal)| places[signal] = place);
-        Self { model, task, signals, places, players }
+        let mut indices = vec![0; used.len()];
+        signals.iter().enumerate().for_each(|(index, &signal)| indices[signal] = index);
+        Self { model, task, signals, indices, players }
     }
 
     /// The length of a row of results.
@@ -137,10 +138,12 @@ impl<'a> Forest<'a> {
     /// margins after a lone leaf with the base margin, so a sum is the same however they are paged.
     pub fn pages(&self, capacity: u64) -> Result<Vec<Page>> {
         let (mut pages, mut page, mut entries) = (Vec::new(), Page::default(), Vec::new());
+        let mut all: Vec<_> = self.model.output_trees().collect();
+        all.sort_by_key(|it| it.output);
+        let mut by_output = all.chunk_by(|a, b| a.output == b.output);
         for (output, &margin) in self.model.base_margins().iter().enumerate() {
             let base = Tree { left: vec![0], value: vec![margin], ..Tree::default() };
-            let trees =
-                self.model.trees().iter().enumerate().skip(output).step_by(self.model.outputs());
+            let trees = by_output.next().into_iter().flatten().map(|it| (it.number, &*it.tree));
             for (number, tree) in
                 (self.task == Task::Margins).then_some((0, &base)).into_iter().chain(trees)
             {
@@ -153,13 +156,13 @@ impl<'a> Forest<'a> {
                 let root = page.records.len();
                 self.pack(tree, &mut page.records)?;
                 if self.task == Task::Shap {
-                    let place = |signal| {
+                    let index = |signal| {
                         self.players.partition_point(|&it| it < player_of(self.model, signal))
                     };
                     paths::pack(
                         tree,
                         root,
-                        |signal| output * self.players.len() + place(signal),
+                        |signal| output * self.players.len() + index(signal),
                         &mut page,
                     )?;
                 } else {
@@ -186,8 +189,8 @@ impl<'a> Forest<'a> {
                 let words = records[test..].as_flattened_mut();
                 set.iter().for_each(|code| words[code / 32] |= 1 << (code % 32));
             }
-            let [left, column, test] = [root + tree.left[node], self.places[feature], test];
-            let narrowed = |place: usize| narrow("records", place);
+            let [left, column, test] = [root + tree.left[node], self.indices[feature], test];
+            let narrowed = |index: usize| narrow("records", index);
             records[root + node] = [narrowed(left)?, narrowed(column)?, narrowed(test)?, flags];
         }
         Ok(())

@@ -12,9 +12,10 @@ mod table;
 
 use ndarray::{Array2, Array3, ArrayView1, ArrayView2, s};
 
-use super::objective::Link;
-use super::{Model, Objective, single};
+use crate::boost::loss::objective::Link;
+use crate::boost::model::Model;
 use crate::data::ColumnKind;
+use crate::data::single;
 use crate::device::tiles::host_index;
 use crate::{Device, Error, Result, Rows, host_memory};
 use forest::{Forest, Task};
@@ -172,8 +173,10 @@ impl Model {
 
     /// The most probable class, given one row of a prediction. `None` for regression.
     pub fn class_of(&self, prediction: ArrayView1<'_, f32>) -> Option<&str> {
-        let class = match self.objective() {
-            Objective::Binary => usize::from(*prediction.first()? > 0.5),
+        let class = match self.objective().definition().task {
+            crate::boost::loss::objective::Task::TwoClasses => {
+                usize::from(*prediction.first()? > 0.5)
+            }
             // The first of equals wins.
             _ => prediction.iter().enumerate().min_by(|a, b| b.1.total_cmp(a.1))?.0,
         };
@@ -216,18 +219,18 @@ impl Model {
             return Ok(None);
         }
         let columns = rows.columns();
-        let (mut wanted, mut places) = (vec![None; columns.len()], Vec::new());
+        let (mut wanted, mut indices) = (vec![None; columns.len()], Vec::new());
         for name in self.base_margin_columns() {
-            let place = columns.find_alike(name)?;
-            wanted[place] = Some(columns.readable_as(place, ColumnKind::Number)?);
-            places.push(place);
+            let index = columns.find_alike(name)?;
+            wanted[index] = Some(columns.readable_as(index, ColumnKind::Number)?);
+            indices.push(index);
         }
-        let (mut margins, mut values) = (zeros(host_index(rows.len()), places.len())?, Vec::new());
+        let (mut margins, mut values) = (zeros(host_index(rows.len()), indices.len())?, Vec::new());
         for chunk in rows.chunks(&wanted)? {
             let chunk = chunk?;
             values.resize(chunk.range().len(), 0.0);
-            for (output, &place) in places.iter().enumerate() {
-                chunk.numbers(place, 0..values.len(), &mut values);
+            for (output, &index) in indices.iter().enumerate() {
+                chunk.numbers(index, 0..values.len(), &mut values);
                 chunk.range().zip(&values).for_each(|(row, &value)| margins[[row, output]] = value);
             }
         }

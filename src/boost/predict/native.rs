@@ -6,10 +6,10 @@ use rayon::prelude::*;
 use super::forest::{CATEGORICAL, Forest, MISSING_RIGHT, Page, Record, Run, Task};
 use super::paths::gauss_legendre;
 use super::run::{NAME, TILE_BYTES, Walker};
-use crate::boost::MAX_DEPTH;
-use crate::boost::dataset::encoder::MISSING_CODE;
+use crate::boost::encoding::encoder::MISSING_CODE;
+use crate::boost::model::settings::MAX_DEPTH;
 use crate::device::budget::Reservation;
-use crate::device::threads::Threads;
+use crate::threads::Threads;
 use crate::{Device, Result};
 
 /// Rows that go through a tree together, a level at a time, so that their loads overlap.
@@ -55,15 +55,15 @@ impl<'a> NativeWalker<'a> {
     }
 
     fn walk_trees(&self, records: &[Record], run: Run, codes: &[u16], results: &mut [f32]) {
-        let mut places = [0; BLOCK_ROWS];
-        let places = &mut places[..results.len() / self.width];
+        let mut indices = [0; BLOCK_ROWS];
+        let indices = &mut indices[..results.len() / self.width];
         for &[root, column, ..] in &records[run.first_record as usize..=run.last_record as usize] {
-            places.fill(root);
-            while step(records, places, codes, self.row_codes) {}
-            for (&place, results) in places.iter().zip(results.chunks_exact_mut(self.width)) {
+            indices.fill(root);
+            while step(records, indices, codes, self.row_codes) {}
+            for (&index, results) in indices.iter().zip(results.chunks_exact_mut(self.width)) {
                 results[column as usize] += match self.task {
-                    Task::Leaves => (place - root) as f32,
-                    _ => f32::from_bits(records[place as usize][1]),
+                    Task::Leaves => (index - root) as f32,
+                    _ => f32::from_bits(records[index as usize][1]),
                 };
             }
         }
@@ -133,12 +133,12 @@ fn goes_right(records: &[Record], [_, column, test, flags]: Record, codes: &[u16
 }
 
 /// Moves each row one level down, and returns whether any was not yet in a leaf.
-fn step(records: &[Record], places: &mut [u32], codes: &[u16], row_codes: usize) -> bool {
+fn step(records: &[Record], indices: &mut [u32], codes: &[u16], row_codes: usize) -> bool {
     let mut moved = false;
-    for (place, codes) in places.iter_mut().zip(codes.chunks_exact(row_codes)) {
-        let node @ [left, ..] = records[*place as usize];
+    for (index, codes) in indices.iter_mut().zip(codes.chunks_exact(row_codes)) {
+        let node @ [left, ..] = records[*index as usize];
         if left != 0 {
-            *place = left + u32::from(goes_right(records, node, codes));
+            *index = left + u32::from(goes_right(records, node, codes));
             moved = true;
         }
     }

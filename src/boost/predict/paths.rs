@@ -13,14 +13,16 @@
 //!
 //! | record | words |
 //! |---|---|
-//! | head | its steps, its players, the value's bits, the place of the next head |
-//! | step | the split's place, 1 if the path goes right, its player |
+//! | head | its steps, its players, the value's bits, the index of the next head |
+//! | step | the split's index, 1 if the path goes right, its player |
 //! | player | its column of the results, the share's bits |
 
 use super::forest::{Page, Record, Run};
 use crate::Result;
-use crate::boost::model::Tree;
-use crate::boost::{MAX_DEPTH, Model, single};
+use crate::boost::model::Model;
+use crate::boost::model::settings::MAX_DEPTH;
+use crate::boost::model::tree::{OutputTree, Tree};
+use crate::data::single;
 use crate::device::tiles::narrow;
 
 /// Bounds an invocation's loops, and the time of a dispatch.
@@ -35,11 +37,11 @@ fn share(tree: &Tree, parent: usize, side: usize) -> f64 {
 /// For each output, the margin of a row of which nothing is known.
 pub(super) fn mean_margins(model: &Model) -> Vec<f32> {
     let mut sums: Vec<f64> = model.base_margins().iter().map(|&margin| margin.into()).collect();
-    for (tree, output) in model.trees().iter().zip((0..sums.len()).cycle()) {
+    for OutputTree { output, tree, .. } in model.output_trees() {
         let mut means: Vec<f64> = tree.value.iter().map(|&value| value.into()).collect();
         for node in tree.splits().rev() {
             means[node] =
-                (0..2).map(|side| share(tree, node, side) * means[tree.left[node] + side]).sum();
+                (0..2).map(|side| share(&tree, node, side) * means[tree.left[node] + side]).sum();
         }
         sums[output] += means[0];
     }
@@ -127,12 +129,12 @@ pub(super) fn gauss_legendre() -> Vec<[f32; 2]> {
         let (lower, value) = (1..degree).fold((1.0, x), step);
         (value, f64::from(degree) * (x * value - lower) / (x * x - 1.0))
     };
-    let point = |count: u32, place: u32| {
+    let point = |count: u32, index: u32| {
         let guess =
-            (std::f64::consts::PI * (f64::from(place) + 0.75) / (f64::from(count) + 0.5)).cos();
+            (std::f64::consts::PI * (f64::from(index) + 0.75) / (f64::from(count) + 0.5)).cos();
         let root = (0..6).fold(guess, |x, _| x - legendre(count, x).0 / legendre(count, x).1);
         let weight = 1.0 / ((1.0 - root * root) * legendre(count, root).1.powi(2));
         [single((1.0 + root) / 2.0), single(weight)]
     };
-    (1..=MAX_DEPTH / 2).flat_map(|count| (0..count).map(move |place| point(count, place))).collect()
+    (1..=MAX_DEPTH / 2).flat_map(|count| (0..count).map(move |index| point(count, index))).collect()
 }

@@ -4,7 +4,8 @@ use std::ops::AddAssign;
 
 use ndarray::{Array2, Array3};
 
-use crate::boost::{Model, single};
+use crate::boost::model::Model;
+use crate::data::single;
 use crate::{Device, Result, Rows};
 
 /// The type of a result.

@@ -94,7 +94,7 @@ impl<T: Pod + Send + Sync, F: Fn(ArrayView1<'_, f32>, &mut [T]) + Sync> Predicti
             let rows = rows.zip(0..found.nrows()).with_min_len(1024);
             self.device
                 .threads()
-                .run(|| rows.for_each(|(row, place)| finish(found.row(place), row)));
+                .run(|| rows.for_each(|(row, index)| finish(found.row(index), row)));
             self.monitor.advance(found.nrows() as u64, None)?;
         }
         Ok(())

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, Float32Array, Float64Array, LargeStringArray, RecordBatch};
 use ndarray::ArrayView1;
 
-use crate::boost::{Model, Objective};
+use crate::boost::model::Model;
 use crate::{Device, Error, Result, Rows};
 
 impl Model {
@@ -35,7 +35,7 @@ impl Model {
             floats(self.predict_async(device, rows).await?.column(0))
         } else {
             let found = self.predict_async(device, rows).await?;
-            if self.objective() == Objective::Binary {
+            if self.outputs() == 1 {
                 probabilities.push(floats((1.0 - &found.column(0)).view()));
             }
             probabilities.extend(found.columns().into_iter().map(floats));

@@ -6,9 +6,12 @@
 
 use std::ops::Range;
 
+use super::outcome::{Curve, Ending, Fitted};
 use super::scoreboard::Scoreboard;
-use super::{Curve, Ending, Fitted, Training, driver};
-use crate::boost::{Dataset, Objective, labels};
+use super::{Training, driver};
+use crate::boost::dataset::Dataset;
+use crate::boost::job::labels;
+use crate::boost::loss::objective::Objective;
 use crate::device::tiles::{host_index, saturate};
 use crate::progress::Monitor;
 use crate::{Device, Error, Result, Stage, random, text};
@@ -195,13 +198,13 @@ struct Folds<'a> {
 }
 
 impl CrossValidation {
-    /// Adds each curve's mean and deviation for the round at `place`.
-    fn add_mean(&mut self, place: usize) {
+    /// Adds each curve's mean and deviation for the round at `index`.
+    fn add_mean(&mut self, index: usize) {
         for (curve, (mean, deviations)) in
             self.means.iter_mut().zip(&mut self.deviations).enumerate()
         {
             let values = ndarray::Array1::from_iter(
-                self.folds.iter().map(|it| it.curves[curve].values[place]),
+                self.folds.iter().map(|it| it.curves[curve].values[index]),
             );
             mean.values.push(values.mean().unwrap_or(f64::NAN));
             deviations.push(values.std(0.0));

@@ -8,13 +8,15 @@ use std::collections::VecDeque;
 use ndarray::{Array2, ArrayView1};
 
 use super::scoreboard::{Measure, Scoreboard};
-use crate::boost::booster::GradientFunction;
 use crate::boost::gpu::GpuBackend;
-use crate::boost::grow::{self, Backend, Growing, Later};
+use crate::boost::grow::backend::{Backend, Later};
+use crate::boost::grow::{self, Growing, convert};
+use crate::boost::job::gradient_function::{GradientFunction, Gradients};
 use crate::boost::job::{Job, TRAINING};
-use crate::boost::model::Tree;
+use crate::boost::loss::metric::{self, EvalMetric};
+use crate::boost::model::tree::{OutputTree, Tree, by_output};
 use crate::boost::native::NativeBackend;
-use crate::boost::{EvalMetric, Gradients, convert, metric};
+use crate::device::tiles::narrow;
 use crate::progress::Monitor;
 use crate::{Device, Error, Result, text};
 
@@ -78,11 +80,19 @@ impl<B: Backend> Driver<'_, B> {
         monitor: &mut Monitor,
     ) -> Result<()> {
         let (mut nodes, mut count) = (Vec::new(), 0);
-        for (place, (tree, output)) in trees.iter().zip((0..self.job.outputs).cycle()).enumerate() {
-            convert::to_nodes(tree, output, &self.job.tables[table].columns, &mut nodes)?;
+        let trees: Vec<_> = by_output(trees, self.job.outputs as usize).collect();
+        for (index, OutputTree { output, tree, .. }) in trees.iter().enumerate() {
+            convert::to_nodes(
+                tree,
+                narrow("classes", *output)?,
+                &self.job.tables[table].columns,
+                &mut nodes,
+            )?;
             count += 1;
-            let fits = |next: &Tree| nodes.len() + next.left.len() <= self.backend.node_capacity();
-            if count == TREES_AT_ONCE || !trees.get(place + 1).is_some_and(fits) {
+            let fits = |next: &OutputTree<'_>| {
+                nodes.len() + next.tree.left.len() <= self.backend.node_capacity()
+            };
+            if count == TREES_AT_ONCE || !trees.get(index + 1).is_some_and(fits) {
                 self.backend.add_trees(table, &nodes, std::mem::take(&mut count)).await?;
                 nodes.clear();
                 monitor.heartbeat()?;
@@ -101,11 +111,10 @@ impl<B: Backend> Driver<'_, B> {
         if let Some(function) = &job.gradients {
             given = call(function, self.backend.margins(TRAINING).await?, job)?;
         }
-        for output in 0..job.outputs {
-            self.backend.prepare_derivatives(given.get(output as usize).map(Vec::as_slice)).await?;
-            trees.push(
-                grow::tree(&mut self.backend, job, job.tree_plan(round, output), monitor).await?,
-            );
+        for plan in job.trees_of_round(round) {
+            let given = given.get(plan.only_output() as usize).map(Vec::as_slice);
+            self.backend.prepare_derivatives(given).await?;
+            trees.push(grow::tree(&mut self.backend, job, plan, monitor).await?);
         }
         self.backend.normalize(TRAINING).await?;
         let mut scores = Vec::new();
@@ -164,7 +173,7 @@ impl<B: Backend> Driver<'_, B> {
 
     /// A metric that is a sum over rows or queries is taken on the device. The others need all margins.
     async fn score(&mut self, table: usize, measure: &Measure<'_>) -> Result<Scoring> {
-        if let Some(metric) = measure.built_in().filter(|&it| it != EvalMetric::Auc) {
+        if let Some(metric) = measure.built_in().filter(|it| it.is_a_sum()) {
             return Ok(Scoring::Tally {
                 table,
                 metric,

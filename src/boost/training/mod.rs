@@ -1,10 +1,11 @@
 //! A training run with validation, callbacks, early stopping and checkpoints.
 
+pub(crate) mod booster;
 #[cfg(not(target_arch = "wasm32"))]
 mod checkpoint;
-mod cross_validation;
+pub(crate) mod cross_validation;
 mod driver;
-mod outcome;
+pub(crate) mod outcome;
 mod scoreboard;
 mod stopping;
 
@@ -14,12 +15,16 @@ use std::sync::Arc;
 
 use ndarray::{ArrayView1, ArrayView2};
 
-pub use cross_validation::CrossValidation;
-pub use outcome::{Curve, Ending, Fitted, MemoryPlan, Round, Score};
-
-use super::job::{Inputs, Job, units};
-use super::{Booster, Dataset, EvalMetric, Model, Objective, gpu, native};
+use crate::boost::dataset::Dataset;
+use crate::boost::grow::memory_plan::MemoryPlan;
+use crate::boost::job::{Inputs, Job, units};
+use crate::boost::loss::metric::EvalMetric;
+use crate::boost::loss::objective::Objective;
+use crate::boost::model::Model;
+use crate::boost::{gpu, native};
 use crate::{Device, Error, Result, Stage};
+use booster::Booster;
+use outcome::{Fitted, Round};
 use scoreboard::{Measure, Scoreboard};
 
 type RoundCallback<'a> = Box<dyn FnMut(&Round<'_>) -> ControlFlow<()> + Send + 'a>;
@@ -59,7 +64,7 @@ pub struct Training<'a> {
 /// The part of a [`Training`] that its folds share.
 struct Recipe<'a> {
     booster: Booster,
-    /// For each validation set.
+    /// What each validation set is scored by.
     measures: Vec<Measure<'a>>,
     with_curves: bool,
     patience: Option<u32>,
@@ -113,7 +118,7 @@ impl<'a> Training<'a> {
     }
 
     /// Adds a metric of the caller's. `function` gets a set's predictions, its labels (for classes,
-    /// their places) and its weights.
+    /// their indices) and its weights.
     pub fn custom_metric(
         mut self,
         name: impl Into<String>,
@@ -283,7 +288,9 @@ impl Recipe<'_> {
             )?;
         }
         let validation = validation.iter().map(|it| it.1).collect();
-        let inputs = Inputs { booster, data, validation, metrics: &metrics, start, classes };
+        let Booster { settings, gradients } = booster;
+        let inputs =
+            Inputs { settings, gradients, data, validation, metrics: &metrics, start, classes };
         device.threads().run(|| Job::new(&inputs))
     }
 

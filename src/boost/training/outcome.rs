@@ -1,6 +1,6 @@
 //! What a training run reports.
 
-use crate::boost::Model;
+use crate::boost::model::Model;
 
 /// The result of [`crate::boost::Training::fit`].
 #[derive(Clone, Debug)]
@@ -12,7 +12,7 @@ pub struct Fitted {
     pub curves: Vec<Curve>,
     /// Why training ended.
     pub ending: Ending,
-    /// The place of the curve that early stopping follows, or would follow. It is `None` if no
+    /// The index of the curve that early stopping follows, or would follow. It is `None` if no
     /// validation set has other rows than the training set.
     pub deciding_curve: Option<usize>,
 }
@@ -46,16 +46,16 @@ pub struct Curve {
 }
 
 impl Curve {
-    /// The place of the best value; the first, if several are equal. NaN is never the best.
+    /// The index of the best value; the first, if several are equal. NaN is never the best.
     pub fn best(&self) -> Option<usize> {
-        (0..self.values.len()).fold(None, |best, place| self.better_of(best, place))
+        (0..self.values.len()).fold(None, |best, index| self.better_of(best, index))
     }
 
-    pub(super) fn better_of(&self, best: Option<usize>, place: usize) -> Option<usize> {
+    pub(super) fn better_of(&self, best: Option<usize>, index: usize) -> Option<usize> {
         let merit =
-            |place: usize| if self.is_maximized { self.values[place] } else { -self.values[place] };
-        let is_better = best.map_or(!merit(place).is_nan(), |best| merit(place) > merit(best));
-        if is_better { Some(place) } else { best }
+            |index: usize| if self.is_maximized { self.values[index] } else { -self.values[index] };
+        let is_better = best.map_or(!merit(index).is_nan(), |best| merit(index) > merit(best));
+        if is_better { Some(index) } else { best }
     }
 }
 
@@ -81,22 +81,4 @@ pub struct Score<'a> {
     pub metric: &'a str,
     /// Its value.
     pub value: f64,
-}
-
-/// How training shares out a device's memory. It comes from [`crate::boost::Training::plan`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct MemoryPlan {
-    /// The tiles that the training rows are cut into.
-    pub tiles: u64,
-    /// The bytes of bins and row state that stay on the device.
-    pub resident_bytes: u64,
-    /// Those that stay on the host, and come over the bus when they are needed.
-    pub streamed_bytes: u64,
-    /// The histograms that exist at once.
-    pub histograms: u64,
-    /// The most passes over the rows for one tree.
-    pub passes: u64,
-    /// The most bytes in use on the device.
-    pub peak_bytes: u64,
 }

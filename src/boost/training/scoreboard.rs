@@ -4,13 +4,16 @@ use std::sync::Arc;
 
 use ndarray::{ArrayView1, ArrayView2};
 
-#[cfg(not(target_arch = "wasm32"))]
+use super::Recipe;
 use super::checkpoint::Checkpoint;
+use super::outcome::{Curve, Ending, Fitted, Round, Score};
 use super::stopping::Stopping;
-use super::{Curve, Ending, Fitted, Recipe, Round, Score};
-use crate::boost::model::Tree;
-use crate::boost::workers::Team;
-use crate::boost::{Dataset, EvalMetric, Model};
+use crate::boost::collective::team::Team;
+use crate::boost::dataset::Dataset;
+use crate::boost::loss::metric::EvalMetric;
+use crate::boost::model::Model;
+#[cfg(not(target_arch = "wasm32"))]
+use crate::boost::model::tree::Tree;
 use crate::progress::Monitor;
 use crate::{Error, Result};
 
@@ -91,8 +94,8 @@ impl<'r, 'a> Scoreboard<'r, 'a> {
         let saved = self.model.rounds().min(self.last_round);
         let mut rounds = self.first_round;
         while rounds < saved && !self.stopping.is_out_of_patience() {
-            let place = (rounds - self.first_round) as usize;
-            self.record(values.iter().map(|curve| curve[place]));
+            let index = (rounds - self.first_round) as usize;
+            self.record(values.iter().map(|curve| curve[index]));
             rounds += 1;
         }
         if rounds < self.model.rounds() {
@@ -174,7 +177,7 @@ impl Recipe<'_> {
         [loss].into_iter().chain(scores).collect()
     }
 
-    /// For the validation set at the place `set`, if there is one.
+    /// For the validation set at the index `set`, if there is one.
     pub(super) fn stopping(&self, set: Option<usize>) -> Stopping {
         let end = set.map(|set| 1 + (set + 1) * self.measures.len());
         let count = self.deciding_metrics.min(self.measures.len());

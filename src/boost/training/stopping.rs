@@ -5,17 +5,16 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::Curve;
+use super::outcome::Curve;
 use crate::Result;
-use crate::boost::Dataset;
-use crate::boost::dataset::Target;
-use crate::boost::dataset::nominal::Nominal;
+use crate::boost::dataset::{Dataset, Target};
+use crate::boost::encoding::nominal::Nominal;
 use crate::device::tiles::host_index;
 
 /// Follows the curves that decide.
 pub(super) struct Stopping {
     patience: Option<u32>,
-    /// The place of each such curve, and that of its best value.
+    /// The index of each such curve, and that of its best value.
     watched: Vec<(usize, Option<usize>)>,
     /// The values of each that it has seen.
     seen: usize,
@@ -49,7 +48,7 @@ impl Stopping {
         self.seen >= self.earliest_end()
     }
 
-    /// The curve that has run out of patience, or else the first; and its best value's place.
+    /// The curve that has run out of patience, or else the first; and its best value's index.
     fn leader(&self) -> Option<(usize, Option<usize>)> {
         let stalled = self.watched.iter().find(|it| self.seen >= self.deadline(it.1));
         stalled.or(self.watched.first()).copied()
@@ -65,14 +64,14 @@ impl Stopping {
     }
 }
 
-/// The place of the last validation set that is not the training rows.
+/// The index of the last validation set that is not the training rows.
 pub(super) fn deciding_set(
     data: &Dataset,
     validation: &[(String, &Dataset)],
 ) -> Result<Option<usize>> {
-    for (place, (_, set)) in validation.iter().enumerate().rev() {
+    for (index, (_, set)) in validation.iter().enumerate().rev() {
         if !has_rows_of(data, set)? {
-            return Ok(Some(place));
+            return Ok(Some(index));
         }
     }
     Ok(None)

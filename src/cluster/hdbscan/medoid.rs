@@ -4,6 +4,7 @@
 //! The point that the tangents so far leave lowest is tried next, until none can beat the best.
 
 use crate::cluster::Metric;
+use crate::cluster::distance::MetricDefinition;
 use crate::cluster::stored::Stored;
 
 /// Among equals, the first of `points`.
@@ -19,24 +20,23 @@ pub(super) fn find(
     });
     let gaps = |a: usize, b: usize| at(a).iter().zip(at(b)).map(|(a, b)| a - b);
     // Each is a point that may still win, with a floor under its sum.
+    let MetricDefinition { norm, with_slope, .. } = metric.definition();
     let mut open: Vec<_> = (0..points.len()).map(|item| (0.0_f64, item)).collect();
     let mut best = (f64::INFINITY, 0);
     while let Some(lowest) = (0..open.len()).min_by(|&a, &b| open[a].0.total_cmp(&open[b].0)) {
         let (tried, mut sum, mut slope) =
             (open.swap_remove(lowest).1, 0.0, vec![0.0; space.dims()]);
         for (other, weight) in weights.iter().enumerate() {
-            let squares = gaps(tried, other).map(|gap| gap * gap).sum::<f64>();
-            let (distance, per_gap) = match metric {
-                _ if squares == 0.0 => continue,
-                Metric::Euclidean => (squares.sqrt(), Some(1.0 / squares.sqrt())),
-                Metric::Cosine => (squares, Some(2.0)),
-                Metric::Manhattan => (gaps(tried, other).map(f64::abs).sum(), None),
-            };
+            let raw = gaps(tried, other).map(|gap| norm.term(gap)).sum::<f64>();
+            if raw == 0.0 {
+                continue;
+            }
+            let [distance, per_raw] = with_slope(raw);
             sum += weight * distance;
             for (slope, gap) in
                 slope.iter_mut().zip(gaps(tried, other)).filter(|(_, gap)| *gap != 0.0)
             {
-                *slope += weight * per_gap.map_or(gap.signum(), |factor| factor * gap);
+                *slope += weight * (per_raw * norm.slope(gap));
             }
         }
         if (sum, tried) < best {

@@ -9,7 +9,7 @@ use crate::cluster::real::Real;
 use crate::cluster::search::{self, Hit, Marks, Queries, Searcher, Wish};
 use crate::cluster::space::Space;
 use crate::cluster::stored::Stored;
-use crate::cluster::{Metric, Points, single};
+use crate::cluster::{Points, single};
 use crate::{Device, Error, Result, Stage, host_memory};
 
 /// The points that stand for a cluster.
@@ -53,9 +53,9 @@ impl Clustering {
             Stored::Single(space) => self.closest(device, space, top).await?,
             Stored::Double(space) => self.closest(device, space, top).await?,
         };
-        let cell = |(row, place): (usize, usize)| {
+        let cell = |(row, index): (usize, usize)| {
             let point = self.forest.point_of(row);
-            point.map_or((Self::NOISE, 0.0), |point| closest[point * top + place])
+            point.map_or((Self::NOISE, 0.0), |point| closest[point * top + index])
         };
         let shape = (self.labels().len(), top);
         Ok(Membership {
@@ -114,12 +114,12 @@ impl Clustering {
             Vec::from_iter(points.iter().flat_map(|&point| forest.space.point(point)))
         };
         let exemplars = Vec::from_iter(threads.run(|| self.exemplars()).iter().map(coordinates_of));
-        let manhattan = forest.reach.metric == Metric::Manhattan;
+        let norm = forest.reach.metric.definition().norm;
         let fill = |coordinates: &mut Vec<f64>, (line, row): (&mut [f32], usize)| {
             coordinates.clear();
             let Some(arrival) = describe(row, coordinates) else { return };
             let raw = |other: &[f64]| {
-                other.iter().zip(&*coordinates).map(|(a, b)| search::term(manhattan, a - b)).sum()
+                other.iter().zip(&*coordinates).map(|(a, b)| norm.term(a - b)).sum()
             };
             let nearest = |all: &Vec<f64>| all.chunks(dims).map(raw).fold(f64::MAX, f64::min);
             let mut distances =

@@ -20,7 +20,7 @@ pub use predict::Assignment;
 use super::forest::{Forest, Reach, WEIGHTS_ARE_COUNTS};
 use super::reachability::reaches;
 use super::{Metric, Points};
-use crate::{Device, Error, Result, text};
+use crate::{Device, Error, Result};
 
 /// Which clusters of the hierarchy become the result.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,7 +39,11 @@ impl FromStr for Selection {
 
     /// From `eom` or `leaf`.
     fn from_str(name: &str) -> Result<Self> {
-        text::choose("the selection", name, &[("eom", Self::ExcessOfMass), ("leaf", Self::Leaf)])
+        crate::Error::choose(
+            "the selection",
+            name,
+            &[("eom", Self::ExcessOfMass), ("leaf", Self::Leaf)],
+        )
     }
 }
 

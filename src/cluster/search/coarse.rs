@@ -3,6 +3,7 @@
 use rayon::prelude::*;
 
 use super::{FEW_DIMS, Queries};
+use crate::cluster::distance::Norm;
 use crate::cluster::frame::scale_for;
 use crate::cluster::real::Real;
 use crate::cluster::space::{self, Space};
@@ -21,11 +22,11 @@ const FLUSHED: f64 = 1.0 / (1_u64 << 56) as f64;
 pub(super) struct Coarsening {
     centre: Vec<f64>,
     scale: f64,
-    manhattan: bool,
+    norm: Norm,
 }
 
 impl Coarsening {
-    pub fn of<T: Real>(fine: &Space<T>, manhattan: bool) -> Self {
+    pub fn of<T: Real>(fine: &Space<T>, norm: Norm) -> Self {
         let median = |dim: usize| {
             let sample = (0..fine.len()).step_by(fine.len().div_ceil(SAMPLE).max(1));
             let mut sample = Vec::from_iter(sample.map(|it| fine.coordinate(it, dim).widened()));
@@ -39,7 +40,7 @@ impl Coarsening {
         };
         let points = (0..fine.len()).into_par_iter().with_min_len(1024);
         let scale = scale_for::<f32>(points.map(extent).reduce(|| 0.0, f64::max));
-        Self { centre, scale, manhattan }
+        Self { centre, scale, norm }
     }
 
     /// Cutting a far query off only brings it nearer to every point, which no ceiling forbids.
@@ -64,22 +65,22 @@ impl Coarsening {
         self.copy(fine, points)
     }
 
-    /// The queries at `places`.
+    /// The queries at `indices`.
     pub fn queries<T: Real>(
         &self,
         queries: Queries<'_, T>,
-        places: &[usize],
+        indices: &[usize],
     ) -> Result<Space<f32>> {
-        let points = places.par_iter().map(|&place| number(queries.point(place)));
+        let points = indices.par_iter().map(|&index| number(queries.point(index)));
         self.copy(queries.space, host_memory::collect(points))
     }
 
     fn root(&self, raw: f64) -> f64 {
-        if self.manhattan { raw } else { raw.sqrt() }
+        self.norm.root(raw)
     }
 
     fn raw(&self, distance: f64) -> f64 {
-        if self.manhattan { distance } else { distance * distance }
+        self.norm.term(distance)
     }
 
     /// A raw core distance in coarse units. A greater one never becomes less.

@@ -12,20 +12,21 @@ use rayon::prelude::*;
 use super::pages::{self, Contents, Mark, Pages};
 use super::pass::Pass;
 use super::{Deliver, FEW_DIMS, Hit, Marks, NAME, NONE, Queries, Tag};
+use crate::cluster::distance::Norm;
 use crate::cluster::space::{self, BLOCK, Extent, LEAF, Space};
 use crate::cluster::{number, single};
 use crate::device::Limits;
-use crate::device::gpu::shader::{Shader, Source, shared_struct, wgsl};
+use crate::device::gpu::shader::{Shader, ShaderFile, shared_struct, wgsl};
 use crate::device::gpu::{Buffer, Kernel, Stream, Work};
 use crate::device::job::Job;
 use crate::device::tiles::{host_index, narrow};
 use crate::progress::Monitor;
 use crate::{Error, Result, host_memory};
 
-const START: Source = wgsl!("cluster/start");
-const SORT: Source = wgsl!("cluster/sort");
-const DESCEND: Source = wgsl!("cluster/descend");
-const FILTER: Source = wgsl!("cluster/filter");
+const START: ShaderFile = wgsl!("cluster/start");
+const SORT: ShaderFile = wgsl!("cluster/sort");
+const DESCEND: ShaderFile = wgsl!("cluster/descend");
+const FILTER: ShaderFile = wgsl!("cluster/filter");
 
 pub(super) const THREADS: u32 = 256;
 pub(super) const SEEK_STEPS: u32 = 64;
@@ -52,12 +53,11 @@ shared_struct! {
     }
 }
 
-fn shader(source: Source, dims: usize, manhattan: bool, limits: &Limits) -> Shader {
+fn shader(source: ShaderFile, dims: usize, norm: Norm, limits: &Limits) -> Shader {
     let wastes_little = dims > 64 || dims.next_multiple_of(8).is_multiple_of(16);
     let constants = [
         ("THREADS", THREADS),
         ("DIMS", number(dims)),
-        ("MANHATTAN", manhattan.into()),
         ("LEAF", number(LEAF)),
         ("BLOCK", number(BLOCK)),
         ("CHUNK", if limits.workgroup_bytes >= 32 << 10 && wastes_little { 16 } else { 8 }),
@@ -65,20 +65,14 @@ fn shader(source: Source, dims: usize, manhattan: bool, limits: &Limits) -> Shad
         ("NONE", NONE),
     ];
     let shader = Shader::new(source).importable(&[wgsl!("cluster/heap"), wgsl!("cluster/layout")]);
-    shader.constants(constants).declare::<SearchParams>().declare::<Mark>()
+    shader.with(norm.shader()).constants(constants).declare::<SearchParams>().declare::<Mark>()
 }
 
 #[cfg(all(feature = "internals", not(target_arch = "wasm32")))]
 pub(crate) fn shaders(limits: &Limits) -> Vec<Shader> {
-    let variants = [
-        (START, 1, false),
-        (SORT, 1, false),
-        (DESCEND, 2, false),
-        (DESCEND, 9, true),
-        (FILTER, 16, false),
-        (FILTER, 372, true),
-    ];
-    variants.map(|(source, dims, manhattan)| shader(source, dims, manhattan, limits)).into()
+    let variants = [(START, 1), (SORT, 1), (DESCEND, 2), (DESCEND, 9), (FILTER, 16), (FILTER, 372)];
+    let of_norm = |norm| variants.map(|(source, dims)| shader(source, dims, norm, limits));
+    Norm::ALL.into_iter().flat_map(of_norm).collect()
 }
 
 /// A query with its mark and its walk, and k entries and hits.
@@ -96,7 +90,7 @@ pub(super) fn least_bytes(dims: usize, k: usize) -> u64 {
 
 pub(super) struct GpuSearch<'s> {
     space: Cow<'s, Space<f32>>,
-    manhattan: bool,
+    norm: Norm,
     /// `descend` or `filter`.
     kernel: Kernel,
     pages: Pages,
@@ -137,14 +131,14 @@ impl<'s> GpuSearch<'s> {
     pub async fn new(
         job: &mut Job<'_>,
         space: Cow<'s, Space<f32>>,
-        manhattan: bool,
+        norm: Norm,
         k: usize,
     ) -> Result<Self> {
         let (threads, dims, has_tree) = (job.device.threads(), space.dims, space.dims <= FEW_DIMS);
         let (mut boxes, mut centre, mut norms) = (Vec::new(), vec![0.0; dims], Vec::new());
         if has_tree {
             boxes = threads.run(|| space.boxes());
-        } else if !manhattan {
+        } else if norm.has_products() {
             // A median of the first points, which are a sample, ignores the few that lie far out.
             for (dim, centre) in centre.iter_mut().enumerate() {
                 let mut sample: Vec<_> =
@@ -188,11 +182,11 @@ impl<'s> GpuSearch<'s> {
         };
         let gpu = job.stream().gpu();
         let kernel = gpu
-            .kernel(&shader(if has_tree { DESCEND } else { FILTER }, dims, manhattan, gpu.limits()))
+            .kernel(&shader(if has_tree { DESCEND } else { FILTER }, dims, norm, gpu.limits()))
             .await?;
         Ok(Self {
             space,
-            manhattan,
+            norm,
             kernel,
             pages,
             lanes_bytes,
@@ -292,7 +286,7 @@ impl<'s> GpuSearch<'s> {
         range: Range<usize>,
         turns: usize,
         k: usize,
-        threads: &crate::device::threads::Threads,
+        threads: &crate::threads::Threads,
     ) -> Result<Lanes> {
         let (dims, padded) = (self.space.dims, range.len().next_multiple_of(BLOCK));
         let gathered;
@@ -310,7 +304,7 @@ impl<'s> GpuSearch<'s> {
             let Some(point) = range.contains(&query).then(|| queries.point(query)) else {
                 return Mark::IDLE;
             };
-            let filters = dims > FEW_DIMS && !self.manhattan;
+            let filters = dims > FEW_DIMS && self.norm.has_products();
             let norm =
                 if filters { reduced_norm(queries.space.point(point), &self.centre) } else { 0.0 };
             Mark::of_query((queries.wish)(point), norm)
@@ -332,7 +326,7 @@ impl<'s> GpuSearch<'s> {
         };
         stream.upload(&lanes.queries, 0, coordinates).await?;
         stream.upload(&lanes.marks, 0, &marks).await?;
-        let start = shader(START, 1, false, &Limits::BASELINE);
+        let start = shader(START, 1, Norm::Squares, &Limits::BASELINE);
         stream
             .run(&start, &lanes.params, &[&lanes.marks, &lanes.heaps], Work::over(entries, THREADS))
             .await?;
@@ -345,7 +339,7 @@ impl Lanes {
         const AT_A_TIME: u32 = 1024;
         let (sorted, sort) = (
             stream.scratch(NAME, hits.len() as u64).await?,
-            shader(SORT, 1, false, &Limits::BASELINE),
+            shader(SORT, 1, Norm::Squares, &Limits::BASELINE),
         );
         for first in (0..self.params.k).step_by(AT_A_TIME as usize) {
             let params =

@@ -25,7 +25,6 @@ use crate::{Device, Result};
 
 #[cfg(all(feature = "internals", not(target_arch = "wasm32")))]
 pub(crate) use gpu::shaders;
-pub(super) use native::term;
 
 /// No point; and the component of a query that is in none.
 pub(super) const NONE: u32 = u32::MAX;
@@ -196,13 +195,13 @@ impl<'s, T: Real> Searcher<'s, T> {
         metric: Metric,
         k: usize,
     ) -> Result<Self> {
-        let manhattan = metric == Metric::Manhattan;
+        let norm = metric.definition().norm;
         if device.gpu().is_none() {
             let job = Job::start(device, NAME, native::least_bytes::<T>(k)).await?;
             return Ok(Self {
                 job,
                 backend: Backend::Native(
-                    device.threads().run(|| native::NativeSearch::new(space, manhattan)),
+                    device.threads().run(|| native::NativeSearch::new(space, norm)),
                 ),
             });
         }
@@ -211,10 +210,10 @@ impl<'s, T: Real> Searcher<'s, T> {
         let mut job = Job::start(device, NAME, gpu::least_bytes(space.dims, longest)).await?;
         let backend = match single {
             Some(space) => Backend::Gpu(Box::new(
-                gpu::GpuSearch::new(&mut job, Cow::Borrowed(space), manhattan, k).await?,
+                gpu::GpuSearch::new(&mut job, Cow::Borrowed(space), norm, k).await?,
             )),
             None => Backend::Refined(Box::new(
-                refine::RefinedSearch::new(&mut job, space, manhattan, k).await?,
+                refine::RefinedSearch::new(&mut job, space, norm, k).await?,
             )),
         };
         Ok(Self { job, backend })

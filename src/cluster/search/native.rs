@@ -7,13 +7,14 @@ use rayon::prelude::*;
 
 use super::{Deliver, FEW_DIMS, Hit, Marks, NAME, Queries, Tag, Wish};
 use crate::Result;
+use crate::cluster::distance::Norm;
 use crate::cluster::number;
 use crate::cluster::real::Real;
 use crate::cluster::space::{Extent, LEAF, Space};
 use crate::device::job::Job;
-use crate::device::threads::Threads;
 use crate::device::tiles::host_index;
 use crate::progress::Monitor;
+use crate::threads::Threads;
 
 /// In many dimensions this many queries walk the tree together, so that a leaf is loaded once.
 const PACKET: usize = 32;
@@ -30,15 +31,9 @@ pub(super) fn queries_at_once(threads: &Threads, dims: usize, k: usize) -> usize
     threads.count() * if dims <= FEW_DIMS { (1 << 18) / k.max(8) } else { 4 * PACKET }.max(1)
 }
 
-/// What the difference in one dimension adds to a raw distance.
-#[inline(always)]
-pub(in crate::cluster) fn term<T: Real>(manhattan: bool, gap: T) -> T {
-    if manhattan { gap.abs() } else { gap * gap }
-}
-
 pub(super) struct NativeSearch<'s, T> {
     space: &'s Space<T>,
-    manhattan: bool,
+    norm: Norm,
     boxes: Vec<Extent<T>>,
 }
 
@@ -49,13 +44,13 @@ struct Query<T: Real> {
     worst: T::Entry,
 }
 
-struct Walk<'a, T, const MANHATTAN: bool> {
+struct Walk<'a, T, const NORM: usize> {
     search: &'a NativeSearch<'a, T>,
     marks: Marks<'a, T>,
     nodes: &'a [Tag<T>],
 }
 
-impl<T: Real, const MANHATTAN: bool> Walk<'_, T, MANHATTAN> {
+impl<T: Real, const NORM: usize> Walk<'_, T, NORM> {
     /// No point under the node gives a better entry.
     #[inline(always)]
     fn best_under(&self, node: usize, query: &Query<T>) -> T::Entry {
@@ -63,7 +58,7 @@ impl<T: Real, const MANHATTAN: bool> Walk<'_, T, MANHATTAN> {
             &self.search.boxes[node * query.coordinates.len()..][..query.coordinates.len()];
         let gap_term = |(&[low, high], &at): (&Extent<T>, &T)| {
             let nearest = if at < low { low } else { at };
-            term(MANHATTAN, at - if nearest > high { high } else { nearest })
+            Norm::ALL[NORM].term(at - if nearest > high { high } else { nearest })
         };
         let (extents, coordinates) = (extents.as_chunks::<8>(), query.coordinates.as_chunks::<8>());
         let mut sum =
@@ -87,16 +82,16 @@ impl<T: Real, const MANHATTAN: bool> Walk<'_, T, MANHATTAN> {
             [T::zero(); LEAF],
         );
         for (line, &at) in lines.iter().zip(&query.coordinates) {
-            (0..LEAF).for_each(|place| sums[place] += term(MANHATTAN, at - line[place]));
+            (0..LEAF).for_each(|index| sums[index] += Norm::ALL[NORM].term(at - line[index]));
         }
         let [limit, _] = T::weight_and_distance(T::length_and_point(query.worst).0);
         let mut near =
-            (0..LEAF).fold(0_u32, |near, place| near | u32::from(sums[place] <= limit) << place);
+            (0..LEAF).fold(0_u32, |near, index| near | u32::from(sums[index] <= limit) << index);
         while near != 0 {
-            let place = near.trailing_zeros() as usize;
-            let point = leaf * LEAF + place;
+            let index = near.trailing_zeros() as usize;
+            let point = leaf * LEAF + index;
             near &= near - 1;
-            let entry = query.wish.entry(self.marks.of(space, point), sums[place], number(point));
+            let entry = query.wish.entry(self.marks.of(space, point), sums[index], number(point));
             if entry < query.worst {
                 query.heap.peek_mut().into_iter().for_each(|mut worst| *worst = entry);
                 query.worst = query.heap.peek().copied().unwrap_or_default();
@@ -151,8 +146,8 @@ impl<T: Real, const MANHATTAN: bool> Walk<'_, T, MANHATTAN> {
 }
 
 impl<'s, T: Real> NativeSearch<'s, T> {
-    pub fn new(space: &'s Space<T>, manhattan: bool) -> Self {
-        Self { space, manhattan, boxes: space.boxes() }
+    pub fn new(space: &'s Space<T>, norm: Norm) -> Self {
+        Self { space, norm, boxes: space.boxes() }
     }
 
     pub fn run(
@@ -208,9 +203,14 @@ impl<'s, T: Real> NativeSearch<'s, T> {
                 state.worst = state.wish.nothing();
                 state.heap.extend(std::iter::repeat_n(state.worst, k));
             }
-            match self.manhattan {
-                true => Walk::<T, true> { search: self, marks, nodes }.run(states),
-                false => Walk::<T, false> { search: self, marks, nodes }.run(states),
+            match self.norm {
+                Norm::Magnitudes => {
+                    Walk::<T, { Norm::Magnitudes as usize }> { search: self, marks, nodes }
+                        .run(states)
+                }
+                Norm::Squares => {
+                    Walk::<T, { Norm::Squares as usize }> { search: self, marks, nodes }.run(states)
+                }
             }
             for (state, hits) in states.iter_mut().zip(hits.chunks_mut(k)) {
                 let mut entries = std::mem::take(&mut state.heap).into_vec();

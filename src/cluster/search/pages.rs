@@ -8,8 +8,8 @@ use crate::cluster::space::{BLOCK, Extent, LEAF, Space};
 use crate::device::Limits;
 use crate::device::gpu::shader::shared_struct;
 use crate::device::gpu::{Buffer, Paging, Stream};
-use crate::device::threads::Threads;
 use crate::device::tiles::{Tile, Tiling, host_index};
+use crate::threads::Threads;
 use crate::{Result, host_memory};
 
 shared_struct! {

@@ -13,6 +13,7 @@ use super::coarse::Coarsening;
 use super::gpu::{self, GpuSearch};
 use super::native::{self, NativeSearch};
 use super::{Deliver, FEW_DIMS, Hit, Marks, NONE, Queries, Wish};
+use crate::cluster::distance::Norm;
 use crate::cluster::number;
 use crate::cluster::real::Real;
 use crate::cluster::space::Space;
@@ -40,7 +41,7 @@ pub(super) struct RefinedSearch<'s, T> {
 /// Turns candidates into hits.
 struct Judge<'s, T> {
     fine: &'s Space<T>,
-    manhattan: bool,
+    norm: Norm,
     coarsening: Coarsening,
     /// For each coarse point, its fine one.
     points: Vec<u32>,
@@ -52,7 +53,7 @@ struct Batch<'a, T> {
     marks: Marks<'a, T>,
     queries: Queries<'a, T>,
     k: usize,
-    /// The place of the first among the queries.
+    /// The index of the first among the queries.
     first: usize,
 }
 
@@ -71,8 +72,7 @@ impl<T: Real> Judge<'_, T> {
         let entries_found = found.map(|candidate| {
             let other = self.points[candidate.point as usize];
             let pairs = queries.space.point(point).zip(self.fine.point(other as usize));
-            let distance =
-                pairs.fold(T::zero(), |sum, (a, b)| sum + native::term(self.manhattan, a - b));
+            let distance = pairs.fold(T::zero(), |sum, (a, b)| sum + self.norm.term(a - b));
             wish.entry(marks.of(self.fine, other as usize), distance, other)
         });
         entries.clear();
@@ -103,17 +103,12 @@ impl<T: Real> Judge<'_, T> {
 
 impl<'s, T: Real> RefinedSearch<'s, T> {
     /// `fine` is in the order of its tree.
-    pub async fn new(
-        job: &mut Job<'_>,
-        fine: &'s Space<T>,
-        manhattan: bool,
-        k: usize,
-    ) -> Result<Self> {
+    pub async fn new(job: &mut Job<'_>, fine: &'s Space<T>, norm: Norm, k: usize) -> Result<Self> {
         let threads = job.device.threads();
-        let coarsening = threads.run(|| Coarsening::of(fine, manhattan));
+        let coarsening = threads.run(|| Coarsening::of(fine, norm));
         let coarse = threads.run(|| coarsening.points(fine))?;
-        let judge = Judge { fine, manhattan, coarsening, points: coarse.rows.clone() };
-        let gpu = GpuSearch::new(job, Cow::Owned(coarse), manhattan, candidates_for(k)).await?;
+        let judge = Judge { fine, norm, coarsening, points: coarse.rows.clone() };
+        let gpu = GpuSearch::new(job, Cow::Owned(coarse), norm, candidates_for(k)).await?;
         Ok(Self { judge, gpu, host: None })
     }
 
@@ -126,7 +121,7 @@ impl<'s, T: Real> RefinedSearch<'s, T> {
         monitor: &mut Monitor,
         deliver: Deliver<'_, T>,
     ) -> Result<()> {
-        let (&Judge { fine, manhattan, .. }, threads) = (&self.judge, job.device.threads());
+        let (&Judge { fine, norm, .. }, threads) = (&self.judge, job.device.threads());
         let (cores, components): (Vec<_>, Vec<_>) = threads.run(|| {
             let tags = self.judge.points.par_iter().map(|&point| marks.of(fine, point as usize));
             tags.map(|tag| (self.judge.coarsening.core(tag.core), tag.component)).unzip()
@@ -149,17 +144,17 @@ impl<'s, T: Real> RefinedSearch<'s, T> {
                     .attempt(job, (batch, coarse), &open, candidates, &mut hits, monitor)
                     .await?;
             }
-            for places in open.chunks(native::queries_at_once(threads, fine.dims, k)) {
-                let points = Vec::from_iter(places.iter().map(|&it| number(queries.point(it))));
-                let mut found = host_memory::zeroed("neighbours", places.len() * k)?;
+            for indices in open.chunks(native::queries_at_once(threads, fine.dims, k)) {
+                let points = Vec::from_iter(indices.iter().map(|&it| number(queries.point(it))));
+                let mut found = host_memory::zeroed("neighbours", indices.len() * k)?;
                 threads.run(|| {
-                    let host = self.host.get_or_insert_with(|| NativeSearch::new(fine, manhattan));
+                    let host = self.host.get_or_insert_with(|| NativeSearch::new(fine, norm));
                     let nodes = nodes.get_or_insert_with(|| marks.of_nodes(fine));
                     let queries = Queries { points: Some(&points), ..queries };
                     host.find((marks, nodes), queries, 0, k, &mut found);
                 });
-                for (place, found) in places.iter().zip(found.chunks(k)) {
-                    hits[(place - first) * k..][..k].copy_from_slice(found);
+                for (index, found) in indices.iter().zip(found.chunks(k)) {
+                    hits[(index - first) * k..][..k].copy_from_slice(found);
                 }
                 monitor.heartbeat()?;
             }
@@ -168,7 +163,7 @@ impl<'s, T: Real> RefinedSearch<'s, T> {
         Ok(())
     }
 
-    /// Searches from the queries at the places `open`, and returns those that are still not settled.
+    /// Searches from the queries at the indices `open`, and returns those that are still not settled.
     async fn attempt(
         &mut self,
         job: &mut Job<'_>,
@@ -193,15 +188,15 @@ impl<'s, T: Real> RefinedSearch<'s, T> {
             Wish { bound, core: coarsening.core(core), component }
         };
         let mut receive = |monitor: &mut Monitor, range: Range<usize>, found: &[Hit<f32>]| {
-            let places = &open[range.clone()];
-            let (low, high) = (places[0], places[places.len() - 1]);
+            let indices = &open[range.clone()];
+            let (low, high) = (indices[0], indices[indices.len() - 1]);
             let lines = hits[(low - batch.first) * k..].par_chunks_mut(k).zip(low..high + 1);
-            let fails = |entries: &mut Vec<_>, (hits, place): (&mut [Hit<T>], usize)| {
-                let is_dense = high - low + 1 == places.len();
-                let at = if is_dense { place - low } else { places.binary_search(&place).ok()? };
-                let query = (batch.queries.point(place), slacks[range.start + at]);
+            let fails = |entries: &mut Vec<_>, (hits, index): (&mut [Hit<T>], usize)| {
+                let is_dense = high - low + 1 == indices.len();
+                let at = if is_dense { index - low } else { indices.binary_search(&index).ok()? };
+                let query = (batch.queries.point(index), slacks[range.start + at]);
                 let found = &found[at * candidates..][..candidates];
-                (!judge.settle(batch, query, found, hits, entries)).then_some(place)
+                (!judge.settle(batch, query, found, hits, entries)).then_some(index)
             };
             threads.run(|| unsettled.par_extend(lines.map_init(Vec::new, fails).flatten_iter()));
             monitor.heartbeat()

@@ -8,18 +8,18 @@ use arrow_array::{ArrayRef, Int64Array, NullArray, RecordBatch, RecordBatchOptio
 use arrow_schema::{ArrowError, DataType, Field, Schema, SchemaRef};
 use serde::Deserialize;
 
-use super::origin::Origin;
+use super::origin::FileBytes;
 use super::{FileFormat, MAX_COLUMNS};
 use crate::data::{Batches, ColumnKind};
 use crate::{Error, Result, text};
 
 pub(super) struct Binary {
-    pub origin: Origin,
+    pub origin: FileBytes,
     format: FileFormat,
 }
 
 impl Binary {
-    pub fn new(origin: Origin, format: FileFormat) -> Result<Self> {
+    pub fn new(origin: FileBytes, format: FileFormat) -> Result<Self> {
         let file = Self { origin, format };
         if file.origin.is_packed() && !file.starts_rightly()? {
             return Err(file.damaged("it does not start like a file of that format"));

@@ -5,7 +5,7 @@ use std::io::{BufReader, Read};
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::origin::Origin;
+use super::origin::FileBytes;
 use super::stored::Gauge;
 use crate::{Error, Result};
 
@@ -14,7 +14,7 @@ use crate::{Error, Result};
 pub(super) struct Decoding(&'static Encoding);
 
 impl Decoding {
-    pub fn of(origin: &Origin, label: Option<&str>) -> Result<Self> {
+    pub fn of(origin: &FileBytes, label: Option<&str>) -> Result<Self> {
         let label = label.unwrap_or("utf-8");
         let stated = Encoding::for_label_no_replacement(label.as_bytes());
         let expected = "a name such as utf-8, utf-16le, windows-1252 or shift_jis";
@@ -25,7 +25,7 @@ impl Decoding {
 
     /// The file's text, which [`Self::check`] must still pass. UTF-8 comes through untouched, so that
     /// it is read and checked on all threads.
-    pub fn text(self, origin: &Origin) -> Result<(Box<dyn Read + Send>, Gauge)> {
+    pub fn text(self, origin: &FileBytes) -> Result<(Box<dyn Read + Send>, Gauge)> {
         let (bytes, gauge) = origin.unpacked()?;
         let text = DecodeReaderBytesBuilder::new()
             .encoding(Some(self.0).filter(|&it| it != UTF_8))

@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::Path;
 
 use super::decoding::Decoding;
-use super::origin::Origin;
+use super::origin::FileBytes;
 use crate::{Error, Result};
 
 /// The format of a [`TableFile`](crate::TableFile), after any gzip or zstd is undone.
@@ -41,11 +41,11 @@ const FOREIGN: [(&[u8], &str, &str); 7] = [
 impl FileFormat {
     /// Looks at no more than the start of a file. A pipe would be read to its end.
     pub fn of(path: impl AsRef<Path>) -> Result<Self> {
-        of(&Origin::at(path.as_ref())?, None)
+        of(&FileBytes::at(path.as_ref())?, None)
     }
 }
 
-pub(super) fn of(origin: &Origin, encoding: Option<&str>) -> Result<FileFormat> {
+pub(super) fn of(origin: &FileBytes, encoding: Option<&str>) -> Result<FileFormat> {
     let (start, name) = (origin.start(256)?, origin.name().to_lowercase());
     if let Some((_, what, fix)) = FOREIGN.iter().find(|it| start.starts_with(it.0)) {
         return Err(Error::Data(format!("{} is {what}; {fix}", origin.name())));

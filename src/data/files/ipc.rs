@@ -8,7 +8,7 @@ use arrow_ipc::reader::{FileReader, StreamReader};
 use arrow_schema::SchemaRef;
 
 use super::columnar::{Binary, Shown};
-use super::origin::Origin;
+use super::origin::FileBytes;
 use super::stored::Stored;
 use crate::Result;
 use crate::data::{BatchSource, Batches, ColumnKind};
@@ -51,7 +51,7 @@ fn metadata_len(bytes: &[u8]) -> Option<usize> {
     (1..=MAX_METADATA_BYTES).contains(&len).then_some(len as usize)
 }
 
-pub(super) fn starts_with_a_schema(origin: &Origin) -> Result<bool> {
+pub(super) fn starts_with_a_schema(origin: &FileBytes) -> Result<bool> {
     let start = origin.start(START_BYTES)?;
     let at = first_message(&start);
     // Polars starts a file with a description that has no length before it.

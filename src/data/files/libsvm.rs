@@ -7,7 +7,7 @@ use arrow_array::{ArrayRef, Float64Array, RecordBatch};
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 
 use super::decoding::Decoding;
-use super::origin::Origin;
+use super::origin::FileBytes;
 use super::stored::Gauge;
 use super::{MAX_RECORD_BYTES, ReadOptions, Watch, too_long};
 use crate::data::{BatchSource, Batches, ColumnKind, Csr};
@@ -20,7 +20,7 @@ const LABEL: usize = 0;
 const QUERY: usize = 1;
 
 pub(super) struct LibsvmFile {
-    origin: Origin,
+    origin: FileBytes,
     decoding: Decoding,
     rows: u64,
     pub features: usize,
@@ -37,7 +37,7 @@ struct Line {
 }
 
 struct Lines<'a> {
-    origin: &'a Origin,
+    origin: &'a FileBytes,
     decoding: Decoding,
     reader: BufReader<Box<dyn Read + Send>>,
     gauge: Gauge,
@@ -47,7 +47,7 @@ struct Lines<'a> {
 }
 
 impl<'a> Lines<'a> {
-    fn open(origin: &'a Origin, decoding: Decoding) -> Result<Self> {
+    fn open(origin: &'a FileBytes, decoding: Decoding) -> Result<Self> {
         let (bytes, gauge) = decoding.text(origin)?;
         let reader = BufReader::with_capacity(1 << 16, bytes);
         Ok(Self {
@@ -114,7 +114,7 @@ impl Line {
 
 impl LibsvmFile {
     /// Reads the whole file once, to count its rows and columns.
-    pub fn open(origin: Origin, options: &ReadOptions, watch: &mut Watch) -> Result<Self> {
+    pub fn open(origin: FileBytes, options: &ReadOptions, watch: &mut Watch) -> Result<Self> {
         let (mut rows, mut features, mut has_queries) = (0_u64, options.sparse_features, false);
         let decoding = Decoding::of(&origin, options.encoding.as_deref())?;
         let mut lines = Lines::open(&origin, decoding)?;

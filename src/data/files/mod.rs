@@ -35,7 +35,7 @@ use crate::{Error, Result, Rows, Stage};
 use assembly::Opened;
 use folders::{KeyColumn, Listing};
 use libsvm::LibsvmFile;
-use origin::Origin;
+use origin::FileBytes;
 use stored::Gauge;
 
 const MAX_COLUMNS: usize = 1 << 18;
@@ -93,7 +93,7 @@ impl ReadOptions {
     pub fn open_all(&self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<TableFile> {
         self.check()?;
         let listing = Listing::of(paths)?;
-        let origins = listing.files.iter().map(|it| Origin::at(it));
+        let origins = listing.files.iter().map(|it| FileBytes::at(it));
         self.table(origins.collect::<Result<_>>()?, &listing.key_columns())
     }
 
@@ -102,10 +102,10 @@ impl ReadOptions {
     /// The bytes are kept in a temporary file, or in memory if they are few or this is a browser.
     pub fn read(&self, name: &str, bytes: impl Read) -> Result<TableFile> {
         self.check()?;
-        self.table(vec![Origin::kept(name, bytes)?], &[])
+        self.table(vec![FileBytes::kept(name, bytes)?], &[])
     }
 
-    fn table(&self, origins: Vec<Origin>, keys: &[KeyColumn]) -> Result<TableFile> {
+    fn table(&self, origins: Vec<FileBytes>, keys: &[KeyColumn]) -> Result<TableFile> {
         let formats = origins.iter().map(|it| format::of(it, self.encoding.as_deref()));
         let formats: Vec<_> = formats.collect::<Result<_>>()?;
         if let Some(odd) = formats.iter().position(|&it| it != formats[0]) {
@@ -140,10 +140,10 @@ impl ReadOptions {
     /// Opens text files one after another, since each takes all threads.
     fn scan<T>(
         &self,
-        origins: Vec<Origin>,
-        open: fn(Origin, &Self, &mut Watch) -> Result<T>,
+        origins: Vec<FileBytes>,
+        open: fn(FileBytes, &Self, &mut Watch) -> Result<T>,
     ) -> Result<Vec<T>> {
-        let bytes = origins.iter().map(Origin::stored_bytes).sum();
+        let bytes = origins.iter().map(FileBytes::stored_bytes).sum();
         let mut watch = Watch {
             monitor: Monitor::start(self.progress.as_ref(), Stage::Scanning, bytes)?,
             told: 0,
@@ -157,7 +157,7 @@ impl ReadOptions {
 }
 
 #[cfg(feature = "files")]
-fn binary(origin: Origin, format: FileFormat) -> Result<Opened> {
+fn binary(origin: FileBytes, format: FileFormat) -> Result<Opened> {
     let file = columnar::Binary::new(origin, format)?;
     Ok(match format {
         FileFormat::Parquet => {
@@ -173,7 +173,7 @@ fn binary(origin: Origin, format: FileFormat) -> Result<Opened> {
 }
 
 #[cfg(not(feature = "files"))]
-fn binary(origin: Origin, format: FileFormat) -> Result<Opened> {
+fn binary(origin: FileBytes, format: FileFormat) -> Result<Opened> {
     let name = origin.name();
     Err(Error::Data(format!("{name} is {format}, and this build reads only CSV and LIBSVM")))
 }

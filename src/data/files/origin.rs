@@ -10,7 +10,7 @@ use std::time::SystemTime;
 use super::stored::{Gauge, Stored};
 use crate::{Error, Result, text};
 
-pub(super) struct Origin {
+pub(super) struct FileBytes {
     name: String,
     home: Home,
     packing: Option<Packing>,
@@ -40,7 +40,7 @@ enum Packing {
     Zstd,
 }
 
-impl Origin {
+impl FileBytes {
     pub fn at(path: &Path) -> Result<Self> {
         let name = path.display().to_string();
         let file = File::open(path).map_err(Error::io(path))?;

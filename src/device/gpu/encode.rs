@@ -17,7 +17,7 @@ pub(super) struct Dispatch {
     pub kernel: Kernel,
     pub buffers: Vec<RawBuffer>,
     pub grid: [u32; 2],
-    /// Its place among the submission's dispatches, and so among their parameters.
+    /// Its index among the submission's dispatches, and so among their parameters.
     pub number: u32,
 }
 

@@ -77,7 +77,7 @@ impl Gpu {
             ..wgpu::ShaderRuntimeChecks::checked()
         };
         // SAFETY: with the guard off, no loop may be endless. Every loop in `shaders/` is a `for`
-        // that steps a counter toward a bound (a test checks the form), and tiles leave the
+        // that steps a counter toward a bound (`tests/device/loops.rs` checks that), and tiles leave the
         // counters room to pass their bounds without wrapping.
         let module = unsafe { device.create_shader_module_trusted(source, checks) };
         let pipeline = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {

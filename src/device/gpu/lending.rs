@@ -2,14 +2,18 @@
 
 use super::{Buffer, Gpu};
 use crate::Result;
+use crate::device::raw_column::RawColumn;
 use crate::device::tiles::Tiling;
-use crate::device::words::Words;
 
 impl Gpu {
     /// Copies rows of `width` words from the application's buffer into ours, which can all be bound.
-    pub async fn copy_in(&self, from: wgpu::BufferSlice<'_>, width: u32) -> Result<Words<'static>> {
+    pub async fn copy_in(
+        &self,
+        from: wgpu::BufferSlice<'_>,
+        width: u32,
+    ) -> Result<RawColumn<'static>> {
         const NAME: &str = "a device array";
-        let (mut words, row_bytes) = (Words::empty(width), Buffer::<u32>::bytes(width.into()));
+        let (mut words, row_bytes) = (RawColumn::empty(width), Buffer::<u32>::bytes(width.into()));
         let rows = from.size() / row_bytes;
         for tile in Tiling::new(NAME, rows, row_bytes, &self.limits)?.tiles() {
             let rows = u64::from(tile.len);
@@ -21,7 +25,7 @@ impl Gpu {
                 self.queue.submit([encoder.finish()]);
             };
             self.scoped(copy).await?;
-            words.append(Words::from_buffer(to, rows, width));
+            words.append(RawColumn::from_buffer(to, rows, width));
         }
         Ok(words)
     }

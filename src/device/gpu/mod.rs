@@ -28,8 +28,8 @@ pub(crate) use stream::{Stream, Ticket, Work};
 pub(crate) use swap::{Access, Swap};
 
 use super::budget::{self, Budget};
-use super::threads::Threads;
 use super::{Adapter, AdapterKind, Limits};
+use crate::threads::Threads;
 use crate::{Error, Result};
 use poller::Poller;
 use pool::Pool;

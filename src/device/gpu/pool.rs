@@ -60,8 +60,8 @@ impl Pool {
     fn take_smallest(&self, fits: impl Fn(&Idle) -> bool) -> Option<Memory> {
         let mut idle = lock(&self.0);
         let fitting = idle.iter().enumerate().filter(|(_, it)| fits(it));
-        let (place, _) = fitting.min_by_key(|(_, it)| it.memory.buffer.size())?;
-        let mut memory = idle.remove(place)?.memory;
+        let (index, _) = fitting.min_by_key(|(_, it)| it.memory.buffer.size())?;
+        let mut memory = idle.remove(index)?.memory;
         memory.reservation.set_idle(false);
         Some(memory)
     }

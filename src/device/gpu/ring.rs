@@ -11,7 +11,7 @@ use wgpu::BufferUsages as Usage;
 
 use super::timing::Timer;
 use super::{Buffer, Gpu, RawBuffer};
-use crate::device::threads::Threads;
+use crate::threads::Threads;
 use crate::{Error, Result};
 
 const SLOTS: u64 = 3;

@@ -8,24 +8,40 @@ use bytemuck::Pod;
 
 /// A file under `shaders/`.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Source {
+pub(crate) struct ShaderFile {
     pub name: &'static str,
-    pub text: &'static str,
+    pub text: fn() -> &'static str,
 }
 
-/// The [`Source`] with this name.
+/// The [`ShaderFile`] with this name, which is part of the program.
+#[cfg(not(all(feature = "internals", debug_assertions)))]
 macro_rules! wgsl {
     ($name:literal) => {
-        $crate::device::gpu::shader::Source {
+        $crate::device::gpu::shader::ShaderFile {
             name: $name,
-            text: include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/shaders/", $name, ".wgsl")),
+            text: || include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/shaders/", $name, ".wgsl")),
+        }
+    };
+}
+
+/// This crate's own tests read a shader as they run, so that editing one needs no new build.
+#[cfg(all(feature = "internals", debug_assertions))]
+macro_rules! wgsl {
+    ($name:literal) => {
+        $crate::device::gpu::shader::ShaderFile {
+            name: $name,
+            text: || {
+                const PATH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/shaders/", $name, ".wgsl");
+                static TEXT: std::sync::OnceLock<String> = std::sync::OnceLock::new();
+                TEXT.get_or_init(|| std::fs::read_to_string(PATH).expect(PATH))
+            },
         }
     };
 }
 pub(crate) use wgsl;
 
 /// What any shader may import.
-const COMMON: [Source; 6] = [
+const COMMON: [ShaderFile; 6] = [
     wgsl!("common/float_bits"),
     wgsl!("common/grid"),
     wgsl!("common/key_hash"),
@@ -86,6 +102,12 @@ macro_rules! shared_struct {
         #[derive(Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable)]
         pub(crate) struct $name { $($(#[$doc])* pub $field: $type,)* }
 
+        impl $crate::device::gpu::shader::Field for $name {
+            fn wgsl() -> String {
+                stringify!($name).into()
+            }
+        }
+
         impl $crate::device::gpu::shader::Shared for $name {
             fn layout() -> $crate::device::gpu::shader::Layout {
                 $crate::device::gpu::shader::Layout {
@@ -107,21 +129,30 @@ pub(crate) use shared_struct;
 /// storage buffers follow from binding 1.
 #[derive(Clone, Debug)]
 pub struct Shader {
-    main: Source,
-    importable: Vec<Source>,
+    main: ShaderFile,
+    /// The files that make it this variant.
+    definitions: Vec<ShaderFile>,
+    importable: Vec<ShaderFile>,
     constants: String,
     structs: Vec<Layout>,
 }
 
 impl Shader {
-    pub(crate) fn new(main: Source) -> Self {
-        Self { main, importable: COMMON.into(), constants: String::new(), structs: Vec::new() }
+    pub(crate) fn new(main: ShaderFile) -> Self {
+        let (definitions, constants, structs) = Default::default();
+        Self { main, definitions, importable: COMMON.into(), constants, structs }
             .constant("FAULT_BOUND", FAULT_BOUND)
             .constant("FAULT_OVERFLOW", FAULT_OVERFLOW)
     }
 
+    /// Adds a file that defines what the kernel leaves open, such as an objective's derivatives.
+    pub(crate) fn with(mut self, definition: ShaderFile) -> Self {
+        self.definitions.push(definition);
+        self
+    }
+
     /// Makes more files importable.
-    pub(crate) fn importable(mut self, sources: &[Source]) -> Self {
+    pub(crate) fn importable(mut self, sources: &[ShaderFile]) -> Self {
         self.importable.extend(sources);
         self
     }
@@ -159,15 +190,15 @@ impl Shader {
             let _ = writeln!(module, "struct {} {{ {fields} }}", layout.name);
         }
         // WGSL declarations may come in any order. An unknown import shows as an unknown name.
-        let mut files = vec![self.main];
+        let mut files = [&[self.main], &self.definitions[..]].concat();
         let mut next = 0;
         while let Some(&file) = files.get(next) {
-            for name in file.text.lines().filter_map(|line| line.strip_prefix("// import ")) {
+            for name in (file.text)().lines().filter_map(|line| line.strip_prefix("// import ")) {
                 if files.iter().all(|file| file.name != name) {
                     files.extend(self.importable.iter().find(|source| source.name == name));
                 }
             }
-            module.push_str(file.text);
+            module.push_str((file.text)());
             next += 1;
         }
         module
@@ -175,7 +206,7 @@ impl Shader {
 
     /// For each storage buffer, in binding order, whether the kernel only reads it.
     pub fn read_only_buffers(&self) -> Vec<bool> {
-        let declarations = self.main.text.lines().filter(|line| line.starts_with("@group(0)"));
+        let declarations = (self.main.text)().lines().filter(|line| line.starts_with("@group(0)"));
         let storage = declarations.filter(|line| line.contains("var<storage"));
         storage.map(|line| !line.contains("read_write")).collect()
     }

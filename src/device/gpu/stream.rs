@@ -51,7 +51,7 @@ struct Submission {
     readback_end: u64,
     /// The ticket that each range of the readback buffer belongs to.
     downloads: Vec<(u64, Range<u64>)>,
-    /// A range of the readback buffer, and its place in the slice that [`Stream::read`] fills.
+    /// A range of the readback buffer, and its start in the slice that [`Stream::read`] fills.
     direct: Option<(Range<u64>, usize)>,
     serial: u32,
     waiter: poller::Waiter,
@@ -194,7 +194,7 @@ impl<'g> Stream<'g> {
         self.upload_parts(buffer, start, &[values]).await
     }
 
-    /// The same for values that lie in several places. Short parts still go on all threads.
+    /// The same for values that lie in several slices. Short parts still go on all threads.
     pub async fn upload_parts<T: Pod + Sync>(
         &mut self,
         buffer: &Buffer<T>,
@@ -372,11 +372,11 @@ impl<'g> Stream<'g> {
     }
 
     async fn retire_oldest(&mut self, out: &mut [u8]) -> Result<()> {
-        let place = self.ring.slots.len() - self.in_flight.len();
+        let index = self.ring.slots.len() - self.in_flight.len();
         let Some(submission) = self.in_flight.pop_front() else {
             return Err(Error::Device("a result was awaited that no submission carries".into()));
         };
-        let slot = &mut self.ring.slots[place];
+        let slot = &mut self.ring.slots[index];
         submission.waiter.wait(self.gpu).await?;
         slot.mapped().await?;
         {

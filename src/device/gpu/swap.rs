@@ -56,7 +56,7 @@ impl<T: Pod + Send + Sync> Swap<T> {
         tile: Tile,
         access: Access,
     ) -> Result<Buffer<T>> {
-        let Some(place) = tile.place().checked_sub(self.resident) else {
+        let Some(index) = tile.place().checked_sub(self.resident) else {
             return Ok(self.pages[tile.place()].clone());
         };
         let (window, changes) = (self.pages[self.resident].clone(), access != Access::Read);
@@ -71,14 +71,14 @@ impl<T: Pod + Send + Sync> Swap<T> {
             }
             _ => {}
         }
-        let values = match std::mem::replace(&mut self.stored[place], Stored::Here(Vec::new())) {
+        let values = match std::mem::replace(&mut self.stored[index], Stored::Here(Vec::new())) {
             Stored::Here(values) => values,
             Stored::Coming(ticket) => stream.take(ticket).await?,
         };
         if access != Access::Replace {
             stream.upload(&window, 0, &values).await?;
         }
-        self.stored[place] = Stored::Here(values);
+        self.stored[index] = Stored::Here(values);
         self.held = Some((tile, changes));
         Ok(window)
     }

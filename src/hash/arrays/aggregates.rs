@@ -1,7 +1,7 @@
 //! The aggregates of a group-by on arrays, each with the type of its result.
 
 use crate::device::array::{Encoding, Sealed};
-use crate::device::words::Words;
+use crate::device::raw_column::RawColumn;
 use crate::hash::aggregate::Function;
 use crate::hash::{Input, Number};
 use crate::{Device, Result};
@@ -9,10 +9,10 @@ use crate::{Device, Result};
 /// One aggregate, as the engine sees it.
 pub struct Wanted<'a> {
     pub(super) function: Function,
-    pub(super) values: Option<(Words<'a>, Encoding)>,
+    pub(super) values: Option<(RawColumn<'a>, Encoding)>,
 }
 
-type Results = std::vec::IntoIter<Words<'static>>;
+type Results = std::vec::IntoIter<RawColumn<'static>>;
 
 /// One aggregate, or a tuple of up to eight, or of tuples, for the keys `I`.
 pub trait Aggregates<I: Input + ?Sized>: Send + Sync {
@@ -25,7 +25,7 @@ pub trait Aggregates<I: Input + ?Sized>: Send + Sync {
     fn collect(device: &Device, results: &mut Results) -> Result<Self::Output>;
 }
 
-fn next(results: &mut Results) -> Words<'static> {
+fn next(results: &mut Results) -> RawColumn<'static> {
     results.next().expect("each aggregate has a result")
 }
 

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::ops::Range;
 
 use super::Numbers;
-use crate::device::words::{Block, Words};
+use crate::device::raw_column::{Block, RawColumn};
 use crate::hash::aggregate::is_float;
 use crate::hash::matches::Matches;
 use crate::hash::{Input, JoinKind};
@@ -86,7 +86,7 @@ impl<I: Input + ?Sized> Pairs<I> {
     /// The async twin of [`Self::slice`].
     pub async fn slice_async(&self, range: Range<u64>) -> Result<(Numbers<I>, Numbers<I>)> {
         let [left, right] =
-            self.matches.pairs(range)?.map(|rows| Words::from_block(Block::Double(rows), 2));
+            self.matches.pairs(range)?.map(|rows| RawColumn::from_block(Block::Double(rows), 2));
         let device = &self.matches.device;
         let (left, right) = (left.at(I::PLACE, device).await?, right.at(I::PLACE, device).await?);
         Ok((I::array(device, left)?, I::array(device, right)?))

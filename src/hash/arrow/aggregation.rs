@@ -10,7 +10,7 @@ use arrow_schema::DataType;
 
 use super::annotations::{self, Annotations, Heading};
 use super::cells::{self, Column, logical_type};
-use super::output::Source;
+use super::output::CopiedColumn;
 use super::{Aggregate, categories, keys, measure};
 use crate::data::{ColumnKind, Whole};
 use crate::device::array::Encoding;
@@ -105,7 +105,7 @@ impl<'t> Sources<'t> {
 enum Form<'t> {
     /// Values of a type, each to be divided by a number if there is one.
     Values(DataType, Option<f64>),
-    /// Rows of a column. With a list, the result is a place in that.
+    /// Rows of a column. With a list, the result is an index in that.
     Rows(&'t Whole, usize, Option<Vec<u64>>),
     /// The column has no values.
     Nulls(DataType),
@@ -135,13 +135,13 @@ pub(super) struct Aggregation<'t>(Vec<Step<'t>>);
 pub(super) enum Cells<'t> {
     Array(Heading, ArrayRef),
     /// Rows of a column of the table, where one past the end is null.
-    Rows(Source, &'t Whole, Vec<u64>),
+    Rows(CopiedColumn, &'t Whole, Vec<u64>),
 }
 
 impl Cells<'_> {
     pub fn heading(&self) -> &Heading {
         match self {
-            Self::Array(heading, _) | Self::Rows(Source { heading, .. }, ..) => heading,
+            Self::Array(heading, _) | Self::Rows(CopiedColumn { heading, .. }, ..) => heading,
         }
     }
 }
@@ -295,7 +295,7 @@ impl<'t> Aggregation<'t> {
                 };
                 ensure_room(results.bytes(), "aggregates")?;
                 Ok(Cells::Rows(
-                    Source::new(heading, table.arrays(column).into())?,
+                    CopiedColumn::new(heading, table.arrays(column).into())?,
                     table,
                     results.into_vec().into_iter().enumerate().map(row).collect(),
                 ))

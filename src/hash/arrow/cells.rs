@@ -11,11 +11,11 @@ use rayon::prelude::*;
 use super::nested;
 use crate::Result;
 use crate::data::Whole;
-use crate::device::threads::Threads;
+use crate::device::raw_column::{Block, RawColumn};
 use crate::device::tiles::host_index;
-use crate::device::words::{Block, Words};
 use crate::host_memory::ensure_room;
 use crate::primitives::host;
+use crate::threads::Threads;
 
 /// The type of a column's values: without a dictionary, and with one type for all kinds of text.
 pub(super) fn logical_type(data_type: &DataType) -> DataType {
@@ -54,7 +54,7 @@ enum Storage {
 pub(super) struct Cells {
     storage: Storage,
     /// For a dictionary, where each row's value is.
-    places: Option<Vec<usize>>,
+    indices: Option<Vec<usize>>,
     nulls: Option<NullBuffer>,
     pub len: usize,
 }
@@ -89,8 +89,8 @@ impl Cells {
             ensure_room((array.len() * size_of::<usize>()) as u64, "keys")?;
         }
         // The rows of a dictionary with no values are all null.
-        let places = dictionary.filter(|_| !values.is_empty()).map(|it| it.normalized_keys());
-        Ok(Self { storage, places, nulls: array.logical_nulls(), len: array.len() })
+        let indices = dictionary.filter(|_| !values.is_empty()).map(|it| it.normalized_keys());
+        Ok(Self { storage, indices, nulls: array.logical_nulls(), len: array.len() })
     }
 
     /// A number's bytes are little-endian, a boolean is one byte, and [`nested`] encodes the rest.
@@ -99,7 +99,7 @@ impl Cells {
         if self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
             return None;
         }
-        let at = self.places.as_ref().map_or(row, |places| places[row]);
+        let at = self.indices.as_ref().map_or(row, |indices| indices[row]);
         match &self.storage {
             Storage::Nothing => None,
             Storage::Fixed(bytes, size) => Some(&bytes[at * size..][..*size]),
@@ -155,14 +155,17 @@ impl<'t> Column<'t> {
     }
 
     /// The column's own memory, if that is whole words. What lies under a null is arbitrary.
-    pub fn borrow(&self) -> Option<Words<'_>> {
+    pub fn borrow(&self) -> Option<RawColumn<'_>> {
         let size = self.size().filter(|size| matches!(size, 4 | 8 | 16))?;
-        let mut words = Words::empty(u32::try_from(size / 4).ok()?);
+        let mut words = RawColumn::empty(u32::try_from(size / 4).ok()?);
         for cells in &self.arrays {
-            let (Storage::Fixed(bytes, _), None) = (&cells.storage, &cells.places) else {
+            let (Storage::Fixed(bytes, _), None) = (&cells.storage, &cells.indices) else {
                 return None;
             };
-            words.append(Words::from_words(bytemuck::try_cast_slice(bytes).ok()?, words.width()));
+            words.append(RawColumn::from_words(
+                bytemuck::try_cast_slice(bytes).ok()?,
+                words.width(),
+            ));
         }
         Some(words).filter(|words| words.len() == self.table.len())
     }
@@ -173,7 +176,7 @@ impl<'t> Column<'t> {
         width: u32,
         threads: &Threads,
         write: impl Fn(Option<&[u8]>, &mut [u32]) + Sync,
-    ) -> Result<Words<'static>> {
+    ) -> Result<RawColumn<'static>> {
         generate(self.table, width, threads, |array, row, out| {
             write(self.arrays[array].get(row), out)
         })
@@ -186,7 +189,7 @@ pub(super) fn generate(
     width: u32,
     threads: &Threads,
     write: impl Fn(usize, usize, &mut [u32]) + Sync,
-) -> Result<Words<'static>> {
+) -> Result<RawColumn<'static>> {
     let mut block = Block::zeroed(table.len(), width, threads)?;
     let lens =
         table.starts.windows(2).map(|ends| host_index((ends[1] - ends[0]) * u64::from(width)));
@@ -197,5 +200,5 @@ pub(super) fn generate(
             rows.for_each(|(row, out)| write(array, row, out));
         });
     });
-    Ok(Words::from_block(block, width))
+    Ok(RawColumn::from_block(block, width))
 }

@@ -6,10 +6,10 @@ use super::aggregation::{Aggregation, Sources, picks_a_cell};
 use super::annotations::{self, Annotations};
 use super::cells::Column;
 use super::groups::Groups;
-use super::output::Source;
+use super::output::CopiedColumn;
 use super::{Aggregate, find_keys, keys, unique};
 use crate::data::Whole;
-use crate::device::words::{Place, Words};
+use crate::device::raw_column::{Place, RawColumn};
 use crate::hash::group::{self, Op, Request};
 use crate::host_memory::ensure_room;
 use crate::{Device, Result, Rows};
@@ -186,11 +186,13 @@ impl GroupBy {
         // An aggregate may share this result, so it is copied.
         ensure_room(grouped.results[first_rows].bytes(), "groups")?;
         let first_rows: Vec<u64> = grouped.results[first_rows].clone().into_vec();
-        let codes = std::mem::replace(&mut grouped.ids, Words::empty(2)).into_vec::<u64>().into();
+        let codes =
+            std::mem::replace(&mut grouped.ids, RawColumn::empty(2)).into_vec::<u64>().into();
         let results = aggregation.finish(device, grouped, aggregates).await?;
 
-        let source =
-            |&it: &usize| Source::new(annotations.heading(&table, it), table.arrays(it).into());
+        let source = |&it: &usize| {
+            CopiedColumn::new(annotations.heading(&table, it), table.arrays(it).into())
+        };
         let shown: Vec<_> = shown.iter().map(source).collect::<Result<_>>()?;
         let headings =
             shown.iter().map(|it| &it.heading).chain(results.iter().map(|it| it.heading()));

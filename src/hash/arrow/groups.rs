@@ -7,12 +7,12 @@ use arrow_schema::SchemaRef;
 use rayon::prelude::*;
 
 use super::aggregation::Cells;
-use super::output::{self, Cuts, PICK_BYTES, Picks, Source};
+use super::output::{self, CopiedColumn, Cuts, PICK_BYTES, Picks};
 use crate::data::Whole;
-use crate::device::threads::Threads;
 use crate::device::tiles::host_index;
 use crate::host_memory::ensure_room;
 use crate::primitives::host;
+use crate::threads::Threads;
 use crate::{Result, text};
 
 /// The most rows in a batch.
@@ -22,7 +22,7 @@ pub(super) struct Groups<'t> {
     pub schema: SchemaRef,
     pub table: &'t Whole,
     /// The columns that are copied from each group's first row.
-    pub shown: Vec<Source>,
+    pub shown: Vec<CopiedColumn>,
     pub first_rows: Vec<u64>,
     pub results: Vec<Cells<'t>>,
 }

@@ -10,7 +10,7 @@ use super::annotations::{self, Annotations, Heading};
 use super::categories::POLARS_ENUM;
 use super::cells::{Column, logical_type};
 use super::joined::{Joined, Side};
-use super::output::{Source, arrow_error};
+use super::output::{CopiedColumn, arrow_error};
 use super::{find_keys, key_types, keys, unique};
 use crate::data::Whole;
 use crate::hash::JoinKind;
@@ -129,7 +129,7 @@ impl Join {
             columns.push(match (may_lack[0], headings) {
                 (true, headings) => (Side::Either, from_either([left, right], headings)?),
                 (false, [own, _]) => {
-                    (Side::Left, Source::new(own, left.table.arrays(left.number).into())?)
+                    (Side::Left, CopiedColumn::new(own, left.table.arrays(left.number).into())?)
                 }
             });
         }
@@ -137,7 +137,7 @@ impl Join {
             for &column in &others[at] {
                 let own = heading(at, column);
                 let own = if may_lack[at] { own.with_gaps() } else { own };
-                columns.push((side, Source::new(own, tables[at].arrays(column).into())?));
+                columns.push((side, CopiedColumn::new(own, tables[at].arrays(column).into())?));
             }
         }
         let headings = columns.iter().map(|(_, source)| source.heading.clone()).collect();
@@ -154,7 +154,7 @@ fn key_columns<'t>(tables: &'t [Whole; 2], keys: &[Vec<usize>; 2]) -> Result<[Ve
 }
 
 /// A key's columns in both tables as one, in a type that holds all their values.
-fn from_either(columns: [&Column<'_>; 2], headings: [Heading; 2]) -> Result<Source> {
+fn from_either(columns: [&Column<'_>; 2], headings: [Heading; 2]) -> Result<CopiedColumn> {
     let typed = columns.iter().position(|column| column.has_values()).unwrap_or(0);
     let [own, other] = [typed, 1 - typed].map(|side| &headings[side].field);
     let is_alone = !columns[1 - typed].has_values();
@@ -201,5 +201,5 @@ fn from_either(columns: [&Column<'_>; 2], headings: [Heading; 2]) -> Result<Sour
             });
         }
     }
-    Source::new(heading, arrays)
+    CopiedColumn::new(heading, arrays)
 }

@@ -7,7 +7,7 @@ use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use rayon::prelude::*;
 
-use super::output::{self, BATCH_BYTES, Cuts, PICK_BYTES, Picks, Source};
+use super::output::{self, BATCH_BYTES, CopiedColumn, Cuts, PICK_BYTES, Picks};
 use crate::data::Whole;
 use crate::device::tiles::host_index;
 use crate::hash::matches::Matches;
@@ -35,7 +35,7 @@ pub(super) enum Side {
 pub struct Joined {
     pub(super) matches: Matches,
     pub(super) tables: [Whole; 2],
-    pub(super) columns: Vec<(Side, Source)>,
+    pub(super) columns: Vec<(Side, CopiedColumn)>,
     pub(super) schema: SchemaRef,
 }
 

@@ -11,7 +11,7 @@ use num_traits::ToPrimitive;
 use rayon::prelude::*;
 
 use super::cells::{Column, logical_type};
-use crate::data::{ColumnKind, Whole, words};
+use crate::data::{ColumnKind, Whole, markers};
 use crate::{Device, Result, Rows};
 
 const DAY_NANOS: i64 = 86_400_000_000_000;
@@ -31,7 +31,7 @@ pub(super) fn reconcile(
             && rows[other].parses_text()
             && Column::new(&tables[other], keys[other])?
                 .values()
-                .all(|it| words::truth(it).is_some())
+                .all(|it| markers::truth(it).is_some())
         {
             let truths = Whole::read_as(device, rows[other], &[keys[other]], ColumnKind::Number)?;
             if *truths.data_type(keys[other]) == DataType::Boolean {
@@ -43,7 +43,7 @@ pub(super) fn reconcile(
         let (side, key) = (1 - other, keys[1 - other]);
         let is_alike = |cell: &[u8]| match types[side] {
             DataType::Int64 => cell.iter().all(|byte| b"-0123456789".contains(byte)),
-            DataType::Boolean => words::truth(cell).is_some(),
+            DataType::Boolean => markers::truth(cell).is_some(),
             _ => false,
         };
         let cells = Column::new(&tables[other], keys[other])?;

@@ -13,12 +13,12 @@ use rayon::prelude::*;
 
 use super::cells::{self, Column, type_name};
 use super::nested::canonical_float;
-use crate::device::threads::Threads;
-use crate::device::tiles::{host_index, narrow, words};
-use crate::device::words::Words;
+use crate::device::raw_column::RawColumn;
+use crate::device::tiles::{halves, host_index, narrow};
 use crate::hash::group::Numbers;
 use crate::host_memory::ensure_room;
 use crate::primitives::host;
+use crate::threads::Threads;
 use crate::{Error, Result};
 
 /// A UUID in text fits, with its length and a null byte, in ten words.
@@ -145,7 +145,7 @@ impl Field {
 pub(super) fn pack<'c, const TABLES: usize>(
     tables: [&'c [Column<'_>]; TABLES],
     threads: &Threads,
-) -> Result<[Words<'c>; TABLES]> {
+) -> Result<[RawColumn<'c>; TABLES]> {
     let field = |key: usize| Field::new(&tables.map(|columns| &columns[key]));
     let fields: Vec<_> = threads.run(|| (0..tables[0].len()).map(field).collect::<Result<_>>())?;
     let width = narrow(
@@ -153,7 +153,7 @@ pub(super) fn pack<'c, const TABLES: usize>(
         fields.iter().map(Field::bytes).sum::<usize>().div_ceil(4).max(1),
     )?;
     let is_plain = matches!(fields[..], [Field { nullable: false, form: Form::Bytes, .. }]);
-    let (long, mut packed) = (Numbering::new(), [(); TABLES].map(|()| Words::empty(width)));
+    let (long, mut packed) = (Numbering::new(), [(); TABLES].map(|()| RawColumn::empty(width)));
     for ((columns, side), packed) in tables.into_iter().zip(0..).zip(&mut packed) {
         let write = |array: usize, row: usize, out: &mut [u32]| {
             let (out, mut at) = (bytemuck::cast_slice_mut(out), 0);
@@ -171,11 +171,11 @@ pub(super) fn pack<'c, const TABLES: usize>(
     if width <= MAX_WIDTH {
         return Ok(packed);
     }
-    let (numbering, mut numbered) = (Numbering::new(), [(); TABLES].map(|()| Words::empty(2)));
+    let (numbering, mut numbered) = (Numbering::new(), [(); TABLES].map(|()| RawColumn::empty(2)));
     for (numbered, packed) in numbered.iter_mut().zip(&packed) {
         let keys = Numbers::of(packed);
         let write = |row, out: &mut [u32]| {
-            out.copy_from_slice(&words(numbering.number(bytemuck::cast_slice(keys.row(row)))))
+            out.copy_from_slice(&halves(numbering.number(bytemuck::cast_slice(keys.row(row)))))
         };
         *numbered = host::generate(keys.len(), 2, threads, write)?;
     }

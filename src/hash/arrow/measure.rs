@@ -12,11 +12,11 @@ use super::categories::Ranks;
 use super::cells::{Column, type_name};
 use super::output::arrow_error;
 use crate::device::array::Encoding;
-use crate::device::threads::Threads;
-use crate::device::tiles::{host_index, words};
-use crate::device::words::{Block, Words};
+use crate::device::raw_column::{Block, RawColumn};
+use crate::device::tiles::{halves, host_index};
 use crate::hash::aggregate::Function;
 use crate::host_memory::ensure_room;
+use crate::threads::Threads;
 use crate::{Error, Result};
 
 type Half = <Float16Type as ArrowPrimitiveType>::Native;
@@ -63,7 +63,7 @@ pub(super) fn numbers<'c>(
     column: &'c Column<'_>,
     encoding: Encoding,
     threads: &Threads,
-) -> Result<Words<'c>> {
+) -> Result<RawColumn<'c>> {
     if let Some(words) = column.borrow().filter(|words| words.width() <= 2) {
         return Ok(words);
     }
@@ -91,7 +91,7 @@ pub(super) fn ranks(
     column: &Column<'_>,
     categories: Option<&Ranks>,
     threads: &Threads,
-) -> Result<(Words<'static>, Vec<u64>)> {
+) -> Result<(RawColumn<'static>, Vec<u64>)> {
     let row_bytes = size_of::<((u64, &[u8]), u64, u64)>() as u64;
     ensure_room(column.table.len().saturating_mul(row_bytes), "ranks")?;
     let cells = column.arrays.iter().flat_map(|cells| (0..cells.len).map(|row| cells.get(row)));
@@ -104,8 +104,8 @@ pub(super) fn ranks(
     threads.run(|| sorted.par_sort_unstable());
     let mut ranks = Block::zeroed(column.table.len(), 2, threads)?;
     let out = ranks.words_mut().as_chunks_mut().0;
-    sorted.iter().zip(0..).for_each(|(&(_, row), rank)| out[host_index(row)] = words(rank));
-    Ok((Words::from_block(ranks, 2), sorted.into_iter().map(|(_, row)| row).collect()))
+    sorted.iter().zip(0..).for_each(|(&(_, row), rank)| out[host_index(row)] = halves(rank));
+    Ok((RawColumn::from_block(ranks, 2), sorted.into_iter().map(|(_, row)| row).collect()))
 }
 
 /// The type of `function` of a column of `data_type`, which is read in `encoding`.
@@ -136,7 +136,7 @@ pub(super) fn divisor(function: Function, data_type: &DataType) -> Option<f64> {
 
 /// An array of `data_type` from results on the host, which may be wider or narrower than it.
 pub(super) fn array(
-    results: Words<'static>,
+    results: RawColumn<'static>,
     data_type: &DataType,
     divisor: Option<f64>,
     nulls: Option<NullBuffer>,

@@ -37,7 +37,7 @@ impl Picks {
 }
 
 /// A column that a result copies cells from.
-pub(super) struct Source {
+pub(super) struct CopiedColumn {
     pub heading: Heading,
     arrays: Vec<ArrayRef>,
     /// If the arrays are several dictionaries. Arrow would merge them anew for each batch, and
@@ -45,7 +45,7 @@ pub(super) struct Source {
     categories: Option<Categories>,
 }
 
-impl Source {
+impl CopiedColumn {
     pub fn new(mut heading: Heading, arrays: Vec<ArrayRef>) -> Result<Self> {
         let (field, mut categories) = (&mut heading.field, None);
         if let DataType::Dictionary(index, _) = field.data_type()
@@ -101,8 +101,8 @@ pub(super) struct Cuts {
 
 impl Cuts {
     /// `columns` have a pick for each of `rows`.
-    pub fn new(rows: Range<u64>, columns: &[(&Source, &Picks)]) -> Self {
-        let width = |source: &Source| fixed_bytes(source.heading.field.data_type());
+    pub fn new(rows: Range<u64>, columns: &[(&CopiedColumn, &Picks)]) -> Self {
+        let width = |source: &CopiedColumn| fixed_bytes(source.heading.field.data_type());
         let fixed = columns.iter().filter_map(|it| width(it.0)).sum::<u64>();
         let varying: Vec<_> = columns.iter().filter(|it| width(it.0).is_none()).collect();
         if varying.is_empty() {

@@ -6,7 +6,7 @@ use num_bigint::{BigInt, BigUint, Sign};
 
 use super::request::Accumulator;
 use crate::device::array::Encoding;
-use crate::device::tiles::words;
+use crate::device::tiles::halves;
 
 /// The marks that follow a sum.
 pub(super) const PLUS_INFINITY: u32 = 1;
@@ -57,7 +57,7 @@ impl Parts {
         }
         let (fraction_bits, negative) = (format(width).0, signed < 0);
         let top = (1 << (32 * width - 1 - fraction_bits)) - 1;
-        let exponent = words(bits >> fraction_bits)[0] & top;
+        let exponent = halves(bits >> fraction_bits)[0] & top;
         let fraction = bits & ((1 << fraction_bits) - 1);
         if exponent == top {
             let infinity = if negative { MINUS_INFINITY } else { PLUS_INFINITY };
@@ -110,7 +110,7 @@ pub(super) fn add_term(sum: &mut [u32], mut magnitude: u128, shift: u32, negativ
 pub(super) fn add_wide(sum: &mut [u32], other: &[u32]) {
     let mut carry = 0;
     for (word, other) in sum.iter_mut().zip(other) {
-        [*word, carry] = words(u64::from(*word) + u64::from(*other) + u64::from(carry));
+        [*word, carry] = halves(u64::from(*word) + u64::from(*other) + u64::from(carry));
     }
 }
 

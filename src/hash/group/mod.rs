@@ -13,8 +13,8 @@ mod request;
 pub(super) use request::{Accumulator, Grouped, Op, Request, Values};
 
 use crate::device::job::{Job, Sink};
-use crate::device::tiles::{Tile, Tiling, words};
-use crate::device::words::{Place, Words};
+use crate::device::raw_column::{Place, RawColumn};
+use crate::device::tiles::{Tile, Tiling, halves};
 use crate::primitives::{convert, host};
 use crate::progress::Monitor;
 use crate::{Device, Error, Result, Stage};
@@ -34,18 +34,21 @@ trait Groups: Sized {
 
     /// Adds a tile, and returns its rows' groups if they are wanted. `None` says that the groups
     /// would exceed the plan, and `count` then tells how many they would have been.
-    async fn add(&mut self, job: &mut Job<'_>, tile: Tile) -> Result<Option<Words<'static>>>;
+    async fn add(&mut self, job: &mut Job<'_>, tile: Tile) -> Result<Option<RawColumn<'static>>>;
 
     /// The groups of a tile of `keys`.
     async fn look_up(
         &mut self,
         job: &mut Job<'_>,
-        keys: &Words<'_>,
+        keys: &RawColumn<'_>,
         tile: Tile,
-    ) -> Result<Words<'static>>;
+    ) -> Result<RawColumn<'static>>;
 
     /// The keys, and each fold's results.
-    async fn finish(self, job: &mut Job<'_>) -> Result<(Words<'static>, Vec<Words<'static>>)>;
+    async fn finish(
+        self,
+        job: &mut Job<'_>,
+    ) -> Result<(RawColumn<'static>, Vec<RawColumn<'static>>)>;
 }
 
 /// A request with its accumulators sized and its memory planned.
@@ -64,7 +67,7 @@ enum Attempt {
 
 /// Runs a request. Its results are left where they arise, on the host or on the GPU.
 pub(super) async fn run(device: &Device, mut request: Request<'_>) -> Result<Grouped> {
-    let (rows, probes) = (request.keys.len(), request.probe.as_ref().map_or(0, Words::len));
+    let (rows, probes) = (request.keys.len(), request.probe.as_ref().map_or(0, RawColumn::len));
     let mut monitor = device.monitor(Stage::Hashing, rows + probes)?;
     send_floats_ahead(device, &mut request).await?;
     let accumulators = size_accumulators(device, &request).await?;
@@ -157,7 +160,7 @@ async fn size_accumulators(device: &Device, request: &Request<'_>) -> Result<Vec
     Ok(accumulators)
 }
 
-async fn survey(device: &Device, floats: &Words<'_>) -> Result<Span> {
+async fn survey(device: &Device, floats: &RawColumn<'_>) -> Result<Span> {
     let mut reach = native::reach(floats, device.threads());
     if floats.is_on_gpu() {
         let mut job = Job::start(device, NAME, size_of_val(&reach) as u64).await?;
@@ -176,7 +179,7 @@ async fn attempt(
     allowance: u64,
     monitor: &mut Monitor,
 ) -> Result<Attempt> {
-    let (rows, probes) = (request.keys.len(), request.probe.as_ref().map_or(0, Words::len));
+    let (rows, probes) = (request.keys.len(), request.probe.as_ref().map_or(0, RawColumn::len));
     let plan = Costs::of(request, accumulators).plan(rows, probes, allowance, job.device.limits());
     let task = Task { request, accumulators, plan };
     match job.device.gpu() {
@@ -209,7 +212,7 @@ async fn stream_rows(
         if !omitted || groups.count() < start {
             if omitted {
                 let own = |row: usize, out: &mut [u32]| {
-                    out.copy_from_slice(&words(row as u64)[..out.len()])
+                    out.copy_from_slice(&halves(row as u64)[..out.len()])
                 };
                 ids.push(
                     job,
@@ -221,7 +224,7 @@ async fn stream_rows(
         }
         monitor.advance(tile.len.into(), None)?;
     }
-    let no_probe = Words::empty(1);
+    let no_probe = RawColumn::empty(1);
     let probe = request.probe.as_ref().unwrap_or(&no_probe);
     let mut probe_ids = Sink::new(request.place, probe.len(), id_width);
     for tile in Tiling::by_length(probe.len(), plan.tile_rows).tiles() {
@@ -233,7 +236,7 @@ async fn stream_rows(
     let (keys, results) = groups.finish(job).await?;
     Ok(Attempt::Done(Grouped {
         groups: count,
-        keys: if request.wants_keys { keys } else { Words::empty(keys.width()) },
+        keys: if request.wants_keys { keys } else { RawColumn::empty(keys.width()) },
         ids: ids.finish(),
         probe_ids: probe_ids.finish(),
         results,
@@ -249,7 +252,7 @@ pub(super) struct Numbers<'a> {
 }
 
 impl<'a> Numbers<'a> {
-    pub fn of(column: &'a Words<'_>) -> Self {
+    pub fn of(column: &'a RawColumn<'_>) -> Self {
         Self { words: column.host(), width: column.width() as usize }
     }
 

@@ -10,12 +10,12 @@ use super::exact::Span;
 use super::plan::Costs;
 use super::{Accumulator, Attempt, Grouped, Numbers, Op, Request, attempt};
 use crate::device::job::Job;
-use crate::device::threads::Threads;
-use crate::device::tiles::{host_index, saturate, words};
-use crate::device::words::{Block, Place, Words};
+use crate::device::raw_column::{Block, Place, RawColumn};
+use crate::device::tiles::{halves, host_index, saturate};
 use crate::primitives::host::{self, Parts};
 use crate::primitives::{convert, key_hash};
 use crate::progress::Monitor;
+use crate::threads::Threads;
 use crate::{Result, host_memory};
 
 /// More parts than this come from splitting again.
@@ -96,7 +96,7 @@ pub(super) async fn run(
     let first_rows = ask_first_rows(&mut request, &mut accumulators);
     let (mut waiting, mut done) = (split(&request, None, count, threads)?, Vec::new());
     while let Some(rows) = waiting.pop() {
-        let take = |column: &Words<'_>| host::take(column, &rows[0], threads);
+        let take = |column: &RawColumn<'_>| host::take(column, &rows[0], threads);
         let part = Request {
             keys: take(&request.keys)?,
             columns: request.columns.iter().map(take).collect::<Result<_>>()?,
@@ -126,7 +126,7 @@ pub(super) async fn run(
                 let row = |group| {
                     rows[0].get(host_index(in_part.get(group))).copied().unwrap_or(u64::MAX)
                 };
-                let write = |group, out: &mut [u32]| out.copy_from_slice(&words(row(group)));
+                let write = |group, out: &mut [u32]| out.copy_from_slice(&halves(row(group)));
                 *result = host::generate(in_part.len(), 2, threads, write)?;
             }
         }
@@ -140,11 +140,11 @@ pub(super) async fn run(
 /// Writes the rows of each piece where `place_of(piece, row)` says, as `value` changes them.
 fn scatter(
     rows: u64,
-    pieces: &[&Words<'_>],
+    pieces: &[&RawColumn<'_>],
     threads: &Threads,
     place_of: impl Fn(usize, usize) -> u64 + Sync,
     word_of: impl Fn(usize, Numbers<'_>, usize, usize) -> u32 + Sync,
-) -> Result<Words<'static>> {
+) -> Result<RawColumn<'static>> {
     let width = pieces[0].width();
     let mut block = Block::zeroed(rows, width, threads)?;
     let out = host_memory::shared(block.words_mut());
@@ -155,7 +155,7 @@ fn scatter(
             (0..width as usize).for_each(|k| out[k].store(word_of(number, piece, row, k), Relaxed));
         });
     });
-    Ok(Words::from_block(block, width))
+    Ok(RawColumn::from_block(block, width))
 }
 
 /// Numbers the groups of all parts, by their first rows if there are those, and joins the results.
@@ -188,16 +188,16 @@ fn merge(
         }
     };
 
-    let by_group = |column: &dyn Fn(&Grouped) -> &Words<'static>| {
+    let by_group = |column: &dyn Fn(&Grouped) -> &RawColumn<'static>| {
         let pieces: Vec<_> = parts.iter().map(|(_, part)| column(part)).collect();
         let rows = pieces.iter().map(|piece| piece.len()).sum();
         scatter(rows, &pieces, threads, number, |_, piece, row, k| piece.row(row)[k])
     };
-    let by_row = |side: usize, column: &dyn Fn(&Grouped) -> &Words<'static>| {
+    let by_row = |side: usize, column: &dyn Fn(&Grouped) -> &RawColumn<'static>| {
         let pieces: Vec<_> = parts.iter().map(|(_, part)| column(part)).collect();
         let rows = pieces.iter().map(|piece| piece.len()).sum();
         let renumber = |part, ids: Numbers<'_>, row, k: usize| {
-            ids.group(row).map_or(u32::MAX, |group| words(number(part, group))[k])
+            ids.group(row).map_or(u32::MAX, |group| halves(number(part, group))[k])
         };
         scatter(rows, &pieces, threads, |part, row| parts[part].0[side][row], renumber)
     };

@@ -2,7 +2,7 @@
 
 use super::exact::Span;
 use crate::device::array::Encoding;
-use crate::device::words::{Place, Words};
+use crate::device::raw_column::{Place, RawColumn};
 use crate::{Error, Result};
 
 /// A way to reduce a group's rows.
@@ -49,10 +49,10 @@ impl Fold {
 
 #[derive(Clone)]
 pub(crate) struct Request<'a> {
-    pub keys: Words<'a>,
+    pub keys: RawColumn<'a>,
     /// The keys are floats that may not be canonical yet.
     pub float_keys: bool,
-    pub columns: Vec<Words<'a>>,
+    pub columns: Vec<RawColumn<'a>>,
     pub folds: Vec<Fold>,
     /// Whether groups must be numbered by their first rows.
     pub ordered: bool,
@@ -62,7 +62,7 @@ pub(crate) struct Request<'a> {
     /// If no key repeats, each row's group is its own number, and the ids may be left out.
     pub omits_own_ids: bool,
     /// More keys, which are only looked up. One that has no group gets all ones.
-    pub probe: Option<Words<'a>>,
+    pub probe: Option<RawColumn<'a>>,
     /// Where the results are bound for. They may be left elsewhere.
     pub place: Place,
     /// The largest budget that a step before this one has lacked, or zero.
@@ -71,7 +71,7 @@ pub(crate) struct Request<'a> {
 
 impl<'a> Request<'a> {
     /// Ordered groups, with nothing asked of them yet.
-    pub fn new(keys: Words<'a>, float_keys: bool, place: Place) -> Self {
+    pub fn new(keys: RawColumn<'a>, float_keys: bool, place: Place) -> Self {
         Self {
             keys,
             float_keys,
@@ -89,14 +89,17 @@ impl<'a> Request<'a> {
 
     /// Takes the flags that an earlier step made for each row. If the budget was too small for that
     /// step, running this request fails instead, with a figure that is enough for both.
-    pub fn postpone_refusal(&mut self, flags: Result<Words<'static>>) -> Result<Words<'static>> {
+    pub fn postpone_refusal(
+        &mut self,
+        flags: Result<RawColumn<'static>>,
+    ) -> Result<RawColumn<'static>> {
         let Err(Error::Budget { needed, .. }) = flags else { return flags };
         self.lacked_budget = self.lacked_budget.max(needed);
-        Ok(Words::ones(self.keys.len()))
+        Ok(RawColumn::ones(self.keys.len()))
     }
 
     /// Returns its number, which it may already have.
-    pub fn add_column(&mut self, column: Words<'a>) -> usize {
+    pub fn add_column(&mut self, column: RawColumn<'a>) -> usize {
         self.columns.iter().position(|known| known.is(&column)).unwrap_or_else(|| {
             self.columns.push(column);
             self.columns.len() - 1
@@ -201,10 +204,10 @@ impl Accumulator {
 pub(crate) struct Grouped {
     pub groups: u64,
     /// Each of these is empty unless it was asked for.
-    pub keys: Words<'static>,
-    pub ids: Words<'static>,
-    pub probe_ids: Words<'static>,
+    pub keys: RawColumn<'static>,
+    pub ids: RawColumn<'static>,
+    pub probe_ids: RawColumn<'static>,
     /// For each fold.
-    pub results: Vec<Words<'static>>,
+    pub results: Vec<RawColumn<'static>>,
     pub accumulators: Vec<Accumulator>,
 }

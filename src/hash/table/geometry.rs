@@ -10,8 +10,8 @@
 //! ```
 
 use crate::device::array::Encoding;
+use crate::device::raw_column::width_of;
 use crate::device::tiles::{host_index, saturate};
-use crate::device::words::width_of;
 use crate::device::{Element, Limits};
 use crate::primitives::key_hash;
 

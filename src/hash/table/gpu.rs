@@ -4,19 +4,19 @@ use std::ops::Range;
 
 use super::geometry::{ERASED, Entry, Geometry, HASH_BITS, TAKEN, TOP_BITS_AT};
 use super::store::{Columns, Gain, Stored, Winner, Write};
-use crate::device::gpu::shader::{Shader, Source, shared_struct, wgsl};
+use crate::device::gpu::shader::{Shader, ShaderFile, shared_struct, wgsl};
 use crate::device::gpu::{Buffer, Gpu, Stream, Work};
+use crate::device::raw_column::RawColumn;
 use crate::device::tiles::Tile;
-use crate::device::words::Words;
 use crate::primitives::partition::{PARTITION_BITS, Partitioning};
 use crate::primitives::{COMPACTION, THREADS, convert};
 use crate::{Error, Result};
 
-const PLACE: Source = wgsl!("hash/place");
-const SETTLE: Source = wgsl!("hash/settle");
-const FIND: Source = wgsl!("hash/find");
-const ERASE: Source = wgsl!("hash/erase");
-const RETRIEVE: Source = wgsl!("hash/retrieve");
+const PLACE: ShaderFile = wgsl!("hash/place");
+const SETTLE: ShaderFile = wgsl!("hash/settle");
+const FIND: ShaderFile = wgsl!("hash/find");
+const ERASE: ShaderFile = wgsl!("hash/erase");
+const RETRIEVE: ShaderFile = wgsl!("hash/retrieve");
 
 /// The steps of `settle.wgsl`.
 const VOTE: u32 = 0;
@@ -51,7 +51,7 @@ shared_struct! {
     }
 }
 
-fn shader(source: Source, entry: Entry) -> Shader {
+fn shader(source: ShaderFile, entry: Entry) -> Shader {
     let constants = [
         ("THREADS", THREADS),
         ("WIDTH", entry.key_width),
@@ -111,13 +111,13 @@ impl Batch {
         stream: &mut Stream<'_>,
         mut column: Buffer<u32>,
         width: u32,
-    ) -> Result<Words<'static>> {
+    ) -> Result<RawColumn<'static>> {
         if let Some(partitioning) = &self.partitioning {
             let moved = stream.scratch(NAME, column.len()).await?;
             partitioning.back(stream, &column, width, &moved).await?;
             column = moved;
         }
-        Ok(Words::from_buffer(column, self.rows.into(), width))
+        Ok(RawColumn::from_buffer(column, self.rows.into(), width))
     }
 }
 
@@ -142,7 +142,7 @@ impl GpuStore {
     async fn load(
         &self,
         stream: &mut Stream<'_>,
-        keys: &Words<'_>,
+        keys: &RawColumn<'_>,
         tile: Tile,
         writes: bool,
     ) -> Result<Batch> {
@@ -282,14 +282,14 @@ impl GpuStore {
         }
         // The table is whole again only once these steps have run.
         stream.wait().await?;
-        stored.flags = wants_flags.then(|| Words::from_buffer(flags, rows, 1));
+        stored.flags = wants_flags.then(|| RawColumn::from_buffer(flags, rows, 1));
         Ok(stored)
     }
 
     pub async fn find(
         &self,
         stream: &mut Stream<'_>,
-        keys: &Words<'_>,
+        keys: &RawColumn<'_>,
         tile: Tile,
         with_values: bool,
     ) -> Result<Columns> {
@@ -302,8 +302,11 @@ impl GpuStore {
             let params = TableParams { with_values: with_values.into(), ..params };
             stream.dispatch(&find, &params, &[&batch.keys, slots, &flags, &values], work).await?;
         }
-        let values =
-            if with_values { batch.result(stream, values, width).await? } else { Words::empty(1) };
+        let values = if with_values {
+            batch.result(stream, values, width).await?
+        } else {
+            RawColumn::empty(1)
+        };
         Ok((batch.result(stream, flags, 1).await?, values))
     }
 
@@ -332,8 +335,8 @@ impl GpuStore {
         let buffers = [&*self.shards[shard as usize], &keys, &values, &kept];
         stream.run(&shader(RETRIEVE, entry), &params, &buffers, work).await?;
         let rows = stream.fetch(&kept).await?[0].into();
-        let values = Words::from_buffer(values, rows, entry.value_width);
-        Ok((Words::from_buffer(keys, rows, entry.key_width), values))
+        let values = RawColumn::from_buffer(values, rows, entry.value_width);
+        Ok((RawColumn::from_buffer(keys, rows, entry.key_width), values))
     }
 
     pub fn clear(&self, stream: &mut Stream<'_>) {

@@ -14,8 +14,8 @@ pub(super) use retrieve::Cursor;
 pub(super) use store::Winner;
 
 use crate::device::job::{Job, Sink};
+use crate::device::raw_column::{Place, RawColumn};
 use crate::device::tiles::{Tile, Tiling};
-use crate::device::words::{Place, Words};
 use crate::primitives::{convert, key_hash, partition};
 use crate::{Device, Error, Result, text};
 use geometry::Geometry;
@@ -103,7 +103,7 @@ impl Table {
     }
 
     /// Keys as the back end takes them.
-    async fn prepare<'a>(&self, keys: Words<'a>) -> Result<Words<'a>> {
+    async fn prepare<'a>(&self, keys: RawColumn<'a>) -> Result<RawColumn<'a>> {
         if self.device.gpu().is_some() {
             return Ok(keys);
         }
@@ -127,11 +127,11 @@ impl Table {
     /// Stores the rows. Returns how many keys were new, and which rows if `flags` names a place.
     pub async fn write(
         &mut self,
-        keys: Words<'_>,
-        values: Option<Words<'_>>,
+        keys: RawColumn<'_>,
+        values: Option<RawColumn<'_>>,
         winner: Winner,
         flags: Option<Place>,
-    ) -> Result<(u64, Words<'static>)> {
+    ) -> Result<(u64, RawColumn<'static>)> {
         let (device, before, keys) = (self.device.clone(), self.len(), self.prepare(keys).await?);
         let values = match values {
             Some(values) if device.gpu().is_none() => Some(values.on_host(&device).await?),
@@ -276,7 +276,12 @@ impl Table {
     }
 
     /// For each key, whether it is there, and its value if `with_values`.
-    pub async fn find(&self, keys: Words<'_>, with_values: bool, place: Place) -> Result<Columns> {
+    pub async fn find(
+        &self,
+        keys: RawColumn<'_>,
+        with_values: bool,
+        place: Place,
+    ) -> Result<Columns> {
         let keys = self.prepare(keys).await?;
         let (rows, width) = (keys.len(), self.entry().value_width * u32::from(with_values));
         let kept = if place == Place::Device { 4 * rows * u64::from(1 + width) } else { 0 };
@@ -294,7 +299,7 @@ impl Table {
     }
 
     /// Returns how many keys were there.
-    pub async fn erase(&mut self, keys: Words<'_>) -> Result<u64> {
+    pub async fn erase(&mut self, keys: RawColumn<'_>) -> Result<u64> {
         let (device, before, keys) = (self.device.clone(), self.len(), self.prepare(keys).await?);
         let mut job = self.start(&device, 0).await?;
         let write = Write { keys: &keys, values: None, winner: Winner::First, flags: false };

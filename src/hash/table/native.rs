@@ -9,8 +9,8 @@ use super::geometry::{ERASED, Geometry, Probe, TAKEN};
 use super::store::{Columns, Gain, Stored, Winner, Write};
 use crate::device::budget::Reservation;
 use crate::device::job::Job;
+use crate::device::raw_column::{Block, RawColumn};
 use crate::device::tiles::{Tile, host_index};
-use crate::device::words::{Block, Words};
 use crate::primitives::host::{self, Parts};
 use crate::{Result, host_memory};
 
@@ -26,8 +26,8 @@ pub(super) struct NativeStore {
 
 /// A tile to store or erase, with its rows grouped by zone.
 pub(super) struct Staged<'a> {
-    keys: Rows<'a>,
-    values: Option<Rows<'a>>,
+    keys: KeyBatch<'a>,
+    values: Option<KeyBatch<'a>>,
     winner: Winner,
     parts: Parts,
     flags: Option<Block>,
@@ -35,13 +35,13 @@ pub(super) struct Staged<'a> {
 }
 
 /// The rows of a tile of a column.
-struct Rows<'a> {
+struct KeyBatch<'a> {
     words: &'a [u32],
     width: usize,
 }
 
-impl<'a> Rows<'a> {
-    fn new(column: &'a Words<'_>, tile: Tile) -> Self {
+impl<'a> KeyBatch<'a> {
+    fn new(column: &'a RawColumn<'_>, tile: Tile) -> Self {
         let width = column.width() as usize;
         Self { words: &column.host()[tile.range().start * width..], width }
     }
@@ -64,7 +64,12 @@ impl Geometry {
     }
 
     /// Takes a slot for each of `rows`, until one finds none. Says where, and if the row created it.
-    fn place(&self, zone: &mut [u32], keys: &Rows<'_>, rows: &[u64]) -> (Vec<(usize, bool)>, Gain) {
+    fn place(
+        &self,
+        zone: &mut [u32],
+        keys: &KeyBatch<'_>,
+        rows: &[u64],
+    ) -> (Vec<(usize, bool)>, Gain) {
         let (mut places, mut gain) = (Vec::with_capacity(rows.len()), Gain::default());
         for (at, &row) in rows.iter().enumerate() {
             if let Some(&ahead) = rows.get(at + AHEAD) {
@@ -99,14 +104,14 @@ impl NativeStore {
 
     pub fn stage<'a>(&self, job: &Job<'_>, write: Write<'a>, tile: Tile) -> Result<Staged<'a>> {
         let scratch = size_of::<u64>() + size_of::<(usize, bool)>() + size_of::<u32>();
-        let (threads, keys) = (job.device.threads(), Rows::new(write.keys, tile));
+        let (threads, keys) = (job.device.threads(), KeyBatch::new(write.keys, tile));
         let zone_of = |row: usize| self.geometry.probe(keys.get(row as u64)).zone;
         Ok(Staged {
             _scratch: job.reserve(NAME, u64::from(tile.len) * scratch as u64)?,
             parts: threads.run(|| Parts::new(tile.len as usize, self.zones.len(), zone_of))?,
             flags: write.flags.then(|| Block::zeroed(tile.len.into(), 1, threads)).transpose()?,
             keys,
-            values: write.values.map(|values| Rows::new(values, tile)),
+            values: write.values.map(|values| KeyBatch::new(values, tile)),
             winner: write.winner,
         })
     }
@@ -134,7 +139,7 @@ impl NativeStore {
             for (&(_, created), &row) in places.iter().flatten().zip(&staged.parts.items) {
                 flags.words_mut()[host_index(row)] = created.into();
             }
-            stored.flags = Some(Words::from_block(flags, 1));
+            stored.flags = Some(RawColumn::from_block(flags, 1));
         }
         stored
     }
@@ -142,12 +147,12 @@ impl NativeStore {
     pub fn find(
         &self,
         job: &Job<'_>,
-        keys: &Words<'_>,
+        keys: &RawColumn<'_>,
         tile: Tile,
         with_values: bool,
     ) -> Result<Columns> {
         let (geometry, threads, keys) =
-            (&self.geometry, job.device.threads(), Rows::new(keys, tile));
+            (&self.geometry, job.device.threads(), KeyBatch::new(keys, tile));
         let (rows, entry) = (tile.len as usize, geometry.entry);
         let slot_of = |row: usize| {
             if row + AHEAD < rows {

@@ -3,8 +3,8 @@
 use super::Table;
 use super::store::Columns;
 use crate::device::job::{Job, Sink};
+use crate::device::raw_column::Place;
 use crate::device::tiles::saturate;
-use crate::device::words::Place;
 use crate::{Error, Result};
 
 /// How far a reading has come.

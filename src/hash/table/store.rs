@@ -7,8 +7,8 @@ use super::gpu::{self, GpuStore};
 use super::native::{self, NativeStore};
 use crate::Result;
 use crate::device::job::Job;
+use crate::device::raw_column::RawColumn;
 use crate::device::tiles::Tile;
-use crate::device::words::Words;
 
 /// Which row of a key decides its value.
 #[derive(Clone, Copy, PartialEq)]
@@ -21,8 +21,8 @@ pub(crate) enum Winner {
 /// Rows to store. On the native back end they are on the host, and float keys are canonical.
 #[derive(Clone, Copy)]
 pub(super) struct Write<'a> {
-    pub keys: &'a Words<'a>,
-    pub values: Option<&'a Words<'a>>,
+    pub keys: &'a RawColumn<'a>,
+    pub values: Option<&'a RawColumn<'a>>,
     pub winner: Winner,
     /// Whether to tell, for each row, if it was the first of a new key.
     pub flags: bool,
@@ -40,7 +40,7 @@ pub(super) struct Stored {
     pub gains: Vec<Gain>,
     /// Some key found no slot.
     pub stuck: bool,
-    pub flags: Option<Words<'static>>,
+    pub flags: Option<RawColumn<'static>>,
 }
 
 impl Stored {
@@ -55,7 +55,7 @@ impl Stored {
 }
 
 /// A column for the keys or their flags, and one for the values, which is empty if there are none.
-pub(crate) type Columns = (Words<'static>, Words<'static>);
+pub(crate) type Columns = (RawColumn<'static>, RawColumn<'static>);
 
 pub(super) enum Staged<'a> {
     Gpu(gpu::Staged),
@@ -118,7 +118,7 @@ impl Store {
     pub async fn find(
         &self,
         job: &mut Job<'_>,
-        keys: &Words<'_>,
+        keys: &RawColumn<'_>,
         tile: Tile,
         with_values: bool,
     ) -> Result<Columns> {

@@ -15,7 +15,7 @@ use tilewise::data::CsvWriter;
 
 use crate::console::Console;
 use crate::destinations::{STDOUT, check_distinct, check_output};
-use crate::meter::Step;
+use crate::meter::Activity;
 use crate::tables::has_extension;
 use crate::{Common, WrongCall, interrupt, terminal};
 
@@ -101,7 +101,7 @@ impl Output {
         let batches = batches.map(|batch| {
             // A bar would come between the lines.
             if !is_on_screen {
-                console.show(Step { verb: "writing", unit: "rows" }, [done, rows]);
+                console.show(Activity { verb: "writing", unit: "rows" }, [done, rows]);
             }
             done += batch.as_ref().map_or(0, RecordBatch::num_rows) as u64;
             let batch = if interrupt::has_come() { Err(tilewise::Error::Cancelled) } else { batch };

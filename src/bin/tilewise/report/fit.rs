@@ -3,8 +3,8 @@
 use indicatif::HumanCount;
 use maud::{Markup, html};
 use num_traits::AsPrimitive;
+use tilewise::Model;
 use tilewise::ndarray::Array2;
-use tilewise::{Model, Objective};
 
 use super::chart::{self, COLOURS, Plane};
 use super::sample::Sample;
@@ -25,7 +25,7 @@ pub fn draw(
         return Some(confusion(model, &sample.texts(target)?, &predictions.mapv(f64::as_), rows));
     }
     let truths = sample.numbers(target).filter(|_| !sample.is_temporal(target))?;
-    let is_ranked = model.objective() == Objective::Rank;
+    let is_ranked = model.objective().is_ranking();
     let point = |(&predicted, truth): (&f64, &f64)| {
         [predicted, truth - if is_ranked { 0.0 } else { predicted }]
     };

@@ -12,7 +12,7 @@ use tilewise::arrow_schema::DataType;
 use tilewise::data::{BatchSource, ColumnKind};
 
 use crate::console::Console;
-use crate::meter::Step;
+use crate::meter::Activity;
 use crate::tables::Names;
 
 pub struct Sample {
@@ -49,7 +49,7 @@ impl Sample {
         let mut done = 0;
         let batches = table.batches(&wanted)?.inspect(|batch| {
             done += batch.as_ref().map_or(0, RecordBatch::num_rows) as u64;
-            console.show(Step { verb: "sampling", unit: "rows" }, [done, table.rows()]);
+            console.show(Activity { verb: "sampling", unit: "rows" }, [done, table.rows()]);
         });
         Self::drawn(batches, spellings, table.rows(), most)
     }

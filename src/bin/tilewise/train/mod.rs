@@ -38,16 +38,13 @@ pub struct Train {
     /// Where to write the model
     #[arg(long, value_name = "MODEL.json", required_unless_present_any = ["dry_run", "folds"])]
     model: Option<PathBuf>,
-    /// squared, binary, multiclass, mae, quantile:ALPHA, huber:DELTA, poisson, gamma, tweedie:POWER
-    /// or rank [default: chosen by the target]
-    #[arg(long)]
+    #[arg(long, help = format!("{} [default: chosen by the target]", listed(Objective::all().map(Objective::usage))))]
     objective: Option<Objective>,
     /// A table to score after every round; repeat it for others
     #[arg(long, value_name = "DATA")]
     valid: Vec<PathBuf>,
-    /// More metrics for those: rmse, mae, pinball:ALPHA, huber:DELTA, logloss, poisson, gamma,
-    /// tweedie:POWER, accuracy, auc or ndcg:ROWS
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    #[arg(help = format!("More metrics for those: {}", listed(EvalMetric::all().map(EvalMetric::usage))))]
     metric: Vec<EvalMetric>,
     /// Stop once the last metric on the last table has not improved for N rounds, and keep the best
     #[arg(long, value_name = "N")]
@@ -253,6 +250,10 @@ impl Train {
     }
 }
 
+fn listed(choices: impl Iterator<Item = String>) -> String {
+    Vec::from_iter(choices).join(", ")
+}
+
 fn conclude(
     fitted: &Fitted,
     inputs: &Inputs,
@@ -272,15 +273,15 @@ fn conclude(
     if *ending == Ending::Cancelled {
         bail!("interrupted; {path} has the first {rounds} rounds");
     }
-    let place = (rounds - inputs.start.as_ref().map_or(0, Model::rounds) - 1) as usize;
+    let index = (rounds - inputs.start.as_ref().map_or(0, Model::rounds) - 1) as usize;
     if *ending == Ending::EarlyStopping {
         console.note(format_args!(
             "stopped early: no gain in the last {} rounds",
-            curves[0].values.len() - place - 1
+            curves[0].values.len() - index - 1
         ));
     }
     let (loss_name, loss, scores) =
-        (&curves[0].metric, curves[0].values[place], summary::of_scores(curves, place));
+        (&curves[0].metric, curves[0].values[index], summary::of_scores(curves, index));
     let summary = format!(
         "wrote {path}: {rounds} rounds, training {loss_name} {},{}",
         significant(loss),

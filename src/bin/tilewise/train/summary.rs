@@ -54,9 +54,9 @@ pub fn of_plan(plan: &MemoryPlan) -> (String, Value) {
     (text, fields)
 }
 
-/// The validation scores after the round at `place` in the curves.
-pub fn of_scores(curves: &[Curve], place: usize) -> (String, Value) {
-    let scores = || curves.iter().skip(1).map(|it| (&it.set, &it.metric, it.values[place]));
+/// The validation scores after the round at `index` in the curves.
+pub fn of_scores(curves: &[Curve], index: usize) -> (String, Value) {
+    let scores = || curves.iter().skip(1).map(|it| (&it.set, &it.metric, it.values[index]));
     let text =
         scores().map(|(set, metric, value)| format!(" {set} {metric} {},", significant(value)));
     let fields =

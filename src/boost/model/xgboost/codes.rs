@@ -9,14 +9,15 @@ use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use super::Names;
-use crate::boost::model::{Dictionary, Feature};
+use crate::boost::encoding::dictionary::Dictionary;
+use crate::boost::encoding::feature::Feature;
 
 /// XGBoost's number for 64-bit integers.
 const INT64: u8 = 15;
 
 #[derive(Default)]
 pub(super) struct Codes {
-    /// For each of our places.
+    /// XGBoost's code for each of our categories.
     pub codes: Vec<usize>,
     pub names: Names,
     /// The codes in the order of their names.
@@ -71,10 +72,10 @@ fn usual_levels(all: &[String], is_named: bool) -> Option<Vec<String>> {
             return Some((0..=last).map(|code| code.to_string()).collect());
         }
         (None, Some(_)) if !is_named && !all.is_empty() => return None,
-        (Some(values), _) => order.sort_by_key(|&place| values[place]),
-        (None, _) => order.sort_by_key(|&place| &all[place]),
+        (Some(values), _) => order.sort_by_key(|&index| values[index]),
+        (None, _) => order.sort_by_key(|&index| &all[index]),
     }
-    Some(order.into_iter().map(|place| all[place].clone()).collect())
+    Some(order.into_iter().map(|index| all[index].clone()).collect())
 }
 
 impl Codes {

@@ -4,10 +4,13 @@ use serde_json::{Value, json};
 
 use super::codes::{Codes, are_named};
 use super::{CLASSES, CLASSES_ARE_TEXT, Flag, MISSING, Nodes, TARGET};
-use crate::boost::model::{Feature, Model, Source, Tree};
-use crate::boost::objective::Link;
-use crate::boost::{Objective, single};
+use crate::boost::encoding::feature::Feature;
+use crate::boost::loss::objective::{Definition, Link, Objective, Task, XgboostName};
+use crate::boost::model::Model;
+use crate::boost::model::derived::Derivation;
+use crate::boost::model::tree::{OutputTree, Tree};
 use crate::data::lowest_double;
+use crate::data::single;
 use crate::{Error, Result};
 
 const NO_PARENT: i64 = i32::MAX as i64;
@@ -59,10 +62,10 @@ impl Model {
             Link::Exp => (1.0, self.base_margins()),
             Link::Softmax => (0.0, self.base_margins()),
         };
-        let convert = |(id, tree)| {
-            self.export_tree(id, tree, in_leaves.get(id).copied().unwrap_or(0.0), &codes)
+        let convert = |(id, OutputTree { tree, .. })| {
+            self.export_tree(id, &tree, in_leaves.get(id).copied().unwrap_or(0.0), &codes)
         };
-        let trees = self.trees().iter().enumerate().map(convert).collect::<Result<Vec<_>>>()?;
+        let trees = self.output_trees().enumerate().map(convert).collect::<Result<Vec<_>>>()?;
 
         let mut model = json!({
             "gbtree_model_param": {"num_parallel_tree": "1", "num_trees": trees.len().to_string()},
@@ -109,7 +112,7 @@ impl Model {
                 "num_feature": features.len().to_string(),
                 "num_target": "1",
             },
-            "objective": objective(self.objective(), outputs),
+            "objective": objective(self.objective(), outputs)?,
         });
         Ok(json!({"learner": learner, "version": [3, 2, 0]}).to_string())
     }
@@ -124,9 +127,9 @@ impl Model {
         }
         let mut out = Nodes { id, ..Nodes::default() };
         let mut queue = vec![(0, NO_PARENT)];
-        let number = |place: usize| (place as u64).cast_signed();
+        let number = |index: usize| (index as u64).cast_signed();
         while let Some(&(node, parent)) = queue.get(out.parents.len()) {
-            let place = out.parents.len();
+            let index = out.parents.len();
             out.parents.push(parent);
             out.base_weights.push(means[node]);
             out.loss_changes.push(tree.gain[node]);
@@ -144,9 +147,9 @@ impl Model {
                 .push(Flag::Number(split.as_ref().is_some_and(|it| it.missing_left).into()));
             let Some(split) = split else { continue };
             let sides = if split.swapped { [1, 0] } else { [0, 1] };
-            queue.extend(sides.map(|side| (tree.left[node] + side, number(place))));
+            queue.extend(sides.map(|side| (tree.left[node] + side, number(index))));
             if let Some(categories) = split.categories {
-                out.categories_nodes.push(place);
+                out.categories_nodes.push(index);
                 out.categories_segments.push(out.categories.len());
                 out.categories_sizes.push(categories.len());
                 out.categories.extend(categories);
@@ -197,7 +200,7 @@ impl Model {
             swapped: false,
         };
         let cut = signals.cuts(signal).map(|cuts| cuts.get(test).copied());
-        let places: Vec<usize> = match (signals.derived(signal).map(|it| &it.source), cut) {
+        let indices: Vec<usize> = match (signals.derived(signal).map(|it| &it.source), cut) {
             (None, None) => tree.category_sets[test].clone(),
             (None, Some(Some(cut)))
                 if [single(cut).into(), lowest_double(single(cut))].contains(&cut) =>
@@ -220,27 +223,27 @@ impl Model {
                     ..split
                 });
             }
-            (Some(Source::Statistic { feature, values }), cut) => {
+            (Some(Derivation::Statistic { feature, values }), cut) => {
                 // Listed are those that part from missing values, which unknown ones then follow.
                 let right = |value: &f32| cut.flatten().is_some_and(|cut| f64::from(*value) >= cut);
                 let swapped = values.last().is_some_and(right);
                 split = Split { feature: *feature, missing_left: true, swapped, ..split };
-                (0..values.len()).filter(|&place| right(&values[place]) != swapped).collect()
+                (0..values.len()).filter(|&index| right(&values[index]) != swapped).collect()
             }
-            (Some(Source::Combination { features: [a, b], .. }), _) => {
+            (Some(Derivation::Combination { features: [a, b], .. }), _) => {
                 return Err(inexpressible(format!(
                     "it tests a combination of {:?} and {:?}; train with 0 combinations",
                     name(*a),
                     name(*b)
                 )));
             }
-            (Some(Source::Word { feature, .. } | Source::Bayes { feature, .. }), _) => {
+            (Some(Derivation::Word { feature, .. } | Derivation::Bayes { feature, .. }), _) => {
                 let name = name(*feature);
                 return Err(inexpressible(format!("it tests the words of the text {name:?}")));
             }
         };
         let Codes { codes, sorted, .. } = &codes[split.feature];
-        let mut categories: Vec<_> = places.into_iter().map(|place| codes[place]).collect();
+        let mut categories: Vec<_> = indices.into_iter().map(|index| codes[index]).collect();
         categories.sort_unstable();
         // XGBoost takes no empty set, so this is a code that no category has.
         if categories.is_empty() {
@@ -250,40 +253,16 @@ impl Model {
     }
 }
 
-fn objective(objective: Objective, classes: usize) -> Value {
-    let plain = json!({"scale_pos_weight": "1"});
-    let (name, group, parameters) = match objective {
-        Objective::Squared => ("reg:squarederror", "reg_loss_param", plain),
-        Objective::Binary => ("binary:logistic", "reg_loss_param", plain),
-        Objective::Gamma => ("reg:gamma", "reg_loss_param", plain),
-        Objective::Mae => return json!({"name": "reg:absoluteerror"}),
-        Objective::Multiclass => (
-            "multi:softprob",
-            "softmax_multiclass_param",
-            json!({"num_class": classes.to_string()}),
-        ),
-        Objective::Quantile(alpha) => (
-            "reg:quantileerror",
-            "quantile_loss_param",
-            json!({"quantile_alpha": alpha.to_string()}),
-        ),
-        Objective::ScaledHuber => unreachable!("a model states its error"),
-        Objective::Huber(slope) => (
-            "reg:pseudohubererror",
-            "pseudo_huber_param",
-            json!({"huber_slope": slope.to_string()}),
-        ),
-        Objective::Poisson => {
-            ("count:poisson", "poisson_regression_param", json!({"max_delta_step": "0.7"}))
-        }
-        Objective::Tweedie(power) => {
-            let parameters = json!({"tweedie_variance_power": power.to_string()});
-            ("reg:tweedie", "tweedie_regression_param", parameters)
-        }
-        Objective::Rank => {
-            let parameters = json!({"lambdarank_pair_method": "topk", "lambdarank_unbiased": "0"});
-            ("rank:ndcg", "lambdarank_param", parameters)
-        }
+fn objective(objective: Objective, classes: usize) -> Result<Value> {
+    let Definition { xgboost, parameter, task, .. } = objective.definition();
+    let Some(XgboostName { names, group, key, fixed }) = xgboost else {
+        return Err(inexpressible(format!("it has no objective like {objective}")));
     };
-    json!({"name": name, group: parameters})
+    let own = parameter.and_then(|it| it.value).map(|it| it.to_string());
+    let own = own.or_else(|| (task == Task::Classes).then(|| classes.to_string()));
+    let parameters =
+        fixed.iter().map(|&(key, value)| (key, value.into())).chain(own.map(|it| (key, it)));
+    let mut json = json!({"name": names[0]});
+    parameters.for_each(|(key, value)| json[group][key] = value.into());
+    Ok(json)
 }

@@ -7,11 +7,13 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{CLASSES, CLASSES_ARE_TEXT, Flag, MISSING, Names, Nodes, PREDICTION_ONLY, TARGET};
-use crate::boost::labels::MAX_CLASSES;
-use crate::boost::model::{Coding, Contents, Dictionary, Feature, Holds, MAX_CODES, Tree};
-use crate::boost::objective::Link;
-use crate::boost::settings::Settings;
-use crate::boost::{Objective, single};
+use crate::boost::encoding::dictionary::Dictionary;
+use crate::boost::encoding::feature::{Coding, Feature, Holds, MAX_CODES};
+use crate::boost::loss::objective::{Link, MAX_CLASSES, Objective, XgboostName};
+use crate::boost::model::format::Contents;
+use crate::boost::model::settings::Settings;
+use crate::boost::model::tree::Tree;
+use crate::data::single;
 use crate::data::{Csr, lowest_double};
 
 /// Categories without names take no room in the file, but do in memory.
@@ -76,26 +78,20 @@ fn attribute<T: DeserializeOwned>(all: &Strings, name: &str) -> Option<T> {
 }
 
 fn objective(json: &Value) -> Result<Objective, String> {
-    let parameter =
-        |group: &str, name| Ok::<_, String>(numbers(json[group][name].as_str(), name)?[0]);
-    Ok(match json["name"].as_str().unwrap_or_default() {
-        "reg:squarederror" | "reg:linear" => Objective::Squared,
-        name if PREDICTION_ONLY.contains(&name) => Objective::Squared,
-        "binary:logistic" | "reg:logistic" => Objective::Binary,
-        "multi:softprob" | "multi:softmax" => Objective::Multiclass,
-        "reg:absoluteerror" => Objective::Mae,
-        "reg:quantileerror" => {
-            Objective::Quantile(parameter("quantile_loss_param", "quantile_alpha")?)
-        }
-        "reg:pseudohubererror" => Objective::Huber(parameter("pseudo_huber_param", "huber_slope")?),
-        "count:poisson" => Objective::Poisson,
-        "reg:gamma" => Objective::Gamma,
-        "reg:tweedie" => {
-            Objective::Tweedie(parameter("tweedie_regression_param", "tweedie_variance_power")?)
-        }
-        "rank:ndcg" | "rank:pairwise" | "rank:map" => Objective::Rank,
-        other => return Err(format!("Tilewise has no objective like XGBoost's {other:?}")),
-    })
+    let name = json["name"].as_str().unwrap_or_default();
+    if PREDICTION_ONLY.contains(&name) {
+        return Ok(Objective::Squared);
+    }
+    let named = |objective: Objective| {
+        Some((objective, objective.definition().xgboost.filter(|it| it.names.contains(&name))?))
+    };
+    let Some((objective, XgboostName { group, key, .. })) = Objective::all().find_map(named) else {
+        return Err(format!("Tilewise has no objective like XGBoost's {name:?}"));
+    };
+    if objective.definition().parameter.is_none() {
+        return Ok(objective);
+    }
+    Ok(objective.with_parameter(numbers(json[group][key].as_str(), key)?[0]).unwrap_or(objective))
 }
 
 /// XGBoost 2 writes the threshold of a categorical split as `NaN`, which is no JSON. This makes it null,
@@ -199,7 +195,7 @@ pub(in super::super) fn import(json: &[u8]) -> Result<Contents, String> {
         _ => score,
     };
     contents.base_margins = scores.iter().cycle().take(outputs).map(margin).collect();
-    if matches!(objective, Objective::Binary | Objective::Multiclass) {
+    if objective.has_classes() {
         // Releases before 2 record the labels that their estimator numbered.
         let labels = estimator["classes_"].as_array().filter(|it| it.len() == outputs.max(2));
         let spelled = |label: &Value| label.as_str().map_or_else(|| label.to_string(), Into::into);
@@ -271,9 +267,9 @@ impl Nodes {
             let feature = *self.split_indices.get(node)?;
             let (used, mut test) = (uses.get_mut(feature)?, 0);
             if self.split_type.get(node) == Some(&1) {
-                let place = self.categories_nodes.binary_search(&node).ok()?;
-                let set = self.categories.get(*self.categories_segments.get(place)?..)?;
-                let mut set = set.get(..*self.categories_sizes.get(place)?)?.to_vec();
+                let index = self.categories_nodes.binary_search(&node).ok()?;
+                let set = self.categories.get(*self.categories_segments.get(index)?..)?;
+                let mut set = set.get(..*self.categories_sizes.get(index)?)?.to_vec();
                 set.sort_unstable();
                 used.categories =
                     used.categories.max(set.last().map_or(1, |it| it.saturating_add(1)));

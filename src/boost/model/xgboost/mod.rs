@@ -2,14 +2,11 @@
 //!
 //! There a row goes left if its value, as `f32`, is below the threshold. Listed categories go right.
 
-mod codes;
+pub(crate) mod codes;
 mod export;
-mod import;
+pub(crate) mod import;
 
 use serde::{Deserialize, Serialize};
-
-pub(crate) use codes::with_levels;
-pub(super) use import::{as_json, import};
 
 /// One tree in XGBoost's form, where each list but those of categories has an entry for each node.
 #[derive(Default, Serialize, Deserialize)]

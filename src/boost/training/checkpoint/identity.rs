@@ -4,12 +4,14 @@ use ndarray::{Array2, ArrayView1};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::boost::dataset::Target;
-use crate::boost::dataset::nominal::Nominal;
-use crate::boost::job::{Job, Table};
+use crate::boost::dataset::{Dataset, Target};
+use crate::boost::encoding::feature::Feature;
+use crate::boost::encoding::nominal::Nominal;
+use crate::boost::job::Job;
+use crate::boost::job::table::Table;
 use crate::boost::training::driver;
 use crate::boost::training::scoreboard::Measure;
-use crate::boost::{Dataset, Feature, single};
+use crate::data::single;
 use crate::{Result, random};
 
 /// How far the answers of one function may differ, since another machine rounds otherwise.
@@ -46,7 +48,7 @@ pub(super) fn sum_of_rows(data: &Dataset) -> Result<u64> {
         }
         for nominal in &nominals {
             nominal.words(row).iter().for_each(|&word| add(word.into()));
-            add(nominal.categories().get(row).map_or(u64::MAX, |&place| place.into()));
+            add(nominal.categories().get(row).map_or(u64::MAX, |&index| index.into()));
         }
         hash
     };

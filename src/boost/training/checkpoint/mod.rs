@@ -12,11 +12,13 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Curve, Recipe};
+use super::Recipe;
+use super::outcome::Curve;
+use crate::boost::dataset::Dataset;
 use crate::boost::job::Job;
-use crate::boost::model::{Contents, seal};
-use crate::boost::settings::Settings;
-use crate::boost::{Dataset, Model};
+use crate::boost::model::format::Contents;
+use crate::boost::model::settings::Settings;
+use crate::boost::model::{Model, seal};
 use crate::{Device, Error, Result};
 use identity::{checksum_of_json, checksum_of_table, sum_of_rows};
 
@@ -58,7 +60,7 @@ pub(super) struct Checkpoint {
     functions: Vec<f64>,
     unconfirmed: Option<Unconfirmed>,
     due: Instant,
-    /// Those of the model in the file.
+    /// The rounds of the model in the file.
     rounds: u32,
 }
 
@@ -152,7 +154,7 @@ impl Checkpoint {
         let values = |bits: Vec<u64>| bits.into_iter().map(f64::from_bits).collect();
         let (has_data, has_settings) = match version {
             1 => (
-                model.cut_places(&data.features).is_some(),
+                model.cut_indices(&data.features).is_some(),
                 version_1::has_settings(&file, &model, recipe),
             ),
             _ => (*file.data == self.data, file.settings == self.settings),

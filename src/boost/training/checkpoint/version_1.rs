@@ -6,10 +6,10 @@
 use super::File;
 use super::identity::{checksum_of_json, checksum_of_table, sum_of_rows};
 use crate::Result;
-use crate::boost::job::Job;
-use crate::boost::settings::Settings;
+use crate::boost::job::{Job, labels};
+use crate::boost::model::Model;
+use crate::boost::model::settings::Settings;
 use crate::boost::training::Recipe;
-use crate::boost::{Model, labels};
 
 /// A table of no more rows was sampled whole, so every row has the bin that it had.
 const FEWEST_SAMPLED_ROWS: u64 = 1 << 14;
@@ -36,9 +36,9 @@ pub(super) fn has_data(
     is_continued: bool,
 ) -> Result<bool> {
     let mut is_same = checksums.len() == job.tables.len();
-    for (place, (table, &checksum)) in job.tables.iter().zip(checksums).enumerate() {
+    for (index, (table, &checksum)) in job.tables.iter().zip(checksums).enumerate() {
         let data = table.data;
-        let may_differ = place > 0
+        let may_differ = index > 0
             || data.share.all_rows > FEWEST_SAMPLED_ROWS
             || data.team().any(data.sides.weights.is_some() && data.rows() > 0)?;
         is_same &=

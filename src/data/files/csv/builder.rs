@@ -13,7 +13,7 @@ use super::column::{Column, Gaps, Reading};
 use super::number::{self, Spelled};
 use super::records::{Quoting, Span};
 use super::time::{DAY_MICROS, Moment};
-use crate::data::words::{self, Marker};
+use crate::data::markers::{self, Marker};
 use crate::data::{DateOrder, DecimalMark};
 use crate::text;
 
@@ -36,7 +36,7 @@ impl<'a> Builder<'a> {
         Self { column, reading, listed, values, bytes: Vec::new(), nulls }
     }
 
-    /// Fails with the place among `cells` of one that cannot be read, and the reason.
+    /// Fails with the index among `cells` of one that cannot be read, and the reason.
     pub fn append(
         &mut self,
         text: &[u8],
@@ -46,8 +46,8 @@ impl<'a> Builder<'a> {
         let unit = (profile.units != 0).then(|| profile.units.trailing_zeros() as usize);
         let is_plain = mark == Some(DecimalMark::Point) && unit.is_none();
         // `N` beside `F` is no second way to say false.
-        let has_t_or_f = (profile.truths[0] | profile.truths[1]) & words::T_OR_F != 0;
-        let codes = if has_t_or_f { words::Y_OR_N } else { 0 };
+        let has_t_or_f = (profile.truths[0] | profile.truths[1]) & markers::T_OR_F != 0;
+        let codes = if has_t_or_f { markers::Y_OR_N } else { 0 };
         let micros = move |cell: &[u8], has_date: bool| {
             let moment = Moment::of(cell).filter(|it| it.has_date() == has_date)?;
             agreed(order, [DateOrder::DayFirst, DateOrder::MonthFirst], |it| moment.micros(it))
@@ -74,7 +74,7 @@ impl<'a> Builder<'a> {
             }),
             Reading::Truths => self.fill(text, cells, |cell, _| {
                 let digit = || number::integer(cell).filter(|it| (0..=1).contains(it));
-                let truth = words::truth(cell).filter(|it| codes >> it.1 & 1 == 0);
+                let truth = markers::truth(cell).filter(|it| codes >> it.1 & 1 == 0);
                 truth.map(|it| it.0.into()).or_else(digit)
             }),
             Reading::Dates => {
@@ -92,11 +92,11 @@ impl<'a> Builder<'a> {
         cells: impl Iterator<Item = Span>,
         parse: impl Fn(&[u8], &mut Vec<u8>) -> Option<i64>,
     ) -> Result<(), (usize, String)> {
-        for (place, cell) in cells.map(|cell| cell.of(text)).enumerate() {
-            let is_listed = words::is_listed(cell, self.listed);
+        for (index, cell) in cells.map(|cell| cell.of(text)).enumerate() {
+            let is_listed = markers::is_listed(cell, self.listed);
             let value = if is_listed { None } else { parse(cell, &mut self.bytes) };
             if value.is_none() && !is_listed && Marker::in_any_case(cell).is_none() {
-                return Err((place, self.refusal(cell)));
+                return Err((index, self.refusal(cell)));
             }
             self.nulls.append(value.is_some());
             self.values.push(value.unwrap_or(0));
@@ -108,11 +108,11 @@ impl<'a> Builder<'a> {
     fn push_text(&mut self, text: &[u8], span: Span) {
         let (trimmed, span) = (span.of(text), span.with_spaces(text));
         let (cell, keeps_all) = (span.of(text), self.reading == Reading::Spellings);
-        let is_missing = words::is_listed(cell, self.listed)
+        let is_missing = markers::is_listed(cell, self.listed)
             || match self.column.gaps {
                 _ if self.reading == Reading::Verbatim => false,
                 Gaps::All => {
-                    words::is_listed(trimmed, self.listed)
+                    markers::is_listed(trimmed, self.listed)
                         || (!keeps_all && Marker::in_any_case(trimmed).is_some())
                 }
                 Gaps::Some { bare, quoted } => Marker::exactly(cell).is_some_and(|marker| {
@@ -121,9 +121,11 @@ impl<'a> Builder<'a> {
                 }),
             };
         let merges_truths = self.reading == Reading::Texts && self.column.mixes_truths();
-        match merges_truths.then(|| words::truth(trimmed)).flatten() {
+        match merges_truths.then(|| markers::truth(trimmed)).flatten() {
             _ if is_missing => {}
-            Some((value, _)) => self.bytes.extend(words::TRUTHS[usize::from(value)][0].as_bytes()),
+            Some((value, _)) => {
+                self.bytes.extend(markers::TRUTHS[usize::from(value)][0].as_bytes())
+            }
             None => span.copy(text, &mut self.bytes),
         }
         self.nulls.append(!is_missing);

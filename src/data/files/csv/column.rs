@@ -3,7 +3,7 @@
 use arrow_schema::{DataType, TimeUnit};
 
 use super::profile::{Kind, Profile, Votes, seen};
-use crate::data::words::{self, Marker};
+use crate::data::markers::{self, Marker};
 use crate::data::{DateOrder, DecimalMark, ReadOptions};
 
 /// How cells become an array.
@@ -59,7 +59,7 @@ pub(super) enum Gaps {
 #[derive(Debug)]
 pub(super) struct Column {
     pub name: String,
-    /// Its place in a record.
+    /// Its index in a record.
     pub field: usize,
     pub profile: Profile,
     /// What nearly all its cells are.
@@ -151,9 +151,9 @@ pub(super) fn may_number_rows(profile: &Profile) -> bool {
 /// Single letters are truths only as one pair, `T` and `F` or `Y` and `N`. Any more are codes.
 fn has_letter_codes(profile: &Profile) -> bool {
     let all = profile.truths[0] | profile.truths[1];
-    let is_one_pair = [words::T_OR_F, words::Y_OR_N].into_iter().any(|pair| all & !pair == 0)
+    let is_one_pair = [markers::T_OR_F, markers::Y_OR_N].into_iter().any(|pair| all & !pair == 0)
         && profile.truths.iter().all(|spellings| spellings.count_ones() == 1);
-    all & (words::T_OR_F | words::Y_OR_N) != 0 && !is_one_pair
+    all & (markers::T_OR_F | markers::Y_OR_N) != 0 && !is_one_pair
 }
 
 fn is_true_and_false(profile: &Profile) -> bool {

@@ -29,7 +29,7 @@ use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use rayon::prelude::*;
 
 use super::decoding::Decoding;
-use super::origin::Origin;
+use super::origin::FileBytes;
 use super::{MAX_COLUMNS, MAX_RECORD_BYTES, ReadOptions, Watch, too_long};
 use crate::data::{BatchSource, Batches, CellUse, ColumnKind, Conventions};
 use crate::device::tiles::host_index;
@@ -52,7 +52,7 @@ const WAVE_BYTES: usize = 256 << 20;
 const SNIFFED_BYTES: usize = 1 << 18;
 
 pub(super) struct CsvFile {
-    origin: Origin,
+    origin: FileBytes,
     options: ReadOptions,
     decoding: Decoding,
     layout: Layout,
@@ -65,7 +65,7 @@ pub(super) struct CsvFile {
 }
 
 impl CsvFile {
-    pub fn open(origin: Origin, options: &ReadOptions, watch: &mut Watch) -> Result<Self> {
+    pub fn open(origin: FileBytes, options: &ReadOptions, watch: &mut Watch) -> Result<Self> {
         let mut survey = |options: &ReadOptions| {
             let decoding = Decoding::of(&origin, options.encoding.as_deref())?;
             let layout = find_layout(&origin, decoding, options)?;
@@ -85,7 +85,7 @@ impl CsvFile {
     }
 
     fn new(
-        origin: Origin,
+        origin: FileBytes,
         options: ReadOptions,
         decoding: Decoding,
         layout: Layout,
@@ -169,11 +169,11 @@ impl CsvFile {
         let readings: Vec<_> =
             self.columns.iter().enumerate().map(|(at, it)| reading(at, it)).collect();
         if let Ok(mut all) = self.readings.lock() {
-            for (place, reading) in readings.iter().enumerate() {
+            for (index, reading) in readings.iter().enumerate() {
                 // A copy of the cells involves no guess, so it must not displace a reading that does.
                 match *reading {
-                    Some(copy @ (Reading::Verbatim, _)) => _ = all.entry(place).or_insert(copy),
-                    reading => all.extend(reading.map(|it| (place, it))),
+                    Some(copy @ (Reading::Verbatim, _)) => _ = all.entry(index).or_insert(copy),
+                    reading => all.extend(reading.map(|it| (index, it))),
                 }
             }
         }
@@ -273,7 +273,7 @@ impl CsvFile {
 }
 
 /// Looks at more of the file while the part that it has seen holds only a few records.
-fn find_layout(origin: &Origin, decoding: Decoding, options: &ReadOptions) -> Result<Layout> {
+fn find_layout(origin: &FileBytes, decoding: Decoding, options: &ReadOptions) -> Result<Layout> {
     let (mut bytes, mut start) = (decoding.text(origin)?.0, Vec::new());
     let mut len = SNIFFED_BYTES;
     loop {
@@ -325,8 +325,8 @@ impl BatchSource for CsvFile {
     }
 
     fn batches(&self, wanted: &[Option<ColumnKind>]) -> Result<Batches<'_>> {
-        self.read(|place, column| {
-            Some(match (*wanted.get(place)?)? {
+        self.read(|index, column| {
+            Some(match (*wanted.get(index)?)? {
                 ColumnKind::Number => (column.as_quantities(), false),
                 ColumnKind::Text => (Reading::Texts, column.reading() == Reading::Texts),
                 ColumnKind::Spelling => (Reading::Spellings, false),
@@ -339,8 +339,8 @@ impl BatchSource for CsvFile {
     }
 
     fn batches_for(&self, uses: &[Option<CellUse>]) -> Result<Batches<'_>> {
-        self.read(|place, column| {
-            Some(match (*uses.get(place)?)? {
+        self.read(|index, column| {
+            Some(match (*uses.get(index)?)? {
                 CellUse::Copy => (column.for_copying(self.options.keeps_spelling), true),
                 CellUse::Value => (column.by_value(), true),
             })
@@ -388,8 +388,8 @@ impl BatchSource for CsvFile {
         notes.extend(unnamed.take(3).map(called));
         let words = readings.keys().copied().filter(|&it| self.columns[it].kind == Kind::Word);
         notes.extend(lookalikes::notes(self, &Vec::from_iter(words)));
-        for (place, (reading, was_left_to_us)) in readings {
-            let column = &self.columns[place];
+        for (index, (reading, was_left_to_us)) in readings {
+            let column = &self.columns[index];
             let note = match reading {
                 _ if about_types == 10 => None,
                 Reading::Texts if was_left_to_us => notes::about_type(self, column),

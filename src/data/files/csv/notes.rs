@@ -5,7 +5,7 @@ use super::column::{Column, Gaps};
 use super::layout::Layout;
 use super::profile::{Kind, Votes, seen};
 use super::scan::Scan;
-use crate::data::words::Marker;
+use crate::data::markers::Marker;
 use crate::data::{BatchSource, DecimalMark, ReadOptions};
 use crate::text;
 
@@ -42,14 +42,14 @@ pub(super) fn about_file(
 }
 
 /// For a last row with a label such as `Total`.
-pub(super) fn about_totals(place: &str, is_left_out: bool) -> String {
+pub(super) fn about_totals(index: &str, is_left_out: bool) -> String {
     match is_left_out {
         true => format!(
-            "{place}: the last row holds the totals of the others, and is left out; --totals keep \
+            "{index}: the last row holds the totals of the others, and is left out; --totals keep \
              keeps it"
         ),
         false => format!(
-            "{place}: the last row has a label for totals but not the sums of the others, and is \
+            "{index}: the last row has a label for totals but not the sums of the others, and is \
              read as data; --totals skip leaves it out"
         ),
     }

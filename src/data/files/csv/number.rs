@@ -23,7 +23,7 @@ pub(super) enum Plain {
     /// With up to 15 digits, of which the first is no padding.
     Integer { digits: usize },
     /// With up to 19 digits, and a mark that cannot be one for thousands.
-    Decimal { mark: DecimalMark, places: usize },
+    Decimal { mark: DecimalMark, decimals: usize },
     /// With a point before its last three digits.
     Thousandths,
 }
@@ -59,12 +59,12 @@ impl Plain {
             return (len <= 15).then_some(Self::Integer { digits: len });
         }
         let may_be_thousands = (len == whole + 4) & (whole <= 3) & !is_small;
-        let places = len - whole - 1;
+        let decimals = len - whole - 1;
         match bytes[whole % 32] {
-            _ if len > 20 || places == 0 => None,
+            _ if len > 20 || decimals == 0 => None,
             b'.' if may_be_thousands => Some(Self::Thousandths),
-            b'.' => Some(Self::Decimal { mark: DecimalMark::Point, places }),
-            b',' if !may_be_thousands => Some(Self::Decimal { mark: DecimalMark::Comma, places }),
+            b'.' => Some(Self::Decimal { mark: DecimalMark::Point, decimals }),
+            b',' if !may_be_thousands => Some(Self::Decimal { mark: DecimalMark::Comma, decimals }),
             _ => None,
         }
     }
@@ -75,7 +75,7 @@ pub(super) struct Spelled<'a> {
     is_negative: bool,
     /// A leading plus, or brackets for a minus.
     pub has_odd_sign: bool,
-    /// A place among the units.
+    /// An index among the units.
     pub unit: Option<usize>,
     body: &'a [u8],
 }
@@ -93,11 +93,11 @@ pub(super) struct Digits {
 }
 
 fn strip_start<'a>(text: &'a [u8], any: &[&str]) -> Option<(usize, &'a [u8])> {
-    any.iter().enumerate().find_map(|(place, it)| Some((place, text.strip_prefix(it.as_bytes())?)))
+    any.iter().enumerate().find_map(|(index, it)| Some((index, text.strip_prefix(it.as_bytes())?)))
 }
 
 fn strip_end<'a>(text: &'a [u8], any: &[&str]) -> Option<(usize, &'a [u8])> {
-    any.iter().enumerate().find_map(|(place, it)| Some((place, text.strip_suffix(it.as_bytes())?)))
+    any.iter().enumerate().find_map(|(index, it)| Some((index, text.strip_suffix(it.as_bytes())?)))
 }
 
 fn run_of_digits(text: &[u8]) -> usize {

@@ -5,7 +5,7 @@ use std::net::Ipv4Addr;
 use super::number::{self, Digits, Plain, Spelled};
 use super::records::{Quoting, Span};
 use super::time::Moment;
-use crate::data::words::{self, Marker};
+use crate::data::markers::{self, Marker};
 use crate::data::{DateOrder, DecimalMark};
 
 /// What a filled cell is.
@@ -71,7 +71,7 @@ pub(super) struct Profile {
     /// A bit for each length of an integer and of a fraction, each unit, each spelling of false and
     /// of true, and each marker.
     pub lengths: u32,
-    places: u32,
+    decimals: u32,
     pub units: u8,
     pub truths: [u16; 2],
     pub markers: u16,
@@ -96,7 +96,7 @@ impl Profile {
 
     /// Whether it may have both 3.1 and 3.10, as versions and sections do.
     pub fn has_telling_zeros(&self) -> bool {
-        self.has(seen::LAST_ZERO) && self.places.count_ones() > 1
+        self.has(seen::LAST_ZERO) && self.decimals.count_ones() > 1
     }
 
     /// Of those that are no words; numbers if there is none.
@@ -118,7 +118,7 @@ impl Profile {
             if span.quoting != Quoting::Bare {
                 self.note(seen::SPACES, span.with_spaces(text).of(text).len() > cell.len());
             }
-            if words::is_listed(cell, listed) {
+            if markers::is_listed(cell, listed) {
                 continue;
             }
             let kind = match Plain::of(&text[span.start as usize..], cell.len()) {
@@ -140,16 +140,16 @@ impl Profile {
 
     #[inline]
     fn add_plain(&mut self, plain: Plain, cell: &[u8]) -> Kind {
-        let (mark, places) = match plain {
+        let (mark, decimals) = match plain {
             Plain::Integer { digits } => {
                 self.lengths |= 1 << digits;
                 self.note(seen::OWN_SPELLING, cell == b"-0");
                 return Kind::Number;
             }
-            Plain::Decimal { mark, places } => {
+            Plain::Decimal { mark, decimals } => {
                 self.marks.only[mark as usize] += 1;
-                self.places |= 1 << places;
-                (mark, places)
+                self.decimals |= 1 << decimals;
+                (mark, decimals)
             }
             Plain::Thousandths => {
                 self.marks.either += 1;
@@ -157,7 +157,7 @@ impl Profile {
             }
         };
         self.seen |= seen::FRACTION[mark as usize];
-        self.note(seen::LAST_ZERO, (places == 2) & cell.ends_with(b"0"));
+        self.note(seen::LAST_ZERO, (decimals == 2) & cell.ends_with(b"0"));
         Kind::Number
     }
 
@@ -181,7 +181,7 @@ impl Profile {
             seen::CODE,
             (2..=5).contains(&cell.len()) && cell.iter().all(u8::is_ascii_uppercase),
         );
-        let Some((value, spelling)) = words::truth(cell) else { return Kind::Word };
+        let Some((value, spelling)) = markers::truth(cell) else { return Kind::Word };
         self.truths[usize::from(value)] |= 1 << spelling;
         Kind::Truth
     }
@@ -261,7 +261,7 @@ impl Profile {
         self.orders.merge(later.orders);
         self.seen |= later.seen;
         self.lengths |= later.lengths;
-        self.places |= later.places;
+        self.decimals |= later.decimals;
         self.units |= later.units;
         self.truths = [0, 1].map(|value| self.truths[value] | later.truths[value]);
         self.markers |= later.markers;

@@ -216,10 +216,10 @@ impl<'t> Records<'t> {
         });
         let [separator, feed, carriage] = [self.dialect.separator, b'\n', b'\r'].map(u8x16::splat);
         (self.window, self.marks) = (window, 0);
-        for (place, &lanes) in bytes.as_chunks::<16>().0.iter().enumerate() {
+        for (index, &lanes) in bytes.as_chunks::<16>().0.iter().enumerate() {
             let lanes = u8x16::from(lanes);
             let found = lanes.simd_eq(separator) | lanes.simd_eq(feed) | lanes.simd_eq(carriage);
-            self.marks |= u64::from(found.to_bitmask()) << (16 * place);
+            self.marks |= u64::from(found.to_bitmask()) << (16 * index);
         }
     }
 }
@@ -239,7 +239,7 @@ fn next_quote(text: &[u8], from: usize) -> Option<usize> {
     let quotes = |lanes: [u8; 16]| u8x16::from(lanes).simd_eq(u8x16::splat(b'"')).to_bitmask();
     let near = text.get(from..)?.first_chunk::<WINDOW>().unwrap_or(&[0; WINDOW]);
     let near = near.as_chunks::<16>().0.iter().enumerate();
-    let found = near.fold(0, |all, (place, &it)| all | u64::from(quotes(it)) << (16 * place));
+    let found = near.fold(0, |all, (index, &it)| all | u64::from(quotes(it)) << (16 * index));
     match found {
         0 => Some(from + memchr(b'"', &text[from..])?),
         _ => Some(from + found.trailing_zeros() as usize),

@@ -15,7 +15,7 @@ use crate::Result;
 use crate::data::ReadOptions;
 use crate::data::files::Watch;
 use crate::data::files::decoding::Decoding;
-use crate::data::files::origin::Origin;
+use crate::data::files::origin::FileBytes;
 
 /// Whole records.
 #[derive(Clone, Copy, Debug)]
@@ -53,7 +53,7 @@ struct Part {
 impl Scan {
     /// Reads no more than `limit` bytes after the preamble.
     pub fn run(
-        origin: &Origin,
+        origin: &FileBytes,
         decoding: Decoding,
         layout: &Layout,
         limit: u64,

@@ -220,7 +220,7 @@ impl<'t> Sample<'t> {
             return if are_captions { first } else { 0 };
         }
         // A title may have as many fields as the table, if a blank line parts it from the header.
-        let is_apart = |&place: &usize| self.records[place].follows_a_blank;
+        let is_apart = |&index: &usize| self.records[index].follows_a_blank;
         if let Some(header) = full.find(is_apart).filter(|&it| self.role(it) == Role::Header)
             && header + 1 < self.records.len()
             && !is_apart(&(header + 1))
@@ -246,12 +246,12 @@ impl<'t> Sample<'t> {
         profile.count(Kind::Word) + profile.count(Kind::Truth) > 0
     }
 
-    fn has_only_words(&self, place: usize) -> bool {
-        self.records[place].cells.iter().all(|&it| it.is_empty() || self.is_word(it))
+    fn has_only_words(&self, index: usize) -> bool {
+        self.records[index].cells.iter().all(|&it| it.is_empty() || self.is_word(it))
     }
 
-    fn role(&self, place: usize) -> Role {
-        let (top, rows) = (&self.records[place], &self.records[place + 1..]);
+    fn role(&self, index: usize) -> Role {
+        let (top, rows) = (&self.records[index], &self.records[index + 1..]);
         let (mut values, mut words, mut has_fractions) = (0, 0, false);
         for field in 0..top.cells.len() {
             let (own, below) =

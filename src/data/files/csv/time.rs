@@ -2,26 +2,38 @@
 //! `4 Mar 2025`, `March 4, 2025`, `10:30:15`.
 
 use chrono::NaiveDate;
+use chrono::format::{Parsed, StrftimeItems, parse_and_remainder};
 
-use crate::data::DateOrder;
+use crate::data::DateOrder::{self, DayFirst, MonthFirst};
 
 pub(super) const DAY_MICROS: i64 = 86_400_000_000;
-const MONTHS: [&str; 12] = [
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
+const LONGEST_CELL: usize = 64;
+
+/// Formats of chrono, for text in upper case, of which the first that fits is taken. A space stands
+/// for any number of spaces, or none.
+type Formats = &'static [&'static str];
+
+/// Each with the order that it implies, and the fewest bytes that it must have if its year has two
+/// digits. Versions and part numbers look much like such dates.
+const NUMBERED_DATES: [(&str, Option<DateOrder>, usize); 8] = [
+    ("%Y-%m-%d", None, usize::MAX),
+    ("%Y/%m/%d", None, usize::MAX),
+    ("%Y.%m.%d", None, usize::MAX),
+    ("%d.%m.%Y", None, 8),
+    ("%d/%m/%Y", Some(DayFirst), 6),
+    ("%m/%d/%Y", Some(MonthFirst), 6),
+    ("%d-%m-%Y", Some(DayFirst), usize::MAX),
+    ("%m-%d-%Y", Some(MonthFirst), usize::MAX),
 ];
-const WEEKDAYS: [&str; 7] =
-    ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
+const WEEKDAY: Formats = &["%ARS", "%AR", "%AS", "%A"];
+const DAY: Formats = &["%dST", "%dND", "%dRD", "%dTH", "%d"];
+const MONTH: Formats = &["%BT.", "%BT", "%B.", "%B"];
+const GAP: Formats = &["., ", "- ", "/ ", ". ", ", ", " "];
+/// Each part by part, and likewise with the fewest bytes.
+const NAMED_DATES: [(&[Formats], usize); 2] =
+    [(&[DAY, GAP, MONTH, GAP, &["%Y"]], 6), (&[MONTH, GAP, DAY, GAP, &["%Y"]], usize::MAX)];
+const CLOCKS: [Formats; 2] = [&["%H:%M:%S%.f", "%H:%M"], &["%I:%M:%S%.f %p", "%I:%M %p"]];
+const ZONE: Formats = &[" %#z", " UTC%#z", " GMT%#z", " UTC", " GMT"];
 
 /// A date, a time of day, or both.
 #[derive(Clone, Copy)]
@@ -50,16 +62,14 @@ impl Moment {
         // Most words end here.
         let (head, last) = (cell.first_chunk::<3>()?, cell.last()?);
         let may_end = last.is_ascii_digit() || matches!(last | 0x20, b'm' | b'z' | b'c' | b't');
-        if !may_end || !(head[0].is_ascii_digit() || starts_a_name(*head)) {
+        if !may_end || !(head[0].is_ascii_digit() || head.iter().all(u8::is_ascii_alphabetic)) {
             return None;
         }
-        match Self::plain(cell) {
-            None if (4..=64).contains(&cell.len()) => Self::spelled(cell),
-            plain => plain,
-        }
+        Self::plain(cell).or_else(|| Self::spelled(cell))
     }
 
-    /// The commonest spellings, `2025-03-04` and `2025-03-04 10:30:15`, which need no loop.
+    /// The commonest spellings, `2025-03-04` and `2025-03-04 10:30:15`, which are read several
+    /// times as fast without a format.
     #[inline]
     pub fn plain(cell: &[u8]) -> Option<Self> {
         let &[c0, c1, y0, y1, b'-', m0, m1, b'-', d0, d1, ref rest @ ..] = cell else {
@@ -87,19 +97,30 @@ impl Moment {
     }
 
     fn spelled(cell: &[u8]) -> Option<Self> {
-        let mut rest = Cursor(cell);
-        let Some(days) = rest.date() else {
-            let clock = Cursor(cell).clock().filter(|clock| !clock.has_zone)?;
+        let mut buffer = [0; LONGEST_CELL];
+        let upper = buffer.get_mut(..cell.len())?;
+        upper.copy_from_slice(cell);
+        upper.make_ascii_uppercase();
+        let text = str::from_utf8(upper).ok()?;
+        let mark = text.bytes().find(|byte| !byte.is_ascii_digit())?;
+        if mark == b':' {
+            let clock = clock(text).filter(|clock| !clock.has_zone)?;
             return Some(Self { days: [None; 2], clock: Some(clock), has_short_year: false });
-        };
-        let date = &cell[..cell.len() - rest.0.len()];
-        let has_short_year = !date.windows(4).any(|it| it.iter().all(u8::is_ascii_digit));
-        if rest.0.is_empty() {
-            return Some(Self { days, clock: None, has_short_year });
         }
-        rest.take(b",");
-        rest.take(b"T:").map(drop).or_else(|| rest.spaces().then_some(()))?;
-        Some(Self { days, clock: Some(rest.clock()?), has_short_year })
+        let text = read(&mut Parsed::new(), text, &[WEEKDAY, GAP]).unwrap_or(text);
+        let (days, has_short_year, rest) = numbered_date(text).or_else(|| {
+            let (days, is_short, rest) =
+                NAMED_DATES.iter().find_map(|it| date(text, it.0, it.1))?;
+            Some(([Some(days); 2], is_short, rest))
+        })?;
+        let clock = match rest {
+            "" => None,
+            rest => {
+                let rest = rest.strip_prefix(',').unwrap_or(rest);
+                Some(clock(rest.strip_prefix(['T', ':', ' ', '\u{202f}'])?)?)
+            }
+        };
+        Some(Self { days, clock, has_short_year })
     }
 
     pub fn has_date(self) -> bool {
@@ -117,171 +138,88 @@ impl Moment {
     }
 }
 
-/// What is left of a cell.
-#[derive(Clone, Copy)]
-struct Cursor<'a>(&'a [u8]);
-
 #[inline]
 fn days(year: u32, month: u32, day: u32) -> Option<i32> {
     Some(NaiveDate::from_ymd_opt(year.try_into().ok()?, month, day)?.to_epoch_days())
 }
 
-#[inline]
-fn starts_a_name([a, b, c]: [u8; 3]) -> bool {
-    const HEADS: [u32; 19] = {
-        let (mut heads, mut at) = ([0; 19], 0);
-        while at < heads.len() {
-            let name = if at < 12 { MONTHS[at] } else { WEEKDAYS[at - 12] }.as_bytes();
-            heads[at] = u32::from_le_bytes([name[0], name[1], name[2], 0]);
-            at += 1;
-        }
-        heads
-    };
-    HEADS.contains(&(u32::from_le_bytes([a, b, c, 0]) | 0x20_2020))
+/// Reads each of `parts` in turn, and gives the text that is left.
+fn read<'t>(fields: &mut Parsed, text: &'t str, parts: &[&[&str]]) -> Option<&'t str> {
+    parts.iter().try_fold(text, |text, formats| {
+        formats.iter().find_map(|format| {
+            let mut tried = fields.clone();
+            let rest = parse_and_remainder(&mut tried, text, StrftimeItems::new(format)).ok()?;
+            *fields = tried;
+            Some(rest)
+        })
+    })
 }
 
-impl Cursor<'_> {
-    fn take(&mut self, any: &[u8]) -> Option<u8> {
-        let (&first, rest) = self.0.split_first().filter(|it| any.contains(it.0))?;
-        self.0 = rest;
-        Some(first)
-    }
-
-    fn spaces(&mut self) -> bool {
-        let before = self.0.len();
-        self.0 = self.0.strip_prefix("\u{202f}".as_bytes()).unwrap_or(self.0).trim_ascii_start();
-        self.0.len() < before
-    }
-
-    /// A run of up to nine digits, and its length.
-    fn digits(&mut self) -> Option<(u32, usize)> {
-        let len = self.0.iter().take_while(|byte| byte.is_ascii_digit()).count();
-        let run = self.0.split_off(..len).filter(|_| (1..=9).contains(&len))?;
-        Some((run.iter().fold(0, |value, byte| value * 10 + u32::from(byte - b'0')), len))
-    }
-
-    fn small(&mut self) -> Option<u32> {
-        self.digits().filter(|it| it.1 <= 2).map(|it| it.0)
-    }
-
-    fn pair(&mut self) -> Option<u32> {
-        self.digits().filter(|it| it.1 == 2).map(|it| it.0)
-    }
-
-    /// Two digits stand for 1969 to 2068, as in POSIX.
-    fn year(&mut self, may_be_short: bool) -> Option<u32> {
-        match self.digits()? {
-            (year, 4) => Some(year),
-            (year, 2) if may_be_short => Some(year + if year < 69 { 2000 } else { 1900 }),
-            _ => None,
-        }
-    }
-
-    /// The number, from 1, of the name that at least three letters begin.
-    fn name(&mut self, names: &[&str]) -> Option<u32> {
-        let head = self.0.first_chunk::<3>()?.map(|byte| byte.to_ascii_lowercase());
-        let (number, name) =
-            (1..).zip(names).find(|(_, name)| name.as_bytes().first_chunk() == Some(&head))?;
-        let len = self.0.iter().take_while(|byte| byte.is_ascii_alphabetic()).count();
-        name.as_bytes().get(..len).filter(|it| it.eq_ignore_ascii_case(&self.0[..len]))?;
-        self.0 = &self.0[len..];
-        self.take(b".");
-        Some(number)
-    }
-
-    fn word(&mut self, word: &str) -> bool {
-        let is_there =
-            self.0.get(..word.len()).is_some_and(|it| it.eq_ignore_ascii_case(word.as_bytes()));
-        self.0 = &self.0[if is_there { word.len() } else { 0 }..];
-        is_there
-    }
-
-    /// What parts a month's name from the numbers.
-    fn gap(&mut self) {
-        self.take(b"-/.,");
-        self.spaces();
-    }
-
-    fn day_beside_a_name(&mut self) -> Option<u32> {
-        let day = self.small()?;
-        _ = ["st", "nd", "rd", "th"].into_iter().any(|it| self.word(it));
-        self.gap();
-        Some(day)
-    }
-
-    fn date(&mut self) -> Option<[Option<i32>; 2]> {
-        let either = |days: Option<i32>| Some([Some(days?); 2]);
-        if self.0.first()?.is_ascii_alphabetic() {
-            if self.name(&WEEKDAYS).is_some() {
-                self.gap();
+/// The days in either order, whether the year has two digits, and the text that is left.
+fn numbered_date(text: &str) -> Option<([Option<i32>; 2], bool, &str)> {
+    let digits = text.bytes().take_while(u8::is_ascii_digit).count();
+    let (mark, mut days, mut found) = (*text.as_bytes().get(digits)?, [None; 2], None);
+    for (format, order, fewest) in NUMBERED_DATES {
+        if format.as_bytes()[2] == mark
+            && format.starts_with("%Y") == (digits == 4)
+            && let Some((day, is_short, rest)) = date(text, &[&[format]], fewest)
+        {
+            match order {
+                Some(order) => days[order as usize] = Some(day),
+                None => days = [Some(day); 2],
             }
-            if let Some(month) = self.name(&MONTHS) {
-                self.gap();
-                let day = self.day_beside_a_name()?;
-                return either(days(self.year(false)?, month, day));
-            }
-        }
-        let start = *self;
-        let ((first, len), separator) = (self.digits()?, self.take(b"-/."));
-        let (Some(separator), true) = (separator, self.0.first()?.is_ascii_digit()) else {
-            *self = start;
-            let (day, month) = (self.day_beside_a_name()?, self.name(&MONTHS)?);
-            self.gap();
-            return either(days(self.year(true)?, month, day));
-        };
-        let (second, second_len) = self.digits().filter(|it| it.1 <= 2)?;
-        self.take(&[separator])?;
-        // Versions and part numbers look much like dates with short years.
-        let is_padded = len == 2 && second_len == 2;
-        match (len, separator) {
-            (4, _) => either(days(first, second, self.small()?)),
-            (1 | 2, b'.') => either(days(self.year(is_padded)?, second, first)),
-            (1 | 2, _) => {
-                let year = self.year(separator == b'/')?;
-                Some([days(year, second, first), days(year, first, second)])
-                    .filter(|days| *days != [None; 2])
-            }
-            _ => None,
+            found = Some((is_short, rest));
         }
     }
+    found.map(|(is_short, rest)| (days, is_short, rest))
+}
 
-    /// It must take all that is left.
-    fn clock(mut self) -> Option<Clock> {
-        let mut hours = self.small()?;
-        self.take(b":")?;
-        let minutes = self.pair()?;
-        let seconds = if self.take(b":").is_some() { self.pair()? } else { 0 };
-        let (fraction, len) = if self.take(b".,").is_some() { self.digits()? } else { (0, 9) };
-        let nanos = (len..9).fold(fraction, |nanos, _| nanos * 10);
-        self.spaces();
-        if let Some((_, add)) = [("am", 0), ("pm", 12)].into_iter().find(|it| self.word(it.0)) {
-            hours = (1..=12).contains(&hours).then_some(hours % 12 + add)?;
-            self.spaces();
-        }
-        let is_named = ["z", "utc", "gmt"].into_iter().any(|it| self.word(it));
-        let offset = match self.take(b"+-") {
-            Some(sign) => Some(self.offset()? * if sign == b'+' { 1 } else { -1 }),
-            None => is_named.then_some(0),
-        };
-        if !self.0.is_empty() || hours > 23 || minutes > 59 || seconds > 59 {
-            return None;
-        }
-        let minutes = i64::from(hours * 60 + minutes) - offset.unwrap_or(0);
-        Some(Clock {
-            micros: (minutes * 60 + i64::from(seconds)) * 1_000_000 + i64::from(nanos / 1000),
-            has_zone: offset.is_some(),
-            is_shifted: offset.is_some_and(|minutes| minutes != 0),
-            is_finer: !nanos.is_multiple_of(1000),
-        })
+/// As [`numbered_date`], for one form. Chrono takes a year of any length, and with a sign.
+fn date<'t>(text: &'t str, parts: &[&[&str]], fewest: usize) -> Option<(i32, bool, &'t str)> {
+    let mut fields = Parsed::new();
+    let rest = read(&mut fields, text, parts)?;
+    let (date, year) = (&text[..text.len() - rest.len()], u32::try_from(fields.year()?).ok()?);
+    let runs = || date.split(|it: char| !it.is_ascii_digit()).map(str::len);
+    let is_short = !runs().any(|len| len == 4);
+    if date.contains('+') || is_short && (runs().next_back() != Some(2) || date.len() < fewest) {
+        return None;
     }
+    // Two digits stand for 1969 to 2068, as in POSIX.
+    let century = if !is_short {
+        0
+    } else if year < 69 {
+        2000
+    } else {
+        1900
+    };
+    Some((days(year + century, fields.month()?, fields.day()?)?, is_short, rest))
+}
 
-    /// In minutes.
-    fn offset(&mut self) -> Option<i64> {
-        let (hours, minutes) = match self.digits()? {
-            (both, 4) => (both / 100, both % 100),
-            (hours, 2) => (hours, if self.take(b":").is_some() { self.pair()? } else { 0 }),
-            _ => return None,
-        };
-        (hours < 24 && minutes < 60).then(|| (hours * 60 + minutes).into())
+/// It must take all of `text`.
+fn clock(text: &str) -> Option<Clock> {
+    if text.contains(',') {
+        return clock(&text.replace(',', "."));
     }
+    // Chrono would take a score such as `3:2` for a time.
+    if !text.split(':').skip(1).all(|part| part.bytes().take_while(u8::is_ascii_digit).count() == 2)
+    {
+        return None;
+    }
+    let (fields, has_zone) = CLOCKS.iter().find_map(|formats| {
+        let mut fields = Parsed::new();
+        let rest = read(&mut fields, text, &[formats])?.trim_end();
+        let is_whole = rest.is_empty() || read(&mut fields, rest, &[ZONE])?.is_empty();
+        is_whole.then_some((fields, !rest.is_empty()))
+    })?;
+    let (hours, offset) =
+        (fields.hour_div_12()? * 12 + fields.hour_mod_12()?, fields.offset().unwrap_or(0));
+    let (seconds, nanos) = (fields.second().unwrap_or(0), fields.nanosecond().unwrap_or(0));
+    let since_midnight =
+        i64::from((hours * 60 + fields.minute()?) * 60 + seconds) - i64::from(offset);
+    (seconds < 60 && offset.abs() < 86_400).then_some(Clock {
+        micros: since_midnight * 1_000_000 + i64::from(nanos / 1000),
+        has_zone,
+        is_shifted: offset != 0,
+        is_finer: !nanos.is_multiple_of(1000),
+    })
 }

@@ -4,7 +4,7 @@ use super::CsvFile;
 use super::grid::Grid;
 use super::number::Spelled;
 use crate::Result;
-use crate::data::{DecimalMark, words};
+use crate::data::{DecimalMark, markers};
 
 /// A label is one of these, or starts or ends with one, as `Grand total` does.
 const LABELS: [&str; 16] = [
@@ -102,7 +102,7 @@ fn add_up(file: &CsvFile, text: &[u8], fields: &[usize]) -> Result<Vec<[Sum; 2]>
     while grid.advance().map_err(|_| file.origin.changed())? > 0 {
         for (&field, sums) in fields.iter().zip(&mut sums) {
             let cells = grid.column(field).map(|it| it.of(text));
-            for cell in cells.filter(|cell| !words::is_listed(cell, file.options.listed())) {
+            for cell in cells.filter(|cell| !markers::is_listed(cell, file.options.listed())) {
                 for (mark, sum) in DecimalMark::BOTH.into_iter().zip(&mut *sums) {
                     if let Some(value) = value(cell, mark, &mut scratch) {
                         *sum = Sum { value: sum.value + value, count: sum.count + 1 };
@@ -122,9 +122,9 @@ fn judge(cell: &[u8], mark: DecimalMark, with_total: Sum) -> Option<Verdict> {
     // A spreadsheet adds exact values and shows rounded ones, whose errors grow as the root of their
     // count. Whole numbers are likelier to be exact.
     let fraction = digits.iter().skip_while(|&&it| it != b'.').skip(1);
-    let places = i32::try_from(fraction.take_while(|it| it.is_ascii_digit()).count()).ok()?;
-    let unit = 0.1_f64.powi(places + if number.is_percentage() { 2 } else { 0 });
-    let is_rounded = places > 0 || number.is_percentage();
+    let decimals = i32::try_from(fraction.take_while(|it| it.is_ascii_digit()).count()).ok()?;
+    let unit = 0.1_f64.powi(decimals + if number.is_percentage() { 2 } else { 0 });
+    let is_rounded = decimals > 0 || number.is_percentage();
     let slack = unit * if is_rounded { 0.5 + count.sqrt() / 2.0 } else { 0.5 };
     let is_near = |other: f64| (other - total).abs() <= slack + 1e-9 * total.abs();
     Some(match is_near(sum) {

@@ -3,19 +3,19 @@
 use crate::Result;
 use crate::device::Limits;
 use crate::device::array::Encoding;
-use crate::device::gpu::shader::{Shader, Source, shared_struct, wgsl};
+use crate::device::gpu::shader::{Shader, ShaderFile, shared_struct, wgsl};
 use crate::device::gpu::{Buffer, Stream, Work};
-use crate::device::tiles::{Tile, words};
-use crate::device::words::Words;
+use crate::device::raw_column::RawColumn;
+use crate::device::tiles::{Tile, halves};
 use crate::hash::group::exact::{MINUS_INFINITY, NOT_A_NUMBER, PLUS_INFINITY};
 use crate::hash::group::{Accumulator, NAME, Op, Task};
 use crate::primitives::THREADS;
 use crate::primitives::partition::Partitioning;
 
-const SURVEY: Source = wgsl!("hash/group/survey");
-const EXTREME: Source = wgsl!("hash/group/extreme");
-const FINISH_SUM: Source = wgsl!("hash/group/finish_sum");
-const FINISH_EXTREME: Source = wgsl!("hash/group/finish_extreme");
+const SURVEY: ShaderFile = wgsl!("hash/group/survey");
+const EXTREME: ShaderFile = wgsl!("hash/group/extreme");
+const FINISH_SUM: ShaderFile = wgsl!("hash/group/finish_sum");
+const FINISH_EXTREME: ShaderFile = wgsl!("hash/group/finish_extreme");
 
 const SURVEY_BLOCK: u32 = 1 << 13;
 
@@ -43,7 +43,7 @@ shared_struct! {
     }
 }
 
-fn base(source: Source, width: u32, encoding: Encoding) -> Shader {
+fn base(source: ShaderFile, width: u32, encoding: Encoding) -> Shader {
     let constants = [
         ("WIDTH", width.max(1)),
         ("ENCODING", encoding as u32),
@@ -60,7 +60,7 @@ fn base(source: Source, width: u32, encoding: Encoding) -> Shader {
         .declare::<FoldParams>()
 }
 
-fn shader(source: Source, width: u32, encoding: Encoding) -> Shader {
+fn shader(source: ShaderFile, width: u32, encoding: Encoding) -> Shader {
     base(source, width, encoding).constant("THREADS", THREADS)
 }
 
@@ -95,7 +95,7 @@ pub(super) fn shaders(limits: &Limits) -> impl Iterator<Item = Shader> {
 
 impl FoldParams {
     fn of(accumulator: &Accumulator, rows: u32, origin: u64) -> Self {
-        let [origin_low, origin_high] = words(origin);
+        let [origin_low, origin_high] = halves(origin);
         Self {
             rows,
             words: accumulator.words,
@@ -113,7 +113,7 @@ impl FoldParams {
 }
 
 /// What `survey.wgsl` finds in the floats that a column has on the GPU.
-pub(crate) async fn reach(stream: &mut Stream<'_>, column: &Words<'_>) -> Result<Vec<u32>> {
+pub(crate) async fn reach(stream: &mut Stream<'_>, column: &RawColumn<'_>) -> Result<Vec<u32>> {
     let range: Buffer<u32> = stream.zeros(NAME, 3).await?;
     let shader = shader(SURVEY, column.width(), Encoding::Float);
     for (buffer, rows) in column.gpu_pieces() {
@@ -124,7 +124,7 @@ pub(crate) async fn reach(stream: &mut Stream<'_>, column: &Words<'_>) -> Result
 }
 
 /// A tile whose rows have their groups.
-pub(super) struct Rows {
+pub(super) struct FoldInput {
     pub ids: Buffer<u32>,
     tile: Tile,
     all_rows: u64,
@@ -133,7 +133,7 @@ pub(super) struct Rows {
     row_numbers: Option<Buffer<u32>>,
 }
 
-impl Rows {
+impl FoldInput {
     pub async fn load(
         stream: &mut Stream<'_>,
         Task { request, accumulators, .. }: Task<'_>,
@@ -193,7 +193,7 @@ impl Rows {
         let extreme = stream.gpu().kernel(&shader(EXTREME, *width, *encoding)).await?;
         let buffers = [&**ids, values, valid, self.row_numbers.as_ref().unwrap_or(ids), state];
         // Below 2^32 rows, the high word of every rank is zero.
-        let settled = u32::from(accumulator.by_row() && words(self.all_rows)[1] == 0);
+        let settled = u32::from(accumulator.by_row() && halves(self.all_rows)[1] == 0);
         for word in (0..accumulator.words - settled).rev() {
             let params = FoldParams { word, partitioned: self.partitioned.into(), ..params };
             stream.dispatch(&extreme, &params, &buffers, Work::over(rows, THREADS)).await?;
@@ -209,10 +209,10 @@ pub(super) async fn finish(
     state: Buffer<u32>,
     groups: u32,
     rows: u64,
-) -> Result<Words<'static>> {
+) -> Result<RawColumn<'static>> {
     let (width, encoding) = (accumulator.result_width(), accumulator.encoding);
     if matches!(accumulator.fold.op, Op::Count | Op::Moment(_)) || groups == 0 {
-        return Ok(Words::from_buffer(state, groups.into(), width));
+        return Ok(RawColumn::from_buffer(state, groups.into(), width));
     }
     let results = stream.scratch(NAME, u64::from(groups) * u64::from(width)).await?;
     let params = FoldParams::of(accumulator, groups, accumulator.origin(rows));
@@ -235,5 +235,5 @@ pub(super) async fn finish(
             return Err(accumulator.overflow());
         }
     }
-    Ok(Words::from_buffer(results, groups.into(), width))
+    Ok(RawColumn::from_buffer(results, groups.into(), width))
 }

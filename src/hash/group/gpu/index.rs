@@ -1,20 +1,20 @@
 //! The index from keys to group numbers on a GPU, and the kernels that read and extend it.
 
 use crate::Result;
-use crate::device::gpu::shader::{Shader, Source, shared_struct, wgsl};
+use crate::device::gpu::shader::{Shader, ShaderFile, shared_struct, wgsl};
 use crate::device::gpu::{Buffer, Stream, Work};
+use crate::device::raw_column::RawColumn;
 use crate::device::tiles::narrow;
-use crate::device::words::Words;
 use crate::hash::group::plan::{MIN_SLOTS, Plan};
 use crate::hash::group::{MAX_PROBES, NAME};
 use crate::primitives::scan::scan;
 use crate::primitives::{THREADS, key_hash};
 
-const LOOK_UP: Source = wgsl!("hash/group/look_up");
-const CLAIM: Source = wgsl!("hash/group/claim");
-const MARK_FIRSTS: Source = wgsl!("hash/group/mark_firsts");
-const NUMBER: Source = wgsl!("hash/group/number");
-const REINDEX: Source = wgsl!("hash/group/reindex");
+const LOOK_UP: ShaderFile = wgsl!("hash/group/look_up");
+const CLAIM: ShaderFile = wgsl!("hash/group/claim");
+const MARK_FIRSTS: ShaderFile = wgsl!("hash/group/mark_firsts");
+const NUMBER: ShaderFile = wgsl!("hash/group/number");
+const REINDEX: ShaderFile = wgsl!("hash/group/reindex");
 
 const LOOK_UP_BLOCK: u32 = 1024;
 
@@ -31,7 +31,7 @@ shared_struct! {
     }
 }
 
-fn shader(source: Source, width: u32) -> Shader {
+fn shader(source: ShaderFile, width: u32) -> Shader {
     Shader::new(source)
         .importable(&[wgsl!("hash/group/index"), wgsl!("hash/group/pending")])
         .constants([("THREADS", THREADS), ("WIDTH", width), ("LOOK_UP_BLOCK", LOOK_UP_BLOCK)])
@@ -167,7 +167,7 @@ impl Index {
         Ok(())
     }
 
-    pub fn into_keys(self) -> Words<'static> {
-        Words::from_buffer(self.keys, self.groups.into(), self.width)
+    pub fn into_keys(self) -> RawColumn<'static> {
+        RawColumn::from_buffer(self.keys, self.groups.into(), self.width)
     }
 }

@@ -16,11 +16,11 @@ use super::{Groups, NAME, Task};
 use crate::Result;
 use crate::device::gpu::{Buffer, Stream};
 use crate::device::job::Job;
+use crate::device::raw_column::RawColumn;
 use crate::device::tiles::Tile;
-use crate::device::words::Words;
 use crate::primitives::convert;
 use crate::primitives::partition::Partitioning;
-use folds::Rows;
+use folds::FoldInput;
 use index::Index;
 
 const FIRST_TILE_ROWS: u64 = 1 << 18;
@@ -54,7 +54,7 @@ impl<'t> GpuGroups<'t> {
     async fn load_keys(
         &self,
         stream: &mut Stream<'_>,
-        keys: &Words<'_>,
+        keys: &RawColumn<'_>,
         tile: Tile,
     ) -> Result<Buffer<u32>> {
         let loaded = keys.load(stream, tile).await?;
@@ -81,11 +81,11 @@ impl<'t> GpuGroups<'t> {
         stream: &mut Stream<'_>,
         ids: Buffer<u32>,
         tile: Tile,
-    ) -> Result<Words<'static>> {
+    ) -> Result<RawColumn<'static>> {
         Ok(match self.task.request.id_width {
-            None => Words::empty(1),
-            Some(1) => Words::from_buffer(ids, tile.len.into(), 1),
-            Some(_) => Words::from_buffer(
+            None => RawColumn::empty(1),
+            Some(1) => RawColumn::from_buffer(ids, tile.len.into(), 1),
+            Some(_) => RawColumn::from_buffer(
                 convert::widen_tile(stream, &ids, tile.len).await?,
                 tile.len.into(),
                 2,
@@ -109,7 +109,7 @@ impl Groups for GpuGroups<'_> {
         self.index.groups.into()
     }
 
-    async fn add(&mut self, job: &mut Job<'_>, tile: Tile) -> Result<Option<Words<'static>>> {
+    async fn add(&mut self, job: &mut Job<'_>, tile: Tile) -> Result<Option<RawColumn<'static>>> {
         let (stream, Task { request, accumulators, plan }) = (job.stream(), self.task);
         let mut keys = self.load_keys(stream, &request.keys, tile).await?;
         let (width, mut partitioning) = (request.keys.width(), None);
@@ -152,7 +152,7 @@ impl Groups for GpuGroups<'_> {
         drop(keys);
         self.last = (tile.len.into(), self.count() - before);
 
-        let rows = Rows::load(stream, self.task, tile, ids, partitioning).await?;
+        let rows = FoldInput::load(stream, self.task, tile, ids, partitioning).await?;
         for (accumulator, state) in accumulators.iter().zip(&self.states) {
             rows.fold(stream, accumulator, state, self.index.groups).await?;
         }
@@ -166,9 +166,9 @@ impl Groups for GpuGroups<'_> {
     async fn look_up(
         &mut self,
         job: &mut Job<'_>,
-        keys: &Words<'_>,
+        keys: &RawColumn<'_>,
         tile: Tile,
-    ) -> Result<Words<'static>> {
+    ) -> Result<RawColumn<'static>> {
         let stream = job.stream();
         let keys = self.load_keys(stream, keys, tile).await?;
         let ids = stream.scratch(NAME, tile.len.into()).await?;
@@ -176,7 +176,10 @@ impl Groups for GpuGroups<'_> {
         self.ids(stream, ids, tile).await
     }
 
-    async fn finish(self, job: &mut Job<'_>) -> Result<(Words<'static>, Vec<Words<'static>>)> {
+    async fn finish(
+        self,
+        job: &mut Job<'_>,
+    ) -> Result<(RawColumn<'static>, Vec<RawColumn<'static>>)> {
         let (groups, rows, mut results) =
             (self.index.groups, self.task.request.keys.len(), Vec::new());
         let keys = self.index.into_keys();

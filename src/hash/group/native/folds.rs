@@ -7,13 +7,13 @@ use rayon::prelude::*;
 
 use crate::Result;
 use crate::device::array::Encoding;
-use crate::device::threads::Threads;
-use crate::device::tiles::{Tile, saturate, words};
-use crate::device::words::Words;
+use crate::device::raw_column::RawColumn;
+use crate::device::tiles::{Tile, halves, saturate};
 use crate::hash::group::exact::{self, Parts, Span};
 use crate::hash::group::{Accumulator, Numbers, Op, Request};
 use crate::primitives::convert::{canonical_bits, join_words};
 use crate::primitives::host::{self, prefetch};
+use crate::threads::Threads;
 use crate::vectors::vectorised;
 
 /// A sum of this many words is added as one `u128`.
@@ -24,7 +24,7 @@ const PRIVATE_WORDS: usize = 1 << 15;
 const BURST: usize = 1024;
 
 /// The [`exact::reach`] of the floats that a column has on the host.
-pub(crate) fn reach(column: &Words<'_>, threads: &Threads) -> [u32; 3] {
+pub(crate) fn reach(column: &RawColumn<'_>, threads: &Threads) -> [u32; 3] {
     fn greater(a: [u32; 3], b: [u32; 3]) -> [u32; 3] {
         [a[0].max(b[0]), a[1].max(b[1]), a[2].max(b[2])]
     }
@@ -83,7 +83,7 @@ impl Spread<'_> {
             .enumerate()
             .for_each(|(at, block)| shares[at % owners].push(block));
         shares.into_par_iter().enumerate().for_each(|(owner, mut blocks)| {
-            let place =
+            let index =
                 |id: u32| ((id as usize / BLOCK) >> owners.ilog2(), id as usize % BLOCK * stride);
             let [owner_bits, own_bits] =
                 [owners - 1, owner].map(|it| saturate((it * BLOCK) as u64));
@@ -101,11 +101,11 @@ impl Spread<'_> {
                 }
                 let rows =
                     own[..len].iter().map(|&at| first + at as usize).filter(|&row| counts(row));
-                for (block, at) in rows.clone().map(|row| place(ids[row])) {
+                for (block, at) in rows.clone().map(|row| index(ids[row])) {
                     prefetch(&blocks[block][at]);
                 }
                 for row in rows {
-                    let (block, at) = place(ids[row]);
+                    let (block, at) = index(ids[row]);
                     add(&mut blocks[block][at..][..stride], row);
                 }
             }
@@ -225,7 +225,7 @@ pub(super) fn fold(
     };
     match accumulator.power() {
         Some(0) => spread
-            .run(|count, _| [count[0], count[1]] = words(join_words(count) + 1), exact::add_wide),
+            .run(|count, _| [count[0], count[1]] = halves(join_words(count) + 1), exact::add_wide),
         Some(power) if width == 1 => sum::<1>(spread, values, accumulator, power),
         Some(power) => sum::<2>(spread, values, accumulator, power),
         None if accumulator.by_row() => {
@@ -235,7 +235,7 @@ pub(super) fn fold(
                 let rank = if accumulator.reversed() { origin - number } else { origin + number };
                 let (value, best) = record.split_at_mut(width);
                 if rank > join_words(best) {
-                    [best[0], best[1]] = words(rank);
+                    [best[0], best[1]] = halves(rank);
                     value
                         .iter_mut()
                         .zip(&values[row * width..])
@@ -246,7 +246,7 @@ pub(super) fn fold(
         }
         None => {
             let ordered = |row: usize| {
-                words(accumulator.ordered(join_words(&values[row * width..][..width])))
+                halves(accumulator.ordered(join_words(&values[row * width..][..width])))
             };
             spread.run(|record, row| keep_greater(record, &ordered(row)[..width]), keep_greater);
         }
@@ -256,10 +256,10 @@ pub(super) fn fold(
 /// The results of all groups, of `rows` rows in all.
 pub(super) fn finish(
     accumulator: &Accumulator,
-    states: Words<'static>,
+    states: RawColumn<'static>,
     rows: u64,
     threads: &Threads,
-) -> Result<Words<'static>> {
+) -> Result<RawColumn<'static>> {
     let (op, encoding) = (accumulator.fold.op, accumulator.encoding);
     if matches!(op, Op::Count | Op::Moment(_)) {
         return Ok(states);
@@ -283,7 +283,7 @@ pub(super) fn finish(
                 }
                 _ => join_words(state),
             };
-            out.iter_mut().zip(words(bits)).for_each(|(out, word)| *out = word);
+            out.iter_mut().zip(halves(bits)).for_each(|(out, word)| *out = word);
         })?;
     if overflowed.into_inner() { Err(accumulator.overflow()) } else { Ok(results) }
 }

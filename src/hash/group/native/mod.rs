@@ -14,11 +14,11 @@ use super::plan::MIN_SLOTS;
 use super::{Groups, NAME, Task};
 use crate::device::budget::Reservation;
 use crate::device::job::Job;
-use crate::device::threads::Threads;
+use crate::device::raw_column::{Block, RawColumn};
 use crate::device::tiles::{Tile, host_index, narrow};
-use crate::device::words::{Block, Words};
 use crate::primitives::host;
 use crate::primitives::key_hash;
+use crate::threads::Threads;
 use crate::{Result, host_memory};
 use index::{ABSENT, Index, Mode, PENDING};
 
@@ -94,7 +94,7 @@ impl<'t> NativeGroups<'t> {
         Ok(())
     }
 
-    fn add_tile(&mut self, job: &Job<'_>, tile: Tile) -> Result<Option<Words<'static>>> {
+    fn add_tile(&mut self, job: &Job<'_>, tile: Tile) -> Result<Option<RawColumn<'static>>> {
         let Task { request, accumulators, plan } = self.task;
         let (width, before, len) = (request.keys.width() as usize, self.groups, tile.len as usize);
         let keys = &request.keys.host()[tile.range().start * width..][..len * width];
@@ -175,8 +175,8 @@ impl<'t> NativeGroups<'t> {
         self.last.1 < self.last.0 / 8
     }
 
-    fn tile_ids(&self, tile: Tile, threads: &Threads) -> Result<Words<'static>> {
-        let Some(width) = self.task.request.id_width else { return Ok(Words::empty(1)) };
+    fn tile_ids(&self, tile: Tile, threads: &Threads) -> Result<RawColumn<'static>> {
+        let Some(width) = self.task.request.id_width else { return Ok(RawColumn::empty(1)) };
         host::generate(tile.len as usize, width, threads, |row, out| {
             out[out.len() - 1] = if self.ids[row] == ABSENT { ABSENT } else { 0 };
             out[0] = self.ids[row];
@@ -209,7 +209,7 @@ impl Groups for NativeGroups<'_> {
         self.groups.into()
     }
 
-    async fn add(&mut self, job: &mut Job<'_>, tile: Tile) -> Result<Option<Words<'static>>> {
+    async fn add(&mut self, job: &mut Job<'_>, tile: Tile) -> Result<Option<RawColumn<'static>>> {
         let job = &*job;
         job.device.threads().run(|| self.add_tile(job, tile))
     }
@@ -217,9 +217,9 @@ impl Groups for NativeGroups<'_> {
     async fn look_up(
         &mut self,
         job: &mut Job<'_>,
-        keys: &Words<'_>,
+        keys: &RawColumn<'_>,
         tile: Tile,
-    ) -> Result<Words<'static>> {
+    ) -> Result<RawColumn<'static>> {
         let (job, width) = (&*job, keys.width() as usize);
         job.device.threads().run(|| {
             let (index, ids) = self.index(job, tile)?;
@@ -228,11 +228,14 @@ impl Groups for NativeGroups<'_> {
         })
     }
 
-    async fn finish(mut self, job: &mut Job<'_>) -> Result<(Words<'static>, Vec<Words<'static>>)> {
+    async fn finish(
+        mut self,
+        job: &mut Job<'_>,
+    ) -> Result<(RawColumn<'static>, Vec<RawColumn<'static>>)> {
         let (Task { request, accumulators, .. }, groups) = (self.task, self.groups as usize);
         let column = |mut block: Block, width| {
             block.truncate(groups, width);
-            Words::from_block(block, width)
+            RawColumn::from_block(block, width)
         };
         self.slots = Vec::new();
         let results = accumulators.iter().zip(self.states).map(|(accumulator, state)| {

@@ -1,0 +1,14 @@
+// 1 if the row's class has the highest margin. The first of equals wins.
+
+fn term(row: u32, margin: f32, label: f32) -> f32 {
+    if params.outputs == 1u {
+        return f32((margin > 0.0) == (label == 1.0));
+    }
+    let own = margins[u32(label) * params.tile.rows + row];
+    var is_first = true;
+    for (var output = 0u; output < params.outputs; output += 1u) {
+        let other = margins[output * params.tile.rows + row];
+        is_first &= select(own >= other, own > other, output < u32(label));
+    }
+    return f32(is_first);
+}

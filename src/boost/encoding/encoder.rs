@@ -1,0 +1,139 @@
+//! Turns a feature's raw values into codes. Training and prediction both read their input through it.
+
+use std::collections::HashSet;
+use std::ops::Range;
+use std::sync::{Mutex, OnceLock};
+
+use super::cut_search::CutSearch;
+use super::feature::Feature;
+use super::lookups::Lookups;
+use super::nominal::Nominal;
+use super::plane_search::Lane;
+use super::tokens::Tokenizer;
+use crate::data::{Chunk, ColumnKind};
+use crate::{Result, Rows};
+
+/// The 16-bit code of a missing value, or of a category that the feature does not know.
+pub(crate) const MISSING_CODE: u16 = u16::MAX;
+/// The most rows encoded at once. Their raw values stay in cache from one column to the next.
+pub(crate) const BLOCK_ROWS: usize = 256;
+
+pub(crate) struct Encoder<'a> {
+    /// The column of the table.
+    pub column: usize,
+    feature: &'a Feature,
+    /// Whether the table is a plain array.
+    is_array: bool,
+    search: OnceLock<CutSearch>,
+    /// How the categories of all rows so far were found.
+    lookups: Mutex<Lookups>,
+}
+
+impl<'a> Encoder<'a> {
+    pub fn new(feature: &'a Feature, column: usize, rows: &Rows<'_>) -> Self {
+        let (search, lookups) = Default::default();
+        Self { column, feature, is_array: rows.is_matrix(), search, lookups }
+    }
+
+    /// For a numeric feature, as a search of a whole plane needs it.
+    pub fn lane(&self, missing_bin: u8) -> Option<Lane<'a>> {
+        let cuts = self.feature.cuts().filter(|_| self.feature.missing().is_empty())?;
+        Some(Lane { column: self.column, cuts, missing_bin })
+    }
+
+    /// How each of a table's `columns` must be read for these encoders.
+    pub fn wanted<'e>(
+        encoders: impl IntoIterator<Item = &'e Self>,
+        columns: usize,
+    ) -> Vec<Option<ColumnKind>>
+    where
+        'a: 'e,
+    {
+        let mut wanted = vec![None; columns];
+        encoders.into_iter().for_each(|it| wanted[it.column] = Some(it.feature.kind()));
+        wanted
+    }
+
+    /// After all `rows`: refuses a column that cannot hold its feature's categories, and notes one
+    /// whose values are mostly new.
+    pub fn judge<'e>(encoders: impl IntoIterator<Item = &'e Self>, rows: &Rows<'_>) -> Result<()>
+    where
+        'a: 'e,
+    {
+        let mut judged = HashSet::new();
+        for encoder in encoders.into_iter().filter(|it| judged.insert(it.column)) {
+            let note = encoder.lookups().judge(encoder.feature, &rows.name())?;
+            note.into_iter().for_each(|note| rows.note(&note));
+        }
+        Ok(())
+    }
+
+    fn lookups(&self) -> std::sync::MutexGuard<'_, Lookups> {
+        self.lookups.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+    }
+
+    /// For a numeric feature: writes the values of `rows` to the start of `values`.
+    pub fn numbers(&self, chunk: &Chunk<'_>, rows: Range<usize>, values: &mut [f64]) {
+        chunk.numbers(self.column, rows.clone(), values);
+        if !self.feature.missing().is_empty() {
+            values[..rows.len()].iter_mut().for_each(|it| *it = self.feature.number(*it));
+        }
+    }
+
+    /// For a feature that trees test directly: writes the bins or categories of `rows` to the start
+    /// of `codes`.
+    pub fn encode(&self, chunk: &Chunk<'_>, rows: Range<usize>, codes: &mut [u16; BLOCK_ROWS]) {
+        if let Some(cuts) = self.feature.cuts() {
+            let search = self.search.get_or_init(|| CutSearch::new(cuts));
+            let values = &mut [0.0; BLOCK_ROWS][..rows.len()];
+            self.numbers(chunk, rows, values);
+            return search.bins(values, MISSING_CODE, codes);
+        }
+        self.categories(chunk, rows.clone(), |row, index| {
+            codes[row - rows.start] =
+                index.and_then(|it| it.try_into().ok()).unwrap_or(MISSING_CODE);
+        });
+    }
+
+    /// Calls `visit` with each of `rows` and its category, unless that counts as missing.
+    fn categories(
+        &self,
+        chunk: &Chunk<'_>,
+        rows: Range<usize>,
+        mut visit: impl FnMut(usize, Option<u32>),
+    ) {
+        let mut lookups = Lookups::default();
+        chunk.texts(self.column, rows, |row, text| {
+            visit(row, lookups.find(self.feature, text, self.is_array));
+        });
+        self.lookups().merge(lookups);
+    }
+
+    /// For a feature that signals are derived from.
+    pub fn nominal(&self, chunk: &Chunk<'_>, rows: Range<usize>) -> Nominal {
+        let Some(names) = self.feature.dictionary().filter(|_| self.feature.words().is_none())
+        else {
+            let (mut nominal, mut tokenizer) = (Nominal::empty(self.feature), Tokenizer::default());
+            chunk.texts(self.column, rows, |_, text| {
+                nominal.push_text(self.feature, text, &mut tokenizer)
+            });
+            return nominal;
+        };
+        let (mut indices, unknown) = (Vec::with_capacity(rows.len()), names.count());
+        let mut numbers = [0; BLOCK_ROWS];
+        let is_plain = self.feature.missing().is_empty() && !self.feature.has_codes();
+        if is_plain
+            && rows.len() <= BLOCK_ROWS
+            && chunk.small_numbers(self.column, rows.clone(), &mut numbers)
+        {
+            let known = names.by_small_number();
+            let index = |&number: &u32| known.get(number as usize).copied().unwrap_or(unknown);
+            indices.extend(numbers[..rows.len()].iter().map(index));
+            let new = indices.iter().filter(|&&index| index == unknown).count();
+            self.lookups().merge(Lookups::of_numbers(indices.len() - new, new));
+        } else {
+            self.categories(chunk, rows, |_, index| indices.push(index.unwrap_or(unknown)));
+        }
+        Nominal::Categories(indices)
+    }
+}

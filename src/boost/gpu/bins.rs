@@ -1,0 +1,130 @@
+//! The bins on a GPU. A kernel gets a tile's from here, whether they are resident, streamed from the
+//! host, or gathered from a table's columns.
+
+use super::GpuBackend;
+use super::kernels::{THREADS, kernel};
+use super::params::RowTile;
+use super::plan::{Part, Plan};
+use crate::Result;
+use crate::boost::encoding::matrix::{PLANE_COLUMNS, Plane};
+use crate::boost::grow::backend::BinTiles;
+use crate::boost::job::{Job, TRAINING};
+use crate::device::gpu::{Buffer, Gpu, Pager, Work};
+use crate::device::tiles::{Tile, narrow};
+
+kernel! {
+    "boost/gather", THREADS;
+    struct GatherParams {
+        tile: RowTile,
+        planes: u32,
+        table_planes: u32,
+    }
+}
+
+/// One tile's bins, as `shaders/boost/bins.wgsl` reads them. They stay until the next are opened.
+pub(super) struct TileBins {
+    pub buffer: Buffer<Plane>,
+    pub planes: u32,
+}
+
+pub(super) struct DeviceBins {
+    /// All columns of each table.
+    tables: Vec<Pager<Plane>>,
+    /// The columns of the growing tree, if it has only some.
+    gathered: Option<Pager<Plane>>,
+}
+
+impl DeviceBins {
+    /// The planes that each row of a table has in a part, or 0 if the table lacks that part.
+    fn planes(job: &Job<'_>, table: usize, part: Part) -> u64 {
+        match part {
+            Part::Bins => job.tables[table].bins().planes() as u64,
+            Part::Gathered if table == TRAINING && job.columns.gathers() => job.columns.planes(),
+            Part::Gathered | Part::State => 0,
+        }
+    }
+
+    pub fn row_bytes(job: &Job<'_>, table: usize, part: Part) -> u64 {
+        Buffer::<Plane>::bytes(Self::planes(job, table, part))
+    }
+
+    pub async fn allocate(gpu: &Gpu, job: &Job<'_>, plan: &Plan) -> Result<Self> {
+        let mut bins = Self { tables: Vec::new(), gathered: None };
+        for (index, table) in job.tables.iter().enumerate() {
+            let (paging, planes) =
+                (plan.paging(index, Part::Bins), Self::planes(job, index, Part::Bins));
+            bins.tables.push(
+                Pager::recalled(gpu, "bins", paging, planes, &table.bins().identity()).await?,
+            );
+        }
+        if let planes @ 1.. = Self::planes(job, TRAINING, Part::Gathered) {
+            let paging = plan.paging(TRAINING, Part::Gathered);
+            bins.gathered = Some(Pager::of_tiles(gpu, "a tree's bins", paging, planes).await?);
+        }
+        Ok(bins)
+    }
+
+    /// Forgets the gathered bins, since the next tree has other columns.
+    pub fn change_columns(&mut self) {
+        self.gathered.iter_mut().for_each(Pager::forget);
+    }
+
+    /// After a job has ended well, leaves its bins on the device for the next on the same data.
+    pub fn leave(&self, gpu: &Gpu, job: &Job<'_>, plan: &Plan) {
+        for (index, (pager, table)) in self.tables.iter().zip(&job.tables).enumerate() {
+            let (tiles, resident) = plan.paging(index, Part::Bins);
+            pager.remember(gpu, &tiles[..resident], &table.bins().identity());
+        }
+    }
+}
+
+impl BinTiles for GpuBackend<'_> {
+    type Tile = Tile;
+
+    /// Streamed tiles go back and forth, so that a pass starts with the one that the last has left
+    /// in the window. The first tile stays first, since it makes a pass's choices.
+    fn tiles(&self) -> Vec<Tile> {
+        let (tiles, resident) = self.plan.paging(TRAINING, Part::Bins);
+        let mut tiles = tiles.to_vec();
+        if tiles.last().is_some_and(|&last| self.bins.tables[TRAINING].holds(last)) {
+            tiles[resident.max(1)..].reverse();
+        }
+        tiles
+    }
+}
+
+impl GpuBackend<'_> {
+    /// The bins of all of a table's columns.
+    pub(super) async fn table_bins(&mut self, table: usize, tile: Tile) -> Result<TileBins> {
+        let ((buffer, is_stale), bins) =
+            (self.bins.tables[table].page(tile), self.job.tables[table].bins());
+        if is_stale {
+            let slabs: Vec<_> = bins.slabs().map(|slab| slab.rows(tile.range())).collect();
+            self.queue.stream.upload_parts(&buffer, 0, &slabs).await?;
+        }
+        Ok(TileBins { buffer, planes: narrow("planes", bins.planes())? })
+    }
+
+    /// The bins of the growing tree's columns.
+    pub(super) async fn tree_bins(&mut self, tile: Tile) -> Result<TileBins> {
+        let Some((buffer, is_stale)) = self.bins.gathered.as_mut().map(|it| it.page(tile)) else {
+            return self.table_bins(TRAINING, tile).await;
+        };
+        let planes = self.tree.planes;
+        if is_stale {
+            let all = self.table_bins(TRAINING, tile).await?;
+            let params = GatherParams { tile: RowTile::of(tile), planes, table_planes: all.planes };
+            let workgroups = u64::from(tile.len.div_ceil(THREADS)) * u64::from(planes);
+            let work =
+                Work { workgroups, cost: workgroups * u64::from(THREADS) * PLANE_COLUMNS as u64 };
+            self.queue.run(&params, &[&self.buffers.columns, &all.buffer, &buffer], work).await?;
+        }
+        Ok(TileBins { buffer, planes })
+    }
+}
+
+#[cfg(feature = "internals")]
+pub(super) fn shaders(limits: &crate::device::Limits) -> Vec<crate::device::gpu::shader::Shader> {
+    use super::kernels::{KernelParams, Variant};
+    vec![GatherParams::shader(Variant::ONLY, limits)]
+}

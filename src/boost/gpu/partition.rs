@@ -1,0 +1,111 @@
+//! The dispatches that move a tile's rows down a level, and list those of the nodes to be built.
+
+use super::GpuBackend;
+use super::buffers::MIN_ROWS_PER_ITEM;
+use super::kernels::{NODE_THREADS, THREADS, kernel};
+use super::params::{PassNodes, Rounding, RowTile, light_work};
+use crate::Result;
+use crate::boost::grow::backend::PartitionStep;
+use crate::boost::grow::schedule::Pass;
+use crate::boost::loss::quantize::ROWS_PER_FLUSH;
+use crate::device::gpu::Access;
+use crate::device::tiles::{Tile, saturate};
+
+/// The histogram kernel's workgroups to aim for, each of which has to clear and flush its table.
+const HISTOGRAM_GROUPS: u64 = 1024;
+
+kernel! {
+    "boost/partition", THREADS;
+    struct PartitionParams {
+        tile: RowTile,
+        pass_nodes: PassNodes,
+        planes: u32,
+    }
+}
+
+kernel! {
+    "boost/work_list", NODE_THREADS;
+    struct WorkListParams {
+        pass_nodes: PassNodes,
+        rows: u32,
+        first_tile: u32,
+        /// Whether the pass is the root's, and no row is left out.
+        has_all_rows: u32,
+        rows_per_item: u32,
+        max_items: u32,
+    }
+}
+
+kernel! {
+    "boost/scatter", THREADS;
+    struct ScatterParams {
+        tile: RowTile,
+        pass_nodes: PassNodes,
+        rounding: Rounding,
+        has_all_rows: u32,
+    }
+}
+
+/// How a pass cuts a tile's rows into work items.
+pub(super) struct WorkList {
+    built_nodes: u32,
+    rows_per_item: u32,
+    pub max_items: u32,
+}
+
+impl WorkList {
+    pub fn of(tile: Tile, pass: Pass, planes: u32) -> Self {
+        // The first tile builds the smaller sibling, so at most half of its rows.
+        let built_rows = tile.len >> u32::from(pass.subtract && tile.index == 0);
+        let built_nodes = pass.nodes.div_ceil(1 + u32::from(pass.subtract));
+        let per_item = u64::from(built_rows) * u64::from(planes) / HISTOGRAM_GROUPS;
+        let rows_per_item = saturate(per_item).clamp(MIN_ROWS_PER_ITEM, ROWS_PER_FLUSH);
+        Self { built_nodes, rows_per_item, max_items: built_rows / rows_per_item + built_nodes }
+    }
+}
+
+impl PartitionStep for GpuBackend<'_> {
+    async fn partition(&mut self, tile: Tile, pass: Pass) -> Result<()> {
+        let (bins, whole) = (self.tree_bins(tile).await?, self.in_whole_table(tile));
+        let (row_tile, pass_nodes, rounding) =
+            (RowTile::of(whole), PassNodes::of(pass), self.rounding());
+        let has_all_rows = u32::from(pass.level == 0 && !self.job.leaves_rows_out());
+        let Self { queue, training, buffers: b, .. } = self;
+        let access =
+            if pass.level > 0 && pass.first_node == 0 { Access::Change } else { Access::Read };
+        let row_nodes = training.row_nodes.open(&mut queue.stream, tile, access).await?;
+        let gradients = training.gradients.open(&mut queue.stream, tile, Access::Read).await?;
+        if has_all_rows == 0 {
+            let params = PartitionParams { tile: row_tile, pass_nodes, planes: bins.planes };
+            let buffers = [&*bins.buffer, &b.nodes, &b.levels, &row_nodes, &b.counts, &b.totals];
+            queue.run(&params, &buffers, row_tile.work(1)).await?;
+        }
+        if tile.index == 0 {
+            self.agree_on_slots(pass).await?;
+        }
+
+        let Self { queue, buffers: b, .. } = self;
+        let WorkList { built_nodes, rows_per_item, max_items } =
+            WorkList::of(whole, pass, bins.planes);
+        let (rows, first_tile, status) =
+            (tile.len, (whole.index == 0).into(), queue.stream.status());
+        let params =
+            WorkListParams { pass_nodes, rows, first_tile, has_all_rows, rows_per_item, max_items };
+        let buffers = [&*b.levels, &b.nodes, &b.counts, &b.cursors, &b.totals, &b.items, &status];
+        queue.run(&params, &buffers, light_work(built_nodes)).await?;
+
+        let params = ScatterParams { tile: row_tile, pass_nodes, rounding, has_all_rows };
+        let buffers = [&*row_nodes, &gradients, &b.steps, &b.nodes, &b.levels, &b.cursors, &b.list];
+        queue.run(&params, &buffers, row_tile.work(1)).await
+    }
+}
+
+#[cfg(feature = "internals")]
+pub(super) fn shaders(limits: &crate::device::Limits) -> Vec<crate::device::gpu::shader::Shader> {
+    use super::kernels::{KernelParams, Variant};
+    vec![
+        PartitionParams::shader(Variant::ONLY, limits),
+        WorkListParams::shader(Variant::ONLY, limits),
+        ScatterParams::shader(Variant::ONLY, limits),
+    ]
+}

@@ -1,0 +1,145 @@
+//! Finds the pairs of categorical features that are worth a statistic of their own.
+
+use foldhash::HashMap;
+use rayon::prelude::*;
+
+use super::tally::Outcome;
+use super::{Context, Evidence};
+use crate::Result;
+use crate::boost::collective::share::weight_of;
+use crate::boost::dataset::Dataset;
+use crate::boost::encoding::nominal::Nominal;
+use crate::device::tiles::{halves, saturate};
+
+/// Pairs are sought among the first so many categorical features, for so many outcomes.
+const FEATURES: usize = 24;
+const OUTCOMES: usize = 4;
+/// A tree finds a table of fewer cells by itself.
+const MIN_CELLS: usize = 256;
+/// The share of the variance left by the single features that a pair must explain, out of sample.
+const MIN_EXPLAINED: f64 = 0.02;
+/// And by how many standard errors it must beat chance.
+const MIN_SIGNIFICANCE: f64 = 5.0;
+/// The rows that an effect of 0 counts for.
+const PRIOR_ROWS: f64 = 10.0;
+/// The most pairs of categories that a model lists for a combination.
+const MAX_PAIRS: usize = 1 << 20;
+
+/// A feature, with its categories in the sampled rows.
+struct Sampled {
+    feature: usize,
+    categories: usize,
+    indices: Vec<u32>,
+}
+
+/// Up to `most` pairs, the best first.
+pub(super) fn choose(
+    data: &Dataset,
+    context: &Context<'_>,
+    most: u32,
+    may_interact: impl Fn([usize; 2]) -> bool,
+) -> Result<Vec<[usize; 2]>> {
+    let categorical = data.features.iter().enumerate();
+    let categorical = categorical.filter_map(|(at, it)| Some((at, it.categories()?.len() + 1)));
+    let mut features: Vec<_> = categorical
+        .take(if most > 0 { FEATURES } else { 0 })
+        .map(|(feature, categories)| Sampled { feature, categories, indices: Vec::new() })
+        .collect();
+    let pairs = (0..features.len()).flat_map(|a| (a + 1..features.len()).map(move |b| [a, b]));
+    let is_worth_a_look = |pair: &[usize; 2]| {
+        let [a, b] = pair.map(|it| &features[it]);
+        a.categories.saturating_mul(b.categories) > MIN_CELLS
+            && may_interact([a.feature, b.feature])
+    };
+    let pairs: Vec<_> = pairs.filter(is_worth_a_look).collect();
+    if pairs.is_empty() {
+        return Ok(Vec::new());
+    }
+    let Context { team, sample, .. } = context;
+    for Sampled { feature, indices, .. } in &mut features {
+        let all = data.nominal(*feature);
+        let sampled = sample.in_order(team, |row| all.categories()[row].into())?;
+        indices.extend(sampled.into_iter().map(saturate));
+    }
+    let residuals_of = |outcome: &Outcome<'_>| {
+        let shares = sample.in_order(team, |row| outcome.share(row).to_bits())?;
+        Ok(residuals(shares.into_iter().map(f64::from_bits).collect(), &features))
+    };
+    let outcomes = context.outcomes.iter().take(OUTCOMES);
+    let residuals = outcomes.map(residuals_of).collect::<Result<Vec<_>>>()?;
+    let judge = |pair: [usize; 2]| {
+        let pair = pair.map(|it| &features[it]);
+        let best = residuals.iter().map(|it| explained(pair, it)).fold(0.0, f64::max);
+        (pair.map(|it| it.feature), best)
+    };
+    let mut good: Vec<_> =
+        pairs.into_par_iter().map(judge).filter(|it| it.1 > MIN_EXPLAINED).collect();
+    good.sort_by(|a, b| b.1.total_cmp(&a.1));
+    Ok(good.into_iter().take(most as usize).map(|it| it.0).collect())
+}
+
+/// What is left of the outcomes once each feature's own effect is taken out.
+fn residuals(mut values: Vec<f64>, features: &[Sampled]) -> Vec<f64> {
+    let mean = values.iter().sum::<f64>() / values.len() as f64;
+    values.iter_mut().for_each(|value| *value -= mean);
+    for feature in features.iter().cycle().take(3 * features.len()) {
+        let mut sums = vec![(PRIOR_ROWS, 0.0); feature.categories];
+        for (&index, value) in feature.indices.iter().zip(&values) {
+            let (rows, sum) = sums[index as usize];
+            sums[index as usize] = (rows + 1.0, sum + value);
+        }
+        for (&index, value) in feature.indices.iter().zip(&mut values) {
+            *value -= sums[index as usize].1 / sums[index as usize].0;
+        }
+    }
+    values
+}
+
+/// The share of the residuals' variance that the earlier rows of the same pair predict, or 0 if
+/// that could be chance.
+fn explained([a, b]: [&Sampled; 2], residuals: &[f64]) -> f64 {
+    let mut earlier = HashMap::<_, (f64, f64)>::default();
+    let (mut agreement, mut spread, mut guesses, mut total) = (0.0, 0.0, 0.0, 0.0);
+    for (pair, residual) in a.indices.iter().zip(&b.indices).zip(residuals) {
+        let (rows, sum) = earlier.entry((*pair.0, *pair.1)).or_insert((PRIOR_ROWS, 0.0));
+        let guess = *sum / *rows;
+        agreement += guess * residual;
+        spread += (guess * residual).powi(2);
+        guesses += guess * guess;
+        total += residual * residual;
+        (*rows, *sum) = (*rows + 1.0, *sum + residual);
+    }
+    if agreement > MIN_SIGNIFICANCE * spread.sqrt() {
+        (2.0 * agreement - guesses) / total
+    } else {
+        0.0
+    }
+}
+
+/// The pairs of categories that recur, ascending, and each row's index among them. Other rows have
+/// the index after the last.
+pub(super) fn number(
+    evidence: &Evidence<'_, '_>,
+    features: [usize; 2],
+) -> Result<(Vec<[u32; 2]>, Nominal)> {
+    let nominals = features.map(|feature| evidence.data.nominal(feature));
+    let pair = |row: usize| nominals.each_ref().map(|it| it.categories()[row]);
+    let rows = || (0..evidence.data.len()).into_par_iter();
+    let mut all: Vec<_> =
+        rows().filter(|&row| weight_of(evidence.weights, row) > 0.0).map(pair).collect();
+    all.par_sort_unstable();
+    // A pair, and the low and high words of its count.
+    let counted = |run: &[[u32; 2]]| [run[0], halves(run.len() as u64)];
+    let counts: Vec<_> = all.chunk_by(|a, b| a == b).map(counted).collect();
+    drop(all);
+    let mut counts = evidence.data.team().gather(&counts)?.concat();
+    counts.par_sort_unstable();
+    let count = |&[_, [low, high]]: &[[u32; 2]; 2]| u64::from(high) << 32 | u64::from(low);
+    let runs = || counts.chunk_by(|a, b| a[0] == b[0]);
+    let recurring = |least| runs().filter(move |run| run.iter().map(count).sum::<u64>() >= least);
+    let least = (1..).map(|bits| 1 << bits).find(|&least| recurring(least).count() <= MAX_PAIRS);
+    let pairs: Vec<_> = recurring(least.unwrap_or(u64::MAX)).map(|run| run[0][0]).collect();
+    let index = |row| saturate(pairs.binary_search(&pair(row)).unwrap_or(pairs.len()) as u64);
+    let indices = rows().map(index).collect();
+    Ok((pairs, Nominal::Categories(indices)))
+}

@@ -1,0 +1,284 @@
+//! The metrics. All that the crate knows of one is in this file, and in its file under
+//! `shaders/boost/metrics/`, which has the same term.
+
+use std::fmt;
+use std::str::FromStr;
+
+use rayon::prelude::*;
+
+use super::objective::{Link, Objective, Parameter, Task};
+use super::quantize::{EXPONENTS, exponent_of, mantissa_of};
+use crate::boost::collective::share::weight_of;
+use crate::device::gpu::shader::{ShaderFile, wgsl};
+use crate::{Error, Result};
+
+/// A measure of predictions against labels. All are weighted means over the rows, or over the queries.
+///
+/// As text it is its name in lower case, with any parameter after a colon: `ndcg:5`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum EvalMetric {
+    /// The root of the mean squared error.
+    Rmse,
+    /// The mean absolute error.
+    Mae,
+    /// The pinball loss of this quantile.
+    Pinball(f32),
+    /// The pseudo-Huber loss that turns at this error.
+    Huber(f32),
+    /// The cross-entropy, with the natural logarithm.
+    LogLoss,
+    /// The Poisson deviance.
+    Poisson,
+    /// The gamma deviance.
+    Gamma,
+    /// The Tweedie deviance of this power.
+    Tweedie(f32),
+    /// The share of rows whose most probable class is right.
+    Accuracy,
+    /// The area under the ROC curve, for two classes.
+    Auc,
+    /// The normalised discounted gain of each query's first so many rows.
+    Ndcg(u32),
+}
+
+/// A loss is tallied as a mantissa in units of one over this.
+pub(crate) const LOSS_UNIT: u32 = 1 << 16;
+
+/// Losses summed by exponent. The sums are integers, so no order of rows changes them.
+pub(crate) type LossTally = [u64; EXPONENTS];
+
+/// One metric, but for its formula.
+pub(crate) struct MetricDefinition {
+    pub name: &'static str,
+    /// It defines `term` for `shaders/boost/loss.wgsl`. A metric that is no sum of terms has none.
+    pub shader: Option<ShaderFile>,
+    /// Whether it can judge what an objective predicts.
+    suits: fn(Objective) -> bool,
+    pub parameter: Option<Parameter>,
+    is_maximized: bool,
+}
+
+impl EvalMetric {
+    /// Every metric, with the default of any parameter.
+    pub fn all() -> impl Iterator<Item = Self> {
+        use EvalMetric::*;
+        let (pinball, huber, tweedie, ndcg) = (Pinball(0.5), Huber(1.0), Tweedie(1.5), Ndcg(10));
+        [Rmse, Mae, pinball, huber, LogLoss, Poisson, Gamma, tweedie, Accuracy, Auc, ndcg]
+            .into_iter()
+    }
+
+    /// `None` if it takes no parameter, or not this one.
+    fn with_parameter(self, text: &str) -> Option<Self> {
+        match self {
+            Self::Pinball(_) => text.parse().ok().map(Self::Pinball),
+            Self::Huber(_) => text.parse().ok().map(Self::Huber),
+            Self::Tweedie(_) => text.parse().ok().map(Self::Tweedie),
+            Self::Ndcg(_) => text.parse().ok().map(Self::Ndcg),
+            Self::Rmse | Self::Mae | Self::LogLoss | Self::Poisson | Self::Gamma => None,
+            Self::Accuracy | Self::Auc => None,
+        }
+    }
+
+    pub(crate) fn definition(self) -> MetricDefinition {
+        let loss = |name, shader, suits, parameter| MetricDefinition {
+            name,
+            shader: Some(shader),
+            suits,
+            parameter,
+            is_maximized: false,
+        };
+        let score = |name, shader, suits, parameter| MetricDefinition {
+            name,
+            shader,
+            suits,
+            parameter,
+            is_maximized: true,
+        };
+        let one_output: fn(Objective) -> bool = |it| it.definition().task != Task::Classes;
+        let two_classes: fn(Objective) -> bool = |it| it.definition().task == Task::TwoClasses;
+        let positive: fn(Objective) -> bool = |it| it.link() == Link::Exp;
+        let classes: fn(Objective) -> bool = Objective::has_classes;
+        match self {
+            Self::Rmse => loss("rmse", wgsl!("boost/metrics/error"), one_output, None),
+            Self::Mae => loss("mae", wgsl!("boost/metrics/error"), one_output, None),
+            Self::Pinball(alpha) => loss(
+                "pinball",
+                wgsl!("boost/metrics/pinball"),
+                one_output,
+                Parameter::of("ALPHA", alpha),
+            ),
+            Self::Huber(delta) => loss(
+                "huber",
+                wgsl!("boost/metrics/huber"),
+                one_output,
+                Parameter::of("DELTA", delta),
+            ),
+            Self::LogLoss => loss("logloss", wgsl!("boost/metrics/logloss"), classes, None),
+            Self::Poisson => loss("poisson", wgsl!("boost/metrics/poisson"), positive, None),
+            Self::Gamma => loss("gamma", wgsl!("boost/metrics/gamma"), positive, None),
+            Self::Tweedie(power) => loss(
+                "tweedie",
+                wgsl!("boost/metrics/tweedie"),
+                positive,
+                Parameter::of("POWER", power),
+            ),
+            Self::Accuracy => {
+                score("accuracy", Some(wgsl!("boost/metrics/accuracy")), classes, None)
+            }
+            Self::Auc => score("auc", None, two_classes, None),
+            Self::Ndcg(rows) => score(
+                "ndcg",
+                Some(wgsl!("boost/metrics/ndcg")),
+                one_output,
+                Parameter::of("ROWS", rows as f32),
+            ),
+        }
+    }
+
+    /// Whether a higher value is a better one.
+    pub fn is_maximized(self) -> bool {
+        self.definition().is_maximized
+    }
+
+    /// Its name for a help text, with a word in place of any parameter: `ndcg:ROWS`.
+    pub fn usage(self) -> String {
+        let MetricDefinition { name, parameter, .. } = self.definition();
+        parameter.map_or(name.into(), |it| format!("{name}:{}", it.placeholder))
+    }
+
+    /// Whether it is a sum over rows or queries, which a back end can tally.
+    pub(crate) fn is_a_sum(self) -> bool {
+        self.definition().shader.is_some()
+    }
+
+    /// Checks its parameter, and that it can judge what `objective` predicts.
+    pub(crate) fn validate(self, objective: Objective) -> Result<()> {
+        match self {
+            Self::Pinball(alpha) => {
+                Error::require(
+                    alpha > 0.0 && alpha < 1.0,
+                    "the quantile",
+                    "between 0 and 1",
+                    alpha,
+                )?;
+            }
+            Self::Huber(delta) => {
+                let valid = delta.is_normal() && delta > 0.0;
+                Error::require(valid, "Huber's error", "finite and above 0", delta)?;
+            }
+            Self::Tweedie(power) => {
+                Error::require(
+                    power > 1.0 && power < 2.0,
+                    "Tweedie's power",
+                    "between 1 and 2",
+                    power,
+                )?;
+            }
+            Self::Ndcg(rows) => Error::require(rows > 0, "NDCG's cut-off", "at least 1", rows)?,
+            Self::Rmse | Self::Mae | Self::LogLoss | Self::Poisson | Self::Gamma => {}
+            Self::Accuracy | Self::Auc => {}
+        }
+        let fits = (self.definition().suits)(objective);
+        Error::require(
+            fits,
+            "a metric",
+            format_args!("one that suits the objective {objective}"),
+            self,
+        )
+    }
+
+    /// One row's term, for one output. That of [`Self::Rmse`] is the root, which cannot overflow.
+    pub(crate) fn term(self, link: Link, margin: f32, label: f32) -> f32 {
+        let mut prediction = [margin];
+        link.apply(&mut prediction);
+        let [prediction] = prediction;
+        let error = prediction - label;
+        let log_ratio = || label.max(f32::MIN_POSITIVE).ln() - margin;
+        let term = match self {
+            Self::Pinball(alpha) => (error * (1.0 - alpha)).max(-error * alpha),
+            Self::Huber(delta) => {
+                let scaled = (error / delta).abs().min(1e18);
+                error.abs() * delta * (scaled / (1.0 + (1.0 + scaled * scaled).sqrt()))
+            }
+            Self::LogLoss => {
+                let against = margin * (1.0 - 2.0 * label);
+                against.max(0.0) + (-against.abs()).exp().ln_1p()
+            }
+            Self::Poisson => 2.0 * (label * log_ratio() + error),
+            Self::Gamma => 2.0 * (label / prediction - 1.0 - log_ratio()),
+            Self::Tweedie(power) => {
+                let [low, high] = [1.0 - power, 2.0 - power];
+                let best = if label > 0.0 { label.powf(high) / (low * high) } else { 0.0 };
+                2.0 * (best - label * (low * margin).exp() / low + (high * margin).exp() / high)
+            }
+            Self::Accuracy => f32::from((margin > 0.0) == (label == 1.0)),
+            Self::Rmse | Self::Mae => error.abs(),
+            Self::Auc | Self::Ndcg(_) => unreachable!("{self} has no term for a row alone"),
+        };
+        if term < 0.0 { 0.0 } else { term }
+    }
+
+    pub(crate) fn tally(self, tally: &mut LossTally, term: f32, weight: f32) {
+        let is_root = self == Self::Rmse;
+        let loss =
+            if weight == 0.0 { 0.0 } else { term * if is_root { weight.sqrt() } else { weight } };
+        let mantissa = u64::from(mantissa_of(loss));
+        let term = if is_root { (mantissa * mantissa) >> 23 } else { mantissa };
+        tally[exponent_of(loss) as usize] += (term * u64::from(LOSS_UNIT) + (1 << 22)) >> 23;
+    }
+
+    pub(crate) fn mean(self, tally: &[u64], total_weight: f64) -> f64 {
+        if tally[EXPONENTS - 1] > 0 {
+            return f64::INFINITY;
+        }
+        let power = if self == Self::Rmse { 2 } else { 1 };
+        let terms =
+            (-127..).zip(tally).map(|(exponent, &sum)| sum as f64 * 2_f64.powi(exponent * power));
+        let mean = terms.sum::<f64>() / f64::from(LOSS_UNIT) / total_weight;
+        if self == Self::Rmse { mean.sqrt() } else { mean }
+    }
+}
+
+/// The chance that a row of class 1 has a higher margin than one of class 0. A tie counts half.
+pub(crate) fn auc(margins: &[f32], labels: &[f32], weights: Option<&[f32]>) -> f64 {
+    // Adding zero turns -0.0 into 0.0.
+    let mut rows: Vec<_> = margins.iter().map(|margin| margin + 0.0).zip(0..).collect();
+    rows.par_sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
+    let (mut below, mut area) = ([0.0; 2], 0.0);
+    for ties in rows.chunk_by(|a, b| a.0 == b.0) {
+        let mut here = [0.0; 2];
+        for &(_, row) in ties {
+            here[usize::from(labels[row] == 1.0)] += f64::from(weight_of(weights, row));
+        }
+        area += here[1] * (below[0] + here[0] / 2.0);
+        below = [below[0] + here[0], below[1] + here[1]];
+    }
+    area / (below[0] * below[1])
+}
+
+impl fmt::Display for EvalMetric {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let MetricDefinition { name, parameter, .. } = self.definition();
+        f.write_str(name)?;
+        parameter.and_then(|it| it.value).map_or(Ok(()), |value| write!(f, ":{value}"))
+    }
+}
+
+impl FromStr for EvalMetric {
+    type Err = Error;
+
+    /// Without a parameter, NDCG takes 10 rows, and the others have the default of their objective.
+    fn from_str(text: &str) -> Result<Self> {
+        let text = &*text.to_lowercase();
+        let (name, parameter) = text.split_once(':').map_or((text, None), |it| (it.0, Some(it.1)));
+        let named = Self::all().find(|it| it.definition().name == name);
+        let metric = parameter.map_or(named, |value| named?.with_parameter(value));
+        let names = Vec::from_iter(Self::all().map(|it| it.definition().name));
+        metric.ok_or_else(|| Error::Parameter {
+            name: "a metric",
+            expected: format!("one of {}", names.join(", ")),
+            given: format!("{text:?}"),
+        })
+    }
+}

@@ -1,0 +1,419 @@
+//! The objectives. All that the crate knows of one is in this file, and in its file under
+//! `shaders/boost/objectives/`, which has the same derivatives.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use super::metric::EvalMetric;
+use crate::data::single;
+use crate::device::gpu::shader::{ShaderFile, wgsl};
+use crate::vectors::exp;
+use crate::{Error, Result};
+
+/// What a model predicts, and the loss that training lowers.
+///
+/// As text it is its name in lower case, with any parameter after a colon: `quantile:0.9`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Objective {
+    /// A number, by squared error.
+    Squared,
+    /// One of two classes, by logistic loss.
+    Binary,
+    /// One of several classes, by softmax cross-entropy.
+    Multiclass,
+    /// The median, by absolute error. A leaf is the exact median of its residuals.
+    Mae,
+    /// This quantile, between 0 and 1, by pinball loss. A leaf is that quantile of its residuals.
+    Quantile(f32),
+    /// A number, by pseudo-Huber loss, which turns from squared to absolute at about this error.
+    Huber(f32),
+    /// The same, turning at the spread of the training labels: their standard deviation, as far as
+    /// the median distance from their median tells it. The model has that number. As text it is `huber`.
+    ScaledHuber,
+    /// A count or a rate, on a log scale.
+    Poisson,
+    /// A positive amount, on a log scale.
+    Gamma,
+    /// An amount that is often zero, on a log scale, with this variance power between 1 and 2.
+    Tweedie(f32),
+    /// A score that orders the rows of a query, by LambdaRank on NDCG.
+    Rank,
+}
+
+/// How margins become predictions.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Link {
+    Identity,
+    Logistic,
+    Exp,
+    Softmax,
+}
+
+/// What the labels are.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Task {
+    Number,
+    /// One output serves both.
+    TwoClasses,
+    /// Each has an output.
+    Classes,
+    /// Relevances within queries.
+    Ranking,
+}
+
+/// The numbers that a label may be.
+#[derive(Clone, Copy)]
+pub(crate) enum LabelRange {
+    Any,
+    NotNegative,
+    Positive,
+}
+
+/// The constant that the margins start from.
+#[derive(Clone, Copy)]
+pub(crate) enum Start {
+    /// The margin whose prediction is the mean label, or each class's share.
+    Mean,
+    Quantile(f32),
+    Zero,
+}
+
+/// The number that an objective or a metric takes after a colon.
+#[derive(Clone, Copy)]
+pub(crate) struct Parameter {
+    /// What stands for it in a help text.
+    pub placeholder: &'static str,
+    /// `None` until a job has taken it from the labels.
+    pub value: Option<f32>,
+}
+
+impl Parameter {
+    pub(super) fn of(placeholder: &'static str, value: f32) -> Option<Self> {
+        Some(Self { placeholder, value: Some(value) })
+    }
+}
+
+/// An objective in XGBoost's model files.
+#[derive(Clone, Copy)]
+pub(crate) struct XgboostName {
+    /// An export has the first, and an import may have any.
+    pub names: &'static [&'static str],
+    /// The object that has its parameters, and there the key of ours, or of the number of classes.
+    pub group: &'static str,
+    pub key: &'static str,
+    /// The other parameters that an export must state.
+    pub fixed: &'static [(&'static str, &'static str)],
+}
+
+/// One objective, but for its formulas.
+pub(crate) struct Definition {
+    pub name: &'static str,
+    /// It defines `derivatives` for `shaders/boost/gradients.wgsl`.
+    pub shader: ShaderFile,
+    pub link: Link,
+    pub metric: EvalMetric,
+    /// `None` refuses an export.
+    pub xgboost: Option<XgboostName>,
+    pub parameter: Option<Parameter>,
+    pub task: Task,
+    pub labels: LabelRange,
+    pub start: Start,
+    /// The quantile of its residuals that a leaf takes, in place of a Newton step.
+    pub leaf_quantile: Option<f32>,
+    /// The default limit on a leaf's value, or 0 for none.
+    pub max_step: f32,
+    /// Whether every row's hessian is 1, so that a sum of hessians counts rows.
+    pub has_unit_hessians: bool,
+}
+
+/// Each class costs a tree a round. More than this is taken for a mistaken target.
+pub(crate) const MAX_CLASSES: usize = 1000;
+/// Keeps a leaf's denominator positive where a class is certain.
+pub(crate) const MIN_HESSIAN: f32 = 1e-16;
+/// Poisson's hessian is too small by far where a count is well above its prediction. This factor,
+/// e^0.7, is the one that XGBoost and LightGBM use against overshooting.
+pub(crate) const POISSON_CAUTION: f32 = 2.013_752_7;
+/// For derivatives that an earlier step has left in the gradients' buffer.
+pub(crate) const GIVEN_DERIVATIVES: ShaderFile = wgsl!("boost/objectives/given");
+
+impl Objective {
+    /// Every objective, with the default of any parameter.
+    pub fn all() -> impl Iterator<Item = Self> {
+        use Objective::*;
+        let (quantile, tweedie) = (Quantile(0.5), Tweedie(1.5));
+        [Squared, Binary, Multiclass, Mae, quantile, ScaledHuber, Poisson, Gamma, tweedie, Rank]
+            .into_iter()
+    }
+
+    /// `None` if it takes no parameter.
+    pub(crate) fn with_parameter(self, value: f32) -> Option<Self> {
+        match self {
+            Self::Quantile(_) => Some(Self::Quantile(value)),
+            Self::Huber(_) | Self::ScaledHuber => Some(Self::Huber(value)),
+            Self::Tweedie(_) => Some(Self::Tweedie(value)),
+            Self::Squared | Self::Binary | Self::Multiclass | Self::Mae => None,
+            Self::Poisson | Self::Gamma | Self::Rank => None,
+        }
+    }
+
+    pub(crate) fn definition(self) -> Definition {
+        let usual = |name, shader, link, metric, xgboost| Definition {
+            name,
+            shader,
+            link,
+            metric,
+            xgboost,
+            parameter: None,
+            task: Task::Number,
+            labels: LabelRange::Any,
+            start: Start::Mean,
+            leaf_quantile: None,
+            max_step: 0.0,
+            has_unit_hessians: false,
+        };
+        let xgboost = |names, group, key, fixed| Some(XgboostName { names, group, key, fixed });
+        let unscaled = |names| xgboost(names, "reg_loss_param", "", &[("scale_pos_weight", "1")]);
+        let by_quantile = |alpha, rest| Definition {
+            start: Start::Quantile(alpha),
+            leaf_quantile: Some(alpha),
+            has_unit_hessians: true,
+            ..rest
+        };
+        let huber = |delta: Option<f32>| {
+            let theirs =
+                xgboost(&["reg:pseudohubererror"], "pseudo_huber_param", "huber_slope", &[]);
+            let metric = EvalMetric::Huber(delta.unwrap_or(1.0));
+            Definition {
+                parameter: Some(Parameter { placeholder: "DELTA", value: delta }),
+                start: Start::Quantile(0.5),
+                ..usual("huber", wgsl!("boost/objectives/huber"), Link::Identity, metric, theirs)
+            }
+        };
+        match self {
+            Self::Squared => {
+                let (shader, theirs) = (
+                    wgsl!("boost/objectives/squared"),
+                    unscaled(&["reg:squarederror", "reg:linear"]),
+                );
+                Definition {
+                    has_unit_hessians: true,
+                    ..usual("squared", shader, Link::Identity, EvalMetric::Rmse, theirs)
+                }
+            }
+            Self::Binary => {
+                let (shader, theirs) = (
+                    wgsl!("boost/objectives/binary"),
+                    unscaled(&["binary:logistic", "reg:logistic"]),
+                );
+                Definition {
+                    task: Task::TwoClasses,
+                    ..usual("binary", shader, Link::Logistic, EvalMetric::LogLoss, theirs)
+                }
+            }
+            Self::Multiclass => {
+                let (shader, names) =
+                    (wgsl!("boost/objectives/multiclass"), &["multi:softprob", "multi:softmax"]);
+                let theirs = xgboost(names, "softmax_multiclass_param", "num_class", &[]);
+                Definition {
+                    task: Task::Classes,
+                    ..usual("multiclass", shader, Link::Softmax, EvalMetric::LogLoss, theirs)
+                }
+            }
+            Self::Mae => {
+                let (shader, theirs) =
+                    (wgsl!("boost/objectives/mae"), xgboost(&["reg:absoluteerror"], "", "", &[]));
+                by_quantile(0.5, usual("mae", shader, Link::Identity, EvalMetric::Mae, theirs))
+            }
+            Self::Quantile(alpha) => {
+                let (shader, metric) =
+                    (wgsl!("boost/objectives/quantile"), EvalMetric::Pinball(alpha));
+                let theirs =
+                    xgboost(&["reg:quantileerror"], "quantile_loss_param", "quantile_alpha", &[]);
+                Definition {
+                    parameter: Parameter::of("ALPHA", alpha),
+                    ..by_quantile(alpha, usual("quantile", shader, Link::Identity, metric, theirs))
+                }
+            }
+            Self::Huber(delta) => huber(Some(delta)),
+            Self::ScaledHuber => huber(None),
+            Self::Poisson => {
+                let (shader, fixed) =
+                    (wgsl!("boost/objectives/poisson"), &[("max_delta_step", "0.7")]);
+                let theirs = xgboost(&["count:poisson"], "poisson_regression_param", "", fixed);
+                Definition {
+                    labels: LabelRange::NotNegative,
+                    // Without a limit, a leaf of a few large counts overshoots by far.
+                    max_step: 0.7,
+                    ..usual("poisson", shader, Link::Exp, EvalMetric::Poisson, theirs)
+                }
+            }
+            Self::Gamma => {
+                let (shader, theirs) = (wgsl!("boost/objectives/gamma"), unscaled(&["reg:gamma"]));
+                Definition {
+                    labels: LabelRange::Positive,
+                    ..usual("gamma", shader, Link::Exp, EvalMetric::Gamma, theirs)
+                }
+            }
+            Self::Tweedie(power) => {
+                let (shader, key) = (wgsl!("boost/objectives/tweedie"), "tweedie_variance_power");
+                let theirs = xgboost(&["reg:tweedie"], "tweedie_regression_param", key, &[]);
+                Definition {
+                    parameter: Parameter::of("POWER", power),
+                    labels: LabelRange::NotNegative,
+                    ..usual("tweedie", shader, Link::Exp, EvalMetric::Tweedie(power), theirs)
+                }
+            }
+            Self::Rank => {
+                let fixed = &[("lambdarank_pair_method", "topk"), ("lambdarank_unbiased", "0")];
+                let theirs = xgboost(
+                    &["rank:ndcg", "rank:pairwise", "rank:map"],
+                    "lambdarank_param",
+                    "",
+                    fixed,
+                );
+                Definition {
+                    task: Task::Ranking,
+                    start: Start::Zero,
+                    ..usual("rank", GIVEN_DERIVATIVES, Link::Identity, EvalMetric::Ndcg(10), theirs)
+                }
+            }
+        }
+    }
+
+    /// The hessian of an ordinary row of weight 1, which is the default of L2. The labels have this
+    /// `spread`, and a tenth of the positive ones are below `small`.
+    pub(crate) fn ordinary_hessian(self, spread: f64, small: f64) -> f64 {
+        let small = if small > 0.0 { small } else { 1.0 };
+        match self {
+            Self::Poisson => small,
+            Self::Tweedie(power) => small.powf(2.0 - f64::from(power)),
+            Self::Huber(delta) => (f64::from(delta) / f64::from(single(spread))).min(1.0),
+            Self::Squared | Self::Binary | Self::Multiclass | Self::Mae | Self::Quantile(_) => 1.0,
+            Self::ScaledHuber | Self::Gamma | Self::Rank => 1.0,
+        }
+    }
+
+    /// The metric that goes with it, which [`crate::Progress::loss`] measures.
+    pub fn metric(self) -> EvalMetric {
+        self.definition().metric
+    }
+
+    /// Whether it predicts classes.
+    pub fn has_classes(self) -> bool {
+        matches!(self.definition().task, Task::TwoClasses | Task::Classes)
+    }
+
+    /// Whether it orders the rows of queries.
+    pub fn is_ranking(self) -> bool {
+        self.definition().task == Task::Ranking
+    }
+
+    /// Its name for a help text, with a word in place of any parameter: `quantile:ALPHA`.
+    pub fn usage(self) -> String {
+        let Definition { name, parameter, .. } = self.definition();
+        parameter.map_or(name.into(), |it| format!("{name}:{}", it.placeholder))
+    }
+
+    pub(crate) fn link(self) -> Link {
+        self.definition().link
+    }
+
+    /// The gradient and hessian for one output of `outputs`. Ranking has none for a row alone.
+    #[inline(always)]
+    pub(crate) fn derivatives(
+        self,
+        margin: f32,
+        label: f32,
+        [output, outputs]: [f32; 2],
+        normalizer: f32,
+    ) -> [f32; 2] {
+        let (above, below) = (f32::from(margin > label), f32::from(margin < label));
+        match self {
+            Self::Squared | Self::Rank => [margin - label, 1.0],
+            Self::Binary => {
+                let odds = exp(-margin.abs());
+                let larger = 1.0 / (1.0 + odds);
+                let smaller = odds * larger;
+                let wrong = if (margin >= 0.0) == (label == 1.0) { smaller } else { larger };
+                [wrong * (1.0 - 2.0 * label), (larger * smaller).max(MIN_HESSIAN)]
+            }
+            Self::Multiclass => {
+                // Friedman's factor (2001), since all the outputs move at once.
+                let (p, factor) = (exp((margin - normalizer).min(0.0)), outputs / (outputs - 1.0));
+                [p - f32::from(label == output), (factor * p * (1.0 - p)).max(MIN_HESSIAN)]
+            }
+            Self::Mae => [above - below, 1.0],
+            Self::Quantile(alpha) => [above * (1.0 - alpha) - below * alpha, 1.0],
+            Self::Huber(delta) => {
+                // The curvature of the parabola that bounds the loss. The true one vanishes far
+                // from the label, where a Newton step would overshoot without end.
+                let scaled = ((margin - label) / delta).clamp(-1e18, 1e18);
+                let hessian = 1.0 / (1.0 + scaled * scaled).sqrt();
+                [scaled * hessian * delta, hessian]
+            }
+            Self::ScaledHuber => unreachable!("a run settles the error before it has a job"),
+            Self::Poisson => [exp(margin) - label, exp(margin) * POISSON_CAUTION],
+            Self::Gamma => {
+                // Below 1 the hessian would let a leaf of small labels step too far down.
+                let ratio = label * exp(-margin);
+                [1.0 - ratio, (1.0 + ratio) / 2.0]
+            }
+            Self::Tweedie(power) => {
+                let [low, high] = [1.0 - power, 2.0 - power];
+                let [pull, push] = [label * exp(low * margin), exp(high * margin)];
+                [push - pull, high * push - low * pull]
+            }
+        }
+    }
+}
+
+impl Link {
+    /// Turns one row's margins into its prediction.
+    pub fn apply(self, margins: &mut [f32]) {
+        match self {
+            Self::Identity => {}
+            Self::Logistic => margins[0] = 1.0 / (1.0 + (-margins[0]).exp()),
+            Self::Exp => margins[0] = margins[0].exp(),
+            Self::Softmax => {
+                let normalizer = log_sum_exp(margins.iter().copied());
+                margins.iter_mut().for_each(|margin| *margin = (*margin - normalizer).exp());
+            }
+        }
+    }
+}
+
+/// The normaliser of a softmax.
+fn log_sum_exp(margins: impl Iterator<Item = f32> + Clone) -> f32 {
+    let highest = margins.clone().fold(f32::MIN, f32::max);
+    highest + margins.map(|margin| (margin - highest).exp()).sum::<f32>().ln()
+}
+
+impl fmt::Display for Objective {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Definition { name, parameter, .. } = self.definition();
+        f.write_str(name)?;
+        parameter.and_then(|it| it.value).map_or(Ok(()), |value| write!(f, ":{value}"))
+    }
+}
+
+impl FromStr for Objective {
+    type Err = Error;
+
+    /// Without a parameter, the quantile is 0.5 and Tweedie's power 1.5.
+    fn from_str(text: &str) -> Result<Self> {
+        let text = &*text.to_lowercase();
+        let (name, parameter) = text.split_once(':').map_or((text, None), |it| (it.0, Some(it.1)));
+        let named = Self::all().find(|it| it.definition().name == name);
+        let objective = parameter.map_or(named, |value| named?.with_parameter(value.parse().ok()?));
+        let names = Vec::from_iter(Self::all().map(|it| it.definition().name));
+        objective.ok_or_else(|| Error::Parameter {
+            name: "the objective",
+            expected: format!("one of {}", names.join(", ")),
+            given: format!("{text:?}"),
+        })
+    }
+}

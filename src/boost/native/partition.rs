@@ -1,0 +1,130 @@
+//! Moves rows down a tree's splits on the host, and groups them by node.
+
+use rayon::prelude::*;
+
+use super::NativeBackend;
+use super::bins::TreeBins;
+use super::shard::{Entry, LEFT_OUT, Shard};
+use crate::Result;
+use crate::boost::encoding::matrix::BinSet;
+use crate::boost::grow::backend::PartitionStep;
+use crate::boost::grow::node::Node;
+use crate::boost::grow::schedule::Pass;
+use crate::boost::loss::quantize::{Steps, pack, packed_limits};
+use crate::vectors::vectorised;
+
+impl PartitionStep for NativeBackend<'_> {
+    async fn partition(&mut self, (): (), pass: Pass) -> Result<()> {
+        if pass.first_node > 0 {
+            return Ok(());
+        }
+        self.level = self.level.end..self.tree.nodes.len();
+        let Self { job, plan, tree, shards, bins, .. } = self;
+        let routes = Routes::new(&tree.nodes, bins);
+        let prepare = |shard: &mut Shard| {
+            match pass.level {
+                0 => shard.pack_gradients(&tree.steps, plan.random_key, job.settings.gradient_bits),
+                _ => shard.route(&routes),
+            }
+            shard.list_rows(tree.nodes.len());
+        };
+        self.threads.run(|| shards.par_iter_mut().with_max_len(1).for_each(prepare));
+        Ok(())
+    }
+}
+
+impl Shard {
+    pub fn pack_gradients(&mut self, steps: &Steps, key: u32, bits: u32) {
+        let (steps, limits, first) = (*steps, packed_limits(bits), self.first_number);
+        let rows = self.packed.iter_mut().zip(&self.gradients).enumerate();
+        vectorised!(for (row, (packed, &pair)) in rows {
+            let fresh = pack(steps.quantize(pair, key, first + row as u64), limits);
+            *packed = if *packed == LEFT_OUT { LEFT_OUT } else { fresh };
+        });
+    }
+
+    /// Moves each row down its node's split.
+    pub fn route(&mut self, routes: &Routes<'_>) {
+        let rows = self.tile.range().zip(&mut self.nodes);
+        vectorised!(for (row, node) in rows {
+            *node = routes.next(*node, row);
+        });
+    }
+
+    /// Groups the rows of a tree that has so many `nodes`.
+    pub fn list_rows(&mut self, nodes: usize) {
+        /// Rows that go through each step together, so that none waits for another's store.
+        const WAYS: usize = 4;
+        /// Keeps the cursors off the cache lines of other threads.
+        const MARGIN: usize = 32;
+        let mut room = vec![0_u32; nodes + 1 + 2 * MARGIN];
+        let (cursors, list) = (&mut room[MARGIN..][..=nodes], &mut self.list[..]);
+        let group = |node: u32, packed| if packed == LEFT_OUT { nodes } else { node as usize };
+        let ((nodes_of, last_nodes), (packed_of, last_packed)) =
+            (self.nodes.as_chunks::<WAYS>(), self.packed.as_chunks::<WAYS>());
+        let groups_of = |nodes: &[u32; WAYS], packed: &[u32; WAYS]| -> [usize; WAYS] {
+            std::array::from_fn(|way| group(nodes[way], packed[way]))
+        };
+        let last = || last_nodes.iter().zip(last_packed).map(|(&node, &it)| (group(node, it), it));
+
+        for (nodes, packed) in nodes_of.iter().zip(packed_of) {
+            groups_of(nodes, packed).into_iter().for_each(|group| cursors[group] += 1);
+        }
+        last().for_each(|(group, _)| cursors[group] += 1);
+        let mut start = 0;
+        for cursor in &mut *cursors {
+            start += std::mem::replace(cursor, start);
+        }
+        let mut take = |group: usize| {
+            cursors[group] += 1;
+            cursors[group] as usize - 1
+        };
+        let mut row = 0;
+        let mut put = |at: usize, packed| {
+            list[at] = Entry { row, packed };
+            row += 1;
+        };
+        for (nodes, &packed) in nodes_of.iter().zip(packed_of) {
+            let indices = groups_of(nodes, &packed).map(&mut take);
+            (0..WAYS).for_each(|way| put(indices[way], packed[way]));
+        }
+        last().for_each(|(group, packed)| put(take(group), packed));
+        self.ends.clear();
+        self.ends.extend_from_slice(cursors);
+    }
+}
+
+/// A growing tree's splits in the form that moves rows fastest: with no branch, leaves included.
+pub(super) struct Routes<'a>(Vec<Route<'a>>);
+
+struct Route<'a> {
+    /// A row's bin is at its number times `stride`.
+    bins: &'a [u8],
+    stride: u32,
+    left: u32,
+    right_bins: BinSet,
+}
+
+impl<'a> Routes<'a> {
+    pub fn new(nodes: &[Node], bins: &'a TreeBins<'_>) -> Self {
+        let (bins, rows) = (bins.open(), bins.rows());
+        let route = |(number, node): (u32, &Node)| {
+            if node.left == 0 {
+                let left = node.forward.checked_sub(1).unwrap_or(number);
+                return Route { bins: &[0], stride: 0, left, right_bins: BinSet::default() };
+            }
+            let (bins, stride) = bins.strided(node.column as usize, 0..rows);
+            let stride = crate::device::tiles::saturate(stride as u64);
+            Route { bins, stride, left: node.left, right_bins: node.left_bins.map(|it| !it) }
+        };
+        Self((0..).zip(nodes).map(route).collect())
+    }
+
+    /// Where a row of `node` goes: to a child, to the leaf that a pruned node forwards to, or nowhere.
+    #[inline(always)]
+    pub fn next(&self, node: u32, row: usize) -> u32 {
+        let route = &self.0[node as usize];
+        let bin = route.bins[row * route.stride as usize];
+        route.left + (route.right_bins[usize::from(bin / 32)] >> (bin % 32) & 1)
+    }
+}
