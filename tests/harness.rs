@@ -79,8 +79,7 @@ impl Suite {
 
     /// The reason, if any, is shown beside the ignored test.
     pub fn add(&mut self, name: &str, ignored: Option<&str>, test: impl FnOnce() + Send + 'static) {
-        let name = name.trim_start_matches("suite::").to_owned();
-        let trial = Trial::test(name, move || {
+        let trial = Trial::test(name.trim_start_matches("suite::"), || {
             test();
             Ok(())
         });
