@@ -22,7 +22,7 @@ jobs:
       - uses: actions/checkout@v4
       - run: rustup update stable --no-self-update
       - uses: Swatinem/rust-cache@v2
-      - run: scripts/test
+      - run: scripts/test && scripts/test-desktop
         shell: bash
       - run: scripts/test-python
         if: runner.os == 'Linux'
