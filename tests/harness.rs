@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 
 use libtest_mimic::{Arguments, Trial};
 use tilewise::Device;
-use tilewise::device::{DeviceBuilder, DeviceChoice};
+use tilewise::device::{AdapterKind, DeviceBuilder, DeviceChoice};
 use tilewise::internals::Limits;
 
 /// So low that a thousand rows take several tiles, and a tree of depth 6 several batches of nodes.
@@ -62,6 +62,8 @@ pub struct Suite {
     trials: Vec<Trial>,
     /// Why GPU tests are ignored, if they are.
     no_adapter: Option<&'static str>,
+    /// Likewise for those that take a software adapter long.
+    too_slow: Option<&'static str>,
 }
 
 impl Suite {
@@ -71,8 +73,12 @@ impl Suite {
             eprintln!("GPU tests run on {device}");
         }
         let absent = Setup::Tuned.try_device().is_err() && !required;
+        let adapter = Setup::Tuned.try_device().as_ref().ok().and_then(Device::adapter);
+        let is_software = adapter.is_some_and(|it| it.kind() == AdapterKind::Software);
+        let spares_time = is_software && std::env::var_os("TILEWISE_SLOW").is_none();
         Self {
             trials: Vec::new(),
+            too_slow: spares_time.then_some("slow on a software adapter; set TILEWISE_SLOW"),
             no_adapter: absent.then_some("no GPU adapter; scripts/test installs one"),
         }
     }
@@ -97,6 +103,24 @@ impl Suite {
         for &setup in setups {
             let ignored = self.no_adapter.filter(|_| setup != Setup::Native).or(ignored);
             self.add(&format!("{name}::{setup:?}").to_lowercase(), ignored, move || test(setup));
+        }
+    }
+
+    /// The same for a test that a software adapter runs only on request. Its name gets `slow`.
+    pub fn add_slow_on(
+        &mut self,
+        setups: &[Setup],
+        name: &str,
+        ignored: Option<&str>,
+        test: impl Fn(Setup) + Copy + Send + 'static,
+    ) {
+        for &setup in setups {
+            match setup {
+                Setup::Native => self.add_on(&[setup], name, ignored, test),
+                _ => {
+                    self.add_on(&[setup], &format!("{name}::slow"), ignored.or(self.too_slow), test)
+                }
+            }
         }
     }
 

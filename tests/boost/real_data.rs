@@ -5,7 +5,6 @@
 use std::path::PathBuf;
 
 use serde::Deserialize;
-use tilewise::device::AdapterKind;
 use tilewise::{Booster, Dataset, Objective, TableFile};
 
 use crate::harness::{Setup, Suite};
@@ -33,10 +32,15 @@ fn folder() -> Option<PathBuf> {
 pub fn register(suite: &mut Suite) {
     let ignored = folder().is_none().then_some("TILEWISE_DATA is not set");
     let name = "boost::real_data::it_is_as_accurate_as_the_best_peer";
-    suite.add_on(&[Setup::Native, Setup::Tuned], name, ignored, it_is_as_accurate_as_the_best_peer);
+    suite.add_slow_on(
+        &[Setup::Native, Setup::Tuned],
+        name,
+        ignored,
+        it_is_as_accurate_as_the_best_peer,
+    );
     // In full, the lower limits would take a software adapter hours.
     let name = "boost::real_data::it_starts_with_the_same_trees_as_tuned";
-    suite.add_on(
+    suite.add_slow_on(
         &[Setup::Baseline, Setup::Tiny],
         name,
         ignored,
@@ -97,13 +101,7 @@ impl Reference {
 }
 
 fn it_is_as_accurate_as_the_best_peer(setup: Setup) {
-    let mut tables = Reference::all();
-    let is_software = setup.device().adapter().is_some_and(|it| it.kind() == AdapterKind::Software);
-    if is_software && std::env::var_os("TILEWISE_SLOW").is_none() {
-        eprintln!("multiclass tables take a software adapter minutes, and need TILEWISE_SLOW");
-        tables.retain(|it| !matches!(it.objective.parse(), Ok(Objective::Multiclass)));
-    }
-    let ratios: Vec<_> = tables.iter().map(|it| it.ratio_to_the_best(setup)).collect();
+    let ratios: Vec<_> = Reference::all().iter().map(|it| it.ratio_to_the_best(setup)).collect();
     let mean = ratios.iter().product::<f64>().powf(1.0 / ratios.len() as f64);
     eprintln!("geometric mean on {}: {mean:.4}", setup.device());
     assert!(

@@ -17,7 +17,9 @@ pub fn register(suite: &mut Suite) {
             continue;
         };
         let name = format!("boost::xgboost::{test}");
-        suite.add_on(&[Setup::Native, Setup::Tuned], &name, ignored, move |setup| run(setup, test));
+        suite.add_slow_on(&[Setup::Native, Setup::Tuned], &name, ignored, move |setup| {
+            run(setup, test)
+        });
     }
 }
 

@@ -12,9 +12,9 @@ const CLUSTERING: &[&str] = &["Scatter", "Condensed tree", "Sizes"];
 pub fn register(suite: &mut Suite) {
     let name = |test: &str| format!("cli::reports::{test}");
     suite.add(
-        &name("a_browser_shows_names_as_text"),
+        &name("chromium_shows_names_as_text"),
         chromium::absence(),
-        a_browser_shows_names_as_text,
+        chromium_shows_names_as_text,
     );
     suite.add(&name("odd_jobs_get_whole_pages"), None, odd_jobs_get_whole_pages);
     suite.add_on(
@@ -42,7 +42,7 @@ fn inspect(shell: &Shell, page: &str) -> serde_json::Value {
     serde_json::from_str(said.split_once("<<").unwrap().1.rsplit_once(">>").unwrap().0).unwrap()
 }
 
-fn a_browser_shows_names_as_text() {
+fn chromium_shows_names_as_text() {
     let shell = Shell::new(Setup::Native);
     let class = "<img/src=x/onerror=alert(2)>";
     let table =

@@ -11,7 +11,7 @@ pub fn register(suite: &mut Suite) {
     jobs::register(suite);
     for (name, run) in five_failures::RUNS {
         let name = format!("faults::five_failures::{}", name.replace('-', "_"));
-        suite.add_on(&[Setup::Native, Setup::Tuned], &name, None, move |setup| {
+        suite.add_slow_on(&[Setup::Native, Setup::Tuned], &name, None, move |setup| {
             run(&five_failures::Bench { settings: setup.builder(), is_small: true }).unwrap();
         });
     }

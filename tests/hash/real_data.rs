@@ -50,7 +50,7 @@ pub fn register(suite: &mut Suite) {
         gives_duckdbs_answers(setup.device())
     });
     // The 3,322 planes take several partitions here, and the largest group-by hundreds.
-    suite.add_on(&setups[..2], "hash::real_data::in_partitions", ignored, |setup| {
+    suite.add_slow_on(&setups[..2], "hash::real_data::in_partitions", ignored, |setup| {
         let staging = if setup == Setup::Native { 0 } else { 280 << 10 };
         gives_duckdbs_answers(&setup.builder().memory(staging + (128 << 10)).build().unwrap());
     });

@@ -15,10 +15,13 @@ pub fn run(bench: &Bench) -> anyhow::Result<()> {
     let bin = |(row, column)| bits(row, column).to_le_bytes()[0].saturating_sub(230);
     let x = Array2::from_shape_fn((rows, COLUMNS), bin);
     let y = Array1::from_shape_fn(rows, |row| if x[[row, 0]] > 12 { 1_i8 } else { -1 });
-    // This weight is a whole number of steps, so rounding leaves nothing to chance. Where the rows
-    // are too few to pass 32 bits, a heavy one does.
-    let weights = Array1::from_shape_fn(rows, |row| {
-        if bench.is_small && row == 7 { 2_f32.powi(30) } else { 1.875 }
+    // Each weight is a whole number of steps, so rounding leaves nothing to chance. Where the rows
+    // are too few to pass 32 bits, a heavy one does. Training counts the weights in its unit.
+    let unit = if bench.is_small { 2_f32.powi(30) } else { 1.0 };
+    let weights = Array1::from_shape_fn(rows, |row| match row {
+        7 => unit,
+        8 => 1.0,
+        _ => 1.875,
     });
     let zeros = Array2::<u8>::zeros((rows, 1));
     let data = Dataset::builder(x.view())
@@ -34,7 +37,7 @@ pub fn run(bench: &Bench) -> anyhow::Result<()> {
             trace.nodes[0].histogram.iter().map(|bins| vec![[0_i64; 2]; bins.len()]).collect();
         #[expect(clippy::cast_possible_truncation, reason = "a weight is a whole number of steps")]
         let in_steps =
-            |row: usize, part: usize| (f64::from(weights[row]) / trace.steps[part]) as i64;
+            |row: usize, part: usize| (f64::from(weights[row] / unit) / trace.steps[part]) as i64;
         for ((row, column), &value) in x.indexed_iter() {
             let cuts = data.features()[column].cuts().unwrap_or_default();
             let cell = &mut expected[column][cuts.partition_point(|&cut| cut <= value.into())];
