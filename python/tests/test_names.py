@@ -18,6 +18,9 @@ FOREIGN_COLUMNS = {"XGBoost", "LightGBM", "CatBoost", "there", "spellings"}
 #: Names of other programs, and sample values, that stand in a sentence.
 FOREIGN = set(
     """
+    PORT TMPDIR WGPU_BACKEND metal dx12 zenity _async ArrayView2 f16 float16 float32 float64
+    LocalCluster check_estimator hdbscan_model calculate_probabilities __index_level_0__ sep
+    ValueError MemoryError spawn forkserver tall city Total FR Int32 Int64
     """.split()
 )
 
@@ -31,11 +34,17 @@ def rust_names():
     names = set()
     for text in rust_sources():
         text = text.partition("#[cfg(test)]")[0]
-        names |= set(re.findall(r"^pub (?:async |const )?(?:fn|struct|enum|trait|type|mod) (\w+)", text, re.M))
+        names |= set(
+            re.findall(
+                r"^pub (?:async |const )?(?:fn|struct|enum|trait|type|mod) (\w+)", text, re.M
+            )
+        )
         blocks = r"^(?:impl(?:<.*?>)?|pub (struct|enum|trait)) (\w+)[^{;]*\{$(.*?)^\}"
         for kind, owner, body in re.findall(blocks, text, re.M | re.S):
             member = {"enum": r"^    ([A-Z]\w*)", "trait": r"^    fn (\w+)"}.get(kind)
-            members = re.findall(member or r"^    pub (?:async )?(?:const )?(?:fn )?(\w+)", body, re.M)
+            members = re.findall(
+                member or r"^    pub (?:async )?(?:const )?(?:fn )?(\w+)", body, re.M
+            )
             for setters in re.findall(r"^    setters! \{(.*?)^    \}", body, re.M | re.S):
                 members += re.findall(r"^        (\w+):", setters, re.M)
             names |= {name for it in members for name in (it, f"{owner}::{it}")}
@@ -75,7 +84,8 @@ def flags():
         return subprocess.check_output([BUILT / "tilewise", *command, "--help"], text=True)
 
     commands = re.findall(r"^  (?!help)([a-z]+) ", help_of().partition("Options:")[0], re.M)
-    return set(re.findall(r"^ +(?:-\w, )?(--[\w-]+)", "\n".join(map(help_of, commands)), re.M))
+    options = re.findall(r"^ +(?:-\w, )?(--[\w-]+)", "\n".join(map(help_of, commands)), re.M)
+    return {*commands, *options}
 
 
 def shown(page):
@@ -93,7 +103,9 @@ def shown(page):
 def unknown(code, known):
     """Its flags, and the name that it starts with if it is a name, a call or a setting."""
     if not code.startswith(("cargo ", "pip ", "npm ")):
-        yield from (it for it in re.findall(r"(?<!\S)--[\w-]+", code.replace("[", " ")) if it not in known)
+        yield from (
+            it for it in re.findall(r"(?<!\S)--[\w-]+", code.replace("[", " ")) if it not in known
+        )
     if match := re.fullmatch(r"\.?([A-Za-z_]\w*(?:(?:::|\.)\w+)*)([(=].*)?", code):
         parts = [it for it in re.split(r"::|\.", match[1]) if it != "tilewise"]
         is_member = len(parts) > 1 and parts[-2][0].isupper()

@@ -170,7 +170,7 @@ def like(given: Any, column: Any) -> Any:
         values = np.require(present.to_numpy(), given.dtype, "W")
         if not np.ma.isMA(given):
             return values
-        masked = np.ma.masked_all(len(column), given.dtype)
+        masked = np.ma.MaskedArray(np.zeros(len(column), given.dtype), mask=True)
         masked[~gaps(column)] = values
         return masked
     if is_pandas(given) and not isinstance(given.dtype, np.dtype) and not is_text(column.type):

@@ -130,8 +130,8 @@ class Model:
         if iteration_range is not None and tuple(iteration_range) != (0, 0):
             if iteration_range[0] != 0:
                 raise ValueError("an iteration_range must start at 0")
-            start = self.first_rounds(iteration_range[1])
-            return start.predict(data, base_margin=base_margin, output_margin=output_margin)
+            shorter = self.first_rounds(iteration_range[1])
+            return shorter.predict(data, base_margin=base_margin, output_margin=output_margin)
         base = None
         if base_margin is not None:
             if output_margin:

@@ -109,7 +109,8 @@ def read(data: Any, *, model: Earlier | None = None, absent_is_missing: bool = F
     absent_is_missing = model.absent_is_missing() if model else bool(absent_is_missing)
     items = data if isinstance(data, list | tuple) and data else [data]
     if all(map(_is_path, items)):
-        file = _core.File([os.fspath(path) for path in items], model and model.reading(), absent_is_missing)
+        reading = model.reading() if model else None
+        file = _core.File([os.fspath(path) for path in items], reading, absent_is_missing)
         return Table(file, file.columns(), is_named=True)
     if all(isinstance(it, pa.RecordBatch) for it in items):
         return Table.of_arrow(pa.Table.from_batches(items))
