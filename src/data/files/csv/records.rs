@@ -2,6 +2,8 @@
 //!
 //! A quote counts only at the start of a field, so `5" nail` is plain text. The bytes need not be
 //! UTF-8, so long as ASCII stands for itself.
+//!
+//! This is not left to `csv-core`, which copies every field and takes two to three times as long.
 
 use memchr::{memchr, memrchr2};
 use wide::u8x16;
