@@ -2,6 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+pub use crate::device::gpu::Flaw;
 pub use crate::device::gpu::shader::{Layout, Shader};
 pub use crate::device::limits::Limits;
 pub use crate::device::tiles::{Tile, Tiling, grid};
@@ -24,10 +25,25 @@ pub fn shaders(limits: &Limits) -> Vec<Shader> {
     let mut shaders = crate::boost::gpu::shaders(limits);
     shaders.extend(crate::boost::predict::gpu::shaders());
     shaders.push(crate::device::gpu::self_test::shader());
+    shaders.extend([crate::device::gpu::stamp::shader(), crate::check::shader()]);
     shaders.extend(crate::primitives::shaders(limits));
     shaders.extend(crate::hash::shaders(limits));
     shaders.extend(crate::cluster::search::shaders(limits));
     shaders
+}
+
+/// The limits that a device chooses its kernels by.
+pub fn limits(device: &Device) -> Limits {
+    *device.limits()
+}
+
+/// The cases of a GPU's check, and the WGSL of every kernel that they ran.
+pub fn check_with_kernels(device: &Device) -> Result<(Vec<crate::check::Case>, Vec<String>)> {
+    pollster::block_on(async {
+        let bench = crate::check::bench(device.gpu(), device.threads()).await?;
+        let cases = crate::check::run(bench.clone(), crate::check::Extent::All).await;
+        Ok((cases, bench.gpu().map(|gpu| gpu.compiled()).unwrap_or_default()))
+    })
 }
 
 /// Makes a reader cut CSV into blocks of about this size, so that a short file has many.

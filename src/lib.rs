@@ -1,8 +1,8 @@
 //! Gradient boosting, hash tables, group-by, join and HDBSCAN on any GPU, inside a memory budget.
 //!
 //! The kernels are WGSL, and run through wgpu on Vulkan, Metal, DX12 and WebGPU. Without a GPU the
-//! same jobs run on the host's cores. On one device, a result is the same bits under any budget,
-//! tile size or number of threads.
+//! same jobs run on the host's cores. A result is the same bits under any budget, tile size or
+//! number of threads, and a model is the same bytes on every device.
 //!
 //! ```
 //! use tilewise::ndarray::Array2;
@@ -26,6 +26,7 @@
 //! | [`cluster`] | [`Hdbscan`], [`NearestNeighbors`], [`SpanningTree`] |
 //! | [`data`] | [`Rows`], which is any table |
 //! | [`device`] | [`Device`] |
+//! | [`check`] | [`Device::check`] |
 //!
 //! The families work alike. Settings are chained methods, and the call that runs a job takes the
 //! device first and checks them. It fails with the one [`Error`], and reports to the callback of
@@ -41,7 +42,9 @@
 //! | `wgpu-31` | the module `wgpu_31`, to run on an application's own device |
 //! | `static-dxc` | a bundled DXC shader compiler for DX12 |
 
+mod arithmetic;
 pub mod boost;
+pub mod check;
 pub mod cluster;
 pub mod data;
 pub mod device;

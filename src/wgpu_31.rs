@@ -27,7 +27,7 @@ pub async fn share_async(
     device: &wgpu::Device,
     queue: &wgpu::Queue,
 ) -> Result<Device> {
-    settings.adopt(device.clone(), queue.clone()).await
+    settings.adopt(device.clone(), queue.clone(), crate::check::trial).await
 }
 
 /// An array with the content of an application's buffer, once the work submitted so far is done.

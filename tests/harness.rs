@@ -38,7 +38,7 @@ impl Setup {
 
     pub fn builder(self) -> DeviceBuilder {
         let gpu = std::env::var("TILEWISE_DEVICE").map_or(DeviceChoice::Gpu, DeviceChoice::Named);
-        let gpu = Device::builder().choose(gpu);
+        let gpu = Device::builder().choose(gpu).check_first(false);
         match self {
             Self::Native => Device::builder().choose(DeviceChoice::Cpu),
             Self::Tuned => gpu,

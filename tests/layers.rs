@@ -19,7 +19,7 @@ const LAYERS: [(&str, &[&str]); 3] = [
     (
         "src",
         &[
-            "text random vectors",
+            "arithmetic text random vectors",
             "error",
             "progress threads",
             "host_memory file",
@@ -27,6 +27,7 @@ const LAYERS: [(&str, &[&str]); 3] = [
             "primitives",
             "data",
             "boost hash cluster",
+            "check",
             "internals wgpu_31",
             "bin lib",
         ],
@@ -62,7 +63,7 @@ const LAYERS: [(&str, &[&str]); 3] = [
     ),
 ];
 
-fn sources(folder: &Path) -> Vec<PathBuf> {
+pub fn sources(folder: &Path) -> Vec<PathBuf> {
     let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     let within = |path: PathBuf| if path.is_dir() { sources(&path) } else { vec![path] };
     paths.flat_map(within).filter(|it| it.extension().is_some_and(|it| it == "rs")).collect()

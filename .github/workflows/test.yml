@@ -24,6 +24,11 @@ jobs:
       - uses: Swatinem/rust-cache@v2
       - run: scripts/test && scripts/test-desktop
         shell: bash
+      - run: cargo run --locked -- check --device gpu
+        if: ${{ !cancelled() }}
+      - name: The same with DXC in place of FXC
+        run: cargo run --locked --features static-dxc -- check --device dx12
+        if: ${{ !cancelled() && runner.os == 'Windows' }}
       - run: scripts/test-python
         if: runner.os == 'Linux'
 

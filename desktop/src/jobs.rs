@@ -61,7 +61,9 @@ pub fn run(Opened { path, table }: &Opened, form: &Form, link: &Link) -> Result<
         Kind::Cluster => (cluster(&device, table, form, link)?, "clusters.csv"),
     };
     let summary = format!("{what} in {:.2} s on {device}", start.elapsed().as_secs_f64());
-    let (notes, link, path) = (table.notes(), link.clone(), path.with_extension(extension));
+    let problems = device.passed_over().iter().map(|it| format!("{it}; {}", it.fix()));
+    let notes = problems.chain(table.notes()).collect();
+    let (link, path) = (link.clone(), path.with_extension(extension));
     Ok(Outcome::Found(Found { summary, notes, result, link, path }.into()))
 }
 

@@ -20,11 +20,13 @@ pub struct Device(pub Owned<tilewise::Device>);
 #[pymethods]
 impl Device {
     #[new]
+    #[pyo3(signature = (choice, memory, threads, check_first = true))]
     fn new(
         py: Python<'_>,
         choice: &str,
         memory: Option<&str>,
         threads: Option<usize>,
+        check_first: bool,
     ) -> PyResult<Self> {
         let Ok(choice) = choice.parse();
         let choice = match choice {
@@ -32,7 +34,7 @@ impl Device {
             DeviceChoice::Auto | DeviceChoice::Cpu => DeviceChoice::Cpu,
             _ => return Err(process::inherited("the GPU")),
         };
-        let mut builder = tilewise::Device::builder().choose(choice);
+        let mut builder = tilewise::Device::builder().choose(choice).check_first(check_first);
         if let Some(memory) = memory {
             builder = builder.memory(bytes(memory)?);
         }
@@ -48,6 +50,17 @@ impl Device {
 
     fn __str__(&self) -> PyResult<String> {
         Ok(self.0.get()?.to_string())
+    }
+
+    /// Why each card that is not used was passed over, and how to mend that.
+    fn passed_over(&self) -> PyResult<Vec<String>> {
+        Ok(self.0.get()?.passed_over().iter().map(|it| format!("{it}; {}", it.fix())).collect())
+    }
+
+    /// The report of the check, as text and as JSON.
+    fn check(&self, py: Python<'_>) -> PyResult<(String, String)> {
+        let device = self.0.get()?;
+        run(py, || Ok(device.check())).map(|report| (report.to_string(), report.to_json()))
     }
 
     /// The bytes in use, at the peak, and uploaded.

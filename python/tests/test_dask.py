@@ -159,6 +159,20 @@ def test_a_worker_can_be_given_its_own_gpu(growing):
         growing.run(lambda: os.environ.pop("TILEWISE_GPU"), workers=[worker])
 
 
+def test_a_cpu_worker_and_a_gpu_worker_give_the_model_of_one_process(growing):
+    table, (first, second) = frame(with_workers(growing, 2)), sorted(growing.nthreads())
+    # The crate is built without OpenGL, so the second worker finds no adapter.
+    for worker, name, value in [(first, "TILEWISE_GPU", "0"), (second, "WGPU_BACKEND", "gl")]:
+        growing.run(lambda it: os.environ.update(it), {name: value}, workers=[worker])
+    try:
+        spread = tilewise.dask.Classifier(**SETTINGS).fit(table[FEATURES], table["dear"])
+    finally:
+        growing.run(lambda: [os.environ.pop(it, None) for it in ("TILEWISE_GPU", "WGPU_BACKEND")])
+    on_cpu = [spread.workers_[it]["device"].startswith("CPU") for it in (first, second)]
+    local = tilewise.Classifier(**SETTINGS, device="cpu").fit(TABLE[FEATURES], TABLE["dear"])
+    assert on_cpu == [False, True] and spread.model_.to_json() == local.model_.to_json()
+
+
 def test_workers_may_share_a_process():
     with cluster(5, processes=False, protocol="tcp") as own, distributed.Client(own) as client:
         table = frame(client)

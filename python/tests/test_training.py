@@ -213,3 +213,9 @@ def test_a_checkpoint_knows_its_custom_objective(numbers, tmp_path, device):
         fit(doubled, 2)
     whole = tilewise.Regressor(objective=squared, n_estimators=4, device=device).fit(*numbers)
     assert fit(lambda *both: squared(*both), 4).model_.to_json() == whole.model_.to_json()
+
+
+def test_the_check_holds_and_prints_as_a_report():
+    found = tilewise.check("cpu")
+    assert found and found.failures == {}
+    assert "device  CPU" in str(found) and "ok      training, rank" in str(found)

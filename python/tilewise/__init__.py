@@ -1,6 +1,7 @@
 """Gradient boosting, hash tables, group-by, join and HDBSCAN on any GPU, within a memory budget."""
 
 from ._callbacks import OptunaPruning, Round
+from ._check import Check, check
 from ._core import VERSION as __version__
 from ._core import DeviceError
 from ._dataset import Dataset
@@ -15,10 +16,10 @@ from ._relations import factorize, group_by, join, unique
 from ._training import cv, train
 
 __all__ = [
-    "HDBSCAN", "Classifier", "Dataset", "DeviceError", "Edges", "HashMap", "HashSet", "Model",
-    "Neighbors", "OptunaPruning", "Ranker", "Regressor", "Round", "__version__", "adapters", "cv",
-    "factorize", "group_by", "join", "minimum_spanning_tree", "nearest_neighbors",
-    "plot_condensed_tree", "plot_importance", "train", "unique",
+    "HDBSCAN", "Check", "Classifier", "Dataset", "DeviceError", "Edges", "HashMap", "HashSet",
+    "Model", "Neighbors", "OptunaPruning", "Ranker", "Regressor", "Round", "__version__",
+    "adapters", "check", "cv", "factorize", "group_by", "join", "minimum_spanning_tree",
+    "nearest_neighbors", "plot_condensed_tree", "plot_importance", "train", "unique",
 ]  # fmt: skip
 
 # Pickles then name a class by its public path, and outlast a move between private modules.

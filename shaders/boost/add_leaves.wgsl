@@ -1,6 +1,7 @@
 // One workgroup adds the finished tree to its rows' margins.
 
 // import boost/rows
+// import common/arithmetic
 
 @group(0) @binding(0) var<uniform> params: AddLeavesParams;
 @group(0) @binding(1) var<storage, read> row_nodes: array<u32>;
@@ -15,6 +16,7 @@ fn main(
 ) {
     let span = rows_of_group(id, grid);
     for (var row = span.start + thread; row < span.end; row += THREADS) {
-        margins[params.output * params.tile.rows + row] += nodes[row_nodes[row]].value;
+        let at = params.output * params.tile.rows + row;
+        margins[at] = add(flushed(margins[at]), nodes[row_nodes[row]].value);
     }
 }

@@ -2,6 +2,7 @@
 // in order. A root has its tree's output as its slot, and forwards to the next root.
 
 // import boost/route
+// import common/arithmetic
 // import common/grid
 
 @group(0) @binding(0) var<uniform> params: AddTreesParams;
@@ -19,13 +20,14 @@ fn main(
     if row >= params.tile.rows {
         return;
     }
-    var root = 0u;
+    var first = 0u;
     for (var tree = 0u; tree < params.trees; tree += 1u) {
-        var node = root;
+        var node = first;
         for (var depth = 0u; depth < MAX_DEPTH && nodes[node].left != 0u; depth += 1u) {
             node = route(row, node);
         }
-        margins[nodes[root].slot * params.tile.rows + row] += nodes[node].value;
-        root = nodes[root].forward;
+        let at = nodes[first].slot * params.tile.rows + row;
+        margins[at] = add(flushed(margins[at]), flushed(nodes[node].value));
+        first = nodes[first].forward;
     }
 }

@@ -13,14 +13,14 @@ fn is_allowed(node: u32, column: u32) -> bool {
     let index = (columns[column].rank + nodes[node].path % params.rules.tree_signals) % params.rules.tree_signals;
     var even_sets = sets_of(column, 0u);
     var odd_sets = sets_of(column, 1u);
-    var is_alone = true;
+    var other_families = 0u;
     var at = node;
     for (var level = 0u; level < params.pass_nodes.level * params.rules.has_sets; level += 1u) {
         at = nodes[at].parent;
         let above = nodes[at].column;
         even_sets &= sets_of(above, 0u);
         odd_sets &= sets_of(above, 1u);
-        is_alone &= columns[above].family == columns[column].family;
+        other_families |= columns[above].family ^ columns[column].family;
     }
-    return index < params.rules.node_signals && (is_alone || any((even_sets | odd_sets) != vec4u()));
+    return index < params.rules.node_signals && (other_families == 0u || any((even_sets | odd_sets) != vec4u()));
 }

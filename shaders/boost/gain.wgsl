@@ -4,6 +4,7 @@
 // The variant without LIMITED leaves out counts of rows, L1, bounds and forbidden columns.
 
 // import boost/cells
+// import common/arithmetic
 // import common/wide
 
 struct Sums {
@@ -65,28 +66,37 @@ struct Scorer {
     penalty: f32,
     value: f32,
     bounds: vec2f,
-    direction: f32,
+    direction: i32,
 }
 
 fn clips_values() -> bool {
     return LIMITED != 0u && params.rules.clips_values != 0u;
 }
 
-// The best values within the bounds, for two gradients and their hessians with L2.
-fn values_of(gradients: vec2f, weights: vec2f, bounds: vec2f) -> vec2f {
-    let shrunk = sign(gradients) * max(abs(gradients) - steps.l1, vec2f());
-    return clamp(-shrunk / weights, bounds.xx, bounds.yy);
+// The best value within the bounds, for a gradient and its hessian with L2.
+fn value_of(gradient: f32, weight: f32, bounds: vec2f) -> f32 {
+    let shrunk = max(subtract(abs(gradient), steps.l1), 0.0);
+    return clamp(divide(select(-shrunk, shrunk, gradient < 0.0), weight), bounds.x, bounds.y);
 }
 
 fn scorer_of(node: u32, total: Sums, direction: i32) -> Scorer {
-    let gradient = to_float64(total.steps.xy);
-    let weight = max(to_float64(total.steps.zw), 1.0) + steps.l2;
+    let gradient = from_wide(total.steps.xy);
+    let weight = add(max(from_wide(total.steps.zw), 1.0), steps.l2);
     if !clips_values() {
-        return Scorer(total, gradient / (weight + steps.l2) * gradient * (steps.l2 / weight), 0.0, vec2f(), 0.0);
+        let square = multiply(divide(gradient, add(weight, steps.l2)), gradient);
+        return Scorer(total, multiply(square, divide(steps.l2, weight)), 0.0, vec2f(), 0);
     }
     let bounds = vec2f(nodes[node].lower, nodes[node].upper);
-    let value = values_of(vec2f(gradient), vec2f(weight), bounds).x;
-    return Scorer(total, steps.l2 * value * value + 2.0 * steps.l1 * abs(value), value, bounds, f32(direction));
+    let value = value_of(gradient, weight, bounds);
+    let penalty = add(multiply(multiply(value, steps.l2), value), multiply(abs(value), add(steps.l1, steps.l1)));
+    return Scorer(total, penalty, value, bounds, direction);
+}
+
+// What a child gains by its own value over that of its parent.
+fn gain_of_child(gradient: f32, weight: f32, value: f32, parent: f32) -> f32 {
+    let slope = add(add(gradient, gradient), multiply(weight, add(parent, value)));
+    let by_l1 = multiply(subtract(abs(parent), abs(value)), add(steps.l1, steps.l1));
+    return add(multiply(subtract(parent, value), slope), by_l1);
 }
 
 struct Score {
@@ -96,26 +106,33 @@ struct Score {
 }
 
 // The usual sum of three squares cancels badly in f32 when a node's mean is far from zero. Both
-// forms here are the same quantity, from differences of values.
+// forms here are the same quantity, from differences of values. Swapping the children changes no
+// bit, so mirrored splits tie exactly.
 fn score(scorer: Scorer, left: Sums) -> Score {
     let right = subtract_steps(scorer.total.steps, left.steps);
-    let hessians = vec2f(to_float64(left.steps.zw), to_float64(right.zw));
+    let hessians = vec2f(from_wide(left.steps.zw), from_wide(right.zw));
     let has_few_rows = counts_rows() && min(left.rows, scorer.total.rows - left.rows) < params.range.min_rows;
     if min(hessians.x, hessians.y) < steps.min_child_weight || has_few_rows {
         return Score();
     }
-    let weights = hessians + steps.l2;
-    let gradients = vec2f(to_float64(left.steps.xy), to_float64(right.xy));
-    let difference = gradients.x / weights.x - gradients.y / weights.y;
-    var gain = weights.x / (weights.x + weights.y) * weights.y * difference * difference;
+    let weights = vec2f(add(hessians.x, steps.l2), add(hessians.y, steps.l2));
+    let gradients = vec2f(from_wide(left.steps.xy), from_wide(right.xy));
+    var gain = 0.0;
     var middle = 0.0;
     if clips_values() {
-        let values = values_of(gradients, weights, scorer.bounds);
-        let gains = (scorer.value - values) * (2.0 * gradients + weights * (scorer.value + values))
-            + 2.0 * steps.l1 * (abs(scorer.value) - abs(values));
-        gain = select(gains.x + gains.y, 0.0, (values.y - values.x) * scorer.direction < 0.0);
-        middle = 0.5 * (values.x + values.y);
+        let low = value_of(gradients.x, weights.x, scorer.bounds);
+        let high = value_of(gradients.y, weights.y, scorer.bounds);
+        let both = add(
+            gain_of_child(gradients.x, weights.x, low, scorer.value),
+            gain_of_child(gradients.y, weights.y, high, scorer.value),
+        );
+        gain = select(both, 0.0, (i32(high > low) - i32(high < low)) * scorer.direction < 0);
+        middle = multiply(add(low, high), 0.5);
+    } else {
+        let difference = subtract(divide(gradients.x, weights.x), divide(gradients.y, weights.y));
+        let share = divide(min(weights.x, weights.y), add(weights.x, weights.y));
+        gain = multiply(multiply(multiply(share, max(weights.x, weights.y)), difference), difference);
     }
-    gain -= scorer.penalty;
+    gain = subtract(gain, scorer.penalty);
     return Score(select(0u, bitcast<u32>(gain), gain > steps.min_gain), middle);
 }

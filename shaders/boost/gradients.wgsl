@@ -8,6 +8,7 @@
 // import boost/rows
 // import boost/sample
 // import boost/tally
+// import common/arithmetic
 // import common/float_bits
 // import common/status
 
@@ -21,6 +22,10 @@
 @group(0) @binding(7) var<storage, read_write> tally: array<atomic<u32>>;
 @group(0) @binding(8) var<storage, read_write> status: array<atomic<u32>>;
 
+fn weigh(pair: vec2f, factor: f32) -> vec2f {
+    return vec2f(multiply(pair.x, factor), multiply(pair.y, factor));
+}
+
 @compute @workgroup_size(THREADS)
 fn main(
     @builtin(workgroup_id) id: vec3u,
@@ -32,9 +37,10 @@ fn main(
     for (var row = span.start + thread; row < span.end; row += THREADS) {
         var factor = 1.0;
         if params.weighted != 0u {
-            factor = weights[row];
+            factor = flushed(weights[row]);
         }
-        var pair = derivatives(row, margins[params.output * params.tile.rows + row], labels[row]) * factor;
+        let margin = flushed(margins[params.output * params.tile.rows + row]);
+        var pair = weigh(derivatives(row, margin, flushed(labels[row])), factor);
         if params.survey != 0u {
             if factor != 0.0 {
                 atomicAdd(&counters[exponent_of(pair.x)], 1u);
@@ -44,7 +50,7 @@ fn main(
         }
         if factor != 0.0 && (params.sampling.chance < 1.0 || params.sampling.temperature > 0.0) {
             factor = sample_factor(row, pair.x);
-            pair *= factor;
+            pair = weigh(pair, factor);
         }
         pair = select(pair, vec2f(), factor == 0.0);
         if !is_finite(pair.x) || !is_finite(pair.y) {

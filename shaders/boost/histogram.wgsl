@@ -86,7 +86,7 @@ fn add_rows(item: WorkItem, first_column: u32, thread: u32) -> bool {
     let plane = plane_of(first_column);
     let lane = thread % LANES;
     let own_column = first_column + lane % COLUMNS;
-    var escaped = false;
+    var escaped = 0u;
     // Each turn adds one row while the next one's bins, and the entry after that, are on their way.
     let last = item.start + item.rows - 1u;
     var next = list[min(item.start + thread, last)];
@@ -101,7 +101,7 @@ fn add_rows(item: WorkItem, first_column: u32, thread: u32) -> bool {
         next_words = bins[row_in(plane, next.x)];
         after_next = list[min(item.start + start + thread + 2u * THREADS, last)];
         if start + thread < item.rows {
-            escaped |= entry.y == ESCAPE && COUNTS == 0u;
+            escaped |= u32(entry.y == ESCAPE && COUNTS == 0u);
             add_row(entry.y, words, lane, own_column);
         }
         turns += 1u;
@@ -120,7 +120,7 @@ fn add_rows(item: WorkItem, first_column: u32, thread: u32) -> bool {
         atomicAdd(&table[(thread + k * THREADS) & ~COLUMNS], drained[k].x);
         atomicAdd(&table[(thread + k * THREADS) | COLUMNS], drained[k].y);
     }
-    return escaped;
+    return escaped != 0u;
 }
 
 fn flush(first_cell: u32, thread: u32) {

@@ -1,14 +1,15 @@
-// One invocation adds up LambdaRank's gradient and hessian for one row, over the pairs that it
-// forms in its query of up to MAX_QUERY_ROWS.
+// One invocation adds up LambdaRank's gradient and hessian for the row of one rank, over the pairs
+// that it forms in its query of up to MAX_QUERY_ROWS, in the order of the other rows' ranks.
+// src/boost/loss/rank.rs has the same formulas.
 
 // import boost/query
+// import common/arithmetic
 
 @group(0) @binding(0) var<uniform> params: LambdasParams;
-@group(0) @binding(1) var<storage, read> labels: array<f32>;
-@group(0) @binding(2) var<storage, read> margins: array<f32>;
-@group(0) @binding(3) var<storage, read> queries: array<u32>;
-@group(0) @binding(4) var<storage, read> ranks: array<u32>;
-@group(0) @binding(5) var<storage, read_write> gradients: array<vec2f>;
+@group(0) @binding(1) var<storage, read> margins: array<f32>;
+@group(0) @binding(2) var<storage, read> queries: array<u32>;
+@group(0) @binding(3) var<storage, read> rankings: array<f32>;
+@group(0) @binding(4) var<storage, read_write> gradients: array<vec2f>;
 
 @compute @workgroup_size(THREADS)
 fn main(
@@ -16,27 +17,34 @@ fn main(
     @builtin(num_workgroups) grid: vec3u,
     @builtin(local_invocation_index) thread: u32,
 ) {
-    let row = group_number(id, grid) * THREADS + thread;
-    if row >= params.tile.rows {
+    let at = group_number(id, grid) * THREADS + thread;
+    if at >= params.tile.rows {
         return;
     }
-    let query = query_of(row);
-    let rank = ranks[row] & 0xffffu;
-    let label = labels[row];
+    let query = query_of(at);
+    let top_end = min(query.start + TOP_ROWS, query.end);
     var ideal = 0.0;
+    for (var other = query.start; other < top_end; other += 1u) {
+        ideal = add(ideal, rankings[ranked(IDEAL_TERMS, other)]);
+    }
+
+    let row = query.start + u32(rankings[ranked(INDICES, at)]);
+    let margin = flushed(margins[row]);
+    let gain = rankings[ranked(GAINS, at)];
+    let discount = rankings[ranked(DISCOUNTS, at)];
+    let end = select(top_end, query.end, at < top_end);
     var pair = vec2f();
-    for (var other = query.start; other < query.end; other += 1u) {
-        let word = ranks[other];
-        if (word >> 16u) < TOP_ROWS {
-            ideal += relevance_gain(labels[other]) * discount(word >> 16u);
-        }
-        if min(rank, word & 0xffffu) < TOP_ROWS && labels[other] != label {
-            let gains = relevance_gain(label) - relevance_gain(labels[other]);
-            let change = abs(gains * (discount(rank) - discount(word & 0xffffu)));
-            let side = select(-1.0, 1.0, label > labels[other]);
-            let wrong = 1.0 / (1.0 + exp(min(side * (margins[row] - margins[other]), 80.0)));
-            pair += wrong * change * vec2f(-side, 2.0 * (1.0 - wrong));
+    for (var other = query.start; other < end; other += 1u) {
+        let gains = subtract(gain, rankings[ranked(GAINS, other)]);
+        if gains != 0.0 {
+            let change = abs(multiply(gains, subtract(discount, rankings[ranked(DISCOUNTS, other)])));
+            let lead = subtract(margin, flushed(margins[query.start + u32(rankings[ranked(INDICES, other)])]));
+            let wrong = divide(1.0, add(exp_of(min(select(-lead, lead, gains > 0.0), 80.0)), 1.0));
+            let pull = multiply(wrong, change);
+            pair.x = add(pair.x, select(pull, -pull, gains > 0.0));
+            pair.y = add(pair.y, multiply(pull, subtract(1.0, wrong)));
         }
     }
-    gradients[row] = select(vec2f(), pair / max(ideal, 1e-30), ideal > 0.0);
+    let whole = max(ideal, 1e-30);
+    gradients[row] = vec2f(divide(pair.x, whole), divide(add(pair.y, pair.y), whole));
 }

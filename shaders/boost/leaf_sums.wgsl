@@ -26,12 +26,9 @@ var<workgroup> group_sums: array<atomic<u32>, LINES * WORDS>;
 fn to_fixed(value: f32, unit: i32) -> vec3u {
     let mantissa = mantissa_of(value);
     let shift = i32(exponent_of(value)) - MANTISSA_BIAS - unit;
-    var words = vec3u();
-    for (var word = 0; word < 3; word += 1) {
-        let by = shift - 32 * word;
-        let part = select(mantissa >> u32(-by & 31), mantissa << u32(by & 31), by >= 0);
-        words[word] = select(0u, part, abs(by) < 32);
-    }
+    let by = vec3i(shift) - vec3i(0, 32, 64);
+    let parts = select(vec3u(mantissa) >> vec3u(-by & vec3i(31)), vec3u(mantissa) << vec3u(by & vec3i(31)), by >= vec3i());
+    let words = select(vec3u(), parts, abs(by) < vec3i(32));
     let negated = ~words + vec3u(1u, u32(words.x == 0u), u32((words.x | words.y) == 0u));
     return select(words, negated, is_negative(value));
 }

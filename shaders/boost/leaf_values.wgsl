@@ -1,5 +1,6 @@
 // One invocation turns one node's sums into its value, and clears them for the next tree.
 
+// import common/arithmetic
 // import common/float_bits
 // import common/grid
 // import common/status
@@ -10,8 +11,6 @@
 @group(0) @binding(3) var<storage, read_write> nodes: array<Node>;
 @group(0) @binding(4) var<storage, read_write> status: array<atomic<u32>>;
 
-const TWO_TO_32 = 4294967296.0;
-
 fn take_sum(at: u32, unit: i32) -> f32 {
     var words = vec3u(sums[at][0], sums[at][1], sums[at][2]);
     sums[at] = array<u32, 3>();
@@ -19,7 +18,7 @@ fn take_sum(at: u32, unit: i32) -> f32 {
     if negative {
         words = ~words + vec3u(1u, u32(words.x == 0u), u32((words.x | words.y) == 0u));
     }
-    let magnitude = (f32(words.z) * TWO_TO_32 + f32(words.y)) * TWO_TO_32 + f32(words.x);
+    let magnitude = from_magnitude(words);
     if magnitude != 0.0 && i32(exponent_of(magnitude)) + unit > i32(SUM_EXPONENT_CAP) {
         raise(FAULT_OVERFLOW);
     }
@@ -39,13 +38,15 @@ fn main(
     let gradient = take_sum(2u * node, steps.gradient_unit);
     let hessian = take_sum(2u * node + 1u, steps.hessian_unit);
     var value = 0.0;
-    if hessian + params.l2 > 0.0 {
-        value = -sign(gradient) * max(abs(gradient) - params.l1, 0.0) / (hessian + params.l2);
+    let weight = add(hessian, flushed(params.l2));
+    if weight > 0.0 {
+        let shrunk = max(subtract(abs(gradient), flushed(params.l1)), 0.0);
+        value = divide(select(-shrunk, shrunk, gradient < 0.0), weight);
     }
     if params.leaf_step > 0.0 {
         value = clamp(value, -params.leaf_step, params.leaf_step);
     }
-    value *= params.learning_rate;
+    value = multiply(value, params.learning_rate);
     if !is_finite(value) {
         raise(FAULT_OVERFLOW);
     }

@@ -6,29 +6,32 @@
 
 // import boost/rows
 // import boost/tally
+// import common/arithmetic
 // import common/float_bits
 
 @group(0) @binding(0) var<uniform> params: LossParams;
 @group(0) @binding(1) var<storage, read> labels: array<f32>;
 @group(0) @binding(2) var<storage, read> weights: array<f32>;
 @group(0) @binding(3) var<storage, read> margins: array<f32>;
-// The bits of a softmax's normaliser, or ranks.
-@group(0) @binding(4) var<storage, read> normalizers: array<u32>;
+// A softmax's normalisers, or the rankings of query.wgsl.
+@group(0) @binding(4) var<storage, read> normalizers: array<f32>;
 @group(0) @binding(5) var<storage, read> queries: array<u32>;
 @group(0) @binding(6) var<storage, read_write> tally: array<atomic<u32>>;
 
 fn predicted(margin: f32) -> f32 {
     if params.link == LINK_LOGISTIC {
-        return 1.0 / (1.0 + exp(min(-margin, 80.0)));
+        let odds = exp_of(-abs(margin));
+        return divide(select(odds, 1.0, margin >= 0.0), add(odds, 1.0));
     }
     if params.link == LINK_EXP {
-        return exp(margin);
+        return exp_of(margin);
     }
     return margin;
 }
 
-fn log_of(label: f32) -> f32 {
-    return log(max(label, 1.2e-38));
+// The logarithm of the label over e^margin.
+fn log_ratio(label: f32, margin: f32) -> f32 {
+    return subtract(log_of(max(label, 3e-38)), margin);
 }
 
 @compute @workgroup_size(THREADS)
@@ -41,15 +44,16 @@ fn main(
     let span = rows_of_group(id, grid);
     let is_root = params.is_root != 0u;
     for (var row = span.start + thread; row < span.end; row += THREADS) {
-        var loss = term(row, margins[row], labels[row]);
+        var loss = term(row, flushed(margins[row]), flushed(labels[row]));
         loss = select(loss, 0.0, is_negative(loss) && is_finite(loss));
         if params.weighted != 0u {
-            let weight = weights[row];
-            loss = select(loss * select(weight, sqrt(weight), is_root), 0.0, weight == 0.0);
+            let weight = flushed(weights[row]);
+            loss = select(multiply(loss, select(weight, root(weight), is_root)), 0.0, weight == 0.0);
         }
-        let mantissa = f32(mantissa_of(loss)) / 8388608.0;
-        let share = select(mantissa, mantissa * mantissa, is_root);
-        atomicAdd(&counters[exponent_of(loss)], u32(share * f32(LOSS_UNIT) + 0.5));
+        let mantissa = mantissa_of(loss);
+        let share = select(mantissa, multiply_high(mantissa << 8u, mantissa << 1u), is_root);
+        let per_unit = 0x800000u / LOSS_UNIT;
+        atomicAdd(&counters[exponent_of(loss)], (share + per_unit / 2u) / per_unit);
     }
     flush_tally(thread);
 }

@@ -2,6 +2,7 @@
 // All of a round's trees use it, so that none sees the margins that an earlier one has moved.
 
 // import boost/rows
+// import common/arithmetic
 
 @group(0) @binding(0) var<uniform> params: NormalizeParams;
 @group(0) @binding(1) var<storage, read> margins: array<f32>;
@@ -15,14 +16,14 @@ fn main(
 ) {
     let span = rows_of_group(id, grid);
     for (var row = span.start + thread; row < span.end; row += THREADS) {
-        var highest = margins[row];
+        var highest = flushed(margins[row]);
         for (var output = 1u; output < params.outputs; output += 1u) {
-            highest = max(highest, margins[output * params.tile.rows + row]);
+            highest = max(highest, flushed(margins[output * params.tile.rows + row]));
         }
         var sum = 0.0;
         for (var output = 0u; output < params.outputs; output += 1u) {
-            sum += exp(margins[output * params.tile.rows + row] - highest);
+            sum = add(sum, exp_of(subtract(flushed(margins[output * params.tile.rows + row]), highest)));
         }
-        normalizers[row] = highest + log(sum);
+        normalizers[row] = add(highest, log_of(sum));
     }
 }

@@ -5,6 +5,7 @@
 // own whichever code it wants. No invocation reads another's row, so there is no barrier.
 
 // import boost/walk
+// import common/arithmetic
 // import common/grid
 // import common/status
 
@@ -60,7 +61,7 @@ fn main(
             result = results[at];
         }
         let leaf = find_leaf(entry.x, row);
-        result += select(bitcast<f32>(leaf.y), f32(leaf.x - entry.x), params.leaves != 0u);
+        result = add_plainly(result, select(bitcast<f32>(leaf.y), f32(leaf.x - entry.x), params.leaves != 0u));
     }
     results[at] = result;
 }

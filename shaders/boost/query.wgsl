@@ -1,19 +1,24 @@
-// The terms of NDCG. src/boost/loss/rank.rs has the same formulas. The importer binds `queries`.
+// The rows of a query, and their ranking. The importer binds `queries`.
 //
 // A row's word in `queries` has its index in its query in the low half, and the query's length in
-// the high half. Its word of ranks has its rank by margin low, and by label high.
+// the high half. A tile's rankings are four lists of a float for each row. Within a query
+// the first three are in the order of the margins, and the last in that of the labels.
 
 // import boost/rows
+
+// A row's index in its query, its gain, and the discount of its rank.
+const INDICES = 0u;
+const GAINS = 1u;
+const DISCOUNTS = 2u;
+// Gains times discounts.
+const IDEAL_TERMS = 3u;
 
 fn query_of(row: u32) -> Span {
     let start = row - (queries[row] & 0xffffu);
     return Span(start, start + min(queries[row] >> 16u, MAX_QUERY_ROWS));
 }
 
-fn relevance_gain(relevance: f32) -> f32 {
-    return exp2(relevance) - 1.0;
-}
-
-fn discount(rank: u32) -> f32 {
-    return 1.0 / log2(f32(rank + 2u));
+// `at` is the query's start plus a rank.
+fn ranked(part: u32, at: u32) -> u32 {
+    return part * params.tile.rows + at;
 }

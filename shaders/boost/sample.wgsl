@@ -1,10 +1,11 @@
 // Draws a row for a tree. src/boost/job/sampling.rs has the same formulas. The importer binds `params`.
 
+// import common/arithmetic
 // import common/random
 // import common/wide
 
 fn uniform_of(bits: u32) -> f32 {
-    return (f32(bits >> 9u) + 0.5) * (1.0 / 8388608.0);
+    return scale(f32((bits >> 8u) | 1u), -24, 254);
 }
 
 // The factor on a row's gradient and hessian; 0 if it is left out.
@@ -14,11 +15,12 @@ fn sample_factor(row: u32, gradient: f32) -> f32 {
     var chance = params.sampling.chance;
     var factor = 1.0;
     if params.sampling.chance_per_gradient > 0.0 {
-        chance = min(chance + params.sampling.chance_per_gradient * abs(gradient), 1.0);
-        factor = 1.0 / chance;
+        chance = min(add(chance, multiply(abs(gradient), params.sampling.chance_per_gradient)), 1.0);
+        factor = divide(1.0, chance);
     }
     if params.sampling.temperature > 0.0 {
-        factor *= pow(max(-log(uniform_of(mix_bits(bits))), 1e-3), params.sampling.temperature);
+        let draw = max(-log_of(uniform_of(mix_bits(bits))), 1e-3);
+        factor = multiply(factor, exp_of(multiply(log_of(draw), params.sampling.temperature)));
     }
     return select(factor, 0.0, uniform_of(bits) >= chance);
 }

@@ -7,6 +7,7 @@
 // import boost/best
 // import boost/frontier
 // import boost/gain
+// import common/arithmetic
 // import common/float_bits
 // import common/grid
 
@@ -47,7 +48,7 @@ fn main(
     var key = ABSENT;
     if thread < bins {
         cell = load_cell(column_cells(nodes[node].slot, column) + thread * WORDS_PER_BIN);
-        let mean = to_float64(cell.steps.xy) / max(to_float64(cell.steps.zw) + steps.l2, 1.0);
+        let mean = divide(from_wide(cell.steps.xy), max(add(from_wide(cell.steps.zw), steps.l2), 1.0));
         key = select(ordered_bits(mean), ABSENT, is_empty(cell));
     }
     keys[thread] = key;

@@ -8,6 +8,7 @@
 // import boost/lines
 // import boost/rounding
 // import boost/rows
+// import common/arithmetic
 
 @group(0) @binding(0) var<uniform> params: SelectCountParams;
 @group(0) @binding(1) var<storage, read> labels: array<f32>;
@@ -55,7 +56,7 @@ fn main(
     let is_first = params.digit_shift + params.digit_bits == 32u;
     for (var row = span.start + thread; row < span.end; row += THREADS) {
         let leaf = row_nodes[row];
-        let key = ordered_bits(labels[row] - margins[row]);
+        let key = ordered_bits(subtract(flushed(labels[row]), flushed(margins[row])));
         let higher = (key >> params.digit_shift) >> params.digit_bits;
         let found = select(selections[leaf].digits, 0u, is_first);
         if higher < found || (higher > found && params.digit_shift != 0u) {

@@ -1,6 +1,7 @@
 // One invocation finds the next digit of one leaf's quantile from its counts, and clears them.
-// After the last digit it sets the leaf's value. src/boost/quantile.rs says which value that is.
+// After the last digit it sets the leaf's value. src/boost/loss/quantile.rs says which value that is.
 
+// import common/arithmetic
 // import common/float_bits
 // import common/grid
 // import common/status
@@ -71,13 +72,11 @@ fn main(
     next = min(next, ~counts[digits * params.tree_nodes + node].x);
     counts[digits * params.tree_nodes + node] = vec2u();
     var value = select(from_ordered_bits(higher | found), 0.0, found == NONE);
-    if is_exact && next != NONE {
-        value = 0.5 * value + 0.5 * from_ordered_bits(next);
-    }
+    value = add(multiply(value, 0.5), multiply(select(value, from_ordered_bits(next), is_exact && next != NONE), 0.5));
     if params.leaf_step > 0.0 {
         value = clamp(value, -params.leaf_step, params.leaf_step);
     }
-    nodes[node].value = params.learning_rate * value;
+    nodes[node].value = multiply(value, params.learning_rate);
     if !is_finite(nodes[node].value) {
         raise(FAULT_OVERFLOW);
     }

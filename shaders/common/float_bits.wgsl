@@ -24,7 +24,7 @@ fn is_finite(value: f32) -> bool {
 // value * 2^power, with the result's biased exponent capped at `highest`.
 fn scale(value: f32, power: i32, highest: i32) -> f32 {
     let exponent = min(i32(exponent_of(value)) + power, highest);
-    if exponent_of(value) == 0u || exponent <= 0 {
+    if exponent_of(value) == 0u || exponent < 2 {
         return 0.0;
     }
     return bitcast<f32>((bitcast<u32>(value) & 0x807fffffu) | (u32(exponent) << 23u));

@@ -39,14 +39,6 @@ fn bit_length64(a: vec2u) -> u32 {
     return select(64u - countLeadingZeros(a.y), 32u - countLeadingZeros(a.x), a.y == 0u);
 }
 
-// The magnitude is converted, or a small negative number would cancel to nothing.
-fn to_float64(a: vec2u) -> f32 {
-    let negative = a.y >= 0x80000000u;
-    let magnitude = select(a, negate64(a), negative);
-    let value = f32(magnitude.y) * 4294967296.0 + f32(magnitude.x);
-    return select(value, -value, negative);
-}
-
 // A wide sum needs no wide atomic: add the low word, and give the high word what this returns for
 // the low word's previous value. Once all adds are done, the sum is exact in any order.
 fn high_with_carry(term: vec2u, previous_low: u32) -> u32 {

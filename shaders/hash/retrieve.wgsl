@@ -38,9 +38,12 @@ fn main(
     var entries: array<vec4u, EACH>;
     for (var i = 0u; i < EACH; i += 1u) {
         let slot = block + i * THREADS + thread;
+        var entry = vec4u();
         for (var k = 0u; k < WIDTH; k += 1u) {
-            entries[i][k] = select(0u, slots[min(slot, params.end - 1u) * STRIDE + k], slot < params.end);
+            let word = slots[min(slot, params.end - 1u) * STRIDE + k];
+            entry = select(entry, vec4u(word), vec4u(0u, 1u, 2u, 3u) == vec4u(k));
         }
+        entries[i] = select(vec4u(), entry, slot < params.end);
     }
     start_compaction(thread);
     var ranks: array<u32, EACH>;

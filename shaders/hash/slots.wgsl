@@ -22,7 +22,7 @@ fn probe_for(row: u32) -> Probe {
     var words = vec4u((hash.whole & HASH_BITS) | TAKEN, 0u, 0u, 0u);
     for (var k = 1u; k < WIDTH; k += 1u) {
         let word = keys[row * WIDTH + k];
-        words[k] = word | TAKEN;
+        words = select(words, vec4u(word | TAKEN), vec4u(0u, 1u, 2u, 3u) == vec4u(k));
         words.x |= (word >> 31u) << (TOP_BITS_AT + k - 1u);
     }
     let zone = (hash.whole >> (32u - params.zone_bits)) - params.first_zone;

@@ -4,8 +4,9 @@ use std::fmt;
 
 use super::diagnosis;
 use super::gpu::{Gpu, Options};
-use crate::Error;
+use super::heaps::{self, Guard};
 use crate::threads::Threads;
+use crate::{Error, Result};
 
 /// What an adapter runs on. The order is that of preference.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -97,6 +98,12 @@ impl Problem {
         }
     }
 
+    /// For `what`, an adapter or some of its kernels, which failed the check.
+    pub(super) fn wrong(what: impl ToString, reason: String) -> Self {
+        let fix = "update the graphics driver; `tilewise check` tries again, and prints a report";
+        Self { card: what.to_string(), reason, fix: fix.into() }
+    }
+
     /// How to mend it.
     pub fn fix(&self) -> &str {
         &self.fix
@@ -113,7 +120,7 @@ impl fmt::Display for Problem {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Inventory {
-    /// Adapters that opened and gave the known answers, best first.
+    /// Adapters that opened and computed some known sums, best first.
     pub adapters: Vec<Adapter>,
     /// Cards without a driver, and adapters that failed.
     pub problems: Vec<Problem>,
@@ -128,41 +135,71 @@ impl Inventory {
 
     /// The async twin of [`Inventory::take`].
     pub async fn take_async() -> Self {
-        let (described, raw): (Vec<_>, Vec<_>) = enumerate().await.into_iter().unzip();
+        let offers = enumerate().await;
+        let described: Vec<_> = offers.iter().map(|it| it.adapter.clone()).collect();
         let mut problems = diagnosis::cards_without_adapter(&described);
         let mut adapters = Vec::new();
-        for (adapter, raw) in described.into_iter().zip(raw) {
-            match Gpu::open(&raw, &Options::default(), &Threads::default()).await {
-                Ok(_) => adapters.push(adapter),
-                Err(error) => problems.push(Problem::failed(&adapter, &error)),
+        for offer in offers {
+            match offer.open(&Options::default(), &Threads::default()).await {
+                Ok(_) => adapters.push(offer.adapter),
+                Err(error) => problems.push(Problem::failed(&offer.adapter, &error)),
             }
         }
         Self { adapters, problems }
     }
 }
 
+/// An adapter that has not been opened.
+pub(super) struct Offer {
+    pub adapter: Adapter,
+    raw: wgpu::Adapter,
+    /// Its place in wgpu's list.
+    place: usize,
+}
+
+impl Offer {
+    pub async fn open(&self, options: &Options, threads: &Threads) -> Result<Gpu> {
+        let Guard::Budget(card_memory) = heaps::guard(&self.adapter, &self.raw) else {
+            return Gpu::open(&self.raw, options, threads).await;
+        };
+        // The threshold belongs to an instance, so the adapter is taken from another.
+        let again = list(None).await.into_iter().nth(self.place);
+        let raw = again.filter(|it| it.get_info() == self.raw.get_info());
+        let raw =
+            raw.ok_or_else(|| Error::DeviceLost("the list of adapters has changed".into()))?;
+        Gpu::open(&raw, &Options { card_memory, ..options.clone() }, threads).await
+    }
+}
+
 /// Every adapter that wgpu offers, best first. `WGPU_BACKEND` narrows the APIs.
-pub(super) async fn enumerate() -> Vec<(Adapter, wgpu::Adapter)> {
+pub(super) async fn enumerate() -> Vec<Offer> {
+    let offer = |(place, raw): (_, wgpu::Adapter)| Offer {
+        adapter: Adapter::of(&raw.get_info()),
+        raw,
+        place,
+    };
+    let mut offers =
+        Vec::from_iter(list(Some(heaps::THRESHOLD)).await.into_iter().enumerate().map(offer));
+    offers.sort_by_key(|it| it.adapter.kind);
+    offers
+}
+
+async fn list(threshold: Option<u8>) -> Vec<wgpu::Adapter> {
     if wgpu::Instance::enabled_backend_features().is_empty() {
         return Vec::new();
     }
     let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle_from_env();
     // Without this, a debug build would compile unoptimised shaders.
     descriptor.flags = wgpu::InstanceFlags::empty().with_env();
-    // An allocation should fail, so that the job plans again, before the driver starts to page.
-    descriptor.memory_budget_thresholds.for_resource_creation = Some(97);
+    descriptor.memory_budget_thresholds.for_resource_creation = threshold;
     let instance = start(descriptor);
-    let raw = if cfg!(target_arch = "wasm32") {
+    if cfg!(target_arch = "wasm32") {
         let power_preference = wgpu::PowerPreference::HighPerformance;
         let options = wgpu::RequestAdapterOptions { power_preference, ..Default::default() };
         instance.request_adapter(&options).await.into_iter().collect()
     } else {
         instance.enumerate_adapters(wgpu::Backends::PRIMARY).await
-    };
-    let mut found: Vec<_> =
-        raw.into_iter().map(|raw| (Adapter::of(&raw.get_info()), raw)).collect();
-    found.sort_by_key(|(adapter, _)| adapter.kind);
-    found
+    }
 }
 
 /// Mesa asks Wayland for the default card whenever a Vulkan instance could draw there, and without

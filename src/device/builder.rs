@@ -5,12 +5,15 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::adapters::{self, AdapterKind, Problem};
+use super::adapters::{self, Adapter, Problem};
 use super::budget::{self, Budget};
 use super::gpu::{Gpu, Options};
-use super::{Device, Limits, Shared, diagnosis};
+use super::{Boxed, Device, Limits, Shared, diagnosis};
 use crate::threads::Threads;
 use crate::{Error, Result};
+
+/// Tries a GPU on known answers, and says how it fails.
+pub(crate) type Trial = fn(&Gpu) -> Boxed<'_, Result<(), String>>;
 
 /// Which device to open. Parses from `auto`, `cpu`, `gpu`, `gpu:N` or a name.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -52,6 +55,7 @@ impl FromStr for DeviceChoice {
 pub struct DeviceBuilder {
     choice: DeviceChoice,
     threads: Option<usize>,
+    skips_check: bool,
     options: Options,
 }
 
@@ -108,37 +112,56 @@ impl DeviceBuilder {
         self
     }
 
-    /// Opens the device. A GPU must first give some known answers.
-    #[cfg(not(target_arch = "wasm32"))]
-    pub fn build(self) -> Result<Device> {
-        pollster::block_on(self.build_async())
+    /// Gives the adapter a bug.
+    #[cfg(feature = "internals")]
+    #[doc(hidden)]
+    pub fn flaw(mut self, flaw: super::gpu::Flaw) -> Self {
+        self.options.flaw = Some(flaw);
+        self
     }
 
-    /// The async twin of [`DeviceBuilder::build`].
-    pub async fn build_async(self) -> Result<Device> {
+    /// Whether a hardware GPU must pass [`Device::check`] before it is used, as it must by default.
+    /// The outcome is kept in the user's cache folder until the driver or Tilewise changes.
+    pub fn check_first(mut self, check_first: bool) -> Self {
+        self.skips_check = !check_first;
+        self
+    }
+
+    /// Is called when that check has to run, which takes a while.
+    pub fn before_check(mut self, callback: fn(&Adapter)) -> Self {
+        self.options.before_check = Some(callback);
+        self
+    }
+
+    pub(crate) async fn open(self, trial: Trial) -> Result<Device> {
         let threads = Threads::new(self.threads)?;
         if self.choice == DeviceChoice::Cpu {
             return Ok(self.assemble(None, threads, Vec::new()));
         }
         let found = adapters::enumerate().await;
-        let described: Vec<_> = found.iter().map(|(adapter, _)| adapter.clone()).collect();
+        let described: Vec<_> = found.iter().map(|it| it.adapter.clone()).collect();
         let mut problems = diagnosis::cards_without_adapter(&described);
         let same_api = (0..described.len()).filter(|&it| described[it].api() == described[0].api());
         let numbered: Vec<_> = same_api.collect();
-        for (index, (adapter, raw)) in found.into_iter().enumerate() {
+        for (index, offer) in found.iter().enumerate() {
+            let adapter = &offer.adapter;
             let wanted = match &self.choice {
-                DeviceChoice::Auto => adapter.kind() != AdapterKind::Software,
+                DeviceChoice::Auto => self.options.is_hardware(adapter),
                 DeviceChoice::Named(name) => {
                     adapter.to_string().to_lowercase().contains(&name.to_lowercase())
                 }
                 DeviceChoice::Numbered(number) => numbered.get(*number) == Some(&index),
                 DeviceChoice::Cpu | DeviceChoice::Gpu => true,
             };
-            if wanted {
-                match Gpu::open(&raw, &self.options, &threads).await {
+            if !wanted {
+                continue;
+            }
+            match offer.open(&self.options, &threads).await {
+                Ok(gpu) => match self.admit(gpu, trial, &mut problems).await {
                     Ok(gpu) => return Ok(self.assemble(Some(gpu), threads, problems)),
-                    Err(error) => problems.push(Problem::failed(&adapter, &error)),
-                }
+                    Err(reason) => problems.push(Problem::wrong(adapter, reason)),
+                },
+                Err(error) => problems.push(Problem::failed(adapter, &error)),
             }
         }
         let reason = match (&self.choice, problems.last()) {
@@ -159,13 +182,45 @@ impl DeviceBuilder {
 
     /// Wraps a wgpu device that the caller owns.
     #[cfg(feature = "wgpu-31")]
-    pub(crate) async fn adopt(self, device: wgpu::Device, queue: wgpu::Queue) -> Result<Device> {
-        let threads = Threads::new(self.threads)?;
+    pub(crate) async fn adopt(
+        self,
+        device: wgpu::Device,
+        queue: wgpu::Queue,
+        trial: Trial,
+    ) -> Result<Device> {
+        let (threads, mut problems) = (Threads::new(self.threads)?, Vec::new());
         let gpu = Gpu::adopt(device, queue, &self.options, &threads).await?;
-        Ok(self.assemble(Some(gpu), threads, Vec::new()))
+        let gpu = self.admit(gpu, trial, &mut problems).await.map_err(Error::Device)?;
+        Ok(self.assemble(Some(gpu), threads, problems))
     }
 
-    fn assemble(&self, gpu: Option<Gpu>, threads: Threads, passed_over: Vec<Problem>) -> Device {
+    /// `gpu` if it passes the trial, or else its baseline if that does.
+    async fn admit(
+        &self,
+        gpu: Gpu,
+        trial: Trial,
+        problems: &mut Vec<Problem>,
+    ) -> Result<Gpu, String> {
+        if self.skips_check || !self.options.is_hardware(gpu.adapter()) {
+            return Ok(gpu);
+        }
+        let Err(reason) = trial(&gpu).await else { return Ok(gpu) };
+        let baseline = gpu.twin(&Options { baseline: true, ..gpu.options().clone() }).await;
+        let Some(baseline) = baseline.ok().filter(|it| it.limits() != gpu.limits()) else {
+            return Err(reason);
+        };
+        trial(&baseline).await?;
+        problems.push(Problem::wrong(format!("the faster kernels of {}", gpu.adapter()), reason));
+        Ok(baseline)
+    }
+
+    /// A device with these settings on a GPU that is open, or on the CPU.
+    pub(crate) fn assemble(
+        &self,
+        gpu: Option<Gpu>,
+        threads: Threads,
+        passed_over: Vec<Problem>,
+    ) -> Device {
         let (budget, limits) = match &gpu {
             Some(gpu) => (Arc::clone(gpu.budget()), *gpu.limits()),
             None => (

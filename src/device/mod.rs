@@ -7,6 +7,7 @@ pub(crate) mod budget;
 mod builder;
 mod diagnosis;
 pub(crate) mod gpu;
+mod heaps;
 pub(crate) mod job;
 pub(crate) mod limits;
 pub(crate) mod raw_column;
@@ -14,6 +15,7 @@ pub(crate) mod tiles;
 
 use std::fmt;
 use std::ops::ControlFlow;
+use std::pin::Pin;
 use std::sync::Arc;
 
 pub use adapters::{Adapter, AdapterKind, Inventory, Problem};
@@ -30,6 +32,12 @@ use crate::progress::{Callback, Monitor, Progress, Stage};
 use crate::threads::Threads;
 use budget::Budget;
 use gpu::Gpu;
+
+/// A future whose code stays in this crate, where an `async fn` is compiled again by each caller.
+#[cfg(not(target_arch = "wasm32"))]
+pub(crate) type Boxed<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
+#[cfg(target_arch = "wasm32")]
+pub(crate) type Boxed<'a, T> = Pin<Box<dyn Future<Output = T> + 'a>>;
 
 /// A GPU or the CPU, with a memory budget.
 ///
@@ -58,17 +66,6 @@ struct Shared {
 }
 
 impl Device {
-    /// The best hardware GPU, or the CPU if there is none.
-    #[cfg(not(target_arch = "wasm32"))]
-    pub fn auto() -> Result<Self> {
-        Self::builder().build()
-    }
-
-    /// The async twin of [`Device::auto`].
-    pub async fn auto_async() -> Result<Self> {
-        Self::builder().build_async().await
-    }
-
     /// Chooses the adapter, the budget and the threads.
     pub fn builder() -> DeviceBuilder {
         DeviceBuilder::default()
@@ -90,7 +87,7 @@ impl Device {
         self.gpu().map(Gpu::adapter)
     }
 
-    /// The cards that were present but unusable when this device was chosen.
+    /// The cards, or their faster kernels, that were unusable when this device was chosen.
     pub fn passed_over(&self) -> &[Problem] {
         &self.shared.passed_over
     }

@@ -39,12 +39,12 @@ pub fn register(suite: &mut Suite) {
         it_is_as_accurate_as_the_best_peer,
     );
     // In full, the lower limits would take a software adapter hours.
-    let name = "boost::real_data::it_starts_with_the_same_trees_as_tuned";
+    let name = "boost::real_data::it_starts_with_the_same_trees_as_the_cpu";
     suite.add_slow_on(
         &[Setup::Baseline, Setup::Tiny],
         name,
         ignored,
-        it_starts_with_the_same_trees_as_tuned,
+        it_starts_with_the_same_trees_as_the_cpu,
     );
 }
 
@@ -68,6 +68,10 @@ impl Reference {
         let (objective, data) = self.load();
         let booster = Booster::new(objective).rounds(200).depth(6).learning_rate(0.1).l2(1.0);
         let model = booster.fit(setup.device(), &data).unwrap();
+        if setup != Setup::Native {
+            let on_cpu = booster.fit(Setup::Native.device(), &data).unwrap();
+            assert!(model.to_json() == on_cpu.to_json(), "{} differs from the CPU's", self.name);
+        }
         let predictions =
             model.predict(setup.device(), &TableFile::open(self.path("test")).unwrap()).unwrap();
 
@@ -110,13 +114,13 @@ fn it_is_as_accurate_as_the_best_peer(setup: Setup) {
     );
 }
 
-fn it_starts_with_the_same_trees_as_tuned(setup: Setup) {
+fn it_starts_with_the_same_trees_as_the_cpu(setup: Setup) {
     for (objective, data) in Reference::all().iter().map(Reference::load) {
         let booster =
             Booster::new(objective).rounds(if objective == Objective::Multiclass { 1 } else { 2 });
         assert!(
             booster.fit(setup.device(), &data).unwrap()
-                == booster.fit(Setup::Tuned.device(), &data).unwrap()
+                == booster.fit(Setup::Native.device(), &data).unwrap()
         );
     }
 }

@@ -1,4 +1,4 @@
-//! No tiling, budget, thread count or repetition changes a model or a prediction.
+//! No device, tiling, budget, thread count or repetition changes a model or a prediction.
 
 use tilewise::boost::Monotone;
 use tilewise::internals::Limits;
@@ -26,20 +26,17 @@ fn outcome(device: &Device, booster: &Booster, table: &Mixed) -> (String, Vec<u3
     (model.to_json(), predictions.iter().map(|value| value.to_bits()).collect())
 }
 
-/// The same adapter, or the CPU, with other limits than `setup`'s.
-fn other_limits(setup: Setup) -> Device {
-    match setup {
-        Setup::Native | Setup::Tuned => setup
-            .builder()
-            .force_limits(Limits { tile_rows: 1001, ..Limits::HOST })
-            .build()
-            .unwrap(),
-        Setup::Baseline | Setup::Tiny => Setup::Tuned.device().clone(),
-    }
+/// The CPU, with other limits than any setup's.
+fn other_limits() -> Device {
+    Setup::Native
+        .builder()
+        .force_limits(Limits { tile_rows: 1001, ..Limits::HOST })
+        .build()
+        .unwrap()
 }
 
 fn repeated_runs_and_other_limits_give_the_same_bytes(setup: Setup) {
-    let other = other_limits(setup);
+    let other = other_limits();
     for objective in [Objective::Squared, Objective::Binary, Objective::Multiclass] {
         let (booster, table) =
             (Booster::new(objective).rounds(3).seed(9), Mixed::new(2500, objective));
@@ -68,7 +65,7 @@ fn deep_trees_are_the_same_under_any_limits(setup: Setup) {
     let data = tilewise::Dataset::from_arrays(x.view(), y.view()).unwrap();
     let booster = Booster::new(Objective::Squared).rounds(1).depth(16).l2(0.0).learning_rate(1.0);
     let model = booster.fit(setup.device(), &data).unwrap();
-    assert!(model == booster.fit(&other_limits(setup), &data).unwrap());
+    assert!(model == booster.fit(&other_limits(), &data).unwrap());
     assert!(
         crate::tables::rmse(&model.predict(setup.device(), x.view()).unwrap(), &y) < 1e-3,
         "a leaf for each row"
@@ -159,7 +156,7 @@ fn every_feature_gives_the_same_bytes_under_any_limits_and_budget(setup: Setup) 
             assert!(more.curves[0].values[1] != first.curves[0].values[1], "{objective} learns");
             tilewise::Result::Ok((more.model, first.curves, more.curves))
         };
-        let expected = outcome(&other_limits(setup)).unwrap();
+        let expected = outcome(&other_limits()).unwrap();
         assert!(outcome(setup.device()).unwrap() == expected, "{objective}");
         if matches!(setup, Setup::Baseline | Setup::Tiny) {
             continue;

@@ -16,6 +16,7 @@ tests! {
         a_model_remembers_what_is_missing,
         the_examples_in_the_help_run,
         shells_get_completions,
+        the_check_prints_a_report_under_any_budget,
         a_long_pipe_is_read_whole,
         a_slow_step_prints_a_plain_line,
         a_model_past_the_limit_is_refused_unread,
@@ -132,13 +133,20 @@ fn the_examples_in_the_help_run() {
         listed.filter_map(|line| line.split_whitespace().next()).filter(|it| *it != "help");
     let helps: Vec<_> =
         commands.map(|command| shell.succeed(&format!("{command} --help")).out).collect();
-    assert_eq!(helps.len(), 11);
+    assert_eq!(helps.len(), 12);
     for help in helps.iter().chain([&help]) {
         let examples: Vec<_> =
             help.lines().filter_map(|line| line.strip_prefix("  tilewise ")).collect();
         assert!(!examples.is_empty(), "{help}");
         examples.into_iter().for_each(|line| _ = shell.succeed(line.split(" > ").next().unwrap()));
     }
+}
+
+fn the_check_prints_a_report_under_any_budget() {
+    let shell = Shell::new(Setup::Native);
+    assert_says(shell.succeed("check --memory 1KiB").out, &["device  CPU", "answers are right"]);
+    let json: serde_json::Value = serde_json::from_str(&shell.succeed("check --json").out).unwrap();
+    assert_eq!((&json["holds"], &json["cases"][0]["name"]), (&true.into(), &"arithmetic".into()));
 }
 
 fn shells_get_completions() {

@@ -32,7 +32,7 @@ fn assert_recorded(predictions: &str, recorded: &str) {
     let (found, recorded) = (cells(predictions), cells(recorded));
     assert_eq!(found.len(), recorded.len());
     for (found, recorded) in found.into_iter().zip(recorded) {
-        // The last bit of an exponential depends on the system.
+        // They were recorded with the system's exponential, whose last bit may differ from ours.
         match (found.parse::<f64>(), recorded.parse::<f64>()) {
             (Ok(found), Ok(recorded)) => assert!((found - recorded).abs() < 1e-6),
             _ => assert_eq!(found, recorded),

@@ -26,6 +26,7 @@ tests! {
     on &[Setup::Native, Setup::Tuned] => [the_budget_that_a_refusal_names_is_enough];
 }
 
+#[cfg_attr(not(target_os = "linux"), expect(dead_code))]
 pub(super) fn write_parquet(shell: &Shell, name: &str, table: &RecordBatch) {
     let file = File::create(shell.folder.path().join(name)).unwrap();
     let mut writer = ArrowWriter::try_new(file, table.schema(), None).unwrap();
@@ -150,6 +151,7 @@ fn outputs_that_would_destroy_a_file_are_refused() {
     fs::copy(at("penguins.csv"), at("sub/part.csv")).unwrap();
     fs::hard_link(at("penguins.csv"), at("twin.csv")).unwrap();
     shell.succeed(&format!("{TRAIN} --model old.json"));
+    #[cfg_attr(not(unix), expect(unused_mut))]
     let mut cases = vec![
         (format!("{TRAIN} --model m.json --report sub/../m.json"), "two outputs"),
         (format!("{TRAIN} --model old.json --checkpoint sub/../old.json"), "two outputs"),

@@ -16,7 +16,14 @@ tests! {
     ];
 }
 
-/// Also validates each one, with no optional capability.
+/// Also validates it, with no optional capability.
+pub(super) fn parsed(wgsl: &str) -> (Module, ModuleInfo) {
+    let module = naga::front::wgsl::parse_str(wgsl);
+    let module = module.unwrap_or_else(|error| panic!("{}", error.emit_to_string(wgsl)));
+    let info = Validator::new(ValidationFlags::all(), Capabilities::empty()).validate(&module);
+    (module, info.unwrap_or_else(|error| panic!("{}", error.emit_to_string(wgsl))))
+}
+
 pub(super) fn variants() -> impl Iterator<Item = (Limits, Shader, Module, ModuleInfo)> {
     let larger = [256, 512, 1024].map(|invocations| Limits {
         invocations,
@@ -25,12 +32,7 @@ pub(super) fn variants() -> impl Iterator<Item = (Limits, Shader, Module, Module
     });
     [Limits::BASELINE].into_iter().chain(larger).flat_map(|limits| {
         shaders(&limits).into_iter().map(move |shader| {
-            let wgsl = shader.wgsl();
-            let module = naga::front::wgsl::parse_str(&wgsl);
-            let module = module.unwrap_or_else(|error| panic!("{}", error.emit_to_string(&wgsl)));
-            let info =
-                Validator::new(ValidationFlags::all(), Capabilities::empty()).validate(&module);
-            let info = info.unwrap_or_else(|error| panic!("{}", error.emit_to_string(&wgsl)));
+            let (module, info) = parsed(&shader.wgsl());
             (limits, shader, module, info)
         })
     })

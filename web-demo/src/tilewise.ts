@@ -5,6 +5,7 @@
 
 import { Channel } from "./channel.js";
 import type * as T from "./types.js";
+import type { Opening } from "./worker.js";
 
 export type * from "./types.js";
 
@@ -21,13 +22,28 @@ function once<R>(options: T.RunOptions, job: (channel: Channel) => Promise<R>): 
   return Channel.with(options, (channel) => job(channel).finally(() => channel.close()));
 }
 
-function choice({ device, memory }: T.RunOptions): T.DeviceChoice {
-  return { device, memory };
+/** The choices of device whose GPU has given the known answers on this page. */
+const proven = new Set<string>();
+
+function choice({ device = "auto", memory }: T.RunOptions): Opening {
+  return { device, memory, checkFirst: !proven.has(device) };
+}
+
+/** Spares later jobs the check that this one's GPU has passed. */
+async function noted<R extends T.Usage>({ device = "auto" }: T.RunOptions, job: Promise<R>): Promise<R> {
+  const usage = await job;
+  if (usage.isWebGpu && usage.problems.length === 0) proven.add(device);
+  return usage;
+}
+
+/** Runs every kernel on small made data, and compares with the recorded answers. */
+export function check(options: T.RunOptions = {}): Promise<T.Check> {
+  return once(options, (it) => it.call("check", { ...choice(options), checkFirst: false }));
 }
 
 /** The device that a job with these options would run on. */
 export function probe(options: T.RunOptions = {}): Promise<T.Usage> {
-  return once(options, (it) => it.call("probe", choice(options)));
+  return once(options, (it) => noted(options, it.call("probe", choice(options))));
 }
 
 /** Reads all of a table for its columns and their types. */
@@ -41,7 +57,7 @@ export function train(
   settings: T.TrainSettings,
   options: T.RunOptions = {},
 ): Promise<T.Trained> {
-  return once(options, (it) => it.call("train", table, settings, choice(options)));
+  return once(options, (it) => noted(options, it.call("train", table, settings, choice(options))));
 }
 
 /** A row for each group, in order of first appearance. */
@@ -50,7 +66,7 @@ export function group(
   settings: T.GroupSettings,
   options: T.RunOptions = {},
 ): Promise<T.Grouped> {
-  return once(options, (it) => it.call("group", table, settings, choice(options)));
+  return once(options, (it) => noted(options, it.call("group", table, settings, choice(options))));
 }
 
 /** Exact HDBSCAN. */
@@ -60,7 +76,7 @@ export function cluster(
   options: T.RunOptions = {},
 ): Promise<Clustering> {
   return Channel.with(options, async (channel) => ({
-    ...(await channel.call("cluster", table, settings, choice(options))),
+    ...(await noted(options, channel.call("cluster", table, settings, choice(options)))),
     recut: (minClusterSize: number) => channel.call("recut", minClusterSize),
     csv: () => channel.call("labelsAsCsv"),
     close: () => channel.close(),

@@ -43,6 +43,13 @@ export interface Round {
   loss: number;
 }
 
+export interface Check {
+  /** Whether the device gave every known answer. */
+  holds: boolean;
+  /** The text for a bug report. */
+  report: string;
+}
+
 export interface DeviceChoice {
   /** `auto` takes a hardware GPU, or else the CPU. `gpu` takes a software adapter too. */
   device?: "auto" | "gpu" | "cpu";

@@ -4,6 +4,7 @@ import type * as T from "./types.js";
 import init, * as core from "./wasm/core.js";
 
 export type Calls = typeof calls;
+export type Opening = T.DeviceChoice & { checkFirst: boolean };
 export type Request = { name: keyof Calls; parameters: unknown[] };
 export type Message =
   | { kind: "progress"; progress: T.Progress }
@@ -20,7 +21,7 @@ async function read({ file, reading }: T.Table): Promise<core.Table> {
 
 async function timed<R>(
   source: T.Table,
-  choice: T.DeviceChoice,
+  choice: Opening,
   job: (machine: core.Machine, table: core.Table) => Promise<R>,
 ): Promise<[R, T.Result]> {
   const [machine, table] = [await core.Machine.open(JSON.stringify(choice)), await read(source)];
@@ -48,26 +49,30 @@ const calls = {
     await init({ module_or_path: module });
   },
 
-  async probe(choice: T.DeviceChoice): Promise<T.Usage> {
+  async probe(choice: Opening): Promise<T.Usage> {
     return JSON.parse((await core.Machine.open(JSON.stringify(choice))).usage()) as T.Usage;
+  },
+
+  async check(choice: Opening): Promise<T.Check> {
+    return JSON.parse(await (await core.Machine.open(JSON.stringify(choice))).check()) as T.Check;
   },
 
   async describe(table: T.Table): Promise<T.Description> {
     return JSON.parse((await read(table)).describe()) as T.Description;
   },
 
-  async train(table: T.Table, settings: T.TrainSettings, on: T.DeviceChoice): Promise<T.Trained> {
+  async train(table: T.Table, settings: T.TrainSettings, on: Opening): Promise<T.Trained> {
     const [it, result] = await timed(table, on, (...both) => core.train(...both, JSON.stringify(settings)));
     const model = new Blob([it.model], { type: "application/json" });
     return { ...(JSON.parse(it.summary) as T.Trained), ...result, model, predictions: csv(it.predictions) };
   },
 
-  async group(table: T.Table, settings: T.GroupSettings, on: T.DeviceChoice): Promise<T.Grouped> {
+  async group(table: T.Table, settings: T.GroupSettings, on: Opening): Promise<T.Grouped> {
     const [it, result] = await timed(table, on, (...both) => core.group(...both, JSON.stringify(settings)));
     return { ...(JSON.parse(it.summary) as T.Grouped), ...result, csv: csv(it.csv) };
   },
 
-  async cluster(table: T.Table, settings: T.ClusterSettings, on: T.DeviceChoice): Promise<T.Clustered> {
+  async cluster(table: T.Table, settings: T.ClusterSettings, on: Opening): Promise<T.Clustered> {
     const [it, result] = await timed(table, on, (...both) =>
       core.Clusters.find(...both, JSON.stringify(settings)),
     );

@@ -39,7 +39,7 @@ for (const device of ["gpu", "cpu"]) {
     return visitor;
   }
 
-  test(`training on the ${device} gives the command's loss, and a model that the command loads`, async (t) => {
+  test(`training on the ${device} gives the command's loss, model and predictions`, async (t) => {
     const visitor = await arrive(t, "Train");
     await visitor.view.getByLabel("Rounds").fill("8");
     await visitor.view.getByLabel("Depth").fill("4");
@@ -54,11 +54,19 @@ for (const device of ["gpu", "cpu"]) {
     assert.equal(await visitor.view.locator(".importances li").count(), 6);
     assert.match(await visitor.view.locator(".importances li").first().textContent(), /^east_km/);
 
-    await visitor.download("Download the model");
+    assert.equal((await visitor.download("Download the model")).trim(), read("own.json").trim());
     const found = column(await visitor.download("Download the predictions"), 0);
     const predicted = column(tilewise("predict model.json table.csv").stdout, 0);
     assert.equal(found.length, 3000);
-    found.forEach((value, row) => assertNear(value, predicted[row], 1e-5));
+    assert.deepEqual(found, predicted);
+  });
+
+  test(`the ${device} gives the known answers`, async (t) => {
+    const { page } = await visit(t, { hasWebGpu: device === "gpu" });
+    const check = async (device) => (await import("./tilewise.js")).check({ device });
+    const { holds, report } = await page.evaluate(check, device);
+    assert.ok(holds, report);
+    assert.match(report, device === "gpu" ? /\(WebGPU\)/ : /device +CPU/);
   });
 
   test(`clustering on the ${device} gives the command's tree, and the slider its other labels`, async (t) => {

@@ -4,11 +4,11 @@ fn term(row: u32, margin: f32, label: f32) -> f32 {
     if params.outputs == 1u {
         return f32((margin > 0.0) == (label == 1.0));
     }
-    let own = margins[u32(label) * params.tile.rows + row];
-    var is_first = true;
+    let own = flushed(margins[u32(label) * params.tile.rows + row]);
+    var ahead = 0u;
     for (var output = 0u; output < params.outputs; output += 1u) {
-        let other = margins[output * params.tile.rows + row];
-        is_first &= select(own >= other, own > other, output < u32(label));
+        let other = flushed(margins[output * params.tile.rows + row]);
+        ahead += u32(!(own > other || (own == other && output >= u32(label))));
     }
-    return f32(is_first);
+    return f32(ahead == 0u);
 }

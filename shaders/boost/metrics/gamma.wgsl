@@ -1,5 +1,5 @@
 // The gamma deviance.
 
 fn term(row: u32, margin: f32, label: f32) -> f32 {
-    return 2.0 * (label / predicted(margin) - 1.0 - (log_of(label) - margin));
+    return multiply(subtract(subtract(divide(label, predicted(margin)), 1.0), log_ratio(label, margin)), 2.0);
 }

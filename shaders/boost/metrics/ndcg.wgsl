@@ -7,11 +7,12 @@ fn term(row: u32, margin: f32, label: f32) -> f32 {
     if row != query.start {
         return 0.0;
     }
-    var sums = vec2f();
-    for (var other = row; other < query.end; other += 1u) {
-        let ranks = vec2u(normalizers[other] & 0xffffu, normalizers[other] >> 16u);
-        let discounts = vec2f(discount(ranks.x), discount(ranks.y));
-        sums += relevance_gain(labels[other]) * select(vec2f(), discounts, vec2f(ranks) < vec2f(params.parameter));
+    let end = row + u32(min(f32(query.end - row), params.parameter));
+    var found = 0.0;
+    var ideal = 0.0;
+    for (var at = row; at < end; at += 1u) {
+        found = add(found, multiply(normalizers[ranked(GAINS, at)], normalizers[ranked(DISCOUNTS, at)]));
+        ideal = add(ideal, normalizers[ranked(IDEAL_TERMS, at)]);
     }
-    return select(1.0, sums.x / max(sums.y, 1e-30), sums.y > 0.0);
+    return select(1.0, divide(found, max(ideal, 1e-30)), ideal > 0.0);
 }

@@ -1,5 +1,5 @@
 // The Poisson deviance.
 
 fn term(row: u32, margin: f32, label: f32) -> f32 {
-    return 2.0 * (label * (log_of(label) - margin) + (predicted(margin) - label));
+    return multiply(add(multiply(label, log_ratio(label, margin)), subtract(predicted(margin), label)), 2.0);
 }

@@ -1,5 +1,5 @@
 // The derivatives that the caller's function or lambdas.wgsl has left in the gradients' buffer.
 
 fn derivatives(row: u32, margin: f32, label: f32) -> vec2f {
-    return gradients[row];
+    return vec2f(flushed(gradients[row].x), flushed(gradients[row].y));
 }

@@ -1,5 +1,5 @@
 // The derivatives of absolute error.
 
 fn derivatives(row: u32, margin: f32, label: f32) -> vec2f {
-    return vec2f(f32(margin > label) - f32(margin < label), 1.0);
+    return vec2f(f32(i32(margin > label) - i32(margin < label)), 1.0);
 }

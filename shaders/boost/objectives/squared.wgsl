@@ -1,5 +1,5 @@
 // The derivatives of squared error.
 
 fn derivatives(row: u32, margin: f32, label: f32) -> vec2f {
-    return vec2f(margin - label, 1.0);
+    return vec2f(subtract(margin, label), 1.0);
 }

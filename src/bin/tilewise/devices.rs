@@ -18,7 +18,13 @@ fn kind_name(kind: AdapterKind) -> &'static str {
 }
 
 pub fn run(common: &Common, console: &Console) -> anyhow::Result<()> {
-    let Inventory { adapters, problems, .. } = Inventory::take();
+    let Inventory { adapters, mut problems, .. } = Inventory::take();
+    let device = common.open_device();
+    for problem in device.iter().flat_map(|it| it.passed_over()) {
+        if !problems.contains(problem) {
+            problems.push(problem.clone());
+        }
+    }
     if common.json {
         let adapters = adapters.iter().map(|adapter| {
             let (name, api, driver) = (adapter.name(), adapter.api(), adapter.driver());
@@ -28,7 +34,7 @@ pub fn run(common: &Common, console: &Console) -> anyhow::Result<()> {
             .iter()
             .map(|problem| json!({"problem": problem.to_string(), "fix": problem.fix()}));
         let fields = json!({"adapters": adapters.collect::<Vec<_>>(), "problems": problems.collect::<Vec<_>>()});
-        return Ok(console.finish(&common.open_device()?, "", fields)?);
+        return Ok(console.finish(&device?, "", fields)?);
     }
     let mut out = io::stdout().lock();
     for adapter in &adapters {
@@ -40,5 +46,5 @@ pub fn run(common: &Common, console: &Console) -> anyhow::Result<()> {
     for problem in &problems {
         writeln!(out, "{problem}\n  help: {}", problem.fix())?;
     }
-    Ok(writeln!(out, "Jobs run on: {}", common.open_device()?)?)
+    Ok(writeln!(out, "Jobs run on: {}", device?)?)
 }

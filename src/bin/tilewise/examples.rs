@@ -17,6 +17,11 @@ Examples:
   tilewise devices
   tilewise devices --json";
 
+pub const CHECK: &str = "\
+Examples:
+  tilewise check
+  tilewise check --device cpu --json";
+
 pub const TRAIN: &str = "\
 Examples:
   tilewise train sales.csv --target price --model model.json --report report.html

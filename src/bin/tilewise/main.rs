@@ -1,5 +1,6 @@
 //! The `tilewise` command.
 
+mod check;
 mod cluster;
 mod console;
 mod destinations;
@@ -27,7 +28,7 @@ use std::process::ExitCode;
 use std::sync::Mutex;
 
 use clap::{Args, CommandFactory, Parser, Subcommand};
-use tilewise::device::DeviceChoice;
+use tilewise::device::{DeviceBuilder, DeviceChoice};
 use tilewise::{Device, Error};
 
 use console::Console;
@@ -48,6 +49,9 @@ enum Command {
     /// List the GPUs, and say why one that is present cannot be used
     #[command(after_help = examples::DEVICES)]
     Devices,
+    /// Try a device on known answers, and print a report
+    #[command(after_help = examples::CHECK)]
+    Check,
     /// Train a model on a table
     #[command(after_help = examples::TRAIN)]
     Train(Box<train::Train>),
@@ -105,7 +109,16 @@ struct Common {
 
 impl Common {
     fn open_device(&self) -> tilewise::Result<Device> {
-        let mut builder = Device::builder().choose(self.device.clone());
+        self.open(Device::builder())
+    }
+
+    fn open(&self, builder: DeviceBuilder) -> tilewise::Result<Device> {
+        let mut builder = builder.choose(self.device.clone());
+        if !self.quiet {
+            builder = builder.before_check(|adapter| {
+                _ = writeln!(std::io::stderr(), "note: checking {adapter} before its first use");
+            });
+        }
         if let Some(memory) = self.memory {
             builder = builder.memory(memory.as_u64());
         }
@@ -161,6 +174,7 @@ fn run() -> ExitCode {
     let console = Console::new(common.quiet, common.json);
     let result = match command {
         Command::Devices => devices::run(&common, &console),
+        Command::Check => check::run(&common, &console),
         Command::Train(train) => train.run(&common, &console),
         Command::Predict(predict) => predict.run(&common, &console),
         Command::Export(export) => export.run(&console),

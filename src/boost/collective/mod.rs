@@ -11,8 +11,8 @@ pub(crate) mod team;
 ///
 /// Each builds a [`Dataset`](crate::boost::Dataset) of its own rows with
 /// [`DatasetBuilder::across`](crate::boost::DatasetBuilder::across), and makes the same calls in the same
-/// order, on its own device and under its own budget. All get the same model. If their devices
-/// are alike, it is the one that such a device makes of the whole table.
+/// order, on its own device and under its own budget. All get the model that one device makes
+/// of the whole table.
 ///
 /// Workers that share a process must each have a device with [threads of its
 /// own](crate::device::DeviceBuilder::threads), since they wait for one another.

@@ -117,8 +117,8 @@ buffers! {
         queries: Option<Pager<u32>> = ("queries", table.queries.is_some().into()),
         /// In each tile, all rows of output 0, then all of output 1, and so on.
         margins: Swap<f32> = ("margins", job.outputs.into()),
-        /// The normalisers of a softmax, or else the rows' ranks in their queries.
-        normalizers: Option<Swap<f32>> = ("normalizers", (table.queries.is_some() || job.outputs > 1).into()),
+        /// The normalisers of a softmax, or else the four lists of a ranking.
+        normalizers: Option<Swap<f32>> = ("normalizers", if table.queries.is_some() { 4 } else { (job.outputs > 1).into() }),
     }
 }
 

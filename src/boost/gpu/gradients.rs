@@ -6,6 +6,7 @@ use super::GpuBackend;
 use super::kernels::{THREADS, Variant, kernel};
 use super::params::{RowTile, light_work};
 use crate::Result;
+use crate::arithmetic::flushed;
 use crate::boost::encoding::matrix::PLANE_COLUMNS;
 use crate::boost::grow::backend::GradientSteps;
 use crate::boost::job::columns::ColumnShape;
@@ -14,11 +15,13 @@ use crate::boost::job::{TRAINING, TreePlan};
 use crate::boost::loss::objective::{Definition, GIVEN_DERIVATIVES, MIN_HESSIAN, POISSON_CAUTION};
 use crate::boost::loss::quantize::{NO_BOUND, SplitLimits};
 use crate::device::gpu::Access;
+use crate::device::gpu::shader::Zero;
 
 kernel! {
     "boost/lambdas", THREADS;
     struct LambdasParams {
         tile: RowTile,
+        zero: Zero,
     }
 }
 
@@ -36,6 +39,7 @@ kernel! {
         weighted: u32,
         /// Whether it only tallies the magnitudes.
         survey: u32,
+        zero: Zero,
     }
 }
 
@@ -66,10 +70,10 @@ impl GradientSteps for GpuBackend<'_> {
                 continue;
             }
             let Some(queries) = rows.queries(stream, tile).await? else { break };
-            let [labels, _, margins, ranks] = rows.loss_inputs(stream, tile).await?;
+            let [_, _, margins, rankings] = rows.loss_inputs(stream, tile).await?;
             let gradients = gradients.open(stream, tile, Access::Replace).await?;
-            let params = LambdasParams { tile: RowTile::row_by_row(tile) };
-            let buffers = [&*labels, &margins, &queries, &ranks, &gradients];
+            let params = LambdasParams { zero: Zero::default(), tile: RowTile::row_by_row(tile) };
+            let buffers = [&*margins, &queries, &rankings, &gradients];
             queue.run(&params, &buffers, params.tile.work(rows.effort)).await?;
         }
         Ok(())
@@ -128,9 +132,10 @@ impl GpuBackend<'_> {
         };
         for &tile in &self.plan.tiles[TRAINING] {
             let params = GradientsParams {
+                zero: Zero::default(),
                 tile: RowTile::of(self.in_whole_table(tile)),
                 sampling: tree.rows,
-                parameter: parameter.and_then(|it| it.value).unwrap_or_default(),
+                parameter: parameter.and_then(|it| it.value).map_or(0.0, flushed),
                 min_hessian: MIN_HESSIAN,
                 poisson_caution: POISSON_CAUTION,
                 output: tree.only_output(),

@@ -4,12 +4,14 @@ use super::GpuBackend;
 use super::kernels::{THREADS, kernel};
 use super::params::{RowTile, light_work};
 use crate::Result;
+use crate::arithmetic::flushed;
 use crate::boost::grow::backend::{Later, LeafSteps};
 use crate::boost::grow::node::Node;
 use crate::boost::job::TRAINING;
 use crate::boost::loss::quantile;
 use crate::boost::loss::quantize::{SplitLimits, Steps};
 use crate::device::gpu::Access;
+use crate::device::gpu::shader::Zero;
 use crate::device::tiles::Tile;
 use crate::progress::Monitor;
 
@@ -33,6 +35,7 @@ kernel! {
         /// The maximum step, also where the search has none.
         leaf_step: f32,
         learning_rate: f32,
+        zero: Zero,
     }
 }
 
@@ -43,6 +46,7 @@ kernel! {
         tree_nodes: u32,
         digit_bits: u32,
         digit_shift: u32,
+        zero: Zero,
     }
 }
 
@@ -56,6 +60,7 @@ kernel! {
         quantile: u32,
         leaf_step: f32,
         learning_rate: f32,
+        zero: Zero,
     }
 }
 
@@ -64,6 +69,7 @@ kernel! {
     struct AddLeavesParams {
         tile: RowTile,
         output: u32,
+        zero: Zero,
     }
 }
 
@@ -82,9 +88,17 @@ impl LeafSteps for GpuBackend<'_> {
     async fn value_leaves(&mut self, monitor: &mut Monitor) -> Result<()> {
         self.all_reduce_leaf_sums().await?;
         let (job, tree_nodes, status) = (self.job, self.tree.nodes, self.queue.stream.status());
-        let (leaf_step, learning_rate) = (job.settings.leaf_step(), job.settings.learning_rate);
+        let (leaf_step, learning_rate) =
+            (flushed(job.settings.leaf_step()), flushed(job.settings.learning_rate));
         let (SplitLimits { l1, l2, .. }, b) = (job.limits, &self.buffers);
-        let params = LeafValuesParams { tree_nodes, l1, l2, leaf_step, learning_rate };
+        let params = LeafValuesParams {
+            zero: Zero::default(),
+            tree_nodes,
+            l1,
+            l2,
+            leaf_step,
+            learning_rate,
+        };
         let work = light_work(tree_nodes.div_ceil(THREADS));
         self.queue.run(&params, &[&b.steps, &b.leaf_sums, &b.nodes, &status], work).await?;
 
@@ -94,6 +108,7 @@ impl LeafSteps for GpuBackend<'_> {
             self.count_digits(digit_shift, monitor).await?;
             self.all_reduce_digit_counts(digit_shift).await?;
             let params = SelectDigitParams {
+                zero: Zero::default(),
                 tree_nodes,
                 digit_bits,
                 digit_shift,
@@ -114,8 +129,11 @@ impl LeafSteps for GpuBackend<'_> {
         for &tile in &self.plan.tiles[TRAINING] {
             let row_nodes = training.row_nodes.open(&mut queue.stream, tile, Access::Read).await?;
             let margins = tables[TRAINING].margins(&mut queue.stream, tile, Access::Change).await?;
-            let params =
-                AddLeavesParams { tile: RowTile::of(tile), output: tree.plan.only_output() };
+            let params = AddLeavesParams {
+                zero: Zero::default(),
+                tile: RowTile::of(tile),
+                output: tree.plan.only_output(),
+            };
             queue.run(&params, &[&row_nodes, &b.nodes, &margins], params.tile.work(1)).await?;
         }
         let steps = Later::Coming(queue.stream.download(&b.steps, 1).await?);
@@ -134,8 +152,13 @@ impl GpuBackend<'_> {
             let margins = tables[TRAINING].margins(stream, tile, Access::Read).await?;
             let gradients = training.gradients.open(stream, tile, Access::Read).await?;
             let row_nodes = training.row_nodes.open(stream, tile, Access::Read).await?;
-            let params =
-                SelectCountParams { tile: RowTile::of(tile), tree_nodes, digit_bits, digit_shift };
+            let params = SelectCountParams {
+                zero: Zero::default(),
+                tile: RowTile::of(tile),
+                tree_nodes,
+                digit_bits,
+                digit_shift,
+            };
             let buffers = [
                 &*labels,
                 &margins,

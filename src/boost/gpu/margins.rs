@@ -6,11 +6,13 @@ use super::GpuBackend;
 use super::kernels::{THREADS, Variant, kernel};
 use super::params::RowTile;
 use crate::Result;
+use crate::arithmetic::flushed;
 use crate::boost::grow::backend::{Later, MarginSteps};
 use crate::boost::grow::copy_margins;
 use crate::boost::grow::node::Node;
 use crate::boost::loss::metric::{EvalMetric, MetricDefinition};
 use crate::boost::loss::quantize::EXPONENTS;
+use crate::device::gpu::shader::Zero;
 use crate::device::gpu::{Access, RawBuffer};
 use crate::device::tiles::host_index;
 
@@ -29,6 +31,7 @@ kernel! {
         tile: RowTile,
         planes: u32,
         trees: u32,
+        zero: Zero,
     }
 }
 
@@ -37,6 +40,7 @@ kernel! {
     struct NormalizeParams {
         tile: RowTile,
         outputs: u32,
+        zero: Zero,
     }
 }
 
@@ -44,6 +48,7 @@ kernel! {
     "boost/rank", THREADS;
     struct RankParams {
         tile: RowTile,
+        zero: Zero,
     }
 }
 
@@ -58,6 +63,7 @@ kernel! {
         weighted: u32,
         /// Whether a term is the root of what is summed.
         is_root: u32,
+        zero: Zero,
     }
 }
 
@@ -91,8 +97,12 @@ impl MarginSteps for GpuBackend<'_> {
             let bins = self.table_bins(table, tile).await?;
             let margins =
                 self.tables[table].margins(&mut self.queue.stream, tile, Access::Change).await?;
-            let params =
-                AddTreesParams { tile: RowTile::row_by_row(tile), planes: bins.planes, trees };
+            let params = AddTreesParams {
+                zero: Zero::default(),
+                tile: RowTile::row_by_row(tile),
+                planes: bins.planes,
+                trees,
+            };
             let work = params.tile.work(4 * u64::from(trees));
             self.queue.run(&params, &[&bins.buffer, &self.buffers.nodes, &margins], work).await?;
         }
@@ -110,9 +120,15 @@ impl MarginSteps for GpuBackend<'_> {
             if let Some(queries) = rows.queries(&mut queue.stream, tile).await? {
                 let labels = rows.labels(&mut queue.stream, tile).await?;
                 let buffers = [&*labels, &margins, &queries, &normalizers];
-                queue.run(&RankParams { tile: row_tile }, &buffers, work).await?;
+                queue
+                    .run(&RankParams { zero: Zero::default(), tile: row_tile }, &buffers, work)
+                    .await?;
             } else {
-                let params = NormalizeParams { tile: row_tile, outputs: self.job.outputs };
+                let params = NormalizeParams {
+                    zero: Zero::default(),
+                    tile: row_tile,
+                    outputs: self.job.outputs,
+                };
                 queue.run(&params, &[&margins, &normalizers], work).await?;
             }
         }
@@ -130,9 +146,10 @@ impl MarginSteps for GpuBackend<'_> {
             let queries = rows.queries(&mut queue.stream, tile).await?;
             let queries: &RawBuffer = queries.as_deref().unwrap_or(&labels);
             let params = LossParams {
+                zero: Zero::default(),
                 tile: if rows.effort == 1 { RowTile::of(tile) } else { RowTile::row_by_row(tile) },
                 link: job.settings.objective.link() as u32,
-                parameter: parameter.and_then(|it| it.value).unwrap_or_default(),
+                parameter: parameter.and_then(|it| it.value).map_or(0.0, flushed),
                 outputs: job.outputs,
                 weighted: job.tables[table].weights.is_some().into(),
                 is_root: (metric == EvalMetric::Rmse).into(),

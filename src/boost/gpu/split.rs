@@ -10,6 +10,7 @@ use crate::boost::grow::backend::SplitSteps;
 use crate::boost::grow::node::{Level, Node};
 use crate::boost::grow::schedule::Pass;
 use crate::device::gpu::Work;
+use crate::device::gpu::shader::Zero;
 use crate::device::tiles::{narrow, saturate};
 
 /// A level that might take more passes than this asks the device how many nodes it really has.
@@ -31,6 +32,7 @@ kernel! {
         candidates: u32,
         /// Whether the next level will subtract from these histograms.
         keep: u32,
+        zero: Zero,
     }
 }
 
@@ -45,6 +47,7 @@ kernel! {
         /// The categorical columns that lie in the range.
         first_categorical: u32,
         categoricals: u32,
+        zero: Zero,
     }
 }
 
@@ -87,8 +90,14 @@ impl SplitSteps for GpuBackend<'_> {
         };
         for part in self.plan.ranges.tiles() {
             let (range, cells) = (self.histogram_range(part), &b.histograms[part]);
-            let params =
-                SearchParams { pass_nodes, range, rules, candidates, keep: pass.keep.into() };
+            let params = SearchParams {
+                zero: Zero::default(),
+                pass_nodes,
+                range,
+                rules,
+                candidates,
+                keep: pass.keep.into(),
+            };
             let buffers = [&*b.columns, &b.nodes, &b.levels, &b.steps, cells, &b.candidates];
             let variant = if is_limited { LIMITED } else { UNLIMITED };
             self.queue
@@ -100,6 +109,7 @@ impl SplitSteps for GpuBackend<'_> {
                 categoricals_before(range.first_plane + range.planes) - first_categorical;
             if categoricals > 0 {
                 let params = SearchCategoriesParams {
+                    zero: Zero::default(),
                     pass_nodes,
                     range,
                     rules,

@@ -88,7 +88,7 @@ pub(crate) fn best_constants(
     let totals = class_totals(&share.team, labels, weights, classes)?;
     let (total, weight) = (totals.iter().sum::<f64>(), |row| f64::from(weight_of(weights, row)));
     // A class that is absent, or labels that are all 0, still need a finite margin.
-    let log = |value: f64| value.max(1e-30).ln();
+    let log = |value: f64| libm::log(value.max(1e-30));
     let term = |row| (0, weight(row) * f64::from(labels[row]));
     let mean = || sums(&share.team, labels.len(), 1, term).map(|sums| sums[0] / total);
     let quantile = |alpha| {

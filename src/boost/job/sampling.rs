@@ -1,5 +1,6 @@
 //! Which rows a tree uses, and with what weight. `shaders/boost/sample.wgsl` has the same formulas.
 
+use crate::arithmetic::{Float, exp, float, flushed, log};
 use crate::boost::loss::quantize::{EXPONENTS, exponent_of, mantissa_of};
 use crate::boost::model::settings::Settings;
 use crate::data::single;
@@ -32,14 +33,15 @@ shared_struct! {
 
 impl RowSampler {
     pub fn new(settings: &Settings, key: u32) -> Self {
-        let (chance, temperature) = (settings.subsample, settings.bagging_temperature);
+        let (chance, temperature) =
+            (flushed(settings.subsample), flushed(settings.bagging_temperature));
         Self { key, chance, chance_per_gradient: 0.0, temperature }
     }
 
     /// With the same mean chance, most of which now follows the gradients.
     pub fn by_gradient(self, magnitudes: &[u64]) -> Self {
         let (counts, mantissas) = magnitudes.split_at(EXPONENTS);
-        let even = self.chance * EVEN_PART;
+        let even = flushed(self.chance * EVEN_PART);
         let classes = (-127..).zip(counts.iter().zip(mantissas)).filter(|(_, it)| *it.0 > 0);
         let means: Vec<_> = classes
             .map(|(exponent, (&count, &sum))| {
@@ -51,12 +53,12 @@ impl RowSampler {
         for _ in 0..30 {
             let middle: f64 = (low + high) / 2.0;
             let kept = |(count, mean): &(f64, f64)| {
-                count * (f64::from(even) + mean * middle.exp2()).min(1.0)
+                count * (f64::from(even) + mean * libm::exp2(middle)).min(1.0)
             };
             *if means.iter().map(kept).sum::<f64>() < wanted { &mut low } else { &mut high } =
                 middle;
         }
-        Self { chance: even, chance_per_gradient: single(f64::exp2(low)), ..self }
+        Self { chance: even, chance_per_gradient: single(libm::exp2(low)), ..self }
     }
 
     pub fn is_idle(&self) -> bool {
@@ -65,16 +67,22 @@ impl RowSampler {
 
     /// The factor on a row's gradient and hessian; 0 if it is left out.
     pub fn factor(&self, row: u64, gradient: f32) -> f32 {
-        let uniform = |bits: u32| ((bits >> 9) as f32 + 0.5) / (1 << 23) as f32;
+        let uniform = |bits: u32| float((bits >> 8 | 1) as f32 / (1 << 24) as f32);
         let bits = random::for_row(self.key, row);
-        let chance = (self.chance + self.chance_per_gradient * gradient.abs()).min(1.0);
+        let by_gradient = self.chance_per_gradient > 0.0;
+        let chance = match by_gradient {
+            true => (float(gradient).abs() * self.chance_per_gradient + self.chance).at_most(1.0),
+            false => float(self.chance),
+        };
         if uniform(bits) >= chance {
             return 0.0;
         }
-        let factor = if self.chance_per_gradient > 0.0 { 1.0 / chance } else { 1.0 };
+        let factor = if by_gradient { Float::ONE / chance } else { Float::ONE };
         match self.temperature {
-            0.0 => factor,
-            heat => factor * (-uniform(random::mix(bits)).ln()).max(1e-3).powf(heat),
+            0.0 => factor.get(),
+            heat => {
+                (factor * exp(log((-log(uniform(random::mix(bits)))).at_least(1e-3)) * heat)).get()
+            }
         }
     }
 }

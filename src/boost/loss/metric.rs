@@ -8,6 +8,7 @@ use rayon::prelude::*;
 
 use super::objective::{Link, Objective, Parameter, Task};
 use super::quantize::{EXPONENTS, exponent_of, mantissa_of};
+use crate::arithmetic::{Float, exp, float, log, log_of_one_plus};
 use crate::boost::collective::share::weight_of;
 use crate::device::gpu::shader::{ShaderFile, wgsl};
 use crate::{Error, Result};
@@ -189,40 +190,51 @@ impl EvalMetric {
     }
 
     /// One row's term, for one output. That of [`Self::Rmse`] is the root, which cannot overflow.
+    #[inline]
     pub(crate) fn term(self, link: Link, margin: f32, label: f32) -> f32 {
-        let mut prediction = [margin];
-        link.apply(&mut prediction);
-        let [prediction] = prediction;
-        let error = prediction - label;
-        let log_ratio = || label.max(f32::MIN_POSITIVE).ln() - margin;
+        let (margin, label, one) = (float(margin), float(label), Float::ONE);
+        let predicted = || {
+            let mut prediction = [margin.get()];
+            link.apply(&mut prediction);
+            float(prediction[0])
+        };
+        let error = || predicted() - label;
+        let log_ratio = |margin: Float| log(label.at_least(3e-38)) - margin;
         let term = match self {
-            Self::Pinball(alpha) => (error * (1.0 - alpha)).max(-error * alpha),
+            Self::Pinball(alpha) => (error() * (one - alpha)).at_least((-error() * alpha).get()),
             Self::Huber(delta) => {
-                let scaled = (error / delta).abs().min(1e18);
-                error.abs() * delta * (scaled / (1.0 + (1.0 + scaled * scaled).sqrt()))
+                let scaled = (error().abs() / delta).at_most(1e18);
+                error().abs() * (scaled / ((scaled * scaled + 1.0).root() + 1.0) * delta)
             }
             Self::LogLoss => {
-                let against = margin * (1.0 - 2.0 * label);
-                against.max(0.0) + (-against.abs()).exp().ln_1p()
+                let against = if label == one { -margin } else { margin };
+                against.at_least(0.0) + log_of_one_plus(exp(-against.abs()))
             }
-            Self::Poisson => 2.0 * (label * log_ratio() + error),
-            Self::Gamma => 2.0 * (label / prediction - 1.0 - log_ratio()),
+            Self::Poisson => (label * log_ratio(margin) + error()) * 2.0,
+            Self::Gamma => (label / predicted() - 1.0 - log_ratio(margin)) * 2.0,
             Self::Tweedie(power) => {
-                let [low, high] = [1.0 - power, 2.0 - power];
-                let best = if label > 0.0 { label.powf(high) / (low * high) } else { 0.0 };
-                2.0 * (best - label * (low * margin).exp() / low + (high * margin).exp() / high)
+                let [low, high] = [one - power, float(2.0) - power];
+                let best = exp(high * log_ratio(Float::ZERO)) / (low * high);
+                let best = if label > Float::ZERO { best } else { Float::ZERO };
+                (best - label * exp(low * margin) / low + exp(high * margin) / high) * 2.0
             }
-            Self::Accuracy => f32::from((margin > 0.0) == (label == 1.0)),
-            Self::Rmse | Self::Mae => error.abs(),
+            Self::Accuracy => float(f32::from((margin > Float::ZERO) == (label == one))),
+            Self::Rmse | Self::Mae => error().abs(),
             Self::Auc | Self::Ndcg(_) => unreachable!("{self} has no term for a row alone"),
         };
-        if term < 0.0 { 0.0 } else { term }
+        term.get()
     }
 
+    /// Rounding can leave a term below 0, which counts as 0.
+    #[inline]
     pub(crate) fn tally(self, tally: &mut LossTally, term: f32, weight: f32) {
-        let is_root = self == Self::Rmse;
-        let loss =
-            if weight == 0.0 { 0.0 } else { term * if is_root { weight.sqrt() } else { weight } };
+        let (is_root, weight) = (self == Self::Rmse, float(weight));
+        let is_nothing = weight == Float::ZERO || (term < 0.0 && term.is_finite());
+        let loss = if is_nothing {
+            0.0
+        } else {
+            (if is_root { weight.root() } else { weight } * term).get()
+        };
         let mantissa = u64::from(mantissa_of(loss));
         let term = if is_root { (mantissa * mantissa) >> 23 } else { mantissa };
         tally[exponent_of(loss) as usize] += (term * u64::from(LOSS_UNIT) + (1 << 22)) >> 23;

@@ -7,9 +7,9 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use super::metric::EvalMetric;
+use crate::arithmetic::{Float, exp, float};
 use crate::data::single;
 use crate::device::gpu::shader::{ShaderFile, wgsl};
-use crate::vectors::exp;
 use crate::{Error, Result};
 
 /// What a model predicts, and the loss that training lowers.
@@ -290,7 +290,7 @@ impl Objective {
         let small = if small > 0.0 { small } else { 1.0 };
         match self {
             Self::Poisson => small,
-            Self::Tweedie(power) => small.powf(2.0 - f64::from(power)),
+            Self::Tweedie(power) => libm::pow(small, 2.0 - f64::from(power)),
             Self::Huber(delta) => (f64::from(delta) / f64::from(single(spread))).min(1.0),
             Self::Squared | Self::Binary | Self::Multiclass | Self::Mae | Self::Quantile(_) => 1.0,
             Self::ScaledHuber | Self::Gamma | Self::Rank => 1.0,
@@ -331,28 +331,45 @@ impl Objective {
         [output, outputs]: [f32; 2],
         normalizer: f32,
     ) -> [f32; 2] {
-        let (above, below) = (f32::from(margin > label), f32::from(margin < label));
-        match self {
-            Self::Squared | Self::Rank => [margin - label, 1.0],
+        let (margin, label, one) = (float(margin), float(label), Float::ONE);
+        let by_side = |above, below| {
+            if margin > label {
+                above
+            } else if margin < label {
+                below
+            } else {
+                Float::ZERO
+            }
+        };
+        let [gradient, hessian] = match self {
+            Self::Squared | Self::Rank => [margin - label, one],
             Self::Binary => {
                 let odds = exp(-margin.abs());
-                let larger = 1.0 / (1.0 + odds);
+                let larger = one / (odds + 1.0);
                 let smaller = odds * larger;
-                let wrong = if (margin >= 0.0) == (label == 1.0) { smaller } else { larger };
-                [wrong * (1.0 - 2.0 * label), (larger * smaller).max(MIN_HESSIAN)]
+                let wrong =
+                    if (margin >= Float::ZERO) == (label == one) { smaller } else { larger };
+                [
+                    if label == one { -wrong } else { wrong },
+                    (larger * smaller).at_least(MIN_HESSIAN),
+                ]
             }
             Self::Multiclass => {
                 // Friedman's factor (2001), since all the outputs move at once.
-                let (p, factor) = (exp((margin - normalizer).min(0.0)), outputs / (outputs - 1.0));
-                [p - f32::from(label == output), (factor * p * (1.0 - p)).max(MIN_HESSIAN)]
+                let factor = float(outputs) / (outputs - 1.0);
+                let p = exp((margin - normalizer).at_most(0.0));
+                [
+                    p - f32::from(label.get() == output),
+                    (factor * p * (one - p)).at_least(MIN_HESSIAN),
+                ]
             }
-            Self::Mae => [above - below, 1.0],
-            Self::Quantile(alpha) => [above * (1.0 - alpha) - below * alpha, 1.0],
+            Self::Mae => [by_side(one, -one), one],
+            Self::Quantile(alpha) => [by_side(one - alpha, -float(alpha)), one],
             Self::Huber(delta) => {
                 // The curvature of the parabola that bounds the loss. The true one vanishes far
                 // from the label, where a Newton step would overshoot without end.
-                let scaled = ((margin - label) / delta).clamp(-1e18, 1e18);
-                let hessian = 1.0 / (1.0 + scaled * scaled).sqrt();
+                let scaled = ((margin - label) / delta).at_least(-1e18).at_most(1e18);
+                let hessian = one / (scaled * scaled + 1.0).root();
                 [scaled * hessian * delta, hessian]
             }
             Self::ScaledHuber => unreachable!("a run settles the error before it has a job"),
@@ -360,36 +377,39 @@ impl Objective {
             Self::Gamma => {
                 // Below 1 the hessian would let a leaf of small labels step too far down.
                 let ratio = label * exp(-margin);
-                [1.0 - ratio, (1.0 + ratio) / 2.0]
+                [one - ratio, (ratio + 1.0) * 0.5]
             }
             Self::Tweedie(power) => {
-                let [low, high] = [1.0 - power, 2.0 - power];
+                let [low, high] = [one - power, float(2.0) - power];
                 let [pull, push] = [label * exp(low * margin), exp(high * margin)];
                 [push - pull, high * push - low * pull]
             }
-        }
+        };
+        [gradient.get(), hessian.get()]
     }
 }
 
 impl Link {
     /// Turns one row's margins into its prediction.
+    #[inline]
     pub fn apply(self, margins: &mut [f32]) {
         match self {
             Self::Identity => {}
-            Self::Logistic => margins[0] = 1.0 / (1.0 + (-margins[0]).exp()),
-            Self::Exp => margins[0] = margins[0].exp(),
+            Self::Logistic => {
+                let margin = float(margins[0]);
+                let odds = exp(-margin.abs());
+                margins[0] =
+                    (if margin >= Float::ZERO { Float::ONE } else { odds } / (odds + 1.0)).get();
+            }
+            Self::Exp => margins[0] = exp(float(margins[0])).get(),
             Self::Softmax => {
-                let normalizer = log_sum_exp(margins.iter().copied());
-                margins.iter_mut().for_each(|margin| *margin = (*margin - normalizer).exp());
+                let highest = margins.iter().copied().fold(f32::MIN, f32::max);
+                margins.iter_mut().for_each(|it| *it = exp(float(*it) - highest).get());
+                let sum = margins.iter().fold(Float::ZERO, |sum, &it| sum + it);
+                margins.iter_mut().for_each(|it| *it = (float(*it) / sum).get());
             }
         }
     }
-}
-
-/// The normaliser of a softmax.
-fn log_sum_exp(margins: impl Iterator<Item = f32> + Clone) -> f32 {
-    let highest = margins.clone().fold(f32::MIN, f32::max);
-    highest + margins.map(|margin| (margin - highest).exp()).sum::<f32>().ln()
 }
 
 impl fmt::Display for Objective {

@@ -3,8 +3,8 @@
 use rayon::prelude::*;
 
 use crate::Result;
+use crate::arithmetic::float;
 use crate::boost::collective::team::Team;
-use crate::data::single;
 use crate::device::tiles::saturate;
 
 /// The most bits of a quantile that one count of digits settles.
@@ -25,7 +25,7 @@ fn share_of(weight: u128, alpha: f32) -> u128 {
 }
 
 fn halfway(a: f32, b: f32) -> f32 {
-    single((f64::from(a) + f64::from(b)) / 2.0)
+    (float(a) * 0.5 + float(b) * 0.5).get()
 }
 
 /// The least value at or below which the share `alpha` of the weight lies. If that is the exact

@@ -30,7 +30,7 @@ pub(crate) const HEADROOM_BITS: u32 = 3;
 pub(crate) const CELL_BITS: u32 = 62;
 pub(crate) const LEAF_BITS: u32 = 94;
 /// Biased exponents. L2 in steps stops at 2^100, and a leaf sum past 2^125 is an overflow: both
-/// keep every divisor where WGSL's division is accurate.
+/// keep quotients and sums within the range of `f32`.
 pub(crate) const L2_EXPONENT_CAP: u32 = 227;
 pub(crate) const SUM_EXPONENT_CAP: u32 = 251;
 /// Beyond any value in steps.
@@ -225,7 +225,7 @@ fn shift_of(value: f32, power: i32) -> i32 {
 /// `value` × 2^`power`, with the result's biased exponent capped at `highest`.
 pub(crate) fn scale(value: f32, power: i32, highest: u32) -> f32 {
     match u32::try_from(exponent_of(value).cast_signed() + power) {
-        Ok(exponent @ 1..) if exponent_of(value) != 0 => {
+        Ok(exponent @ 2..) if exponent_of(value) != 0 => {
             f32::from_bits(value.to_bits() & 0x807f_ffff | exponent.min(highest) << 23)
         }
         _ => 0.0,

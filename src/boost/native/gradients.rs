@@ -5,6 +5,7 @@ use rayon::prelude::*;
 use super::margins::Margins;
 use super::shard::{LEFT_OUT, Shard};
 use super::{NativeBackend, add_counts};
+use crate::arithmetic::{float, flushed};
 use crate::boost::grow::backend::GradientSteps;
 use crate::boost::grow::node::{GrownTree, Node};
 use crate::boost::job::sampling::Magnitudes;
@@ -75,7 +76,8 @@ impl Shard {
     ) {
         let (table, range) = (job.training(), self.tile.range());
         if let Some(pairs) = given {
-            return self.gradients.copy_from_slice(&pairs[range]);
+            let own = self.gradients.iter_mut().zip(&pairs[range]);
+            return own.for_each(|(own, given)| *own = given.map(flushed));
         }
         for query in table.queries_in(range.clone()) {
             let here = query.start - range.start..query.end - range.start;
@@ -118,8 +120,8 @@ impl Shard {
         let mut magnitudes = [0; _];
         for (row, [gradient, _]) in self.tile.range().zip(&self.gradients) {
             let weight = job.training().weight(row);
-            if weight > 0.0 {
-                sampling::tally(&mut magnitudes, gradient * weight);
+            if flushed(weight) > 0.0 {
+                sampling::tally(&mut magnitudes, (float(*gradient) * weight).get());
             }
         }
         magnitudes
@@ -137,13 +139,13 @@ impl Shard {
         if job.training().weights.is_some() || !tree.rows.is_idle() {
             let rows = self.tile.range().zip(&mut self.gradients).zip(&mut self.packed);
             for (((row, pair), packed), number) in rows.zip(self.first_number..) {
-                let weight = job.training().weight(row);
+                let weight = flushed(job.training().weight(row));
                 let factor = match tree.rows.is_idle() {
                     true => 1.0,
-                    false => tree.rows.factor(number, pair[0] * weight),
+                    false => tree.rows.factor(number, (float(pair[0]) * weight).get()),
                 };
                 (*pair, *packed) = match weight > 0.0 && factor != 0.0 {
-                    true => (pair.map(|it| it * weight * factor), 0),
+                    true => (pair.map(|it| (float(it) * weight * factor).get()), 0),
                     false => ([0.0; 2], LEFT_OUT),
                 };
             }

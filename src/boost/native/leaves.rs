@@ -6,6 +6,7 @@ use super::NativeBackend;
 use super::margins::Margins;
 use super::partition::Routes;
 use super::shard::Shard;
+use crate::arithmetic::{Float, float, flushed};
 use crate::boost::grow::backend::{Later, LeafSteps};
 use crate::boost::grow::node::{GrownTree, Node};
 use crate::boost::job::TRAINING;
@@ -50,20 +51,22 @@ impl LeafSteps for NativeBackend<'_> {
         job.team().sum_wide(self.leaf_sums.as_flattened_mut())?;
         let quantiles = job.quantile().map(|alpha| self.threads.run(|| self.quantiles(alpha)));
         let quantiles = quantiles.transpose()?;
-        let most = Some(job.settings.leaf_step()).filter(|&it| it > 0.0).unwrap_or(f32::INFINITY);
+        let most =
+            Some(flushed(job.settings.leaf_step())).filter(|&it| it > 0.0).unwrap_or(f32::INFINITY);
         for (leaf, node) in self.tree.nodes.iter_mut().enumerate().filter(|it| it.1.is_leaf()) {
             let [gradient, hessian] = self.leaf_sums[leaf];
             node.cover = leaf_sum(hessian, steps.hessian_unit)?;
             let best = match &quantiles {
-                Some(quantiles) => quantiles[leaf],
+                Some(quantiles) => float(quantiles[leaf]),
                 None => {
                     let gradient = leaf_sum(gradient, steps.gradient_unit)?;
-                    let shrunk = (gradient.abs() - job.limits.l1).max(0.0).copysign(gradient);
-                    let weight = node.cover + job.limits.l2;
-                    if weight > 0.0 { -shrunk / weight } else { 0.0 }
+                    let shrunk = (float(gradient).abs() - job.limits.l1).at_least(0.0);
+                    let weight = float(node.cover) + job.limits.l2;
+                    let pull = if gradient < 0.0 { shrunk } else { -shrunk };
+                    if weight > Float::ZERO { pull / weight } else { Float::ZERO }
                 }
             };
-            node.value = job.settings.learning_rate * best.clamp(-most, most);
+            node.value = (best.at_least(-most).at_most(most) * job.settings.learning_rate).get();
             if !node.value.is_finite() {
                 return Err(Error::Overflow);
             }
@@ -140,12 +143,17 @@ impl Shard {
     ) -> impl Iterator<Item = Weighted> {
         let (labels, margins) = (&labels[self.tile.range()], margins.of(0));
         let rows = self.rows_of(leaf).iter().map(|entry| entry.row as usize);
-        rows.map(|row| (labels[row] - margins[row], steps.weight(self.gradients[row][1])))
-            .filter(|it| it.1 > 0)
+        rows.map(|row| {
+            ((float(labels[row]) - margins[row]).get(), steps.weight(self.gradients[row][1]))
+        })
+        .filter(|it| it.1 > 0)
     }
 
     /// `values` are the nodes', and `margins` those of the tree's output.
     fn add_leaves(&self, values: &[f32], margins: &mut [f32]) {
-        margins.iter_mut().zip(&self.nodes).for_each(|(it, &node)| *it += values[node as usize]);
+        margins
+            .iter_mut()
+            .zip(&self.nodes)
+            .for_each(|(it, &node)| *it = (float(*it) + values[node as usize]).get());
     }
 }

@@ -5,6 +5,7 @@ use rayon::prelude::*;
 
 use super::{NativeBackend, add_counts};
 use crate::Result;
+use crate::arithmetic::{Float, exp, float, flushed, log};
 use crate::boost::encoding::matrix::Bins;
 use crate::boost::grow::backend::{Later, MarginSteps};
 use crate::boost::grow::copy_margins;
@@ -16,7 +17,7 @@ use crate::boost::loss::metric::{EvalMetric, LossTally};
 use crate::boost::loss::quantize::EXPONENTS;
 use crate::boost::loss::rank;
 use crate::device::tiles::Tile;
-use crate::vectors::{exp, vectorised};
+use crate::vectors::vectorised;
 
 impl MarginSteps for NativeBackend<'_> {
     /// So many stay in cache.
@@ -94,22 +95,27 @@ impl Margins {
     pub fn normalize(&mut self) {
         let Self { values, normalizers: highest, .. } = self;
         let (mut sums, outputs) =
-            (vec![0.0_f32; highest.len()], values.chunks(highest.len().max(1)));
+            (vec![Float::ZERO; highest.len()], values.chunks(highest.len().max(1)));
         if sums.is_empty() {
             return;
         }
         highest.fill(f32::MIN);
         vectorised!({
             for margins in outputs.clone() {
-                highest.iter_mut().zip(margins).for_each(|(it, &margin)| *it = it.max(margin));
+                highest
+                    .iter_mut()
+                    .zip(margins)
+                    .for_each(|(it, &margin)| *it = it.max(flushed(margin)));
             }
             for margins in outputs {
-                for ((sum, margin), highest) in sums.iter_mut().zip(margins).zip(&*highest) {
-                    *sum += exp(margin - highest);
+                for ((sum, &margin), &highest) in sums.iter_mut().zip(margins).zip(&*highest) {
+                    *sum = *sum + exp(float(margin) - highest);
                 }
             }
+            for (highest, &sum) in highest.iter_mut().zip(&sums) {
+                *highest = (log(sum) + *highest).get();
+            }
         });
-        highest.iter_mut().zip(sums).for_each(|(it, sum)| *it += sum.ln());
     }
 
     /// As `convert::to_nodes` lays them out.
@@ -117,7 +123,7 @@ impl Margins {
         let (mut root, rows) = (0, self.tile.range());
         while let Some(node) = nodes.get(root) {
             for (margin, row) in self.of_mut(node.slot).iter_mut().zip(rows.clone()) {
-                *margin += leaf_value(bins, row, nodes, root);
+                *margin = (float(*margin) + leaf_value(bins, row, nodes, root)).get();
             }
             root = node.forward as usize;
         }
@@ -134,15 +140,15 @@ impl Margins {
             return tally;
         }
         for (row, &label) in table.labels[rows.clone()].iter().enumerate() {
-            let margins = || self.values[row..].iter().step_by(rows.len());
-            let own = || self.values[class_index(label) * rows.len() + row];
+            let margins = || self.values[row..].iter().step_by(rows.len()).map(|&it| float(it));
+            let own = || float(self.values[class_index(label) * rows.len() + row]);
             let term = match (self.normalizers.get(row), metric) {
                 (None, _) => metric.term(link, self.values[row], label),
-                (Some(normalizer), EvalMetric::LogLoss) => (normalizer - own()).max(0.0),
+                (Some(&normalizer), EvalMetric::LogLoss) => (float(normalizer) - own()).get(),
                 // The first of equals wins.
                 _ => f32::from(
-                    margins().take(class_index(label)).all(|&it| it < own())
-                        && margins().all(|&it| it <= own()),
+                    margins().take(class_index(label)).all(|it| it < own())
+                        && margins().all(|it| it <= own()),
                 ),
             };
             metric.tally(&mut tally, term, table.weight(rows.start + row));

@@ -5,6 +5,7 @@
 
 use std::ops::{Add, Sub};
 
+use crate::arithmetic::{Float, float};
 use crate::boost::encoding::matrix::{BINS, bin_set};
 use crate::boost::grow::node::{Candidate, Node};
 use crate::boost::job::columns::ColumnShape;
@@ -67,31 +68,39 @@ pub(super) struct Rules<'a> {
 struct Scorer<'a> {
     rules: Rules<'a>,
     node: &'a Node,
-    direction: f32,
+    direction: i32,
     total: Bins,
-    value: f32,
-    penalty: f32,
+    value: Float,
+    penalty: Float,
 }
 
 impl<'a> Scorer<'a> {
     fn new(rules: Rules<'a>, node: &'a Node, direction: i32, total: Bins) -> Self {
         let Steps { l1, l2, .. } = *rules.steps;
-        let (gradient, weight) =
-            (total.sums.gradient as f32, (total.sums.hessian as f32).max(1.0) + l2);
-        let penalty = gradient / (weight + l2) * gradient * (l2 / weight);
-        let mut scorer =
-            Self { rules, node, direction: direction as f32, total, value: 0.0, penalty };
+        let gradient = float(total.sums.gradient as f32);
+        let weight = float(total.sums.hessian as f32).at_least(1.0) + l2;
+        let penalty = gradient / (weight + l2) * gradient * (float(l2) / weight);
+        let mut scorer = Self { rules, node, direction, total, value: Float::ZERO, penalty };
         if rules.clips_values {
             let value = scorer.value_of(gradient, weight);
-            (scorer.value, scorer.penalty) = (value, l2 * value * value + 2.0 * l1 * value.abs());
+            (scorer.value, scorer.penalty) = (value, value * l2 * value + value.abs() * (l1 + l1));
         }
         scorer
     }
 
     #[inline(always)]
-    fn value_of(&self, gradient: f32, weight: f32) -> f32 {
-        let shrunk = (gradient.abs() - self.rules.steps.l1).max(0.0).copysign(gradient);
-        (-shrunk / weight).max(self.node.lower).min(self.node.upper)
+    fn value_of(&self, gradient: Float, weight: Float) -> Float {
+        let shrunk = (gradient.abs() - self.rules.steps.l1).at_least(0.0);
+        let pull = if gradient < Float::ZERO { shrunk } else { -shrunk };
+        (pull / weight).at_least(self.node.lower).at_most(self.node.upper)
+    }
+
+    /// What a child gains by its own value over that of its parent.
+    #[inline(always)]
+    fn gain_of_child(&self, gradient: Float, weight: Float, value: Float) -> Float {
+        let (parent, l1) = (self.value, self.rules.steps.l1);
+        (parent - value) * (gradient + gradient + weight * (parent + value))
+            + (parent.abs() - value.abs()) * (l1 + l1)
     }
 
     /// The gain's bits, and the middle of the children's values.
@@ -110,24 +119,24 @@ impl<'a> Scorer<'a> {
             & (left.rows.min(self.total.rows - left.rows) >= self.rules.min_rows);
         let [a, b] = [hessians[0] + steps.l2, hessians[1] + steps.l2];
         let (gain, middle) = if clips_values {
-            let [low, high] = [self.value_of(gradients[0], a), self.value_of(gradients[1], b)];
-            let gain = |gradient: f32, weight: f32, value: f32| {
-                (self.value - value) * (2.0 * gradient + weight * (self.value + value))
-                    + 2.0 * steps.l1 * (self.value.abs() - value.abs())
-            };
-            let in_order = (high - low) * self.direction >= 0.0;
-            let gain = if in_order {
-                gain(gradients[0], a, low) + gain(gradients[1], b, high)
-            } else {
-                0.0
-            };
-            (gain, 0.5 * (low + high))
+            let (left, right) = ((float(gradients[0]), float(a)), (float(gradients[1]), float(b)));
+            let [low, high] = [self.value_of(left.0, left.1), self.value_of(right.0, right.1)];
+            let both = self.gain_of_child(left.0, left.1, low)
+                + self.gain_of_child(right.0, right.1, high);
+            let order = i32::from(high > low) - i32::from(high < low);
+            (
+                if order.wrapping_mul(self.direction) < 0 { Float::ZERO } else { both },
+                (low + high) * 0.5,
+            )
         } else {
+            // The gradients are whole, and `a` and `b` lie from 1 to 2^101. So only the last product
+            // can need flushing.
             let difference = gradients[0] / a - gradients[1] / b;
-            (a / (a + b) * b * difference * difference, 0.0)
+            let (less, more) = if a < b { (a, b) } else { (b, a) };
+            (float(less / (a + b) * more * difference * difference), Float::ZERO)
         };
-        let gain = gain - self.penalty;
-        (if is_allowed & (gain > steps.min_gain) { gain.to_bits() } else { 0 }, middle)
+        let gain = (gain - self.penalty).get();
+        (if is_allowed & (gain > steps.min_gain) { gain.to_bits() } else { 0 }, middle.get())
     }
 
     fn left_is_heavier(&self, left: Bins) -> bool {
@@ -228,7 +237,10 @@ fn best_threshold(
 
 fn best_subset(bins: usize, cell: impl Fn(usize) -> Bins, scorer: &Scorer<'_>) -> Candidate {
     let l2 = scorer.rules.steps.l2;
-    let mean = |bin| cell(bin).sums.gradient as f32 / (cell(bin).sums.hessian as f32 + l2).max(1.0);
+    let mean = |bin| {
+        let Sums { gradient, hessian } = cell(bin).sums;
+        (float(gradient as f32) / (hessian as f32 + l2).max(1.0)).get()
+    };
     let (absent, mut sorted): (Vec<_>, Vec<_>) = (0..bins).partition(|&bin| cell(bin).is_empty());
     sorted.sort_by(|&a, &b| mean(a).total_cmp(&mean(b)));
 

@@ -10,7 +10,7 @@ use super::run::{NAME, TILE_BYTES, Walker};
 use crate::Result;
 use crate::boost::encoding::encoder::MISSING_CODE;
 use crate::boost::model::settings::MAX_DEPTH;
-use crate::device::gpu::shader::{Shader, shared_struct, wgsl};
+use crate::device::gpu::shader::{Shader, Zero, shared_struct, wgsl};
 use crate::device::gpu::{Buffer, Gpu, Kernel, Pager, Paging, Stream, Ticket, Work};
 use crate::device::tiles::{Tiling, narrow};
 
@@ -30,6 +30,7 @@ shared_struct! {
         // As in `Run`.
         first_record: u32,
         count: u32,
+        zero: Zero,
     }
 }
 

@@ -131,7 +131,7 @@ pub(super) fn gauss_legendre() -> Vec<[f32; 2]> {
     };
     let point = |count: u32, index: u32| {
         let guess =
-            (std::f64::consts::PI * (f64::from(index) + 0.75) / (f64::from(count) + 0.5)).cos();
+            libm::cos(std::f64::consts::PI * (f64::from(index) + 0.75) / (f64::from(count) + 0.5));
         let root = (0..6).fold(guess, |x, _| x - legendre(count, x).0 / legendre(count, x).1);
         let weight = 1.0 / ((1.0 - root * root) * legendre(count, root).1.powi(2));
         [single((1.0 + root) / 2.0), single(weight)]

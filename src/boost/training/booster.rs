@@ -154,7 +154,7 @@ impl Booster {
 
     /// Trains on `data`.
     ///
-    /// On one adapter, or on the CPU, the same settings and data give the same model, bit for bit,
+    /// The same settings and data give the same model, bit for bit, on any device,
     /// under any memory budget and any number of threads.
     #[cfg(not(target_arch = "wasm32"))]
     pub fn fit(&self, device: &Device, data: &Dataset) -> Result<Model> {

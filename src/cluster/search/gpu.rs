@@ -70,9 +70,10 @@ fn shader(source: ShaderFile, dims: usize, norm: Norm, limits: &Limits) -> Shade
 
 #[cfg(all(feature = "internals", not(target_arch = "wasm32")))]
 pub(crate) fn shaders(limits: &Limits) -> Vec<Shader> {
-    let variants = [(START, 1), (SORT, 1), (DESCEND, 2), (DESCEND, 9), (FILTER, 16), (FILTER, 372)];
+    let variants = [(DESCEND, 2), (DESCEND, 9), (FILTER, 16), (FILTER, 372)];
     let of_norm = |norm| variants.map(|(source, dims)| shader(source, dims, norm, limits));
-    Norm::ALL.into_iter().flat_map(of_norm).collect()
+    let of_lists = [START, SORT].map(|source| shader(source, 1, Norm::Squares, &Limits::BASELINE));
+    Norm::ALL.into_iter().flat_map(of_norm).chain(of_lists).collect()
 }
 
 /// A query with its mark and its walk, and k entries and hits.

@@ -60,14 +60,15 @@ impl BindGroups {
     }
 }
 
-/// Encodes `commands`, of which `dispatches` are dispatches, around the ring's first slot.
+/// Encodes `commands`, of which `dispatches` are dispatches, around the ring's first slot. Also
+/// returns how many passes it stamps.
 pub(super) fn encode(
     gpu: &Gpu,
     ring: &Ring,
     bind_groups: &mut BindGroups,
     commands: &[Command],
     dispatches: u32,
-) -> wgpu::CommandBuffer {
+) -> (wgpu::CommandBuffer, u32) {
     let (upload, readback) = (ring.slots[0].upload.wgpu(), ring.slots[0].readback.wgpu());
     let mut encoder = gpu.device.create_command_encoder(&Default::default());
     let params_bytes = u64::from(dispatches) * PARAMS_BYTES;
@@ -77,6 +78,13 @@ pub(super) fn encode(
     let share_a_pass = |a: &Command, b: &Command| {
         ring.timer.is_none() && matches!((a, b), (Command::Dispatch(_), Command::Dispatch(_)))
     };
+    let stamp = ring.stamp.clone().map(|kernel| Dispatch {
+        kernel,
+        buffers: vec![RawBuffer::clone(&ring.status)],
+        grid: [1, 1],
+        number: 0,
+    });
+    let mut stamped = 0;
     for run in commands.chunk_by(share_a_pass) {
         match &run[0] {
             Command::Copy { from, from_offset, to, to_offset, bytes } => {
@@ -100,8 +108,12 @@ pub(super) fn encode(
                     });
                 let descriptor = wgpu::ComputePassDescriptor { label: None, timestamp_writes };
                 let mut pass = encoder.begin_compute_pass(&descriptor);
-                for command in run {
-                    let Command::Dispatch(dispatch) = command else { continue };
+                let own = run.iter().filter_map(|command| match command {
+                    Command::Dispatch(dispatch) => Some(dispatch),
+                    _ => None,
+                });
+                stamped += u32::from(stamp.is_some());
+                for dispatch in own.chain(&stamp) {
                     let offset =
                         crate::device::tiles::saturate(u64::from(dispatch.number) * PARAMS_BYTES);
                     pass.set_pipeline(&dispatch.kernel.0.pipeline);
@@ -127,5 +139,5 @@ pub(super) fn encode(
     let word = Buffer::<u32>::bytes(1);
     encoder.copy_buffer_to_buffer(upload, SERIAL_AT, ring.status.wgpu(), word, word);
     encoder.copy_buffer_to_buffer(ring.status.wgpu(), 0, readback, 0, Buffer::<Status>::bytes(1));
-    encoder.finish()
+    (encoder.finish(), stamped)
 }

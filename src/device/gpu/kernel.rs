@@ -69,6 +69,10 @@ impl Gpu {
             immediate_size: 0,
         });
 
+        #[cfg(feature = "internals")]
+        let flawed = self.options.flaw.as_ref().map(|it| (it.rewrite)(wgsl, &self.limits));
+        #[cfg(feature = "internals")]
+        let wgsl = flawed.as_deref().unwrap_or(wgsl);
         let source =
             wgpu::ShaderModuleDescriptor { label, source: wgpu::ShaderSource::Wgsl(wgsl.into()) };
         // wgpu's guard against endless loops stops drivers from unrolling. Bounds checks stay on.

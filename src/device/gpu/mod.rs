@@ -11,6 +11,7 @@ mod pool;
 mod ring;
 pub(crate) mod self_test;
 pub(crate) mod shader;
+pub(crate) mod stamp;
 mod stream;
 mod swap;
 pub(crate) mod timing;
@@ -28,7 +29,7 @@ pub(crate) use stream::{Stream, Ticket, Work};
 pub(crate) use swap::{Access, Swap};
 
 use super::budget::{self, Budget};
-use super::{Adapter, AdapterKind, Limits};
+use super::{Adapter, AdapterKind, Limits, heaps};
 use crate::threads::Threads;
 use crate::{Error, Result};
 use poller::Poller;
@@ -44,6 +45,21 @@ pub(crate) struct Options {
     pub time_kernels: bool,
     pub submission_time: Duration,
     pub forced_limits: Option<Limits>,
+    /// The budget of a card whose driver is not asked what is free.
+    pub card_memory: Option<u64>,
+    pub before_check: Option<fn(&Adapter)>,
+    #[cfg(feature = "internals")]
+    pub flaw: Option<Flaw>,
+}
+
+/// Makes any adapter pass for hardware whose compiler has a bug.
+#[cfg(feature = "internals")]
+#[derive(Clone, Debug)]
+pub struct Flaw {
+    /// What becomes of a shader under some limits.
+    pub rewrite: fn(&str, &Limits) -> String,
+    /// Stands in for the user's cache folder.
+    pub cache: std::path::PathBuf,
 }
 
 impl Default for Options {
@@ -54,6 +70,10 @@ impl Default for Options {
             time_kernels: false,
             submission_time: Duration::from_millis(50),
             forced_limits: None,
+            card_memory: None,
+            before_check: None,
+            #[cfg(feature = "internals")]
+            flaw: None,
         }
     }
 }
@@ -61,6 +81,14 @@ impl Default for Options {
 impl Options {
     pub fn restrict(&self, limits: Limits) -> Limits {
         self.forced_limits.map_or(limits, |forced| limits.min(forced))
+    }
+
+    pub fn is_hardware(&self, adapter: &Adapter) -> bool {
+        #[cfg(feature = "internals")]
+        if self.flaw.is_some() {
+            return true;
+        }
+        adapter.kind() != AdapterKind::Software
     }
 }
 
@@ -72,6 +100,7 @@ pub(crate) struct Gpu {
     device: wgpu::Device,
     queue: wgpu::Queue,
     adapter: Adapter,
+    options: Options,
     limits: Limits,
     budget: Arc<Budget>,
     threads: Threads,
@@ -120,10 +149,8 @@ impl Gpu {
             limits = Limits::BASELINE;
         }
         // Histogram cells a microsecond, of a modest device of each kind.
-        let (speed, default_budget): (u128, fn() -> u64) = match adapter.kind() {
-            AdapterKind::Discrete => (100_000, || u64::MAX),
-            _ => (10_000, budget::shared_memory_default),
-        };
+        let speed: u128 = if adapter.kind() == AdapterKind::Discrete { 100_000 } else { 10_000 };
+        let card_memory = heaps::card_memory(&adapter, options.card_memory, &device.limits());
         let cost = options.submission_time.as_micros().saturating_mul(speed).max(1);
         let pool = Arc::<Pool>::default();
         let mut gpu = Self {
@@ -136,6 +163,7 @@ impl Gpu {
             device,
             queue,
             adapter,
+            options: options.clone(),
             limits: options.restrict(limits),
             budget: Budget::new(None, || self_test::BUDGET),
             threads: threads.clone(),
@@ -150,8 +178,23 @@ impl Gpu {
         lock(&gpu.idle_ring).take();
         gpu.kernel_times.take();
         gpu.dispatches.store(0, Relaxed);
-        gpu.budget = Budget::new(options.memory, default_budget);
+        gpu.budget = Budget::new(options.memory, || {
+            card_memory.unwrap_or_else(budget::shared_memory_default)
+        });
         Ok(gpu)
+    }
+
+    /// The same wgpu device under other options, with a budget and kernels of its own.
+    pub async fn twin(&self, options: &Options) -> Result<Self> {
+        Self::adopt(self.device.clone(), self.queue.clone(), options, &self.threads).await
+    }
+
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
+    pub fn threads(&self) -> &Threads {
+        &self.threads
     }
 
     pub fn adapter(&self) -> &Adapter {
@@ -186,6 +229,12 @@ impl Gpu {
     pub fn free_idle_memory(&self) {
         lock(&self.idle_ring).take();
         self.pool.free_all();
+    }
+
+    /// The WGSL of every kernel that has been compiled.
+    #[cfg(feature = "internals")]
+    pub fn compiled(&self) -> Vec<String> {
+        lock(&self.kernels).keys().cloned().collect()
     }
 
     /// Starts a job that needs at least `least_bytes` beside its staging, or refuses it with the

@@ -9,8 +9,9 @@ use futures_channel::oneshot;
 use rayon::prelude::*;
 use wgpu::BufferUsages as Usage;
 
+use super::shader::shared_struct;
 use super::timing::Timer;
-use super::{Buffer, Gpu, RawBuffer};
+use super::{Buffer, Gpu, Kernel, RawBuffer, stamp};
 use crate::threads::Threads;
 use crate::{Error, Result};
 
@@ -28,8 +29,16 @@ pub(super) const UPLOADS_AT: u64 = SERIAL_AT + 256;
 pub(super) const TIMESTAMPS_AT: u64 = 256;
 pub(super) const DOWNLOADS_AT: u64 = TIMESTAMPS_AT + Timer::BYTES;
 
-/// The fault bits that kernels set, and the serial number of the last submission to finish.
-pub(super) type Status = [u32; 2];
+shared_struct! {
+    struct Status {
+        /// The bits that kernels set.
+        faults: u32,
+        /// The number of the last submission to finish.
+        serial: u32,
+        /// The passes that were stamped, over the ring's life.
+        passes: u32,
+    }
+}
 
 pub(super) struct Ring {
     pub size: RingSize,
@@ -38,7 +47,9 @@ pub(super) struct Ring {
     pub params: RawBuffer,
     pub status: Buffer<Status>,
     pub timer: Option<Timer>,
-    pub serial: u32,
+    pub stamp: Option<Kernel>,
+    /// The status once all that was submitted is done.
+    pub expected: Status,
 }
 
 pub(super) struct Slot {
@@ -121,7 +132,8 @@ impl Ring {
                 .await?,
             status: gpu.allocate(NAME, 1).await?,
             timer,
-            serial: 0,
+            stamp: stamp::kernel(gpu).await?,
+            expected: Status::default(),
         })
     }
 }

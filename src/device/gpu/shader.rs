@@ -41,7 +41,8 @@ macro_rules! wgsl {
 pub(crate) use wgsl;
 
 /// What any shader may import.
-const COMMON: [ShaderFile; 6] = [
+const COMMON: [ShaderFile; 7] = [
+    wgsl!("common/arithmetic"),
     wgsl!("common/float_bits"),
     wgsl!("common/grid"),
     wgsl!("common/key_hash"),
@@ -70,6 +71,18 @@ macro_rules! scalar_fields {
     )*};
 }
 scalar_fields!(u32, i32, f32);
+
+/// A parameter that is always 0, which a shader's compiler cannot know. A kernel that imports
+/// `common/arithmetic` has one called `zero`.
+#[repr(transparent)]
+#[derive(Clone, Copy, Debug, Default, Pod, bytemuck::Zeroable)]
+pub(crate) struct Zero(u32);
+
+impl Field for Zero {
+    fn wgsl() -> String {
+        u32::wgsl()
+    }
+}
 
 impl<T: Field, const N: usize> Field for [T; N] {
     fn wgsl() -> String {

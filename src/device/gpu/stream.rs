@@ -53,7 +53,7 @@ struct Submission {
     downloads: Vec<(u64, Range<u64>)>,
     /// A range of the readback buffer, and its start in the slice that [`Stream::read`] fills.
     direct: Option<(Range<u64>, usize)>,
-    serial: u32,
+    expected: Status,
     waiter: poller::Waiter,
 }
 
@@ -68,7 +68,7 @@ impl Default for Submission {
             readback_end: ring::DOWNLOADS_AT,
             downloads: Vec::new(),
             direct: None,
-            serial: 0,
+            expected: Status::default(),
             waiter: poller::Waiter::default(),
         }
     }
@@ -320,8 +320,7 @@ impl<'g> Stream<'g> {
         }
         let (gpu, ring, bind_groups) = (self.gpu, &mut self.ring, &mut self.bind_groups);
         let mut submission = std::mem::take(&mut self.open);
-        ring.serial = ring.serial.wrapping_add(1);
-        submission.serial = ring.serial;
+        ring.expected.serial = ring.expected.serial.wrapping_add(1);
         let dispatches = tiles::narrow("dispatches", submission.kernels.len())?;
         gpu.dispatches.fetch_add(dispatches.into(), std::sync::atomic::Ordering::Relaxed);
         let index = gpu.scoped(|| {
@@ -330,11 +329,14 @@ impl<'g> Stream<'g> {
             }
             ring.slots[0].write(
                 ring::SERIAL_AT,
-                &[bytemuck::bytes_of(&ring.serial)],
+                &[bytemuck::bytes_of(&ring.expected.serial)],
                 &gpu.threads,
             )?;
             ring.slots[0].upload.wgpu().unmap();
-            let commands = encode(gpu, ring, bind_groups, &submission.commands, dispatches);
+            let (commands, stamped) =
+                encode(gpu, ring, bind_groups, &submission.commands, dispatches);
+            ring.expected.passes = ring.expected.passes.wrapping_add(stamped);
+            submission.expected = ring.expected;
             let index = gpu.queue.submit([commands]);
             ring.slots[0].request_mapping(submission.readback_end);
             Ok(index)
@@ -383,7 +385,7 @@ impl<'g> Stream<'g> {
             let results = slot.results(submission.readback_end)?;
             check(
                 bytemuck::pod_read_unaligned(&results[..size_of::<Status>()]),
-                submission.serial,
+                submission.expected,
             )?;
             for (id, range) in submission.downloads {
                 let bytes = &results[host_index(range.start)..host_index(range.end)];
@@ -417,8 +419,8 @@ fn take_front<'p>(parts: &mut VecDeque<&'p [u8]>, mut bytes: usize) -> Vec<&'p [
     taken
 }
 
-fn check([faults, serial]: Status, expected_serial: u32) -> Result<()> {
-    if serial != expected_serial {
+fn check(Status { faults, serial, passes }: Status, expected: Status) -> Result<()> {
+    if (serial, passes) != (expected.serial, expected.passes) {
         Err(Error::DeviceLost("a submission was stopped before its end".into()))
     } else if faults & FAULT_OVERFLOW != 0 {
         Err(Error::Overflow)

@@ -41,7 +41,7 @@ async function describeDevice(): Promise<void> {
   const text = await probe({ device }).then(
     ({ device: name, isWebGpu, problems }) =>
       isWebGpu || device === "cpu"
-        ? `Jobs run on ${name}.`
+        ? `Jobs run on ${name}${problems.map((it) => `; ${it}`).join("")}.`
         : `${problems[0] ?? "This browser offers no GPU through WebGPU"}, so jobs run on the ${name}.`,
     (error: Error) => `error: ${error.message}`,
   );

@@ -70,9 +70,11 @@ pub fn csv(batches: &[RecordBatch], guards_formulas: Option<bool>) -> Result<(Ve
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Choice {
     device: Option<String>,
     memory: Option<u64>,
+    check_first: bool,
 }
 
 /// A device that reports progress.
@@ -82,12 +84,18 @@ pub struct Machine(pub(crate) Device);
 #[wasm_bindgen]
 impl Machine {
     pub async fn open(choice: &str) -> Result<Machine> {
-        let Choice { device, memory } = serde_json::from_str(choice)?;
+        let Choice { device, memory, check_first } = serde_json::from_str(choice)?;
         let mut builder = Device::builder().choose(device.as_deref().unwrap_or("auto").parse()?);
         if let Some(bytes) = memory {
             builder = builder.memory(bytes);
         }
-        Ok(Self(builder.build_async().await?.with_progress(watch)))
+        Ok(Self(builder.check_first(check_first).build_async().await?.with_progress(watch)))
+    }
+
+    /// Tries it on the known answers.
+    pub async fn check(&self) -> String {
+        let report = self.0.check_async().await;
+        json!({"holds": report.holds(), "report": report.to_string()}).to_string()
     }
 
     /// What it is, and what it has used so far.

@@ -211,7 +211,7 @@ impl Tally {
             let share = (sum + 1.0) / (words + 2.0);
             let prior = 1.0 / share.min(1.0 - share);
             let weight = |(rows, sum): (f64, f64)| {
-                single(((sum / share + prior) / ((rows - sum) / (1.0 - share) + prior)).ln())
+                single(libm::log((sum / share + prior) / ((rows - sum) / (1.0 - share) + prior)))
             };
             sums.iter().map(|&cell| weight(as_floats(cell))).collect()
         })

@@ -190,8 +190,8 @@ pub(in super::super) fn import(json: &[u8]) -> Result<Contents, String> {
     };
     let scores = numbers(shape.get("base_score").map(String::as_str), "base score")?;
     let margin = |&score: &f32| match (link, f64::from(score)) {
-        (Link::Logistic, share) => single((share / (1.0 - share)).ln()),
-        (Link::Exp, mean) => single(mean.ln()),
+        (Link::Logistic, share) => single(libm::log(share / (1.0 - share))),
+        (Link::Exp, mean) => single(libm::log(mean)),
         _ => score,
     };
     contents.base_margins = scores.iter().cycle().take(outputs).map(margin).collect();

@@ -1,0 +1,159 @@
+//! The cases of training, prediction and SHAP values.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, Float32Array, RecordBatch, StringArray};
+use ndarray::{Array1, Axis};
+
+use super::cases::{Checksum, bits};
+use crate::boost::{EvalMetric, Monotone};
+use crate::{Booster, Dataset, Device, Model, Objective, Result};
+
+const TRAINING: Range<u32> = 0..1200;
+const VALIDATION: Range<u32> = 1200..1500;
+const QUERY_ROWS: usize = 30;
+/// With the other columns they fill more than one plane.
+const NUMBERS: u32 = 20;
+const WORDS: [&str; 7] = ["red", "green", "blue", "round", "flat", "heavy", "light"];
+
+fn number(column: u32, row: u32) -> f32 {
+    (bits(column, row) % 4096) as f32 / 4096.0
+}
+
+/// A code of few levels, one of so many that it gets a target statistic, and two words.
+fn codes(row: u32) -> [u32; 4] {
+    [(100, 6), (101, 280), (102, 7), (103, 7)].map(|(column, levels)| bits(column, row) % levels)
+}
+
+fn table(rows: Range<u32>) -> RecordBatch {
+    let numbers = (0..NUMBERS).map(|column| {
+        let is_there = |&row: &u32| column != 1 || !bits(50, row).is_multiple_of(5);
+        let values =
+            rows.clone().map(|row| Some(row).filter(is_there).map(|row| number(column, row)));
+        (format!("x{column}"), Arc::new(Float32Array::from_iter(values)) as ArrayRef)
+    });
+    type Spelling = fn([u32; 4]) -> String;
+    let spellings: [(_, Spelling); 3] = [
+        ("kind", |it| format!("k{}", it[0])),
+        ("place", |it| format!("p{}", it[1])),
+        ("text", |it| format!("{} and {}", WORDS[it[2] as usize], WORDS[it[3] as usize])),
+    ];
+    let texts = spellings.map(|(name, spell)| {
+        let values = StringArray::from_iter_values(rows.clone().map(codes).map(spell));
+        (name.to_owned(), Arc::new(values) as ArrayRef)
+    });
+    RecordBatch::try_from_iter(numbers.chain(texts)).expect("the columns have one length")
+}
+
+/// It is positive where it is no class, which suits every objective.
+fn label(objective: Objective, row: u32) -> f32 {
+    let [kind, place, word, _] = codes(row);
+    let of_codes = (kind % 3 + 2 * (place % 2) + 2 * u32::from(word == 2)) as f32 / 2.0;
+    let score = 0.25 + 2.0 * number(0, row) + number(1, row) + number(60, row) + of_codes;
+    match objective {
+        Objective::Binary => f32::from(score > 3.4),
+        _ if objective.has_classes() || objective == Objective::Rank => {
+            f32::from(score > 3.0) + f32::from(score > 4.0)
+        }
+        _ => score,
+    }
+}
+
+fn dataset(objective: Objective, rows: Range<u32>, like: Option<&Dataset>) -> Result<Dataset> {
+    let table = table(rows.clone());
+    let labels = Array1::from_iter(rows.clone().map(|row| label(objective, row)));
+    let weights = Array1::from_iter(rows.clone().map(|row| 0.5 + number(61, row)));
+    let builder = Dataset::builder(&table).labels(labels.view());
+    let builder = match objective {
+        Objective::Rank => builder.query_sizes(vec![QUERY_ROWS; rows.len() / QUERY_ROWS]),
+        _ => builder.weights(weights.view()),
+    };
+    match like {
+        Some(training) => builder.like(training).build(),
+        None => builder.text(["text"]).build(),
+    }
+}
+
+/// The model, with a checksum of its file, of its curve in every metric, and of its predictions.
+async fn train(device: &Device, booster: Booster) -> Result<(Model, u32)> {
+    let objective = booster.settings.objective;
+    let data = dataset(objective, TRAINING, None)?;
+    let validation = dataset(objective, VALIDATION, Some(&data))?;
+    let has_its_input = |it: &_| objective == Objective::Rank || !matches!(it, EvalMetric::Ndcg(_));
+    let metrics =
+        EvalMetric::all().filter(has_its_input).filter(|it| it.validate(objective).is_ok());
+    let training = metrics.fold(booster.training(&data), |training, it| training.metric(it));
+    let fitted = training.validate_on("validation", &validation).fit_async(device).await?;
+    let mut checksum = Checksum::default();
+    checksum.add(fitted.model.to_json().bytes());
+    checksum.add(fitted.curves.into_iter().flat_map(|it| it.values));
+    checksum.add(fitted.model.predict_async(device, &table(VALIDATION)).await?);
+    Ok((fitted.model, checksum.finish()))
+}
+
+pub(super) async fn with_everything(device: &Device, objective: Objective) -> Result<u32> {
+    let booster = Booster::new(objective).rounds(3).learning_rate(0.5).seed(1);
+    let booster =
+        booster.subsample(0.8).sample_by_gradient(true).columns_by_tree(0.6).columns_by_node(0.9);
+    let booster = booster.leaves(7).depth(4).min_rows(5).l1(0.1);
+    let booster =
+        booster.interaction(["x0", "x1", "kind", "place"]).interaction(["x0", "x2", "text"]);
+    let booster = match objective {
+        Objective::Multiclass => booster.balance_classes(true),
+        _ => booster.monotone("x0", Monotone::Increasing),
+    };
+    Ok(train(device, booster).await?.1)
+}
+
+/// It has enough trees for prediction to copy its rows to workgroup memory.
+pub(super) async fn with_defaults(device: &Device) -> Result<u32> {
+    Ok(train(device, Booster::new(Objective::Squared).rounds(10)).await?.1)
+}
+
+/// Also with few bits, and the other ways to sample.
+pub(super) async fn with_own_gradients(device: &Device) -> Result<u32> {
+    let booster = Booster::new(Objective::Squared).rounds(1).depth(4).gradient_bits(4);
+    let booster = booster.subsample(0.7).bagging_temperature(0.5).gradients(|mut it| {
+        it.gradients.column_mut(0).assign(&(&it.margins.column(0) - &it.labels));
+        it.hessians.fill(0.75);
+    });
+    Ok(train(device, booster).await?.1)
+}
+
+/// A few gradients are so large that they escape the packing.
+pub(super) async fn with_outliers(device: &Device) -> Result<u32> {
+    let table = table(0..8000);
+    let labels = (0..8000).map(|row| if row % 4000 == 7 { 1e5 } else { number(0, row) });
+    let data = Dataset::builder(&table).labels(Array1::from_iter(labels).view()).build()?;
+    let model =
+        Booster::new(Objective::Squared).rounds(1).depth(8).fit_async(device, &data).await?;
+    Ok(crc32fast::hash(model.to_json().as_bytes()))
+}
+
+/// Each feature's sum of magnitudes, in units far coarser than the last bits, which may differ.
+async fn shap_sums(device: &Device) -> Result<Array1<f64>> {
+    let (model, _) = train(device, Booster::new(Objective::Squared).rounds(2).depth(4)).await?;
+    let values = model.shap_values_async(device, &table(0..40)).await?;
+    Ok(values.index_axis(Axis(1), 0).mapv(|it| 64.0 * f64::from(it.abs())).sum_axis(Axis(0)))
+}
+
+pub(super) async fn shap_values(device: &Device) -> Result<u32> {
+    let mut checksum = Checksum::default();
+    checksum.add(shap_sums(device).await?.round());
+    Ok(checksum.finish())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::device::DeviceChoice;
+
+    #[test]
+    fn no_sum_of_shap_values_is_near_a_point_where_it_rounds_the_other_way() {
+        let device = Device::builder().choose(DeviceChoice::Cpu).build().unwrap();
+        let sums = pollster::block_on(shap_sums(&device)).unwrap();
+        assert!(sums.iter().all(|it| (it.fract() - 0.5).abs() > 0.02), "{sums}");
+        assert!(sums.iter().filter(|&&it| it > 10.0).count() > 3, "{sums}");
+    }
+}

@@ -1,0 +1,106 @@
+//! The list of cases, their recorded answers, and what they share to make data.
+
+use bytemuck::Pod;
+
+use super::{arithmetic, boosting, points, tables};
+use crate::cluster::Metric;
+use crate::device::Boxed;
+use crate::{Device, Objective, Result, random};
+
+/// A line for each case: its checksum, and its name.
+pub(super) const ANSWERS: &str = include_str!("answers.txt");
+
+#[derive(Clone, Copy)]
+pub(super) enum Question {
+    Arithmetic,
+    Objective(Objective),
+    Defaults,
+    OwnGradients,
+    Outliers,
+    Shap,
+    Sets,
+    Maps,
+    Groups,
+    Join,
+    Points(Metric, usize),
+}
+
+impl Question {
+    /// The quick and basic ones first.
+    pub fn all() -> Vec<Self> {
+        let mut all = vec![Self::Arithmetic, Self::Defaults];
+        all.extend(Objective::all().map(Self::Objective));
+        all.extend([
+            Self::OwnGradients,
+            Self::Outliers,
+            Self::Shap,
+            Self::Sets,
+            Self::Maps,
+            Self::Groups,
+            Self::Join,
+        ]);
+        for metric in [Metric::Euclidean, Metric::Manhattan] {
+            all.extend([3, 20, 32].map(|dimensions| Self::Points(metric, dimensions)));
+        }
+        all
+    }
+
+    pub fn name(self) -> String {
+        match self {
+            Self::Arithmetic => "arithmetic".into(),
+            Self::Objective(objective) => format!("training, {objective}"),
+            Self::Defaults => "training, defaults".into(),
+            Self::OwnGradients => "training, own gradients".into(),
+            Self::Outliers => "training, outliers".into(),
+            Self::Shap => "SHAP values".into(),
+            Self::Sets => "sets".into(),
+            Self::Maps => "maps".into(),
+            Self::Groups => "group-by".into(),
+            Self::Join => "join".into(),
+            Self::Points(metric, dimensions) => {
+                format!("clustering, {metric:?} in {dimensions}").to_lowercase()
+            }
+        }
+    }
+
+    pub fn recorded(self) -> Option<u32> {
+        let name = self.name();
+        let line = ANSWERS.lines().filter_map(|it| it.split_once(' ')).find(|it| it.1 == name)?;
+        u32::from_str_radix(line.0, 16).ok()
+    }
+
+    pub fn ask(self, device: &Device) -> Boxed<'_, Result<u32>> {
+        match self {
+            Self::Arithmetic => Box::pin(arithmetic::results(device)),
+            Self::Objective(objective) => Box::pin(boosting::with_everything(device, objective)),
+            Self::Defaults => Box::pin(boosting::with_defaults(device)),
+            Self::OwnGradients => Box::pin(boosting::with_own_gradients(device)),
+            Self::Outliers => Box::pin(boosting::with_outliers(device)),
+            Self::Shap => Box::pin(boosting::shap_values(device)),
+            Self::Sets => Box::pin(tables::sets(device)),
+            Self::Maps => Box::pin(tables::maps(device)),
+            Self::Groups => Box::pin(tables::groups(device)),
+            Self::Join => Box::pin(tables::join(device)),
+            Self::Points(metric, dimensions) => Box::pin(points::tree(device, metric, dimensions)),
+        }
+    }
+}
+
+/// The random bits at a place of made data.
+pub(super) fn bits(column: u32, row: u32) -> u32 {
+    random::for_row(random::key(0, column.into()), row.into())
+}
+
+/// A running checksum of results.
+#[derive(Default)]
+pub(super) struct Checksum(crc32fast::Hasher);
+
+impl Checksum {
+    pub fn add<T: Pod>(&mut self, values: impl IntoIterator<Item = T>) {
+        values.into_iter().for_each(|value| self.0.update(bytemuck::bytes_of(&value)));
+    }
+
+    pub fn finish(self) -> u32 {
+        self.0.finalize()
+    }
+}
