@@ -5,6 +5,7 @@ use std::sync::Arc;
 use ndarray::{ArrayView1, ArrayView2};
 
 use super::Recipe;
+#[cfg(not(target_arch = "wasm32"))]
 use super::checkpoint::Checkpoint;
 use super::outcome::{Curve, Ending, Fitted, Round, Score};
 use super::stopping::Stopping;
@@ -12,7 +13,6 @@ use crate::boost::collective::team::Team;
 use crate::boost::dataset::Dataset;
 use crate::boost::loss::metric::EvalMetric;
 use crate::boost::model::Model;
-#[cfg(not(target_arch = "wasm32"))]
 use crate::boost::model::tree::Tree;
 use crate::progress::Monitor;
 use crate::{Error, Result};
