@@ -43,11 +43,24 @@ struct CellIndices {
     derived: bool,
 }
 
-fn finish_cell(indices: CellIndices, bin: u32) -> Sums {
-    let offset = bin * WORDS_PER_BIN;
-    var sums = load_steps(indices.own + offset);
+// One bin of a node, and what is to be subtracted from it.
+struct Both {
+    own: vec4u,
+    sibling: vec4u,
+}
+
+fn load_both(indices: CellIndices, bin: u32) -> Both {
+    var both = Both(load_steps(indices.own + bin * WORDS_PER_BIN), vec4u());
     if indices.derived {
-        sums = subtract_steps(sums, load_steps(indices.sibling + offset));
+        both.sibling = load_steps(indices.sibling + bin * WORDS_PER_BIN);
+    }
+    return both;
+}
+
+fn finish_cell(indices: CellIndices, bin: u32, both: Both) -> Sums {
+    let offset = bin * WORDS_PER_BIN;
+    let sums = subtract_steps(both.own, both.sibling);
+    if indices.derived {
         store_steps(indices.own + offset, sums);
     }
     if params.keep != 0u {
@@ -65,6 +78,20 @@ fn finish_cell(indices: CellIndices, bin: u32) -> Sums {
         store_count(indices.child + offset, vec2u());
     }
     return Sums(sums, cut_off(count));
+}
+
+// A load cannot pass a store to the same buffer, so each bin is loaded before the last one is stored.
+fn finish_run(indices: CellIndices, first_bin: u32, end_bin: u32) -> Sums {
+    var sum = Sums();
+    if first_bin < end_bin {
+        var next = load_both(indices, first_bin);
+        for (var bin = first_bin; bin < end_bin; bin += 1u) {
+            let both = next;
+            next = load_both(indices, min(bin + 1u, end_bin - 1u));
+            sum = add_sums(sum, finish_cell(indices, bin, both));
+        }
+    }
+    return sum;
 }
 
 fn write_candidate(at: u32, best: vec2u, column: u32) {
@@ -108,15 +135,11 @@ fn main(
     let run = (shape.value_bins + SEGMENTS - 1u) / SEGMENTS;
     let first_bin = segment * run;
     let end_bin = min(first_bin + run, shape.value_bins);
-    var sum = Sums();
-    for (var bin = first_bin; bin < end_bin; bin += 1u) {
-        sum = add_sums(sum, finish_cell(indices, bin));
-    }
-    segment_sums[thread] = sum;
+    segment_sums[thread] = finish_run(indices, first_bin, end_bin);
     if segment == SEGMENTS - 1u {
         missing_sums[lane] = Sums();
         if shape.has_missing != 0u {
-            missing_sums[lane] = finish_cell(indices, shape.value_bins);
+            missing_sums[lane] = finish_cell(indices, shape.value_bins, load_both(indices, shape.value_bins));
         }
     }
     workgroupBarrier();
@@ -134,8 +157,11 @@ fn main(
         }
         let missing = missing_sums[lane];
         let scorer = scorer_of(node, add_sums(present, missing), shape.direction);
+        // The next cell is on its way while this one is scored.
+        var next = load_cell(indices.own + first_bin * WORDS_PER_BIN);
         for (var bin = first_bin; bin < end_bin; bin += 1u) {
-            let cell = load_cell(indices.own + bin * WORDS_PER_BIN);
+            let cell = next;
+            next = load_cell(indices.own + min(bin + 1u, end_bin - 1u) * WORDS_PER_BIN);
             if is_empty(cell) {
                 continue;
             }

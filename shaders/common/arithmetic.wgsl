@@ -44,10 +44,6 @@ fn multiply(a: f32, b: f32) -> f32 {
 fn divide(a: f32, b: f32) -> f32 {
     let bits = vec2u(bitcast<u32>(a), bitcast<u32>(b));
     let exponents = vec2u(exponent_of(a), exponent_of(b));
-    if max(exponents.x - 1u, exponents.y - 1u) >= 254u {
-        // With a zero or an infinity there is nothing to round.
-        return flushed(a / b);
-    }
     let fractions = bits & vec2u(0x7fffffu);
     let doubling = u32(fractions.x < fractions.y);
     let inverse = 1.0 / bitcast<f32>(fractions.y | ONE_BITS);
@@ -62,7 +58,9 @@ fn divide(a: f32, b: f32) -> f32 {
 
     let exponent = i32(exponents.x + 127u) - i32(exponents.y + doubling);
     let magnitude = select(u32((exponent - 1) * 0x800000 + quotient), 0x7f800000u, exponent > 254);
-    return bitcast<f32>(select(magnitude | ((bits.x ^ bits.y) & 0x80000000u), 0u, exponent < 2));
+    let nearest = bitcast<f32>(select(magnitude | ((bits.x ^ bits.y) & 0x80000000u), 0u, exponent < 2));
+    // With a zero or an infinity there is nothing to round. A branch would keep two quotients from overlapping.
+    return select(nearest, flushed(a / b), max(exponents.x - 1u, exponents.y - 1u) >= 254u);
 }
 
 // Of a finite number that is not negative.
@@ -92,13 +90,11 @@ fn from_magnitude(words: vec3u) -> f32 {
 
 // The float that is nearest to a signed 64-bit integer.
 fn from_wide(a: vec2u) -> f32 {
-    if a.y + 0x10000u < 0x20000u {
-        // Within 2^48 it is the sum of two exact parts.
-        return rounded(f32(bitcast<i32>((a.y << 8u) | (a.x >> 24u))) * 16777216.0 + f32(a.x & 0xffffffu));
-    }
-    let negative = a.y >= 0x80000000u;
-    let magnitude = from_magnitude(vec3u(select(a, negate64(a), negative), 0u));
-    return select(magnitude, -magnitude, negative);
+    // Within 2^48 it is the sum of two exact parts. Beyond, its lowest 16 bits only break a tie.
+    let is_large = a.y + 0x10000u >= 0x20000u;
+    let high = select(bitcast<i32>((a.y << 8u) | (a.x >> 24u)), bitcast<i32>(a.y) >> 8u, is_large);
+    let low = select(a.x, (a.y << 16u) | (a.x >> 16u) | min(a.x & 0xffffu, 1u), is_large) & 0xffffffu;
+    return rounded((f32(high) * 16777216.0 + f32(low)) * select(1.0, 65536.0, is_large));
 }
 
 // A product and then a sum, where an underflow of the product would be lost in the sum.

@@ -17,6 +17,10 @@ const LEAST_METAL_CARD: u64 = 1 << 30;
 pub(super) enum Guard {
     Threshold,
     /// A budget and no threshold: this much of a card, or else a share of the RAM.
+    #[cfg_attr(
+        not(any(test, target_os = "linux", windows)),
+        expect(dead_code, reason = "only Vulkan's heaps call for it")
+    )]
     Budget(Option<u64>),
 }
 
