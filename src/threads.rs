@@ -60,6 +60,13 @@ impl Threads {
 
     /// Runs `work` on one of the threads, so that its parallel iterators use the others.
     pub fn run<R: Send>(&self, work: impl FnOnce() -> R + Send) -> R {
+        let (mut work, mut result) = (Some(work), None);
+        self.enter(&mut || result = work.take().map(|work| work()));
+        result.expect("the work has run")
+    }
+
+    /// It is not generic, since each copy brings much of rayon's code with it.
+    fn enter(&self, work: &mut (dyn FnMut() + Send)) {
         match &self.0 {
             Some(pool) => pool.install(work),
             None => rayon::scope(|_| work()),

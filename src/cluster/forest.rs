@@ -12,6 +12,7 @@ use super::search::{self, Marks, Queries, Searcher, Wish};
 use super::space::Space;
 use super::stored::Stored;
 use super::{Edge, Metric, Points};
+use crate::device::Boxed;
 use crate::device::tiles::host_index;
 use crate::primitives::host;
 use crate::{Device, Error, Result, Stage, host_memory, text};
@@ -202,26 +203,31 @@ impl<T: Real> Distinct<T> {
 }
 
 impl Forest {
-    pub async fn grow(
-        device: &Device,
-        input: &Points<'_>,
-        weights: Option<&[f64]>,
+    pub fn grow<'a>(
+        device: &'a Device,
+        input: &'a Points<'_>,
+        weights: Option<&'a [f64]>,
         reach: Reach,
-    ) -> Result<Self> {
-        reach.check()?;
-        let threads = device.threads();
-        let rows = threads.run(|| rows_that_count(input, weights, reach))?;
-        let (frame, precision) = threads.run(|| Frame::around(reach.metric, &[(input, &rows)]))?;
-        match precision {
-            Precision::Single => {
-                let distinct = || Distinct::<f32>::among(device, (input, rows), weights, &frame);
-                threads.run(distinct)?.span(device, input, frame, reach).await
+    ) -> Boxed<'a, Result<Self>> {
+        Box::pin(async move {
+            reach.check()?;
+            let threads = device.threads();
+            let rows = threads.run(|| rows_that_count(input, weights, reach))?;
+            let (frame, precision) =
+                threads.run(|| Frame::around(reach.metric, &[(input, &rows)]))?;
+            match precision {
+                Precision::Single => {
+                    let distinct =
+                        || Distinct::<f32>::among(device, (input, rows), weights, &frame);
+                    threads.run(distinct)?.span(device, input, frame, reach).await
+                }
+                Precision::Double => {
+                    let distinct =
+                        || Distinct::<f64>::among(device, (input, rows), weights, &frame);
+                    threads.run(distinct)?.span(device, input, frame, reach).await
+                }
             }
-            Precision::Double => {
-                let distinct = || Distinct::<f64>::among(device, (input, rows), weights, &frame);
-                threads.run(distinct)?.span(device, input, frame, reach).await
-            }
-        }
+        })
     }
 
     /// The mutual reachability distance that a raw weight stands for.

@@ -16,6 +16,7 @@ use crate::boost::loss::objective::Link;
 use crate::boost::model::Model;
 use crate::data::ColumnKind;
 use crate::data::single;
+use crate::device::Boxed;
 use crate::device::tiles::host_index;
 use crate::{Device, Error, Result, Rows, host_memory};
 use forest::{Forest, Task};
@@ -199,18 +200,21 @@ impl Model {
         self.sum_trees(device, rows, start.as_ref().map(|it| it.view()), link).await
     }
 
-    async fn sum_trees(
-        &self,
-        device: &Device,
-        rows: &Rows<'_>,
-        start: Option<ArrayView2<'_, f32>>,
+    fn sum_trees<'a, 's: 'a>(
+        &'a self,
+        device: &'a Device,
+        rows: &'a Rows<'_>,
+        start: Option<ArrayView2<'s, f32>>,
         link: Link,
-    ) -> Result<Array2<f32>> {
-        let finish = |margins: ArrayView1<'_, f32>, row: &mut [f32]| {
-            row.iter_mut().zip(margins).for_each(|(to, &margin)| *to = margin);
-            link.apply(row);
-        };
-        run(device, &Forest::new(self, Task::Margins), rows, start, (self.outputs(), finish)).await
+    ) -> Boxed<'a, Result<Array2<f32>>> {
+        Box::pin(async move {
+            let finish = |margins: ArrayView1<'_, f32>, row: &mut [f32]| {
+                row.iter_mut().zip(margins).for_each(|(to, &margin)| *to = margin);
+                link.apply(row);
+            };
+            run(device, &Forest::new(self, Task::Margins), rows, start, (self.outputs(), finish))
+                .await
+        })
     }
 
     /// From the model's columns for them, if it has such.

@@ -16,6 +16,7 @@ use crate::boost::job::{Job, TRAINING};
 use crate::boost::loss::metric::{self, EvalMetric};
 use crate::boost::model::tree::{OutputTree, Tree, by_output};
 use crate::boost::native::NativeBackend;
+use crate::device::Boxed;
 use crate::device::tiles::narrow;
 use crate::progress::Monitor;
 use crate::{Device, Error, Result, text};
@@ -37,16 +38,18 @@ struct Driver<'j, B> {
 }
 
 /// Trains on the device's back end until the scoreboard says that training ends.
-pub(super) async fn train(
-    job: &Job<'_>,
-    device: &Device,
-    board: &mut Scoreboard<'_, '_>,
-) -> Result<()> {
-    match device.gpu() {
-        _ if board.ending().is_some() => Ok(()),
-        Some(gpu) => drive(GpuBackend::new(gpu, job).await?, job, device, board).await,
-        None => drive(NativeBackend::new(device, job)?, job, device, board).await,
-    }
+pub(super) fn train<'a>(
+    job: &'a Job<'_>,
+    device: &'a Device,
+    board: &'a mut Scoreboard<'_, '_>,
+) -> Boxed<'a, Result<()>> {
+    Box::pin(async move {
+        match device.gpu() {
+            _ if board.ending().is_some() => Ok(()),
+            Some(gpu) => drive(GpuBackend::new(gpu, job).await?, job, device, board).await,
+            None => drive(NativeBackend::new(device, job)?, job, device, board).await,
+        }
+    })
 }
 
 async fn drive(

@@ -22,6 +22,7 @@ use crate::boost::loss::metric::EvalMetric;
 use crate::boost::loss::objective::Objective;
 use crate::boost::model::Model;
 use crate::boost::{gpu, native};
+use crate::device::Boxed;
 use crate::{Device, Error, Result, Stage};
 use booster::Booster;
 use outcome::{Fitted, Round};
@@ -216,12 +217,18 @@ impl<'a> Training<'a> {
             .and_then(|()| recipe.job(device, data, validation, recipe.start, None));
         async move {
             let (job, _) = job?;
-            match device.gpu() {
-                Some(gpu) => gpu::dry_run(gpu, &job).await,
-                None => native::dry_run(device, &job),
-            }
+            dry_run(device, &job).await
         }
     }
+}
+
+fn dry_run<'a>(device: &'a Device, job: &'a Job<'_>) -> Boxed<'a, Result<MemoryPlan>> {
+    Box::pin(async move {
+        match device.gpu() {
+            Some(gpu) => gpu::dry_run(gpu, job).await,
+            None => native::dry_run(device, job),
+        }
+    })
 }
 
 impl Recipe<'_> {

@@ -12,6 +12,7 @@ mod request;
 
 pub(super) use request::{Accumulator, Grouped, Op, Request, Values};
 
+use crate::device::Boxed;
 use crate::device::job::{Job, Sink};
 use crate::device::raw_column::{Place, RawColumn};
 use crate::device::tiles::{Tile, Tiling, halves};
@@ -66,56 +67,68 @@ enum Attempt {
 }
 
 /// Runs a request. Its results are left where they arise, on the host or on the GPU.
-pub(super) async fn run(device: &Device, mut request: Request<'_>) -> Result<Grouped> {
-    let (rows, probes) = (request.keys.len(), request.probe.as_ref().map_or(0, RawColumn::len));
-    let mut monitor = device.monitor(Stage::Hashing, rows + probes)?;
-    send_floats_ahead(device, &mut request).await?;
-    let accumulators = size_accumulators(device, &request).await?;
-    let ids_bytes = 4 * u64::from(request.id_width.unwrap_or(0)) * (rows + probes);
-    let kept = if request.place == Place::Device { ids_bytes } else { 0 };
-    let least_bytes = parts::costs(&request, &accumulators).least_bytes();
-    let mut job = match (Job::start(device, NAME, kept + least_bytes).await, request.lacked_budget)
-    {
-        (Err(error @ Error::Budget { needed, .. }), lacked) if needed >= lacked => {
-            return Err(error);
+pub(super) fn run<'a, 'r: 'a>(
+    device: &'a Device,
+    mut request: Request<'r>,
+) -> Boxed<'a, Result<Grouped>> {
+    Box::pin(async move {
+        let (rows, probes) = (request.keys.len(), request.probe.as_ref().map_or(0, RawColumn::len));
+        let mut monitor = device.monitor(Stage::Hashing, rows + probes)?;
+        send_floats_ahead(device, &mut request).await?;
+        let accumulators = size_accumulators(device, &request).await?;
+        let ids_bytes = 4 * u64::from(request.id_width.unwrap_or(0)) * (rows + probes);
+        let kept = if request.place == Place::Device { ids_bytes } else { 0 };
+        let least_bytes = parts::costs(&request, &accumulators).least_bytes();
+        let mut job =
+            match (Job::start(device, NAME, kept + least_bytes).await, request.lacked_budget) {
+                (Err(error @ Error::Budget { needed, .. }), lacked) if needed >= lacked => {
+                    return Err(error);
+                }
+                (job, 0) => job?,
+                (_, needed) => {
+                    return Err(Error::Budget {
+                        what: NAME.into(),
+                        needed,
+                        available: device.budget().limit(),
+                    });
+                }
+            };
+        if device.gpu().is_none() {
+            request = parts::on_host(&mut job, request).await?;
         }
-        (job, 0) => job?,
-        (_, needed) => {
-            return Err(Error::Budget {
-                what: NAME.into(),
-                needed,
-                available: device.budget().limit(),
-            });
-        }
-    };
-    if device.gpu().is_none() {
-        request = parts::on_host(&mut job, request).await?;
-    }
-    let mut allowance = job.room().await?.saturating_sub(kept);
-    let grouped = loop {
-        let outcome = match attempt(&mut job, &request, &accumulators, allowance, &mut monitor)
-            .await
-        {
-            Ok(Attempt::Done(grouped)) => Ok(grouped),
-            Ok(Attempt::Split(count)) => {
-                parts::run(&mut job, request.clone(), &accumulators, count, allowance, &mut monitor)
-                    .await
+        let mut allowance = job.room().await?.saturating_sub(kept);
+        let grouped = loop {
+            let outcome =
+                match attempt(&mut job, &request, &accumulators, allowance, &mut monitor).await {
+                    Ok(Attempt::Done(grouped)) => Ok(grouped),
+                    Ok(Attempt::Split(count)) => {
+                        parts::run(
+                            &mut job,
+                            request.clone(),
+                            &accumulators,
+                            count,
+                            allowance,
+                            &mut monitor,
+                        )
+                        .await
+                    }
+                    Err(error) => Err(error),
+                };
+            match outcome {
+                // wgpu does not tell the free memory, so a plan that the driver refuses is made smaller.
+                Err(Error::OutOfMemory { in_use }) if allowance > least_bytes => {
+                    job.room().await?;
+                    let Some(gpu) = device.gpu() else { return Err(Error::OutOfMemory { in_use }) };
+                    allowance =
+                        gpu.allowance_after_refusal(allowance, in_use).await.max(least_bytes);
+                    monitor.rewind(0);
+                }
+                outcome => break outcome?,
             }
-            Err(error) => Err(error),
         };
-        match outcome {
-            // wgpu does not tell the free memory, so a plan that the driver refuses is made smaller.
-            Err(Error::OutOfMemory { in_use }) if allowance > least_bytes => {
-                job.room().await?;
-                let Some(gpu) = device.gpu() else { return Err(Error::OutOfMemory { in_use }) };
-                allowance = gpu.allowance_after_refusal(allowance, in_use).await.max(least_bytes);
-                monitor.rewind(0);
-            }
-            outcome => break outcome?,
-        }
-    };
-    job.finish().await?;
-    Ok(grouped)
+        job.finish().await?;
+        Ok(grouped)
+    })
 }
 
 /// Floats that are summed are read twice. A GPU with room to spare gets them now, since it reads
