@@ -2,6 +2,7 @@
 
 import functools
 import http.server
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -78,7 +79,7 @@ with tempfile.TemporaryDirectory() as scratch:
         "workspace": scratch,
         "gecko_log": f"{scratch}/log",
     }
-    browser = Marionette(bin="firefox-esr", socket_timeout=PATIENCE, **options)
+    browser = Marionette(bin=shutil.which("firefox-esr"), socket_timeout=PATIENCE, **options)
     try:
         print("Firefox", browser.start_session()["browserVersion"])
         visit(browser, f"http://localhost:{server.server_port}/", Path(scratch))
