@@ -1,5 +1,6 @@
 //! The command among signals, limits on its memory, and no display. These are for Linux.
 
+use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
@@ -25,6 +26,14 @@ fn after(shell: &Shell, setting: &str, call: &str) -> Command {
     let mut command = Command::new("sh");
     let line = format!("{setting}; exec \"$0\" {call} --device cpu --threads 2");
     command.current_dir(&shell.folder).args(["-c", &line, env!("CARGO_BIN_EXE_tilewise")]);
+    // Tests that run under `nohup` would hand an ignored SIGHUP down.
+    // SAFETY: `signal` may be called between a fork and an exec.
+    unsafe {
+        command.pre_exec(|| {
+            libc::signal(libc::SIGHUP, libc::SIG_DFL);
+            Ok(())
+        });
+    }
     command
 }
 
