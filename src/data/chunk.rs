@@ -4,15 +4,14 @@ use std::ops::Range;
 
 use arrow_array::RecordBatch;
 use arrow_schema::DataType;
-use ndarray::Array2;
 use num_traits::AsPrimitive;
 
 use super::matrix::Matrix;
-use super::{arrow, single, spelling};
+use super::{Entries, arrow, single, spelling};
 
 pub(super) enum Values<'a> {
     Matrix(Matrix<'a>),
-    Dense(Array2<f64>),
+    Entries(Entries),
     Batch(RecordBatch),
 }
 
@@ -33,17 +32,22 @@ impl<'a> Chunk<'a> {
     pub fn range(&self) -> Range<usize> {
         let len = match &self.values {
             Values::Matrix(matrix) => matrix.dim().0,
-            Values::Dense(matrix) => matrix.nrows(),
+            Values::Entries(entries) => entries.rows(),
             Values::Batch(batch) => batch.num_rows(),
         };
         self.start..self.start + len
+    }
+
+    /// Those that it stores, if it comes from a sparse table.
+    pub fn entries(&self) -> Option<&Entries> {
+        if let Values::Entries(entries) = &self.values { Some(entries) } else { None }
     }
 
     /// Writes the values of `rows` to the start of `out`. A missing one is NaN.
     pub fn numbers(&self, column: usize, rows: impl Iterator<Item = usize>, out: &mut [f64]) {
         match &self.values {
             Values::Matrix(matrix) => matrix.numbers(column, rows, out),
-            Values::Dense(matrix) => Matrix::F64(matrix.view()).numbers(column, rows, out),
+            Values::Entries(entries) => entries.numbers(column, rows, out),
             Values::Batch(batch) => arrow::numbers(batch.column(column), rows, out),
         }
     }
@@ -55,7 +59,7 @@ impl<'a> Chunk<'a> {
             Values::Matrix(matrix) => {
                 !matches!(matrix, M::F64(_) | M::I32(_) | M::I64(_) | M::U32(_) | M::U64(_))
             }
-            Values::Dense(_) => false,
+            Values::Entries(_) => false,
             Values::Batch(batch) => matches!(
                 batch.column(column).data_type(),
                 D::Float32 | D::Float16 | D::Int8 | D::Int16 | D::UInt8 | D::UInt16 | D::Boolean
@@ -76,8 +80,7 @@ impl<'a> Chunk<'a> {
         let is_done = match &self.values {
             _ if columns.iter().all(Option::is_none) => true,
             Values::Matrix(matrix) => by_rows(*matrix),
-            Values::Dense(matrix) => by_rows(Matrix::F64(matrix.view())),
-            Values::Batch(_) => false,
+            Values::Entries(_) | Values::Batch(_) => false,
         };
         let mut values = [0.0; AT_A_TIME];
         for (lane, column) in columns.iter().enumerate().filter(|_| !is_done) {

@@ -4,6 +4,7 @@ pub(crate) mod arrow;
 mod chunk;
 mod columns;
 mod conventions;
+mod entries;
 #[cfg(feature = "csv")]
 pub(crate) mod files;
 pub(crate) mod markers;
@@ -23,6 +24,7 @@ use arrow_schema::{DataType, FieldRef, SchemaRef};
 pub(crate) use chunk::Chunk;
 pub(crate) use columns::Columns;
 pub use conventions::{Conventions, DateOrder, DecimalMark};
+pub(crate) use entries::{Entries, EntryBlocks};
 #[cfg(feature = "csv")]
 pub use files::{CsvWriter, FileFormat, ReadOptions, TableFile};
 pub use parts::Parts;
@@ -40,8 +42,6 @@ use matrix::Matrix;
 
 /// A table in memory is read this many values at a time, with a progress report after each.
 const CHUNK_VALUES: usize = 1 << 26;
-/// A sparse one is made dense this many cells at a time.
-const SPARSE_CHUNK_CELLS: usize = 1 << 22;
 
 /// The most values that [`BatchSource::few_values`] lists.
 const FEW_VALUES: usize = 100;
@@ -128,6 +128,12 @@ pub trait BatchSource: Sync {
     /// Whether it is sparse, and gives what it does not store as missing and not as 0.
     fn absent_is_missing(&self) -> bool {
         false
+    }
+
+    /// Reads just the stored entries, if it can. The reading starts with the first block that is asked for.
+    #[doc(hidden)]
+    fn entries(&self) -> Option<EntryBlocks<'_>> {
+        None
     }
 
     /// How its text was read, for reading later files in the same way.
@@ -312,6 +318,28 @@ impl<'a> Rows<'a> {
         }
     }
 
+    /// The value of an entry that is not stored.
+    pub(crate) fn absent(&self) -> f64 {
+        if self.absent_is_missing() { f64::NAN } else { 0.0 }
+    }
+
+    fn entries(&self) -> Option<EntryBlocks<'a>> {
+        match self.0 {
+            Container::Sparse(matrix) => Some(matrix.blocks()),
+            Container::Stream(source) => source.entries(),
+            _ => None,
+        }
+    }
+
+    /// Whether every chunk has [`Chunk::entries`].
+    pub(crate) fn has_entries(&self) -> bool {
+        self.entries().is_some()
+    }
+
+    pub(crate) fn changed(&self) -> Error {
+        Error::Data(format!("{} changed while it was being read", self.name()))
+    }
+
     pub(crate) fn conventions(&self) -> Conventions {
         if let Container::Stream(source) = self.0 {
             source.conventions()
@@ -367,30 +395,28 @@ impl<'a> Rows<'a> {
     ) -> Result<impl Iterator<Item = Result<Chunk<'a>>> + Send + 's> {
         let (width, len) = (wanted.len().max(1), host_index(self.len()));
         let pieces = move |step| (0..len).step_by(step).map(move |at| at..len.min(at + step));
-        let values: Box<dyn Iterator<Item = Result<Values<'a>>> + Send> = match self.0 {
-            Container::Matrix(matrix) => Box::new(
-                pieces((CHUNK_VALUES / width).max(1 << 14))
-                    .map(move |rows| Ok(Values::Matrix(matrix.rows(rows)))),
-            ),
-            Container::Sparse(matrix) => Box::new(
-                pieces((SPARSE_CHUNK_CELLS / width).max(16))
-                    .map(move |rows| Ok(Values::Dense(matrix.dense(rows)))),
-            ),
-            Container::Batches(batches) => {
-                Box::new(batches.iter().cloned().map(Values::Batch).map(Ok))
-            }
-            Container::Stream(source) => {
-                Box::new(source.batches(wanted)?.map(|batch| batch.map(Values::Batch)))
-            }
-        };
-        let (columns, mut start) = (self.columns(), 0);
-        let changed =
-            move || Error::Data(format!("{} changed while it was being read", self.name()));
+        let values: Box<dyn Iterator<Item = Result<Values<'a>>> + Send> =
+            match (self.entries(), self.0) {
+                (Some(blocks), _) => Box::new(blocks.map(|block| block.map(Values::Entries))),
+                (_, Container::Sparse(_)) => unreachable!("it has entries"),
+                (_, Container::Matrix(matrix)) => Box::new(
+                    pieces((CHUNK_VALUES / width).max(1 << 14))
+                        .map(move |rows| Ok(Values::Matrix(matrix.rows(rows)))),
+                ),
+                (_, Container::Batches(batches)) => {
+                    Box::new(batches.iter().cloned().map(Values::Batch).map(Ok))
+                }
+                (_, Container::Stream(source)) => {
+                    Box::new(source.batches(wanted)?.map(|batch| batch.map(Values::Batch)))
+                }
+            };
+        let (mut columns, mut start) = (None, 0);
+        let changed = move || self.changed();
         Ok(values.map(Some).chain([None]).filter_map(move |values| {
             let Some(values) = values else { return (start != len).then(|| Err(changed())) };
             Some(values.and_then(|values| {
                 if let Values::Batch(batch) = &values {
-                    columns.check_batch(batch, wanted)?;
+                    columns.get_or_insert_with(|| self.columns()).check_batch(batch, wanted)?;
                 }
                 let chunk = Chunk::new(start, values);
                 start = chunk.range().end;

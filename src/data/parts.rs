@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 
-use super::{BatchSource, Batches, CellUse, ColumnKind, Conventions, FEW_VALUES, arrow};
+use super::{
+    BatchSource, Batches, CellUse, ColumnKind, Conventions, EntryBlocks, FEW_VALUES, arrow,
+};
 use crate::{Error, Result, text};
 
 /// Tables with the same columns in the same order, such as the files of a folder, one after another.
@@ -108,6 +110,13 @@ impl BatchSource for Parts {
 
     fn absent_is_missing(&self) -> bool {
         self.parts.iter().any(|part| part.absent_is_missing())
+    }
+
+    fn entries(&self) -> Option<EntryBlocks<'_>> {
+        let parts = self.parts.iter().map(|part| {
+            part.entries().filter(|_| part.absent_is_missing() == self.parts[0].absent_is_missing())
+        });
+        Some(Box::new(parts.collect::<Option<Vec<_>>>()?.into_iter().flatten()))
     }
 
     fn conventions(&self) -> Conventions {

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use ndarray::{Array2, ShapeBuilder};
 
+use super::{Entries, EntryBlocks};
 use crate::device::tiles::host_index;
 use crate::{Error, Result};
 
@@ -28,18 +29,18 @@ pub struct Csr<'a> {
     columns: usize,
     starts: &'a [u64],
     indices: &'a [u32],
-    values: Entries<'a>,
+    values: Floats<'a>,
     pub(super) absent: f64,
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Entries<'a> {
+enum Floats<'a> {
     F32(&'a [f32]),
     F64(&'a [f64]),
 }
 
 impl<'a> Csr<'a> {
-    /// The most columns. Training takes a byte for every cell, stored or not.
+    /// The most columns.
     pub const MAX_COLUMNS: usize = 1 << 20;
 
     /// Row `r` has the entries `starts[r]..starts[r + 1]` of `indices` (their columns, in any
@@ -50,7 +51,7 @@ impl<'a> Csr<'a> {
         indices: &'a [u32],
         values: &'a [f64],
     ) -> Result<Self> {
-        Self { columns, starts, indices, values: Entries::F64(values), absent: 0.0 }
+        Self { columns, starts, indices, values: Floats::F64(values), absent: 0.0 }
             .checked(values.len())
     }
 
@@ -61,7 +62,7 @@ impl<'a> Csr<'a> {
         indices: &'a [u32],
         values: &'a [f32],
     ) -> Result<Self> {
-        Self { columns, starts, indices, values: Entries::F32(values), absent: 0.0 }
+        Self { columns, starts, indices, values: Floats::F32(values), absent: 0.0 }
             .checked(values.len())
     }
 
@@ -91,18 +92,41 @@ impl<'a> Csr<'a> {
         (self.starts.len() - 1, self.columns)
     }
 
+    fn entries_of(&self, row: usize) -> Range<usize> {
+        host_index(self.starts[row])..host_index(self.starts[row + 1])
+    }
+
+    fn value(&self, entry: usize) -> f64 {
+        match self.values {
+            Floats::F32(values) => values[entry].into(),
+            Floats::F64(values) => values[entry],
+        }
+    }
+
+    pub(super) fn blocks(self) -> EntryBlocks<'a> {
+        let ((len, columns), mut start) = (self.dim(), 0);
+        Box::new(std::iter::from_fn(move || {
+            let size = |end: usize| end - start + host_index(self.starts[end] - self.starts[start]);
+            let end = (start + 1..=len)
+                .find(|&end| end == len || size(end) >= Entries::capacity(columns))?;
+            let (rows, matrix) = (std::mem::replace(&mut start, end)..end, &self);
+            let entries = rows.clone().zip(0..).flat_map(|(row, place)| {
+                let entry = move |at: usize| (place, matrix.indices[at] as usize, matrix.value(at));
+                matrix.entries_of(row).map(entry)
+            });
+            Some(Ok(Entries::new((rows.len(), columns), self.absent, entries, |a, b| a + b)))
+        }))
+    }
+
     /// Column after column.
     pub(super) fn dense(&self, rows: Range<usize>) -> Array2<f64> {
         let mut dense = Array2::from_elem((rows.len(), self.columns).f(), self.absent);
         for (index, row) in rows.enumerate() {
-            let entries = host_index(self.starts[row])..host_index(self.starts[row + 1]);
+            let entries = self.entries_of(row);
             let cell = |entry: usize| [index, self.indices[entry] as usize];
             entries.clone().for_each(|entry| dense[cell(entry)] = 0.0);
             for entry in entries {
-                dense[cell(entry)] += match self.values {
-                    Entries::F32(values) => values[entry].into(),
-                    Entries::F64(values) => values[entry],
-                };
+                dense[cell(entry)] += self.value(entry);
             }
         }
         dense

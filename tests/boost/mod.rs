@@ -11,6 +11,7 @@ mod objectives;
 mod real_data;
 mod same_bits;
 mod sampling;
+mod sparse;
 mod validation;
 mod workers;
 mod xgboost;
@@ -27,6 +28,7 @@ pub fn register(suite: &mut crate::harness::Suite) {
     real_data::register(suite);
     same_bits::register(suite);
     sampling::register(suite);
+    sparse::register(suite);
     validation::register(suite);
     workers::register(suite);
     xgboost::register(suite);

@@ -4,16 +4,17 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
-use super::Dataset;
 use super::findings::SurveyedFeature;
 use super::rare::Watch;
 use super::survey::Survey;
+use super::{Dataset, sparse_binning};
 use crate::boost::collective::share::weight_of;
 use crate::boost::encoding::encoder::{BLOCK_ROWS, Encoder, MISSING_CODE};
 use crate::boost::encoding::feature::Coding;
 use crate::boost::encoding::matrix::{BINS, BinMatrix, ByteColumn, PLANE_COLUMNS};
 use crate::boost::encoding::nominal::Nominal;
 use crate::boost::encoding::plane_search::{PlaneBlock, PlaneSearch};
+use crate::boost::encoding::stored::StoredBins;
 use crate::data::Columns;
 use crate::device::tiles::host_index;
 use crate::host_memory::{self, SpillBudget};
@@ -44,9 +45,8 @@ pub(super) fn bin(
 ) -> Result<Dataset> {
     loop {
         let columns = byte_columns(&survey.features);
-        let mut bins = BinMatrix::zeroed(host_index(rows.len()), columns.len(), &spill_budget)?;
-        let Pass { nominals, mut met_missing, values } =
-            fill(&mut bins, rows, table, &survey, &columns, &mut monitor()?)?;
+        let (bins, Pass { nominals, mut met_missing, values }) =
+            pass(rows, table, &survey, &columns, &spill_budget, &mut monitor()?)?;
         survey.share.team.sum(&mut met_missing)?;
         let mut is_settled = true;
         for ((surveyed, met), values) in survey.features.iter_mut().zip(met_missing).zip(values) {
@@ -72,6 +72,25 @@ pub(super) fn bin(
             });
         }
     }
+}
+
+fn pass(
+    rows: &Rows<'_>,
+    table: &Columns,
+    survey: &Survey,
+    columns: &[ByteColumn],
+    spill_budget: &SpillBudget,
+    monitor: &mut Monitor,
+) -> Result<(StoredBins, Pass)> {
+    if let Some(mut bins) = sparse_binning::room_for(rows, survey, columns, spill_budget)? {
+        let (met_missing, values) =
+            sparse_binning::fill(&mut bins, (rows, table.len()), survey, columns, monitor)?;
+        let nominals = survey.features.iter().map(|_| Nominal::default()).collect();
+        return Ok((StoredBins::Sparse(bins), Pass { nominals, met_missing, values }));
+    }
+    let mut bins = BinMatrix::zeroed(host_index(rows.len()), columns.len(), spill_budget)?;
+    let pass = fill(&mut bins, rows, table, survey, columns, monitor)?;
+    Ok((StoredBins::Dense(bins), pass))
 }
 
 fn byte_columns(features: &[SurveyedFeature]) -> Vec<ByteColumn> {

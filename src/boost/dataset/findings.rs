@@ -8,7 +8,7 @@ use super::roles::Question;
 use crate::Result;
 use crate::boost::collective::share::sorted;
 use crate::boost::collective::team::Team;
-use crate::boost::encoding::cuts::{add_outer_cuts, quantile_cuts};
+use crate::boost::encoding::cuts::{add_outer_cuts, quantile_cuts, quantile_cuts_with_zeros};
 use crate::boost::encoding::dictionary::Dictionary;
 use crate::boost::encoding::feature::{Coding, Feature, Holds, MAX_CODES, is_listed};
 use crate::boost::encoding::matrix::BINS;
@@ -20,6 +20,8 @@ pub(super) struct Findings {
     pub question: Question,
     /// The sampled numbers that are not missing, ascending.
     pub values: Vec<f64>,
+    /// How many more times 0 was sampled than `values` has it. A worker lists all its zeros.
+    pub more_zeros: usize,
     /// The rows with each category, or the sampled rows with each word.
     pub counts: Vec<(String, u64)>,
 }
@@ -90,14 +92,16 @@ impl Findings {
 
     pub fn conclude(self, columns: &Columns, rules: Rules<'_>) -> Result<SurveyedFeature> {
         let Rules { bins, subset_categories, missing, sampled, is_complete } = rules;
-        let Self { column, question, mut values, mut counts } = self;
+        let Self { column, question, mut values, mut more_zeros, mut counts } = self;
         if !missing.is_empty() {
             let is_category = matches!(question, Question::Categories);
             values.retain(|&value| !is_listed(missing, value));
+            more_zeros *= usize::from(!is_listed(missing, 0.0));
             counts
                 .retain(|it| !(is_category && it.0.parse().is_ok_and(|it| is_listed(missing, it))));
         }
-        let has_missing = matches!(question, Question::Cuts(_)) && values.len() < sampled;
+        let has_missing =
+            matches!(question, Question::Cuts(_)) && values.len() + more_zeros < sampled;
         let name = columns.name(column);
         counts.par_sort_unstable_by(|a, b| b.1.cmp(&a.1).then(a.0.cmp(&b.0)));
         narrow("categories", counts.len() + 1)?;
@@ -107,15 +111,15 @@ impl Findings {
         let feature = match question {
             Question::Settled(feature) => feature,
             Question::Cuts(known) => {
-                let mut cuts = quantile_cuts(&values, bins - usize::from(has_missing));
+                let cuts_for = |bins| quantile_cuts_with_zeros(&values, more_zeros, bins);
+                let mut cuts = cuts_for(bins - usize::from(has_missing));
                 if !is_complete && cuts.len() + 4 <= bins {
                     add_outer_cuts(&mut cuts, &values);
                 }
                 match known {
                     Some(known) => known.with_more_cuts(&cuts),
                     None => {
-                        fallback_cuts =
-                            (cuts.len() + 1 == bins).then(|| quantile_cuts(&values, bins - 1));
+                        fallback_cuts = (cuts.len() + 1 == bins).then(|| cuts_for(bins - 1));
                         values.dedup();
                         few = (!is_complete && values.len() < bins)
                             .then(|| FewValues { values: values.as_slice().into(), bins });

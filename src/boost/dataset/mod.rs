@@ -6,6 +6,7 @@ mod findings;
 pub(crate) mod label_scale;
 mod rare;
 pub(crate) mod roles;
+mod sparse_binning;
 mod survey;
 mod targets;
 mod weights;
@@ -22,6 +23,7 @@ use crate::boost::collective::team::Team;
 use crate::boost::encoding::feature::{Coding, Feature};
 use crate::boost::encoding::matrix::{BinMatrix, ByteColumn};
 use crate::boost::encoding::nominal::Nominal;
+use crate::boost::encoding::stored::StoredBins;
 use crate::boost::encoding::tokens::Tokenizer;
 use crate::data::{Conventions, Scalar};
 use crate::device::tiles::host_index;
@@ -55,7 +57,7 @@ pub struct Dataset {
     pub(crate) features: Arc<[Feature]>,
     /// Of the features that trees test directly, in their order.
     pub(crate) columns: Vec<ByteColumn>,
-    pub(crate) bins: BinMatrix,
+    pub(crate) bins: StoredBins,
     /// For each feature; absent for those in `bins`.
     pub(crate) nominals: Vec<Nominal>,
     pub(crate) sides: Sides,
@@ -148,7 +150,7 @@ impl Dataset {
             rows: rows.len(),
             features: self.features.clone(),
             columns: self.columns.clone(),
-            bins: self.bins.select(&rows, &self.spill_budget)?,
+            bins: self.bins.select(self.rows, &rows, &self.spill_budget)?,
             nominals: self.nominals.iter().map(|nominal| nominal.select(&rows)).collect(),
             sides: self.sides.select(&rows),
             spill_budget: self.spill_budget.clone(),
@@ -158,7 +160,8 @@ impl Dataset {
 
     /// Gives a data set of no rows one of weight 0.
     fn pad(&mut self) -> Result<()> {
-        (self.rows, self.bins) = (1, BinMatrix::zeroed(1, self.columns.len(), &self.spill_budget)?);
+        let bins = BinMatrix::zeroed(1, self.columns.len(), &self.spill_budget)?;
+        (self.rows, self.bins) = (1, StoredBins::Dense(bins));
         for (nominal, feature) in self.nominals.iter_mut().zip(&*self.features) {
             if matches!(feature.coding(), Coding::ManyCategories(_) | Coding::Words(_)) {
                 *nominal = Nominal::empty(feature);
@@ -187,7 +190,7 @@ impl Dataset {
     pub(crate) fn nominal(&self, feature: usize) -> Cow<'_, Nominal> {
         match self.columns.iter().position(|it| it.signal == feature && it.categorical) {
             Some(column) => {
-                let (bytes, stride) = self.bins.view().strided(column, 0..self.rows);
+                let (bytes, stride) = self.bins.matrix().view().strided(column, 0..self.rows);
                 let indices = bytes.par_iter().step_by(stride).map(|&bin| bin.into());
                 Cow::Owned(Nominal::Categories(indices.collect()))
             }

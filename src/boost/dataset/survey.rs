@@ -15,7 +15,7 @@ use crate::boost::collective::share::{Share, sorted, weight_of};
 use crate::boost::encoding::encoder::BLOCK_ROWS;
 use crate::boost::encoding::tokens::{Tokenizer, composed};
 use crate::data::single;
-use crate::data::{Chunk, Columns};
+use crate::data::{Chunk, Columns, Entries};
 use crate::device::tiles::host_index;
 use crate::primitives::host;
 use crate::progress::Monitor;
@@ -36,6 +36,8 @@ pub(super) struct Survey {
     pub share: Share,
     /// Whether the features are those of another data set, or of a model.
     pub has_known_features: bool,
+    /// How many entries each feature has, if only those were read.
+    pub entries: Option<Vec<u64>>,
 }
 
 /// What has been seen of one feature.
@@ -44,6 +46,9 @@ struct Seen<'a> {
     question: Question,
     /// For numbers, an index for each sampled row.
     sample: &'a mut [f64],
+    /// In place of that, if only entries are read: those of the sampled rows, and the number of all.
+    sampled_entries: Vec<f64>,
+    entries: u64,
     /// For categories and words, one for each thread that counts.
     counters: Vec<Counter>,
 }
@@ -87,7 +92,11 @@ impl Survey {
         if whole_sample.len == 0 {
             return Err(Error::Data(format!("every row of {} has weight zero", rows.name())));
         }
-        let numeric = features.iter().filter(|it| matches!(it.1, Question::Cuts(_))).count();
+        let reads_entries = rows.has_entries() && !share.team.is_spread();
+        let numeric = features
+            .iter()
+            .filter(|it| matches!(it.1, Question::Cuts(_)) && !reads_entries)
+            .count();
         let named = features.iter().filter(|it| matches!(it.1, Question::Categories)).count();
         let mut values = host_memory::zeroed("sampled values", sample.len() * numeric)?;
         let mut samples = values.chunks_mut(sample.len().max(1));
@@ -99,7 +108,8 @@ impl Survey {
                 _ => 0,
             };
             let counters = vec![Counter::default(); counters];
-            Seen { column, question, sample: sample.unwrap_or_default(), counters }
+            let (sample, sampled_entries) = (sample.unwrap_or_default(), Vec::new());
+            Seen { column, question, sample, sampled_entries, entries: 0, counters }
         };
         let mut seen: Vec<_> = features.into_iter().map(start).collect();
 
@@ -114,21 +124,19 @@ impl Survey {
             let [from, to] =
                 [range.start, range.end].map(|row| sample.partition_point(|&other| other < row));
             let sampled: Vec<_> = sample[from..to].iter().map(|row| row - range.start).collect();
-            seen.par_chunks_mut(NEIGHBOURS).for_each(|group| {
-                for (earlier, rows) in (from..).step_by(BLOCK_ROWS).zip(sampled.chunks(BLOCK_ROWS))
-                {
-                    for seen in group.iter_mut().filter(|it| !it.sample.is_empty()) {
-                        let out = &mut seen.sample[earlier..];
-                        chunk.numbers(seen.column, rows.iter().copied(), out);
-                    }
-                }
-            });
+            match chunk.entries().filter(|_| reads_entries) {
+                Some(entries) => sample_entries(&mut seen, (entries, range.len()), &sampled),
+                None => sample_cells(&mut seen, &chunk, (from, &sampled)),
+            }
             let named = seen.par_iter_mut().filter(|it| !it.counters.is_empty());
             named.for_each(|seen| seen.count(&chunk, &sampled, weights));
             monitor.advance(range.len() as u64, None)?;
         }
 
-        let mut findings: Vec<_> = seen.into_par_iter().map(Seen::findings).collect();
+        let entries = reads_entries.then(|| seen.iter().map(|it| it.entries).collect());
+        let zeros_among = if reads_entries && !rows.absent_is_missing() { sample.len() } else { 0 };
+        let mut findings: Vec<_> =
+            seen.into_par_iter().map(|it| it.findings(zeros_among)).collect();
         if share.team.is_spread() {
             findings.iter_mut().try_for_each(|it| it.all_reduce(&share.team))?;
         }
@@ -156,8 +164,33 @@ impl Survey {
             conventions: rows.conventions(),
             queries: queries.map(|queries| queries.finish(len)),
         };
-        Ok(Self { features, sides, share, has_known_features })
+        Ok(Self { features, sides, share, has_known_features, entries })
     }
+}
+
+/// Takes the numbers of a chunk's `sampled` rows, which so many `earlier` ones come before.
+fn sample_cells(seen: &mut [Seen<'_>], chunk: &Chunk<'_>, (earlier, sampled): (usize, &[usize])) {
+    seen.par_chunks_mut(NEIGHBOURS).for_each(|group| {
+        for (earlier, rows) in (earlier..).step_by(BLOCK_ROWS).zip(sampled.chunks(BLOCK_ROWS)) {
+            for seen in group.iter_mut().filter(|it| !it.sample.is_empty()) {
+                chunk.numbers(seen.column, rows.iter().copied(), &mut seen.sample[earlier..]);
+            }
+        }
+    });
+}
+
+/// Counts the entries of so many `rows`, and takes those of the `sampled` ones.
+fn sample_entries(seen: &mut [Seen<'_>], (entries, rows): (&Entries, usize), sampled: &[usize]) {
+    let mut is_sampled = vec![false; rows];
+    sampled.iter().for_each(|&row| is_sampled[row] = true);
+    seen.par_iter_mut().for_each(|seen| {
+        let (rows, values) = entries.column(seen.column);
+        seen.entries += rows.len() as u64;
+        if let Question::Cuts(_) = seen.question {
+            let sampled = rows.iter().zip(values).filter(|it| is_sampled[*it.0 as usize]);
+            seen.sampled_entries.extend(sampled.map(|it| it.1));
+        }
+    });
 }
 
 impl Seen<'_> {
@@ -202,7 +235,11 @@ impl Seen<'_> {
         });
     }
 
-    fn findings(self) -> Findings {
+    /// Of so many sampled `rows`, those without an entry are 0.
+    fn findings(mut self, rows: usize) -> Findings {
+        let is_numeric = matches!(self.question, Question::Cuts(_));
+        let zeros = if is_numeric { rows.saturating_sub(self.sampled_entries.len()) } else { 0 };
+        self.sampled_entries.extend((zeros > 0).then_some(0.0));
         let spelled = |Counter { mut counts, by_number }| {
             for (number, rows) in by_number.into_iter().enumerate().filter(|it| it.1 > 0) {
                 counts.entry(number.to_string()).or_default().0 += rows;
@@ -217,7 +254,12 @@ impl Seen<'_> {
         Findings {
             column: self.column,
             question: self.question,
-            values: sorted(self.sample),
+            values: sorted(if self.sample.is_empty() {
+                &self.sampled_entries
+            } else {
+                self.sample
+            }),
+            more_zeros: zeros.saturating_sub(1),
             counts,
         }
     }

@@ -7,12 +7,18 @@ use crate::data::{lowest_double, single};
 /// If the values are few enough, each gets a bin. Otherwise a value that would fill a bin alone
 /// gets one, and the others share the rest evenly.
 pub(crate) fn quantile_cuts(sorted: &[f64], bins: usize) -> Vec<f64> {
+    quantile_cuts_with_zeros(sorted, 0, bins)
+}
+
+/// The same where the 0 in `sorted` occurs `more_zeros` further times.
+pub(crate) fn quantile_cuts_with_zeros(sorted: &[f64], more_zeros: usize, bins: usize) -> Vec<f64> {
+    let len = |run: &[f64]| run.len() + if run[0] == 0.0 { more_zeros } else { 0 };
     let runs = || sorted.chunk_by(|a, b| a == b);
-    let is_heavy = |run: &[f64]| run.len() * bins >= sorted.len();
+    let is_heavy = |run: &[f64]| len(run) * bins >= sorted.len() + more_zeros;
     let (mut runs_left, mut light_rows, mut heavy_runs) = (0, 0, 0);
     for run in runs() {
         runs_left += 1;
-        if is_heavy(run) { heavy_runs += 1 } else { light_rows += run.len() }
+        if is_heavy(run) { heavy_runs += 1 } else { light_rows += len(run) }
     }
 
     let mut cuts = Vec::new();
@@ -26,11 +32,11 @@ pub(crate) fn quantile_cuts(sorted: &[f64], bins: usize) -> Vec<f64> {
         if is_heavy(run) {
             heavy_runs -= 1
         } else {
-            in_bin += run.len()
+            in_bin += len(run)
         }
         // Close the bin where that comes nearest to an even share of the light rows.
         let light_bins = bins_left.saturating_sub(heavy_runs).max(1);
-        let is_full = (2 * in_bin + next.len()) * light_bins > 2 * light_rows;
+        let is_full = (2 * in_bin + len(next)) * light_bins > 2 * light_rows;
         let before_heavy = is_heavy(next) && bins_left > heavy_runs;
         if runs_left < bins_left || is_heavy(run) || before_heavy || (is_full && !is_heavy(next)) {
             cuts.extend(between(run[0], next[0]));

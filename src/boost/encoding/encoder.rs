@@ -18,10 +18,17 @@ pub(crate) const MISSING_CODE: u16 = u16::MAX;
 /// The most rows encoded at once. Their raw values stay in cache from one column to the next.
 pub(crate) const BLOCK_ROWS: usize = 256;
 
+/// For a numeric feature. Unlike an [`Encoder`] it builds no table, which pays where values are few.
+pub(crate) fn code_of(feature: &Feature, value: f64) -> u16 {
+    let (cuts, value) = (feature.cuts().unwrap_or_default(), feature.number(value));
+    let code = u16::try_from(cuts.partition_point(|&cut| cut <= value));
+    code.ok().filter(|_| !value.is_nan()).unwrap_or(MISSING_CODE)
+}
+
 pub(crate) struct Encoder<'a> {
     /// The column of the table.
     pub column: usize,
-    feature: &'a Feature,
+    pub feature: &'a Feature,
     /// Whether the table is a plain array.
     is_array: bool,
     search: OnceLock<CutSearch>,

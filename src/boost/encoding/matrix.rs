@@ -73,6 +73,10 @@ impl ByteColumn {
         self.value_bins + usize::from(self.has_missing)
     }
 
+    pub fn bin_of(&self, code: u16) -> u8 {
+        self.bins_of(&[code]).next().unwrap_or_default()
+    }
+
     /// The bins of `codes`.
     pub fn bins_of(&self, codes: &[u16]) -> impl Iterator<Item = u8> {
         let [first, last, missing] = [
@@ -95,6 +99,11 @@ pub(crate) struct Slab<'a> {
 }
 
 impl<'a> Slab<'a> {
+    /// Those of so many `rows`, which lie one after another.
+    pub fn all_in(bins: &'a [Plane], rows: usize) -> impl Iterator<Item = Self> {
+        bins.chunks(SLAB_PLANES * rows).map(move |bins| Self { planes: bins.len() / rows, bins })
+    }
+
     pub fn planes(&self) -> usize {
         self.planes
     }

@@ -10,4 +10,6 @@ pub(crate) mod lookups;
 pub(crate) mod matrix;
 pub(crate) mod nominal;
 pub(crate) mod plane_search;
+pub(crate) mod sparse;
+pub(crate) mod stored;
 pub(crate) mod tokens;

@@ -6,11 +6,16 @@ use super::kernels::{THREADS, kernel};
 use super::params::RowTile;
 use super::plan::{Part, Plan};
 use crate::Result;
-use crate::boost::encoding::matrix::{PLANE_COLUMNS, Plane};
+use crate::boost::encoding::matrix::{PLANE_COLUMNS, Plane, SLAB_PLANES};
+use crate::boost::encoding::sparse::SparseBins;
+use crate::boost::encoding::stored::TableBins;
 use crate::boost::grow::backend::BinTiles;
 use crate::boost::job::{Job, TRAINING};
 use crate::device::gpu::{Buffer, Gpu, Pager, Work};
 use crate::device::tiles::{Tile, narrow};
+
+/// About so many planes of a sparse table are made dense for one upload.
+const EXPANDED_PLANES: usize = 1 << 20;
 
 kernel! {
     "boost/gather", THREADS;
@@ -32,6 +37,8 @@ pub(super) struct DeviceBins {
     tables: Vec<Pager<Plane>>,
     /// The columns of the growing tree, if it has only some.
     gathered: Option<Pager<Plane>>,
+    /// On the host, the part of a sparse table's tile that is on its way.
+    expanded: Vec<Plane>,
 }
 
 impl DeviceBins {
@@ -49,7 +56,7 @@ impl DeviceBins {
     }
 
     pub async fn allocate(gpu: &Gpu, job: &Job<'_>, plan: &Plan) -> Result<Self> {
-        let mut bins = Self { tables: Vec::new(), gathered: None };
+        let mut bins = Self { tables: Vec::new(), gathered: None, expanded: Vec::new() };
         for (index, table) in job.tables.iter().enumerate() {
             let (paging, planes) =
                 (plan.paging(index, Part::Bins), Self::planes(job, index, Part::Bins));
@@ -98,11 +105,32 @@ impl GpuBackend<'_> {
     pub(super) async fn table_bins(&mut self, table: usize, tile: Tile) -> Result<TileBins> {
         let ((buffer, is_stale), bins) =
             (self.bins.tables[table].page(tile), self.job.tables[table].bins());
-        if is_stale {
-            let slabs: Vec<_> = bins.slabs().map(|slab| slab.rows(tile.range())).collect();
-            self.queue.stream.upload_parts(&buffer, 0, &slabs).await?;
+        match bins {
+            _ if !is_stale => {}
+            TableBins::Dense(bins) => {
+                let slabs: Vec<_> = bins.slabs().map(|slab| slab.rows(tile.range())).collect();
+                self.queue.stream.upload_parts(&buffer, 0, &slabs).await?;
+            }
+            TableBins::Sparse(bins) => self.upload_expanded(bins, tile, &buffer).await?,
         }
         Ok(TileBins { buffer, planes: narrow("planes", bins.planes())? })
+    }
+
+    /// The kernels read a byte for every cell.
+    async fn upload_expanded(
+        &mut self,
+        bins: &SparseBins,
+        tile: Tile,
+        buffer: &Buffer<Plane>,
+    ) -> Result<()> {
+        let (stream, expanded) = (&mut self.queue.stream, &mut self.bins.expanded);
+        let step = EXPANDED_PLANES.div_ceil(tile.len as usize).next_multiple_of(SLAB_PLANES);
+        for first in (0..bins.planes()).step_by(step) {
+            let planes = first..bins.planes().min(first + step);
+            stream.gpu().threads().run(|| bins.expand(planes, tile.range(), expanded));
+            stream.upload(buffer, first as u64 * u64::from(tile.len), expanded).await?;
+        }
+        Ok(())
     }
 
     /// The bins of the growing tree's columns.

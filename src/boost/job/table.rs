@@ -11,7 +11,8 @@ use crate::boost::collective::share::weight_of;
 use crate::boost::dataset::Dataset;
 use crate::boost::encoding::cut_search::CutSearch;
 use crate::boost::encoding::encoder::{BLOCK_ROWS, MISSING_CODE};
-use crate::boost::encoding::matrix::{BinMatrix, Bins, ByteColumn, PLANE_COLUMNS, SLAB_COLUMNS};
+use crate::boost::encoding::matrix::{BinMatrix, ByteColumn, PLANE_COLUMNS, SLAB_COLUMNS};
+use crate::boost::encoding::stored::TableBins;
 use crate::boost::loss::metric::EvalMetric;
 use crate::boost::loss::rank::MAX_QUERY_ROWS;
 use crate::boost::model::Origin;
@@ -96,6 +97,9 @@ impl<'a> Table<'a> {
 
     /// Adds signals with the values that a prediction would give them, and then `ordered` ones.
     pub fn add_signals(&mut self, applied: &[Derived], ordered: &[Ordered<'_>]) -> Result<()> {
+        if applied.is_empty() && ordered.is_empty() {
+            return Ok(());
+        }
         let (data, mut searches) = (self.data, Vec::new());
         let is_needed = |feature| applied.iter().any(|it| it.features().contains(&feature));
         let nominal =
@@ -110,15 +114,12 @@ impl<'a> Table<'a> {
             self.columns.extend(ByteColumn::numeric(signal, derived.cuts.len(), true));
             searches.push(CutSearch::new(&derived.cuts));
         }
-        if searches.is_empty() {
-            return Ok(());
-        }
         let first = data.columns.len() / SLAB_COLUMNS * SLAB_COLUMNS;
         let mut tail =
             BinMatrix::zeroed(data.len(), self.columns.len() - first, &data.spill_budget)?;
         tail.fill(0..data.len(), |rows, block| {
             let (mut values, mut codes) = ([0.0; BLOCK_ROWS], [0; BLOCK_ROWS]);
-            let own = data.bins.view();
+            let own = data.bins.matrix().view();
             for (index, plane) in (first / PLANE_COLUMNS..own.planes()).enumerate() {
                 block.fill_plane(index, own.plane(plane, rows.clone()));
             }
@@ -137,9 +138,11 @@ impl<'a> Table<'a> {
         self.data.len() as u64
     }
 
-    pub fn bins(&self) -> Bins<'_> {
+    pub fn bins(&self) -> TableBins<'_> {
         match &self.tail {
-            Some(tail) => self.data.bins.with_tail(self.data.columns.len() / SLAB_COLUMNS, tail),
+            Some(tail) => TableBins::Dense(
+                self.data.bins.matrix().with_tail(self.data.columns.len() / SLAB_COLUMNS, tail),
+            ),
             None => self.data.bins.view(),
         }
     }

@@ -2,7 +2,8 @@
 
 use super::NativeBackend;
 use crate::Result;
-use crate::boost::encoding::matrix::{BinMatrix, Bins, PLANE_COLUMNS};
+use crate::boost::encoding::matrix::{BinMatrix, PLANE_COLUMNS};
+use crate::boost::encoding::stored::TableBins;
 use crate::boost::grow::backend::BinTiles;
 use crate::boost::job::Job;
 use crate::boost::job::columns::ColumnShape;
@@ -11,7 +12,7 @@ use crate::device::tiles::host_index;
 
 pub(super) struct TreeBins<'a> {
     table: &'a Table<'a>,
-    /// A copy of the tree's columns, if it has only some of the table's.
+    /// A copy of the tree's columns, if it has only some of a dense table's.
     gathered: Option<BinMatrix>,
 }
 
@@ -19,21 +20,26 @@ impl<'a> TreeBins<'a> {
     pub fn new(job: &'a Job<'a>) -> Result<Self> {
         let (table, columns) = (job.training(), host_index(job.columns.planes()) * PLANE_COLUMNS);
         let zeroed = || BinMatrix::zeroed(table.labels.len(), columns, &table.data.spill_budget);
-        Ok(Self { table, gathered: job.columns.gathers().then(zeroed).transpose()? })
+        let gathers = job.columns.gathers() && matches!(table.bins(), TableBins::Dense(_));
+        Ok(Self { table, gathered: gathers.then(zeroed).transpose()? })
     }
 
     /// Makes these the columns that [`Self::open`] gives.
     pub fn choose_columns(&mut self, columns: &[ColumnShape]) {
-        let Self { table, gathered: Some(gathered) } = self else { return };
-        gathered.fill(0..table.labels.len(), |rows, block| {
+        let (TableBins::Dense(all), Some(gathered)) = (self.table.bins(), &mut self.gathered)
+        else {
+            return;
+        };
+        gathered.fill(0..self.table.labels.len(), |rows, block| {
             for (index, column) in columns.iter().enumerate() {
-                block.fill(index, table.bins().column(column.source as usize, rows.clone()));
+                block.fill(index, all.column(column.source as usize, rows.clone()));
             }
         });
     }
 
-    pub fn open(&self) -> Bins<'_> {
-        self.gathered.as_ref().map_or_else(|| self.table.bins(), BinMatrix::view)
+    /// Sparse bins are those of the whole table, where a tree's column is at its `source`.
+    pub fn open(&self) -> TableBins<'_> {
+        self.gathered.as_ref().map_or_else(|| self.table.bins(), |it| TableBins::Dense(it.view()))
     }
 
     pub fn rows(&self) -> usize {

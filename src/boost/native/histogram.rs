@@ -11,6 +11,7 @@ use super::shard::{Entry, Shard};
 use crate::Result;
 use crate::boost::collective::team::Team;
 use crate::boost::encoding::matrix::{Bins, SLAB_COLUMNS};
+use crate::boost::encoding::stored::TableBins;
 use crate::boost::grow::backend::HistogramStep;
 use crate::boost::grow::node::GrownTree;
 use crate::boost::grow::schedule::Pass;
@@ -26,7 +27,9 @@ impl HistogramStep for NativeBackend<'_> {
     async fn histogram(&mut self, (): (), pass: Pass) -> Result<()> {
         let built = self.assign_slots(pass)?;
         let Self { job, histograms, shards, tree, plan, bins, .. } = self;
-        self.threads.run(|| histograms.build(bins.open(), shards, (tree, plan.random_key), &built));
+        // The search of a sparse table adds up its entries as it goes.
+        let TableBins::Dense(bins) = bins.open() else { return Ok(()) };
+        self.threads.run(|| histograms.build(bins, shards, (tree, plan.random_key), &built));
         if !job.team().is_spread() {
             return Ok(());
         }

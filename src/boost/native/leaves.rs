@@ -27,8 +27,8 @@ fn leaf_sum(sum: i128, unit: i32) -> Result<f32> {
 
 impl LeafSteps for NativeBackend<'_> {
     async fn sum_leaves(&mut self, (): ()) -> Result<()> {
-        let Self { job, tree, shards, bins, .. } = self;
-        let routes = Routes::new(&tree.nodes, bins);
+        let Self { job, tree, shards, bins, plan, .. } = self;
+        let routes = Routes::new(&tree.nodes, bins, &plan.columns);
         let sum = |mut sums: Vec<[i128; 2]>, shard: &mut Shard| {
             shard.route(&routes);
             if job.quantile().is_some() {

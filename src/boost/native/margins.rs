@@ -3,10 +3,12 @@
 use ndarray::Array2;
 use rayon::prelude::*;
 
+use super::sparse_routes::descend;
 use super::{NativeBackend, add_counts};
 use crate::Result;
 use crate::arithmetic::{Float, exp, float, flushed, log};
 use crate::boost::encoding::matrix::Bins;
+use crate::boost::encoding::stored::TableBins;
 use crate::boost::grow::backend::{Later, MarginSteps};
 use crate::boost::grow::copy_margins;
 use crate::boost::grow::node::Node;
@@ -16,7 +18,7 @@ use crate::boost::job::table::Table;
 use crate::boost::loss::metric::{EvalMetric, LossTally};
 use crate::boost::loss::quantize::EXPONENTS;
 use crate::boost::loss::rank;
-use crate::device::tiles::Tile;
+use crate::device::tiles::{Tile, saturate};
 use crate::vectors::vectorised;
 
 impl MarginSteps for NativeBackend<'_> {
@@ -119,11 +121,24 @@ impl Margins {
     }
 
     /// As `convert::to_nodes` lays them out.
-    pub fn add_trees(&mut self, bins: Bins<'_>, nodes: &[Node]) {
+    pub fn add_trees(&mut self, bins: TableBins<'_>, nodes: &[Node]) {
         let (mut root, rows) = (0, self.tile.range());
         while let Some(node) = nodes.get(root) {
-            for (margin, row) in self.of_mut(node.slot).iter_mut().zip(rows.clone()) {
-                *margin = (float(*margin) + leaf_value(bins, row, nodes, root)).get();
+            let margins = self.of_mut(node.slot).iter_mut();
+            let add = |(margin, value): (&mut f32, f32)| *margin = (float(*margin) + value).get();
+            match bins {
+                TableBins::Dense(bins) => {
+                    margins
+                        .zip(rows.clone().map(|row| leaf_value(bins, row, nodes, root)))
+                        .for_each(add);
+                }
+                TableBins::Sparse(bins) => {
+                    let mut places = vec![saturate(root as u64); rows.len()];
+                    while descend((bins, rows.clone()), nodes, |it| it as usize, &mut places) {}
+                    margins
+                        .zip(places.iter().map(|&leaf| nodes[leaf as usize].value))
+                        .for_each(add);
+                }
             }
             root = node.forward as usize;
         }

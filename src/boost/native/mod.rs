@@ -9,6 +9,8 @@ mod margins;
 mod partition;
 mod search;
 mod shard;
+mod sparse_routes;
+mod sparse_search;
 mod split;
 
 use std::ops::Range;
@@ -16,6 +18,7 @@ use std::ops::Range;
 use bytemuck::Pod;
 use rayon::prelude::*;
 
+use crate::boost::encoding::stored::TableBins;
 use crate::boost::grow::backend::{Backend, Later};
 use crate::boost::grow::memory_plan::MemoryPlan;
 use crate::boost::grow::node::GrownTree;
@@ -63,9 +66,14 @@ pub(crate) struct NativeBackend<'a> {
 /// Only histograms come out of the budget. Bins and row state lie in host memory beside it, as they
 /// do when a GPU streams them.
 fn plan(device: &Device, job: &Job<'_>) -> Result<(Schedule, Reservation, u64)> {
-    let slot_bytes = Histograms::new(job).slot_bytes(job);
-    let schedule =
-        Schedule::of(job).within(device.budget().available().min(HISTOGRAM_BYTES) / slot_bytes);
+    let (most_slots, slot_bytes) = match job.training().bins() {
+        TableBins::Dense(_) => (u64::MAX, Histograms::new(job).slot_bytes(job)),
+        TableBins::Sparse(_) => {
+            (sparse_search::MOST_NODES, sparse_search::NODE_BYTES * device.threads().count() as u64)
+        }
+    };
+    let room = device.budget().available().min(HISTOGRAM_BYTES);
+    let schedule = Schedule::of(job).within(most_slots.min(room / slot_bytes));
     let bytes = u64::from(schedule.slots) * slot_bytes;
     Ok((schedule, device.budget().reserve(NAME, bytes)?, bytes))
 }

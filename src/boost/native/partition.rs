@@ -5,11 +5,15 @@ use rayon::prelude::*;
 use super::NativeBackend;
 use super::bins::TreeBins;
 use super::shard::{Entry, LEFT_OUT, Shard};
+use super::sparse_routes::descend;
 use crate::Result;
 use crate::boost::encoding::matrix::BinSet;
+use crate::boost::encoding::sparse::SparseBins;
+use crate::boost::encoding::stored::TableBins;
 use crate::boost::grow::backend::PartitionStep;
 use crate::boost::grow::node::Node;
 use crate::boost::grow::schedule::Pass;
+use crate::boost::job::columns::ColumnShape;
 use crate::boost::loss::quantize::{Steps, pack, packed_limits};
 use crate::vectors::vectorised;
 
@@ -20,7 +24,7 @@ impl PartitionStep for NativeBackend<'_> {
         }
         self.level = self.level.end..self.tree.nodes.len();
         let Self { job, plan, tree, shards, bins, .. } = self;
-        let routes = Routes::new(&tree.nodes, bins);
+        let routes = Routes::new(&tree.nodes, bins, &plan.columns);
         let prepare = |shard: &mut Shard| {
             match pass.level {
                 0 => shard.pack_gradients(&tree.steps, plan.random_key, job.settings.gradient_bits),
@@ -43,12 +47,23 @@ impl Shard {
         });
     }
 
-    /// Moves each row down its node's split.
+    /// Moves each row to a child of its node, to the leaf that a pruned node forwards to, or nowhere.
     pub fn route(&mut self, routes: &Routes<'_>) {
-        let rows = self.tile.range().zip(&mut self.nodes);
-        vectorised!(for (row, node) in rows {
-            *node = routes.next(*node, row);
-        });
+        match *routes {
+            Routes::Dense(ref routes) => {
+                let rows = self.tile.range().zip(&mut self.nodes);
+                vectorised!(for (row, node) in rows {
+                    *node = routes[*node as usize].next(row);
+                });
+            }
+            Routes::Sparse { nodes, bins, columns } => {
+                let source = |column: u32| columns[column as usize].source as usize;
+                descend((bins, self.tile.range()), nodes, source, &mut self.nodes);
+                for node in &mut self.nodes {
+                    *node = nodes[*node as usize].forward.checked_sub(1).unwrap_or(*node);
+                }
+            }
+        }
     }
 
     /// Groups the rows of a tree that has so many `nodes`.
@@ -94,10 +109,14 @@ impl Shard {
     }
 }
 
-/// A growing tree's splits in the form that moves rows fastest: with no branch, leaves included.
-pub(super) struct Routes<'a>(Vec<Route<'a>>);
+/// A growing tree's splits.
+pub(super) enum Routes<'a> {
+    Dense(Vec<Route<'a>>),
+    Sparse { nodes: &'a [Node], bins: &'a SparseBins, columns: &'a [ColumnShape] },
+}
 
-struct Route<'a> {
+/// A node in the form that moves dense rows fastest: with no branch, even for a leaf.
+pub(super) struct Route<'a> {
     /// A row's bin is at its number times `stride`.
     bins: &'a [u8],
     stride: u32,
@@ -106,8 +125,11 @@ struct Route<'a> {
 }
 
 impl<'a> Routes<'a> {
-    pub fn new(nodes: &[Node], bins: &'a TreeBins<'_>) -> Self {
-        let (bins, rows) = (bins.open(), bins.rows());
+    pub fn new(nodes: &'a [Node], bins: &'a TreeBins<'_>, columns: &'a [ColumnShape]) -> Self {
+        let (bins, rows) = match bins.open() {
+            TableBins::Dense(dense) => (dense, bins.rows()),
+            TableBins::Sparse(bins) => return Self::Sparse { nodes, bins, columns },
+        };
         let route = |(number, node): (u32, &Node)| {
             if node.left == 0 {
                 let left = node.forward.checked_sub(1).unwrap_or(number);
@@ -117,14 +139,14 @@ impl<'a> Routes<'a> {
             let stride = crate::device::tiles::saturate(stride as u64);
             Route { bins, stride, left: node.left, right_bins: node.left_bins.map(|it| !it) }
         };
-        Self((0..).zip(nodes).map(route).collect())
+        Self::Dense((0..).zip(nodes).map(route).collect())
     }
+}
 
-    /// Where a row of `node` goes: to a child, to the leaf that a pruned node forwards to, or nowhere.
+impl Route<'_> {
     #[inline(always)]
-    pub fn next(&self, node: u32, row: usize) -> u32 {
-        let route = &self.0[node as usize];
-        let bin = route.bins[row * route.stride as usize];
-        route.left + (route.right_bins[usize::from(bin / 32)] >> (bin % 32) & 1)
+    fn next(&self, row: usize) -> u32 {
+        let bin = self.bins[row * self.stride as usize];
+        self.left + (self.right_bins[usize::from(bin / 32)] >> (bin % 32) & 1)
     }
 }

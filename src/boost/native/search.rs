@@ -8,6 +8,7 @@ use std::ops::{Add, Sub};
 use crate::arithmetic::{Float, float};
 use crate::boost::encoding::matrix::{BINS, bin_set};
 use crate::boost::grow::node::{Candidate, Node};
+use crate::boost::job::Job;
 use crate::boost::job::columns::ColumnShape;
 use crate::boost::loss::quantize::Steps;
 use crate::vectors::vectorised;
@@ -37,9 +38,9 @@ impl Sub for Sums {
 
 /// Some bins' sums, and their rows if those are counted.
 #[derive(Clone, Copy, Default, PartialEq)]
-struct Bins {
-    sums: Sums,
-    rows: i64,
+pub(super) struct Bins {
+    pub sums: Sums,
+    pub rows: i64,
 }
 
 impl Add for Bins {
@@ -59,13 +60,20 @@ impl Bins {
 /// What holds for all splits of one tree.
 #[derive(Clone, Copy)]
 pub(super) struct Rules<'a> {
-    pub steps: &'a Steps,
-    pub min_rows: i64,
-    pub clips_values: bool,
+    steps: &'a Steps,
+    min_rows: i64,
+    clips_values: bool,
+}
+
+impl<'a> Rules<'a> {
+    pub fn new(job: &Job<'_>, steps: &'a Steps) -> Self {
+        Self { steps, min_rows: job.min_rows.into(), clips_values: job.clips_values() }
+    }
 }
 
 /// Scores the splits of one node on one column.
-struct Scorer<'a> {
+#[derive(Clone, Copy)]
+pub(super) struct Scorer<'a> {
     rules: Rules<'a>,
     node: &'a Node,
     direction: i32,
@@ -75,7 +83,7 @@ struct Scorer<'a> {
 }
 
 impl<'a> Scorer<'a> {
-    fn new(rules: Rules<'a>, node: &'a Node, direction: i32, total: Bins) -> Self {
+    pub fn new(rules: Rules<'a>, node: &'a Node, direction: i32, total: Bins) -> Self {
         let Steps { l1, l2, .. } = *rules.steps;
         let gradient = float(total.sums.gradient as f32);
         let weight = float(total.sums.hessian as f32).at_least(1.0) + l2;
@@ -86,6 +94,16 @@ impl<'a> Scorer<'a> {
             (scorer.value, scorer.penalty) = (value, value * l2 * value + value.abs() * (l1 + l1));
         }
         scorer
+    }
+
+    /// The same node, on a column with this monotone `direction`.
+    pub fn towards(self, direction: i32) -> Self {
+        Self { direction, ..self }
+    }
+
+    /// What the node has beside `some`.
+    pub fn rest(&self, some: Bins) -> Bins {
+        Bins { sums: self.total.sums - some.sums, rows: self.total.rows - some.rows }
     }
 
     #[inline(always)]
@@ -158,7 +176,7 @@ pub(super) fn best(
         return best_subset(cells.len(), cell, &Scorer::new(rules, node, column.direction, total));
     }
     let value_bins = column.value_bins as usize;
-    let mut lefts = Lefts { gradients: [0; BINS], hessians: [0; BINS], rows: [0; BINS] };
+    let mut lefts = Lefts::new();
     lefts.accumulate(&cells[..value_bins], counts);
     let missing = if column.has_missing != 0 { cell(value_bins) } else { Bins::default() };
     let scorer = Scorer::new(rules, node, column.direction, lefts.at(value_bins - 1) + missing);
@@ -167,14 +185,55 @@ pub(super) fn best(
     best_threshold(column, (&lefts, first), missing, &scorer)
 }
 
+/// The same for a numeric column whose counts lie with its sums.
+pub(super) fn best_in(column: &ColumnShape, cells: &[Bins], scorer: &Scorer<'_>) -> Candidate {
+    let counted = |it: &Bins| (it.sums, Sums { gradient: 0, hessian: it.rows });
+    let (sums, counts): (Vec<_>, Vec<_>) = cells.iter().map(counted).unzip();
+    best(column, [&sums, &counts], scorer.node, scorer.rules)
+}
+
+/// The bits of the gain that [`best`] finds in a numeric column. `values` may skip empty bins.
+#[inline(always)]
+pub(super) fn most_gain(
+    values: impl Iterator<Item = Bins>,
+    missing: Bins,
+    scorer: &Scorer<'_>,
+    lefts: &mut Lefts,
+) -> u32 {
+    let (mut left, mut len) = (Bins::default(), 0);
+    for cell in values.filter(|it| !it.is_empty()) {
+        left = left + cell;
+        (lefts.gradients[len], lefts.hessians[len]) = (left.sums.gradient, left.sums.hessian);
+        (lefts.rows[len], len) = (left.rows, len + 1);
+    }
+    // With the missing values, the last bin would leave nothing on the right.
+    let sides = [(Bins::default(), len), (missing, len.saturating_sub(1))];
+    let mut most = 0;
+    vectorised!(for &(more, len) in &sides[..1 + usize::from(!missing.is_empty())] {
+        macro_rules! score_all {
+            ($clips_values:expr) => {
+                for bin in 0..len.min(BINS) {
+                    most = scorer.score_with(lefts.at(bin) + more, $clips_values).0.max(most);
+                }
+            };
+        }
+        if scorer.rules.clips_values { score_all!(true) } else { score_all!(false) }
+    });
+    most
+}
+
 /// For each bin, the sums up to and with it.
-struct Lefts {
+pub(super) struct Lefts {
     gradients: [i64; BINS],
     hessians: [i64; BINS],
     rows: [i64; BINS],
 }
 
 impl Lefts {
+    pub fn new() -> Self {
+        Self { gradients: [0; BINS], hessians: [0; BINS], rows: [0; BINS] }
+    }
+
     fn accumulate(&mut self, cells: &[Sums], counts: &[Sums]) {
         let (mut sums, mut rows) = (Sums::default(), 0);
         for ((gradient, hessian), &cell) in

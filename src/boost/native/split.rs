@@ -4,9 +4,11 @@ use rayon::prelude::*;
 
 use super::histogram::Histograms;
 use super::search::Rules;
+use super::sparse_search::SparsePass;
 use super::{NativeBackend, search};
 use crate::Result;
 use crate::boost::encoding::matrix::BinSet;
+use crate::boost::encoding::stored::TableBins;
 use crate::boost::grow::backend::SplitSteps;
 use crate::boost::grow::node::{Candidate, GrownTree, Level, Node};
 use crate::boost::grow::schedule::Pass;
@@ -25,17 +27,20 @@ impl SplitSteps for NativeBackend<'_> {
 
     async fn split(&mut self, pass: Pass) -> Result<()> {
         let range = self.nodes_of(pass);
-        let Self { job, histograms, tree, plan, .. } = self;
+        let Self { job, histograms, tree, plan, shards, bins, .. } = self;
         let (nodes, columns) = (range.clone().into_par_iter(), &plan.columns);
-        // Siblings go together, so that the built one's cells are fetched once.
-        let splits: Vec<_> = self.threads.run(|| match pass.subtract {
-            true => {
+        let splits: Vec<_> = self.threads.run(|| match bins.open() {
+            TableBins::Sparse(bins) => {
+                SparsePass { job, bins, plan, tree, shards, nodes: range.clone() }.best_splits()
+            }
+            // Siblings go together, so that the built one's cells are fetched once.
+            TableBins::Dense(_) if pass.subtract => {
                 let pairs = nodes.step_by(2);
                 pairs
                     .flat_map_iter(|it| histograms.best_splits::<2>(job, columns, tree, it))
                     .collect()
             }
-            false => {
+            TableBins::Dense(_) => {
                 nodes.map(|it| histograms.best_splits::<1>(job, columns, tree, it)[0]).collect()
             }
         });
@@ -76,11 +81,7 @@ impl Histograms {
         tree: &GrownTree,
         first: usize,
     ) -> [Candidate; N] {
-        let rules = Rules {
-            steps: &tree.steps,
-            min_rows: job.min_rows.into(),
-            clips_values: job.clips_values(),
-        };
+        let rules = Rules::new(job, &tree.steps);
         let search = |number: usize, index: usize| {
             let (node, column) = (&tree.nodes[number], &columns[index]);
             let cells = &mut self.column(node.slot, index).cells;
@@ -108,7 +109,7 @@ impl Histograms {
 }
 
 /// Whether `node` may split on `column`, as `shaders/boost/allowed.wgsl` decides it.
-fn allows(
+pub(super) fn allows(
     sampler: &ColumnSampler,
     column: &ColumnShape,
     columns: &[ColumnShape],

@@ -6,12 +6,12 @@ use rayon::prelude::*;
 
 use super::forest::Forest;
 use crate::boost::encoding::cut_search::CutSearch;
-use crate::boost::encoding::encoder::{BLOCK_ROWS, Encoder, MISSING_CODE};
+use crate::boost::encoding::encoder::{BLOCK_ROWS, Encoder, MISSING_CODE, code_of};
 use crate::boost::encoding::feature::find_features;
 use crate::boost::encoding::matrix::PLANE_COLUMNS;
 use crate::boost::encoding::plane_search::{PlaneBlock, PlaneSearch};
 use crate::boost::model::derived::Derived;
-use crate::data::{Chunk, ColumnKind};
+use crate::data::{Chunk, ColumnKind, Entries};
 use crate::device::tiles::Tile;
 use crate::vectors::vectorised;
 use crate::{Result, Rows};
@@ -68,10 +68,41 @@ impl<'a> Coder<'a> {
 
     /// `tile` counts rows from the chunk's start.
     pub fn encode(&self, chunk: &Chunk<'_>, tile: Tile, codes: &mut [u16]) {
+        let is_numeric = || self.direct.iter().all(|it| it.feature.cuts().is_some());
+        let entries = chunk.entries().filter(|_| self.derived.is_empty() && is_numeric());
+        let absent = |entries: &Entries| {
+            Vec::from_iter(self.direct.iter().map(|it| code_of(it.feature, entries.absent())))
+        };
+        let entries = entries.map(|it| (it, absent(it)));
         codes.par_chunks_mut(BLOCK_ROWS * self.row_codes).enumerate().for_each(|(index, block)| {
             let first = tile.range().start + index * BLOCK_ROWS;
-            self.encode_block(chunk, first..first + block.len() / self.row_codes, block);
+            let rows = first..first + block.len() / self.row_codes;
+            match &entries {
+                Some((entries, absent)) => self.encode_entries(entries, absent, rows, block),
+                None => self.encode_block(chunk, rows, block),
+            }
         });
+    }
+
+    /// `absent` has the codes of a row without entries.
+    fn encode_entries(
+        &self,
+        entries: &Entries,
+        absent: &[u16],
+        rows: Range<usize>,
+        block: &mut [u16],
+    ) {
+        for row in block.chunks_exact_mut(self.row_codes) {
+            row[..absent.len()].copy_from_slice(absent);
+        }
+        for (index, encoder) in self.direct.iter().enumerate() {
+            let (listed, values) = entries.column(encoder.column);
+            let before = |row: usize| listed.partition_point(|&it| (it as usize) < row);
+            for at in before(rows.start)..before(rows.end) {
+                let row = listed[at] as usize - rows.start;
+                block[row * self.row_codes + index] = code_of(encoder.feature, values[at]);
+            }
+        }
     }
 
     fn encode_block(&self, chunk: &Chunk<'_>, rows: Range<usize>, block: &mut [u16]) {

@@ -3,11 +3,10 @@
 use std::hash::BuildHasher;
 use std::ops::Range;
 
-use rayon::prelude::*;
-
 use super::outcome::Curve;
 use crate::Result;
 use crate::boost::dataset::{Dataset, Target};
+use crate::boost::encoding::matrix::Plane;
 use crate::boost::encoding::nominal::Nominal;
 use crate::device::tiles::host_index;
 
@@ -91,12 +90,10 @@ fn has_rows_of(data: &Dataset, set: &Dataset) -> Result<bool> {
 /// Over all workers: the sums of the rows' hashes without and with their labels, and the number of
 /// rows of weight 0.
 fn digest(data: &Dataset) -> Result<[u64; 3]> {
-    let (hasher, slabs) =
-        (foldhash::quality::FixedState::default(), Vec::from_iter(data.bins.view().slabs()));
+    let hasher = foldhash::quality::FixedState::default();
     let nominals = Vec::from_iter(data.nominals.iter().filter(|it| !matches!(it, Nominal::Absent)));
-    let of_row = |row: usize| {
-        let bins =
-            slabs.iter().fold(0, |hash: u64, it| hasher.hash_one((hash, it.rows(row..row + 1))));
+    let of_row = |row: usize, slabs: &mut dyn Iterator<Item = &[Plane]>| {
+        let bins = slabs.fold(0, |hash: u64, planes| hasher.hash_one((hash, planes)));
         let features = nominals.iter().fold(bins, |hash, it| {
             hasher.hash_one((hash, it.words(row), it.categories().get(row)))
         });
@@ -109,8 +106,7 @@ fn digest(data: &Dataset) -> Result<[u64; 3]> {
         };
         [features, labelled, 0]
     };
-    let add = |a: [u64; 3], b: [u64; 3]| [0, 1, 2].map(|at| a[at].wrapping_add(b[at]));
-    let mut sums = (0..host_index(data.rows())).into_par_iter().map(of_row).reduce(|| [0; 3], add);
+    let mut sums = data.bins.sum_over_rows(host_index(data.rows()), of_row);
     data.team().sum(&mut sums)?;
     Ok(sums)
 }

@@ -10,7 +10,7 @@ use super::decoding::Decoding;
 use super::origin::FileBytes;
 use super::stored::Gauge;
 use super::{MAX_RECORD_BYTES, ReadOptions, Watch, too_long};
-use crate::data::{BatchSource, Batches, ColumnKind, Csr};
+use crate::data::{BatchSource, Batches, ColumnKind, Csr, Entries, EntryBlocks};
 use crate::{Error, Result, text};
 
 /// A batch has about this many cells.
@@ -135,6 +135,23 @@ impl LibsvmFile {
         QUERY + usize::from(self.has_queries)
     }
 
+    fn read_entries(&self, lines: &mut Lines<'_>) -> Result<Option<Entries>> {
+        let (first, width) = (self.first_feature(), self.first_feature() + self.features);
+        let (mut entries, mut rows) = (Vec::new(), 0);
+        while entries.len() < Entries::capacity(width) {
+            let Some(line) = lines.next()? else { break };
+            if line.entries.iter().any(|it| it.0 >= self.features) {
+                return Err(self.origin.changed());
+            }
+            entries.push((rows, LABEL, line.label));
+            entries.extend(self.has_queries.then(|| (rows, QUERY, line.query.unwrap_or(f64::NAN))));
+            entries.extend(line.entries.iter().map(|&(index, value)| (rows, first + index, value)));
+            rows += 1;
+        }
+        let (shape, entries) = ((rows as usize, width), entries.iter().copied());
+        Ok((rows > 0).then(|| Entries::new(shape, self.absent, entries, |_, later| later)))
+    }
+
     fn read_batch(&self, lines: &mut Lines<'_>, schema: &SchemaRef) -> Result<Option<RecordBatch>> {
         let width = schema.fields().len();
         let most = (BATCH_CELLS / width).max(16);
@@ -177,6 +194,18 @@ impl BatchSource for LibsvmFile {
     fn batches(&self, _wanted: &[Option<ColumnKind>]) -> Result<Batches<'_>> {
         let (mut lines, schema) = (Lines::open(&self.origin, self.decoding)?, self.schema());
         Ok(Box::new(std::iter::from_fn(move || self.read_batch(&mut lines, &schema).transpose())))
+    }
+
+    fn entries(&self) -> Option<EntryBlocks<'_>> {
+        let mut opened = None;
+        let mut read = move || {
+            let lines = match &mut opened {
+                Some(lines) => lines,
+                None => opened.insert(Lines::open(&self.origin, self.decoding)?),
+            };
+            self.read_entries(lines)
+        };
+        Some(Box::new(std::iter::from_fn(move || read().transpose())))
     }
 
     fn is_sparse(&self) -> bool {

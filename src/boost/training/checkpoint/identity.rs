@@ -1,17 +1,18 @@
 //! What shows that a run has the data and the functions that a checkpoint was made with.
 
 use ndarray::{Array2, ArrayView1};
-use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::boost::dataset::{Dataset, Target};
 use crate::boost::encoding::feature::Feature;
+use crate::boost::encoding::matrix::Plane;
 use crate::boost::encoding::nominal::Nominal;
 use crate::boost::job::Job;
 use crate::boost::job::table::Table;
 use crate::boost::training::driver;
 use crate::boost::training::scoreboard::Measure;
 use crate::data::single;
+use crate::device::tiles::host_index;
 use crate::{Result, random};
 
 /// How far the answers of one function may differ, since another machine rounds otherwise.
@@ -23,10 +24,10 @@ pub(super) fn checksum_of_json(value: &impl Serialize) -> u32 {
 
 /// A sum of hashes of the rows and their numbers, so that it is the same whoever has which.
 pub(super) fn sum_of_rows(data: &Dataset) -> Result<u64> {
-    let (sides, slabs) = (&data.sides, Vec::from_iter(data.bins.view().slabs()));
+    let sides = &data.sides;
     let nominals: Vec<_> =
         data.nominals.iter().filter(|it| !matches!(it, Nominal::Absent)).collect();
-    let hash_of_row = |row: usize| {
+    let hash_of_row = |row: usize, slabs: &mut dyn Iterator<Item = &[Plane]>| {
         let mut hash = 0_u64;
         // Each step is a bijection, so no change to one word is lost.
         let mut add = |word: u64| {
@@ -42,18 +43,17 @@ pub(super) fn sum_of_rows(data: &Dataset) -> Result<u64> {
         }
         let margins = sides.base_margins.iter().flat_map(|all| all.row(row));
         margins.for_each(|margin| add(single(*margin).to_bits().into()));
-        for slab in &slabs {
-            let words = slab.rows(row..row + 1).as_flattened().as_chunks().0;
+        for planes in slabs {
+            let words = planes.as_flattened().as_chunks().0;
             words.iter().for_each(|&word| add(u64::from_le_bytes(word)));
         }
         for nominal in &nominals {
             nominal.words(row).iter().for_each(|&word| add(word.into()));
             add(nominal.categories().get(row).map_or(u64::MAX, |&index| index.into()));
         }
-        hash
+        [hash]
     };
-    let rows = (0..crate::device::tiles::host_index(data.rows())).into_par_iter();
-    let mut sum = [rows.map(hash_of_row).reduce(|| 0, u64::wrapping_add)];
+    let mut sum = data.bins.sum_over_rows(host_index(data.rows()), hash_of_row);
     data.team().sum(&mut sum)?;
     Ok(sum[0])
 }

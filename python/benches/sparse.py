@@ -1,0 +1,62 @@
+"""Times training and prediction on a sparse matrix, from SciPy, beside XGBoost on the CPU."""
+
+import argparse
+import time
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+import tilewise
+import xgboost
+from numpy.typing import NDArray
+from sklearn.metrics import log_loss
+
+TEST_ROWS = 20_000
+
+
+def table(rows: int, columns: int, draws: int, are_ones: bool) -> tuple[Any, NDArray[np.int64]]:
+    """A row draws column `floor(columns^u) - 1` for a uniform u, so low columns are frequent."""
+    random = np.random.default_rng(0)
+    indices = (columns ** random.random(rows * draws)).astype(np.int32) - 1
+    values = random.random(rows * draws, np.float32)
+    X = scipy.sparse.csr_matrix((values, indices, np.arange(rows + 1) * draws), (rows, columns))
+    X.sum_duplicates()
+    if are_ones:
+        X.data[:] = 1
+    score = X @ random.standard_normal(columns)
+    return X, (score > np.median(score)).astype(np.int64)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=100_000)
+    parser.add_argument("--columns", type=int, default=10_000)
+    parser.add_argument("--draws", type=int, default=100, help="entries in a row, with repeats")
+    parser.add_argument("--ones", action="store_true", help="every entry is 1, as for words")
+    parser.add_argument("--rounds", type=int, default=50)
+    parser.add_argument("--depth", type=int, default=6)
+    parser.add_argument("--device", default="cpu", help="for Tilewise")
+    parser.add_argument("--alone", action="store_true", help="leaves XGBoost out")
+    options = parser.parse_args()
+    X, y = table(options.rows + TEST_ROWS, options.columns, options.draws, options.ones)
+    (test, truth), (X, y) = (X[:TEST_ROWS], y[:TEST_ROWS]), (X[TEST_ROWS:], y[TEST_ROWS:])
+    settings = {"n_estimators": options.rounds, "max_depth": options.depth, "learning_rate": 0.1}
+    models: dict[str, Any] = {
+        "Tilewise": tilewise.Classifier(**settings, device=options.device, absent_is_missing=True)
+    }
+    if not options.alone:
+        models["XGBoost"] = xgboost.XGBClassifier(**settings)
+    for name, model in models.items():
+        model.fit(test[:1000, :100], truth[:1000])
+        start = time.perf_counter()
+        model.fit(X, y)
+        fitted = time.perf_counter()
+        model.predict_proba(X)
+        predicted = time.perf_counter()
+        loss = log_loss(truth, model.predict_proba(test))
+        times = f"fit {fitted - start:.2f} s, predict {predicted - fitted:.2f} s"
+        print(f"{name}: {times}, test loss {loss:.4f}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
