@@ -25,6 +25,19 @@ fn row_in(plane: PlaneRows, row: u32) -> u32 {
     return plane.first + row * plane.stride;
 }
 
+struct Place {
+    row: u32,
+    plane: u32,
+}
+
+// What lies at the index of a vec4u, in a tile that has so many `rows`.
+fn place_among(rows: u32, index: u32) -> Place {
+    let first = index / (SLAB_PLANES * rows) * SLAB_PLANES;
+    let stride = min(SLAB_PLANES, params.planes - first);
+    let within = index - first * rows;
+    return Place(within / stride, first + within % stride);
+}
+
 // The index of the word that has the row's bin in a column of this plane.
 fn word_in(plane: PlaneRows, row: u32, column: u32) -> u32 {
     return row_in(plane, row) * 4u + (column / 4u) % 4u;

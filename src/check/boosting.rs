@@ -77,6 +77,14 @@ fn dataset(objective: Objective, rows: Range<u32>, like: Option<&Dataset>) -> Re
 
 /// The model, with a checksum of its file, of its curve in every metric, and of its predictions.
 async fn train(device: &Device, booster: Booster) -> Result<(Model, u32)> {
+    train_streamed_or_not(device, booster, false).await
+}
+
+async fn train_streamed_or_not(
+    device: &Device,
+    booster: Booster,
+    streams: bool,
+) -> Result<(Model, u32)> {
     let objective = booster.settings.objective;
     let data = dataset(objective, TRAINING, None)?;
     let validation = dataset(objective, VALIDATION, Some(&data))?;
@@ -84,6 +92,7 @@ async fn train(device: &Device, booster: Booster) -> Result<(Model, u32)> {
     let metrics =
         EvalMetric::all().filter(has_its_input).filter(|it| it.validate(objective).is_ok());
     let training = metrics.fold(booster.training(&data), |training, it| training.metric(it));
+    let training = training.in_least_memory(streams);
     let fitted = training.validate_on("validation", &validation).fit_async(device).await?;
     let mut checksum = Checksum::default();
     checksum.add(fitted.model.to_json().bytes());
@@ -112,13 +121,13 @@ pub(super) async fn with_defaults(device: &Device) -> Result<u32> {
 }
 
 /// Also with few bits, and the other ways to sample.
-pub(super) async fn with_own_gradients(device: &Device) -> Result<u32> {
+pub(super) async fn with_own_gradients(device: &Device, streams: bool) -> Result<u32> {
     let booster = Booster::new(Objective::Squared).rounds(1).depth(4).gradient_bits(4);
     let booster = booster.subsample(0.7).bagging_temperature(0.5).gradients(|mut it| {
         it.gradients.column_mut(0).assign(&(&it.margins.column(0) - &it.labels));
         it.hessians.fill(0.75);
     });
-    Ok(train(device, booster).await?.1)
+    Ok(train_streamed_or_not(device, booster, streams).await?.1)
 }
 
 /// A few gradients are so large that they escape the packing.

@@ -16,6 +16,7 @@ pub(super) enum Question {
     Objective(Objective),
     Defaults,
     OwnGradients,
+    Streamed,
     Outliers,
     Shap,
     Sets,
@@ -32,6 +33,7 @@ impl Question {
         all.extend(Objective::all().map(Self::Objective));
         all.extend([
             Self::OwnGradients,
+            Self::Streamed,
             Self::Outliers,
             Self::Shap,
             Self::Sets,
@@ -51,6 +53,7 @@ impl Question {
             Self::Objective(objective) => format!("training, {objective}"),
             Self::Defaults => "training, defaults".into(),
             Self::OwnGradients => "training, own gradients".into(),
+            Self::Streamed => "training, streamed".into(),
             Self::Outliers => "training, outliers".into(),
             Self::Shap => "SHAP values".into(),
             Self::Sets => "sets".into(),
@@ -74,7 +77,8 @@ impl Question {
             Self::Arithmetic => Box::pin(arithmetic::results(device)),
             Self::Objective(objective) => Box::pin(boosting::with_everything(device, objective)),
             Self::Defaults => Box::pin(boosting::with_defaults(device)),
-            Self::OwnGradients => Box::pin(boosting::with_own_gradients(device)),
+            Self::OwnGradients => Box::pin(boosting::with_own_gradients(device, false)),
+            Self::Streamed => Box::pin(boosting::with_own_gradients(device, true)),
             Self::Outliers => Box::pin(boosting::with_outliers(device)),
             Self::Shap => Box::pin(boosting::shap_values(device)),
             Self::Sets => Box::pin(tables::sets(device)),

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use super::cases::Question;
 use super::report::Case;
 use crate::device::gpu::{Gpu, Options};
-use crate::device::{Boxed, Limits};
+use crate::device::{Boxed, DeviceChoice, Limits};
 use crate::threads::Threads;
 use crate::{Device, Result};
 
@@ -28,7 +28,8 @@ pub(crate) async fn bench(gpu: Option<&Gpu>, threads: &Threads) -> Result<Device
     let limits = Limits { cache_bytes: CACHE_BYTES, ..*gpu.limits() };
     let options =
         Options { memory: Some(BUDGET), forced_limits: Some(limits), ..gpu.options().clone() };
-    Ok(Device::builder().assemble(Some(gpu.twin(&options).await?), threads.clone(), Vec::new()))
+    let builder = Device::builder().choose(DeviceChoice::Gpu);
+    Ok(builder.assemble(Some(gpu.twin(&options).await?), threads.clone(), Vec::new()))
 }
 
 /// Runs the cases on a [`bench`].

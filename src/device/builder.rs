@@ -19,7 +19,8 @@ pub(crate) type Trial = fn(&Gpu) -> Boxed<'_, Result<(), String>>;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum DeviceChoice {
-    /// The best hardware GPU that works, or else the CPU. Never a software adapter.
+    /// The best hardware GPU that works, or else the CPU. Never a software adapter. A
+    /// [very sparse table](crate::Dataset::device_for_training) trains on the CPU in any case.
     #[default]
     Auto,
     /// The native back end. It touches no graphics driver.
@@ -191,7 +192,7 @@ impl DeviceBuilder {
         let (threads, mut problems) = (Threads::new(self.threads)?, Vec::new());
         let gpu = Gpu::adopt(device, queue, &self.options, &threads).await?;
         let gpu = self.admit(gpu, trial, &mut problems).await.map_err(Error::Device)?;
-        Ok(self.assemble(Some(gpu), threads, problems))
+        Ok(self.choose(DeviceChoice::Gpu).assemble(Some(gpu), threads, problems))
     }
 
     /// `gpu` if it passes the trial, or else its baseline if that does.
@@ -228,7 +229,10 @@ impl DeviceBuilder {
                 self.options.restrict(Limits::HOST),
             ),
         };
-        let shared = Shared { gpu, budget, threads, limits, passed_over };
+        let is_optional = gpu.is_some() && self.choice == DeviceChoice::Auto;
+        let alternative =
+            is_optional.then(|| self.assemble(None, threads.clone(), Vec::new()).shared);
+        let shared = Shared { gpu, budget, threads, limits, passed_over, alternative };
         Device { shared: Arc::new(shared), progress: None }
     }
 }

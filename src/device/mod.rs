@@ -63,6 +63,8 @@ struct Shared {
     threads: Threads,
     limits: Limits,
     passed_over: Vec<Problem>,
+    /// The CPU, beside a GPU that the caller did not insist on.
+    alternative: Option<Arc<Shared>>,
 }
 
 impl Device {
@@ -123,6 +125,12 @@ impl Device {
     /// Empty unless the device is a GPU that was built with [`DeviceBuilder::time_kernels`].
     pub fn take_kernel_times(&self) -> Vec<KernelTime> {
         self.gpu().map(|gpu| gpu.kernel_times().take()).unwrap_or_default()
+    }
+
+    /// The CPU if `auto` chose this device, and else the device itself.
+    pub(crate) fn cpu_if_allowed(&self) -> Self {
+        let shared = self.shared.alternative.as_ref().unwrap_or(&self.shared);
+        Self { shared: Arc::clone(shared), progress: self.progress.clone() }
     }
 
     pub(crate) fn is(&self, other: &Self) -> bool {

@@ -6,6 +6,8 @@ use rand::Rng;
 use serde_json::Value;
 use tilewise::boost::{DatasetBuilder, Monotone};
 use tilewise::data::{Csr, ReadOptions};
+use tilewise::device::DeviceChoice;
+use tilewise::internals::Flaw;
 use tilewise::ndarray::{Array1, Array2};
 use tilewise::{Booster, Dataset, Device, Model, Objective, Rows};
 
@@ -21,6 +23,7 @@ tests! {
         a_table_too_large_to_be_dense_takes_the_room_of_its_entries,
     ];
     on Setup::ALL => [every_device_trains_validates_and_explains_as_on_the_dense_table];
+    on &[Setup::Tuned] => [auto_takes_the_cpu_for_very_few_entries];
 }
 
 struct Table {
@@ -243,4 +246,22 @@ fn every_device_trains_validates_and_explains_as_on_the_dense_table(setup: Setup
             model.shap_values(device, cells.view()).unwrap()
         );
     }
+}
+
+fn auto_takes_the_cpu_for_very_few_entries(setup: Setup) {
+    let cache = tempfile::tempdir().unwrap();
+    let as_hardware = Flaw { rewrite: |wgsl, _| wgsl.into(), cache: cache.path().into() };
+    let builder = setup.builder().flaw(as_hardware).threads(32);
+    let [auto, gpu] = [DeviceChoice::Auto, DeviceChoice::Gpu]
+        .map(|it| builder.clone().choose(it).build().unwrap());
+    let [few, more] = [900, 150].map(|columns| Table::new(600, columns, 7).both(0.0, |it| it));
+    let booster = Booster::new(Objective::Mae).rounds(1).depth(2);
+    let fit = |device: &Device, data| {
+        let before = device.dispatches();
+        (booster.fit(device, data).unwrap(), device.dispatches() > before)
+    };
+    let [left, insisted] = [&auto, &gpu].map(|device| fit(device, &few[0]));
+    assert!(left.0 == insisted.0);
+    assert_eq!([left.1, insisted.1, fit(&auto, &more[0]).1], [false, true, true]);
+    assert_eq!(few[0].device_for_training(&auto).to_string(), "CPU (32 threads)");
 }

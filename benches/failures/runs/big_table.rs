@@ -26,7 +26,7 @@ pub fn run(bench: &Bench) -> anyhow::Result<()> {
             }
             Ok((set.len(), set.retrieve_all()?))
         };
-        let ((counted, all), _) = bench.within(None, fill_and_read)?;
+        let (counted, all) = bench.within(None, fill_and_read)?;
         ensure!(counted == len && all.len() as u64 == len, "{} of {len} keys came back", all.len());
         ensure!(checksum(&all) == expected, "other keys came back");
         println!("  {len} keys at a load of 0.5: length and checksum are exact");

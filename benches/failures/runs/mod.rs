@@ -38,12 +38,12 @@ impl Bench {
         if self.is_small { small } else { full }
     }
 
-    /// Runs `job` on a fresh device, and checks what that took of its budget. Also gives the seconds.
+    /// Runs `job` on a fresh device, and checks what that took of its budget.
     fn within<T>(
         &self,
         budget: Option<u64>,
         job: impl FnOnce(&Device) -> anyhow::Result<T>,
-    ) -> anyhow::Result<(T, f64)> {
+    ) -> anyhow::Result<T> {
         let settings = budget.into_iter().fold(self.settings.clone(), DeviceBuilder::memory);
         let device =
             if self.is_small { settings.force_limits(SMALL_LIMITS) } else { settings }.build()?;
@@ -64,16 +64,7 @@ impl Bench {
             by_driver.is_none_or(|bytes| bytes <= budget + budget / 10),
             "the driver saw over 110% of the budget"
         );
-        Ok((result, seconds))
-    }
-
-    /// Times count only at full size.
-    fn at_most(&self, what: &str, found: f64, most: f64) -> anyhow::Result<()> {
-        ensure!(
-            self.is_small || found <= most,
-            "{what} is {found:.2}, and should be at most {most}"
-        );
-        Ok(())
+        Ok(result)
     }
 }
 

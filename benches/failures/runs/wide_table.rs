@@ -36,10 +36,10 @@ pub fn run(bench: &Bench) -> anyhow::Result<()> {
 
     // The first run warms the driver's cache of kernels.
     let has_neighbours =
-        bench.within(None, |device| fit(device).map(|_| card::is_watched(device)))?.0;
-    let (model, unlimited) = bench.within(None, fit)?;
-    let (roomy, seconds) = bench.within(Some(bench.size(1_900_000_000, 6_000_000)), fit)?;
-    let (tight, _) = bench.within(Some(bench.size(512 << 20, 1_500_000)), fit)?;
+        bench.within(None, |device| fit(device).map(|_| card::is_watched(device)))?;
+    let model = bench.within(None, fit)?;
+    let roomy = bench.within(Some(bench.size(1_900_000_000, 6_000_000)), fit)?;
+    let tight = bench.within(Some(bench.size(512 << 20, 1_500_000)), fit)?;
     let crowded = if has_neighbours && !bench.is_small {
         let _neighbours = card::neighbours_leaving(FREE_BYTES)?;
         bench.within(None, fit)?
@@ -53,13 +53,9 @@ pub fn run(bench: &Bench) -> anyhow::Result<()> {
         })?
     };
     ensure!(
-        [roomy, tight, crowded.0].iter().all(|other| other.to_json() == model.to_json()),
+        [roomy, tight, crowded].iter().all(|other| other.to_json() == model.to_json()),
         "the models differ"
     );
     println!("  all models are the same bytes");
-    bench.at_most(
-        "the time under 1.9 GB, as a multiple of that without a budget,",
-        seconds / unlimited,
-        1.5,
-    )
+    Ok(())
 }

@@ -28,7 +28,7 @@ use crate::boost::encoding::tokens::Tokenizer;
 use crate::data::{Conventions, Scalar};
 use crate::device::tiles::host_index;
 use crate::host_memory::SpillBudget;
-use crate::{Error, Result, Rows};
+use crate::{Device, Error, Result, Rows};
 use builder::DatasetBuilder;
 use label_scale::LabelScale;
 
@@ -133,6 +133,19 @@ impl Dataset {
     /// The bytes of its bins that lie in temporary files; see [`DatasetBuilder::host_memory`].
     pub fn spilled_bytes(&self) -> u64 {
         self.spill_budget.spilled()
+    }
+
+    /// Where training on `device` runs. If that was opened as `auto`, a table with very few entries
+    /// goes to the CPU, which finishes sooner and gives the same model.
+    pub fn device_for_training(&self, device: &Device) -> Device {
+        match &self.bins {
+            StoredBins::Sparse(bins)
+                if bins.suit_the_cpu(self.rows(), device.threads().count()) =>
+            {
+                device.cpu_if_allowed()
+            }
+            _ => device.clone(),
+        }
     }
 
     /// A copy of the given rows, in that order, with the same features. It can validate a model of

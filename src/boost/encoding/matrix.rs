@@ -218,6 +218,28 @@ impl<'a> Bins<'a> {
         (&slab.rows(rows).as_flattened()[column % SLAB_COLUMNS..], slab.planes * PLANE_COLUMNS)
     }
 
+    /// Fills `piece` from index `first` of the slabs that have only the `picked` ones among `rows`.
+    pub fn copy_picked(
+        self,
+        rows: Range<usize>,
+        picked: &[u32],
+        first: usize,
+        piece: &mut [Plane],
+    ) {
+        let slab_len = SLAB_PLANES * picked.len();
+        let (head, rest) = piece.split_at_mut(piece.len().min(slab_len - first % slab_len));
+        let starts = std::iter::once(first % slab_len).chain(std::iter::repeat(0));
+        let parts = std::iter::once(head).chain(rest.chunks_mut(slab_len)).zip(starts);
+        for ((part, start), slab) in parts.zip(first / slab_len..) {
+            let slab = self.slab(slab);
+            // A slab has one plane or two.
+            let (bins, shift) = (slab.rows(rows.clone()), slab.planes - 1);
+            for (plane, at) in part.iter_mut().zip(start..) {
+                *plane = bins[(picked[at >> shift] as usize) << shift | at & shift];
+            }
+        }
+    }
+
     /// For at least one row.
     pub fn plane(self, plane: usize, rows: Range<usize>) -> impl Iterator<Item = Plane> + 'a {
         let slab = self.slab(plane / SLAB_PLANES);

@@ -14,6 +14,9 @@ use crate::primitives::host;
 /// With fewer cells than this for each entry, a byte for every cell trains faster on the host.
 const CELLS_PER_ENTRY: u64 = 32;
 
+/// A fast GPU goes over so many cells while one core goes over an entry.
+const GPU_CELLS_PER_ENTRY: u64 = 4096;
+
 pub(crate) struct SparseBins {
     /// For each column, the bin of the rows that it does not list.
     absent_bins: Vec<u8>,
@@ -35,6 +38,12 @@ impl SparseBins {
     pub fn suit(rows: u64, lens: &[u64]) -> bool {
         let (entries, cells) = (lens.iter().sum::<u64>(), rows.saturating_mul(lens.len() as u64));
         narrow("rows", rows).is_ok() && entries.saturating_mul(CELLS_PER_ENTRY) < cells
+    }
+
+    /// Whether so many cores are sooner than a GPU, which reads a byte for every cell.
+    pub fn suit_the_cpu(&self, rows: u64, threads: usize) -> bool {
+        let cells = rows.saturating_mul(self.absent_bins.len() as u64);
+        (self.rows.len() as u64).saturating_mul(GPU_CELLS_PER_ENTRY) / (threads as u64) < cells
     }
 
     pub fn zeroed(absent_bins: Vec<u8>, lens: &[u64], spill_budget: &SpillBudget) -> Result<Self> {

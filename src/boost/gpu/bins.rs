@@ -10,6 +10,7 @@ use crate::boost::encoding::matrix::{PLANE_COLUMNS, Plane, SLAB_PLANES};
 use crate::boost::encoding::sparse::SparseBins;
 use crate::boost::encoding::stored::TableBins;
 use crate::boost::grow::backend::BinTiles;
+use crate::boost::grow::schedule::Pass;
 use crate::boost::job::{Job, TRAINING};
 use crate::device::gpu::{Buffer, Gpu, Pager, Work};
 use crate::device::tiles::{Tile, narrow};
@@ -138,15 +139,44 @@ impl GpuBackend<'_> {
         let Some((buffer, is_stale)) = self.bins.gathered.as_mut().map(|it| it.page(tile)) else {
             return self.table_bins(TRAINING, tile).await;
         };
-        let planes = self.tree.planes;
-        if is_stale {
-            let all = self.table_bins(TRAINING, tile).await?;
-            let params = GatherParams { tile: RowTile::of(tile), planes, table_planes: all.planes };
-            let workgroups = u64::from(tile.len.div_ceil(THREADS)) * u64::from(planes);
-            let work =
-                Work { workgroups, cost: workgroups * u64::from(THREADS) * PLANE_COLUMNS as u64 };
-            self.queue.run(&params, &[&self.buffers.columns, &all.buffer, &buffer], work).await?;
+        if !is_stale {
+            return Ok(TileBins { buffer, planes: self.tree.planes });
         }
+        let all = self.table_bins(TRAINING, tile).await?;
+        self.gather(tile, &all, buffer).await
+    }
+
+    /// The same, but only sure to be right in the rows that `pass` adds up.
+    pub(super) async fn listed_bins(&mut self, tile: Tile, pass: Pass) -> Result<TileBins> {
+        let DeviceBins { tables, gathered, .. } = &mut self.bins;
+        let is_held = gathered.as_ref().unwrap_or(&tables[TRAINING]).holds(tile);
+        if is_held || pass.level == 0 || !self.picks.as_ref().is_some_and(|it| it.are_few_in(tile))
+        {
+            return self.tree_bins(tile).await;
+        }
+        let planes = narrow("planes", self.job.training().bins().planes())?;
+        let all = TileBins { buffer: tables[TRAINING].window(), planes };
+        let gathered = gathered.as_mut().map(Pager::window);
+        self.spread_picks(tile, &all).await?;
+        match gathered {
+            Some(buffer) => self.gather(tile, &all, buffer).await,
+            None => Ok(all),
+        }
+    }
+
+    /// Copies the growing tree's columns out of `all`.
+    async fn gather(
+        &mut self,
+        tile: Tile,
+        all: &TileBins,
+        buffer: Buffer<Plane>,
+    ) -> Result<TileBins> {
+        let planes = self.tree.planes;
+        let params = GatherParams { tile: RowTile::of(tile), planes, table_planes: all.planes };
+        let workgroups = u64::from(tile.len.div_ceil(THREADS)) * u64::from(planes);
+        let work =
+            Work { workgroups, cost: workgroups * u64::from(THREADS) * PLANE_COLUMNS as u64 };
+        self.queue.run(&params, &[&self.buffers.columns, &all.buffer, &buffer], work).await?;
         Ok(TileBins { buffer, planes })
     }
 }

@@ -56,7 +56,7 @@ impl HistogramShape {
 
 impl HistogramStep for GpuBackend<'_> {
     async fn histogram(&mut self, tile: Tile, pass: Pass) -> Result<()> {
-        let (bins, whole) = (self.tree_bins(tile).await?, self.in_whole_table(tile));
+        let (bins, whole) = (self.listed_bins(tile, pass).await?, self.in_whole_table(tile));
         let gradients =
             self.training.gradients.open(&mut self.queue.stream, tile, Access::Read).await?;
         let (shape, rounding) =

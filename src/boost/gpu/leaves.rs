@@ -75,7 +75,10 @@ kernel! {
 
 impl LeafSteps for GpuBackend<'_> {
     async fn sum_leaves(&mut self, tile: Tile) -> Result<()> {
-        let bins = self.tree_bins(tile).await?;
+        if tile.index == 0 {
+            self.prepare_picks(None).await?;
+        }
+        let bins = self.routing_bins(tile, None).await?;
         let Self { job, queue, training, buffers: b, tree, .. } = self;
         let gradients = training.gradients.open(&mut queue.stream, tile, Access::Read).await?;
         let row_nodes = training.row_nodes.open(&mut queue.stream, tile, Access::Change).await?;

@@ -10,6 +10,7 @@ mod leaves;
 mod margins;
 mod params;
 mod partition;
+mod picks;
 mod plan;
 mod split;
 
@@ -25,6 +26,7 @@ use crate::device::tiles::narrow;
 use bins::DeviceBins;
 use buffers::{TableRows, TrainingBuffers, TreeBuffers};
 use kernels::Queue;
+use picks::Picks;
 use plan::{Plan, Shape};
 
 const NAME: &str = "training on this table";
@@ -34,6 +36,7 @@ pub(crate) struct GpuBackend<'a> {
     plan: Plan,
     queue: Queue<'a>,
     bins: DeviceBins,
+    picks: Option<Picks<'a>>,
     /// The rows of each table, beside their bins.
     tables: Vec<TableRows<'a>>,
     training: TrainingBuffers,
@@ -79,6 +82,7 @@ impl<'a> GpuBackend<'a> {
         let shape = &Shape::of(job);
         let stream = gpu.stream(NAME, shape.least_bytes()).await?;
         let allocate = |allowance| async move {
+            let allowance = if job.takes_least_memory { shape.least_bytes() } else { allowance };
             let plan = Plan::new(shape, gpu.limits(), gpu.submission_cost(), allowance)?;
             let (bins, mut tables) = (DeviceBins::allocate(gpu, job, &plan).await?, Vec::new());
             for table in 0..job.tables.len() {
@@ -87,9 +91,10 @@ impl<'a> GpuBackend<'a> {
             let placement = plan.placement(TRAINING);
             let training = TrainingBuffers::allocate(gpu, &(), placement).await?;
             let buffers = TreeBuffers::allocate(gpu, &plan.sizes(shape), placement).await?;
-            Ok((plan, bins, tables, training, buffers))
+            let picks = Picks::allocate(gpu, job, &plan).await?;
+            Ok((plan, bins, picks, tables, training, buffers))
         };
-        let (mut plan, bins, tables, training, buffers) =
+        let (mut plan, bins, picks, tables, training, buffers) =
             gpu.fit(shape.least_bytes(), allocate).await?;
         (plan.schedule, plan.digit_bits) = plan.schedule.among(job.team(), plan.digit_bits)?;
         let mut backend = Self {
@@ -97,6 +102,7 @@ impl<'a> GpuBackend<'a> {
             plan,
             queue: Queue::new(stream),
             bins,
+            picks,
             tables,
             training,
             buffers,
@@ -144,6 +150,7 @@ impl Backend for GpuBackend<'_> {
 pub(crate) fn shaders(limits: &crate::device::Limits) -> Vec<crate::device::gpu::shader::Shader> {
     [
         bins::shaders,
+        picks::shaders,
         margins::shaders,
         gradients::shaders,
         partition::shaders,

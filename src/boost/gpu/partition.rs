@@ -66,7 +66,7 @@ impl WorkList {
 
 impl PartitionStep for GpuBackend<'_> {
     async fn partition(&mut self, tile: Tile, pass: Pass) -> Result<()> {
-        let (bins, whole) = (self.tree_bins(tile).await?, self.in_whole_table(tile));
+        let (bins, whole) = (self.routing_bins(tile, Some(pass)).await?, self.in_whole_table(tile));
         let (row_tile, pass_nodes, rounding) =
             (RowTile::of(whole), PassNodes::of(pass), self.rounding());
         let has_all_rows = u32::from(pass.level == 0 && !self.job.leaves_rows_out());
@@ -93,7 +93,11 @@ impl PartitionStep for GpuBackend<'_> {
             WorkListParams { pass_nodes, rows, first_tile, has_all_rows, rows_per_item, max_items };
         let buffers = [&*b.levels, &b.nodes, &b.counts, &b.cursors, &b.totals, &b.items, &status];
         queue.run(&params, &buffers, light_work(built_nodes)).await?;
+        if tile.index == 0 {
+            self.prepare_picks(Some(pass)).await?;
+        }
 
+        let Self { queue, buffers: b, .. } = self;
         let params = ScatterParams { tile: row_tile, pass_nodes, rounding, has_all_rows };
         let buffers = [&*row_nodes, &gradients, &b.steps, &b.nodes, &b.levels, &b.cursors, &b.list];
         queue.run(&params, &buffers, row_tile.work(1)).await

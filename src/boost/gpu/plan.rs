@@ -2,6 +2,7 @@
 
 use super::bins::DeviceBins;
 use super::buffers::{Placement, Sizes, TableBuffers, TrainingBuffers, TreeBuffers};
+use super::picks::Picks;
 use crate::Result;
 use crate::boost::encoding::matrix::{BINS, PLANE_COLUMNS};
 use crate::boost::grow::memory_plan::MemoryPlan;
@@ -57,6 +58,8 @@ pub(super) struct Plan {
     pub tiles: Vec<Vec<Tile>>,
     /// For each table and part, how many of the first tiles stay on the device.
     resident: Vec<[usize; 3]>,
+    /// Unless all tiles stay, the length that they were cut to.
+    pub window_rows: Option<u64>,
     pub schedule: Schedule,
     /// The planes, cut so that each range's histograms fit one buffer.
     pub ranges: Tiling,
@@ -108,7 +111,7 @@ impl<'a> Shape<'a> {
 
     /// The smallest allowance that [`Plan::new`] can work with.
     pub fn least_bytes(&self) -> u64 {
-        self.fixed_bytes(DIGIT_BITS[2]) + self.slot_bytes() + self.window_bytes(MIN_TILE_ROWS)
+        self.fixed_bytes(DIGIT_BITS[2]) + self.slot_bytes() + self.streaming_bytes(MIN_TILE_ROWS)
     }
 
     fn tree_bytes(&self, slots: u64, list_rows: u64, digit_bits: u32) -> u64 {
@@ -141,6 +144,10 @@ impl<'a> Shape<'a> {
         self.row_bytes(per_tile, |table| table.longest_tile(per_tile))
     }
 
+    fn streaming_bytes(&self, per_tile: u64) -> u64 {
+        self.window_bytes(per_tile) + Picks::bytes(self.job, per_tile)
+    }
+
     /// The longest tiles that the device takes. One has at most `tile_cells` cells, which keeps a
     /// dispatch short.
     fn longest_tile(&self, limits: &Limits, tile_cells: u64) -> Result<u64> {
@@ -169,7 +176,7 @@ impl Plan {
         let digit_bits = DIGIT_BITS.into_iter().find(is_small).unwrap_or(DIGIT_BITS[2]);
         let longest = shape.longest_tile(limits, tile_cells)?;
         let (all_rows, least_rows) =
-            (shape.row_bytes(longest, |table| table.rows()), shape.window_bytes(MIN_TILE_ROWS));
+            (shape.row_bytes(longest, |table| table.rows()), shape.streaming_bytes(MIN_TILE_ROWS));
 
         // Histograms take what resident rows leave, and up to half in any case: too few slots
         // cost more passes, each of which would stream the bins again.
@@ -185,14 +192,16 @@ impl Plan {
         let ranges = Tiling::new("a histogram", shape.planes, range_bytes, limits)?;
 
         let for_rows = spare - slots * shape.slot_bytes();
-        let per_tile = match all_rows <= for_rows {
-            true => longest,
-            false => {
-                let row_bytes =
-                    shape.parts.iter().map(|part| part.2).sum::<u64>() + shape.list_bytes(1) + 1;
-                ((for_rows - least_rows) / WINDOW_PART / row_bytes).max(MIN_TILE_ROWS).min(longest)
-            }
-        };
+        let window_rows = (all_rows > for_rows).then(|| {
+            let parts = shape.parts.iter().map(|part| part.2).sum::<u64>();
+            // A tile of one row holds a whole query.
+            let scratch = shape.list_bytes(1) + Picks::bytes(shape.job, 1);
+            let row_bytes = parts + scratch.div_ceil(shape.job.training().longest_tile(1)) + 1;
+            ((for_rows - least_rows) / WINDOW_PART / row_bytes).max(MIN_TILE_ROWS).min(longest)
+        });
+        let per_tile = window_rows.unwrap_or(longest);
+        let windows =
+            window_rows.map_or(shape.window_bytes(longest), |it| shape.streaming_bytes(it));
         let tiles: Vec<_> = shape.job.tables.iter().map(|table| table.tiles(per_tile)).collect();
         let summary = MemoryPlan {
             tiles: tiles[TRAINING].len() as u64,
@@ -200,11 +209,12 @@ impl Plan {
             streamed_bytes: 0,
             histograms: slots,
             passes: schedule.most_passes(),
-            peak_bytes: allowance - for_rows + shape.window_bytes(per_tile),
+            peak_bytes: allowance - for_rows + windows,
         };
         let mut plan = Self {
             resident: vec![[0; 3]; tiles.len()],
             tiles,
+            window_rows,
             schedule,
             ranges,
             digit_bits,

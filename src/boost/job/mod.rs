@@ -60,6 +60,8 @@ pub(crate) struct Job<'a> {
     pub min_rows: u32,
     /// The most nodes in a tree of the model that it starts from.
     pub largest_start_tree: u64,
+    /// Whether a GPU is to stream all that it can, whatever its budget.
+    pub takes_least_memory: bool,
 }
 
 /// Which tree is being grown, and from what.
@@ -169,6 +171,7 @@ impl<'a> Job<'a> {
             columns,
             limits,
             min_rows: 0,
+            takes_least_memory: false,
             largest_start_tree: model
                 .trees
                 .iter()

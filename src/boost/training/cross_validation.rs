@@ -43,7 +43,7 @@ impl Training<'_> {
     /// with whole queries. The bins are shared. Target statistics are made anew for each fold.
     #[cfg(not(target_arch = "wasm32"))]
     pub fn cross_validate(self, device: &Device, folds: u32) -> Result<CrossValidation> {
-        device.block_on(self.cross_validate_async(device, folds))
+        self.data.device_for_training(device).block_on(self.cross_validate_async(device, folds))
     }
 
     /// The same on the caller's folds, numbered from 0, one for each row.
@@ -53,7 +53,9 @@ impl Training<'_> {
         device: &Device,
         fold_of_row: &[u32],
     ) -> Result<CrossValidation> {
-        device.block_on(self.cross_validate_on_async(device, fold_of_row))
+        self.data
+            .device_for_training(device)
+            .block_on(self.cross_validate_on_async(device, fold_of_row))
     }
 
     /// The async twin of [`Training::cross_validate`].
@@ -100,6 +102,7 @@ impl Training<'_> {
             return Err(Error::Data("all rows of a query must be in one fold".into()));
         }
         let classes = labels::find_classes(recipe.booster.settings.objective, data)?;
+        let device = &self.data.device_for_training(device);
         self.run_folds(device, &Folds { fold_of_row, count: last_fold + 1, classes }).await
     }
 

@@ -74,6 +74,7 @@ struct Recipe<'a> {
     on_round: Option<RoundCallback<'a>>,
     start: Option<&'a Model>,
     checkpoint: Option<std::path::PathBuf>,
+    takes_least_memory: bool,
 }
 
 impl<'a> Training<'a> {
@@ -89,6 +90,7 @@ impl<'a> Training<'a> {
             on_round: None,
             start: None,
             checkpoint: None,
+            takes_least_memory: false,
         };
         Self { recipe, data, validation: Vec::new(), stated }
     }
@@ -102,6 +104,12 @@ impl<'a> Training<'a> {
     pub(super) fn without_curves(mut self) -> Self {
         // Another worker's callback may want it.
         self.recipe.with_curves = self.data.team().is_spread();
+        self
+    }
+
+    /// Lets a small table take the path of one that does not fit.
+    pub(crate) fn in_least_memory(mut self, takes_least_memory: bool) -> Self {
+        self.recipe.takes_least_memory = takes_least_memory;
         self
     }
 
@@ -193,12 +201,12 @@ impl<'a> Training<'a> {
     /// Trains. If the device's progress callback cancels after a round or more, those are the result.
     #[cfg(not(target_arch = "wasm32"))]
     pub fn fit(self, device: &Device) -> Result<Fitted> {
-        device.block_on(self.fit_async(device))
+        self.data.device_for_training(device).block_on(self.fit_async(device))
     }
 
     /// The async twin of [`Training::fit`]. On the CPU the work happens while the future is polled.
     pub async fn fit_async(mut self, device: &Device) -> Result<Fitted> {
-        self.recipe.fit(device, self.data, &self.validation).await
+        self.recipe.fit(&self.data.device_for_training(device), self.data, &self.validation).await
     }
 
     /// How the run would use the device's memory. Nothing is trained.
@@ -217,7 +225,7 @@ impl<'a> Training<'a> {
             .and_then(|()| recipe.job(device, data, validation, recipe.start, None));
         async move {
             let (job, _) = job?;
-            dry_run(device, &job).await
+            dry_run(&job.training().data.device_for_training(device), &job).await
         }
     }
 }
@@ -298,7 +306,8 @@ impl Recipe<'_> {
         let Booster { settings, gradients } = booster;
         let inputs =
             Inputs { settings, gradients, data, validation, metrics: &metrics, start, classes };
-        device.threads().run(|| Job::new(&inputs))
+        let (job, model) = device.threads().run(|| Job::new(&inputs))?;
+        Ok((Job { takes_least_memory: self.takes_least_memory, ..job }, model))
     }
 
     async fn fit(

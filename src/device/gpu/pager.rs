@@ -91,6 +91,13 @@ impl<T: Pod> Pager<T> {
         self.pages.iter_mut().for_each(|page| page.1 = None);
     }
 
+    /// The window, for the caller to fill in part. It then holds no tile.
+    pub fn window(&mut self) -> Buffer<T> {
+        let last = self.pages.len() - 1;
+        self.pages[last].1 = None;
+        self.pages[last].0.clone()
+    }
+
     /// The buffer for `tile`, and whether the caller must now upload the tile to it.
     pub fn page(&mut self, tile: Tile) -> (Buffer<T>, bool) {
         let last = self.pages.len() - 1;

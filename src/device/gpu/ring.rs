@@ -5,6 +5,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
+use bytemuck::Pod;
 use futures_channel::oneshot;
 use rayon::prelude::*;
 use wgpu::BufferUsages as Usage;
@@ -39,6 +40,9 @@ shared_struct! {
         passes: u32,
     }
 }
+
+/// Fills a piece of an array with the elements from an index.
+pub(super) type Maker<'a, T> = dyn Fn(usize, &mut [T]) + Sync + 'a;
 
 pub(super) struct Ring {
     pub size: RingSize,
@@ -156,6 +160,33 @@ impl Slot {
                 pieces.into_par_iter().for_each(|(mut target, piece)| target.copy_from_slice(piece))
             });
         }
+        Ok(())
+    }
+
+    /// The same for the `items` of an array that `make` fills piece by piece, on all threads.
+    pub fn write_made<T: Pod>(
+        &self,
+        at: u64,
+        items: Range<usize>,
+        make: &Maker<'_, T>,
+        threads: &Threads,
+    ) -> Result<()> {
+        // A piece stays in a core's cache until it is copied.
+        let (step, len) = ((32 << 10) / size_of::<T>(), items.len() * size_of::<T>());
+        let mut view =
+            self.upload.wgpu().get_mapped_range_mut(mappable(at..at + len as u64)).map_err(lost)?;
+        let mut rest = view.slice(..len);
+        let pieces = items.clone().step_by(step).filter_map(|first| {
+            let len = step.min(items.end - first);
+            Some((rest.split_off(..len * size_of::<T>())?, first, len))
+        });
+        let (pieces, room) = (Vec::from_iter(pieces), || vec![T::zeroed(); step]);
+        threads.run(|| {
+            pieces.into_par_iter().for_each_init(room, |piece, (mut target, first, len)| {
+                make(first, &mut piece[..len]);
+                target.copy_from_slice(bytemuck::cast_slice(&piece[..len]));
+            });
+        });
         Ok(())
     }
 

@@ -10,7 +10,7 @@ use std::ops::Range;
 use bytemuck::Pod;
 
 use super::encode::{BindGroups, Command, Dispatch, encode};
-use super::ring::{self, Ring, Status};
+use super::ring::{self, Maker, Ring, Slot, Status};
 use super::shader::{FAULT_OVERFLOW, Shader, Shared};
 use super::{Buffer, Gpu, Kernel, RawBuffer, lock, poller};
 use crate::device::blocking::is_blocking;
@@ -203,21 +203,46 @@ impl<'g> Stream<'g> {
     ) -> Result<()> {
         let mut parts: VecDeque<&[u8]> =
             parts.iter().map(|part| bytemuck::cast_slice(part)).collect();
-        let mut to_offset = Buffer::<T>::bytes(start);
-        let end = to_offset + parts.iter().map(|part| part.len() as u64).sum::<u64>();
-        self.gpu.uploaded.fetch_add(end - to_offset, std::sync::atomic::Ordering::Relaxed);
-        while to_offset < end {
+        let len = parts.iter().map(|part| (part.len() / size_of::<T>()) as u64).sum();
+        let threads = &self.gpu.threads;
+        let write = |slot: &Slot, at, items: Range<usize>| {
+            slot.write(at, &take_front(&mut parts, items.len() * size_of::<T>()), threads)
+        };
+        self.stage(buffer, start, len, write).await
+    }
+
+    /// Writes the first `len` elements of `buffer`, which the host never holds whole.
+    pub async fn upload_made<T: Pod + Sync>(
+        &mut self,
+        buffer: &Buffer<T>,
+        len: u64,
+        make: &Maker<'_, T>,
+    ) -> Result<()> {
+        let threads = &self.gpu.threads;
+        let write = |slot: &Slot, at, items| slot.write_made(at, items, make, threads);
+        self.stage(buffer, 0, len, write).await
+    }
+
+    /// Has `write` put one range of `len` elements after another into staging, at an offset.
+    async fn stage<T: Sync>(
+        &mut self,
+        buffer: &Buffer<T>,
+        start: u64,
+        len: u64,
+        mut write: impl FnMut(&Slot, u64, Range<usize>) -> Result<()>,
+    ) -> Result<()> {
+        self.gpu.uploaded.fetch_add(Buffer::<T>::bytes(len), std::sync::atomic::Ordering::Relaxed);
+        let mut done = 0;
+        while done < len {
             let (slot, open) = (&self.ring.slots[0], &mut self.open);
-            let bytes = (slot.upload.wgpu().size() - open.upload_end).min(end - to_offset);
-            if bytes == 0 {
+            let room = (slot.upload.wgpu().size() - open.upload_end) / Buffer::<T>::bytes(1);
+            let count = room.min(len - done);
+            if count == 0 {
                 self.submit().await?;
                 continue;
             }
-            slot.write(
-                open.upload_end,
-                &take_front(&mut parts, host_index(bytes)),
-                &self.gpu.threads,
-            )?;
+            write(slot, open.upload_end, host_index(done)..host_index(done + count))?;
+            let [to_offset, bytes] = [start + done, count].map(Buffer::<T>::bytes);
             let (from, to) = (slot.upload.clone(), RawBuffer::clone(buffer));
             open.commands.push(Command::Copy {
                 from,
@@ -227,7 +252,7 @@ impl<'g> Stream<'g> {
                 bytes,
             });
             open.upload_end += bytes.next_multiple_of(wgpu::MAP_ALIGNMENT);
-            to_offset += bytes;
+            done += count;
         }
         Ok(())
     }

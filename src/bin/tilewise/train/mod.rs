@@ -88,7 +88,10 @@ impl Train {
         let device = common.open_device()?;
         let mut inputs = self.read(&device, common, console)?;
         let objective = self.training(&inputs, false).objective();
-        let device = device.with_progress(console.watcher(&objective.metric().to_string()));
+        let device = inputs
+            .data
+            .device_for_training(&device)
+            .with_progress(console.watcher(&objective.metric().to_string()));
         let mut fields = json!({
             "objective": objective.to_string(),
             "rows": inputs.data.rows(),
@@ -229,7 +232,7 @@ impl Train {
             validation.push((name, builder.like(&data).build()?));
         }
         console.end_step();
-        console.announce(device);
+        console.announce(&data.device_for_training(device));
         summary::describe(&data, console);
         if let Some(reason) = reason {
             console.note(format_args!(
