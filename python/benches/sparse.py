@@ -1,7 +1,9 @@
-"""Times training and prediction on a sparse matrix, from SciPy, beside XGBoost on the CPU."""
+"""Times training and prediction on a sparse matrix, from SciPy, beside XGBoost."""
 
 import argparse
-import time
+import statistics
+import timeit
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -27,6 +29,10 @@ def table(rows: int, columns: int, draws: int, are_ones: bool) -> tuple[Any, NDA
     return X, (score > np.median(score)).astype(np.int64)
 
 
+def median_seconds(repeats: int, call: Callable[..., object], *arguments: object) -> float:
+    return statistics.median(timeit.repeat(lambda: call(*arguments), repeat=repeats, number=1))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=100_000)
@@ -35,27 +41,25 @@ def main() -> None:
     parser.add_argument("--ones", action="store_true", help="every entry is 1, as for words")
     parser.add_argument("--rounds", type=int, default=50)
     parser.add_argument("--depth", type=int, default=6)
-    parser.add_argument("--device", default="cpu", help="for Tilewise")
-    parser.add_argument("--alone", action="store_true", help="leaves XGBoost out")
+    parser.add_argument("--devices", nargs="*", default=["auto", "cpu"], help="for Tilewise")
+    parser.add_argument("--peers", nargs="*", default=["cpu"], help="for XGBoost: cpu, cuda")
+    parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
     X, y = table(options.rows + TEST_ROWS, options.columns, options.draws, options.ones)
     (test, truth), (X, y) = (X[:TEST_ROWS], y[:TEST_ROWS]), (X[TEST_ROWS:], y[TEST_ROWS:])
     settings = {"n_estimators": options.rounds, "max_depth": options.depth, "learning_rate": 0.1}
     models: dict[str, Any] = {
-        "Tilewise": tilewise.Classifier(**settings, device=options.device, absent_is_missing=True)
+        f"Tilewise, {it}": tilewise.Classifier(**settings, device=it, absent_is_missing=True)
+        for it in options.devices
     }
-    if not options.alone:
-        models["XGBoost"] = xgboost.XGBClassifier(**settings)
+    for device in options.peers:
+        models[f"XGBoost, {device}"] = xgboost.XGBClassifier(**settings, device=device)
     for name, model in models.items():
         model.fit(test[:1000, :100], truth[:1000])
-        start = time.perf_counter()
-        model.fit(X, y)
-        fitted = time.perf_counter()
-        model.predict_proba(X)
-        predicted = time.perf_counter()
+        fit = median_seconds(options.repeats, model.fit, X, y)
+        predict = median_seconds(options.repeats, model.predict_proba, X)
         loss = log_loss(truth, model.predict_proba(test))
-        times = f"fit {fitted - start:.2f} s, predict {predicted - fitted:.2f} s"
-        print(f"{name}: {times}, test loss {loss:.4f}", flush=True)
+        print(f"{name}: fit {fit:.2f} s, predict {predict:.2f} s, test loss {loss:.4f}", flush=True)
 
 
 if __name__ == "__main__":
