@@ -25,10 +25,13 @@ const MIN_TASK_ROWS: usize = 8192;
 
 impl HistogramStep for NativeBackend<'_> {
     async fn histogram(&mut self, (): (), pass: Pass) -> Result<()> {
+        // The search of a sparse table adds up its entries as it goes.
+        if let TableBins::Sparse(_) = self.bins.open() {
+            return Ok(());
+        }
         let built = self.assign_slots(pass)?;
         let Self { job, histograms, shards, tree, plan, bins, .. } = self;
-        // The search of a sparse table adds up its entries as it goes.
-        let TableBins::Dense(bins) = bins.open() else { return Ok(()) };
+        let TableBins::Dense(bins) = bins.open() else { unreachable!("sparse bins have left") };
         self.threads.run(|| histograms.build(bins, shards, (tree, plan.random_key), &built));
         if !job.team().is_spread() {
             return Ok(());

@@ -9,6 +9,7 @@ mod margins;
 mod partition;
 mod search;
 mod shard;
+mod sparse_bound;
 mod sparse_routes;
 mod sparse_search;
 mod split;

@@ -30,7 +30,9 @@ impl PartitionStep for NativeBackend<'_> {
                 0 => shard.pack_gradients(&tree.steps, plan.random_key, job.settings.gradient_bits),
                 _ => shard.route(&routes),
             }
-            shard.list_rows(tree.nodes.len());
+            if let Routes::Dense(_) = routes {
+                shard.list_rows(tree.nodes.len());
+            }
         };
         self.threads.run(|| shards.par_iter_mut().with_max_len(1).for_each(prepare));
         Ok(())

@@ -6,12 +6,13 @@
 
 use std::cmp::Reverse;
 use std::ops::{Add, Range};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
 use super::search::{self, Bins, Lefts, Rules, Scorer, Sums};
 use super::shard::{LEFT_OUT, Shard};
+use super::sparse_bound::{Bound, Listed};
 use super::split::allows;
 use crate::boost::encoding::matrix::BINS;
 use crate::boost::encoding::sparse::SparseBins;
@@ -25,18 +26,29 @@ use crate::primitives::host;
 pub(super) const MOST_NODES: u64 = 1024;
 /// What a thread needs for each node of a pass.
 pub(super) const NODE_BYTES: u64 =
-    (BINS * size_of::<Bins>() + size_of::<Used>() + size_of::<Candidate>()) as u64;
+    (BINS * size_of::<Bins>() + size_of::<(Used, Listed, Candidate)>()) as u64;
 /// A task has about so many entries.
 const TASK_ENTRIES: usize = 1 << 15;
+/// With more entries than this for each cell, a column is searched sooner than it is bounded.
+const BOUNDED_ENTRIES: usize = 2;
 
 /// One bit for each bin.
 type Used = [u64; BINS / 64];
 
-/// A row's node, counted from the first of the pass, and its packed pair.
+/// A row's node, counted from the first of the pass, its packed pair, and its [`Bound::worth`].
 #[derive(Clone, Copy, Default)]
 struct Row {
     node: u32,
     packed: u32,
+    worth: f32,
+}
+
+/// What all threads know of a node.
+struct Contest<'a> {
+    scorer: Scorer<'a>,
+    bound: Bound,
+    /// The bits of the best gain so far. A race only changes how soon a worse column is dropped.
+    best: AtomicU32,
 }
 
 /// One pass over the training table.
@@ -56,6 +68,9 @@ struct Scratch {
     used: Vec<Used>,
     /// The nodes that have a used cell.
     touched: Vec<usize>,
+    listed: Vec<Listed>,
+    /// The nodes whose `listed` is not empty.
+    bounded: Vec<usize>,
     lefts: Lefts,
     best: Vec<Candidate>,
 }
@@ -64,23 +79,42 @@ impl SparsePass<'_> {
     /// For each node. Ties go to the lowest column.
     pub fn best_splits(&self) -> Vec<Candidate> {
         let (count, rules) = (self.nodes.len(), Rules::new(self.job, &self.tree.steps));
-        let (rows, totals) = self.rows_and_totals();
-        let nodes = self.tree.nodes[self.nodes.clone()].iter().zip(totals);
-        let scorers: Vec<_> =
-            nodes.map(|(node, total)| Scorer::new(rules, node, 0, total)).collect();
+        let (mut rows, totals) = self.rows_and_totals();
+        let contest = |(node, total): (_, Bins)| Contest {
+            scorer: Scorer::new(rules, node, 0, total),
+            bound: Bound::new(total.sums, self.tree.steps.l2),
+            best: AtomicU32::new(0),
+        };
+        let contests =
+            Vec::from_iter(self.tree.nodes[self.nodes.clone()].iter().zip(totals).map(contest));
+        rows.par_iter_mut().with_min_len(1 << 12).for_each(|row| {
+            row.worth = match contests.get(row.node as usize) {
+                Some(contest) if row.packed != ESCAPE => contest.bound.worth(unpack(row.packed)),
+                _ => f32::INFINITY,
+            };
+        });
+        let bounded_entries = if self.job.clips_values() { 0 } else { BOUNDED_ENTRIES * count };
         let (tasks, taken) = (self.tasks(), AtomicUsize::new(0));
         let work = |_| {
             let mut scratch = Scratch {
                 cells: vec![Bins::default(); count * BINS],
                 used: vec![Used::default(); count],
                 touched: Vec::new(),
+                listed: vec![Listed::default(); count],
+                bounded: Vec::new(),
                 lefts: Lefts::new(),
                 best: vec![Candidate::default(); count],
             };
             while let Some(columns) = tasks.get(taken.fetch_add(1, Relaxed)) {
                 for index in columns.clone() {
-                    self.add_column(index, &rows, &mut scratch);
-                    self.search_column(index, &scorers, &mut scratch);
+                    let column = &self.plan.columns[index];
+                    let (listed, _) = self.bins.column(column.source as usize);
+                    if listed.len() >= bounded_entries * column.bins() {
+                        self.add_column::<false>(index, &rows, &mut scratch);
+                    } else if bound_column(listed, &rows, &contests, &mut scratch) {
+                        self.add_column::<true>(index, &rows, &mut scratch);
+                    }
+                    self.search_column(index, &contests, &mut scratch);
                 }
             }
             scratch.best
@@ -116,9 +150,9 @@ impl SparsePass<'_> {
             let own = shard.tile.range().zip(&shard.nodes).zip(&shard.packed);
             for (row, ((number, &node), &packed)) in rows.iter_mut().zip(own) {
                 let node = if packed == LEFT_OUT { u32::MAX } else { node.wrapping_sub(first) };
-                *row = Row { node, packed };
+                *row = Row { node, packed, worth: 0.0 };
                 if let Some(total) = totals.get_mut(node as usize) {
-                    *total = *total + self.term(number, packed);
+                    self.add_row(total, number, packed);
                 }
             }
             totals
@@ -128,43 +162,60 @@ impl SparsePass<'_> {
         (rows, totals)
     }
 
-    /// What a row adds to a cell.
+    /// The rare case is a call of its own, which keeps the other in registers.
     #[inline(always)]
-    fn term(&self, row: usize, packed: u32) -> Bins {
-        let [gradient, hessian] = match packed {
-            ESCAPE => self.wide_pair(row),
-            _ => [packed.cast_signed() >> 16, packed.cast_signed() << 16 >> 16].map(i64::from),
-        };
-        Bins { sums: Sums { gradient, hessian }, rows: (self.job.min_rows > 0).into() }
+    fn add_row(&self, cell: &mut Bins, row: usize, packed: u32) {
+        if packed == ESCAPE {
+            return self.add_wide_row(cell, row);
+        }
+        let Sums { gradient, hessian } = unpack(packed);
+        cell.sums.gradient += gradient;
+        cell.sums.hessian += hessian;
+        if self.job.min_rows > 0 {
+            cell.rows += 1;
+        }
     }
 
     #[cold]
-    fn wide_pair(&self, row: usize) -> [i64; 2] {
+    #[inline(never)]
+    fn add_wide_row(&self, cell: &mut Bins, row: usize) {
         let shard = &self.shards[self.shards.partition_point(|it| it.tile.range().end <= row)];
-        shard.quantize(
-            saturate(row as u64 - shard.tile.start),
-            &self.tree.steps,
-            self.plan.random_key,
-        )
+        let row = saturate(row as u64 - shard.tile.start);
+        let [gradient, hessian] = shard.quantize(row, &self.tree.steps, self.plan.random_key);
+        *cell =
+            *cell + Bins { sums: Sums { gradient, hessian }, rows: (self.job.min_rows > 0).into() };
     }
 
-    fn add_column(&self, index: usize, rows: &[Row], scratch: &mut Scratch) {
-        let (column, Scratch { cells, used, touched, .. }) = (&self.plan.columns[index], scratch);
+    /// If it `IS_BOUNDED`, only to the nodes that [`bound_column`] has left listed.
+    fn add_column<const IS_BOUNDED: bool>(
+        &self,
+        index: usize,
+        rows: &[Row],
+        scratch: &mut Scratch,
+    ) {
+        let (column, Scratch { cells, used, touched, listed: kept, bounded, .. }) =
+            (&self.plan.columns[index], scratch);
         let ((listed, bins), stride) = (self.bins.column(column.source as usize), column.bins());
-        let (cells, used) = (&mut cells[..], &mut used[..]);
+        let (cells, used, kept) = (&mut cells[..], &mut used[..], &mut kept[..]);
         // A long column marks nothing: it is sooner done to look at all its cells.
-        let is_long = listed.len() >= used.len() * stride;
+        let is_long = !IS_BOUNDED && listed.len() >= used.len() * stride;
         for (&row, &bin) in listed.iter().zip(bins) {
-            let (Row { node, packed }, bin) = (rows[row as usize], usize::from(bin));
-            let Some(used) = used.get_mut(node as usize) else { continue };
-            let cell = &mut cells[node as usize * stride + bin];
-            *cell = *cell + self.term(row as usize, packed);
-            if !is_long {
-                if *used == Used::default() {
-                    touched.push(node as usize);
-                }
-                used[bin / 64] |= 1 << (bin % 64);
+            let (Row { node, packed, .. }, bin) = (rows[row as usize], usize::from(bin));
+            let node = node as usize;
+            if node >= used.len() || IS_BOUNDED && kept[node].rows == 0 {
+                continue;
             }
+            self.add_row(&mut cells[node * stride + bin], row as usize, packed);
+            if !is_long {
+                if !IS_BOUNDED && used[node] == Used::default() {
+                    touched.push(node);
+                }
+                used[node][bin / 64] |= 1 << (bin % 64);
+            }
+        }
+        for node in bounded.drain(..) {
+            kept[node] = Listed::default();
+            touched.push(node);
         }
         if is_long {
             let word = |at: usize| {
@@ -176,8 +227,8 @@ impl SparsePass<'_> {
     }
 
     /// Also empties the cells.
-    fn search_column(&self, index: usize, scorers: &[Scorer<'_>], scratch: &mut Scratch) {
-        let (columns, Scratch { cells, used, touched, lefts, best }) =
+    fn search_column(&self, index: usize, contests: &[Contest<'_>], scratch: &mut Scratch) {
+        let (columns, Scratch { cells, used, touched, lefts, best, .. }) =
             (&self.plan.columns, scratch);
         let column = &columns[index];
         let absent = usize::from(self.bins.absent_bin(column.source as usize));
@@ -186,14 +237,17 @@ impl SparsePass<'_> {
             let mut used = std::mem::take(&mut used[node]);
             if allows(&self.job.columns, column, columns, &self.tree.nodes, self.nodes.start + node)
             {
-                let scorer = scorers[node].towards(column.direction);
+                let scorer = contests[node].scorer.towards(column.direction);
                 let listed = bins_in(used).map(|bin| cells[bin]).fold(Bins::default(), Add::add);
                 cells[absent] = cells[absent] + scorer.rest(listed);
                 used[absent / 64] |= 1 << (absent % 64);
                 let (values, missing) = cells.split_at(column.value_bins as usize);
                 let values = bins_in(used).filter_map(|bin| values.get(bin).copied());
                 let missing = missing.first().copied().unwrap_or_default();
-                if search::most_gain(values, missing, &scorer, lefts) > best[node].gain_bits {
+                let gain = search::most_gain(values, missing, &scorer, lefts);
+                if gain > best[node].gain_bits
+                    && gain >= contests[node].best.fetch_max(gain, Relaxed)
+                {
                     let found = search::best_in(column, cells, &scorer);
                     best[node] = Candidate { column: saturate(index as u64), ..found };
                 }
@@ -201,6 +255,42 @@ impl SparsePass<'_> {
             bins_in(used).for_each(|bin| cells[bin] = Bins::default());
         }
     }
+}
+
+#[inline(always)]
+fn unpack(packed: u32) -> Sums {
+    let pair = packed.cast_signed();
+    Sums { gradient: (pair >> 16).into(), hessian: (pair << 16 >> 16).into() }
+}
+
+/// Leaves listed only the nodes in which a column of these rows might win. Tells if there are any.
+fn bound_column(
+    column: &[u32],
+    rows: &[Row],
+    contests: &[Contest<'_>],
+    scratch: &mut Scratch,
+) -> bool {
+    let (listed, bounded) = (&mut scratch.listed[..], &mut scratch.bounded);
+    // No branch depends on whether a node is new, since many would be mispredicted.
+    bounded.resize(column.len().min(listed.len()) + 1, 0);
+    let mut len = 0;
+    for &row in column {
+        let Row { node, packed, worth } = rows[row as usize];
+        let Some(listed) = listed.get_mut(node as usize) else { continue };
+        bounded[len] = node as usize;
+        len += usize::from(listed.rows == 0);
+        listed.add(worth, packed & 0xffff);
+    }
+    bounded.truncate(len);
+    bounded.retain(|&node| {
+        let Contest { bound, best, .. } = &contests[node];
+        let is_lost = bound.is_below(&listed[node], f32::from_bits(best.load(Relaxed)));
+        if is_lost {
+            listed[node] = Listed::default();
+        }
+        !is_lost
+    });
+    !bounded.is_empty()
 }
 
 /// In ascending order.
