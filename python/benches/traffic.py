@@ -1,4 +1,4 @@
-"""Counts the bytes that a worker of Dask sends in a round of the workload `tall`."""
+"""Counts the bytes and messages that a worker of Dask sends in a round of the workload `tall`."""
 
 import argparse
 
@@ -28,13 +28,17 @@ def main() -> None:
                 ]
                 for it in (X, y)
             ]
-            sent = []
+            sent, messages = [], []
             for rounds in (1, 6):
                 model = tilewise.dask.Classifier(n_estimators=rounds, max_depth=8)
                 workers = model.fit(*map(dask.array.concatenate, parts)).workers_
                 sent.append(max(it["bytes_sent"] for it in workers.values()) / 1e6)
+                messages.append(max(it["messages_sent"] for it in workers.values()))
         each = (sent[1] - sent[0]) / 5
-        print(f"{len(workers)} workers: {each:.1f} MB a round, and {sent[0] - each:.1f} MB before")
+        print(
+            f"{len(workers)} workers: {each:.1f} MB a round in {(messages[1] - messages[0]) / 5:g}"
+            f" messages, and {sent[0] - each:.1f} MB before"
+        )
 
 
 if __name__ == "__main__":

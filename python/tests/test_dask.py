@@ -10,6 +10,7 @@ import dask.dataframe as dd
 import distributed
 import numpy as np
 import pytest
+import scipy.sparse
 import tilewise
 import tilewise.dask
 from conftest import shop
@@ -131,12 +132,99 @@ def test_arrays_with_weights_and_early_stopping(growing, numbers):
     assert type(spread.to_local()) is tilewise.Classifier
 
 
+def test_the_auc_is_that_of_one_process(growing):
+    table = frame(with_workers(growing, 3))
+    settings = SETTINGS | {"eval_metric": "auc"}
+    local, spread = (
+        kind(**settings).fit(
+            it[FEATURES],
+            it["dear"],
+            eval_set=[(it[FEATURES], it["dear"])],
+            sample_weight_eval_set=[it["price"].abs()],
+        )
+        for kind, it in [(tilewise.Classifier, TABLE), (tilewise.dask.Classifier, table)]
+    )
+    assert spread.evals_result_ == local.evals_result_
+    assert 0.6 < spread.best_score_ < 1
+
+
+@pytest.mark.parametrize("qid", ["query", None])
+def test_queries_may_cross_partitions(growing, qid):
+    # One query covers the third partition and more. Another ends with the fourth.
+    queries = np.minimum(np.arange(2400) // 34, 25) + np.maximum(np.arange(2400) // 34 - 31, 0)
+    whole = TABLE[FEATURES].assign(query=queries, grade=np.digitize(PRICE, [3, 5, 8]))
+    ends = (500, 900, 1000, 1000, 1700, 2400)
+    parts = [whole[start:end] for start, end in zip((0, *ends), ends, strict=False)]
+    table = dd.from_delayed(dealt(with_workers(growing, 3), parts), whole[:0], verify_meta=False)
+
+    def fit(kind, it):
+        X, own = (it, qid) if qid else (it[[*FEATURES, "grade"]], it["query"])
+        return kind(**SETTINGS).fit(X, "grade", qid=own, eval_set=[(X, "grade")], eval_qid=[own])
+
+    local, spread = fit(tilewise.Ranker, whole), fit(tilewise.dask.Ranker, table.persist())
+    assert spread.model_.to_json() == local.model_.to_json()
+    assert spread.evals_result_ == local.evals_result_
+    np.testing.assert_array_equal(spread.predict(table[FEATURES]).compute(), local.predict(whole))
+    with pytest.raises(ValueError, match="must be neighbours"):
+        fit(tilewise.dask.Ranker, dd.concat([table, table]))
+    with pytest.raises(ValueError, match="qid in place of group"):
+        tilewise.dask.Ranker().fit(table, "grade", group=[2400])
+
+
+@pytest.mark.parametrize("absent_is_missing", [False, True])
+def test_sparse_blocks_give_the_model_of_the_matrix(growing, absent_is_missing):
+    with_workers(growing, 3)
+    X = scipy.sparse.random(1200, 300, 0.02, "csr", np.float32, np.random.default_rng(0))
+    y = X @ np.cos(np.arange(300))
+    ends = (0, 500, 500, 700, 1200)
+    parts = [X[start:end] for start, end in zip(ends, ends[1:], strict=False)]
+    blocks = zip(dealt(growing, parts), parts, strict=True)
+    A = da.concatenate([da.from_delayed(it, part.shape, meta=X[:0]) for it, part in blocks])
+    settings = {"n_estimators": 3, "absent_is_missing": absent_is_missing}
+    local = tilewise.Regressor(**settings).fit(X, y)
+    spread = tilewise.dask.Regressor(**settings).fit(A, da.from_array(y, 100))
+    assert spread.model_.to_json() == local.model_.to_json() and len(spread.workers_) > 1
+    np.testing.assert_array_equal(spread.predict(A).compute(), local.predict(X))
+
+
+def test_callbacks_run_on_the_client(growing):
+    table = frame(with_workers(growing, 3))
+    X, y = table[FEATURES], table["price"]
+    heard, expected, lock = [], [], threading.Lock()
+
+    def stop_at_third(round):
+        with lock:
+            heard.append(round)
+        return round.iteration == 2
+
+    tilewise.Regressor(**SETTINGS, callbacks=[expected.append]).fit(TABLE[FEATURES], PRICE)
+    spread = tilewise.dask.Regressor(**SETTINGS, callbacks=[stop_at_third]).fit(X, y)
+    assert heard == expected[:3] and spread.model_.rounds == 3
+    assert len(spread.predict(X).compute()) == 2400
+    with pytest.raises(ZeroDivisionError):
+        tilewise.dask.Regressor(**SETTINGS).fit(X, y, callbacks=[lambda _: 1 / 0])
+    with pytest.raises(ValueError, match="the weight is negative"):
+        tilewise.dask.Regressor().fit(X, y, y * 0 - 1, callbacks=[heard.append])
+    deadline = time.monotonic() + 30
+    while any(growing.run(lambda dask_worker: len(dask_worker.active_keys)).values()):
+        assert time.monotonic() < deadline, "a worker still trains"
+        time.sleep(0.05)
+
+
+def test_two_workers_send_one_message_a_level(growing):
+    table = frame(with_workers(growing, 2))
+    fits = [
+        tilewise.dask.Regressor(n_estimators=rounds, max_depth=depth).fit(table[["size"]], table["price"])
+        for rounds, depth in [(1, 2), (1, 5), (2, 2)]
+    ]
+    first, deeper, longer = (max(it["messages_sent"] for it in fit.workers_.values()) for fit in fits)
+    assert (deeper - first, longer - first) == (3, 2 + 4)
+
+
 def test_refusals_and_a_fault_on_one_worker(growing):
     table = frame(with_workers(growing, 3))
     X, y = table[FEATURES], table["price"]
     for parameters, message in [
-        ({"callbacks": [print]}, "callbacks cannot be spread"),
-        ({"eval_metric": "auc"}, "the metric auc cannot be spread"),
         ({"eval_metric": max}, "a custom eval_metric cannot be spread"),
         (
             {"sample_weight": y.where(y != PRICE[950], -1.0).where(y == PRICE[950], 1.0)},

@@ -112,14 +112,32 @@ def _scorer(metric: Callable[..., float]) -> Callable[..., float]:
     return score
 
 
-def on_round(
-    callbacks: Sequence[Any], metrics: Metrics
-) -> Callable[[int, list[tuple[str, str, float]], int | None], bool] | None:
-    """One function for the crate that calls them all.
+def calling(callbacks: Sequence[Any]) -> Callable[[Round], bool]:
+    """One callback that calls them all.
 
     An object with `after_iteration` is called as XGBoost would, but with None for the model.
     """
     history: History = {}
+
+    def call(round: Round) -> bool:
+        for data, metric, value, _ in round.evaluation_result_list:
+            history.setdefault(data, {}).setdefault(metric, []).append(value)
+        answers = [
+            it.after_iteration(None, round.iteration, history)
+            if hasattr(it, "after_iteration")
+            else it(round)
+            for it in callbacks
+        ]
+        return any(answers)
+
+    return call
+
+
+def on_round(
+    callbacks: Sequence[Any], metrics: Metrics
+) -> Callable[[int, list[tuple[str, str, float]], int | None], bool] | None:
+    """The callbacks as the crate takes them."""
+    call = calling(callbacks)
 
     def report(rounds: int, scores: list[tuple[str, str, float]], deciding: int | None) -> bool:
         if deciding is not None:
@@ -129,14 +147,6 @@ def on_round(
             for data, metric, value in scores
             for shown in metrics.show(metric)
         ]
-        for data, metric, value, _ in results:
-            history.setdefault(data, {}).setdefault(metric, []).append(value)
-        answers = [
-            it.after_iteration(None, rounds - 1, history)
-            if hasattr(it, "after_iteration")
-            else it(Round(rounds - 1, results))
-            for it in callbacks
-        ]
-        return any(answers)
+        return call(Round(rounds - 1, results))
 
     return report if callbacks else None

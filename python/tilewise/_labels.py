@@ -91,7 +91,7 @@ def places(labels: Array, classes: Array) -> Array:
 def query_sizes(queries: Any) -> list[int]:
     """From each row's query."""
     names = vector(queries)
-    starts = np.flatnonzero(np.r_[True, names[1:] != names[:-1]])
+    starts = np.flatnonzero(np.r_[True, names[1:] != names[:-1]][: len(names)])
     if len(set(names[starts].tolist())) < len(starts):
         raise ValueError("the rows of each query must be neighbours; sort them by qid")
     return [int(size) for size in np.diff(np.r_[starts, len(names)])]

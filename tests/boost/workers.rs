@@ -2,11 +2,14 @@
 
 use std::io;
 use std::ops::{ControlFlow, Range};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex};
 
 use tilewise::arrow_array::RecordBatch;
 use tilewise::boost::{DatasetBuilder, EvalMetric, Workers};
+use tilewise::data::Csr;
+use tilewise::ndarray::Array1;
 use tilewise::{Booster, Dataset, Device, Model, Objective, Result};
 
 use crate::harness::{Setup, assert_says, tests};
@@ -18,8 +21,14 @@ tests! {
         validation_and_checkpoints_span_the_workers,
         what_cannot_be_spread_is_refused_by_name,
         workers_that_disagree_are_told_so,
+        a_divided_query_is_refused,
+        a_level_takes_one_sum_and_a_wrong_one_is_noticed,
     ];
-    on Setup::ALL => [workers_give_the_model_of_one_device];
+    on Setup::ALL => [
+        workers_give_the_model_of_one_device,
+        workers_rank_as_one_device,
+        workers_train_on_a_sparse_table_as_one_device,
+    ];
 }
 
 const ROWS: usize = 1500;
@@ -29,6 +38,9 @@ struct Thread {
     place: usize,
     to: Vec<Sender<Vec<u64>>>,
     from: Mutex<Vec<Receiver<Vec<u64>>>>,
+    sums: AtomicUsize,
+    /// The sum, counted from 1, that comes out twice too large.
+    wrong_sum: AtomicUsize,
 }
 
 impl Workers for Thread {
@@ -48,6 +60,9 @@ impl Workers for Thread {
             assert_eq!(terms.len(), values.len());
             values.iter_mut().zip(terms).for_each(|(sum, term)| *sum = sum.wrapping_add(term));
         }
+        if self.sums.fetch_add(1, Relaxed) + 1 == self.wrong_sum.load(Relaxed) {
+            values.iter_mut().for_each(|sum| *sum = sum.wrapping_mul(2));
+        }
         Ok(())
     }
 }
@@ -66,7 +81,19 @@ impl Part {
 
     fn builder(&self) -> DatasetBuilder<'_> {
         let builder = Dataset::builder(&self.batches).target("y").weight_column("weight");
-        let builder = builder.categorical(["many", "few"]).text(["note"]).threads(1);
+        self.shared(builder.categorical(["many", "few"]).text(["note"]))
+    }
+
+    /// Each `len` rows are a query.
+    fn ranked(&self, len: usize) -> DatasetBuilder<'_> {
+        let builder = Dataset::builder(&self.batches).target("y").ignore(["weight", "note"]);
+        let rows: usize = self.batches.iter().map(RecordBatch::num_rows).sum();
+        let sizes = (0..rows).step_by(len).map(|start| len.min(rows - start));
+        self.shared(builder.categorical(["many", "few"]).query_sizes(sizes))
+    }
+
+    fn shared<'a>(&self, builder: DatasetBuilder<'a>) -> DatasetBuilder<'a> {
+        let builder = builder.threads(1);
         match self.across.clone() {
             Some((workers, ranges)) => builder.across(workers, ranges),
             None => builder,
@@ -95,7 +122,8 @@ fn spread<T: Send>(
             let pieces = starts.clone().map(|start| table.slice(start, len));
             let batches = pieces.chain([table.slice(0, 0)]).collect();
             let ranges = starts.map(|start| start as u64..(start + len) as u64).collect();
-            let workers = Arc::new(Thread { place, to, from: Mutex::new(from) });
+            let (from, sums, wrong_sum) = (Mutex::new(from), 0.into(), 0.into());
+            let workers = Arc::new(Thread { place, to, from, sums, wrong_sum });
             let (part, job) = (Part { place, batches, across: Some((workers, ranges)) }, &job);
             scope.spawn(move || job(part))
         };
@@ -164,13 +192,106 @@ fn workers_give_the_model_of_one_device(setup: Setup) {
     compare(&[setup, setup, other].map(device), (3, &[1, 2, 1]));
 }
 
+/// The second run goes on from the checkpoint of a single device.
+fn workers_rank_as_one_device(setup: Setup) {
+    let (table, folder) = (table(Objective::Rank), tempfile::tempdir().unwrap());
+    let fit = |part: Part, rounds, name: &str| {
+        let data = part.ranked(20).build().unwrap();
+        let valid = part.ranked(50).like(&data).build().unwrap();
+        let training =
+            Booster::new(Objective::Rank).rounds(rounds).depth(3).subsample(0.8).training(&data);
+        let training = training.validate_on("valid", &valid).metric(EvalMetric::Ndcg(5));
+        let file = folder.path().join(format!("{name}{}", part.place));
+        training.checkpoint(file).fit(&device([setup, setup, Setup::Native][part.place])).unwrap()
+    };
+    let expected = fit(Part::whole(&table), 3, "whole");
+    fit(Part::whole(&table), 1, "part");
+    for fitted in spread(&table, (3, &[1, 2, 1]), |part| fit(part, 3, "part")) {
+        assert!(fitted.model == expected.model);
+        assert_eq!(fitted.curves[1].values, expected.curves[1].values);
+    }
+}
+
+fn a_divided_query_is_refused() {
+    let table = table(Objective::Rank);
+    for error in spread(&table, (2, &[0, 1, 0]), |part| part.ranked(30).build().err()) {
+        assert!(error.is_some());
+    }
+    let named = batch([
+        ("x", numbers((0..ROWS).map(|row| row as f64))),
+        ("y", numbers((0..ROWS).map(|row| (row % 2) as f64))),
+        ("query", texts((0..ROWS).map(|row| format!("q{}", row / 100)))),
+    ]);
+    let build = |part: Part| {
+        part.shared(Dataset::builder(&part.batches).target("y").query_column("query")).build()
+    };
+    for error in spread(&named, (2, &[0, 1]), |part| build(part).unwrap_err()) {
+        assert_says(error, &["\"q7\" is divided"]);
+    }
+    assert!(spread(&named, (2, &[0, 1, 0]), build).iter().all(Result::is_ok));
+}
+
+fn workers_train_on_a_sparse_table_as_one_device(setup: Setup) {
+    let entries = |row: u64| [row % 3, 3 + row * row % 137].map(|it| u32::try_from(it).unwrap());
+    let value = |row: u64| (row % 7) as f32 - 2.0;
+    let label = |row| f64::from(value(row)) * f64::from(entries(row)[1] % 5 + entries(row)[0]);
+    let new = |objective| Booster::new(objective).rounds(2).depth(4);
+    for (booster, absent_is_missing) in [
+        (new(Objective::Squared), false),
+        (new(Objective::Mae).columns_by_tree(0.8).min_rows(9).bagging_temperature(0.5), true),
+    ] {
+        let fit = |part: Part| {
+            let ranges = part.across.as_ref().map(|it| it.1.iter().cloned().flatten().collect());
+            let rows: Vec<u64> = ranges.unwrap_or_else(|| (0..ROWS as u64).collect());
+            let starts = Vec::from_iter((0..=rows.len() as u64).map(|row| 2 * row));
+            let indices = Vec::from_iter(rows.iter().flat_map(|&row| entries(row)));
+            let values = Vec::from_iter(rows.iter().flat_map(|&row| [value(row); 2]));
+            let x = Csr::from_f32(140, &starts, &indices, &values).unwrap();
+            let (x, y) = (
+                x.absent_is_missing(absent_is_missing),
+                Array1::from_iter(rows.iter().map(|&it| label(it))),
+            );
+            let data =
+                part.shared(Dataset::builder(&x).labels(y.view()).host_memory(0)).build().unwrap();
+            assert!(data.spilled_bytes() < 200 + 40 * data.rows(), "it is stored by its entries");
+            booster.fit(&device([setup, setup, Setup::Native][part.place]), &data).unwrap()
+        };
+        let table = table(Objective::Squared);
+        let expected = fit(Part::whole(&table));
+        assert!(spread(&table, (3, &[1, 2, 1]), fit).iter().all(|model| *model == expected));
+    }
+}
+
+fn a_level_takes_one_sum_and_a_wrong_one_is_noticed() {
+    let table = table(Objective::Binary);
+    let run = |rounds, depth, wrong_sum| {
+        spread(&table, (2, &[0, 1]), |part| {
+            let workers = part.across.clone().unwrap().0;
+            workers.wrong_sum.store([0, wrong_sum][part.place], Relaxed);
+            let booster = Booster::new(Objective::Binary).rounds(rounds).depth(depth);
+            let model = booster.fit(&device(Setup::Native), &part.builder().build()?);
+            model.map(|_| workers.sums.load(Relaxed))
+        })
+    };
+    let sums = |rounds, depth| run(rounds, depth, 0).remove(0).unwrap();
+    assert_eq!(sums(1, 5) - sums(1, 2), 3);
+    // The gradients' exponents, the levels, the leaves, and whether to stop.
+    assert_eq!(sums(2, 2) - sums(1, 2), 1 + 2 + 1 + 1);
+    for outcome in run(2, 2, sums(2, 2) - 1) {
+        assert_says(outcome.unwrap_err(), &["different trees in round 2"]);
+    }
+}
+
 fn validation_and_checkpoints_span_the_workers() {
     let (table, folder) = (table(Objective::Binary), tempfile::tempdir().unwrap());
     let fit = |part: Part, name: &str, last_round: u32| {
         let data = part.builder().build().unwrap();
         let valid = part.builder().like(&data).build().unwrap();
         let training = Booster::new(Objective::Binary).rounds(6).depth(3).training(&data);
-        let training = training.validate_on("valid", &valid).metric(EvalMetric::Accuracy);
+        let training = training
+            .validate_on("valid", &valid)
+            .metric(EvalMetric::Accuracy)
+            .metric(EvalMetric::Auc);
         let training = training.on_round(|round| match (round.number, part.place) {
             (number, 1) if number == last_round => ControlFlow::Break(()),
             _ => ControlFlow::Continue(()),
@@ -185,7 +306,7 @@ fn validation_and_checkpoints_span_the_workers() {
         assert!(fitted.model == expected.model);
         for (curve, whole) in fitted.curves.iter().zip(&expected.curves) {
             assert_eq!(curve.values.len(), 6);
-            assert!(curve.values.iter().zip(&whole.values).all(|(a, b)| (a - b).abs() < 1e-6));
+            assert_eq!(curve.values, whole.values);
         }
     }
 }
@@ -196,9 +317,13 @@ fn errors(job: impl Fn(Part) -> Result<Model> + Sync) -> Vec<tilewise::Error> {
 
 fn what_cannot_be_spread_is_refused_by_name() {
     let booster = Booster::new(Objective::Binary);
-    let auc = errors(|part| {
+    let custom = errors(|part| {
         let data = part.builder().build()?;
-        let training = booster.training(&data).validate_on("own", &data).metric(EvalMetric::Auc);
+        let training = booster.training(&data).validate_on("own", &data).custom_metric(
+            "none",
+            false,
+            |_, _, _| 0.0,
+        );
         Ok(training.fit(&device(Setup::Native))?.model)
     });
     let folds = errors(|part| {
@@ -206,8 +331,8 @@ fn what_cannot_be_spread_is_refused_by_name() {
         let mut folds = booster.training(&data).cross_validate(&device(Setup::Native), 2)?.folds;
         Ok(folds.remove(0).model)
     });
-    for (auc, folds) in auc.iter().zip(folds) {
-        assert_says(auc.to_string().to_lowercase(), &["auc", "cannot be spread over workers"]);
+    for (custom, folds) in custom.iter().zip(folds) {
+        assert_says(custom, &["a custom metric", "cannot be spread over workers"]);
         assert_says(folds, &["cross-validation", "cannot be spread over workers"]);
     }
 }

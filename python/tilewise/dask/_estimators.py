@@ -14,7 +14,7 @@ from sklearn.base import clone
 from .. import _estimators, _settings
 from .._aliases import Parameters
 from .._boosting import Boosting, Rows
-from .._callbacks import metrics_in
+from .._callbacks import calling, metrics_in
 from .._model import Model
 from . import _partitions
 from ._job import Cluster, Task
@@ -25,14 +25,18 @@ Self = TypeVar("Self", bound="_Spread")
 
 class _Spread(Boosting):
     _LOCAL: type[Boosting]
-    #: For each worker's address, its `rows`, its `device`, and the `bytes_sent` to the others.
+    #: For each worker's address, its `rows` and `device`, and its `bytes_sent` and `messages_sent`.
     workers_: dict[str, dict[str, Any]]
 
     def _fit(self: Self, sets: list[Rows], more: Parameters) -> Self:
         timeout = _settings.amount("timeout", more.pop("timeout", 30))
         client = more.pop("client", None) or _current_client()
         given = self._given(more)
-        _refuse_what_needs_all_rows(given)
+        if any(map(callable, metrics_in(given))):
+            raise ValueError("a custom eval_metric cannot be spread over workers")
+        if any(it.sides.get("group") is not None for it in sets):
+            raise ValueError("on Dask, give each row's qid in place of group")
+        callbacks = given.pop("callbacks", None)
         if sets[0].y is None:
             raise ValueError("y must be given: a Dask array or series, or the name of a column")
         if "init_model" in given:
@@ -50,18 +54,22 @@ class _Spread(Boosting):
             labels = np.concatenate([it.classes for it in summaries if it.classes is not None])
             classes = _estimators.classes_among(labels, given, isinstance(sets[0].y, str))
             objective = _estimators.objective_for(len(classes))
-        reports = cluster.train(Task(given, objective, classes, timeout))
+        reports = cluster.train(
+            Task(given, objective, classes, timeout, has_callbacks=bool(callbacks)),
+            calling(callbacks or []),
+        )
 
-        self.workers_ = {
-            address: {"rows": it.rows, "device": it.device, "bytes_sent": it.bytes_sent}
-            for address, it in reports.items()
-        }
+        self.workers_ = {address: it.figures for address, it in reports.items()}
         model = next(it.model for it in reports.values() if it.model is not None)
         return self._adopt(model, summaries[0].columns, summaries[0].is_named, classes, sets[0])
 
     def to_local(self) -> Any:
         """The same estimator from `tilewise`, which needs no Dask."""
-        local = self._LOCAL(**clone(self).get_params(deep=False))
+        parameters = self.get_params(deep=False)
+        # A callback may hold what cannot be copied, such as a file.
+        callbacks = parameters.pop("callbacks")
+        local = clone(self._LOCAL(**parameters))
+        local.callbacks = callbacks
         fitted = {name: it for name, it in vars(self).items() if name.endswith("_")}
         local.__dict__.update(
             {name: copy.copy(it) for name, it in fitted.items() if name != "workers_"}
@@ -76,6 +84,8 @@ class _Spread(Boosting):
             return getattr(local, method)(X, **options)
         if "base_margin" in options:
             raise ValueError("base_margin at prediction cannot be spread over workers")
+        # Callbacks stay with the client.
+        local.callbacks = None
         dtype, tail = self._result(method, options)
         shared, blocks = (
             delayed(_Holder(local), pure=False, traverse=False),
@@ -132,15 +142,6 @@ def _current_client() -> Any:
         raise ValueError("there is no Dask client; start one with distributed.Client()") from None
 
 
-def _refuse_what_needs_all_rows(given: Parameters) -> None:
-    for metric in metrics_in(given):
-        if callable(metric) or metric.lower().startswith(("auc", "ndcg")):
-            name = "a custom eval_metric" if callable(metric) else f"the metric {metric}"
-            raise ValueError(f"{name} cannot be spread over workers")
-    if given.get("callbacks"):
-        raise ValueError("callbacks cannot be spread over workers")
-
-
 class Regressor(_Spread, _estimators.Regressor):
     """`tilewise.Regressor` for Dask's arrays and data frames, on the current client.
 
@@ -161,3 +162,12 @@ class Classifier(_Spread, _estimators.Classifier):
 
     def decision_function(self, X: Any) -> Any:
         return self._spread("decision_function", X, {})
+
+
+class Ranker(_Spread, _estimators.Ranker):
+    """`tilewise.Ranker` for Dask's arrays and data frames. See `Regressor`.
+
+    The queries are given by `qid`. One may go on from a partition into the next.
+    """
+
+    _LOCAL = _estimators.Ranker

@@ -17,10 +17,13 @@ from numpy.typing import NDArray
 from .. import _core, _settings
 from .._aliases import Parameters
 from .._boosting import Rows, train_on
+from .._callbacks import Round
 from .._model import Model
 from . import _partitions
 from ._partitions import Summary
 from ._peers import LEFT, Peers, WorkerLost, close_mailbox, lost, open_mailbox
+from ._queries import continuing_rows
+from ._relay import Relay, next_round
 
 #: The seconds between two looks at the workers.
 _WATCH = 0.5
@@ -36,6 +39,15 @@ class Task:
     objective: str
     classes: NDArray[Any] | None
     timeout: float
+    has_callbacks: bool
+
+
+class _Piece(NamedTuple):
+    """Rows of one partition that go to one worker."""
+
+    future: Any
+    rows: int
+    address: str
 
 
 class _Share(NamedTuple):
@@ -61,9 +73,8 @@ class Report:
 
     #: Only the first sends it, since all have the same.
     model: Model | None
-    rows: int
-    bytes_sent: int
-    device: str
+    #: As the estimator shows them in `workers_`.
+    figures: dict[str, Any]
 
 
 def _work(
@@ -73,8 +84,10 @@ def _work(
     # It waits for other workers, and must not keep their partitions from being computed here.
     distributed.secede()
     peers = Peers(worker, job, addresses, task.timeout)
+    relay = Relay(job, worker, peers) if task.has_callbacks and peers.place == 0 else None
     try:
         given = {"n_jobs": worker.state.nthreads} | task.given
+        given["callbacks"] = [relay] if relay else []
         given["verbose"] = given.get("verbose") if peers.place == 0 else None
         if "TILEWISE_GPU" in os.environ and given.get("device") in (None, "auto", "gpu", "cuda"):
             given["device"] = f"gpu:{os.environ['TILEWISE_GPU']}"
@@ -93,8 +106,15 @@ def _work(
         raise peers.failure or error from None
     finally:
         close_mailbox(job, worker)
-    rows = sum(end - start for start, end in shares[0].ranges)
-    return Report(model if peers.place == 0 else None, rows, peers.bytes_sent, str(device))
+        if relay:
+            relay.close()
+    figures = {
+        "rows": sum(end - start for start, end in shares[0].ranges),
+        "device": str(device),
+        "bytes_sent": peers.bytes_sent,
+        "messages_sent": peers.messages_sent(),
+    }
+    return Report(model if peers.place == 0 else None, figures)
 
 
 class Cluster:
@@ -111,24 +131,39 @@ class Cluster:
             for own in self._parts
         ]
 
-    def train(self, task: Task) -> dict[str, Report]:
-        client, job = self._client, uuid.uuid4().hex
-        holders = client.who_has(list(itertools.chain(*self._parts)))
+    def _pieces(self, parts: list[Any], summaries: list[Summary]) -> list[_Piece]:
+        """One table's rows in order. Those that continue a query go to the worker of its start."""
+        holders = self._client.who_has(parts)
         if not all(holders.values()):
             raise WorkerLost("a worker was lost with some of the partitions")
-        homes = [[min(holders[part.key]) for part in own] for own in self._parts]
-        addresses = sorted(set(itertools.chain(*homes)))
+        pieces: list[_Piece] = []
+        moved = continuing_rows([it.queries for it in summaries])
+        for part, summary, cut in zip(parts, summaries, moved, strict=True):
+            home = min(holders[part.key])
+            if not cut:
+                pieces.append(_Piece(part, summary.rows, home))
+                continue
+            earlier = next(it.address for it in reversed(pieces) if it.rows)
+            for start, end, address in [(0, cut, earlier), (cut, summary.rows, home)]:
+                future = self._client.submit(_partitions.sliced, part, start, end, pure=False)
+                pieces.append(_Piece(future, end - start, address))
+        return pieces
+
+    def train(self, task: Task, on_round: Callable[[Round], bool]) -> dict[str, Report]:
+        client, job = self._client, uuid.uuid4().hex
+        tables = [self._pieces(*it) for it in zip(self._parts, self.summaries, strict=True)]
+        addresses = sorted({it.address for it in itertools.chain(*tables)})
         blanks = [_partitions.common_blank(own) for own in self.summaries]
         futures = {}
         try:
             self._tell(open_mailbox, job, addresses, task.timeout)
             for address in addresses:
                 shares, parts = [], []
-                for table, blank in enumerate(blanks):
-                    starts = np.cumsum([0, *(it.rows for it in self.summaries[table])]).tolist()
-                    own = [at for at, home in enumerate(homes[table]) if home == address]
+                for pieces, blank in zip(tables, blanks, strict=True):
+                    starts = np.cumsum([0, *(it.rows for it in pieces)]).tolist()
+                    own = [at for at, it in enumerate(pieces) if it.address == address]
                     shares.append(_Share(blank, [(starts[at], starts[at + 1]) for at in own]))
-                    parts.append([self._parts[table][at] for at in own])
+                    parts.append([pieces[at].future for at in own])
                 futures[address] = client.submit(
                     _Call(task, job, addresses, shares),
                     parts,
@@ -136,6 +171,8 @@ class Cluster:
                     workers=[address],
                     retries=0,
                 )
+            if task.has_callbacks:
+                self._answer_rounds(job, futures, task.timeout, on_round)
             return self._watch(futures)
         except BaseException:
             with contextlib.suppress(Exception):
@@ -148,13 +185,33 @@ class Cluster:
         return sorted(set(addresses) & set(self._client.nthreads()))
 
     def _tell(
-        self, what: Callable[..., None], job: str, addresses: list[str], limit: float
-    ) -> None:
+        self, what: Callable[..., Any], job: str, addresses: list[str], limit: float, *more: Any
+    ) -> dict[str, Any]:
         client = self._client
         try:
-            client.sync(client.run, what, job, workers=addresses, callback_timeout=limit)
+            answers = client.sync(
+                client.run, what, job, *more, workers=addresses, callback_timeout=limit
+            )
         except (OSError, distributed.TimeoutError) as error:
             raise WorkerLost(f"not all workers have answered within {limit:g} s") from error
+        return dict(answers)
+
+    def _answer_rounds(
+        self, job: str, futures: dict[str, Any], limit: float, on_round: Callable[[Round], bool]
+    ) -> None:
+        """Until a worker has finished, failed or gone."""
+        first, answer = min(futures), None
+        while True:
+            try:
+                round = self._tell(next_round, job, [first], limit + _WATCH, answer).get(first)
+            except WorkerLost:
+                raise lost(first, "has not answered the client") from None
+            answer = bool(on_round(round)) if round else None
+            if round:
+                continue
+            if any(it.done() for it in futures.values()) or self._alive([*futures]) != [*futures]:
+                return
+            time.sleep(_WATCH / 10)
 
     def _watch(self, futures: dict[str, Any]) -> dict[str, Report]:
         """The others notice a failure by themselves. They are waited for, since they save."""

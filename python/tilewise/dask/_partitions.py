@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import scipy.sparse
 from dask.base import is_dask_collection
 from dask.delayed import delayed
 from numpy.typing import NDArray
 
 from .. import _labels, _tables
 from .._boosting import Rows
+from ._queries import Queries
 
 Array = NDArray[Any]
 
@@ -63,32 +65,51 @@ class Summary:
     is_named: bool
     #: The different labels, if they are classes.
     classes: Array | None
+    #: If it has rows, and they are ranked.
+    queries: Queries | None
 
 
 def summarize(part: Rows, has_classes: bool) -> Summary:
     table = _tables.read(part.X)
     if isinstance(table.data, _tables.Sparse):
-        raise ValueError("a sparse matrix cannot be spread over workers")
-    whole: Any = table.data if isinstance(table.data, np.ndarray) else _tables.as_arrow(table)
-    classes = None
-    if has_classes:
-        if isinstance(part.y, str) and part.y not in table.columns:
-            raise ValueError(f"the table has no column {part.y!r}")
-        labels = whole[part.y].to_numpy() if isinstance(part.y, str) else part.y
-        classes = _labels.distinct(_labels.vector(labels))
+        whole: Any = scipy.sparse.csr_matrix(part.X)
+    else:
+        whole = table.data if isinstance(table.data, np.ndarray) else _tables.as_arrow(table)
+
+    def values(side: Any) -> Any:
+        if not isinstance(side, str):
+            return side
+        if side not in table.columns or not isinstance(whole, pa.Table):
+            raise ValueError(f"the table has no column {side!r}")
+        return whole[side].to_numpy()
+
+    rows, qid = whole.shape[0], part.sides.get("qid")
+    classes = _labels.distinct(_labels.vector(values(part.y))) if has_classes else None
+    queries = Queries.of(values(qid)) if qid is not None and rows else None
 
     def emptied(side: Any) -> Any:
         return side if side is None or isinstance(side, str) else np.asarray(side)[:0].copy()
 
-    shape = whole[:0].copy() if isinstance(whole, np.ndarray) else whole.schema
+    shape = whole.schema if isinstance(whole, pa.Table) else whole[:0].copy()
     blank = Rows(shape, emptied(part.y), {name: emptied(it) for name, it in part.sides.items()})
-    return Summary(len(whole), blank, table.columns, table.is_named, classes)
+    return Summary(rows, blank, table.columns, table.is_named, classes, queries)
+
+
+def sliced(part: Rows, start: int, end: int) -> Rows:
+    def cut(it: Any) -> Any:
+        if scipy.sparse.issparse(it):
+            it = it.tocsr()
+        return it if it is None or isinstance(it, str) else getattr(it, "iloc", it)[start:end]
+
+    return Rows(cut(part.X), cut(part.y), {name: cut(it) for name, it in part.sides.items()})
 
 
 def common_blank(summaries: list[Summary]) -> Rows:
     """No rows, with types that hold those of all partitions."""
     blanks = [it.blank for it in summaries if it.rows] or [summaries[0].blank]
-    if isinstance(blanks[0].X, np.ndarray):
+    if len({scipy.sparse.issparse(it.X) for it in blanks}) > 1:
+        raise ValueError("the partitions must be all sparse, or all dense")
+    if not isinstance(blanks[0].X, pa.Schema):
         return blanks[0]
     try:
         schema = pa.unify_schemas([it.X for it in blanks], promote_options="permissive")
@@ -108,6 +129,8 @@ def joined(parts: list[Rows], blank: Rows) -> Rows:
 
     if isinstance(blank.X, np.ndarray):
         X = join([it.X for it in parts], blank.X)
+    elif scipy.sparse.issparse(blank.X):
+        X = scipy.sparse.vstack([it.X for it in parts] or [blank.X], format="csr")
     else:
         tables = [_tables.as_arrow(_tables.read(it.X)).cast(blank.X) for it in parts]
         X = pa.concat_tables(tables or [blank.X.empty_table()])

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 Array = NDArray[np.uint64]
 
 #: With fewer values than this, the number of messages matters more than their size.
-_SMALL = 4096
+_SMALL = 1 << 16
 #: The seconds of silence after which a worker is asked whether it is still there.
 _PATIENCE = 0.5
 #: Said of a worker that has failed, or has given up on another.
@@ -89,6 +89,13 @@ class Peers:
             self.failure = error
             raise
 
+    def messages_sent(self) -> int:
+        return sum(self._sent)
+
+    def is_open(self) -> bool:
+        """Whether the client still wants the job."""
+        return self._mailbox is not None and self._mailbox.is_open
+
     def _reduce(self, values: Array) -> Array:
         """Those beyond a power of two hand their values to another, and get the sums from it."""
         inner = 1 << (self.count.bit_length() - 1)
@@ -104,11 +111,12 @@ class Peers:
         return values
 
     def _combine(self, values: Array, distance: int) -> None:
-        """By recursive halving and doubling, each of any number sends under twice its values."""
+        """By recursive halving and doubling, in at most two messages for each doubling."""
         if distance == 0:
             return
         partner = self.place ^ distance
-        if len(values) < _SMALL:
+        # The last pair would send as much in halves as it does whole.
+        if len(values) < _SMALL or distance == 1:
             self._send(partner, values)
             values += self._receive(partner)
             return self._combine(values, distance // 2)

@@ -33,6 +33,16 @@ impl Team {
         self.0.is_some()
     }
 
+    pub fn count(&self) -> usize {
+        self.0.as_ref().map_or(1, |workers| workers.count())
+    }
+
+    /// 32 bits by which workers can compare a value. A worker alone spends no time on it.
+    pub fn fingerprint(&self, value: &impl Serialize) -> u64 {
+        let checksum = |_| crc32fast::hash(&serde_json::to_vec(value).unwrap_or_default());
+        self.0.as_ref().map_or(0, checksum).into()
+    }
+
     /// Fails, and names `feature`, if the rows are spread.
     pub fn refuse(&self, feature: &str) -> Result<()> {
         match self.is_spread() {
@@ -120,10 +130,7 @@ impl Team {
 
     /// Fails unless all workers have the same `value`, which stands for `what`.
     pub fn agree(&self, what: &str, value: &impl Serialize) -> Result<()> {
-        if !self.is_spread() {
-            return Ok(());
-        }
-        let checksum = [crc32fast::hash(&serde_json::to_vec(value).unwrap_or_default())];
+        let checksum = [self.fingerprint(value)];
         match self.gather(&checksum)?.windows(2).position(|pair| pair[0] != pair[1]) {
             None => Ok(()),
             Some(at) => Err(Error::Data(format!("workers {at} and {} differ in {what}", at + 1))),

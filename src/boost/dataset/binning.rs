@@ -210,9 +210,7 @@ fn fill(
         words => words.unwrap_or_default(),
     };
     let nominals = texts.into_iter().zip(categories).map(nominal).collect();
-    let finish =
-        |watch: Option<Watch<'_>>| watch.map_or(Ok(None), |it| it.finish(&survey.share.team));
-    let values = watches.into_iter().map(finish).collect::<Result<_>>()?;
+    let values = Watch::finish(watches, &survey.share.team)?;
     if survey.has_known_features {
         Encoder::judge(&encoders, rows)?;
     }

@@ -218,7 +218,8 @@ impl<'a> DatasetBuilder<'a> {
 
     /// Makes the rows one worker's part of a larger table. `numbers` are those that they have in
     /// the whole table, in ascending ranges; between them the workers must have each row once.
-    /// A worker may have none, and then gives an empty table with the same columns.
+    /// A worker may have none, and then gives an empty table with the same columns. No query may
+    /// reach past the end of a range.
     ///
     /// Errors count rows from this worker's first.
     pub fn across(

@@ -13,14 +13,14 @@ use crate::boost::encoding::dictionary::Dictionary;
 use crate::boost::encoding::feature::{Coding, Feature, Holds, MAX_CODES, is_listed};
 use crate::boost::encoding::matrix::BINS;
 use crate::data::Columns;
-use crate::device::tiles::narrow;
+use crate::device::tiles::{host_index, narrow};
 
 pub(super) struct Findings {
     pub column: usize,
     pub question: Question,
     /// The sampled numbers that are not missing, ascending.
     pub values: Vec<f64>,
-    /// How many more times 0 was sampled than `values` has it. A worker lists all its zeros.
+    /// How many more times 0 was sampled than `values` has it.
     pub more_zeros: usize,
     /// The rows with each category, or the sampled rows with each word.
     pub counts: Vec<(String, u64)>,
@@ -75,17 +75,39 @@ impl SurveyedFeature {
 }
 
 impl Findings {
-    /// Joins them to those of the other workers.
-    pub fn all_reduce(&mut self, team: &Team) -> Result<()> {
-        match self.question {
-            Question::Settled(_) => {}
-            Question::Cuts(_) => self.values = sorted(&team.gather(&self.values)?.concat()),
-            Question::Categories | Question::Words => {
-                let mut all = HashMap::<_, u64>::default();
-                let counts = team.gather_any(std::mem::take(&mut self.counts))?;
-                counts.into_iter().flatten().for_each(|it| *all.entry(it.0).or_default() += it.1);
-                self.counts.extend(all);
+    /// Joins those of all columns to those of the other workers.
+    pub fn all_reduce(columns: &mut [Self], team: &Team) -> Result<()> {
+        /// The numbers of so many columns travel together.
+        const COLUMNS: usize = 256;
+        if !team.is_spread() {
+            return Ok(());
+        }
+        for columns in columns.chunks_mut(COLUMNS) {
+            // For each column: how many values, how many more zeros, and the values.
+            let mut own = Vec::new();
+            for it in &mut *columns {
+                own.extend(
+                    [it.values.len(), std::mem::take(&mut it.more_zeros)].map(|it| it as u64),
+                );
+                own.extend(it.values.drain(..).map(f64::to_bits));
             }
+            for words in team.gather(&own)? {
+                let mut words = words.into_iter();
+                for it in &mut *columns {
+                    let [len, zeros] = [(); 2].map(|()| host_index(words.next().unwrap_or(0)));
+                    it.more_zeros += zeros;
+                    it.values.extend(words.by_ref().take(len).map(f64::from_bits));
+                }
+            }
+            columns.par_iter_mut().for_each(|it| it.values = sorted(&it.values));
+        }
+        let is_counted =
+            |it: &&mut Self| matches!(it.question, Question::Categories | Question::Words);
+        for column in columns.iter_mut().filter(is_counted) {
+            let mut all = HashMap::<_, u64>::default();
+            let counts = team.gather_any(std::mem::take(&mut column.counts))?;
+            counts.into_iter().flatten().for_each(|it| *all.entry(it.0).or_default() += it.1);
+            column.counts.extend(all);
         }
         Ok(())
     }

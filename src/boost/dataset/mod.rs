@@ -181,18 +181,30 @@ impl Dataset {
                 nominal.push_text(feature, None, &mut Tokenizer::default());
             }
         }
-        let Sides { target, weights, base_margins, .. } = &mut self.sides;
+        let Sides { target, weights, base_margins, queries, .. } = &mut self.sides;
         match target {
             Target::Numbers(numbers) => numbers.push(0.0),
             Target::Texts { codes, .. } => codes.push(0),
         }
         *weights = Some(vec![0.0]);
+        queries.iter_mut().for_each(|starts| starts.push(1));
         *base_margins = base_margins.as_ref().map(|it| Array2::zeros((1, it.ncols())));
         Ok(())
     }
 
     pub(crate) fn team(&self) -> &Team {
         &self.share.team
+    }
+
+    /// Where each query starts in the whole table, and where the last ends.
+    pub(crate) fn all_queries(&self) -> Result<Option<Vec<u64>>> {
+        let Some(starts) = &self.sides.queries else { return Ok(None) };
+        let own = starts.iter().filter(|&&row| (row as u64) < self.rows());
+        let own = Vec::from_iter(own.map(|&row| self.share.number(row)));
+        let mut all = self.team().gather(&own)?.concat();
+        all.push(self.share.all_rows);
+        all.sort_unstable();
+        Ok(Some(all))
     }
 
     pub(crate) fn len(&self) -> usize {

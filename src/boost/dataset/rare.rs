@@ -11,6 +11,7 @@ use crate::Result;
 use crate::boost::collective::share::sorted;
 use crate::boost::collective::team::Team;
 use crate::boost::encoding::cuts::between;
+use crate::device::tiles::host_index;
 
 /// A column whose sample has no more different values than there are bins.
 pub(super) struct FewValues {
@@ -62,18 +63,25 @@ impl<'a> Watch<'a> {
         self.has_too_many.fetch_or(self.few.values.len() + strays.len() > self.few.bins, Relaxed);
     }
 
-    /// All different values of the column, if the sample missed some and they fit `bins`.
-    pub fn finish(self, team: &Team) -> Result<Option<Vec<f64>>> {
-        let own = self.strays.into_inner().unwrap_or_else(|poisoned| poisoned.into_inner());
-        let mut values =
-            team.gather(&Vec::from_iter(own.into_iter().map(f64::from_bits)))?.concat();
-        if values.is_empty() {
-            return Ok(None);
+    /// For each column: all its different values, if the sample missed some and they fit its bins.
+    pub fn finish(watches: Vec<Option<Self>>, team: &Team) -> Result<Vec<Option<Vec<f64>>>> {
+        let mut own = Vec::new();
+        for (column, watch) in (0_u64..).zip(&watches) {
+            let strays =
+                watch.iter().map(|it| it.strays.lock().unwrap_or_else(|it| it.into_inner()));
+            strays.for_each(|strays| own.extend(strays.iter().map(|&bits| [column, bits])));
         }
-        values.extend(&self.few.values);
-        values = sorted(&values);
-        values.dedup();
-        Ok((values.len() <= self.few.bins).then_some(values))
+        let mut strays = vec![Vec::new(); watches.len()];
+        for [column, bits] in team.gather(&own)?.concat() {
+            strays[host_index(column)].push(f64::from_bits(bits));
+        }
+        let all = |(watch, strays): (Option<Self>, Vec<f64>)| {
+            let few = watch.filter(|_| !strays.is_empty())?.few;
+            let mut values = sorted(&[&strays[..], &few.values].concat());
+            values.dedup();
+            (values.len() <= few.bins).then_some(values)
+        };
+        Ok(watches.into_iter().zip(strays).map(all).collect())
     }
 }
 

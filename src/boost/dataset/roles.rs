@@ -181,15 +181,15 @@ impl Roles {
         if !team.is_spread() {
             return Ok(());
         }
-        self.queries.as_ref().map_or(Ok(()), |_| team.refuse("ranking"))?;
         let column = |(index, kind)| format!("{} {kind:?}", columns.name(index));
         let kinds: Vec<_> = self.kinds.iter().enumerate().map(column).collect();
         team.agree("the names or types of their columns", &kinds)?;
         let feature = |it: &(usize, Question)| (it.0, matches!(it.1, Question::Words));
         let features: Vec<_> = self.features.iter().map(feature).collect();
         let counts = [self.bins, self.subset_categories, self.base_margins.len()];
+        let has_queries = self.queries.is_some();
         let missing = (rows.absent_is_missing(), rows.conventions().missing, &self.missing);
-        team.agree("the settings of their data sets", &(features, counts, missing))
+        team.agree("the settings of their data sets", &(features, counts, missing, has_queries))
     }
 }
 

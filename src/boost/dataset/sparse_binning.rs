@@ -70,17 +70,15 @@ pub(super) fn fill(
         monitor.advance(chunk.range().len() as u64, None)?;
     }
     let weighted = (0..host_index(rows.len())).filter(|&it| weight_of(weights, it) > 0.0).count();
-    let finish = |mut it: Filling<'_, '_>| {
-        if !it.unfilled[0].rows.is_empty() {
-            return Err(rows.changed());
-        }
-        if it.weighted < weighted {
-            it.look_at(&[rows.absent()], &[code_of(&it.surveyed.feature, rows.absent())], |_| true);
-        }
-        let values = it.watch.map_or(Ok(None), |it| it.finish(&survey.share.team))?;
-        Ok((u64::from(it.met_missing), values))
-    };
-    features.into_par_iter().map(finish).collect()
+    if features.iter().any(|it| !it.unfilled[0].rows.is_empty()) {
+        return Err(rows.changed());
+    }
+    features.par_iter_mut().filter(|it| it.weighted < weighted).for_each(|it| {
+        it.look_at(&[rows.absent()], &[code_of(&it.surveyed.feature, rows.absent())], |_| true);
+    });
+    let (met_missing, watches) =
+        features.into_iter().map(|it| (u64::from(it.met_missing), it.watch)).unzip();
+    Ok((met_missing, Watch::finish(watches, &survey.share.team)?))
 }
 
 impl<'a, 'b> Filling<'a, 'b> {

@@ -92,7 +92,7 @@ impl Survey {
         if whole_sample.len == 0 {
             return Err(Error::Data(format!("every row of {} has weight zero", rows.name())));
         }
-        let reads_entries = rows.has_entries() && !share.team.is_spread();
+        let reads_entries = rows.has_entries();
         let numeric = features
             .iter()
             .filter(|it| matches!(it.1, Question::Cuts(_)) && !reads_entries)
@@ -137,9 +137,7 @@ impl Survey {
         let zeros_among = if reads_entries && !rows.absent_is_missing() { sample.len() } else { 0 };
         let mut findings: Vec<_> =
             seen.into_par_iter().map(|it| it.findings(zeros_among)).collect();
-        if share.team.is_spread() {
-            findings.iter_mut().try_for_each(|it| it.all_reduce(&share.team))?;
-        }
+        Findings::all_reduce(&mut findings, &share.team)?;
         let (sampled, is_complete) = (whole_sample.len, whole_sample.is_complete);
         let rules =
             Rules { bins, subset_categories, missing: &roles.missing, sampled, is_complete };
@@ -162,7 +160,7 @@ impl Survey {
             absent_is_missing: rows.absent_is_missing(),
             sparse: (rows.is_sparse() && !rows.absent_is_missing()).then(|| with_missing.collect()),
             conventions: rows.conventions(),
-            queries: queries.map(|queries| queries.finish(len)),
+            queries: queries.map(|queries| queries.finish(len, &share)).transpose()?,
         };
         Ok(Self { features, sides, share, has_known_features, entries })
     }

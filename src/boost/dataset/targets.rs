@@ -11,7 +11,7 @@ use crate::data::markers::is_missing_marker;
 use crate::data::single;
 use crate::data::{Chunk, ColumnKind, Columns, spelling};
 use crate::device::tiles::narrow;
-use crate::{Error, Result, Rows};
+use crate::{Error, Result, Rows, text};
 
 const EMPTY: &str = "is empty or NaN";
 const INFINITE: &str = "is infinite";
@@ -176,12 +176,13 @@ pub(super) struct QueryReader {
     origin: SideInput,
     starts: Vec<usize>,
     current: String,
-    seen: HashSet<String>,
+    /// Each query's first row.
+    seen: HashMap<String, usize>,
 }
 
 impl QueryReader {
     pub fn new(origin: SideInput) -> Self {
-        Self { origin, starts: Vec::new(), current: String::new(), seen: HashSet::new() }
+        Self { origin, starts: Vec::new(), current: String::new(), seen: HashMap::new() }
     }
 
     pub fn read(&mut self, rows: &Rows<'_>, chunk: &Chunk<'_>) -> Result<()> {
@@ -194,7 +195,7 @@ impl QueryReader {
             };
             let query = query.ok_or_else(|| fault("the query is empty"))?;
             if row == 0 || query != self.current {
-                if !self.seen.insert(query.into()) {
+                if self.seen.insert(query.into(), row).is_some() {
                     return Err(fault(&format!(
                         "the query {query:?} came earlier too; sort the rows by their query"
                     )));
@@ -207,8 +208,35 @@ impl QueryReader {
     }
 
     /// The starts, and the end of the last query.
-    pub fn finish(mut self, rows: usize) -> Vec<usize> {
+    pub fn finish(mut self, rows: usize, share: &Share) -> Result<Vec<usize>> {
         self.starts.push(rows);
-        self.starts
+        if share.team.is_spread() {
+            self.check_edges(share)?;
+        }
+        Ok(self.starts)
+    }
+
+    /// Makes sure that no query goes on where a worker's rows end.
+    fn check_edges(&self, share: &Share) -> Result<()> {
+        let refusal = |query: &str| {
+            let rule = "a query's rows must be neighbours, and all on one worker";
+            Err(Error::Data(format!("the query {query} is divided; {rule}")))
+        };
+        let mut edges = HashSet::new();
+        for run in share.runs().filter(|_| !share.is_empty()) {
+            let Ok(next) = self.starts.binary_search(&run.end) else {
+                return refusal(&format!("of {}", text::row(run.end as u64)));
+            };
+            edges.extend([run.start, self.starts[next - 1]]);
+        }
+        // Queries that were given by their sizes have no names.
+        let are_named = matches!(self.origin, SideInput::Column(_));
+        let own = self.seen.iter().filter(|it| are_named && edges.contains(it.1));
+        let mut names = share.team.gather_any(Vec::from_iter(own.map(|it| it.0.clone())))?.concat();
+        names.sort_unstable();
+        names
+            .windows(2)
+            .find(|it| it[0] == it[1])
+            .map_or(Ok(()), |it| refusal(&format!("{:?}", it[0])))
     }
 }

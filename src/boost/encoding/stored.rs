@@ -86,6 +86,16 @@ impl TableBins<'_> {
         }
     }
 
+    /// One cell's.
+    pub fn bin(self, column: usize, row: usize) -> u8 {
+        match self {
+            Self::Dense(bins) => bins.strided(column, row..row + 1).0[0],
+            Self::Sparse(bins) => {
+                bins.among(column, row..row + 1).next().map_or(bins.absent_bin(column), |it| it.1)
+            }
+        }
+    }
+
     /// Those of a row with a byte for every cell.
     pub fn planes(self) -> usize {
         match self {

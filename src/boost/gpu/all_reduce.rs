@@ -6,9 +6,7 @@ use super::buffers::LeafSums;
 use crate::Result;
 use crate::boost::collective::team::Team;
 use crate::boost::encoding::matrix::{BINS, PLANE_COLUMNS};
-use crate::boost::grow::node::Node;
 use crate::boost::grow::schedule::Pass;
-use crate::boost::grow::share_slots;
 use crate::boost::job::columns::ColumnShape;
 use crate::boost::loss::quantile;
 use crate::device::tiles::{Tile, halves};
@@ -41,34 +39,12 @@ impl GpuBackend<'_> {
         stream.upload(tally, 0, &counts).await
     }
 
-    /// Settles which nodes are built, once the first tile's rows have been counted.
-    pub(super) async fn agree_on_slots(&mut self, pass: Pass) -> Result<()> {
+    pub(super) async fn all_reduce_histograms(&mut self, pass: Pass) -> Result<()> {
         if !self.job.team().is_spread() {
             return Ok(());
         }
         if !pass.subtract {
             self.built_slots = (0..pass.nodes).collect();
-            return Ok(());
-        }
-        let (stream, b) = (&mut self.queue.stream, &self.buffers);
-        let mut counts = vec![0; pass.nodes as usize];
-        stream.read(&b.counts, 0, &mut counts).await?;
-        let mut sizes: Vec<_> = counts.into_iter().map(u64::from).collect();
-        self.job.team().sum(&mut sizes)?;
-        let mut nodes = vec![Node::default(); self.tree.nodes as usize];
-        stream.read(&b.nodes, 0, &mut nodes).await?;
-        let pairs = (nodes.len() - sizes.len()..).step_by(2).zip(sizes.as_chunks().0);
-        let slot = |(left, &sizes)| {
-            let built = share_slots(&mut nodes, left, sizes);
-            nodes[built].slot
-        };
-        self.built_slots = pairs.map(slot).collect();
-        stream.upload(&b.nodes, 0, &nodes).await
-    }
-
-    pub(super) async fn all_reduce_histograms(&mut self) -> Result<()> {
-        if !self.job.team().is_spread() {
-            return Ok(());
         }
         let (stream, columns) = (&mut self.queue.stream, &self.tree.plan.columns);
         let (per_bin, plane_words) = (self.job.values_per_bin(), self.plane_words as usize);

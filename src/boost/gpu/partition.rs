@@ -80,11 +80,7 @@ impl PartitionStep for GpuBackend<'_> {
             let buffers = [&*bins.buffer, &b.nodes, &b.levels, &row_nodes, &b.counts, &b.totals];
             queue.run(&params, &buffers, row_tile.work(1)).await?;
         }
-        if tile.index == 0 {
-            self.agree_on_slots(pass).await?;
-        }
 
-        let Self { queue, buffers: b, .. } = self;
         let WorkList { built_nodes, rows_per_item, max_items } =
             WorkList::of(whole, pass, bins.planes);
         let (rows, first_tile, status) =

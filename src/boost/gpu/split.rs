@@ -78,7 +78,7 @@ impl SplitSteps for GpuBackend<'_> {
     }
 
     async fn split(&mut self, pass: Pass) -> Result<()> {
-        self.all_reduce_histograms().await?;
+        self.all_reduce_histograms(pass).await?;
         let (pass_nodes, rules, b) = (PassNodes::of(pass), SplitRules::of(self.job), &self.buffers);
         let (planes, categorical_columns) = (self.tree.planes, &self.tree.categorical_columns);
         let candidates = planes + narrow("columns", categorical_columns.len())?;
@@ -146,6 +146,8 @@ impl SplitSteps for GpuBackend<'_> {
     async fn write_tree(&mut self, nodes: &[Node], level: Option<(u32, Level)>) -> Result<()> {
         self.tree.nodes = narrow("nodes", nodes.len())?;
         if let Some((depth, level)) = level {
+            let built = nodes[level.first as usize..].iter().filter(|it| it.derived == 0);
+            self.built_slots = built.map(|it| it.slot).collect();
             self.queue.stream.upload(&self.buffers.levels, depth.into(), &[level]).await?;
         }
         self.queue.stream.upload(&self.buffers.nodes, 0, nodes).await

@@ -12,28 +12,29 @@ use std::collections::BinaryHeap;
 use super::backend::Backend;
 use super::node::{Level, Node};
 use super::schedule::Extent;
-use super::split_nodes;
+use super::{share_slots, split_nodes};
 use crate::Result;
-use crate::boost::collective::team::Team;
+use crate::boost::job::Job;
+use crate::boost::job::columns::ColumnShape;
+use crate::boost::job::scouts::Scouts;
 use crate::device::tiles::narrow;
 use crate::progress::Monitor;
 
 /// Returns the number of nodes, pruned ones included.
 pub(super) async fn grow(
     backend: &mut impl Backend,
-    team: &Team,
-    leaves: u32,
+    job: &Job<'_>,
+    columns: &[ColumnShape],
     monitor: &mut Monitor,
 ) -> Result<u32> {
-    let schedule = backend.schedule();
+    let (schedule, leaves) = (backend.schedule(), job.settings.leaves.unwrap_or(u32::MAX));
+    let mut scouts = job.scouts.as_ref().map(|it| (it, vec![0; it.rows().len()]));
     let mut extent = Extent { level: 0, width: 1, above: 0, through: 1 };
     loop {
         for pass in schedule.passes(extent) {
             split_nodes(backend, pass, monitor).await?;
         }
-        // Unlike devices may rank two close gains differently, so the first worker decides.
-        let nodes = backend.read_tree(extent.through + 2 * extent.width).await?;
-        let mut nodes = team.broadcast(0, nodes)?;
+        let mut nodes = backend.read_tree(extent.through + 2 * extent.width).await?;
         let chosen = choose(&nodes, leaves - 1);
         let children = nodes.split_off(extent.through as usize);
         // The children are numbered anew, in the order of their parents, so that no race breaks a tie.
@@ -50,10 +51,35 @@ pub(super) async fn grow(
             prune(&mut nodes, &chosen);
             return backend.write_tree(&nodes, None).await.map(|()| through);
         }
+        if let Some((scouts, places)) = scouts.as_mut().filter(|_| schedule.subtracts(extent)) {
+            let rows = descend(scouts, places, &nodes, columns);
+            for left in (above as usize..nodes.len()).step_by(2) {
+                share_slots(&mut nodes, left, [rows[left], rows[left + 1]]);
+            }
+        }
         backend
             .write_tree(&nodes, Some((extent.level, Level { first: above, count: extent.width })))
             .await?;
     }
+}
+
+/// Moves each scout from its node in `places` down one split, and counts them in each node.
+fn descend(
+    scouts: &Scouts,
+    places: &mut [u32],
+    nodes: &[Node],
+    columns: &[ColumnShape],
+) -> Vec<u64> {
+    let mut rows = vec![0; nodes.len()];
+    for (bins, place) in scouts.rows().zip(places) {
+        let node = &nodes[*place as usize];
+        if node.left != 0 {
+            let bin = bins[columns[node.column as usize].source as usize];
+            *place = node.left + u32::from(!node.goes_left(bin.into()));
+        }
+        rows[*place as usize] += 1;
+    }
+    rows
 }
 
 /// Whether each node's split is among the first `splits`. Of equal gains, the earlier node wins.

@@ -56,19 +56,16 @@ pub(crate) async fn tree(
     backend.start_tree(&plan).await?;
     let nodes = match job.settings.leaves {
         None if !team.is_spread() => grow_every_level(backend, monitor).await?,
-        leaves => best_first::grow(backend, team, leaves.unwrap_or(u32::MAX), monitor).await?,
+        _ => best_first::grow(backend, job, &plan.columns, monitor).await?,
     };
     for tile in backend.tiles() {
         backend.sum_leaves(tile).await?;
         monitor.heartbeat()?;
     }
     backend.value_leaves(monitor).await?;
-    if !job.settings.monotone.is_empty() || team.is_spread() {
-        // Unlike devices may round a value differently.
-        let mut nodes = team.broadcast(0, backend.read_tree(nodes).await?)?;
-        if !job.settings.monotone.is_empty() {
-            monotone::enforce(&mut nodes, &plan.columns);
-        }
+    if !job.settings.monotone.is_empty() {
+        let mut nodes = backend.read_tree(nodes).await?;
+        monotone::enforce(&mut nodes, &plan.columns);
         backend.write_tree(&nodes, None).await?;
     }
     let (steps, nodes) = backend.finish_tree().await?;
@@ -103,14 +100,13 @@ pub(crate) async fn split_nodes(
 }
 
 /// Of the siblings from `left`, which have so many `rows`, the smaller is built and the other
-/// derived. Gives both their slots, and returns the built one.
-pub(crate) fn share_slots(nodes: &mut [Node], left: usize, rows: [u64; 2]) -> usize {
+/// derived. Gives both their slots.
+pub(crate) fn share_slots(nodes: &mut [Node], left: usize, rows: [u64; 2]) {
     let (built, derived) = if rows[1] < rows[0] { (left + 1, left) } else { (left, left + 1) };
     let parent = nodes[left].parent;
     nodes[built].slot = parent + 1;
     nodes[derived].slot = nodes[parent as usize].slot;
     nodes[derived].derived = 1;
-    built
 }
 
 /// Copies a tile's margins, which lie output after output, to its rows of `all`.

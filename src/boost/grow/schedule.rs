@@ -82,13 +82,18 @@ impl Schedule {
         Extent { level, width: saturate(self.width(level)), above, through }
     }
 
+    /// Whether one of each two siblings in that level comes by subtraction.
+    pub fn subtracts(&self, extent: Extent) -> bool {
+        extent.level > 0 && extent.above < self.slots
+    }
+
     pub fn passes(self, extent: Extent) -> impl Iterator<Item = Pass> + Send {
-        let Extent { level, width, above, through } = extent;
+        let Extent { level, width, through, .. } = extent;
         (0..width).step_by(self.slots as usize).map(move |first_node| Pass {
             level,
             first_node,
             nodes: self.slots.min(width - first_node),
-            subtract: level > 0 && above < self.slots,
+            subtract: self.subtracts(extent),
             keep: level + 1 < self.depth && through < self.slots,
         })
     }

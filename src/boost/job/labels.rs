@@ -266,7 +266,7 @@ fn parse_finite(text: &str) -> Option<f64> {
 }
 
 /// Sums `term(row)` into the group that it names, in fixed point, so that no order matters.
-fn sums(
+pub(super) fn sums(
     team: &Team,
     rows: usize,
     groups: usize,

@@ -4,6 +4,7 @@ pub(crate) mod columns;
 pub(crate) mod gradient_function;
 pub(crate) mod labels;
 pub(crate) mod sampling;
+pub(crate) mod scouts;
 pub(crate) mod statistics;
 mod suggestion;
 pub(crate) mod table;
@@ -28,6 +29,7 @@ use crate::{Error, Result, random};
 use columns::{ColumnSampler, ColumnShape, Constraints};
 use gradient_function::GradientFunction;
 use sampling::RowSampler;
+use scouts::Scouts;
 use statistics::Evidence;
 use table::Table;
 
@@ -55,6 +57,8 @@ pub(crate) struct Job<'a> {
     /// The training rows, then the validation sets.
     pub tables: Vec<Table<'a>>,
     pub columns: ColumnSampler,
+    /// If the rows are spread over workers.
+    pub scouts: Option<Scouts>,
     pub limits: SplitLimits,
     /// The fewest rows in a leaf, if they have to be counted; or 0.
     pub min_rows: u32,
@@ -167,6 +171,7 @@ impl<'a> Job<'a> {
             gradients: gradients.clone(),
             outputs: narrow("classes", outputs)?,
             base_margins: model.base_margins.clone(),
+            scouts: Scouts::of(&tables[TRAINING])?,
             tables,
             columns,
             limits,

@@ -35,7 +35,9 @@ pub(crate) struct Table<'a> {
     pub weights: Option<Cow<'a, [f32]>>,
     /// Where each query starts and the last ends, if the job ranks.
     pub queries: Option<&'a [usize]>,
+    /// Over all workers: that of the rows, and that of the queries.
     total_weight: f64,
+    query_weight: f64,
 }
 
 impl<'a> Table<'a> {
@@ -52,10 +54,14 @@ impl<'a> Table<'a> {
             labels,
             weights: weights.map(Cow::Borrowed),
             queries: None,
+            query_weight: 0.0,
         };
         if ranks {
             labels::require_relevances(data, &table.labels)?;
-            table.queries = Some(checked_queries(data)?);
+            let starts = checked_queries(data)?;
+            let weight = |query: usize| (0, data.weight(starts[query]).into());
+            table.query_weight = labels::sums(data.team(), starts.len() - 1, 1, weight)?[0];
+            table.queries = Some(starts);
         }
         Ok(table)
     }
@@ -207,9 +213,7 @@ impl<'a> Table<'a> {
     /// What a metric's sum is divided by.
     pub fn total_weight(&self, metric: EvalMetric) -> f64 {
         match metric {
-            EvalMetric::Ndcg(_) => {
-                self.queries_in(0..self.data.len()).map(|it| f64::from(self.weight(it.start))).sum()
-            }
+            EvalMetric::Ndcg(_) => self.query_weight,
             _ => self.total_weight,
         }
     }
@@ -253,12 +257,18 @@ impl<'a> Table<'a> {
             });
             return tiles.zip(0..).map(|(tile, index)| Tile { index, ..tile }).collect();
         };
-        let (mut tiles, mut rest) = (Vec::new(), starts);
-        while let [start, _, ..] = *rest {
-            let queries = rest.partition_point(|&end| (end - start) as u64 <= per_tile).max(2) - 1;
-            let len = saturate((rest[queries] - start) as u64);
-            tiles.push(Tile { index: tiles.len() as u64, start: start as u64, len });
-            rest = &rest[queries..];
+        let mut tiles = Vec::new();
+        for run in self.data.share.runs() {
+            let [first, last] =
+                [run.start, run.end].map(|row| starts.partition_point(|&it| it < row));
+            let mut rest = &starts[first..=last];
+            while let [start, _, ..] = *rest {
+                let queries =
+                    rest.partition_point(|&end| (end - start) as u64 <= per_tile).max(2) - 1;
+                let len = saturate((rest[queries] - start) as u64);
+                tiles.push(Tile { index: tiles.len() as u64, start: start as u64, len });
+                rest = &rest[queries..];
+            }
         }
         tiles
     }

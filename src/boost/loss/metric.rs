@@ -4,12 +4,9 @@
 use std::fmt;
 use std::str::FromStr;
 
-use rayon::prelude::*;
-
 use super::objective::{Link, Objective, Parameter, Task};
 use super::quantize::{EXPONENTS, exponent_of, mantissa_of};
 use crate::arithmetic::{Float, exp, float, log, log_of_one_plus};
-use crate::boost::collective::share::weight_of;
 use crate::device::gpu::shader::{ShaderFile, wgsl};
 use crate::{Error, Result};
 
@@ -250,23 +247,6 @@ impl EvalMetric {
         let mean = terms.sum::<f64>() / f64::from(LOSS_UNIT) / total_weight;
         if self == Self::Rmse { mean.sqrt() } else { mean }
     }
-}
-
-/// The chance that a row of class 1 has a higher margin than one of class 0. A tie counts half.
-pub(crate) fn auc(margins: &[f32], labels: &[f32], weights: Option<&[f32]>) -> f64 {
-    // Adding zero turns -0.0 into 0.0.
-    let mut rows: Vec<_> = margins.iter().map(|margin| margin + 0.0).zip(0..).collect();
-    rows.par_sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
-    let (mut below, mut area) = ([0.0; 2], 0.0);
-    for ties in rows.chunk_by(|a, b| a.0 == b.0) {
-        let mut here = [0.0; 2];
-        for &(_, row) in ties {
-            here[usize::from(labels[row] == 1.0)] += f64::from(weight_of(weights, row));
-        }
-        area += here[1] * (below[0] + here[0] / 2.0);
-        below = [below[0] + here[0], below[1] + here[1]];
-    }
-    area / (below[0] * below[1])
 }
 
 impl fmt::Display for EvalMetric {

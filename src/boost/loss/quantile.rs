@@ -53,7 +53,7 @@ pub(crate) fn select(mut items: &mut [Weighted], alpha: f32) -> f32 {
 }
 
 /// Bits that order like the value.
-fn key_of(value: f32) -> u32 {
+pub(super) fn key_of(value: f32) -> u32 {
     value.to_bits() ^ if value.is_sign_negative() { u32::MAX } else { 1 << 31 }
 }
 

@@ -8,6 +8,7 @@ use super::NativeBackend;
 use super::counters::Counters;
 use super::search::Sums;
 use super::shard::{Entry, Shard};
+use super::sparse_search::SparsePass;
 use crate::Result;
 use crate::boost::collective::team::Team;
 use crate::boost::encoding::matrix::{Bins, SLAB_COLUMNS};
@@ -25,18 +26,23 @@ const MIN_TASK_ROWS: usize = 8192;
 
 impl HistogramStep for NativeBackend<'_> {
     async fn histogram(&mut self, (): (), pass: Pass) -> Result<()> {
-        // The search of a sparse table adds up its entries as it goes.
-        if let TableBins::Sparse(_) = self.bins.open() {
+        if bins_are_searched(self.job) {
             return Ok(());
         }
-        let built = self.assign_slots(pass)?;
+        let (built, nodes) = (self.assign_slots(pass), self.nodes_of(pass));
         let Self { job, histograms, shards, tree, plan, bins, .. } = self;
-        let TableBins::Dense(bins) = bins.open() else { unreachable!("sparse bins have left") };
-        self.threads.run(|| histograms.build(bins, shards, (tree, plan.random_key), &built));
+        self.threads.run(|| match bins.open() {
+            TableBins::Dense(bins) => {
+                histograms.build(bins, shards, (tree, plan.random_key), &built);
+            }
+            TableBins::Sparse(bins) => {
+                SparsePass { job, bins, plan, tree, shards, nodes }.build(histograms, &built);
+            }
+        });
         if !job.team().is_spread() {
             return Ok(());
         }
-        let slots: Vec<_> = built.iter().map(|it| tree.nodes[it.0].slot).collect();
+        let slots: Vec<_> = built.iter().map(|&node| tree.nodes[node].slot).collect();
         self.threads.run(|| histograms.all_reduce(job, &slots))
     }
 
@@ -47,21 +53,32 @@ impl HistogramStep for NativeBackend<'_> {
 }
 
 impl NativeBackend<'_> {
-    /// Gives each node of the pass a slot, and returns those that are built, with their rows.
-    fn assign_slots(&mut self, pass: Pass) -> Result<Vec<(usize, usize)>> {
+    /// Gives each node of the pass a slot, and returns those that are built.
+    fn assign_slots(&mut self, pass: Pass) -> Vec<usize> {
         let range = self.nodes_of(pass);
         let nodes = &mut self.tree.nodes;
-        let rows = |node| self.shards.iter().map(|shard| shard.rows_of(node).len()).sum::<usize>();
         if !pass.subtract {
             (0..).zip(&mut nodes[range.clone()]).for_each(|(slot, node)| node.slot = slot);
-            return Ok(range.map(|node| (node, rows(node))).collect());
+        } else if !self.job.team().is_spread() {
+            for left in range.clone().step_by(2) {
+                share_slots(
+                    nodes,
+                    left,
+                    [left, left + 1].map(|it| rows_in(&self.shards, it) as u64),
+                );
+            }
         }
-        let mut sizes: Vec<_> = range.clone().map(|node| rows(node) as u64).collect();
-        self.job.team().sum(&mut sizes)?;
-        let pairs = range.step_by(2).zip(sizes.as_chunks().0);
-        let built = pairs.map(|(left, &sizes)| share_slots(nodes, left, sizes));
-        Ok(built.map(|node| (node, rows(node))).collect())
+        range.filter(|&node| nodes[node].derived == 0).collect()
     }
+}
+
+/// Whether the table needs no histograms, since its search adds up its entries as it goes.
+pub(super) fn bins_are_searched(job: &Job<'_>) -> bool {
+    matches!(job.training().bins(), TableBins::Sparse(_)) && !job.team().is_spread()
+}
+
+fn rows_in(shards: &[Shard], node: usize) -> usize {
+    shards.iter().map(|shard| shard.rows_of(node).len()).sum()
 }
 
 pub(super) struct Histograms {
@@ -100,23 +117,28 @@ impl Histograms {
         self.bins = columns.iter().map(ColumnShape::bins).collect();
     }
 
-    /// Fills the slots of the `built` nodes from their rows, whose numbers come with them.
+    /// Gives a slot the tree's columns, whose cells are then to be written.
+    pub fn open_slot(&mut self, slot: u32) {
+        self.slots.resize_with(self.slots.len().max(slot as usize + 1), Vec::new);
+        self.slots[slot as usize].resize_with(self.bins.len(), Mutex::default);
+    }
+
+    /// Fills the slots of the `built` nodes from their rows.
     pub fn build(
         &mut self,
         bins: Bins<'_>,
         shards: &[Shard],
         (tree, key): (&GrownTree, u32),
-        built: &[(usize, usize)],
+        built: &[usize],
     ) {
+        let built = Vec::from_iter(built.iter().map(|&node| (node, rows_in(shards, node))));
         self.builds += 1;
         let slabs = self.bins.len().div_ceil(SLAB_COLUMNS);
         let all_rows: usize = built.iter().map(|it| it.1).sum();
         let task_rows = (all_rows * slabs / (4 * rayon::current_num_threads())).max(MIN_TASK_ROWS);
         let mut tasks = Vec::new();
-        for &(node, rows) in built {
-            let slot = tree.nodes[node].slot as usize;
-            self.slots.resize_with(self.slots.len().max(slot + 1), Vec::new);
-            self.slots[slot].resize_with(self.bins.len(), Mutex::default);
+        for (node, rows) in built {
+            self.open_slot(tree.nodes[node].slot);
             let pieces = rows.div_ceil(task_rows).clamp(1, shards.len());
             for group in shards.chunks(shards.len().div_ceil(pieces)) {
                 tasks.extend((0..slabs).map(|slab| (rows / pieces, node, group, slab)));

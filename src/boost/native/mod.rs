@@ -10,6 +10,7 @@ mod partition;
 mod search;
 mod shard;
 mod sparse_bound;
+mod sparse_histogram;
 mod sparse_routes;
 mod sparse_search;
 mod split;
@@ -19,7 +20,6 @@ use std::ops::Range;
 use bytemuck::Pod;
 use rayon::prelude::*;
 
-use crate::boost::encoding::stored::TableBins;
 use crate::boost::grow::backend::{Backend, Later};
 use crate::boost::grow::memory_plan::MemoryPlan;
 use crate::boost::grow::node::GrownTree;
@@ -33,7 +33,7 @@ use crate::device::tiles::Tile;
 use crate::threads::{Awake, Threads};
 use crate::{Device, Result};
 use bins::TreeBins;
-use histogram::Histograms;
+use histogram::{Histograms, bins_are_searched};
 use margins::Margins;
 use shard::Shard;
 
@@ -67,9 +67,9 @@ pub(crate) struct NativeBackend<'a> {
 /// Only histograms come out of the budget. Bins and row state lie in host memory beside it, as they
 /// do when a GPU streams them.
 fn plan(device: &Device, job: &Job<'_>) -> Result<(Schedule, Reservation, u64)> {
-    let (most_slots, slot_bytes) = match job.training().bins() {
-        TableBins::Dense(_) => (u64::MAX, Histograms::new(job).slot_bytes(job)),
-        TableBins::Sparse(_) => {
+    let (most_slots, slot_bytes) = match bins_are_searched(job) {
+        false => (u64::MAX, Histograms::new(job).slot_bytes(job)),
+        true => {
             (sparse_search::MOST_NODES, sparse_search::NODE_BYTES * device.threads().count() as u64)
         }
     };

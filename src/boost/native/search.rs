@@ -51,6 +51,14 @@ impl Add for Bins {
     }
 }
 
+impl Sub for Bins {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        Self { sums: self.sums - other.sums, rows: self.rows - other.rows }
+    }
+}
+
 impl Bins {
     fn is_empty(self) -> bool {
         self == Self::default()
@@ -103,7 +111,7 @@ impl<'a> Scorer<'a> {
 
     /// What the node has beside `some`.
     pub fn rest(&self, some: Bins) -> Bins {
-        Bins { sums: self.total.sums - some.sums, rows: self.total.rows - some.rows }
+        self.total - some
     }
 
     #[inline(always)]

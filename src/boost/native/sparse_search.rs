@@ -37,9 +37,9 @@ type Used = [u64; BINS / 64];
 
 /// A row's node, counted from the first of the pass, its packed pair, and its [`Bound::worth`].
 #[derive(Clone, Copy, Default)]
-struct Row {
-    node: u32,
-    packed: u32,
+pub(super) struct Row {
+    pub node: u32,
+    pub packed: u32,
     worth: f32,
 }
 
@@ -141,7 +141,7 @@ impl SparsePass<'_> {
     }
 
     /// All rows, and the sums of each node. A row that the pass does not serve is in a node past its last.
-    fn rows_and_totals(&self) -> (Vec<Row>, Vec<Bins>) {
+    pub fn rows_and_totals(&self) -> (Vec<Row>, Vec<Bins>) {
         let mut rows = vec![Row::default(); self.job.training().labels.len()];
         let (first, zeros) =
             (saturate(self.nodes.start as u64), || vec![Bins::default(); self.nodes.len()]);
@@ -164,7 +164,7 @@ impl SparsePass<'_> {
 
     /// The rare case is a call of its own, which keeps the other in registers.
     #[inline(always)]
-    fn add_row(&self, cell: &mut Bins, row: usize, packed: u32) {
+    pub fn add_row(&self, cell: &mut Bins, row: usize, packed: u32) {
         if packed == ESCAPE {
             return self.add_wide_row(cell, row);
         }

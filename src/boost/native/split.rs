@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::histogram::Histograms;
+use super::histogram::{Histograms, bins_are_searched};
 use super::search::Rules;
 use super::sparse_search::SparsePass;
 use super::{NativeBackend, search};
@@ -30,19 +30,17 @@ impl SplitSteps for NativeBackend<'_> {
         let Self { job, histograms, tree, plan, shards, bins, .. } = self;
         let (nodes, columns) = (range.clone().into_par_iter(), &plan.columns);
         let splits: Vec<_> = self.threads.run(|| match bins.open() {
-            TableBins::Sparse(bins) => {
+            TableBins::Sparse(bins) if bins_are_searched(job) => {
                 SparsePass { job, bins, plan, tree, shards, nodes: range.clone() }.best_splits()
             }
             // Siblings go together, so that the built one's cells are fetched once.
-            TableBins::Dense(_) if pass.subtract => {
+            _ if pass.subtract => {
                 let pairs = nodes.step_by(2);
                 pairs
                     .flat_map_iter(|it| histograms.best_splits::<2>(job, columns, tree, it))
                     .collect()
             }
-            TableBins::Dense(_) => {
-                nodes.map(|it| histograms.best_splits::<1>(job, columns, tree, it)[0]).collect()
-            }
+            _ => nodes.map(|it| histograms.best_splits::<1>(job, columns, tree, it)[0]).collect(),
         });
         for (index, split) in range.zip(splits).filter(|(_, split)| split.gain_bits != 0) {
             let (left, gain) =

@@ -13,7 +13,8 @@ use crate::boost::grow::backend::{Backend, Later};
 use crate::boost::grow::{self, Growing, convert};
 use crate::boost::job::gradient_function::{GradientFunction, Gradients};
 use crate::boost::job::{Job, TRAINING};
-use crate::boost::loss::metric::{self, EvalMetric};
+use crate::boost::loss::auc::auc;
+use crate::boost::loss::metric::EvalMetric;
 use crate::boost::model::tree::{OutputTree, Tree, by_output};
 use crate::boost::native::NativeBackend;
 use crate::device::Boxed;
@@ -187,9 +188,10 @@ impl<B: Backend> Driver<'_, B> {
         let (outputs, link) = (margins.ncols(), self.job.settings.objective.link());
         let values = margins.as_slice_mut().expect("a new array is contiguous");
         let Measure::Custom { function, .. } = measure else {
-            return Ok(Scoring::Known(
-                self.device.threads().run(|| metric::auc(values, &rows.labels, rows.weights())),
-            ));
+            return self.device.threads().run(|| {
+                let (totals, sides) = (rows.class_totals(2)?, (&rows.labels[..], rows.weights()));
+                auc(self.job.team(), values, sides, [totals[0], totals[1]]).map(Scoring::Known)
+            });
         };
         values.chunks_mut(outputs).for_each(|row| link.apply(row));
         rows.require_single("a custom metric")?;

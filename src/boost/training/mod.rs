@@ -250,13 +250,8 @@ impl Recipe<'_> {
                  and only then"
             )));
         }
-        for measure in &self.measures {
-            match measure.built_in() {
-                None => team.refuse("a custom metric")?,
-                Some(EvalMetric::Auc) => team.refuse("the AUC")?,
-                Some(EvalMetric::Ndcg(_)) => team.refuse("ranking")?,
-                Some(_) => {}
-            }
+        if self.measures.iter().any(|it| it.built_in().is_none()) {
+            team.refuse("a custom metric")?;
         }
         let metrics = Vec::from_iter(self.measures.iter().map(|it| it.curve("").metric));
         let flags = [gradients.is_some(), self.checkpoint.is_some()];

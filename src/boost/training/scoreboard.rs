@@ -132,11 +132,22 @@ impl<'r, 'a> Scoreboard<'r, 'a> {
 
     /// `scores` has one for each curve.
     pub fn add_round(&mut self, trees: Vec<Tree>, scores: Vec<f64>, team: &Team) -> Result<()> {
+        let fingerprint = team.fingerprint(&trees);
         self.model.0.trees.extend(trees);
         self.model.0.settings.rounds += 1;
         self.record(scores);
         let is_stopped = self.recipe.tell(self.model.rounds(), &self.curves, &self.stopping);
-        self.was_stopped = team.any(is_stopped)?;
+        let mut sums = [is_stopped.into(), fingerprint];
+        team.sum(&mut sums)?;
+        if sums[1] != fingerprint * team.count() as u64 {
+            let round = self.model.rounds();
+            self.model.keep_rounds(round - 1);
+            self.curves.iter_mut().for_each(|curve| _ = curve.values.pop());
+            return Err(Error::Data(format!(
+                "the workers grew different trees in round {round}; check each one's device"
+            )));
+        }
+        self.was_stopped = sums[0] > 0;
         #[cfg(not(target_arch = "wasm32"))]
         if let Some(checkpoint) = self.checkpoint.as_mut().filter(|it| it.is_due()) {
             checkpoint.write(&self.model, &self.curves)?;

@@ -82,7 +82,10 @@ pub(super) struct Order {
 impl Order {
     pub fn new(key: u32, evidence: &Evidence<'_, '_>) -> Self {
         let bits = |ends: &[usize]| {
-            std::iter::repeat_n(random::for_row(key, ends[0] as u64), ends[1] - ends[0])
+            std::iter::repeat_n(
+                random::for_row(key, evidence.data.share.number(ends[0])),
+                ends[1] - ends[0],
+            )
         };
         let by_query = evidence.queries.map(|starts| starts.windows(2).flat_map(bits).collect());
         Self { key, share: evidence.data.share.clone(), by_query }

@@ -23,7 +23,7 @@ pub(super) fn checksum_of_json(value: &impl Serialize) -> u32 {
 }
 
 /// A sum of hashes of the rows and their numbers, so that it is the same whoever has which.
-pub(super) fn sum_of_rows(data: &Dataset) -> Result<u64> {
+fn sum_of_rows(data: &Dataset) -> Result<u64> {
     let sides = &data.sides;
     let nominals: Vec<_> =
         data.nominals.iter().filter(|it| !matches!(it, Nominal::Absent)).collect();
@@ -59,11 +59,11 @@ pub(super) fn sum_of_rows(data: &Dataset) -> Result<u64> {
 }
 
 /// Joins a table's [`sum_of_rows`] to what its bins and labels stand for.
-pub(super) fn checksum_of_table(data: &Dataset, sum: u64, features: &[Feature]) -> u32 {
-    let sides = &data.sides;
+pub(super) fn checksum_of_table(data: &Dataset, features: &[Feature]) -> Result<u32> {
+    let (sides, sum) = (&data.sides, sum_of_rows(data)?);
     let texts = if let Target::Texts { texts, .. } = &sides.target { &texts[..] } else { &[] };
     let names = (&sides.target_name, &sides.base_margin_names);
-    checksum_of_json(&([sum], &sides.queries, features, texts, names))
+    Ok(checksum_of_json(&([sum], data.all_queries()?, features, texts, names)))
 }
 
 /// What the caller's gradient function and metrics answer to fixed, made-up margins. A function has

@@ -20,7 +20,7 @@ use crate::boost::model::format::Contents;
 use crate::boost::model::settings::Settings;
 use crate::boost::model::{Model, seal};
 use crate::{Device, Error, Result};
-use identity::{checksum_of_json, checksum_of_table, sum_of_rows};
+use identity::{checksum_of_json, checksum_of_table};
 
 const NAME: &str = "tilewise-checkpoint";
 const VERSION: u64 = 2;
@@ -88,8 +88,7 @@ impl Checkpoint {
         let settings = Settings { rounds: 0, ..recipe.booster.settings.clone() };
         let identity =
             (settings, metrics, recipe.booster.gradients.is_some(), data.sides.weight_unit);
-        let checksum =
-            |data: &Dataset| Ok(checksum_of_table(data, sum_of_rows(data)?, &data.features));
+        let checksum = |data: &Dataset| checksum_of_table(data, &data.features);
         let mut checkpoint = Self {
             path,
             data: device.threads().run(|| tables().map(checksum).collect::<Result<_>>())?,

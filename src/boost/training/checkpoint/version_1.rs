@@ -4,7 +4,7 @@
 //! by a rounding step, weights are kept in a unit of their own, and L2 can be left unstated.
 
 use super::File;
-use super::identity::{checksum_of_json, checksum_of_table, sum_of_rows};
+use super::identity::{checksum_of_json, checksum_of_table};
 use crate::Result;
 use crate::boost::job::{Job, labels};
 use crate::boost::model::Model;
@@ -41,8 +41,7 @@ pub(super) fn has_data(
         let may_differ = index > 0
             || data.share.all_rows > FEWEST_SAMPLED_ROWS
             || data.team().any(data.sides.weights.is_some() && data.rows() > 0)?;
-        is_same &=
-            checksum_of_table(data, sum_of_rows(data)?, saved.features()) == checksum || may_differ;
+        is_same &= checksum_of_table(data, saved.features())? == checksum || may_differ;
     }
     let table = job.training();
     if !is_continued && table.data.sides.base_margins.is_none() {

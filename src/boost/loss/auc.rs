@@ -1,0 +1,54 @@
+//! The area under the ROC curve. Its sums are integers, so no order or division of the rows changes it.
+
+use rayon::prelude::*;
+
+use super::quantile::key_of;
+use crate::Result;
+use crate::boost::collective::share::weight_of;
+use crate::boost::collective::team::Team;
+
+/// Bits that order like a margin, followed by one for the class; and a weight.
+type Item = [u64; 2];
+
+/// The chance that a row of class 1 has a higher margin than one of class 0. A tie counts half.
+///
+/// `totals` are the weights of the two classes over all workers.
+pub(crate) fn auc(
+    team: &Team,
+    margins: &[f32],
+    (labels, weights): (&[f32], Option<&[f32]>),
+    totals: [f64; 2],
+) -> Result<f64> {
+    // The power of two just below a class's total becomes 2^60.
+    let factors = totals.map(|it| 2_f64.powi(60) / f64::from_bits(it.to_bits() >> 52 << 52));
+    #[expect(clippy::cast_possible_truncation, reason = "the product is below 2^61")]
+    let item = |(row, margin): (usize, &f32)| {
+        let class = labels[row] == 1.0;
+        let weight = f64::from(weight_of(weights, row)) * factors[usize::from(class)];
+        // Adding zero turns -0.0 into 0.0.
+        [u64::from(key_of(margin + 0.0)) << 1 | u64::from(class), weight as u64]
+    };
+    let mut items: Vec<Item> = margins.par_iter().enumerate().map(item).collect();
+    items.par_sort_unstable_by_key(|it| it[0]);
+    if !team.is_spread() {
+        return Ok(area(&items));
+    }
+    let merged = |ties: &[Item]| [ties[0][0], ties.iter().map(|it| it[1]).sum()];
+    let own = Vec::from_iter(items.chunk_by(|a, b| a[0] == b[0]).map(merged));
+    let mut all: Vec<Item> = team.gather(&own)?.concat();
+    all.par_sort_unstable_by_key(|it| it[0]);
+    Ok(area(&all))
+}
+
+fn area(sorted: &[Item]) -> f64 {
+    let (mut below, mut doubled) = ([0_u128; 2], 0);
+    for ties in sorted.chunk_by(|a, b| a[0] >> 1 == b[0] >> 1) {
+        let mut here = [0; 2];
+        for &[key, weight] in ties {
+            here[usize::from(key & 1 == 1)] += u128::from(weight);
+        }
+        doubled += here[1] * (2 * below[0] + here[0]);
+        below = [below[0] + here[0], below[1] + here[1]];
+    }
+    doubled as f64 / (2 * below[0] * below[1]) as f64
+}
