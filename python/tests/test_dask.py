@@ -214,10 +214,14 @@ def test_callbacks_run_on_the_client(growing):
 def test_two_workers_send_one_message_a_level(growing):
     table = frame(with_workers(growing, 2))
     fits = [
-        tilewise.dask.Regressor(n_estimators=rounds, max_depth=depth).fit(table[["size"]], table["price"])
+        tilewise.dask.Regressor(n_estimators=rounds, max_depth=depth).fit(
+            table[["size"]], table["price"]
+        )
         for rounds, depth in [(1, 2), (1, 5), (2, 2)]
     ]
-    first, deeper, longer = (max(it["messages_sent"] for it in fit.workers_.values()) for fit in fits)
+    first, deeper, longer = (
+        max(it["messages_sent"] for it in fit.workers_.values()) for fit in fits
+    )
     assert (deeper - first, longer - first) == (3, 2 + 4)
 
 

@@ -3,6 +3,7 @@
 mod cell_bytes;
 mod headroom;
 mod spill;
+mod store;
 
 use std::mem::MaybeUninit;
 use std::sync::atomic::AtomicU32;
@@ -12,7 +13,8 @@ use rayon::prelude::*;
 
 pub(crate) use cell_bytes::{cell_bytes, fixed_bytes};
 pub use headroom::ensure_room;
-pub(crate) use spill::{SpillBudget, Store};
+pub(crate) use spill::SpillBudget;
+pub(crate) use store::Store;
 
 use crate::threads::Threads;
 use crate::{Error, Result};

@@ -1,15 +1,22 @@
 //! A limit on host memory, past which arrays lie in temporary files.
 
-use std::marker::PhantomData;
-use std::ops::{Deref, DerefMut, Range};
+use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use bytemuck::Pod;
+use bytemuck::Zeroable;
+use rayon::prelude::*;
 
+use super::store::Store;
 use crate::Result;
 
 const CACHE_LINE: usize = 64;
+/// Scratch below this size is not worth a file.
+const SMALL_SCRATCH: usize = 2 << 20;
+
+/// What an array in a [`SpillBudget`] can hold.
+pub(crate) trait Item: Zeroable + Copy + Send + Sync + 'static {}
+impl<T: Zeroable + Copy + Send + Sync + 'static> Item for T {}
 
 /// Clones share the limit.
 #[derive(Clone, Default)]
@@ -22,19 +29,11 @@ struct Account {
     in_files: AtomicU64,
 }
 
-/// An array in a [`SpillBudget`].
-pub(crate) struct Store<T> {
-    place: Place,
-    room: SpillBudget,
-    element: PhantomData<T>,
-}
-
-enum Place {
-    /// The array is a range of it, which starts at a cache line.
-    Memory(Vec<u8>, Range<usize>),
-    /// The system keeps as much of it in memory as it has to spare.
-    #[cfg(not(target_arch = "wasm32"))]
-    File(memmap2::MmapMut),
+/// Bytes that count for as long as it lives.
+struct Claim {
+    account: Arc<Account>,
+    bytes: u64,
+    is_file: bool,
 }
 
 impl SpillBudget {
@@ -42,33 +41,110 @@ impl SpillBudget {
         Self(Arc::new(Account { limit, ..Account::default() }))
     }
 
+    pub fn limit(&self) -> Option<u64> {
+        self.0.limit
+    }
+
     pub fn spilled(&self) -> u64 {
         self.0.in_files.load(Relaxed)
     }
 
-    pub fn zeroed<T: Pod>(&self, what: &str, len: usize) -> Result<Store<T>> {
+    /// In memory if that stays within the limit. A browser has no files.
+    fn claim<T>(&self, len: usize) -> Claim {
         let bytes = (len as u64).saturating_mul(size_of::<T>() as u64);
-        let needed = self.0.in_memory.load(Relaxed).saturating_add(bytes);
-        let place = match self.0.limit.is_some_and(|limit| needed > limit) && bytes > 0 {
-            #[cfg(not(target_arch = "wasm32"))]
-            true => Place::File(map_zeros(bytes).map_err(crate::Error::io(std::env::temp_dir()))?),
-            _ => {
-                let len = len.saturating_mul(size_of::<T>());
-                let all = super::zeroed::<u8>(what, len.saturating_add(CACHE_LINE))?;
-                let start = all.as_ptr().addr().wrapping_neg() % CACHE_LINE;
-                Place::Memory(all, start..start + len)
-            }
+        let limit = self.0.limit.filter(|_| cfg!(not(target_arch = "wasm32")));
+        let add = |held: u64| {
+            Some(held.saturating_add(bytes)).filter(|&it| it <= limit.unwrap_or(u64::MAX))
         };
-        self.count_of(&place).fetch_add(bytes, Relaxed);
-        Ok(Store { place, room: self.clone(), element: PhantomData })
+        let is_file = self.0.in_memory.fetch_update(Relaxed, Relaxed, add).is_err();
+        if is_file {
+            self.0.in_files.fetch_add(bytes, Relaxed);
+        }
+        Claim { account: self.0.clone(), bytes, is_file }
     }
 
-    fn count_of(&self, place: &Place) -> &AtomicU64 {
-        if matches!(place, Place::Memory(..)) { &self.0.in_memory } else { &self.0.in_files }
+    /// The array starts at a cache line.
+    pub fn zeroed<T: Item>(&self, what: &str, len: usize) -> Result<Store<T>> {
+        const { assert!(align_of::<T>() <= CACHE_LINE) };
+        let claim = self.claim::<T>(len);
+        let items =
+            |bytes: &mut [u8]| NonNull::slice_from_raw_parts(NonNull::from(bytes).cast(), len);
+        #[cfg(not(target_arch = "wasm32"))]
+        if claim.is_file {
+            let mut map = map_zeros(claim.bytes).map_err(crate::Error::io(std::env::temp_dir()))?;
+            // SAFETY: the mapping starts at a page, has the items' bytes, and zeros are valid items.
+            return Ok(unsafe { Store::new(items(&mut map), (map, claim)) });
+        }
+        let bytes = len.saturating_mul(size_of::<T>());
+        let mut all = super::zeroed::<u8>(what, bytes.saturating_add(CACHE_LINE))?;
+        let start = all.as_ptr().addr().wrapping_neg() % CACHE_LINE;
+        // SAFETY: from `start` the vector is aligned, has the items' bytes, and zeros are valid items.
+        Ok(unsafe { Store::new(items(&mut all[start..]), (all, claim)) })
+    }
+
+    /// Arrays of these lengths, in one piece of memory or one file.
+    pub fn zeroed_parts<T: Item>(
+        &self,
+        what: &str,
+        lens: impl Iterator<Item = usize> + Clone,
+    ) -> Result<Vec<Store<T>>> {
+        Ok(self.zeroed(what, lens.clone().fold(0, usize::saturating_add))?.split(lens))
+    }
+
+    /// For an array that is soon dropped. A small one does not count.
+    pub fn scratch<T: Item>(&self, what: &str, len: usize) -> Result<Store<T>> {
+        match len.saturating_mul(size_of::<T>()) < SMALL_SCRATCH {
+            true => Ok(vec![T::zeroed(); len].into()),
+            false => self.zeroed(what, len),
+        }
+    }
+
+    /// `item` of each index below `len`, on all threads.
+    pub fn filled<T: Item>(
+        &self,
+        what: &str,
+        len: usize,
+        item: impl Fn(usize) -> T + Sync,
+    ) -> Result<Store<T>> {
+        let mut store = self.zeroed(what, len)?;
+        store.par_iter_mut().enumerate().with_min_len(1 << 10).for_each(|(at, it)| *it = item(at));
+        Ok(store)
+    }
+
+    /// The items at these indices.
+    pub fn select<T: Item>(&self, what: &str, items: &[T], indices: &[usize]) -> Result<Store<T>> {
+        self.filled(what, indices.len(), |at| items[indices[at]])
+    }
+
+    /// Keeps the vector if it is within the limit, and otherwise copies it to a file.
+    pub fn adopt<T: Item>(&self, what: &str, mut items: Vec<T>) -> Result<Store<T>> {
+        match Some(self.claim::<T>(items.len())).filter(|it| !it.is_file) {
+            // SAFETY: a vector's items stay in place when it moves, and it is only dropped from here on.
+            Some(claim) => Ok(unsafe { Store::new(NonNull::from(&mut items[..]), (items, claim)) }),
+            None => self.filled(what, items.len(), |at| items[at]),
+        }
+    }
+
+    /// Makes `store` at least `len` long, by doubling.
+    pub fn lengthen<T: Item>(&self, what: &str, store: &mut Store<T>, len: usize) -> Result<()> {
+        if store.len() < len {
+            let mut longer = self.zeroed(what, len.max(2 * store.len()))?;
+            longer[..store.len()].copy_from_slice(store);
+            *store = longer;
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        let count = if self.is_file { &self.account.in_files } else { &self.account.in_memory };
+        count.fetch_sub(self.bytes, Relaxed);
     }
 }
 
 /// The zeros are really written: a full disk is an error now, where later it would be a signal.
+/// The system keeps as much of the file in memory as it has to spare.
 #[cfg(not(target_arch = "wasm32"))]
 fn map_zeros(bytes: u64) -> std::io::Result<memmap2::MmapMut> {
     use std::io::{BufWriter, Read, Write};
@@ -78,37 +154,4 @@ fn map_zeros(bytes: u64) -> std::io::Result<memmap2::MmapMut> {
     writer.flush()?;
     // SAFETY: the file has no name, so nothing else can change it or cut it short.
     unsafe { memmap2::MmapMut::map_mut(&file) }
-}
-
-impl<T: Pod> Deref for Store<T> {
-    type Target = [T];
-
-    fn deref(&self) -> &[T] {
-        match &self.place {
-            Place::Memory(all, range) => bytemuck::cast_slice(&all[range.clone()]),
-            #[cfg(not(target_arch = "wasm32"))]
-            Place::File(bytes) => bytemuck::cast_slice(bytes),
-        }
-    }
-}
-
-impl<T: Pod> DerefMut for Store<T> {
-    fn deref_mut(&mut self) -> &mut [T] {
-        match &mut self.place {
-            Place::Memory(all, range) => bytemuck::cast_slice_mut(&mut all[range.clone()]),
-            #[cfg(not(target_arch = "wasm32"))]
-            Place::File(bytes) => bytemuck::cast_slice_mut(bytes),
-        }
-    }
-}
-
-impl<T> Drop for Store<T> {
-    fn drop(&mut self) {
-        let bytes = match &self.place {
-            Place::Memory(_, range) => range.len(),
-            #[cfg(not(target_arch = "wasm32"))]
-            Place::File(bytes) => bytes.len(),
-        };
-        self.room.count_of(&self.place).fetch_sub(bytes as u64, Relaxed);
-    }
 }

@@ -12,6 +12,7 @@ mod real_data;
 mod same_bits;
 mod sampling;
 mod sparse;
+mod spilling;
 mod streaming;
 mod validation;
 mod workers;
@@ -30,6 +31,7 @@ pub fn register(suite: &mut crate::harness::Suite) {
     same_bits::register(suite);
     sampling::register(suite);
     sparse::register(suite);
+    spilling::register(suite);
     streaming::register(suite);
     validation::register(suite);
     workers::register(suite);

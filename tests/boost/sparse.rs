@@ -219,7 +219,8 @@ fn a_table_too_large_to_be_dense_takes_the_room_of_its_entries() {
         Array1::from_iter(indices.iter().map(|&it| f64::from(it == 33_333) - f64::from(it == 7)));
     let x = Csr::new(33_334, &starts, &indices, &values).unwrap();
     let data = Dataset::builder(&x).labels(labels.view()).host_memory(0).build().unwrap();
-    assert_eq!(data.spilled_bytes(), 5 * u64::from(rows));
+    // An entry and a label.
+    assert_eq!(data.spilled_bytes(), (5 + 8) * u64::from(rows));
     let model = crate::tables::exact(Objective::Squared, 2).fit(cpu(), &data).unwrap();
     assert!(crate::tables::rmse(&model.predict(cpu(), &x).unwrap(), &labels) < 1e-6);
 }

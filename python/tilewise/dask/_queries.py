@@ -24,13 +24,13 @@ class Queries(NamedTuple):
 
 def continuing_rows(partitions: Sequence[Queries | None]) -> list[int]:
     """For each partition, how many of its first rows belong to the query before it."""
-    counts, names, last = [], [], []
+    counts = []
+    names: list[Any] = []
     for queries in partitions:
         own = queries.names.tolist() if queries else []
-        continues = bool(own) and own[:1] == last
+        continues = bool(own) and own[:1] == names[-1:]
         counts.append(queries.first_rows if queries and continues else 0)
         names += own[continues:]
-        last = own[-1:] or last
     if len(set(names)) < len(names):
         raise ValueError("the rows of each query must be neighbours; sort them by qid")
     return counts

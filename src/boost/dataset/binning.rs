@@ -1,5 +1,6 @@
 //! The second pass over a table, which turns every value into a byte, a category or words.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rayon::prelude::*;
@@ -65,7 +66,7 @@ pub(super) fn bin(
                 features,
                 columns,
                 bins,
-                nominals,
+                nominals: nominals.into_iter().map(Arc::new).collect(),
                 sides,
                 spill_budget,
                 share,
@@ -89,7 +90,7 @@ fn pass(
         return Ok((StoredBins::Sparse(bins), Pass { nominals, met_missing, values }));
     }
     let mut bins = BinMatrix::zeroed(host_index(rows.len()), columns.len(), spill_budget)?;
-    let pass = fill(&mut bins, rows, table, survey, columns, monitor)?;
+    let pass = fill(&mut bins, rows, table, survey, columns, spill_budget, monitor)?;
     Ok((StoredBins::Dense(bins), pass))
 }
 
@@ -114,6 +115,7 @@ fn fill(
     table: &Columns,
     survey: &Survey,
     columns: &[ByteColumn],
+    spill_budget: &SpillBudget,
     monitor: &mut Monitor,
 ) -> Result<Pass> {
     let (features, weights) = (&survey.features, survey.sides.weights.as_deref());
@@ -128,19 +130,15 @@ fn fill(
     let searches: Vec<_> =
         columns.par_chunks(PLANE_COLUMNS).map(|it| PlaneSearch::new(it.iter().map(lane))).collect();
     let met_missing: Vec<_> = encoders.iter().map(|_| AtomicBool::new(false)).collect();
-    // Categories are found beside the bins, while their rows are in the cache.
-    let spill_budget = |it: &SurveyedFeature| match it.feature.coding() {
-        Coding::ManyCategories(_) => host_memory::zeroed("categories", host_index(rows.len())),
-        _ => Ok(Vec::new()),
-    };
-    let mut categories: Vec<Vec<u32>> = features.iter().map(spill_budget).collect::<Result<_>>()?;
-    let shared = categories.iter_mut().map(|indices| host_memory::shared(indices)).zip(&encoders);
-    let shared: Vec<_> = shared.filter(|(indices, _)| !indices.is_empty()).collect();
-    let start = |it: &SurveyedFeature| it.feature.words().map(|_| Nominal::empty(&it.feature));
-    let mut texts: Vec<_> = features.iter().map(start).collect();
+    let zeroed =
+        |it: &SurveyedFeature| Nominal::zeroed(&it.feature, host_index(rows.len()), spill_budget);
+    let mut nominals = features.iter().map(zeroed).collect::<Result<Vec<_>>>()?;
     for chunk in rows.chunks(&Encoder::wanted(&encoders, table.len()))? {
         let chunk = chunk?;
         let range = chunk.range();
+        // Categories are found beside the bins, while their rows are in the cache.
+        let shared = nominals.iter_mut().map(|it| host_memory::shared(it.categories_mut()));
+        let shared: Vec<_> = shared.zip(&encoders).filter(|it| !it.0.is_empty()).collect();
         bins.fill(range.clone(), |rows, block| {
             let in_chunk = rows.start - range.start..rows.end - range.start;
             let (mut codes, mut plane) = ([0; BLOCK_ROWS], PlaneBlock::new(rows.len()));
@@ -195,21 +193,24 @@ fn fill(
                 pairs.for_each(|(index, &found)| index.store(found, Relaxed));
             }
         });
-        let pairs =
-            texts.par_iter_mut().zip(&encoders).filter_map(|it| Some((it.0.as_mut()?, it.1)));
-        pairs.for_each(|(nominal, encoder)| {
-            let starts = (0..range.len()).into_par_iter().step_by(NOMINAL_ROWS);
-            let read =
-                |start| encoder.nominal(&chunk, start..range.len().min(start + NOMINAL_ROWS));
-            starts.map(read).collect::<Vec<_>>().into_iter().for_each(|it| nominal.append(it));
-        });
+        let pairs = nominals.par_iter_mut().zip(&encoders);
+        pairs.filter(|it| matches!(it.0, Nominal::Words { .. })).try_for_each(
+            |(nominal, encoder)| {
+                let starts = (0..range.len()).into_par_iter().step_by(NOMINAL_ROWS);
+                let read = |start| {
+                    (
+                        range.start + start,
+                        encoder.nominal(&chunk, start..range.len().min(start + NOMINAL_ROWS)),
+                    )
+                };
+                let blocks: Vec<_> = starts.map(read).collect();
+                blocks
+                    .iter()
+                    .try_for_each(|(first, it)| nominal.write_words(*first, it, spill_budget))
+            },
+        )?;
         monitor.advance(range.len() as u64, None)?;
     }
-    let nominal = |(words, indices): (Option<_>, Vec<_>)| match words {
-        None if !indices.is_empty() => Nominal::Categories(indices),
-        words => words.unwrap_or_default(),
-    };
-    let nominals = texts.into_iter().zip(categories).map(nominal).collect();
     let values = Watch::finish(watches, &survey.share.team)?;
     if survey.has_known_features {
         Encoder::judge(&encoders, rows)?;

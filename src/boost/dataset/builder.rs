@@ -35,6 +35,8 @@ pub struct DatasetBuilder<'a> {
     labels_are_text: bool,
     levels: Vec<(String, Vec<String>)>,
     host_memory: Option<u64>,
+    /// That of the training set, if this is to validate it.
+    training_budget: Option<SpillBudget>,
     threads: Option<usize>,
     progress: Option<Callback>,
     across: Option<Across>,
@@ -61,6 +63,7 @@ impl<'a> DatasetBuilder<'a> {
             labels_are_text,
             levels,
             host_memory,
+            training_budget: None,
             threads,
             progress,
             across,
@@ -199,6 +202,7 @@ impl<'a> DatasetBuilder<'a> {
             target: training.sides.target_name.clone(),
             absent_is_missing: training.sides.absent_is_missing,
         });
+        self.training_budget = Some(training.spill_budget.clone());
         self
     }
 
@@ -231,8 +235,11 @@ impl<'a> DatasetBuilder<'a> {
         self
     }
 
-    /// The bytes of bins to keep in host memory. Past them, bins go to a file in the system's
-    /// temporary folder, which has no name and so is gone however the program ends.
+    /// The host memory for what grows with the rows, here and in training: bins, labels, categories,
+    /// words and the rows' state. Past it, they go to files in the system's temporary folder, which
+    /// have no names and so are gone however the program ends.
+    ///
+    /// A set that is [`like`](Self::like) another shares that one's limit, unless it has a different one.
     pub fn host_memory(mut self, bytes: u64) -> Self {
         self.host_memory = Some(bytes);
         self
@@ -276,8 +283,13 @@ impl<'a> DatasetBuilder<'a> {
         let monitor = |stage| Monitor::start(progress.as_ref(), stage, rows.len());
         Threads::new(self.threads.or(own_threads))?.run(|| {
             let surveying = &mut monitor(Stage::Surveying)?;
-            let survey = Survey::take(&rows, &columns, roles, share, surveying)?;
-            let spill_budget = SpillBudget::new(self.host_memory);
+            let is_shared =
+                |it: &SpillBudget| self.host_memory.is_none() || self.host_memory == it.limit();
+            let spill_budget = self
+                .training_budget
+                .filter(is_shared)
+                .unwrap_or_else(|| SpillBudget::new(self.host_memory));
+            let survey = Survey::take(&rows, &columns, roles, share, &spill_budget, surveying)?;
             let mut data =
                 binning::bin(&rows, &columns, survey, spill_budget, || monitor(Stage::Binning))?;
             data.team().agree("the types of their columns", &data.features)?;
@@ -287,7 +299,7 @@ impl<'a> DatasetBuilder<'a> {
             data.sides.labels_are_text |= self.labels_are_text;
             if let Some(classes) = self.classes {
                 data.team().agree("their classes", &classes)?;
-                data.sides.target = data.sides.target.named(&rows, classes)?;
+                data.sides.target = data.sides.target.named(&rows, classes, &data.spill_budget)?;
             }
             if data.share.is_empty() {
                 data.pad()?;

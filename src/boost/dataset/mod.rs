@@ -11,23 +11,20 @@ mod survey;
 mod targets;
 mod weights;
 
-use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
-use ndarray::{Array2, ArrayView1, Axis};
-use rayon::prelude::*;
+use ndarray::ArrayView1;
 
 use crate::boost::collective::share::{Share, weight_of};
 use crate::boost::collective::team::Team;
-use crate::boost::encoding::feature::{Coding, Feature};
+use crate::boost::encoding::feature::Feature;
 use crate::boost::encoding::matrix::{BinMatrix, ByteColumn};
 use crate::boost::encoding::nominal::Nominal;
 use crate::boost::encoding::stored::StoredBins;
-use crate::boost::encoding::tokens::Tokenizer;
 use crate::data::{Conventions, Scalar};
 use crate::device::tiles::host_index;
-use crate::host_memory::SpillBudget;
+use crate::host_memory::{SpillBudget, Store};
 use crate::{Device, Error, Result, Rows};
 use builder::DatasetBuilder;
 use label_scale::LabelScale;
@@ -59,7 +56,7 @@ pub struct Dataset {
     pub(crate) columns: Vec<ByteColumn>,
     pub(crate) bins: StoredBins,
     /// For each feature; absent for those in `bins`.
-    pub(crate) nominals: Vec<Nominal>,
+    pub(crate) nominals: Vec<Arc<Nominal>>,
     pub(crate) sides: Sides,
     pub(crate) spill_budget: SpillBudget,
     pub(crate) share: Share,
@@ -73,9 +70,10 @@ pub(crate) struct Sides {
     pub labels_are_text: bool,
     pub label_scale: LabelScale,
     /// In multiples of `weight_unit`.
-    pub weights: Option<Vec<f32>>,
+    pub weights: Option<Store<f32>>,
     pub weight_unit: f64,
-    pub base_margins: Option<Array2<f64>>,
+    /// For each output, if there are any.
+    pub base_margins: Vec<Store<f64>>,
     pub base_margin_names: Vec<String>,
     /// Where each query starts, and where the last ends.
     pub queries: Option<Vec<usize>>,
@@ -87,9 +85,9 @@ pub(crate) struct Sides {
 
 /// The labels as they were given. What stands in rows of weight 0 is arbitrary.
 pub(crate) enum Target {
-    Numbers(Vec<f64>),
+    Numbers(Store<f64>),
     Texts {
-        codes: Vec<u32>,
+        codes: Store<u32>,
         texts: Vec<String>,
         /// Whether the caller has listed them in the order of the classes.
         is_ordered: bool,
@@ -130,7 +128,8 @@ impl Dataset {
         self.sides.absent_is_missing
     }
 
-    /// The bytes of its bins that lie in temporary files; see [`DatasetBuilder::host_memory`].
+    /// The bytes that lie in temporary files, of it and of the sets that share its limit;
+    /// see [`DatasetBuilder::host_memory`].
     pub fn spilled_bytes(&self) -> u64 {
         self.spill_budget.spilled()
     }
@@ -159,13 +158,15 @@ impl Dataset {
         if rows.iter().all(|&row| self.weight(row) == 0.0) {
             return Err(Error::Data("a selection needs a row whose weight is not 0".into()));
         }
+        let budget = &self.spill_budget;
+        let nominals = self.nominals.iter().map(|it| it.select(&rows, budget).map(Arc::new));
         Ok(Self {
             rows: rows.len(),
             features: self.features.clone(),
             columns: self.columns.clone(),
-            bins: self.bins.select(self.rows, &rows, &self.spill_budget)?,
-            nominals: self.nominals.iter().map(|nominal| nominal.select(&rows)).collect(),
-            sides: self.sides.select(&rows),
+            bins: self.bins.select(self.rows, &rows, budget)?,
+            nominals: nominals.collect::<Result<_>>()?,
+            sides: self.sides.select(&rows, budget)?,
             spill_budget: self.spill_budget.clone(),
             share: Share::whole(rows.len()),
         })
@@ -176,19 +177,16 @@ impl Dataset {
         let bins = BinMatrix::zeroed(1, self.columns.len(), &self.spill_budget)?;
         (self.rows, self.bins) = (1, StoredBins::Dense(bins));
         for (nominal, feature) in self.nominals.iter_mut().zip(&*self.features) {
-            if matches!(feature.coding(), Coding::ManyCategories(_) | Coding::Words(_)) {
-                *nominal = Nominal::empty(feature);
-                nominal.push_text(feature, None, &mut Tokenizer::default());
-            }
+            *nominal = Nominal::zeroed(feature, 1, &self.spill_budget)?.into();
         }
         let Sides { target, weights, base_margins, queries, .. } = &mut self.sides;
         match target {
-            Target::Numbers(numbers) => numbers.push(0.0),
-            Target::Texts { codes, .. } => codes.push(0),
+            Target::Numbers(numbers) => *numbers = vec![0.0].into(),
+            Target::Texts { codes, .. } => *codes = vec![0].into(),
         }
-        *weights = Some(vec![0.0]);
+        *weights = Some(vec![0.0].into());
         queries.iter_mut().for_each(|starts| starts.push(1));
-        *base_margins = base_margins.as_ref().map(|it| Array2::zeros((1, it.ncols())));
+        base_margins.fill_with(|| vec![0.0].into());
         Ok(())
     }
 
@@ -212,15 +210,16 @@ impl Dataset {
     }
 
     /// Also for a categorical feature that lies in the bins.
-    pub(crate) fn nominal(&self, feature: usize) -> Cow<'_, Nominal> {
-        match self.columns.iter().position(|it| it.signal == feature && it.categorical) {
-            Some(column) => {
-                let (bytes, stride) = self.bins.matrix().view().strided(column, 0..self.rows);
-                let indices = bytes.par_iter().step_by(stride).map(|&bin| bin.into());
-                Cow::Owned(Nominal::Categories(indices.collect()))
-            }
-            None => Cow::Borrowed(&self.nominals[feature]),
-        }
+    pub(crate) fn nominal(&self, feature: usize) -> Result<Arc<Nominal>> {
+        let Some(column) =
+            self.columns.iter().position(|it| it.signal == feature && it.categorical)
+        else {
+            return Ok(self.nominals[feature].clone());
+        };
+        let (bytes, stride) = self.bins.matrix().view().strided(column, 0..self.rows);
+        let indices =
+            self.spill_budget.filled("categories", self.rows, |row| bytes[row * stride].into());
+        Ok(Nominal::Categories(indices?).into())
     }
 
     pub(crate) fn describe_target(&self) -> String {
@@ -233,34 +232,44 @@ impl Dataset {
 }
 
 impl Sides {
-    fn select(&self, rows: &[usize]) -> Self {
-        fn pick<T: Copy + Send + Sync>(values: &[T], rows: &[usize]) -> Vec<T> {
-            rows.par_iter().map(|&row| values[row]).collect()
-        }
+    pub fn has_base_margins(&self) -> bool {
+        !self.base_margins.is_empty()
+    }
+
+    fn select(&self, rows: &[usize], budget: &SpillBudget) -> Result<Self> {
+        let margins = self.base_margins.iter().map(|it| budget.select("base margins", it, rows));
         let queries = self.queries.as_ref().map(|starts| {
             let query = |index: usize| starts.partition_point(|&start| start <= rows[index]);
             let starts = (0..rows.len()).filter(|&at| at == 0 || query(at) != query(at - 1));
             starts.chain([rows.len()]).collect()
         });
-        Self {
+        Ok(Self {
             target: match &self.target {
-                Target::Numbers(numbers) => Target::Numbers(pick(numbers, rows)),
-                &Target::Texts { ref codes, ref texts, is_ordered } => {
-                    Target::Texts { codes: pick(codes, rows), texts: texts.clone(), is_ordered }
+                Target::Numbers(numbers) => {
+                    Target::Numbers(budget.select("labels", numbers, rows)?)
                 }
+                &Target::Texts { ref codes, ref texts, is_ordered } => Target::Texts {
+                    codes: budget.select("labels", codes, rows)?,
+                    texts: texts.clone(),
+                    is_ordered,
+                },
             },
             target_name: self.target_name.clone(),
             labels_are_text: self.labels_are_text,
             label_scale: self.label_scale,
             weight_unit: self.weight_unit,
             sparse: self.sparse.clone(),
-            weights: self.weights.as_deref().map(|weights| pick(weights, rows)),
-            base_margins: self.base_margins.as_ref().map(|all| all.select(Axis(0), rows)),
+            weights: self
+                .weights
+                .as_deref()
+                .map(|it| budget.select("weights", it, rows))
+                .transpose()?,
+            base_margins: margins.collect::<Result<_>>()?,
             base_margin_names: self.base_margin_names.clone(),
             queries,
             absent_is_missing: self.absent_is_missing,
             conventions: self.conventions.clone(),
-        }
+        })
     }
 }
 

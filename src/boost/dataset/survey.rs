@@ -3,7 +3,6 @@
 //! Rows of weight 0 add nothing to it. No result depends on where the table's batches end.
 
 use foldhash::HashMap;
-use ndarray::Array2;
 use rayon::prelude::*;
 
 use super::findings::{Findings, Rules, SurveyedFeature};
@@ -17,6 +16,7 @@ use crate::boost::encoding::tokens::{Tokenizer, composed};
 use crate::data::single;
 use crate::data::{Chunk, Columns, Entries};
 use crate::device::tiles::host_index;
+use crate::host_memory::SpillBudget;
 use crate::primitives::host;
 use crate::progress::Monitor;
 use crate::{Error, Result, Rows, host_memory};
@@ -69,12 +69,14 @@ impl Survey {
         columns: &Columns,
         roles: Roles,
         share: Share,
+        budget: &SpillBudget,
         monitor: &mut Monitor,
     ) -> Result<Self> {
         let Roles { kinds, features, bins, subset_categories, has_known_features, .. } = roles;
-        let read = |origin| weights::read(rows, columns, origin, &share.team, monitor);
+        let len = host_index(rows.len());
+        let read = |origin| weights::read(rows, columns, origin, &share.team, budget, monitor);
         let (weights, weight_unit) = roles.weights.map(read).transpose()?.unzip();
-        let mut labels = LabelReader::new(roles.target, columns, &kinds);
+        let mut labels = LabelReader::new(roles.target, columns, &kinds, len, budget)?;
         let mut queries = roles.queries.map(QueryReader::new);
         let name_of = |origin: &SideInput| match origin {
             SideInput::Column(column) => Some(columns.name(*column).to_owned()),
@@ -82,10 +84,9 @@ impl Survey {
         };
         let base_margin_names = roles.base_margins.iter().filter_map(name_of).collect();
         let margins = roles.base_margins.into_iter();
-        let mut margins: Vec<_> =
-            margins.map(|origin| Side::new(origin, "the base margin", columns)).collect();
+        let margins = margins.map(|it| Side::new(it, "the base margin", columns, len, budget));
+        let mut margins = margins.collect::<Result<Vec<_>>>()?;
 
-        let len = host_index(rows.len());
         let size = (SAMPLE_VALUES / features.len() as u64).clamp(SAMPLE_ROWS[0], SAMPLE_ROWS[1]);
         let whole_sample = share.sample(weights.as_deref(), size)?;
         let sample = &whole_sample.rows;
@@ -144,7 +145,6 @@ impl Survey {
         let features = findings.into_par_iter().map(|it| it.conclude(columns, rules));
         let features = features.collect::<Result<Vec<_>>>()?;
         let with_missing = (0..features.len()).filter(|&it| features[it].has_missing);
-        let base_margin = |(row, output): (usize, usize)| margins[output].numbers[row];
         let target_column = labels.column();
         let target = labels.finish(rows, &share)?;
         let sides = Sides {
@@ -154,8 +154,7 @@ impl Survey {
             target,
             weights,
             weight_unit: weight_unit.unwrap_or(1.0),
-            base_margins: (!margins.is_empty())
-                .then(|| Array2::from_shape_fn((len, margins.len()), base_margin)),
+            base_margins: margins.into_iter().map(|it| it.numbers).collect(),
             base_margin_names,
             absent_is_missing: rows.absent_is_missing(),
             sparse: (rows.is_sparse() && !rows.absent_is_missing()).then(|| with_missing.collect()),

@@ -11,6 +11,7 @@ use crate::data::markers::is_missing_marker;
 use crate::data::single;
 use crate::data::{Chunk, ColumnKind, Columns, spelling};
 use crate::device::tiles::narrow;
+use crate::host_memory::{SpillBudget, Store};
 use crate::{Error, Result, Rows, text};
 
 const EMPTY: &str = "is empty or NaN";
@@ -26,20 +27,25 @@ pub(super) enum SideInput<Column = usize> {
 pub(super) struct Side {
     pub column: Option<usize>,
     description: String,
-    pub numbers: Vec<f64>,
+    pub numbers: Store<f64>,
 }
 
 impl Side {
-    pub fn new(origin: SideInput, role: &str, columns: &Columns) -> Self {
+    /// With room for so many `rows` of a column.
+    pub fn new(
+        origin: SideInput,
+        role: &str,
+        columns: &Columns,
+        rows: usize,
+        budget: &SpillBudget,
+    ) -> Result<Self> {
+        const NAME: &str = "labels and weights";
         let (column, numbers) = match origin {
-            SideInput::Column(column) => (Some(column), Vec::new()),
-            SideInput::Given(numbers) => (None, numbers),
+            SideInput::Column(column) => (Some(column), budget.zeroed(NAME, rows)?),
+            SideInput::Given(numbers) => (None, budget.adopt(NAME, numbers)?),
         };
-        Self {
-            column,
-            description: describe(role, column.map(|column| columns.name(column))),
-            numbers,
-        }
+        let description = describe(role, column.map(|column| columns.name(column)));
+        Ok(Self { column, description, numbers })
     }
 
     /// Takes the chunk's values, each of which must be finite and `valid`.
@@ -51,8 +57,7 @@ impl Side {
     ) -> Result<()> {
         let range = chunk.range();
         if let Some(column) = self.column {
-            self.numbers.resize(range.end, 0.0);
-            chunk.numbers(column, 0..range.len(), &mut self.numbers[range.start..]);
+            chunk.numbers(column, 0..range.len(), &mut self.numbers[range.clone()]);
         }
         let values = &self.numbers[range.clone()];
         match values.par_iter().position_first(|&value| !(value.is_finite() && valid(value))) {
@@ -81,16 +86,31 @@ pub(super) struct LabelReader {
     /// The target column, if it is read as text.
     text_column: Option<usize>,
     /// For each row, the code of its text. Codes are given out in order of appearance.
-    codes: Vec<u32>,
+    codes: Store<u32>,
     /// Each text's code and first row.
     known: HashMap<String, (u32, usize)>,
 }
 
 impl LabelReader {
-    pub fn new(origin: SideInput, columns: &Columns, kinds: &[Option<ColumnKind>]) -> Self {
-        let side = Side::new(origin, "the target", columns);
-        let text_column = side.column.filter(|&column| kinds[column] == Some(ColumnKind::Text));
-        Self { side, text_column, codes: Vec::new(), known: HashMap::new() }
+    pub fn new(
+        origin: SideInput,
+        columns: &Columns,
+        kinds: &[Option<ColumnKind>],
+        rows: usize,
+        budget: &SpillBudget,
+    ) -> Result<Self> {
+        let text_column = match origin {
+            SideInput::Column(column) if kinds[column] == Some(ColumnKind::Text) => Some(column),
+            _ => None,
+        };
+        let [numbers, codes] = if text_column.is_some() { [0, rows] } else { [rows, 0] };
+        let side = Side::new(origin, "the target", columns, numbers, budget)?;
+        Ok(Self {
+            side,
+            text_column,
+            codes: budget.zeroed("labels", codes)?,
+            known: HashMap::new(),
+        })
     }
 
     pub fn column(&self) -> Option<usize> {
@@ -116,7 +136,7 @@ impl LabelReader {
                     self.known.entry(text.into()).or_insert((code, row)).0
                 }
             };
-            self.codes.push(code);
+            self.codes[row] = code;
         }
         Ok(())
     }
@@ -153,7 +173,12 @@ impl LabelReader {
 
 impl Target {
     /// Takes the labels for indices among `classes`.
-    pub(super) fn named(&self, rows: &Rows<'_>, classes: Vec<String>) -> Result<Self> {
+    pub(super) fn named(
+        &self,
+        rows: &Rows<'_>,
+        classes: Vec<String>,
+        budget: &SpillBudget,
+    ) -> Result<Self> {
         let Self::Numbers(indices) = self else {
             return Err(Error::Data("labels that are places among classes must be numbers".into()));
         };
@@ -166,7 +191,7 @@ impl Target {
             let (at, label, count) = (rows.locate(row as u64), indices[row], classes.len());
             return Err(Error::Data(format!("{at}: {label} is no place among {count} classes")));
         }
-        let codes = indices.par_iter().map(|index| index.as_()).collect();
+        let codes = budget.filled("labels", indices.len(), |row| indices[row].as_())?;
         Ok(Self::Texts { codes, texts: classes, is_ordered: true })
     }
 }

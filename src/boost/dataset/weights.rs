@@ -6,6 +6,8 @@ use super::targets::{Side, SideInput};
 use crate::boost::collective::team::Team;
 use crate::data::single;
 use crate::data::{ColumnKind, Columns};
+use crate::device::tiles::host_index;
+use crate::host_memory::{SpillBudget, Store};
 use crate::progress::Monitor;
 use crate::{Result, Rows};
 
@@ -19,9 +21,10 @@ pub(super) fn read(
     columns: &Columns,
     origin: SideInput,
     team: &Team,
+    budget: &SpillBudget,
     monitor: &mut Monitor,
-) -> Result<(Vec<f32>, f64)> {
-    let mut side = Side::new(origin, "the weight", columns);
+) -> Result<(Store<f32>, f64)> {
+    let mut side = Side::new(origin, "the weight", columns, host_index(rows.len()), budget)?;
     let wanted: Vec<_> = (0..columns.len())
         .map(|it| (side.column == Some(it)).then_some(ColumnKind::Number))
         .collect();
@@ -38,5 +41,7 @@ pub(super) fn read(
     team.reduce(&mut least, f64::min)?;
     let power_of_two = f64::from_bits((greatest[0] / least[0]).to_bits() >> 52 << 52);
     let unit = least[0] * power_of_two;
-    Ok((weights().map(|it| if counts(it) { single(it / unit) } else { 0.0 }).collect(), unit))
+    let multiple =
+        |row: usize| if counts(side.numbers[row]) { single(side.numbers[row] / unit) } else { 0.0 };
+    Ok((budget.filled("weights", side.numbers.len(), multiple)?, unit))
 }

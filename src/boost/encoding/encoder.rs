@@ -7,7 +7,7 @@ use std::sync::{Mutex, OnceLock};
 use super::cut_search::CutSearch;
 use super::feature::Feature;
 use super::lookups::Lookups;
-use super::nominal::Nominal;
+use super::nominal::{Nominal, WordLists};
 use super::plane_search::Lane;
 use super::tokens::Tokenizer;
 use crate::data::{Chunk, ColumnKind};
@@ -120,11 +120,10 @@ impl<'a> Encoder<'a> {
     pub fn nominal(&self, chunk: &Chunk<'_>, rows: Range<usize>) -> Nominal {
         let Some(names) = self.feature.dictionary().filter(|_| self.feature.words().is_none())
         else {
-            let (mut nominal, mut tokenizer) = (Nominal::empty(self.feature), Tokenizer::default());
-            chunk.texts(self.column, rows, |_, text| {
-                nominal.push_text(self.feature, text, &mut tokenizer)
-            });
-            return nominal;
+            let (mut lists, mut tokenizer) = (WordLists::default(), Tokenizer::default());
+            chunk
+                .texts(self.column, rows, |_, text| lists.push(self.feature, text, &mut tokenizer));
+            return lists.finish();
         };
         let (mut indices, unknown) = (Vec::with_capacity(rows.len()), names.count());
         let mut numbers = [0; BLOCK_ROWS];
@@ -141,6 +140,6 @@ impl<'a> Encoder<'a> {
         } else {
             self.categories(chunk, rows, |_, index| indices.push(index.unwrap_or(unknown)));
         }
-        Nominal::Categories(indices)
+        Nominal::Categories(indices.into())
     }
 }

@@ -14,6 +14,7 @@ use crate::boost::loss::quantize::Steps;
 use crate::device::gpu::shader::shared_struct;
 use crate::device::gpu::{Access, Buffer, Gpu, Pager, Stream, Swap, TiledBuffer};
 use crate::device::tiles::{Tile, Tiling, narrow, saturate};
+use crate::host_memory::SpillBudget;
 
 /// The fewest rows that a node is cut at, which bounds the work list.
 pub(super) const MIN_ROWS_PER_ITEM: u32 = 4096;
@@ -112,7 +113,7 @@ buffers! {
     /// The state of any table's rows. A length is that of one row, and 0 leaves a buffer out.
     struct TableBuffers for (job, table): (&Job<'_>, &Table<'_>) {
         labels: Pager<f32> = ("labels", 1),
-        weights: Option<Pager<f32>> = ("weights", u64::from(table.weights.is_some())),
+        weights: Option<Pager<f32>> = ("weights", u64::from(table.weights().is_some())),
         /// As `shaders/boost/query.wgsl` describes them.
         queries: Option<Pager<u32>> = ("queries", table.queries.is_some().into()),
         /// In each tile, all rows of output 0, then all of output 1, and so on.
@@ -137,6 +138,8 @@ pub(super) struct Placement<'a> {
     pub rows: (&'a [Tile], usize),
     /// The ranges of planes, each of which has a buffer of histograms.
     pub ranges: Tiling,
+    /// For the row state that is not on the device.
+    pub spill_budget: &'a SpillBudget,
 }
 
 /// A way to hold items on the device.
@@ -179,7 +182,7 @@ impl<T: Pod + Send + Sync> Storage for Swap<T> {
     type Item = T;
 
     async fn allocate(gpu: &Gpu, what: &str, len: u64, placement: Placement<'_>) -> Result<Self> {
-        Self::new(gpu, what, placement.rows, len).await
+        Self::new(gpu, what, placement.rows, len, placement.spill_budget).await
     }
 }
 
@@ -202,7 +205,8 @@ pub(super) struct TableRows<'a> {
 impl<'a> TableRows<'a> {
     pub async fn allocate(gpu: &Gpu, job: &'a Job<'a>, index: usize, plan: &Plan) -> Result<Self> {
         let table = &job.tables[index];
-        let buffers = TableBuffers::allocate(gpu, &(job, table), plan.placement(index)).await?;
+        let buffers =
+            TableBuffers::allocate(gpu, &(job, table), plan.placement(job, index)).await?;
         Ok(Self { table, buffers, effort: table.longest_query().max(job.outputs.into()) })
     }
 

@@ -140,7 +140,7 @@ impl GpuBackend<'_> {
                 poisson_caution: POISSON_CAUTION,
                 output: tree.only_output(),
                 outputs: job.outputs,
-                weighted: job.training().weights.is_some().into(),
+                weighted: job.training().weights().is_some().into(),
                 survey: is_survey.into(),
             };
             let (stream, tally) = (&mut self.queue.stream, &self.buffers.tally);

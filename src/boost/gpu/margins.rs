@@ -1,6 +1,6 @@
 //! The dispatches over a table's margins: starting them, adding trees, and judging them.
 
-use ndarray::Array2;
+use ndarray::ArrayViewMut2;
 
 use super::GpuBackend;
 use super::kernels::{THREADS, Variant, kernel};
@@ -72,7 +72,7 @@ impl GpuBackend<'_> {
         let Self { job, queue, tables, .. } = self;
         for &tile in &self.plan.tiles[table] {
             let margins = tables[table].margins(&mut queue.stream, tile, Access::Replace).await?;
-            if job.tables[table].base_margins().is_some() {
+            if !job.tables[table].base_margins().is_empty() {
                 let first = job.tables[table].first_margins(tile, &job.base_margins);
                 queue.stream.upload(&margins, 0, &first).await?;
                 continue;
@@ -151,7 +151,7 @@ impl MarginSteps for GpuBackend<'_> {
                 link: job.settings.objective.link() as u32,
                 parameter: parameter.and_then(|it| it.value).map_or(0.0, flushed),
                 outputs: job.outputs,
-                weighted: job.tables[table].weights.is_some().into(),
+                weighted: job.tables[table].weights().is_some().into(),
                 is_root: (metric == EvalMetric::Rmse).into(),
             };
             let buffers = [&*labels, &weights, &margins, &normalizers, queries, tally];
@@ -162,17 +162,16 @@ impl MarginSteps for GpuBackend<'_> {
         Ok(Later::Coming(ticket))
     }
 
-    async fn margins(&mut self, table: usize) -> Result<Array2<f32>> {
+    async fn read_margins(&mut self, table: usize, mut all: ArrayViewMut2<'_, f32>) -> Result<()> {
         let (stream, outputs) = (&mut self.queue.stream, self.job.outputs as usize);
-        let (mut all, mut values) =
-            (Array2::zeros((self.job.tables[table].labels.len(), outputs)), Vec::new());
+        let mut values = Vec::new();
         for &tile in &self.plan.tiles[table] {
             let margins = self.tables[table].margins(stream, tile, Access::Read).await?;
             values.resize(tile.len as usize * outputs, 0.0);
             stream.read(&margins, 0, &mut values).await?;
             copy_margins(&values, tile, &mut all);
         }
-        Ok(all)
+        Ok(())
     }
 }
 

@@ -88,7 +88,7 @@ impl<'a> GpuBackend<'a> {
             for table in 0..job.tables.len() {
                 tables.push(TableRows::allocate(gpu, job, table, &plan).await?);
             }
-            let placement = plan.placement(TRAINING);
+            let placement = plan.placement(job, TRAINING);
             let training = TrainingBuffers::allocate(gpu, &(), placement).await?;
             let buffers = TreeBuffers::allocate(gpu, &plan.sizes(shape), placement).await?;
             let picks = Picks::allocate(gpu, job, &plan).await?;

@@ -11,14 +11,15 @@ use super::bins::TileBins;
 use super::kernels::{THREADS, kernel};
 use super::params::RowTile;
 use super::plan::{Part, Plan};
+use crate::Result;
 use crate::boost::encoding::matrix::{Bins, PLANE_COLUMNS, Plane};
 use crate::boost::encoding::stored::TableBins;
 use crate::boost::grow::node::{Level, Node};
 use crate::boost::grow::schedule::Pass;
 use crate::boost::job::{Job, TRAINING};
 use crate::device::gpu::{Access, Buffer, Gpu, Ticket, Work};
-use crate::device::tiles::{Tile, narrow};
-use crate::{Result, host_memory};
+use crate::device::tiles::{Tile, host_index, narrow};
+use crate::host_memory::Store;
 
 /// A row of one plane is sent as fast as it is picked.
 const LEAST_PLANES: usize = 2;
@@ -65,9 +66,17 @@ pub(super) struct Picks<'a> {
 struct RoutedTile {
     tile: Tile,
     /// That of each row.
-    nodes: Vec<u32>,
-    turns: Vec<u32>,
-    picked: Vec<u32>,
+    nodes: Store<u32>,
+    turns: Store<u32>,
+    /// The picked rows are its first `picked`, unless they are too many for it.
+    rows: Store<u32>,
+    picked: usize,
+}
+
+impl RoutedTile {
+    fn picked_rows(&self) -> Option<&[u32]> {
+        self.rows.get(..self.picked)
+    }
 }
 
 impl<'a> Picks<'a> {
@@ -100,18 +109,28 @@ impl<'a> Picks<'a> {
         };
         let resident = [Part::Gathered, Part::Bins].map(|part| plan.paging(TRAINING, part).1);
         let streamed = &plan.tiles[TRAINING][resident.into_iter().fold(1, usize::max)..];
-        let routed = |&tile: &Tile| {
-            let nodes = host_memory::zeroed("the rows' nodes", tile.len as usize)?;
-            let turns = vec![0; nodes.len().div_ceil(WORD_ROWS)];
-            Ok(RoutedTile { tile, nodes, turns, picked: Vec::new() })
-        };
         let [turns, rows, bins] = Self::lens(job, table, per_tile);
+        let parts = |len: fn(usize, usize) -> usize| {
+            let lens = streamed.iter().map(|it| len(it.len as usize, host_index(rows)));
+            job.training().spill_budget().zeroed_parts("the rows' nodes", lens)
+        };
+        let routed = || -> Result<_> {
+            let parts = (
+                streamed,
+                parts(|len, _| len)?,
+                parts(|len, _| len.div_ceil(WORD_ROWS))?,
+                parts(usize::min)?,
+            );
+            let new =
+                |(&tile, nodes, turns, rows)| RoutedTile { tile, nodes, turns, rows, picked: 0 };
+            Ok(parts.into_par_iter().map(new).collect())
+        };
         Ok(Some(Self {
             table,
             turns: gpu.allocate(NAME, turns).await?,
             rows: gpu.allocate(NAME, rows).await?,
             bins: gpu.allocate(NAME, bins).await?,
-            tiles: gpu.threads().run(|| streamed.iter().map(routed).collect::<Result<_>>())?,
+            tiles: gpu.threads().run(routed)?,
             nodes: Vec::new(),
             levels: Vec::new(),
             coming: None,
@@ -126,7 +145,7 @@ impl<'a> Picks<'a> {
 
     /// Whether so few of the tile's rows are picked that they fit.
     pub fn are_few_in(&self, tile: Tile) -> bool {
-        self.routed(tile).is_some_and(|it| it.picked.len() as u64 <= self.rows.len())
+        self.routed(tile).is_some_and(|it| it.picked_rows().is_some())
     }
 
     /// Moves every row down one split. `sources` has the table's column for each of the tree's.
@@ -136,7 +155,8 @@ impl<'a> Picks<'a> {
         let columns = Vec::from_iter(sources.iter().map(strided));
         let (tree, is_at_root) = (&self.nodes, std::mem::take(&mut self.is_at_root));
         self.tiles.par_iter_mut().for_each(|RoutedTile { tile, nodes, turns, .. }| {
-            let (start, words) = (tile.range().start, nodes.par_chunks_mut(WORD_ROWS).zip(turns));
+            let (start, words) =
+                (tile.range().start, nodes.par_chunks_mut(WORD_ROWS).zip(&mut **turns));
             let words = words.enumerate().with_min_len(BLOCK_ROWS / WORD_ROWS);
             words.for_each(|(word, (numbers, turns))| {
                 if is_at_root {
@@ -163,7 +183,7 @@ impl<'a> Picks<'a> {
         let served = first..end.min(first + pass.nodes);
         let is_built = |(number, node): (u32, &Node)| served.contains(&number) && node.derived == 0;
         let is_built = Vec::from_iter((0..).zip(&self.nodes).map(is_built));
-        self.tiles.par_iter_mut().for_each(|RoutedTile { nodes, picked, .. }| {
+        self.tiles.par_iter_mut().for_each(|RoutedTile { nodes, rows, picked, .. }| {
             let starts =
                 Vec::from_iter((0_u32..).step_by(BLOCK_ROWS).take(nodes.len() / BLOCK_ROWS + 1));
             let blocks = nodes.par_chunks(BLOCK_ROWS).zip(starts).map(|(numbers, start)| {
@@ -175,8 +195,13 @@ impl<'a> Picks<'a> {
                 }
                 rows[..len].to_vec()
             });
-            picked.clear();
-            blocks.collect::<Vec<_>>().iter().for_each(|rows| picked.extend_from_slice(rows));
+            *picked = 0;
+            for block in blocks.collect::<Vec<_>>() {
+                *picked += block.len();
+                if let Some(room) = rows.get_mut(*picked - block.len()..*picked) {
+                    room.copy_from_slice(&block);
+                }
+            }
         });
     }
 }
@@ -246,7 +271,9 @@ impl GpuBackend<'_> {
     /// Puts the tile's picked rows in their places in `window`, and leaves the others as they are.
     pub(super) async fn spread_picks(&mut self, tile: Tile, window: &TileBins) -> Result<()> {
         let Some(picks) = &self.picks else { return Ok(()) };
-        let Some(rows) = picks.routed(tile).map(|it| &it.picked).filter(|it| !it.is_empty()) else {
+        let Some(rows) =
+            picks.routed(tile).and_then(RoutedTile::picked_rows).filter(|it| !it.is_empty())
+        else {
             return Ok(());
         };
         let (picked, planes, table) = (narrow("rows", rows.len())?, window.planes, picks.table);

@@ -252,8 +252,9 @@ impl Plan {
         (&self.tiles[table], self.resident[table][part as usize])
     }
 
-    pub fn placement(&self, table: usize) -> Placement<'_> {
-        Placement { rows: self.paging(table, Part::State), ranges: self.ranges }
+    pub fn placement<'a>(&'a self, job: &Job<'a>, table: usize) -> Placement<'a> {
+        let spill_budget = job.tables[table].spill_budget();
+        Placement { rows: self.paging(table, Part::State), ranges: self.ranges, spill_budget }
     }
 
     pub fn sizes<'a>(&self, shape: &'a Shape<'a>) -> Sizes<'a> {

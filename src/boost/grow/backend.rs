@@ -7,7 +7,7 @@
 //! an order and a layout that both back ends share. Sums that it returns are its own worker's.
 
 use bytemuck::Pod;
-use ndarray::Array2;
+use ndarray::ArrayViewMut2;
 
 use super::node::{Level, Node};
 use super::schedule::{Pass, Schedule};
@@ -64,8 +64,8 @@ pub(crate) trait MarginSteps {
     /// Sums a metric's terms into a loss tally.
     async fn measure(&mut self, table: usize, metric: EvalMetric) -> Result<Later<u64>>;
 
-    /// Reads a table's margins. Waits for the device.
-    async fn margins(&mut self, table: usize) -> Result<Array2<f32>>;
+    /// Reads a table's margins, a column for each output. Waits for the device.
+    async fn read_margins(&mut self, table: usize, all: ArrayViewMut2<'_, f32>) -> Result<()>;
 }
 
 /// `gradients.rs`: the steps that start a tree.

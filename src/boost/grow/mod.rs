@@ -10,7 +10,7 @@ pub(crate) mod schedule;
 
 use std::sync::Arc;
 
-use ndarray::{Array2, ArrayView1, s};
+use ndarray::{ArrayView1, ArrayViewMut2, s};
 
 use crate::Result;
 use crate::boost::job::columns::ColumnShape;
@@ -110,7 +110,7 @@ pub(crate) fn share_slots(nodes: &mut [Node], left: usize, rows: [u64; 2]) {
 }
 
 /// Copies a tile's margins, which lie output after output, to its rows of `all`.
-pub(crate) fn copy_margins(margins: &[f32], tile: Tile, all: &mut Array2<f32>) {
+pub(crate) fn copy_margins(margins: &[f32], tile: Tile, all: &mut ArrayViewMut2<'_, f32>) {
     for (output, margins) in margins.chunks(tile.len as usize).enumerate() {
         all.slice_mut(s![tile.range(), output]).assign(&ArrayView1::from(margins));
     }

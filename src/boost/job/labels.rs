@@ -11,7 +11,8 @@ use crate::boost::loss::objective::{LabelRange, Link, MAX_CLASSES, Objective, St
 use crate::boost::loss::quantile;
 use crate::boost::loss::rank::MAX_RELEVANCE;
 use crate::data::single;
-use crate::{Error, Result, host_memory, text};
+use crate::host_memory::Store;
+use crate::{Error, Result, text};
 
 /// The rows whose quantile the margins start from. The leaves then see all.
 const QUANTILE_ROWS: u64 = 1 << 20;
@@ -22,7 +23,7 @@ pub(crate) fn encode(
     data: &Dataset,
     classes: &[String],
     offset: impl Fn(usize) -> f64 + Sync,
-) -> Result<Vec<f32>> {
+) -> Result<Store<f32>> {
     if objective.has_classes() {
         return class_indices(data, classes);
     }
@@ -97,7 +98,9 @@ pub(crate) fn best_constants(
         let rows = share.sample(weights, QUANTILE_ROWS)?.rows.into_iter();
         let mut items: Vec<_> = rows.map(item).filter(|it| it.1 > 0).collect();
         match share.team.is_spread() {
-            true => quantile::select_across(&share.team, vec![items], alpha, quantile::DIGIT_BITS),
+            true => {
+                quantile::select_across(&share.team, vec![&mut items], alpha, quantile::DIGIT_BITS)
+            }
             false => Ok(vec![quantile::select(&mut items, alpha)]),
         }
     };
@@ -124,18 +127,18 @@ pub(crate) fn class_index(label: f32) -> usize {
     label as usize
 }
 
-fn per_row(data: &Dataset, label: impl Fn(usize) -> f32 + Sync) -> Vec<f32> {
-    let rows = (0..data.len()).into_par_iter();
-    host_memory::collect(rows.map(|row| if data.weight(row) > 0.0 { label(row) } else { 0.0 }))
+fn per_row(data: &Dataset, label: impl Fn(usize) -> f32 + Sync) -> Result<Store<f32>> {
+    let label = |row| if data.weight(row) > 0.0 { label(row) } else { 0.0 };
+    data.spill_budget.filled("labels", data.len(), label)
 }
 
 fn numbers(
     objective: Objective,
     data: &Dataset,
     offset: impl Fn(usize) -> f64 + Sync,
-) -> Result<Vec<f32>> {
+) -> Result<Store<f32>> {
     Ok(match &data.sides.target {
-        Target::Numbers(numbers) => per_row(data, |row| single(numbers[row] - offset(row))),
+        Target::Numbers(numbers) => per_row(data, |row| single(numbers[row] - offset(row)))?,
         Target::Texts { codes, texts, .. } => {
             let parsed = texts.iter().map(|text| {
                 parse_finite(text).ok_or_else(|| {
@@ -146,7 +149,7 @@ fn numbers(
                 })
             });
             let parsed = parsed.collect::<Result<Vec<_>>>()?;
-            per_row(data, |row| single(parsed[codes[row] as usize] - offset(row)))
+            per_row(data, |row| single(parsed[codes[row] as usize] - offset(row)))?
         }
     })
 }
@@ -207,7 +210,7 @@ pub(crate) fn find_class(classes: &[String], name: &str) -> Option<usize> {
         .or_else(|| only(&|class| class.eq_ignore_ascii_case(name)))
 }
 
-fn class_indices(data: &Dataset, classes: &[String]) -> Result<Vec<f32>> {
+fn class_indices(data: &Dataset, classes: &[String]) -> Result<Store<f32>> {
     let index = |name: &str| {
         find_class(classes, name).map(|index| index as f32).ok_or_else(|| {
             let (target, classes) = (data.describe_target(), text::list(classes));
@@ -219,11 +222,11 @@ fn class_indices(data: &Dataset, classes: &[String]) -> Result<Vec<f32>> {
             let distinct = distinct_numbers(numbers, data);
             let indices =
                 distinct.iter().map(|it| index(&it.to_string())).collect::<Result<Vec<_>>>()?;
-            per_row(data, |row| indices[distinct.partition_point(|&class| class < numbers[row])])
+            per_row(data, |row| indices[distinct.partition_point(|&class| class < numbers[row])])?
         }
         Target::Texts { codes, texts, .. } => {
             let indices = texts.iter().map(|text| index(text)).collect::<Result<Vec<_>>>()?;
-            per_row(data, |row| indices[codes[row] as usize])
+            per_row(data, |row| indices[codes[row] as usize])?
         }
     })
 }

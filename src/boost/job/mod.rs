@@ -129,7 +129,7 @@ impl<'a> Job<'a> {
         let (labels, weights, classes) = (&table.labels[..], table.weights(), model.classes.len());
         model.base_margins = match start {
             Some(start) => start.base_margins().into(),
-            None if data.sides.base_margins.is_some() => vec![0.0; outputs],
+            None if data.sides.has_base_margins() => vec![0.0; outputs],
             None => labels::best_constants(&data.share, objective, labels, weights, classes)?,
         };
         let may_interact = |pair: [usize; 2]| {
@@ -156,12 +156,8 @@ impl<'a> Job<'a> {
         for valid in &inputs.validation {
             tables.push(validation_table(valid, inputs, &model)?);
         }
-        if let Some(margins) = tables
-            .iter()
-            .flat_map(|it| &it.data.sides.base_margins)
-            .find(|it| it.ncols() != outputs)
-        {
-            let given = margins.ncols();
+        let mut counts = tables.iter().map(|it| it.data.sides.base_margins.len());
+        if let Some(given) = counts.find(|&it| it != 0 && it != outputs) {
             return Err(Error::Data(format!(
                 "there are {given} base margins in a row, for {outputs} outputs"
             )));
@@ -190,7 +186,7 @@ impl<'a> Job<'a> {
 
     fn settle_limits(&mut self) -> Result<()> {
         let (settings, table) = (&self.settings, self.training());
-        let has_weights = self.team().any(table.weights.is_some() && table.data.rows() > 0)?;
+        let has_weights = self.team().any(table.weights().is_some() && table.data.rows() > 0)?;
         // A search for a quantile's splits knows nothing of its leaf values.
         if self.quantile().is_some() {
             self.limits.max_step = 0.0;
@@ -236,7 +232,7 @@ impl<'a> Job<'a> {
 
     /// Whether any row can be left out of a tree.
     pub fn leaves_rows_out(&self) -> bool {
-        self.settings.subsample < 1.0 || self.training().weights.is_some()
+        self.settings.subsample < 1.0 || self.training().weights().is_some()
     }
 
     pub fn trees_of_round(&self, round: u32) -> impl Iterator<Item = TreePlan> {
@@ -264,7 +260,7 @@ fn validation_table<'a>(
 ) -> Result<Table<'a>> {
     let problem = if data.features != model.features {
         "has other features than the training set; build it with `like`"
-    } else if data.sides.base_margins.is_some() != inputs.data.sides.base_margins.is_some() {
+    } else if data.sides.has_base_margins() != inputs.data.sides.has_base_margins() {
         "must have base margins if the training set has them, and only then"
     } else {
         let ranks = inputs.metrics.iter().any(|metric| matches!(metric, EvalMetric::Ndcg(_)));

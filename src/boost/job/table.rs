@@ -21,6 +21,7 @@ use crate::boost::model::format::Contents;
 use crate::boost::model::settings::Settings;
 use crate::data::single;
 use crate::device::tiles::{Tile, Tiling, saturate};
+use crate::host_memory::{SpillBudget, Store};
 use crate::{Error, Result, text};
 
 pub(crate) struct Table<'a> {
@@ -31,8 +32,9 @@ pub(crate) struct Table<'a> {
     tail: Option<BinMatrix>,
     /// If there is one, labels and margins are counted from it and from the rows' base margins.
     origin: Option<Origin>,
-    pub labels: Vec<f32>,
-    pub weights: Option<Cow<'a, [f32]>>,
+    pub labels: Store<f32>,
+    /// In place of the data set's, if classes have weights.
+    weights: Option<Store<f32>>,
     /// Where each query starts and the last ends, if the job ranks.
     pub queries: Option<&'a [usize]>,
     /// Over all workers: that of the rows, and that of the queries.
@@ -52,7 +54,7 @@ impl<'a> Table<'a> {
             origin,
             total_weight: labels::class_totals(data.team(), &labels, weights, 0)?[0],
             labels,
-            weights: weights.map(Cow::Borrowed),
+            weights: None,
             queries: None,
             query_weight: 0.0,
         };
@@ -88,12 +90,12 @@ impl<'a> Table<'a> {
             };
             factors[index] *= f64::from(*weight);
         }
-        let weigh = |(row, &label): (usize, &f32)| {
-            let weight = single(f64::from(self.weight(row)) * factors[labels::class_index(label)]);
+        let weigh = |row| {
+            let factor = factors[labels::class_index(self.labels[row])];
+            let weight = single(f64::from(self.weight(row)) * factor);
             if weight >= f32::MIN_POSITIVE { weight.min(f32::MAX) } else { 0.0 }
         };
-        let weights: Vec<_> = self.labels.iter().enumerate().map(weigh).collect();
-        self.weights = Some(weights.into());
+        self.weights = Some(self.spill_budget().filled("weights", self.labels.len(), weigh)?);
         self.total_weight = self.class_totals(0)?[0];
         match self.total_weight > 0.0 {
             true => Ok(()),
@@ -102,17 +104,17 @@ impl<'a> Table<'a> {
     }
 
     /// Adds signals with the values that a prediction would give them, and then `ordered` ones.
-    pub fn add_signals(&mut self, applied: &[Derived], ordered: &[Ordered<'_>]) -> Result<()> {
+    pub fn add_signals(&mut self, applied: &[Derived], ordered: &[Ordered]) -> Result<()> {
         if applied.is_empty() && ordered.is_empty() {
             return Ok(());
         }
         let (data, mut searches) = (self.data, Vec::new());
         let is_needed = |feature| applied.iter().any(|it| it.features().contains(&feature));
         let nominal =
-            |it| if is_needed(it) { data.nominal(it) } else { Cow::Borrowed(&data.nominals[it]) };
-        let nominals: Vec<_> = (0..data.features.len()).map(nominal).collect();
+            |it| if is_needed(it) { data.nominal(it) } else { Ok(data.nominals[it].clone()) };
+        let nominals = (0..data.features.len()).map(nominal).collect::<Result<Vec<_>>>()?;
         let value = |index: usize, row| match applied.get(index) {
-            Some(derived) => derived.value(|it| &nominals[it], row),
+            Some(derived) => derived.value(|it| &*nominals[it], row),
             None => ordered[index - applied.len()].value(row),
         };
         let derived = applied.iter().chain(ordered.iter().map(|it| &it.derived));
@@ -154,16 +156,21 @@ impl<'a> Table<'a> {
     }
 
     pub fn weights(&self) -> Option<&[f32]> {
-        self.weights.as_deref()
+        self.weights.as_deref().or(self.data.sides.weights.as_deref())
+    }
+
+    /// For all that grows with the rows.
+    pub fn spill_budget(&self) -> &'a SpillBudget {
+        &self.data.spill_budget
     }
 
     pub fn weight(&self, row: usize) -> f32 {
         weight_of(self.weights(), row)
     }
 
-    /// Those that the margins start from.
-    pub fn base_margins(&self) -> Option<&Array2<f64>> {
-        self.data.sides.base_margins.as_ref().filter(|_| self.origin.is_none())
+    /// Those that the margins start from: none, or one array for each output.
+    pub fn base_margins(&self) -> &[Store<f64>] {
+        if self.origin.is_none() { &self.data.sides.base_margins } else { &[] }
     }
 
     /// Refuses a `function` of the caller, which gets f32, if that would blur the labels.
@@ -181,7 +188,7 @@ impl<'a> Table<'a> {
     /// Makes `margins` those that a caller's function expects, and returns the labels likewise.
     pub fn for_caller(&self, margins: &mut Array2<f32>) -> Cow<'_, [f32]> {
         if self.origin.is_none() {
-            return self.labels.as_slice().into();
+            return self.labels[..].into();
         }
         let restored =
             |row, value: f32| single(f64::from(value) + offset(self.origin, self.data, row));
@@ -202,8 +209,9 @@ impl<'a> Table<'a> {
 
     /// A tile's first margins: all rows of output 0, then all of output 1, and so on.
     pub fn first_margins(&self, tile: Tile, constants: &[f32]) -> Vec<f32> {
-        let offset =
-            |row, output| self.base_margins().map_or(0.0, |all| single(all[[row, output]]));
+        let offset = |row: usize, output: usize| {
+            self.base_margins().get(output).map_or(0.0, |all| single(all[row]))
+        };
         let outputs = constants.iter().enumerate();
         outputs
             .flat_map(|(at, constant)| tile.range().map(move |row| offset(row, at) + constant))
@@ -276,7 +284,7 @@ impl<'a> Table<'a> {
 
 /// What a row's label and margin are counted from.
 fn offset(origin: Option<Origin>, data: &Dataset, row: usize) -> f64 {
-    let start = || data.sides.base_margins.as_ref().map_or(0.0, |all| all[[row, 0]]);
+    let start = || data.sides.base_margins.first().map_or(0.0, |all| all[row]);
     origin.map_or(0.0, |origin| origin.value + start())
 }
 

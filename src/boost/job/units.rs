@@ -55,7 +55,7 @@ pub(super) fn origin(objective: Objective, data: &Dataset) -> Result<Option<Orig
         )));
     }
     // Base margins are each row's own origin.
-    let value = if data.sides.base_margins.is_some() { 0.0 } else { centre };
+    let value = if data.sides.has_base_margins() { 0.0 } else { centre };
     let origin = Origin { value, fits_f32: distance <= TOO_FAR };
     Ok((objective.link() == Link::Identity && distance > FAR).then_some(origin))
 }

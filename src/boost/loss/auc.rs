@@ -6,6 +6,7 @@ use super::quantile::key_of;
 use crate::Result;
 use crate::boost::collective::share::weight_of;
 use crate::boost::collective::team::Team;
+use crate::host_memory::SpillBudget;
 
 /// Bits that order like a margin, followed by one for the class; and a weight.
 type Item = [u64; 2];
@@ -14,7 +15,7 @@ type Item = [u64; 2];
 ///
 /// `totals` are the weights of the two classes over all workers.
 pub(crate) fn auc(
-    team: &Team,
+    (team, budget): (&Team, &SpillBudget),
     margins: &[f32],
     (labels, weights): (&[f32], Option<&[f32]>),
     totals: [f64; 2],
@@ -28,7 +29,11 @@ pub(crate) fn auc(
         // Adding zero turns -0.0 into 0.0.
         [u64::from(key_of(margin + 0.0)) << 1 | u64::from(class), weight as u64]
     };
-    let mut items: Vec<Item> = margins.par_iter().enumerate().map(item).collect();
+    let mut items = budget.scratch("the AUC's rows", margins.len())?;
+    items
+        .par_iter_mut()
+        .zip(margins.par_iter().enumerate().map(item))
+        .for_each(|(to, it)| *to = it);
     items.par_sort_unstable_by_key(|it| it[0]);
     if !team.is_spread() {
         return Ok(area(&items));

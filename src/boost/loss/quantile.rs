@@ -77,7 +77,7 @@ pub(crate) fn all_reduce_counts(
 /// digit, as a GPU does, so that only counts travel.
 pub(crate) fn select_across(
     team: &Team,
-    groups: Vec<Vec<Weighted>>,
+    groups: Vec<&mut [Weighted]>,
     alpha: f32,
     digit_bits: u32,
 ) -> Result<Vec<f32>> {
@@ -95,10 +95,10 @@ pub(crate) fn select_across(
     Ok(searches.into_iter().map(|search| search.value).collect())
 }
 
-struct Search {
+struct Search<'a> {
     /// The digits found so far, in their positions, and this worker's items that have them.
     key: u32,
-    items: Vec<Weighted>,
+    items: &'a mut [Weighted],
     /// The weight still to pass among all such items.
     wanted: Option<u128>,
     /// The least key of this worker's beyond them.
@@ -106,14 +106,14 @@ struct Search {
     value: f32,
 }
 
-impl Search {
-    fn new(items: Vec<Weighted>) -> Self {
+impl<'a> Search<'a> {
+    fn new(items: &'a mut [Weighted]) -> Self {
         Self { key: 0, items, wanted: None, beyond: u32::MAX, value: 0.0 }
     }
 
     fn count(&self, shift: u32, digit_bits: u32) -> Vec<u64> {
         let mut counts = vec![0; 1 << digit_bits];
-        for &(value, weight) in &self.items {
+        for &(value, weight) in &*self.items {
             counts[((key_of(value) - self.key) >> shift) as usize] += weight;
         }
         counts.push((!self.beyond).into());
@@ -137,7 +137,12 @@ impl Search {
         let higher =
             self.items.iter().map(|it| key_of(it.0)).filter(|it| it >> shift > key >> shift);
         self.beyond = higher.fold(self.beyond, u32::min);
-        self.items.retain(|item| key_of(item.0) >> shift == key >> shift);
+        let (items, mut kept) = (std::mem::take(&mut self.items), 0);
+        for at in 0..items.len() {
+            items[kept] = items[at];
+            kept += usize::from(key_of(items[at].0) >> shift == key >> shift);
+        }
+        self.items = &mut items[..kept];
         let next = present.next().map_or(!saturate(beyond[0]), |it| it.1);
         let next = if wanted == weight.into() && next != u32::MAX { next } else { key };
         self.value = halfway(value_of(key), value_of(next));

@@ -6,7 +6,7 @@ use super::Model;
 use super::tree::{OutputTree, Tree};
 use crate::boost::encoding::feature::Feature;
 use crate::boost::encoding::lookups::Lookups;
-use crate::boost::encoding::nominal::Nominal;
+use crate::boost::encoding::nominal::{Nominal, WordLists};
 use crate::boost::encoding::tokens::Tokenizer;
 use crate::data::{single, spelling};
 use crate::{Error, Result};
@@ -156,15 +156,14 @@ impl Model {
         if !signals.derived.is_empty() {
             let mut tokenizer = Tokenizer::default();
             let read = |((feature, &value), &found): ((&Feature, &V), &f64)| {
-                let mut nominal = Nominal::empty(feature);
-                match &mut nominal {
-                    Nominal::Absent => {}
-                    Nominal::Categories(indices) if !found.is_nan() => indices.push(found.as_()),
-                    other => {
-                        other.push_text(feature, value.into().text(&mut scratch), &mut tokenizer)
-                    }
+                let Some(names) = feature.dictionary() else { return Nominal::Absent };
+                if feature.words().is_none() {
+                    let index = if found.is_nan() { names.count() } else { found.as_() };
+                    return Nominal::Categories(vec![index].into());
                 }
-                nominal
+                let mut lists = WordLists::default();
+                lists.push(feature, value.into().text(&mut scratch), &mut tokenizer);
+                lists.finish()
             };
             let nominals: Vec<_> =
                 signals.features.iter().zip(row).zip(&values).map(read).collect();

@@ -118,7 +118,7 @@ impl Shard {
     fn magnitudes(&mut self, job: &Job<'_>, margins: &Margins, output: u32) -> Magnitudes {
         self.differentiate(job, margins, output);
         let mut magnitudes = [0; _];
-        for (row, [gradient, _]) in self.tile.range().zip(&self.gradients) {
+        for (row, [gradient, _]) in self.tile.range().zip(&*self.gradients) {
             let weight = job.training().weight(row);
             if flushed(weight) > 0.0 {
                 sampling::tally(&mut magnitudes, (float(*gradient) * weight).get());
@@ -136,8 +136,8 @@ impl Shard {
     ) -> [ExponentCounts; 2] {
         self.differentiate(job, margins, tree.only_output());
         self.nodes.fill(0);
-        if job.training().weights.is_some() || !tree.rows.is_idle() {
-            let rows = self.tile.range().zip(&mut self.gradients).zip(&mut self.packed);
+        if job.training().weights().is_some() || !tree.rows.is_idle() {
+            let rows = self.tile.range().zip(&mut *self.gradients).zip(&mut *self.packed);
             for (((row, pair), packed), number) in rows.zip(self.first_number..) {
                 let weight = flushed(job.training().weight(row));
                 let factor = match tree.rows.is_idle() {

@@ -30,13 +30,17 @@ impl HistogramStep for NativeBackend<'_> {
             return Ok(());
         }
         let (built, nodes) = (self.assign_slots(pass), self.nodes_of(pass));
-        let Self { job, histograms, shards, tree, plan, bins, .. } = self;
+        let Self { job, histograms, shards, tree, plan, bins, sparse_rows, .. } = self;
         self.threads.run(|| match bins.open() {
             TableBins::Dense(bins) => {
                 histograms.build(bins, shards, (tree, plan.random_key), &built);
             }
             TableBins::Sparse(bins) => {
-                SparsePass { job, bins, plan, tree, shards, nodes }.build(histograms, &built);
+                SparsePass { job, bins, plan, tree, shards, nodes }.build(
+                    histograms,
+                    &built,
+                    sparse_rows,
+                );
             }
         });
         if !job.team().is_spread() {
@@ -77,7 +81,7 @@ pub(super) fn bins_are_searched(job: &Job<'_>) -> bool {
     matches!(job.training().bins(), TableBins::Sparse(_)) && !job.team().is_spread()
 }
 
-fn rows_in(shards: &[Shard], node: usize) -> usize {
+pub(super) fn rows_in(shards: &[Shard], node: usize) -> usize {
     shards.iter().map(|shard| shard.rows_of(node).len()).sum()
 }
 

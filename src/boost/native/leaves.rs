@@ -3,6 +3,7 @@
 use rayon::prelude::*;
 
 use super::NativeBackend;
+use super::histogram::rows_in;
 use super::margins::Margins;
 use super::partition::Routes;
 use super::shard::Shard;
@@ -12,6 +13,7 @@ use crate::boost::grow::node::{GrownTree, Node};
 use crate::boost::job::TRAINING;
 use crate::boost::loss::quantile::{self, Weighted};
 use crate::boost::loss::quantize::{LeafTerms, SUM_EXPONENT_CAP, Steps, exponent_of, scale};
+use crate::primitives::host;
 use crate::progress::Monitor;
 use crate::vectors::vectorised;
 use crate::{Error, Result};
@@ -91,19 +93,33 @@ impl NativeBackend<'_> {
     /// The quantile `alpha` of each node's residuals.
     fn quantiles(&self, alpha: f32) -> Result<Vec<f32>> {
         let (job, steps) = (self.job, &self.tree.steps);
-        let residuals = (0..self.tree.nodes.len()).into_par_iter().map(|leaf| {
+        let (table, leaves) = (job.training(), 0..self.tree.nodes.len());
+        let scratch = |rows| table.spill_budget().scratch("residuals", rows);
+        let rows = |leaf| rows_in(&self.shards, leaf);
+        let residuals = |leaf, room: &mut [Weighted]| {
             let shards = self.shards.iter().zip(&self.margins[TRAINING]);
-            let labels = &job.training().labels;
-            Vec::from_iter(
-                shards.flat_map(|(it, margins)| it.residuals(leaf, labels, margins, steps)),
-            )
-        });
-        match job.team().is_spread() {
-            true => {
-                quantile::select_across(job.team(), residuals.collect(), alpha, self.digit_bits)
-            }
-            false => Ok(residuals.map(|mut it| quantile::select(&mut it, alpha)).collect()),
+            let items =
+                shards.flat_map(|(it, margins)| it.residuals(leaf, &table.labels, margins, steps));
+            items.fold(0, |len, item| {
+                room[len] = item;
+                len + 1
+            })
+        };
+        if job.team().is_spread() {
+            let mut all = scratch(leaves.clone().map(rows).sum())?;
+            let rooms = host::split(&mut all, leaves.map(rows)).into_par_iter().enumerate();
+            let groups = rooms.map(|(leaf, room)| {
+                let len = residuals(leaf, room);
+                &mut room[..len]
+            });
+            return quantile::select_across(job.team(), groups.collect(), alpha, self.digit_bits);
         }
+        let select = |leaf| {
+            let mut room = scratch(rows(leaf))?;
+            let len = residuals(leaf, &mut room);
+            Ok(quantile::select(&mut room[..len], alpha))
+        };
+        leaves.into_par_iter().map(select).collect()
     }
 }
 
@@ -153,7 +169,7 @@ impl Shard {
     fn add_leaves(&self, values: &[f32], margins: &mut [f32]) {
         margins
             .iter_mut()
-            .zip(&self.nodes)
+            .zip(&*self.nodes)
             .for_each(|(it, &node)| *it = (float(*it) + values[node as usize]).get());
     }
 }

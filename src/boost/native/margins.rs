@@ -1,6 +1,6 @@
 //! The steps over a table's margins on the host: adding trees, and judging them.
 
-use ndarray::Array2;
+use ndarray::ArrayViewMut2;
 use rayon::prelude::*;
 
 use super::sparse_routes::descend;
@@ -19,6 +19,7 @@ use crate::boost::loss::metric::{EvalMetric, LossTally};
 use crate::boost::loss::quantize::EXPONENTS;
 use crate::boost::loss::rank;
 use crate::device::tiles::{Tile, saturate};
+use crate::host_memory::Store;
 use crate::vectors::vectorised;
 
 impl MarginSteps for NativeBackend<'_> {
@@ -46,13 +47,11 @@ impl MarginSteps for NativeBackend<'_> {
         Ok(Later::Here(self.threads.run(|| tallies.reduce(|| [0; EXPONENTS], add_counts)).into()))
     }
 
-    async fn margins(&mut self, table: usize) -> Result<Array2<f32>> {
-        let mut all =
-            Array2::zeros((self.job.tables[table].labels.len(), self.job.outputs as usize));
+    async fn read_margins(&mut self, table: usize, mut all: ArrayViewMut2<'_, f32>) -> Result<()> {
         self.margins[table]
             .iter()
             .for_each(|shard| copy_margins(&shard.values, shard.tile, &mut all));
-        Ok(all)
+        Ok(())
     }
 }
 
@@ -60,9 +59,9 @@ impl MarginSteps for NativeBackend<'_> {
 pub(super) struct Margins {
     pub tile: Tile,
     /// All rows of output 0, then all of output 1, and so on.
-    pub values: Vec<f32>,
+    pub values: Store<f32>,
     /// Empty unless there are several outputs.
-    normalizers: Vec<f32>,
+    normalizers: Store<f32>,
 }
 
 /// Of the leaf that a row of the table reaches from `root`.
@@ -76,9 +75,19 @@ fn leaf_value(bins: Bins<'_>, row: usize, nodes: &[Node], root: usize) -> f32 {
 }
 
 impl Margins {
-    pub fn new(job: &Job<'_>, table: &Table<'_>, tile: Tile) -> Self {
-        let normalizers = vec![0.0; if job.outputs > 1 { tile.len as usize } else { 0 }];
-        Self { tile, values: table.first_margins(tile, &job.base_margins), normalizers }
+    /// Those of each of a table's tiles, at the start.
+    pub fn all(job: &Job<'_>, table: &Table<'_>, tiles: &[Tile]) -> Result<Vec<Self>> {
+        let parts = |per_row: usize| {
+            table
+                .spill_budget()
+                .zeroed_parts("margins", tiles.iter().map(|it| it.len as usize * per_row))
+        };
+        let start = |(&tile, mut values, normalizers): (_, Store<f32>, _)| {
+            values.copy_from_slice(&table.first_margins(tile, &job.base_margins));
+            Self { tile, values, normalizers }
+        };
+        let parts = (tiles, parts(job.outputs as usize)?, parts((job.outputs > 1).into())?);
+        Ok(parts.into_par_iter().map(start).collect())
     }
 
     pub fn of(&self, output: u32) -> &[f32] {
@@ -110,7 +119,7 @@ impl Margins {
                     .for_each(|(it, &margin)| *it = it.max(flushed(margin)));
             }
             for margins in outputs {
-                for ((sum, &margin), &highest) in sums.iter_mut().zip(margins).zip(&*highest) {
+                for ((sum, &margin), &highest) in sums.iter_mut().zip(margins).zip(&**highest) {
                     *sum = *sum + exp(float(margin) - highest);
                 }
             }

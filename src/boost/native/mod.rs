@@ -18,8 +18,8 @@ mod split;
 use std::ops::Range;
 
 use bytemuck::Pod;
-use rayon::prelude::*;
 
+use crate::boost::encoding::stored::TableBins;
 use crate::boost::grow::backend::{Backend, Later};
 use crate::boost::grow::memory_plan::MemoryPlan;
 use crate::boost::grow::node::GrownTree;
@@ -30,6 +30,7 @@ use crate::boost::loss::quantile;
 use crate::boost::loss::quantize::Steps;
 use crate::device::budget::Reservation;
 use crate::device::tiles::Tile;
+use crate::host_memory::Store;
 use crate::threads::{Awake, Threads};
 use crate::{Device, Result};
 use bins::TreeBins;
@@ -52,6 +53,8 @@ pub(crate) struct NativeBackend<'a> {
     /// The margins of each table, shard by shard.
     margins: Vec<Vec<Margins>>,
     shards: Vec<Shard>,
+    /// Scratch for a pass over a sparse table.
+    sparse_rows: Store<sparse_search::Row>,
     bins: TreeBins<'a>,
     histograms: Histograms,
     plan: TreePlan,
@@ -101,17 +104,20 @@ impl<'a> NativeBackend<'a> {
             table.tiles(len.clamp(SHARD_ROWS.start, SHARD_ROWS.end).min(device.limits().tile_rows))
         };
         let tiles: Vec<_> = job.tables.iter().map(shards_of).collect();
-        let margins_of = |(table, tiles): (&Table<'_>, &Vec<Tile>)| {
-            tiles.par_iter().map(|&tile| Margins::new(job, table, tile)).collect()
-        };
+        let margins_of = |(table, tiles): (_, &Vec<Tile>)| Margins::all(job, table, tiles);
+        let table = job.training();
+        let sparse_rows =
+            if let TableBins::Sparse(_) = table.bins() { table.labels.len() } else { 0 };
         Ok(Self {
             job,
             threads,
             schedule,
             digit_bits,
-            margins: threads.run(|| job.tables.iter().zip(&tiles).map(margins_of).collect()),
-            shards: threads
-                .run(|| tiles[TRAINING].par_iter().map(|&tile| Shard::new(job, tile)).collect()),
+            margins: threads
+                .run(|| job.tables.iter().zip(&tiles).map(margins_of).collect::<Result<_>>())?,
+            shards: threads.run(|| Shard::all(job, &tiles[TRAINING]))?,
+            sparse_rows: threads
+                .run(|| table.spill_budget().zeroed("the rows' state", sparse_rows))?,
             bins: TreeBins::new(job)?,
             histograms: Histograms::new(job),
             plan: TreePlan::default(),

@@ -42,7 +42,7 @@ impl PartitionStep for NativeBackend<'_> {
 impl Shard {
     pub fn pack_gradients(&mut self, steps: &Steps, key: u32, bits: u32) {
         let (steps, limits, first) = (*steps, packed_limits(bits), self.first_number);
-        let rows = self.packed.iter_mut().zip(&self.gradients).enumerate();
+        let rows = self.packed.iter_mut().zip(&*self.gradients).enumerate();
         vectorised!(for (row, (packed, &pair)) in rows {
             let fresh = pack(steps.quantize(pair, key, first + row as u64), limits);
             *packed = if *packed == LEFT_OUT { LEFT_OUT } else { fresh };
@@ -53,7 +53,7 @@ impl Shard {
     pub fn route(&mut self, routes: &Routes<'_>) {
         match *routes {
             Routes::Dense(ref routes) => {
-                let rows = self.tile.range().zip(&mut self.nodes);
+                let rows = self.tile.range().zip(&mut *self.nodes);
                 vectorised!(for (row, node) in rows {
                     *node = routes[*node as usize].next(row);
                 });
@@ -61,7 +61,7 @@ impl Shard {
             Routes::Sparse { nodes, bins, columns } => {
                 let source = |column: u32| columns[column as usize].source as usize;
                 descend((bins, self.tile.range()), nodes, source, &mut self.nodes);
-                for node in &mut self.nodes {
+                for node in &mut *self.nodes {
                     *node = nodes[*node as usize].forward.checked_sub(1).unwrap_or(*node);
                 }
             }

@@ -2,15 +2,20 @@
 //!
 //! Rows stay in place, so every pass here reads in sequence, and most are loops that vectorise.
 
+use bytemuck::Zeroable;
+use rayon::prelude::*;
+
+use crate::Result;
 use crate::boost::job::Job;
 use crate::boost::loss::quantize::{ESCAPE, Steps};
 use crate::device::tiles::Tile;
+use crate::host_memory::Store;
 
 /// In place of the packed pair of a row that the tree does not use. No pair packs to it.
 pub(super) const LEFT_OUT: u32 = ESCAPE + 1;
 
 /// A row of the shard, and its packed gradient and hessian.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Zeroable)]
 pub(super) struct Entry {
     pub row: u32,
     pub packed: u32,
@@ -21,27 +26,33 @@ pub(super) struct Shard {
     /// The number of its first row in the whole table.
     pub first_number: u64,
     /// Zeros for a row that is left out.
-    pub gradients: Vec<[f32; 2]>,
-    pub packed: Vec<u32>,
-    pub nodes: Vec<u32>,
+    pub gradients: Store<[f32; 2]>,
+    pub packed: Store<u32>,
+    pub nodes: Store<u32>,
     /// The tree's rows grouped by node, each group in ascending order; then those left out.
-    pub list: Vec<Entry>,
+    pub list: Store<Entry>,
     /// For each node, the end of its part of `list`.
     pub ends: Vec<u32>,
 }
 
 impl Shard {
-    pub fn new(job: &Job<'_>, tile: Tile) -> Self {
-        let len = tile.len as usize;
-        Self {
-            tile,
-            first_number: job.training().first_number(tile),
-            gradients: vec![[0.0; 2]; len],
-            packed: vec![0; len],
-            nodes: vec![0; len],
-            list: vec![Entry::default(); len],
-            ends: Vec::new(),
-        }
+    /// One for each tile of the training rows.
+    pub fn all(job: &Job<'_>, tiles: &[Tile]) -> Result<Vec<Self>> {
+        const NAME: &str = "the rows' state";
+        let (table, lens) = (job.training(), || tiles.iter().map(|it| it.len as usize));
+        let budget = table.spill_budget();
+        let parts = (
+            tiles,
+            budget.zeroed_parts(NAME, lens())?,
+            budget.zeroed_parts(NAME, lens())?,
+            budget.zeroed_parts(NAME, lens())?,
+            budget.zeroed_parts(NAME, lens())?,
+        );
+        let shard = |(&tile, gradients, packed, nodes, list)| {
+            let first_number = table.first_number(tile);
+            Self { tile, first_number, gradients, packed, nodes, list, ends: Vec::new() }
+        };
+        Ok(parts.into_par_iter().map(shard).collect())
     }
 
     /// As of the last [`Self::list_rows`].

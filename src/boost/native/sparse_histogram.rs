@@ -4,12 +4,12 @@ use rayon::prelude::*;
 
 use super::histogram::Histograms;
 use super::search::{Bins, Sums};
-use super::sparse_search::SparsePass;
+use super::sparse_search::{Row, SparsePass};
 
 impl SparsePass<'_> {
     /// Fills the slots of the `built` nodes.
-    pub fn build(&self, histograms: &mut Histograms, built: &[usize]) {
-        let (rows, totals) = self.rows_and_totals();
+    pub fn build(&self, histograms: &mut Histograms, built: &[usize], rows: &mut [Row]) {
+        let totals = self.list_rows(rows);
         let mut index_of_node = vec![usize::MAX; self.nodes.len()];
         for (index, &node) in built.iter().enumerate() {
             index_of_node[node - self.nodes.start] = index;

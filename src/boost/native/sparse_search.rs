@@ -8,6 +8,7 @@ use std::cmp::Reverse;
 use std::ops::{Add, Range};
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 
+use bytemuck::Zeroable;
 use rayon::prelude::*;
 
 use super::search::{self, Bins, Lefts, Rules, Scorer, Sums};
@@ -36,7 +37,7 @@ const BOUNDED_ENTRIES: usize = 2;
 type Used = [u64; BINS / 64];
 
 /// A row's node, counted from the first of the pass, its packed pair, and its [`Bound::worth`].
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Zeroable)]
 pub(super) struct Row {
     pub node: u32,
     pub packed: u32,
@@ -77,9 +78,9 @@ struct Scratch {
 
 impl SparsePass<'_> {
     /// For each node. Ties go to the lowest column.
-    pub fn best_splits(&self) -> Vec<Candidate> {
+    pub fn best_splits(&self, rows: &mut [Row]) -> Vec<Candidate> {
         let (count, rules) = (self.nodes.len(), Rules::new(self.job, &self.tree.steps));
-        let (mut rows, totals) = self.rows_and_totals();
+        let totals = self.list_rows(rows);
         let contest = |(node, total): (_, Bins)| Contest {
             scorer: Scorer::new(rules, node, 0, total),
             bound: Bound::new(total.sums, self.tree.steps.l2),
@@ -93,6 +94,7 @@ impl SparsePass<'_> {
                 _ => f32::INFINITY,
             };
         });
+        let rows = &*rows;
         let bounded_entries = if self.job.clips_values() { 0 } else { BOUNDED_ENTRIES * count };
         let (tasks, taken) = (self.tasks(), AtomicUsize::new(0));
         let work = |_| {
@@ -110,9 +112,9 @@ impl SparsePass<'_> {
                     let column = &self.plan.columns[index];
                     let (listed, _) = self.bins.column(column.source as usize);
                     if listed.len() >= bounded_entries * column.bins() {
-                        self.add_column::<false>(index, &rows, &mut scratch);
-                    } else if bound_column(listed, &rows, &contests, &mut scratch) {
-                        self.add_column::<true>(index, &rows, &mut scratch);
+                        self.add_column::<false>(index, rows, &mut scratch);
+                    } else if bound_column(listed, rows, &contests, &mut scratch) {
+                        self.add_column::<true>(index, rows, &mut scratch);
                     }
                     self.search_column(index, &contests, &mut scratch);
                 }
@@ -140,14 +142,14 @@ impl SparsePass<'_> {
         tasks
     }
 
-    /// All rows, and the sums of each node. A row that the pass does not serve is in a node past its last.
-    pub fn rows_and_totals(&self) -> (Vec<Row>, Vec<Bins>) {
-        let mut rows = vec![Row::default(); self.job.training().labels.len()];
+    /// Fills in all rows, and returns the sums of each node. A row that the pass does not serve
+    /// is in a node past its last.
+    pub fn list_rows(&self, rows: &mut [Row]) -> Vec<Bins> {
         let (first, zeros) =
             (saturate(self.nodes.start as u64), || vec![Bins::default(); self.nodes.len()]);
-        let parts = host::split(&mut rows, self.shards.iter().map(|it| it.nodes.len()));
+        let parts = host::split(rows, self.shards.iter().map(|it| it.nodes.len()));
         let list = |mut totals: Vec<Bins>, (rows, shard): (&mut [Row], &Shard)| {
-            let own = shard.tile.range().zip(&shard.nodes).zip(&shard.packed);
+            let own = shard.tile.range().zip(&*shard.nodes).zip(&*shard.packed);
             for (row, ((number, &node), &packed)) in rows.iter_mut().zip(own) {
                 let node = if packed == LEFT_OUT { u32::MAX } else { node.wrapping_sub(first) };
                 *row = Row { node, packed, worth: 0.0 };
@@ -158,8 +160,7 @@ impl SparsePass<'_> {
             totals
         };
         let add = |a: Vec<Bins>, b: Vec<Bins>| a.into_iter().zip(b).map(|(a, b)| a + b).collect();
-        let totals = parts.into_par_iter().zip(self.shards).fold(zeros, list).reduce(zeros, add);
-        (rows, totals)
+        parts.into_par_iter().zip(self.shards).fold(zeros, list).reduce(zeros, add)
     }
 
     /// The rare case is a call of its own, which keeps the other in registers.

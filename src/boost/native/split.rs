@@ -27,11 +27,12 @@ impl SplitSteps for NativeBackend<'_> {
 
     async fn split(&mut self, pass: Pass) -> Result<()> {
         let range = self.nodes_of(pass);
-        let Self { job, histograms, tree, plan, shards, bins, .. } = self;
+        let Self { job, histograms, tree, plan, shards, bins, sparse_rows, .. } = self;
         let (nodes, columns) = (range.clone().into_par_iter(), &plan.columns);
         let splits: Vec<_> = self.threads.run(|| match bins.open() {
             TableBins::Sparse(bins) if bins_are_searched(job) => {
-                SparsePass { job, bins, plan, tree, shards, nodes: range.clone() }.best_splits()
+                SparsePass { job, bins, plan, tree, shards, nodes: range.clone() }
+                    .best_splits(sparse_rows)
             }
             // Siblings go together, so that the built one's cells are fetched once.
             _ if pass.subtract => {

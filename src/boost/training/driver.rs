@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 
-use ndarray::{Array2, ArrayView1};
+use ndarray::{Array2, ArrayView1, ArrayViewMut1, Axis};
 
 use super::scoreboard::{Measure, Scoreboard};
 use crate::boost::gpu::GpuBackend;
@@ -113,7 +113,7 @@ impl<B: Backend> Driver<'_, B> {
     ) -> Result<()> {
         let (job, mut given, mut trees) = (self.job, Vec::new(), Vec::new());
         if let Some(function) = &job.gradients {
-            given = call(function, self.backend.margins(TRAINING).await?, job)?;
+            given = call(function, self.margins(TRAINING).await?, job)?;
         }
         for plan in job.trees_of_round(round) {
             let given = given.get(plan.only_output() as usize).map(Vec::as_slice);
@@ -184,20 +184,36 @@ impl<B: Backend> Driver<'_, B> {
                 tally: self.backend.measure(table, metric).await?,
             });
         }
-        let (mut margins, rows) = (self.backend.margins(table).await?, &self.job.tables[table]);
+        let Measure::Custom { function, .. } = measure else {
+            return self.auc(table).await.map(Scoring::Known);
+        };
+        let (mut margins, rows) = (self.margins(table).await?, &self.job.tables[table]);
         let (outputs, link) = (margins.ncols(), self.job.settings.objective.link());
         let values = margins.as_slice_mut().expect("a new array is contiguous");
-        let Measure::Custom { function, .. } = measure else {
-            return self.device.threads().run(|| {
-                let (totals, sides) = (rows.class_totals(2)?, (&rows.labels[..], rows.weights()));
-                auc(self.job.team(), values, sides, [totals[0], totals[1]]).map(Scoring::Known)
-            });
-        };
         values.chunks_mut(outputs).for_each(|row| link.apply(row));
         rows.require_single("a custom metric")?;
         let (labels, weights) = (rows.for_caller(&mut margins), rows.weights_for_caller());
         let weights = weights.as_deref().map(ArrayView1::from);
         Ok(Scoring::Known(function(margins.view(), ArrayView1::from(&*labels), weights)))
+    }
+
+    async fn auc(&mut self, table: usize) -> Result<f64> {
+        let (rows, threads) = (&self.job.tables[table], self.device.threads());
+        let (team, budget) = (self.job.team(), rows.spill_budget());
+        let mut margins = threads.run(|| budget.scratch("margins", rows.labels.len()))?;
+        let column = ArrayViewMut1::from(&mut margins[..]).insert_axis(Axis(1));
+        self.backend.read_margins(table, column).await?;
+        threads.run(|| {
+            let totals = rows.class_totals(2)?;
+            auc((team, budget), &margins, (&rows.labels, rows.weights()), [totals[0], totals[1]])
+        })
+    }
+
+    /// For a function of the caller.
+    async fn margins(&mut self, table: usize) -> Result<Array2<f32>> {
+        let mut all =
+            Array2::zeros((self.job.tables[table].labels.len(), self.job.outputs as usize));
+        self.backend.read_margins(table, all.view_mut()).await.map(|()| all)
     }
 }
 

@@ -91,7 +91,8 @@ fn has_rows_of(data: &Dataset, set: &Dataset) -> Result<bool> {
 /// rows of weight 0.
 fn digest(data: &Dataset) -> Result<[u64; 3]> {
     let hasher = foldhash::quality::FixedState::default();
-    let nominals = Vec::from_iter(data.nominals.iter().filter(|it| !matches!(it, Nominal::Absent)));
+    let nominals =
+        Vec::from_iter(data.nominals.iter().filter(|it| !matches!(***it, Nominal::Absent)));
     let of_row = |row: usize, slabs: &mut dyn Iterator<Item = &[Plane]>| {
         let bins = slabs.fold(0, |hash: u64, planes| hasher.hash_one((hash, planes)));
         let features = nominals.iter().fold(bins, |hash, it| {

@@ -325,13 +325,24 @@ impl<'g> Stream<'g> {
 
     /// Waits for a download.
     pub async fn take<T: Pod>(&mut self, ticket: Ticket<T>) -> Result<Vec<T>> {
+        Ok(bytemuck::pod_collect_to_vec(&self.take_bytes(ticket).await?))
+    }
+
+    /// The same into `out`, which is as long as the download.
+    pub async fn take_into<T: Pod>(&mut self, ticket: Ticket<T>, out: &mut [T]) -> Result<()> {
+        let bytes = self.take_bytes(ticket).await?;
+        host_memory::copy(bytemuck::cast_slice_mut(out), &bytes, &self.gpu.threads);
+        Ok(())
+    }
+
+    async fn take_bytes<T>(&mut self, ticket: Ticket<T>) -> Result<Vec<u8>> {
         if self.open.downloads.iter().any(|(id, _)| *id == ticket.id) {
             self.submit().await?;
         }
         while !self.has_arrived(&ticket) {
             self.retire_oldest(&mut []).await?;
         }
-        Ok(bytemuck::pod_collect_to_vec(&self.arrived.remove(&ticket.id).unwrap_or_default()))
+        Ok(self.arrived.remove(&ticket.id).unwrap_or_default())
     }
 
     /// Hands what has been recorded to the GPU, and makes sure of a free slot for what follows.

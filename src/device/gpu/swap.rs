@@ -1,11 +1,14 @@
 //! Like a pager, for tiles that kernels write: one that leaves the window goes back to the host.
 
+use std::collections::VecDeque;
+
 use bytemuck::Pod;
 
 use super::pager::allocate_pages;
 use super::{Buffer, Gpu, Stream, Ticket};
 use crate::Result;
-use crate::device::tiles::Tile;
+use crate::device::tiles::{Tile, host_index};
+use crate::host_memory::{SpillBudget, Store};
 
 /// What a job is about to do with a tile.
 #[derive(Clone, Copy, PartialEq)]
@@ -16,11 +19,6 @@ pub(crate) enum Access {
     Replace,
 }
 
-enum Stored<T> {
-    Here(Vec<T>),
-    Coming(Ticket<T>),
-}
-
 pub(crate) struct Swap<T> {
     /// The resident tiles, then the window if there is one.
     pages: Vec<Buffer<T>>,
@@ -29,7 +27,9 @@ pub(crate) struct Swap<T> {
     /// The tile in the window, and whether the host's copy is out of date.
     held: Option<(Tile, bool)>,
     /// For each tile that is not resident.
-    stored: Vec<Stored<T>>,
+    stored: Vec<Store<T>>,
+    /// The tiles on their way there, oldest first, by their indices in `stored`.
+    coming: VecDeque<(usize, Ticket<T>)>,
 }
 
 impl<T: Pod + Send + Sync> Swap<T> {
@@ -39,13 +39,16 @@ impl<T: Pod + Send + Sync> Swap<T> {
         what: &str,
         tiles: (&[Tile], usize),
         per_item: u64,
+        budget: &SpillBudget,
     ) -> Result<Self> {
+        let lens = tiles.0[tiles.1..].iter().map(|it| host_index(u64::from(it.len) * per_item));
         Ok(Self {
             pages: allocate_pages(gpu, what, tiles, per_item).await?,
             resident: tiles.1,
             per_item,
             held: None,
-            stored: tiles.0[tiles.1..].iter().map(|_| Stored::Here(Vec::new())).collect(),
+            stored: gpu.threads().run(|| budget.zeroed_parts(what, lens))?,
+            coming: VecDeque::new(),
         })
     }
 
@@ -67,18 +70,20 @@ impl<T: Pod + Send + Sync> Swap<T> {
             }
             Some((held, true)) => {
                 let ticket = stream.download(&window, u64::from(held.len) * self.per_item).await?;
-                self.stored[held.place() - self.resident] = Stored::Coming(ticket);
+                self.coming.push_back((held.place() - self.resident, ticket));
             }
             _ => {}
         }
-        let values = match std::mem::replace(&mut self.stored[index], Stored::Here(Vec::new())) {
-            Stored::Here(values) => values,
-            Stored::Coming(ticket) => stream.take(ticket).await?,
-        };
-        if access != Access::Replace {
-            stream.upload(&window, 0, &values).await?;
+        let mut awaited = self.coming.iter().rposition(|it| it.0 == index).map_or(0, |at| at + 1);
+        while let Some((to, ticket)) =
+            self.coming.pop_front_if(|it| awaited > 0 || stream.has_arrived(&it.1))
+        {
+            stream.take_into(ticket, &mut self.stored[to]).await?;
+            awaited = awaited.saturating_sub(1);
         }
-        self.stored[index] = Stored::Here(values);
+        if access != Access::Replace {
+            stream.upload(&window, 0, &self.stored[index]).await?;
+        }
         self.held = Some((tile, changes));
         Ok(window)
     }

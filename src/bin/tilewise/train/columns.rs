@@ -39,7 +39,7 @@ pub struct Columns {
     /// Take what a LIBSVM line leaves out for missing, as XGBoost does, and not for 0
     #[arg(long)]
     pub absent_is_missing: bool,
-    /// Host memory for bins, such as 16GB; the rest go to a temporary file [default: no limit]
+    /// Host memory for the rows, such as 16GB; the rest go to temporary files [default: no limit]
     #[arg(long, value_name = "SIZE")]
     host_memory: Option<bytesize::ByteSize>,
 }

@@ -29,7 +29,7 @@ pub fn describe(data: &Dataset, console: &Console) {
         ));
     }
     if data.spilled_bytes() > 0 {
-        console.note(format_args!("bins in a temporary file: {}", ByteSize(data.spilled_bytes())));
+        console.note(format_args!("in temporary files: {}", ByteSize(data.spilled_bytes())));
     }
 }
 

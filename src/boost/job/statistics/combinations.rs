@@ -24,6 +24,8 @@ const MIN_SIGNIFICANCE: f64 = 5.0;
 const PRIOR_ROWS: f64 = 10.0;
 /// The most pairs of categories that a model lists for a combination.
 const MAX_PAIRS: usize = 1 << 20;
+/// Stands for a row of weight 0. No category has so high an index.
+const NO_PAIR: [u32; 2] = [u32::MAX; 2];
 
 /// A feature, with its categories in the sampled rows.
 struct Sampled {
@@ -57,7 +59,7 @@ pub(super) fn choose(
     }
     let Context { team, sample, .. } = context;
     for Sampled { feature, indices, .. } in &mut features {
-        let all = data.nominal(*feature);
+        let all = data.nominal(*feature)?;
         let sampled = sample.in_order(team, |row| all.categories()[row].into())?;
         indices.extend(sampled.into_iter().map(saturate));
     }
@@ -119,27 +121,40 @@ fn explained([a, b]: [&Sampled; 2], residuals: &[f64]) -> f64 {
 /// The pairs of categories that recur, ascending, and each row's index among them. Other rows have
 /// the index after the last.
 pub(super) fn number(
-    evidence: &Evidence<'_, '_>,
+    evidence: &Evidence<'_>,
     features: [usize; 2],
 ) -> Result<(Vec<[u32; 2]>, Nominal)> {
-    let nominals = features.map(|feature| evidence.data.nominal(feature));
+    let Evidence { data, weights, .. } = *evidence;
+    let nominals = [data.nominal(features[0])?, data.nominal(features[1])?];
     let pair = |row: usize| nominals.each_ref().map(|it| it.categories()[row]);
-    let rows = || (0..evidence.data.len()).into_par_iter();
-    let mut all: Vec<_> =
-        rows().filter(|&row| weight_of(evidence.weights, row) > 0.0).map(pair).collect();
+    let counted = |row| if weight_of(weights, row) > 0.0 { pair(row) } else { NO_PAIR };
+    let mut all = data.spill_budget.filled("pairs of categories", data.len(), counted)?;
     all.par_sort_unstable();
-    // A pair, and the low and high words of its count.
-    let counted = |run: &[[u32; 2]]| [run[0], halves(run.len() as u64)];
-    let counts: Vec<_> = all.chunk_by(|a, b| a == b).map(counted).collect();
+    let own = || {
+        all.chunk_by(|a, b| a == b)
+            .map(|run| (run[0], run.len() as u64))
+            .filter(|it| it.0 != NO_PAIR)
+    };
+    let pairs = if data.team().is_spread() {
+        // A pair, and the low and high words of its count.
+        let own = Vec::from_iter(own().map(|(pair, count)| [pair, halves(count)]));
+        let mut counts = data.team().gather(&own)?.concat();
+        counts.par_sort_unstable();
+        let count = |&[_, [low, high]]: &[[u32; 2]; 2]| u64::from(high) << 32 | u64::from(low);
+        let runs = counts.chunk_by(|a, b| a[0] == b[0]);
+        recurring(runs.map(|run| (run[0][0], run.iter().map(count).sum())))
+    } else {
+        recurring(own())
+    };
     drop(all);
-    let mut counts = evidence.data.team().gather(&counts)?.concat();
-    counts.par_sort_unstable();
-    let count = |&[_, [low, high]]: &[[u32; 2]; 2]| u64::from(high) << 32 | u64::from(low);
-    let runs = || counts.chunk_by(|a, b| a[0] == b[0]);
-    let recurring = |least| runs().filter(move |run| run.iter().map(count).sum::<u64>() >= least);
-    let least = (1..).map(|bits| 1 << bits).find(|&least| recurring(least).count() <= MAX_PAIRS);
-    let pairs: Vec<_> = recurring(least.unwrap_or(u64::MAX)).map(|run| run[0][0]).collect();
     let index = |row| saturate(pairs.binary_search(&pair(row)).unwrap_or(pairs.len()) as u64);
-    let indices = rows().map(index).collect();
+    let indices = data.spill_budget.filled("pairs of categories", data.len(), index)?;
     Ok((pairs, Nominal::Categories(indices)))
+}
+
+/// The pairs whose counts reach the least power of two, from 2, that leaves few enough.
+fn recurring(counts: impl Iterator<Item = ([u32; 2], u64)> + Clone) -> Vec<[u32; 2]> {
+    let from = |least| counts.clone().filter(move |it| it.1 >= least).map(|it| it.0);
+    let least = (1..).map(|bits| 1 << bits).find(|&least| from(least).count() <= MAX_PAIRS);
+    from(least.unwrap_or(u64::MAX)).collect()
 }

@@ -6,7 +6,7 @@
 mod combinations;
 pub(crate) mod tally;
 
-use std::borrow::Cow;
+use std::sync::Arc;
 
 use crate::boost::collective::share::Sample;
 use crate::boost::collective::team::Team;
@@ -27,19 +27,19 @@ const SAMPLE_ROWS: u64 = 1 << 17;
 const ORDER: u64 = u64::MAX;
 
 /// A signal, with what the training rows have in place of its values.
-pub(crate) struct Ordered<'a> {
+pub(crate) struct Ordered {
     pub derived: Derived,
     /// Where the rows' keys are.
-    nominal: Cow<'a, Nominal>,
+    nominal: Arc<Nominal>,
     /// For each bucket, a value for each key. Empty if the signal uses no label.
     by_bucket: Vec<Vec<f32>>,
     order: Order,
 }
 
-impl Ordered<'_> {
+impl Ordered {
     pub fn value(&self, row: usize) -> f64 {
         if self.by_bucket.is_empty() {
-            return self.derived.value(|_| &self.nominal, row);
+            return self.derived.value(|_| &*self.nominal, row);
         }
         let values = &self.by_bucket[self.order.bucket(row, self.by_bucket.len())];
         f64::from(match &*self.nominal {
@@ -50,8 +50,8 @@ impl Ordered<'_> {
 }
 
 /// The training rows, as far as statistics need them.
-pub(crate) struct Evidence<'a, 'l> {
-    pub data: &'a Dataset,
+pub(crate) struct Evidence<'l> {
+    pub data: &'l Dataset,
     pub labels: &'l [f32],
     pub weights: Option<&'l [f32]>,
     pub classes: usize,
@@ -60,11 +60,11 @@ pub(crate) struct Evidence<'a, 'l> {
 }
 
 /// All signals that `settings` ask for. Two features are combined only if they `may_interact`.
-pub(crate) fn derive<'a>(
-    evidence: &Evidence<'a, '_>,
+pub(crate) fn derive(
+    evidence: &Evidence<'_>,
     settings: &Settings,
     may_interact: impl Fn([usize; 2]) -> bool,
-) -> Result<Vec<Ordered<'a>>> {
+) -> Result<Vec<Ordered>> {
     let (data, team) = (evidence.data, evidence.data.team());
     if data.features.iter().all(|feature| feature.cuts().is_some()) {
         return Ok(Vec::new());
@@ -73,14 +73,14 @@ pub(crate) fn derive<'a>(
     let outcomes = Outcome::all(evidence, &sample)?;
     let context = Context {
         team,
-        order: Order::new(random::key(settings.seed, ORDER), evidence),
+        order: Order::new(random::key(settings.seed, ORDER), evidence)?,
         outcomes,
         sample,
     };
     let of_feature = |feature: usize| match data.features[feature].coding() {
         Coding::ManyCategories(all) => {
             let source = |values| Derivation::Statistic { feature, values };
-            context.statistics(&data.nominal(feature), all.len() + 1, source)
+            context.statistics(&data.nominal(feature)?, all.len() + 1, source)
         }
         Coding::Words(all) => {
             context.text(feature, &data.nominals[feature], all.len(), settings.words)
@@ -90,7 +90,7 @@ pub(crate) fn derive<'a>(
     let of_pair = |features| {
         let (pairs, indices) = combinations::number(evidence, features)?;
         let source = |values| Derivation::Combination { features, pairs: pairs.clone(), values };
-        context.statistics(&Cow::Owned(indices), pairs.len() + 1, source)
+        context.statistics(&indices.into(), pairs.len() + 1, source)
     };
     let pairs = combinations::choose(data, &context, settings.combinations, may_interact)?;
     let singles = (0..data.features.len()).map(|feature| [feature; 2]);
@@ -109,12 +109,12 @@ struct Context<'l> {
 
 impl Context<'_> {
     /// The last of `by_bucket` has seen all rows, and goes to the model.
-    fn signal<'a>(
+    fn signal(
         &self,
-        nominal: Cow<'a, Nominal>,
+        nominal: Arc<Nominal>,
         mut by_bucket: Vec<Vec<f32>>,
         source: impl Fn(Vec<f32>) -> Derivation,
-    ) -> Result<Ordered<'a>> {
+    ) -> Result<Ordered> {
         let derived =
             Derived { source: source(by_bucket.pop().unwrap_or_default()), cuts: Vec::new() };
         let mut signal = Ordered { derived, nominal, by_bucket, order: self.order.clone() };
@@ -125,12 +125,12 @@ impl Context<'_> {
         Ok(signal)
     }
 
-    fn statistics<'a>(
+    fn statistics(
         &self,
-        nominal: &Cow<'a, Nominal>,
+        nominal: &Arc<Nominal>,
         keys: usize,
         source: impl Fn(Vec<f32>) -> Derivation + Sync,
-    ) -> Result<Vec<Ordered<'a>>> {
+    ) -> Result<Vec<Ordered>> {
         let signal = |outcome| {
             let tally =
                 Tally::take(Keys::Categories(nominal.categories()), keys, outcome, &self.order)?;
@@ -140,25 +140,25 @@ impl Context<'_> {
     }
 
     /// A naive Bayes score for each outcome, and the words that say most about any.
-    fn text<'a>(
+    fn text(
         &self,
         feature: usize,
-        texts: &'a Nominal,
+        texts: &Arc<Nominal>,
         words: usize,
         most: u32,
-    ) -> Result<Vec<Ordered<'a>>> {
+    ) -> Result<Vec<Ordered>> {
         let (mut signals, mut merits) = (Vec::new(), vec![0.0; words]);
         for outcome in &self.outcomes {
             let tally = Tally::take(Keys::Words(texts), words, outcome, &self.order)?;
             merits.iter_mut().zip(tally.associations()).for_each(|(merit, more)| *merit += more);
             let source = |weights| Derivation::Bayes { feature, weights };
-            signals.push(self.signal(Cow::Borrowed(texts), tally.log_odds(), source)?);
+            signals.push(self.signal(texts.clone(), tally.log_odds(), source)?);
         }
         let mut best: Vec<_> = (0..=u16::MAX).zip(merits).filter(|it| it.1 > 0.0).collect();
         best.sort_by(|a, b| b.1.total_cmp(&a.1));
         signals.extend(best.into_iter().take(most as usize).map(|(word, _)| Ordered {
             derived: Derived { source: Derivation::Word { feature, word }, cuts: vec![0.5] },
-            nominal: Cow::Borrowed(texts),
+            nominal: texts.clone(),
             by_bucket: Vec::new(),
             order: self.order.clone(),
         }));

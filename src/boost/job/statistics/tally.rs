@@ -10,6 +10,7 @@ use crate::boost::encoding::nominal::Nominal;
 use crate::boost::job::labels::class_totals;
 use crate::data::single;
 use crate::device::tiles::host_index;
+use crate::host_memory::Store;
 use crate::{Result, host_memory, random};
 
 /// An outcome of 1, in the sums.
@@ -36,7 +37,7 @@ enum Scale {
 }
 
 impl<'l> Outcome<'l> {
-    pub fn all(evidence: &Evidence<'_, 'l>, sample: &Sample) -> Result<Vec<Self>> {
+    pub fn all(evidence: &Evidence<'l>, sample: &Sample) -> Result<Vec<Self>> {
         let &Evidence { data, labels, weights, classes, .. } = evidence;
         let outcome = |scale| Self { labels, weights, scale };
         if classes > 0 {
@@ -76,19 +77,20 @@ pub(super) struct Order {
     key: u32,
     share: Share,
     /// Each row's random bits, if there are queries.
-    by_query: Option<Arc<[u32]>>,
+    by_query: Option<Arc<Store<u32>>>,
 }
 
 impl Order {
-    pub fn new(key: u32, evidence: &Evidence<'_, '_>) -> Self {
-        let bits = |ends: &[usize]| {
-            std::iter::repeat_n(
-                random::for_row(key, evidence.data.share.number(ends[0])),
-                ends[1] - ends[0],
-            )
-        };
-        let by_query = evidence.queries.map(|starts| starts.windows(2).flat_map(bits).collect());
-        Self { key, share: evidence.data.share.clone(), by_query }
+    pub fn new(key: u32, evidence: &Evidence<'_>) -> Result<Self> {
+        let (data, mut by_query) = (evidence.data, None);
+        if let Some(starts) = evidence.queries {
+            let mut bits = data.spill_budget.zeroed("queries", data.len())?;
+            for query in starts.windows(2) {
+                bits[query[0]..query[1]].fill(random::for_row(key, data.share.number(query[0])));
+            }
+            by_query = Some(Arc::new(bits));
+        }
+        Ok(Self { key, share: data.share.clone(), by_query })
     }
 
     pub fn bucket(&self, row: usize, buckets: usize) -> usize {

@@ -26,7 +26,7 @@ pub(super) fn checksum_of_json(value: &impl Serialize) -> u32 {
 fn sum_of_rows(data: &Dataset) -> Result<u64> {
     let sides = &data.sides;
     let nominals: Vec<_> =
-        data.nominals.iter().filter(|it| !matches!(it, Nominal::Absent)).collect();
+        data.nominals.iter().filter(|it| !matches!(***it, Nominal::Absent)).collect();
     let hash_of_row = |row: usize, slabs: &mut dyn Iterator<Item = &[Plane]>| {
         let mut hash = 0_u64;
         // Each step is a bijection, so no change to one word is lost.
@@ -41,8 +41,8 @@ fn sum_of_rows(data: &Dataset) -> Result<u64> {
             Target::Numbers(numbers) => add(numbers[row].to_bits()),
             Target::Texts { codes, .. } => add(codes[row].into()),
         }
-        let margins = sides.base_margins.iter().flat_map(|all| all.row(row));
-        margins.for_each(|margin| add(single(*margin).to_bits().into()));
+        let margins = sides.base_margins.iter().map(|all| all[row]);
+        margins.for_each(|margin| add(single(margin).to_bits().into()));
         for planes in slabs {
             let words = planes.as_flattened().as_chunks().0;
             words.iter().for_each(|&word| add(u64::from_le_bytes(word)));

@@ -44,7 +44,7 @@ pub(super) fn has_data(
         is_same &= checksum_of_table(data, saved.features())? == checksum || may_differ;
     }
     let table = job.training();
-    if !is_continued && table.data.sides.base_margins.is_none() {
+    if !is_continued && !table.data.sides.has_base_margins() {
         let (objective, classes) = (job.settings.objective, saved.classes().len());
         let constants = labels::best_constants(
             &table.data.share,
