@@ -80,6 +80,11 @@ impl Model {
         Reading::of(self.0.features(), self.0.conventions())
     }
 
+    /// Whether no feature is a category or a text.
+    fn is_numeric(&self) -> bool {
+        self.0.features().iter().all(|it| it.cuts().is_some())
+    }
+
     fn absent_is_missing(&self) -> bool {
         self.0.absent_is_missing()
     }

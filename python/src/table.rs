@@ -25,6 +25,7 @@ pub struct Sparse<'py> {
     indices: PyReadonlyArray1<'py, u32>,
     values: Floats<'py>,
     absent_is_missing: bool,
+    names: Option<Vec<String>>,
 }
 
 impl Sparse<'_> {
@@ -33,6 +34,10 @@ impl Sparse<'_> {
         let csr = match &self.values {
             Floats::Single(it) => Csr::from_f32(self.columns, starts, indices, it.as_slice()?),
             Floats::Double(it) => Csr::new(self.columns, starts, indices, it.as_slice()?),
+        };
+        let csr = match &self.names {
+            Some(names) => csr.and_then(|it| it.with_names(names)),
+            None => csr,
         };
         Ok(csr.map_err(exception)?.absent_is_missing(self.absent_is_missing))
     }

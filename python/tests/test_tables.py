@@ -155,3 +155,45 @@ def test_class_weights_find_their_classes(labels, is_named):
     ]:
         chances = tilewise.Classifier(n_estimators=1, **weights).fit(*data).predict_proba(table)
         np.testing.assert_allclose(chances[0], [0.25, 0.75], atol=1e-3)
+
+
+def sparse_frame(fill):
+    """Counts, truths and a column with another fill value, beside a dense column and a target."""
+    random = np.random.default_rng(0)
+    counts = random.integers(0, 5, (900, 200)) * (random.random((900, 200)) < 0.01)
+    cells = pd.DataFrame(np.where(counts > 0, counts - 1, fill).astype(np.float32)).add_prefix("w")
+    frame = cells.astype(pd.SparseDtype(np.float32, fill))
+    frame["flag"] = pd.arrays.SparseArray(random.random(900) < 0.1)
+    frame["sevens"] = pd.arrays.SparseArray(np.where(random.random(900) < 0.1, 3, 7), fill_value=7)
+    frame["size"] = np.where(random.random(900) < 0.1, np.nan, random.normal(size=900))
+    frame["y"] = (counts[:, :40].sum(axis=1) + frame["size"].fillna(1) > 1).astype(int) * 5
+    return frame, pd.DataFrame({name: np.asarray(it) for name, it in frame.items()})
+
+
+@pytest.mark.parametrize("fill", [0, np.nan])
+@pytest.mark.parametrize(
+    ("settings", "target"), [({}, "y"), ({}, "flag"), ({"cat_features": ["flag"]}, "y")]
+)
+def test_sparse_columns_of_pandas_give_the_model_of_dense_ones(fill, settings, target):
+    frame, dense = sparse_frame(fill)
+    found, expected = (
+        tilewise.Classifier(n_estimators=3, **settings).fit(it, target, eval_set=(it, target))
+        for it in (frame, dense)
+    )
+    assert found.model_.to_json() == expected.model_.to_json()
+    assert found.evals_result_ == expected.evals_result_
+    assert found.classes_.tolist() == expected.classes_.tolist()
+    shuffled = frame[frame.columns[::-1]]
+    np.testing.assert_array_equal(found.predict_proba(shuffled), expected.predict_proba(dense))
+    np.testing.assert_array_equal(found.shap_values(shuffled), expected.shap_values(dense))
+
+
+def test_a_sparse_frame_is_never_made_dense():
+    X = scipy.sparse.random(100_000, 500, 0.001, "csc", rng=np.random.default_rng(0))
+    frame = pd.DataFrame.sparse.from_spmatrix(X)
+    tracemalloc.start()
+    try:
+        tilewise.Regressor(n_estimators=1, device="cpu").fit(frame, X @ np.ones(500)).predict(frame)
+        assert tracemalloc.get_traced_memory()[1] < frame.size // 2
+    finally:
+        tracemalloc.stop()

@@ -63,6 +63,9 @@ class Dataset:
         self._columns: list[str] = table.columns if reference is None else reference._columns
         source, table = table, table.matched(self._columns)
         roles = {it for it in (label, weight, qid) if isinstance(it, str)}
+        has_names = {"cat_features", "text_features"} & set(self._binning)
+        if has_names or not table.keeps_spelling(roles):
+            table = table.by_cells()
         #: The columns by which places count: the features, with the ignored ones.
         self._places: list[str] = [it for it in table.columns if it not in roles]
         if reference is not None:

@@ -78,7 +78,7 @@ class Classifier(ClassifierMixin, _Pointwise):
         if isinstance(table.data, _core.File):
             labels = _labels.parse(table.data.few_values(y) or [])
         else:
-            column = _tables.as_arrow(table)[y]
+            column = table.column(y)
             labels = column.unique().drop_null().to_numpy(zero_copy_only=False)
         classes = classes_among(labels, given, is_column=True)
         return objective_for(len(classes)), classes

@@ -14,7 +14,7 @@ Array = NDArray[Any]
 
 def read(data: Any, least_rows: int = 1) -> _tables.Table:
     """A matrix stays one. Other tables may also hold each point as a list in one column."""
-    table = _tables.read(data)
+    table = _tables.read(data).by_cells()
     if isinstance(table.data, _tables.Sparse):
         raise TypeError("sparse points are not supported; make them dense with .toarray()")
     if isinstance(table.data, np.ndarray):

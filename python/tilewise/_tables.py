@@ -19,7 +19,7 @@ import scipy.sparse
 from numpy.typing import NDArray
 from sklearn.utils import check_array
 
-from . import _core
+from . import _core, _sparse_frames
 
 Array = NDArray[Any]
 Earlier = _core.Model | _core.Dataset
@@ -32,6 +32,8 @@ class Sparse:
     indices: Array
     values: Array
     absent_is_missing: bool
+    #: Those of a data frame's columns.
+    names: list[str] | None = None
 
 
 @dataclasses.dataclass
@@ -45,6 +47,8 @@ class Table:
     labels: Array | None = None
     #: The categories of pandas' categorical columns, in the order of their codes.
     levels: list[tuple[str, Any]] = dataclasses.field(default_factory=list)
+    #: The frame of pandas that a `Sparse` stands for.
+    frame: Any = None
 
     @classmethod
     def of_arrow(cls, table: Any, is_named: bool = True) -> "Table":
@@ -53,9 +57,29 @@ class Table:
 
     def renamed(self, columns: list[str]) -> "Table":
         """A matrix needs no names, since it is read by place, and a file keeps its own."""
+        if self.frame is not None:
+            sparse = dataclasses.replace(self.data, names=columns)
+            return Table(sparse, columns, True, frame=self.frame.set_axis(columns, axis=1))
         if not isinstance(self.data, list):
             return self
         return Table([batch.rename_columns(columns) for batch in self.data], columns, True)
+
+    def by_cells(self) -> "Table":
+        """A frame's columns in their own types, if only its entries were read."""
+        return self if self.frame is None else _from_pandas(self.frame, as_codes=False)
+
+    def column(self, name: str) -> Any:
+        """One of a table in memory, as an array of Arrow."""
+        if self.frame is not None:
+            return pa.array(np.asarray(self.frame.iloc[:, self.columns.index(name)]), from_pandas=True)
+        return as_arrow(self)[name]
+
+    def keeps_spelling(self, names: Iterable[str]) -> bool:
+        """Whether these columns can be read as names from the table as it is."""
+        places = [self.columns.index(it) for it in names if it in self.columns]
+        return self.frame is None or all(
+            _sparse_frames.keeps_spelling(self.frame.iloc[:, it]) for it in places
+        )
 
     def matched(self, columns: list[str]) -> "Table":
         """Renamed to `columns`, if it has others and either side has no real names."""
@@ -115,6 +139,10 @@ def read(data: Any, *, model: Earlier | None = None, absent_is_missing: bool = F
     if all(isinstance(it, pa.RecordBatch) for it in items):
         return Table.of_arrow(pa.Table.from_batches(items))
     if is_from("pandas", "DataFrame", data):
+        if (model is None or model.is_numeric()) and (found := _sparse_frames.entries(data)):
+            names, is_named = _names_in(data)
+            sparse = dataclasses.replace(_from_sparse(*found).data, names=names)
+            return Table(sparse, names, is_named, frame=data)
         return _from_pandas(data, isinstance(model, _core.Model) and model.takes_codes())
     if isinstance(data, Iterator | pa.RecordBatchReader):
         return _from_batches(data, model)
@@ -130,14 +158,19 @@ def name_of(label: object) -> str:
     return f"x{label}" if isinstance(label, numbers.Integral) else str(label)
 
 
+def _names_in(frame: Any) -> tuple[list[str], bool]:
+    """Those of its columns, and whether they are the user's own."""
+    labels = list(frame.columns)
+    return [name_of(label) for label in labels], labels != list(range(len(labels)))
+
+
 def _from_pandas(frame: Any, as_codes: bool) -> Table:
     """With `as_codes`, categorical columns are their codes, as XGBoost read them before 3.1."""
-    names = [name_of(label) for label in frame.columns]
-    is_named = list(frame.columns) != list(range(len(names)))
+    names, is_named = _names_in(frame)
     arrays, levels = [], []
     for name, (_, column) in zip(names, frame.items(), strict=True):
         try:
-            array = pa.array(column)
+            array = pa.array(column.sparse.to_dense() if hasattr(column, "sparse") else column)
         except (pa.ArrowException, TypeError) as error:
             raise ValueError(f"the column {name!r} cannot be read: {error}") from None
         if isinstance(array, pa.DictionaryArray):
@@ -225,6 +258,7 @@ def _from_sparse(data: Any, absent_is_missing: bool) -> Table:
 
 
 def as_arrow(table: Table) -> Any:
+    table = table.by_cells()
     if isinstance(table.data, np.ndarray):
         return pa.table(list(table.data.T), table.columns)
     if not isinstance(table.data, list):

@@ -266,9 +266,9 @@ impl<'a> Rows<'a> {
 
     pub(crate) fn name(&self) -> String {
         match self.0 {
-            Container::Matrix(_) | Container::Sparse(_) => "the array".into(),
-            Container::Batches(_) => "the table".into(),
             Container::Stream(source) => source.name(),
+            _ if self.is_matrix() => "the array".into(),
+            _ => "the table".into(),
         }
     }
 
@@ -289,7 +289,7 @@ impl<'a> Rows<'a> {
 
     pub(crate) fn is_sparse(&self) -> bool {
         match self.0 {
-            Container::Sparse(_) => true,
+            Container::Sparse(matrix) => matrix.names.is_none(),
             Container::Stream(source) => source.is_sparse(),
             _ => false,
         }
@@ -312,7 +312,7 @@ impl<'a> Rows<'a> {
 
     pub(crate) fn absent_is_missing(&self) -> bool {
         match self.0 {
-            Container::Sparse(matrix) => matrix.absent.is_nan(),
+            Container::Sparse(matrix) => matrix.absent.is_nan() && self.is_sparse(),
             Container::Stream(source) => source.absent_is_missing(),
             _ => false,
         }
@@ -320,7 +320,11 @@ impl<'a> Rows<'a> {
 
     /// The value of an entry that is not stored.
     pub(crate) fn absent(&self) -> f64 {
-        if self.absent_is_missing() { f64::NAN } else { 0.0 }
+        match self.0 {
+            Container::Sparse(matrix) => matrix.absent,
+            _ if self.absent_is_missing() => f64::NAN,
+            _ => 0.0,
+        }
     }
 
     fn entries(&self) -> Option<EntryBlocks<'a>> {
@@ -358,7 +362,7 @@ impl<'a> Rows<'a> {
     }
 
     pub(crate) fn is_matrix(&self) -> bool {
-        matches!(self.0, Container::Matrix(_) | Container::Sparse(_))
+        matches!(self.0, Container::Matrix(_) | Container::Sparse(Csr { names: None, .. }))
     }
 
     pub(crate) fn locate(&self, row: u64) -> String {
@@ -381,6 +385,9 @@ impl<'a> Rows<'a> {
         };
         let columns = match self.0 {
             Container::Matrix(matrix) => numbered(matrix.dim().1),
+            Container::Sparse(Csr { names: Some(names), .. }) => {
+                names.iter().map(|name| (name.clone(), DataType::Float64)).collect()
+            }
             Container::Sparse(matrix) => numbered(matrix.dim().1),
             Container::Batches(all) => all.first().map(|it| named(it.schema())).unwrap_or_default(),
             Container::Stream(source) => named(source.schema()),

@@ -31,6 +31,7 @@ pub struct Csr<'a> {
     indices: &'a [u32],
     values: Floats<'a>,
     pub(super) absent: f64,
+    pub(super) names: Option<&'a [String]>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -51,7 +52,7 @@ impl<'a> Csr<'a> {
         indices: &'a [u32],
         values: &'a [f64],
     ) -> Result<Self> {
-        Self { columns, starts, indices, values: Floats::F64(values), absent: 0.0 }
+        Self { columns, starts, indices, values: Floats::F64(values), absent: 0.0, names: None }
             .checked(values.len())
     }
 
@@ -62,7 +63,7 @@ impl<'a> Csr<'a> {
         indices: &'a [u32],
         values: &'a [f32],
     ) -> Result<Self> {
-        Self { columns, starts, indices, values: Floats::F32(values), absent: 0.0 }
+        Self { columns, starts, indices, values: Floats::F32(values), absent: 0.0, names: None }
             .checked(values.len())
     }
 
@@ -70,6 +71,18 @@ impl<'a> Csr<'a> {
     #[must_use]
     pub fn absent_is_missing(self, is_missing: bool) -> Self {
         Self { absent: if is_missing { f64::NAN } else { 0.0 }, ..self }
+    }
+
+    /// Makes it a table with these columns, like a data frame. An absent entry is then just a cell
+    /// that holds 0 or NaN, so a model neither remembers nor changes which.
+    pub fn with_names(self, names: &'a [String]) -> Result<Self> {
+        Error::require(
+            names.len() == self.columns,
+            "the number of names",
+            self.columns,
+            names.len(),
+        )?;
+        Ok(Self { names: Some(names), ..self })
     }
 
     fn checked(self, values: usize) -> Result<Self> {

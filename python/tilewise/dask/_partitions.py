@@ -70,7 +70,7 @@ class Summary:
 
 
 def summarize(part: Rows, has_classes: bool) -> Summary:
-    table = _tables.read(part.X)
+    table = _tables.read(part.X).by_cells()
     if isinstance(table.data, _tables.Sparse):
         whole: Any = scipy.sparse.csr_matrix(part.X)
     else:

@@ -135,7 +135,7 @@ impl Survey {
         }
 
         let entries = reads_entries.then(|| seen.iter().map(|it| it.entries).collect());
-        let zeros_among = if reads_entries && !rows.absent_is_missing() { sample.len() } else { 0 };
+        let zeros_among = if reads_entries && rows.absent() == 0.0 { sample.len() } else { 0 };
         let mut findings: Vec<_> =
             seen.into_par_iter().map(|it| it.findings(zeros_among)).collect();
         Findings::all_reduce(&mut findings, &share.team)?;
