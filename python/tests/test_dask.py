@@ -156,12 +156,13 @@ def test_queries_may_cross_partitions(growing, qid):
     ends = (500, 900, 1000, 1000, 1700, 2400)
     parts = [whole[start:end] for start, end in zip((0, *ends), ends, strict=False)]
     table = dd.from_delayed(dealt(with_workers(growing, 3), parts), whole[:0], verify_meta=False)
+    table = table.persist()
 
     def fit(kind, it):
         X, own = (it, qid) if qid else (it[[*FEATURES, "grade"]], it["query"])
         return kind(**SETTINGS).fit(X, "grade", qid=own, eval_set=[(X, "grade")], eval_qid=[own])
 
-    local, spread = fit(tilewise.Ranker, whole), fit(tilewise.dask.Ranker, table.persist())
+    local, spread = fit(tilewise.Ranker, whole), fit(tilewise.dask.Ranker, table)
     assert spread.model_.to_json() == local.model_.to_json()
     assert spread.evals_result_ == local.evals_result_
     np.testing.assert_array_equal(spread.predict(table[FEATURES]).compute(), local.predict(whole))

@@ -250,8 +250,8 @@ def _from_sparse(data: Any, absent_is_missing: bool) -> Table:
     sparse = Sparse(
         matrix.shape[1],
         matrix.indptr.astype(np.uint64),
-        np.ascontiguousarray(indices).view(np.uint32),
-        np.ascontiguousarray(matrix.data),
+        np.require(indices, requirements="CA").view(np.uint32),
+        np.require(matrix.data, requirements="CA"),
         absent_is_missing,
     )
     return Table(sparse, numbered(matrix.shape[1]))

@@ -39,7 +39,7 @@ fn builder(table: &RecordBatch) -> DatasetBuilder<'_> {
 }
 
 fn every_kind_of_row_state_spills_and_changes_nothing(setup: Setup) {
-    let device = setup.builder().memory(1_700_000).build().unwrap();
+    let device = setup.builder().memory(800_000).build().unwrap();
     for (objective, metric) in [
         (Objective::Binary, EvalMetric::Auc),
         (Objective::Mae, EvalMetric::Mae),

@@ -275,9 +275,9 @@ fn a_level_takes_one_sum_and_a_wrong_one_is_noticed() {
     };
     let sums = |rounds, depth| run(rounds, depth, 0).remove(0).unwrap();
     assert_eq!(sums(1, 5) - sums(1, 2), 3);
-    // The gradients' exponents, the levels, the leaves, and whether to stop.
-    assert_eq!(sums(2, 2) - sums(1, 2), 1 + 2 + 1 + 1);
-    for outcome in run(2, 2, sums(2, 2) - 1) {
+    // The gradients' exponents, the levels, the leaves, the loss, and whether to stop.
+    assert_eq!(sums(2, 2) - sums(1, 2), 1 + 2 + 1 + 1 + 1);
+    for outcome in run(2, 2, sums(2, 2) - 2) {
         assert_says(outcome.unwrap_err(), &["different trees in round 2"]);
     }
 }
