@@ -71,7 +71,9 @@ class Table:
     def column(self, name: str) -> Any:
         """One of a table in memory, as an array of Arrow."""
         if self.frame is not None:
-            return pa.array(np.asarray(self.frame.iloc[:, self.columns.index(name)]), from_pandas=True)
+            return pa.array(
+                np.asarray(self.frame.iloc[:, self.columns.index(name)]), from_pandas=True
+            )
         return as_arrow(self)[name]
 
     def keeps_spelling(self, names: Iterable[str]) -> bool:
