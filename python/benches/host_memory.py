@@ -52,8 +52,8 @@ def peak_bytes(command: list[str]) -> int:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=40_000_000)
-    parser.add_argument("--columns", type=int, default=32, help="beside a category and a text")
+    parser.add_argument("--rows", type=int, default=20_000_000)
+    parser.add_argument("--columns", type=int, default=64, help="beside a category and a text")
     parser.add_argument("--objective", default="mae")
     parser.add_argument("--device", default="cpu")
     options = parser.parse_args()

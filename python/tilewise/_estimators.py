@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 
-from . import _core, _labels, _settings, _tables
+from . import _core, _labels, _settings
 from ._aliases import Parameters, objectives_for
 from ._boosting import Boosting, Rows, Self, with_validation
 from ._model import Model

@@ -252,8 +252,8 @@ def _from_sparse(data: Any, absent_is_missing: bool) -> Table:
     sparse = Sparse(
         matrix.shape[1],
         matrix.indptr.astype(np.uint64),
-        np.require(indices, requirements="CA").view(np.uint32),
-        np.require(matrix.data, requirements="CA"),
+        np.require(indices, requirements=["C", "A"]).view(np.uint32),
+        np.require(matrix.data, requirements=["C", "A"]),
         absent_is_missing,
     )
     return Table(sparse, numbered(matrix.shape[1]))
