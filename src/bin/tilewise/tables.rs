@@ -1,5 +1,6 @@
 //! Opens the files that commands read, and finds the columns that arguments name.
 
+use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
@@ -187,7 +188,11 @@ pub fn has_extension(path: &Path, extension: &str) -> bool {
 }
 
 /// A table's columns by their names without letter case, Unicode form and outer spaces.
-pub struct Names<'a>(HashMap<String, Vec<&'a str>>);
+pub struct Names<'a> {
+    schema: &'a Schema,
+    /// Made when it is first needed, since a sparse table may have a million columns.
+    by_folded: OnceCell<HashMap<String, Vec<&'a str>>>,
+}
 
 fn folded(name: &str) -> String {
     name.trim().to_lowercase().nfc().collect()
@@ -195,15 +200,19 @@ fn folded(name: &str) -> String {
 
 impl<'a> Names<'a> {
     pub fn of(schema: &'a Schema) -> Self {
+        Self { schema, by_folded: OnceCell::new() }
+    }
+
+    fn index(&self) -> HashMap<String, Vec<&'a str>> {
         let mut names = HashMap::<_, Vec<_>>::new();
-        for name in schema.fields().iter().map(|field| field.name().as_str()) {
+        for name in self.schema.fields().iter().map(|field| field.name().as_str()) {
             names.entry(folded(name)).or_default().push(name);
         }
-        Self(names)
+        names
     }
 
     pub fn find(&self, argument: &str) -> Option<&'a str> {
-        match &self.0.get(&folded(argument))?[..] {
+        match &self.by_folded.get_or_init(|| self.index()).get(&folded(argument))?[..] {
             [only] => Some(only),
             alike => alike.iter().copied().find(|name| *name == argument),
         }
@@ -212,7 +221,9 @@ impl<'a> Names<'a> {
 
 /// The column that is called so, or else the only one that is in another letter case.
 pub fn find_column(argument: &str, file: &dyn BatchSource) -> Option<String> {
-    Names::of(&file.schema()).find(argument).map(String::from)
+    let schema = file.schema();
+    let exact = schema.column_with_name(argument).map(|_| argument);
+    exact.or_else(|| Names::of(&schema).find(argument)).map(String::from)
 }
 
 /// The same, or else the argument, for the job to refuse.
