@@ -32,6 +32,8 @@ pub(super) const NODE_BYTES: u64 =
 const TASK_ENTRIES: usize = 1 << 15;
 /// With more entries than this for each cell, a column is searched sooner than it is bounded.
 const BOUNDED_ENTRIES: usize = 2;
+/// A column of so many bins has one split, which takes no longer to score than to bound.
+const UNBOUNDED_BINS: usize = 2;
 
 /// One bit for each bin.
 type Used = [u64; BINS / 64];
@@ -111,7 +113,8 @@ impl SparsePass<'_> {
                 for index in columns.clone() {
                     let column = &self.plan.columns[index];
                     let (listed, _) = self.bins.column(column.source as usize);
-                    if listed.len() >= bounded_entries * column.bins() {
+                    let bins = column.bins().saturating_sub(UNBOUNDED_BINS);
+                    if listed.len() >= bounded_entries * bins {
                         self.add_column::<false>(index, rows, &mut scratch);
                     } else if bound_column(listed, rows, &contests, &mut scratch) {
                         self.add_column::<true>(index, rows, &mut scratch);
