@@ -15,7 +15,7 @@ pub(crate) struct Job<'d> {
 impl<'d> Job<'d> {
     /// Starts a job that needs at least `least_bytes`, or refuses it with the budget that would do.
     pub async fn start(device: &'d Device, what: &str, least_bytes: u64) -> Result<Self> {
-        super::blocking::take_turn(device.budget());
+        device.take_turn();
         let stream = match device.gpu() {
             Some(gpu) => Some(gpu.stream(what, least_bytes).await?),
             None if least_bytes <= device.budget().available() => None,

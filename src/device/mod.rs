@@ -133,6 +133,11 @@ impl Device {
         Self { shared: Arc::clone(shared), progress: self.progress.clone() }
     }
 
+    /// In a blocking call, waits until no other has the budget, and keeps it to the end.
+    pub(crate) fn take_turn(&self) {
+        blocking::take_turn(self.budget());
+    }
+
     pub(crate) fn is(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.shared, &other.shared)
     }
@@ -172,7 +177,7 @@ impl Device {
         match self.gpu() {
             Some(_) => block_on(job),
             None => block_on(async {
-                blocking::take_turn(self.budget());
+                self.take_turn();
                 self.threads().run(|| pollster::block_on(job))
             }),
         }

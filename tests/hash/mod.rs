@@ -12,6 +12,7 @@ mod round_trips;
 mod sets;
 mod sums;
 mod table_aggregates;
+mod threadwise;
 
 use tilewise::Device;
 use tilewise::internals::Limits;
@@ -26,6 +27,7 @@ pub fn register(suite: &mut Suite) {
     sums::register(suite);
     key_types::register(suite);
     table_aggregates::register(suite);
+    threadwise::register(suite);
     joins::register(suite);
     round_trips::register(suite);
     real_data::register(suite);

@@ -139,13 +139,14 @@ impl Shown {
         (0..self.stored).zip(wanted).filter_map(|(column, kind)| kind.and(Some(column))).collect()
     }
 
-    /// From batches with the columns of `projection` to ones with all that are shown.
+    /// From batches with the columns of `projection` to ones with all that are shown, from the row `first`.
     pub fn widen(
         &self,
         projection: Vec<usize>,
+        first: u64,
         batches: impl Iterator<Item = Result<RecordBatch, ArrowError>>,
     ) -> impl Iterator<Item = Result<RecordBatch, ArrowError>> {
-        let mut first = 0_i64;
+        let mut first = first.cast_signed();
         batches.map(move |batch| {
             let batch = batch?;
             let read =

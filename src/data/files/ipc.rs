@@ -166,7 +166,7 @@ impl BatchSource for IpcFile {
         let what = format!("a batch of {}", self.name());
         ensure_room(self.largest.stored.saturating_add(unpacked), &what)?;
         let reader = reader(&self.file, is_projected.then(|| read.clone()))?;
-        Ok(self.file.batches(self.shown.widen(read, reader)))
+        Ok(self.file.batches(self.shown.widen(read, 0, reader)))
     }
 
     fn notes(&self) -> Vec<String> {

@@ -1,10 +1,12 @@
 //! The cells of an Arrow column as bytes, whatever its type and encoding.
 
+use std::ops::Range;
+
 use arrow_array::cast::AsArray;
 use arrow_array::{
     Array, BinaryArray, BinaryViewArray, LargeBinaryArray, downcast_dictionary_array,
 };
-use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer};
+use arrow_buffer::{ArrowNativeType, BooleanBuffer, Buffer, NullBuffer};
 use arrow_schema::DataType;
 use rayon::prelude::*;
 
@@ -13,9 +15,9 @@ use crate::Result;
 use crate::data::Whole;
 use crate::device::raw_column::{Block, RawColumn};
 use crate::device::tiles::host_index;
-use crate::host_memory::ensure_room;
 use crate::primitives::host;
 use crate::threads::Threads;
+use crate::vectors::vectorised;
 
 /// The type of a column's values: without a dictionary, and with one type for all kinds of text.
 pub(super) fn logical_type(data_type: &DataType) -> DataType {
@@ -50,11 +52,32 @@ enum Storage {
     Views(BinaryViewArray),
 }
 
+/// The bytes of an array whose values have this `size`.
+fn fixed(array: &dyn Array, size: usize) -> Buffer {
+    let data = array.to_data();
+    data.buffers()[0].slice_with_length(data.offset() * size, data.len() * size)
+}
+
+/// Where each row of a dictionary has its value, in numbers of so many bytes.
+struct Indices(Buffer, usize);
+
+impl Indices {
+    /// For a row that is not null, whose number is then not negative.
+    #[inline(always)]
+    fn get(&self, row: usize) -> usize {
+        match self.1 {
+            1 => self.0[row].into(),
+            2 => u16::from_le_bytes(self.0.as_chunks().0[row]).into(),
+            4 => u32::from_le_bytes(self.0.as_chunks().0[row]) as usize,
+            _ => host_index(u64::from_le_bytes(self.0.as_chunks().0[row])),
+        }
+    }
+}
+
 /// One array of a column.
 pub(super) struct Cells {
     storage: Storage,
-    /// For a dictionary, where each row's value is.
-    indices: Option<Vec<usize>>,
+    indices: Option<Indices>,
     nulls: Option<NullBuffer>,
     pub len: usize,
 }
@@ -63,13 +86,11 @@ impl Cells {
     pub fn new(array: &dyn Array) -> Result<Self> {
         let dictionary = array.as_any_dictionary_opt();
         let values = dictionary.map_or(array, |dictionary| dictionary.values());
-        let fixed = |size: usize| {
-            let data = values.to_data();
-            Storage::Fixed(
-                data.buffers()[0].slice_with_length(data.offset() * size, data.len() * size),
-                size,
-            )
-        };
+        let indices = dictionary.map(|it| {
+            let size = it.keys().data_type().primitive_width().unwrap_or(1);
+            Indices(fixed(it.keys(), size), size)
+        });
+        let fixed = |size: usize| Storage::Fixed(fixed(values, size), size);
         let storage = match values.data_type() {
             DataType::Null => Storage::Nothing,
             DataType::Boolean => Storage::Bits(values.as_boolean().values().clone()),
@@ -85,21 +106,13 @@ impl Cells {
                 None => Storage::Long(nested::as_bytes(values)?),
             },
         };
-        if dictionary.is_some() {
-            ensure_room((array.len() * size_of::<usize>()) as u64, "keys")?;
-        }
-        // The rows of a dictionary with no values are all null.
-        let indices = dictionary.filter(|_| !values.is_empty()).map(|it| it.normalized_keys());
         Ok(Self { storage, indices, nulls: array.logical_nulls(), len: array.len() })
     }
 
     /// A number's bytes are little-endian, a boolean is one byte, and [`nested`] encodes the rest.
     #[inline]
     pub fn get(&self, row: usize) -> Option<&[u8]> {
-        if self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
-            return None;
-        }
-        let at = self.indices.as_ref().map_or(row, |indices| indices[row]);
+        let at = self.place(row)?;
         match &self.storage {
             Storage::Nothing => None,
             Storage::Fixed(bytes, size) => Some(&bytes[at * size..][..*size]),
@@ -109,6 +122,96 @@ impl Cells {
             Storage::Views(values) => Some(values.value(at)),
         }
     }
+
+    /// Where a row has its value, unless it is null.
+    #[inline(always)]
+    pub fn place(&self, row: usize) -> Option<usize> {
+        if self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
+            return None;
+        }
+        Some(self.indices.as_ref().map_or(row, |indices| indices.get(row)))
+    }
+
+    /// Calls `each` with the cells of some rows, and with an item for each. The usual kinds of array
+    /// have loops of their own.
+    #[inline(always)]
+    pub fn zip<'a, T>(
+        &'a self,
+        rows: Range<usize>,
+        items: impl Iterator<Item = T>,
+        mut each: impl FnMut(Option<&'a [u8]>, T),
+    ) {
+        macro_rules! run {
+            ($cells:expr) => {
+                for (cell, item) in $cells.zip(items) {
+                    each(cell, item);
+                }
+            };
+        }
+        let ends = rows.start..=rows.end;
+        match (&self.storage, self.indices.is_none() && self.nulls.is_none()) {
+            (&Storage::Fixed(ref bytes, size @ 1..), true) => {
+                run!(bytes[rows.start * size..rows.end * size].chunks_exact(size).map(Some))
+            }
+            (Storage::Short(it), true) => run!(between(&it.value_offsets()[ends], it.value_data())),
+            (Storage::Long(it), true) => run!(between(&it.value_offsets()[ends], it.value_data())),
+            _ => run!(rows.map(|row| self.get(row))),
+        }
+    }
+
+    /// The greatest `measure` of the length of a string. It may count some that no row shows.
+    pub fn greatest(&self, measure: impl Fn(u64) -> u64 + Sync) -> u64 {
+        fn apart<T: ArrowNativeType>(ends: &[T]) -> impl Iterator<Item = u64> {
+            ends.iter().zip(&ends[1..]).map(|(a, b)| b.as_usize().wrapping_sub(a.as_usize()) as u64)
+        }
+        let stored = match &self.storage {
+            Storage::Short(it) => it.len(),
+            Storage::Long(it) => it.len(),
+            Storage::Views(it) => it.len(),
+            _ => 0,
+        };
+        // Many short arrays may share one long dictionary.
+        let by_rows = stored > self.len;
+        let of_range = |range: Range<usize>| {
+            macro_rules! greatest {
+                ($lens:expr) => {
+                    vectorised!($lens.map(&measure).fold(0, u64::max))
+                };
+            }
+            match &self.storage {
+                _ if by_rows => greatest!(range.filter_map(|it| Some(self.get(it)?.len() as u64))),
+                Storage::Short(it) => {
+                    greatest!(apart(&it.value_offsets()[range.start..=range.end]))
+                }
+                Storage::Long(it) => greatest!(apart(&it.value_offsets()[range.start..=range.end])),
+                Storage::Views(it) => {
+                    greatest!(
+                        it.views()[range]
+                            .iter()
+                            .map(|&it| u64::from(bytemuck::cast::<_, [u32; 4]>(it)[0]))
+                    )
+                }
+                _ => 0,
+            }
+        };
+        host::ranges(stored.min(self.len), 4 * host::CHUNK).map(of_range).max().unwrap_or(0)
+    }
+
+    /// The words of some rows, if the array has them as they are.
+    pub fn words(&self, rows: Range<usize>) -> Option<&[u32]> {
+        let (&Storage::Fixed(ref bytes, size), None) = (&self.storage, &self.indices) else {
+            return None;
+        };
+        bytemuck::try_cast_slice(&bytes[rows.start * size..rows.end * size]).ok()
+    }
+}
+
+#[inline(always)]
+fn between<'a, T: ArrowNativeType>(
+    ends: &'a [T],
+    bytes: &'a [u8],
+) -> impl Iterator<Item = Option<&'a [u8]>> {
+    ends.iter().zip(&ends[1..]).map(|(a, b)| Some(&bytes[a.as_usize()..b.as_usize()]))
 }
 
 /// The cells of a column, array by array.
@@ -159,13 +262,7 @@ impl<'t> Column<'t> {
         let size = self.size().filter(|size| matches!(size, 4 | 8 | 16))?;
         let mut words = RawColumn::empty(u32::try_from(size / 4).ok()?);
         for cells in &self.arrays {
-            let (Storage::Fixed(bytes, _), None) = (&cells.storage, &cells.indices) else {
-                return None;
-            };
-            words.append(RawColumn::from_words(
-                bytemuck::try_cast_slice(bytes).ok()?,
-                words.width(),
-            ));
+            words.append(RawColumn::from_words(cells.words(0..cells.len)?, words.width()));
         }
         Some(words).filter(|words| words.len() == self.table.len())
     }
@@ -190,14 +287,28 @@ pub(super) fn generate(
     threads: &Threads,
     write: impl Fn(usize, usize, &mut [u32]) + Sync,
 ) -> Result<RawColumn<'static>> {
+    generate_runs(table, width, threads, &|array, rows, out| {
+        rows.zip(out.chunks_exact_mut(width as usize)).for_each(|(row, out)| write(array, row, out))
+    })
+}
+
+/// The same, where `write` gets some consecutive rows of an array, and zeros for all of them.
+pub(super) fn generate_runs(
+    table: &Whole,
+    width: u32,
+    threads: &Threads,
+    write: &(impl Fn(usize, Range<usize>, &mut [u32]) + Sync),
+) -> Result<RawColumn<'static>> {
+    const RUN: usize = 1024;
     let mut block = Block::zeroed(table.len(), width, threads)?;
     let lens =
         table.starts.windows(2).map(|ends| host_index((ends[1] - ends[0]) * u64::from(width)));
     let arrays = host::split(block.words_mut(), lens).into_par_iter().enumerate();
     threads.run(|| {
         arrays.for_each(|(array, words)| {
-            let rows = words.par_chunks_exact_mut(width as usize).enumerate().with_min_len(1024);
-            rows.for_each(|(row, out)| write(array, row, out));
+            words.par_chunks_mut(RUN * width as usize).enumerate().for_each(|(run, out)| {
+                write(array, run * RUN..run * RUN + out.len() / width as usize, out)
+            });
         });
     });
     Ok(RawColumn::from_block(block, width))

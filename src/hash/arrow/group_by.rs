@@ -6,10 +6,12 @@ use super::aggregation::{Aggregation, Sources, picks_a_cell};
 use super::annotations::{self, Annotations};
 use super::cells::Column;
 use super::groups::Groups;
+use super::keys::Packer;
 use super::output::CopiedColumn;
-use super::{Aggregate, find_keys, keys, unique};
+use super::{Aggregate, find_keys, unique};
 use crate::data::Whole;
 use crate::device::raw_column::{Place, RawColumn};
+use crate::hash::aggregate::Function;
 use crate::hash::group::{self, Op, Request};
 use crate::host_memory::ensure_room;
 use crate::{Device, Result, Rows};
@@ -170,16 +172,32 @@ impl GroupBy {
         let cells = sources.cells()?;
         let key_columns: Vec<_> =
             keys.iter().map(|&key| Column::new(&table, key)).collect::<Result<_>>()?;
-        let [packed] = keys::pack([&key_columns], threads)?;
+        let packer = Packer::new([&key_columns], threads)?;
+        let needs_all_keys = shape == Shape::Codes
+            || aggregates.iter().any(|it| it.function == Function::CountDistinct);
 
-        let mut request = Request::new(packed, false, Place::Host);
+        let mut request = Request::new(RawColumn::empty(1), false, Place::Host);
+        if needs_all_keys {
+            [request.keys] = packer.whole(threads)?;
+        }
         request.ordered = self.ordered || shape == Shape::Codes;
         request.id_width = (shape == Shape::Codes).then_some(2);
         let first_rows = request.add_fold(Op::First, None, None, "");
         let annotations = Annotations::of(rows);
         let aggregation =
             Aggregation::plan(device, &mut request, &sources, &cells, &annotations).await?;
-        let mut grouped = group::run(device, request).await?;
+        let mut grouped = None;
+        if !needs_all_keys {
+            grouped = group::run_threadwise(device, &mut request, &packer).await?;
+            if grouped.is_none() {
+                [request.keys] = packer.whole(threads)?;
+            }
+        }
+        packer.finish()?;
+        let mut grouped = match grouped {
+            Some(grouped) => grouped,
+            None => group::run(device, request).await?,
+        };
         for result in &mut grouped.results {
             *result = result.clone().on_host(device).await?;
         }

@@ -4,19 +4,16 @@
 //! length and is padded to the longest, so the device hashes and compares the string itself. One
 //! that is too long for that is replaced by its number among the long ones.
 
-use std::collections::HashMap;
-use std::hash::BuildHasher;
-use std::sync::{Mutex, OnceLock};
+use std::ops::Range;
 
-use foldhash::fast::RandomState;
 use rayon::prelude::*;
 
-use super::cells::{self, Column, type_name};
+use super::cells::{self, Cells, Column, type_name};
 use super::nested::canonical_float;
+use super::numbering::Numbering;
 use crate::device::raw_column::RawColumn;
 use crate::device::tiles::{halves, host_index, narrow};
-use crate::hash::group::Numbers;
-use crate::host_memory::ensure_room;
+use crate::hash::group::{Keys, Numbers};
 use crate::primitives::host;
 use crate::threads::Threads;
 use crate::{Error, Result};
@@ -28,49 +25,6 @@ const MAX_INLINE: usize = 38;
 const MAX_WIDTH: u32 = 64;
 /// In place of the length.
 const LONG: u8 = u8::MAX;
-
-/// Numbers long strings as they come, on all threads.
-struct Numbering<'a> {
-    hasher: RandomState,
-    shards: Vec<Mutex<HashMap<&'a [u8], u64, RandomState>>>,
-    /// Once the host has no room for more strings, the numbers mean nothing.
-    refusal: OnceLock<Error>,
-}
-
-impl<'a> Numbering<'a> {
-    const SHARDS: u64 = 256;
-
-    fn new() -> Self {
-        Self {
-            hasher: RandomState::default(),
-            shards: (0..Self::SHARDS).map(|_| Mutex::default()).collect(),
-            refusal: OnceLock::new(),
-        }
-    }
-
-    fn number(&self, string: &'a [u8]) -> u64 {
-        let shard = self.hasher.hash_one(string) % Self::SHARDS;
-        let mut numbers =
-            self.shards[host_index(shard)].lock().unwrap_or_else(|it| it.into_inner());
-        if numbers.len() == numbers.capacity() {
-            // A map that doubles takes up to three entries for each that it has.
-            let growth = (3 * numbers.len() * size_of::<(&[u8], u64)>()) as u64;
-            if self.refusal.get().is_some() {
-                return 0;
-            }
-            if let Err(error) = ensure_room(growth, "long keys") {
-                _ = self.refusal.set(error);
-                return 0;
-            }
-        }
-        let next = numbers.len() as u64 * Self::SHARDS + shard;
-        *numbers.entry(string).or_insert(next)
-    }
-
-    fn finish(self) -> Result<()> {
-        self.refusal.into_inner().map_or(Ok(()), Err)
-    }
-}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Form {
@@ -106,33 +60,50 @@ impl Field {
             let form = if first.logical_type().is_floating() { Form::Float } else { Form::Bytes };
             return Ok(Self { nullable, form, size });
         }
-        let room = |string: &[u8]| {
-            if string.len() <= MAX_INLINE { string.len() } else { size_of::<u64>() }
-        };
-        let longest = typed.par_iter().flat_map(|column| column.values()).map(room).max();
-        Ok(Self { nullable, form: Form::String, size: 1 + longest.unwrap_or(0) })
+        let room = |len: u64| if len <= MAX_INLINE as u64 { len } else { size_of::<u64>() as u64 };
+        let arrays = typed.par_iter().flat_map(|column| &column.arrays);
+        let longest = arrays.map(|cells| cells.greatest(room)).max().unwrap_or(0);
+        Ok(Self { nullable, form: Form::String, size: 1 + host_index(longest) })
     }
 
-    /// Fills `out`, which is zeroed. Nulls of different `side`s differ.
-    #[inline]
-    fn write<'a>(&self, cell: Option<&'a [u8]>, side: u8, long: &Numbering<'a>, out: &mut [u8]) {
-        let Some(cell) = cell else { return out[0] = 1 + side };
-        let out = &mut out[usize::from(self.nullable)..][..self.size];
-        match self.form {
-            Form::Bytes => out.copy_from_slice(cell),
-            Form::Float => out.copy_from_slice(&canonical_float(cell)[..cell.len()]),
-            Form::String => {
-                let number;
-                let (mark, bytes) = match u8::try_from(cell.len()) {
-                    Ok(len) if cell.len() <= MAX_INLINE => (len, cell),
-                    _ => {
-                        number = long.number(cell).to_le_bytes();
-                        (LONG, &number[..])
-                    }
-                };
-                out[0] = mark;
-                out[1..=bytes.len()].copy_from_slice(bytes);
-            }
+    /// Fills the start of each of `outs`, which are zeroed. Nulls of different `side`s differ.
+    fn write<'a, 'o>(
+        &self,
+        (cells, rows): (&'a Cells, Range<usize>),
+        side: u8,
+        long: &Numbering<'a>,
+        outs: impl Iterator<Item = &'o mut [u8]>,
+    ) {
+        let skipped = usize::from(self.nullable);
+        macro_rules! each {
+            (|$cell:ident, $out:ident| $value:expr) => {
+                cells.zip(
+                    rows,
+                    outs,
+                    #[inline(always)]
+                    |cell, out| {
+                        let Some($cell) = cell else { return out[0] = 1 + side };
+                        let $out = &mut out[skipped..];
+                        $value
+                    },
+                )
+            };
+        }
+        match (self.form, self.size) {
+            (Form::Bytes, 4) => each!(|cell, out| out[..4].copy_from_slice(&cell[..4])),
+            (Form::Bytes, 8) => each!(|cell, out| out[..8].copy_from_slice(&cell[..8])),
+            (Form::Bytes, _) => each!(|cell, out| copy(cell, out)),
+            (Form::Float, size) => each!(|cell, out| copy(&canonical_float(cell)[..size], out)),
+            (Form::String, _) => each!(|cell, out| match u8::try_from(cell.len()) {
+                Ok(len) if cell.len() <= MAX_INLINE => {
+                    out[0] = len;
+                    copy(cell, &mut out[1..]);
+                }
+                _ => {
+                    out[0] = LONG;
+                    copy(&long.number(cell).to_le_bytes(), &mut out[1..]);
+                }
+            }),
         }
     }
 
@@ -141,43 +112,113 @@ impl Field {
     }
 }
 
-/// The keys of each table, from as many columns in each. A null equals only one of the same table.
+/// To the start of `out`. Most keys are short enough for two moves that overlap, with no call.
+#[inline(always)]
+fn copy(bytes: &[u8], out: &mut [u8]) {
+    let (len, out) = (bytes.len(), &mut out[..bytes.len()]);
+    let mut ends = |size: usize| {
+        out[..size].copy_from_slice(&bytes[..size]);
+        out[len - size..][..size].copy_from_slice(&bytes[len - size..][..size]);
+    };
+    match len {
+        8..=16 => ends(8),
+        4..8 => ends(4),
+        2..4 => ends(2),
+        1 => ends(1),
+        _ => out.copy_from_slice(bytes),
+    }
+}
+
+/// The keys of some tables, from as many columns in each. A null equals only one of the same table.
+pub(super) struct Packer<'c, const TABLES: usize> {
+    tables: [&'c [Column<'c>]; TABLES],
+    fields: Vec<Field>,
+    width: u32,
+    long: Numbering<'c>,
+}
+
+impl<'c, const TABLES: usize> Packer<'c, TABLES> {
+    pub fn new(tables: [&'c [Column<'c>]; TABLES], threads: &Threads) -> Result<Self> {
+        let field = |key: usize| Field::new(&tables.map(|columns| &columns[key]));
+        let fields: Vec<_> =
+            threads.run(|| (0..tables[0].len()).map(field).collect::<Result<_>>())?;
+        let words = fields.iter().map(Field::bytes).sum::<usize>().div_ceil(4).max(1);
+        Ok(Self { tables, fields, width: narrow("words in a key", words)?, long: Numbering::new() })
+    }
+
+    /// Whether a key is just the bytes of a cell.
+    fn is_plain(&self) -> bool {
+        let bytes = 4 * self.width as usize;
+        matches!(self.fields[..], [Field { nullable: false, form: Form::Bytes, size }] if size == bytes)
+    }
+
+    /// Fills `out`, which is zeroed, from some rows of an array of one table.
+    fn write(&self, side: u8, array: usize, rows: Range<usize>, out: &mut [u32]) {
+        let (out, mut at): (&mut [u8], _) = (bytemuck::cast_slice_mut(out), 0);
+        for (field, column) in self.fields.iter().zip(self.tables[usize::from(side)]) {
+            let outs = out.chunks_exact_mut(4 * self.width as usize).map(|key| &mut key[at..]);
+            field.write((&column.arrays[array], rows.clone()), side, &self.long, outs);
+            at += field.bytes();
+        }
+    }
+
+    /// The keys of all rows of each table.
+    pub fn whole(&self, threads: &Threads) -> Result<[RawColumn<'c>; TABLES]> {
+        let mut packed = [(); TABLES].map(|()| RawColumn::empty(self.width));
+        for ((columns, side), packed) in self.tables.into_iter().zip(0..).zip(&mut packed) {
+            let write = |array, rows, out: &mut [u32]| self.write(side, array, rows, out);
+            *packed = match columns[0].borrow().filter(|_| self.is_plain()) {
+                Some(words) => words,
+                None => cells::generate_runs(columns[0].table, self.width, threads, &write)?,
+            };
+        }
+        if self.width <= MAX_WIDTH {
+            return Ok(packed);
+        }
+        let mut numbered = [(); TABLES].map(|()| RawColumn::empty(2));
+        let numbering = Numbering::new();
+        for (numbered, packed) in numbered.iter_mut().zip(&packed) {
+            let keys = Numbers::of(packed);
+            let write = |row, out: &mut [u32]| {
+                out.copy_from_slice(&halves(numbering.number(bytemuck::cast_slice(keys.row(row)))))
+            };
+            *numbered = host::generate(keys.len(), 2, threads, write)?;
+        }
+        numbering.finish().map(|()| numbered)
+    }
+
+    /// Fails if the host had no room for the long strings. No key that was packed then means anything.
+    pub fn finish(self) -> Result<()> {
+        self.long.finish()
+    }
+}
+
+impl Keys for Packer<'_, 1> {
+    fn width(&self) -> u32 {
+        self.width
+    }
+
+    fn starts(&self) -> &[u64] {
+        &self.tables[0][0].table.starts
+    }
+
+    fn rows<'a>(&'a self, array: usize, rows: Range<usize>, room: &'a mut Vec<u32>) -> &'a [u32] {
+        let own = self.tables[0][0].arrays[array].words(rows.clone());
+        own.filter(|_| self.is_plain()).unwrap_or_else(|| {
+            room.clear();
+            room.resize(rows.len() * self.width as usize, 0);
+            self.write(0, array, rows, room);
+            room
+        })
+    }
+}
+
+/// What [`Packer::whole`] gives.
 pub(super) fn pack<'c, const TABLES: usize>(
     tables: [&'c [Column<'_>]; TABLES],
     threads: &Threads,
 ) -> Result<[RawColumn<'c>; TABLES]> {
-    let field = |key: usize| Field::new(&tables.map(|columns| &columns[key]));
-    let fields: Vec<_> = threads.run(|| (0..tables[0].len()).map(field).collect::<Result<_>>())?;
-    let width = narrow(
-        "words in a key",
-        fields.iter().map(Field::bytes).sum::<usize>().div_ceil(4).max(1),
-    )?;
-    let is_plain = matches!(fields[..], [Field { nullable: false, form: Form::Bytes, .. }]);
-    let (long, mut packed) = (Numbering::new(), [(); TABLES].map(|()| RawColumn::empty(width)));
-    for ((columns, side), packed) in tables.into_iter().zip(0..).zip(&mut packed) {
-        let write = |array: usize, row: usize, out: &mut [u32]| {
-            let (out, mut at) = (bytemuck::cast_slice_mut(out), 0);
-            for (field, column) in fields.iter().zip(columns) {
-                field.write(column.arrays[array].get(row), side, &long, &mut out[at..]);
-                at += field.bytes();
-            }
-        };
-        *packed = match columns[0].borrow().filter(|words| is_plain && words.width() == width) {
-            Some(words) => words,
-            None => cells::generate(columns[0].table, width, threads, write)?,
-        };
-    }
-    long.finish()?;
-    if width <= MAX_WIDTH {
-        return Ok(packed);
-    }
-    let (numbering, mut numbered) = (Numbering::new(), [(); TABLES].map(|()| RawColumn::empty(2)));
-    for (numbered, packed) in numbered.iter_mut().zip(&packed) {
-        let keys = Numbers::of(packed);
-        let write = |row, out: &mut [u32]| {
-            out.copy_from_slice(&halves(numbering.number(bytemuck::cast_slice(keys.row(row)))))
-        };
-        *numbered = host::generate(keys.len(), 2, threads, write)?;
-    }
-    numbering.finish().map(|()| numbered)
+    let packer = Packer::new(tables, threads)?;
+    let packed = packer.whole(threads)?;
+    packer.finish().map(|()| packed)
 }

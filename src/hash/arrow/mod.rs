@@ -13,6 +13,7 @@ mod key_types;
 mod keys;
 mod measure;
 mod nested;
+mod numbering;
 mod output;
 
 pub use aggregate::Aggregate;

@@ -73,6 +73,7 @@ impl Parts {
 
 /// Bounds on the bits of some floats of `WIDTH` words, from their exponents alone, in the form that
 /// [`Span::reaching`] takes.
+#[inline(always)]
 pub(super) fn reach<const WIDTH: u32>(floats: &[u32]) -> [u32; 3] {
     let fraction_bits = format(WIDTH).0;
     let shift = fraction_bits % 32;

@@ -10,6 +10,7 @@ mod parts;
 mod plan;
 mod request;
 
+pub(super) use native::threadwise::Keys;
 pub(super) use request::{Accumulator, Grouped, Op, Request, Values};
 
 use crate::device::Boxed;
@@ -20,6 +21,7 @@ use crate::primitives::{convert, host};
 use crate::progress::Monitor;
 use crate::{Device, Error, Result, Stage};
 use exact::Span;
+use native::threadwise::{self, Shape};
 use plan::{Costs, Plan};
 
 const NAME: &str = "grouping";
@@ -75,7 +77,7 @@ pub(super) fn run<'a, 'r: 'a>(
         let (rows, probes) = (request.keys.len(), request.probe.as_ref().map_or(0, RawColumn::len));
         let mut monitor = device.monitor(Stage::Hashing, rows + probes)?;
         send_floats_ahead(device, &mut request).await?;
-        let accumulators = size_accumulators(device, &request).await?;
+        let accumulators = size_accumulators(device, &request, rows).await?;
         let ids_bytes = 4 * u64::from(request.id_width.unwrap_or(0)) * (rows + probes);
         let kept = if request.place == Place::Device { ids_bytes } else { 0 };
         let least_bytes = parts::costs(&request, &accumulators).least_bytes();
@@ -131,6 +133,35 @@ pub(super) fn run<'a, 'r: 'a>(
     })
 }
 
+/// Runs a request for results alone on the host's cores, with `keys` in place of its own. That is
+/// sooner than the bus if keys repeat often. `None` if they do not, if the budget or the host has
+/// no room for it, or if the caller has insisted on a GPU.
+pub(super) async fn run_threadwise(
+    device: &Device,
+    request: &mut Request<'_>,
+    keys: &dyn Keys,
+) -> Result<Option<Grouped>> {
+    let host = device.cpu_if_allowed();
+    if host.gpu().is_some() {
+        return Ok(None);
+    }
+    device.take_turn();
+    let rows = keys.starts().last().copied().unwrap_or(0);
+    let mut monitor = device.monitor(Stage::Hashing, rows)?;
+    let first_rows = request.add_fold(Op::First, None, None, "");
+    let shape = Shape {
+        width: keys.width() as usize,
+        accumulators: &size_accumulators(&host, request, rows).await?,
+        hasher: Default::default(),
+        hash_mask: host.limits().hash_mask,
+        budget: device.budget(),
+    };
+    match threadwise::run((request, keys), (&shape, first_rows), host.threads(), &mut monitor) {
+        Err(Error::Budget { .. } | Error::HostMemory { .. }) => Ok(None),
+        outcome => outcome,
+    }
+}
+
 /// Floats that are summed are read twice. A GPU with room to spare gets them now, since it reads
 /// them far faster than the host does.
 async fn send_floats_ahead(device: &Device, request: &mut Request<'_>) -> Result<()> {
@@ -155,7 +186,11 @@ async fn send_floats_ahead(device: &Device, request: &mut Request<'_>) -> Result
 }
 
 /// Reads the floats that are summed, to learn how wide their sums must be.
-async fn size_accumulators(device: &Device, request: &Request<'_>) -> Result<Vec<Accumulator>> {
+async fn size_accumulators(
+    device: &Device,
+    request: &Request<'_>,
+    rows: u64,
+) -> Result<Vec<Accumulator>> {
     let mut spans: Vec<Option<Span>> = vec![None; request.columns.len()];
     let mut accumulators = Vec::new();
     for fold in &request.folds {
@@ -168,7 +203,7 @@ async fn size_accumulators(device: &Device, request: &Request<'_>) -> Result<Vec
             },
         };
         let least_words = if device.gpu().is_some() { 1 } else { native::FAST_WORDS };
-        accumulators.push(Accumulator::new(fold, width, span, request.keys.len(), least_words));
+        accumulators.push(Accumulator::new(fold, width, span, rows, least_words));
     }
     Ok(accumulators)
 }

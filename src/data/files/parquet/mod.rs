@@ -5,6 +5,7 @@ mod row_bytes;
 mod thrift;
 
 use std::io::BufReader;
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use arrow_schema::SchemaRef;
@@ -14,6 +15,7 @@ use parquet::arrow::{ARROW_SCHEMA_META_KEY, ProjectionMask};
 use parquet::basic::ConvertedType;
 use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, Length};
+use rayon::prelude::*;
 
 use super::columnar::{Binary, Shown};
 use super::stored::{Reader, Stored};
@@ -27,6 +29,8 @@ const BATCH_ROWS: u64 = 1 << 17;
 const BATCH_BYTES: u64 = 64 << 20;
 /// Writers end a page, and a dictionary, at about 1 MiB each, or after one longer value.
 const PAGES_BYTES: u64 = 2 << 20;
+/// A thread decodes row groups ahead only if they take at most so many bytes.
+const AHEAD_BYTES: u64 = 4 * BATCH_BYTES;
 
 pub(super) struct ParquetFile {
     file: Binary,
@@ -35,6 +39,21 @@ pub(super) struct ParquetFile {
     rows: u64,
     /// For each leaf column that has been read, the bytes that it takes for a row.
     row_bytes: Vec<OnceLock<u64>>,
+}
+
+/// How some columns are read.
+struct Reading {
+    stored: Stored,
+    columns: Vec<usize>,
+    mask: ProjectionMask,
+    batch_rows: u64,
+    row_bytes: u64,
+}
+
+/// Consecutive row groups, and their rows.
+struct Run {
+    groups: Range<usize>,
+    rows: Range<u64>,
 }
 
 impl Length for Stored {
@@ -71,14 +90,17 @@ impl ParquetFile {
         Ok(Self { file, metadata, shown, rows, row_bytes })
     }
 
-    /// The rows in a batch of the columns `read`. Fails if the host has no room for one.
-    fn batch_rows(&self, stored: &Stored, read: &ProjectionMask) -> Result<usize> {
+    /// Fails if the host has no room for a batch.
+    fn reading(&self, wanted: &[Option<ColumnKind>]) -> Result<Reading> {
+        let (columns, stored) = (self.shown.projection(wanted), self.file.origin.stored()?);
+        self.refuse_intervals(&columns)?;
+        let mask = ProjectionMask::roots(self.metadata.parquet_schema(), columns.clone());
         let (footer, mut row_bytes, mut page_bytes) = (self.metadata.metadata(), 1_u64, 0_u64);
-        for (leaf, known) in self.row_bytes.iter().enumerate().filter(|it| read.leaf_included(it.0))
+        for (leaf, known) in self.row_bytes.iter().enumerate().filter(|it| mask.leaf_included(it.0))
         {
             let bytes = match known.get() {
                 Some(&bytes) => bytes,
-                None => self.file.guarded(|| row_bytes::of_leaf(stored, footer, leaf))?,
+                None => self.file.guarded(|| row_bytes::of_leaf(&stored, footer, leaf))?,
             };
             row_bytes = row_bytes.saturating_add(*known.get_or_init(|| bytes));
             let chunks = footer.row_groups().iter().filter_map(|it| it.columns().get(leaf));
@@ -90,7 +112,32 @@ impl ParquetFile {
         // A buffer that grows by doubling takes up to twice its content.
         let needed = row_bytes.saturating_mul(rows).saturating_add(page_bytes).saturating_mul(2);
         ensure_room(needed, &format!("a batch of {}", self.name()))?;
-        Ok(host_index(rows))
+        Ok(Reading { stored, columns, mask, batch_rows: rows, row_bytes })
+    }
+
+    /// All row groups, in runs that have at least so many rows, but for the last.
+    fn runs(&self, rows: u64) -> Vec<Run> {
+        let mut runs = vec![Run { groups: 0..0, rows: 0..0 }];
+        for (at, group) in self.metadata.metadata().row_groups().iter().enumerate() {
+            let Range { start, end } = runs[runs.len() - 1].rows;
+            let groups = at..at;
+            runs.extend((end - start >= rows).then_some(Run { groups, rows: end..end }));
+            if let Some(run) = runs.last_mut() {
+                run.groups.end += 1;
+                run.rows.end = end.saturating_add(group.num_rows().unsigned_abs());
+            }
+        }
+        runs
+    }
+
+    fn read(&self, reading: &Reading, run: &Run) -> Result<Batches<'_>> {
+        let (stored, metadata) = (reading.stored.clone(), self.metadata.clone());
+        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(stored, metadata)
+            .with_projection(reading.mask.clone())
+            .with_row_groups(run.groups.clone().collect())
+            .with_batch_size(host_index(reading.batch_rows));
+        let reader = self.file.guarded(|| builder.build())?;
+        Ok(self.file.batches(self.shown.widen(reading.columns.clone(), run.rows.start, reader)))
     }
 
     /// The reader keeps only the months or only the days of an interval, which is right only where
@@ -132,15 +179,31 @@ impl BatchSource for ParquetFile {
     }
 
     fn batches(&self, wanted: &[Option<ColumnKind>]) -> Result<Batches<'_>> {
-        let (read, stored) = (self.shown.projection(wanted), self.file.origin.stored()?);
-        self.refuse_intervals(&read)?;
-        let mask = ProjectionMask::roots(self.metadata.parquet_schema(), read.clone());
-        let rows = self.batch_rows(&stored, &mask)?;
-        let builder =
-            ParquetRecordBatchReaderBuilder::new_with_metadata(stored, self.metadata.clone())
-                .with_projection(mask)
-                .with_batch_size(rows);
-        let reader = self.file.guarded(|| builder.build())?;
-        Ok(self.file.batches(self.shown.widen(read, reader)))
+        self.read(&self.reading(wanted)?, &self.runs(u64::MAX)[0])
+    }
+
+    /// The job keeps all batches, so each thread decodes whole row groups ahead of it.
+    fn exact_batches(&self, wanted: &[bool]) -> Result<Batches<'_>> {
+        let wanted = Vec::from_iter(wanted.iter().map(|it| it.then_some(ColumnKind::Text)));
+        let reading = self.reading(&wanted)?;
+        let (runs, row_bytes) = (self.runs(reading.batch_rows), reading.row_bytes);
+        let bytes = move |run: &Run| (run.rows.end - run.rows.start).saturating_mul(row_bytes);
+        if runs.len() == 1 || runs.iter().any(|it| bytes(it) > AHEAD_BYTES) {
+            return self.batches(&wanted);
+        }
+        let (mut runs, what) = (runs.into_iter(), format!("further rows of {}", self.name()));
+        let waves = std::iter::from_fn(move || {
+            let wave = Vec::from_iter(runs.by_ref().take(rayon::current_num_threads()));
+            let decode = |run| match self.read(&reading, run) {
+                Ok(batches) => batches.collect(),
+                Err(error) => vec![Err(error)],
+            };
+            match ensure_room(wave.iter().map(bytes).sum(), &what) {
+                _ if wave.is_empty() => None,
+                Ok(()) => Some(wave.par_iter().map(decode).collect()),
+                Err(error) => Some(vec![vec![Err(error)]]),
+            }
+        });
+        Ok(Box::new(waves.flatten().flatten()))
     }
 }

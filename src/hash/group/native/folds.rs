@@ -8,9 +8,9 @@ use rayon::prelude::*;
 use crate::Result;
 use crate::device::array::Encoding;
 use crate::device::raw_column::RawColumn;
-use crate::device::tiles::{Tile, halves, saturate};
+use crate::device::tiles::{halves, saturate};
 use crate::hash::group::exact::{self, Parts, Span};
-use crate::hash::group::{Accumulator, Numbers, Op, Request};
+use crate::hash::group::{Accumulator, Numbers, Op};
 use crate::primitives::convert::{canonical_bits, join_words};
 use crate::primitives::host::{self, prefetch};
 use crate::threads::Threads;
@@ -22,6 +22,8 @@ pub(crate) const FAST_WORDS: u32 = 4;
 const PRIVATE_WORDS: usize = 1 << 15;
 /// The rows that a thread picks its own from at a time.
 const BURST: usize = 1024;
+/// How many rows ahead a state is asked for.
+const AHEAD: usize = 24;
 
 /// The [`exact::reach`] of the floats that a column has on the host.
 pub(crate) fn reach(column: &RawColumn<'_>, threads: &Threads) -> [u32; 3] {
@@ -29,31 +31,57 @@ pub(crate) fn reach(column: &RawColumn<'_>, threads: &Threads) -> [u32; 3] {
         [a[0].max(b[0]), a[1].max(b[1]), a[2].max(b[2])]
     }
     let single = column.width() == 1;
-    let of_piece = |words: &[u32]| {
-        let chunks = words.par_chunks(4 * host::CHUNK);
-        let reaches = chunks
-            .map(|words| if single { exact::reach::<1>(words) } else { exact::reach::<2>(words) });
-        threads.run(|| reaches.reduce(|| [0; 3], greater))
+    let chunks = column.host_pieces().flat_map(|words| words.chunks(4 * host::CHUNK));
+    let reach = |words| {
+        vectorised!(if single { exact::reach::<1>(words) } else { exact::reach::<2>(words) })
     };
-    column.host_pieces().map(of_piece).fold([0; 3], greater)
+    let reaches = Vec::from_iter(chunks).into_par_iter().map(reach);
+    threads.run(|| reaches.reduce(|| [0; 3], greater))
 }
 
-/// The rows of a tile, and the states of all groups.
+/// Some consecutive rows, with their groups and what one accumulator reads of them.
+#[derive(Clone, Copy)]
+pub(super) struct Rows<'a> {
+    pub first: u64,
+    /// The number of rows in the whole table.
+    pub all: u64,
+    pub ids: &'a [u32],
+    pub values: &'a [u32],
+    pub valid: Option<&'a [u32]>,
+}
+
+/// Those rows, and the states of all groups.
 struct Spread<'a> {
-    ids: &'a [u32],
-    valid: Option<&'a [u32]>,
+    accumulator: &'a Accumulator,
+    rows: Rows<'a>,
     states: &'a mut [u32],
-    stride: usize,
+    is_alone: bool,
 }
 
 impl Spread<'_> {
-    /// Calls `add` with each row and its group's state. `merge` adds one state to another.
-    fn run(
-        self,
-        add: impl Fn(&mut [u32], usize) + Sync,
-        merge: impl Fn(&mut [u32], &[u32]) + Sync,
-    ) {
-        let Self { ids, valid, states, stride } = self;
+    /// Calls `add` with each row and its group's state. A `STRIDE` other than zero is a state's words.
+    fn run<const STRIDE: usize>(self, add: impl Fn(&mut [u32], usize) + Sync) {
+        if !self.is_alone {
+            return self.run_together(add);
+        }
+        let Self { accumulator, rows: Rows { ids, valid, .. }, states, .. } = self;
+        let stride = if STRIDE == 0 { accumulator.stride() as usize } else { STRIDE };
+        if valid.is_none() && states.len() <= PRIVATE_WORDS {
+            return vectorised!(for (row, &id) in ids.iter().enumerate() {
+                add(&mut states[id as usize * stride..][..stride], row);
+            });
+        }
+        let counts = |row: &usize| valid.is_none_or(|it| it[*row] != 0);
+        let mut ahead = (0..ids.len()).filter(counts).skip(AHEAD);
+        for row in (0..ids.len()).filter(counts) {
+            prefetch(&states[ids[ahead.next().unwrap_or(row)] as usize * stride]);
+            add(&mut states[ids[row] as usize * stride..][..stride], row);
+        }
+    }
+
+    fn run_together(self, add: impl Fn(&mut [u32], usize) + Sync) {
+        let Self { accumulator, rows: Rows { ids, valid, .. }, states, .. } = self;
+        let stride = accumulator.stride() as usize;
         let (threads, counts) =
             (rayon::current_num_threads(), |row: usize| valid.is_none_or(|it| it[row] != 0));
         if states.len() <= PRIVATE_WORDS {
@@ -69,7 +97,7 @@ impl Spread<'_> {
                 states
                     .chunks_mut(stride)
                     .zip(own.chunks(stride))
-                    .for_each(|(all, own)| merge(all, own));
+                    .for_each(|(all, own)| accumulator.merge(all, own));
             }
             return;
         }
@@ -125,25 +153,17 @@ fn matching(ids: &[u32], mask: u32, wanted: u32) -> u64 {
     flags.iter().rev().fold(0, |bits, &bytes| bits << 8 | gathered(bytes))
 }
 
-fn sum<const WIDTH: u32>(
-    spread: Spread<'_>,
-    values: &[u32],
-    accumulator: &Accumulator,
-    power: u32,
-) {
-    let Accumulator { words, encoding, span: Span { low, special, .. }, .. } = *accumulator;
-    let bits = |row: usize| join_words(&values[row * WIDTH as usize..][..WIDTH as usize]);
-    let merge = |all: &mut [u32], own: &[u32]| {
-        exact::add_wide(&mut all[..words as usize], own);
-        all.iter_mut().zip(own).skip(words as usize).for_each(|(all, own)| *all |= own);
-    };
+fn sum<const WIDTH: u32>(spread: Spread<'_>, power: u32) {
+    let Accumulator { words, encoding, span: Span { low, special, .. }, .. } = *spread.accumulator;
+    let values = spread.rows.values;
+    let bits = move |row: usize| join_words(&values[row * WIDTH as usize..][..WIDTH as usize]);
     if words == FAST_WORDS && power == 1 && !special {
         // Each encoding gets a loop of its own.
         macro_rules! run {
             ($encoding:expr) => {
-                spread.run(
-                    |sum, row| add_short(sum, Parts::of(bits(row), WIDTH, $encoding), low),
-                    merge,
+                spread.run::<{ FAST_WORDS as usize }>(
+                    #[inline(always)]
+                    move |sum, row| add_short(sum, Parts::of(bits(row), WIDTH, $encoding), low),
                 )
             };
         }
@@ -161,7 +181,7 @@ fn sum<const WIDTH: u32>(
         let shift = power * position.saturating_sub(low);
         exact::add_term(sum, u128::from(magnitude).pow(power), shift, negative && power == 1);
     };
-    spread.run(add, merge);
+    spread.run::<0>(add);
 }
 
 /// Adds to a sum of [`FAST_WORDS`].
@@ -176,7 +196,22 @@ fn add_short(sum: &mut [u32], Parts { negative, magnitude, position, .. }: Parts
     sum.copy_from_slice(&total.to_le_bytes());
 }
 
+fn keep_greater(record: &mut [u32], offered: &[u32]) {
+    if offered.iter().rev().gt(record.iter().rev()) {
+        record.copy_from_slice(offered);
+    }
+}
+
 impl Accumulator {
+    /// Adds one state of a group to another.
+    pub(super) fn merge(&self, all: &mut [u32], own: &[u32]) {
+        if self.power().is_none() {
+            return keep_greater(all, own);
+        }
+        exact::add_wide(&mut all[..self.words as usize], own);
+        all.iter_mut().zip(own).skip(self.words as usize).for_each(|(all, own)| *all |= own);
+    }
+
     fn sign_bit(&self) -> u64 {
         1 << (32 * self.width - 1)
     }
@@ -204,34 +239,31 @@ impl Accumulator {
     }
 }
 
-pub(super) fn fold(
-    accumulator: &Accumulator,
-    request: &Request<'_>,
-    tile: Tile,
-    ids: &[u32],
-    states: &mut [u32],
-) {
-    let column = |number: usize| {
-        let column = &request.columns[number];
-        &column.host()[tile.range().start * column.width() as usize..]
-    };
-    let values = accumulator.fold.values.map_or(&[][..], |values| column(values.column));
-    let (valid, width) = (accumulator.fold.valid.map(column), accumulator.width as usize);
-    let spread = Spread { ids, valid, states, stride: accumulator.stride() as usize };
-    let keep_greater = |record: &mut [u32], offered: &[u32]| {
-        if offered.iter().rev().gt(record.iter().rev()) {
-            record.copy_from_slice(offered);
-        }
-    };
+/// On all threads.
+pub(super) fn fold_together(accumulator: &Accumulator, rows: Rows<'_>, states: &mut [u32]) {
+    fold(Spread { accumulator, rows, states, is_alone: false });
+}
+
+/// On this thread.
+pub(super) fn fold_alone(accumulator: &Accumulator, rows: Rows<'_>, states: &mut [u32]) {
+    fold(Spread { accumulator, rows, states, is_alone: true });
+}
+
+fn fold(spread: Spread<'_>) {
+    let Spread { accumulator, rows: Rows { first, all, values, .. }, .. } = spread;
+    let width = accumulator.width as usize;
     match accumulator.power() {
-        Some(0) => spread
-            .run(|count, _| [count[0], count[1]] = halves(join_words(count) + 1), exact::add_wide),
-        Some(power) if width == 1 => sum::<1>(spread, values, accumulator, power),
-        Some(power) => sum::<2>(spread, values, accumulator, power),
+        Some(0) => spread.run::<2>(|count, _| {
+            let count: &mut [u8] = bytemuck::cast_slice_mut(&mut count[..2]);
+            let more = bytemuck::pod_read_unaligned::<u64>(count) + 1;
+            count.copy_from_slice(&more.to_le_bytes());
+        }),
+        Some(power) if width == 1 => sum::<1>(spread, power),
+        Some(power) => sum::<2>(spread, power),
         None if accumulator.by_row() => {
-            let origin = accumulator.origin(request.keys.len());
+            let origin = accumulator.origin(all);
             let offer = |record: &mut [u32], row: usize| {
-                let number = tile.start + row as u64;
+                let number = first + row as u64;
                 let rank = if accumulator.reversed() { origin - number } else { origin + number };
                 let (value, best) = record.split_at_mut(width);
                 if rank > join_words(best) {
@@ -242,13 +274,13 @@ pub(super) fn fold(
                         .for_each(|(out, word)| *out = *word);
                 }
             };
-            spread.run(offer, keep_greater);
+            spread.run::<0>(offer);
         }
         None => {
             let ordered = |row: usize| {
                 halves(accumulator.ordered(join_words(&values[row * width..][..width])))
             };
-            spread.run(|record, row| keep_greater(record, &ordered(row)[..width]), keep_greater);
+            spread.run::<0>(|record, row| keep_greater(record, &ordered(row)[..width]));
         }
     }
 }

@@ -3,6 +3,7 @@
 
 mod folds;
 mod index;
+pub(super) mod threadwise;
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
@@ -137,7 +138,18 @@ impl<'t> NativeGroups<'t> {
         for (accumulator, state) in accumulators.iter().zip(&mut self.states) {
             let state =
                 &mut state.words_mut()[..self.groups as usize * accumulator.stride() as usize];
-            folds::fold(accumulator, request, tile, &self.ids[..len], state);
+            let column = |number: usize| {
+                let column = &request.columns[number];
+                &column.host()[tile.range().start * column.width() as usize..]
+            };
+            let rows = folds::Rows {
+                first: tile.start,
+                all: request.keys.len(),
+                ids: &self.ids[..len],
+                values: accumulator.fold.values.map_or(&[], |values| column(values.column)),
+                valid: accumulator.fold.valid.map(column),
+            };
+            folds::fold_together(accumulator, rows, state);
         }
         self.tile_ids(tile, job.device.threads()).map(Some)
     }
