@@ -16,6 +16,7 @@ import polars
 import pyarrow as pa
 import pyarrow.parquet
 import tilewise
+from numpy.typing import NDArray
 
 #: The keys and the aggregates. Keys that end in 1 or 2 have 100 values, and those in 3 have many.
 GROUPINGS = {
@@ -32,13 +33,13 @@ BATCH_ROWS = 1 << 20
 Job = tuple[str, Callable[[], Any], str, Callable[[], Any], list[str]]
 
 
-def tables(rows: int, many: int, is_skewed: bool) -> tuple[Any, Any]:
+def tables(rows: int, many: int, is_skewed: bool) -> tuple[pa.Table, pa.Table]:
     """The table, and one with a row for each of its many texts."""
     random = np.random.default_rng(0)
     words = pa.array([f"id{it:010}" for it in range(max(many, 100))])
 
-    def batch(size: int) -> Any:
-        def draw(count: int) -> Any:
+    def batch(size: int) -> pa.RecordBatch:
+        def draw(count: int) -> NDArray[np.int64]:
             if is_skewed:
                 return (count ** random.random(size)).astype(np.int64) - 1
             return random.integers(count, size=size)
@@ -51,7 +52,9 @@ def tables(rows: int, many: int, is_skewed: bool) -> tuple[Any, Any]:
     return pa.Table.from_batches(batches), pa.table({"t3": words, "z": np.arange(len(words))})
 
 
-def jobs(table: Any, right: Any, options: argparse.Namespace, folder: Path) -> Iterator[Job]:
+def jobs(
+    table: pa.Table, right: pa.Table, options: argparse.Namespace, folder: Path
+) -> Iterator[Job]:
     frame, right_frame = (polars.DataFrame(it) for it in (table, right))
     source, result = folder / "table.parquet", folder / "result.parquet"
     if options.command:
@@ -107,7 +110,9 @@ def timed(repeats: int, call: Callable[[], Any], reset: Callable[[], object]) ->
     return statistics.median(times[1:]), result
 
 
-def check(database: Any, found: Any, rounded: list[str], folder: Path) -> None:
+def check(
+    database: duckdb.DuckDBPyConnection, found: pa.Table | Path, rounded: list[str], folder: Path
+) -> None:
     """The rows must be DuckDB's, but for its rounding errors in sums."""
     peer = "result"
     if isinstance(found, Path):

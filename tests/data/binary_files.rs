@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use parquet::arrow::ArrowWriter;
 use parquet::basic::Encoding;
-use parquet::file::metadata::{ParquetMetaDataReader, ParquetMetaDataWriter};
+use parquet::file::metadata::{KeyValue, ParquetMetaDataReader, ParquetMetaDataWriter};
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder};
 use tilewise::arrow_array::types::Int32Type;
 use tilewise::arrow_array::{ArrayRef, DictionaryArray, Int32Array, Int64Array, RecordBatch};
@@ -22,6 +22,7 @@ tests! {
         named_inner_folders_keep_their_keys,
         an_unnamed_index_is_kept_but_is_no_feature,
         the_row_groups_say_how_many_rows_there_are,
+        row_groups_that_are_decoded_together_keep_their_order,
         a_dictionary_offset_of_zero_means_no_dictionary,
         a_field_of_another_type_in_the_footer_is_skipped,
         chunks_that_old_writers_cut_short_are_read,
@@ -120,6 +121,23 @@ fn the_row_groups_say_how_many_rows_there_are() {
         bytes[at] = wrong;
         assert_eq!(distinct(&open(&bytes)), "n\n1\n2\n3\n4\n5\n6\n");
     }
+}
+
+fn row_groups_that_are_decoded_together_keep_their_order() {
+    const ROWS: i64 = 700_000;
+    // An index that is only described must go on from one row group to the next.
+    let index = format!(r#"{{"index_columns":[{{"name":"i","start":0,"stop":{ROWS},"step":1}}]}}"#);
+    let properties = WriterProperties::builder()
+        .set_max_row_group_row_count(Some(50_000))
+        .set_key_value_metadata(Some(vec![KeyValue::new("pandas".into(), index)]));
+    let file = open(&parquet_with(properties, &batch([("n", integers(0..ROWS))]), 1));
+    let mut first = 0;
+    for batch in file.exact_batches(&[true, true]).unwrap().map(Result::unwrap) {
+        let end = first + i64::try_from(batch.num_rows()).unwrap();
+        assert!(batch.columns() == [integers(first..end), integers(first..end)]);
+        first = end;
+    }
+    assert_eq!(first, ROWS);
 }
 
 /// The same pages with a footer whose only row group has been edited.

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use arrow_cast::cast;
-use rand::RngExt;
+use rand::Rng;
 use tilewise::arrow_array::{ArrayRef, Float64Array, Int64Array, RecordBatch, StringArray};
 use tilewise::arrow_schema::DataType;
 use tilewise::device::DeviceChoice;
-use tilewise::{Aggregate, Device, GroupBy};
+use tilewise::internals::Flaw;
+use tilewise::{Aggregate, GroupBy};
 
 use super::frames::{lines, table};
 use super::sorted;
@@ -67,7 +68,7 @@ fn every_kind_of_key_has_the_same_groups(setup: Setup) {
     let expected = job.run(setup.device(), &numbers).unwrap()[0].project(&[1, 2]).unwrap();
     // Texts of every length up to 49 bytes, and two of each, which differ in just one byte.
     let spell = |key: i64| {
-        let (len, mark) = (key.unsigned_abs() as usize / 2, if key % 2 == 0 { 'a' } else { 'b' });
+        let (len, mark) = (key / 2, if key % 2 == 0 { 'a' } else { 'b' });
         (key > 0)
             .then(|| String::from_iter((0..len).map(|at| if at == len / 2 { mark } else { 'x' })))
     };
@@ -101,8 +102,11 @@ fn few_groups_take_little_memory(setup: Setup) {
 fn auto_keeps_few_groups_off_the_bus(setup: Setup) {
     let (table, job) = (rows(20_000, 100), group_by(ALL));
     let expected = job.run(setup.device(), &table).unwrap();
+    let cache = tempfile::tempdir().unwrap();
+    let as_hardware = Flaw { rewrite: |wgsl, _| wgsl.into(), cache: cache.path().into() };
+    let builder = setup.builder().flaw(as_hardware);
     for choice in [DeviceChoice::Auto, DeviceChoice::Gpu] {
-        let device: Device = setup.builder().choose(choice).build().unwrap();
+        let device = builder.clone().choose(choice.clone()).build().unwrap();
         let before = device.uploaded_bytes();
         assert!(job.run(&device, &table).unwrap() == expected);
         assert_eq!(device.uploaded_bytes() > before, choice == DeviceChoice::Gpu);

@@ -31,6 +31,16 @@ impl Groups<'_> {
     /// One or more batches. If the host cannot hold them all, it fails before it builds any.
     pub fn to_batches(&self, threads: &Threads) -> Result<Vec<RecordBatch>> {
         let len = self.first_rows.len();
+        let copied = self.results.iter().filter_map(|it| match it {
+            Cells::Rows(source, ..) => Some(source),
+            Cells::Array(..) => None,
+        });
+        let columns = self.shown.iter().chain(copied);
+        if let Some(rows) = threads.run(|| output::sure_batch_rows(columns, len as u64)) {
+            let batches = host::ranges(len.max(1), host_index(rows));
+            return threads
+                .run(|| batches.map(|it| self.batch(it.start..it.end.min(len))).collect());
+        }
         let what = format!("{} groups", text::count(len as u64));
         let lists = 1 + self.results.iter().filter(|it| matches!(it, Cells::Rows(..))).count();
         let scratch = PICK_BYTES * (lists * len.min(BATCH_ROWS * threads.count())) as u64;

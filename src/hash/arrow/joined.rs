@@ -12,10 +12,13 @@ use crate::data::Whole;
 use crate::device::tiles::host_index;
 use crate::hash::matches::Matches;
 use crate::host_memory::ensure_room;
+use crate::progress::Monitor;
 use crate::{Result, Stage, text};
 
 /// The most rows in a batch, which bounds the row numbers that are held while it is built.
 const BATCH_ROWS: u64 = 1 << 20;
+/// The batches that a thread builds between two reports.
+const WAVE_BATCHES: usize = 16;
 
 /// The table that a column's cells come from.
 #[derive(Clone, Copy, PartialEq)]
@@ -73,6 +76,34 @@ impl Joined {
     /// builds any.
     pub fn to_batches(&self) -> Result<Vec<RecordBatch>> {
         let mut monitor = self.matches.device.monitor(Stage::Hashing, self.len())?;
+        let columns = self.columns.iter().map(|it| &it.1);
+        let threads = self.matches.device.threads();
+        let mut batches = match threads.run(|| output::sure_batch_rows(columns, self.len())) {
+            Some(rows) => self.side_by_side(rows, &mut monitor)?,
+            None => self.measured(&mut monitor)?,
+        };
+        if batches.is_empty() {
+            batches.push(self.slice(0..0)?);
+        }
+        Ok(batches)
+    }
+
+    /// All batches, of so many `rows`, each built by one thread.
+    fn side_by_side(&self, rows: u64, monitor: &mut Monitor) -> Result<Vec<RecordBatch>> {
+        let (threads, mut batches) = (self.matches.device.threads(), Vec::new());
+        let starts = Vec::from_iter((0..self.len()).step_by(host_index(rows)));
+        let build = |&start: &u64| self.build(&self.picks(start..self.len().min(start + rows))?, 0);
+        for wave in starts.chunks(WAVE_BATCHES * threads.count()) {
+            let built: Vec<_> =
+                threads.run(|| wave.par_iter().map(build).collect::<Result<_>>())?;
+            monitor.advance(built.iter().map(|it| it.num_rows() as u64).sum(), None)?;
+            batches.extend(built);
+        }
+        Ok(batches)
+    }
+
+    /// All batches, once their cells are known to fit the host.
+    fn measured(&self, monitor: &mut Monitor) -> Result<Vec<RecordBatch>> {
         let what = format!("the {} rows of a join", text::count(self.len()));
         let widths = self.columns.iter().map(|(_, source)| source.held_bytes());
         let mut bytes = self.len().saturating_mul(widths.clone().flatten().sum());
@@ -90,9 +121,6 @@ impl Joined {
         let mut batches = Vec::new();
         for batch in self.batches(BATCH_ROWS) {
             monitor.advance(batches.push_mut(batch?).num_rows() as u64, None)?;
-        }
-        if batches.is_empty() {
-            batches.push(self.slice(0..0)?);
         }
         Ok(batches)
     }

@@ -8,15 +8,20 @@ use rayon::prelude::*;
 
 use super::annotations::Heading;
 use super::categories::Categories;
+use super::cells::{Cells, logical_type};
 use crate::data::Whole;
 use crate::device::tiles::host_index;
-use crate::host_memory::{cell_bytes, fixed_bytes};
+use crate::host_memory::{cell_bytes, ensure_room, fixed_bytes};
 use crate::{Error, Result};
 
 /// The most that the cells of a batch take once they are written out, unless it is one row.
 pub(super) const BATCH_BYTES: u64 = 64 << 20;
 /// A bound on the row numbers that a thread holds for each row of a batch while it builds that.
 pub(super) const PICK_BYTES: u64 = 32;
+/// The rows of a batch that one thread builds. Their numbers then stay in its cache.
+const THREAD_ROWS: u64 = 1 << 16;
+/// A column is not searched for its longest cell if it has so many rows for each of the result's.
+const UNSEARCHED_ROWS: u64 = 64;
 
 pub(super) fn arrow_error(error: ArrowError) -> Error {
     Error::Data(format!("cannot build the result: {error}"))
@@ -28,11 +33,18 @@ pub(super) struct Picks(pub Vec<(usize, usize)>);
 impl Picks {
     /// Rows of `table`. One past its end is the first row of the array after its last.
     pub fn new(table: &Whole, rows: &[u64]) -> Self {
-        let pick = |&row: &u64| {
-            let array = table.starts.partition_point(|&start| start <= row) - 1;
-            (array, if row < table.len() { host_index(row - table.starts[array]) } else { 0 })
+        let (starts, len) = (&table.starts, table.len());
+        let pick = |array: &mut usize, &row: &u64| {
+            if row >= len {
+                return (starts.len() - 1, 0);
+            }
+            // Most rows are in the array of the one before.
+            if !(starts[*array]..starts[*array + 1]).contains(&row) {
+                *array = starts.partition_point(|&start| start <= row) - 1;
+            }
+            (*array, host_index(row - starts[*array]))
         };
-        Self(rows.par_iter().with_min_len(1 << 12).map(pick).collect())
+        Self(rows.par_iter().with_min_len(host_index(THREAD_ROWS)).map_with(0, pick).collect())
     }
 }
 
@@ -65,6 +77,16 @@ impl CopiedColumn {
         if let (Some(categories), DataType::Dictionary(index, _)) = (&self.categories, data_type) {
             return categories.take(&self.arrays, picks, index);
         }
+        let is_flat = data_type.is_primitive() || data_type.is_string();
+        let follows = |a: &(usize, usize), b: &(usize, usize)| *b == (a.0, a.1 + 1);
+        if let Some(&(array, first)) = picks.first().filter(|it| it.0 < self.arrays.len())
+            && is_flat
+            && picks.is_sorted_by(follows)
+        {
+            // A slice alone would share memory that the caller may still write to.
+            let parts = [picks.len(), 0].map(|len| self.arrays[array].slice(first, len));
+            return arrow_select::concat::concat(&[&parts[0], &parts[1]]).map_err(arrow_error);
+        }
         // These types have no nulls of their own for `take` to set.
         let has_own_nulls = !matches!(data_type, DataType::Union(..) | DataType::RunEndEncoded(..));
         if let ([array], true) = (&self.arrays[..], has_own_nulls) {
@@ -88,9 +110,40 @@ impl CopiedColumn {
         }
     }
 
+    /// A bound on what any cell takes, written out, if that is quickly found for a result of so many `rows`.
+    fn most_bytes(&self, rows: u64) -> Option<u64> {
+        let values = logical_type(self.heading.field.data_type());
+        let len = self.arrays.iter().map(|it| it.len() as u64).sum::<u64>();
+        let is_string = matches!(values, DataType::LargeUtf8 | DataType::LargeBinary);
+        if !is_string || len / UNSEARCHED_ROWS > rows {
+            return fixed_bytes(self.heading.field.data_type());
+        }
+        let longest = |array: &ArrayRef| Some(Cells::new(array).ok()?.greatest(|len| len));
+        let longest =
+            self.arrays.par_iter().map(longest).try_reduce(|| 0, |a, b| Some(a.max(b)))?;
+        // With an offset and a view, or with two offsets.
+        Some(longest + 24)
+    }
+
     fn written_bytes(&self, (array, row): (usize, usize)) -> u64 {
         self.arrays.get(array).map_or(8, |array| cell_bytes(array, row..row + 1))
     }
+}
+
+/// The rows of a batch for one thread, if a result of so many `rows` fits the host even where every
+/// cell is as long as the longest. Then no cell has to be measured.
+pub(super) fn sure_batch_rows<'a>(
+    columns: impl Iterator<Item = &'a CopiedColumn>,
+    rows: u64,
+) -> Option<u64> {
+    let widths: Vec<_> = columns.map(|it| it.most_bytes(rows)).collect::<Option<_>>()?;
+    let row_bytes = widths.iter().fold(1, |sum: u64, &it| sum.saturating_add(it));
+    let batch_rows = (BATCH_BYTES / row_bytes).clamp(1, THREAD_ROWS);
+    let at_once = rows.min(batch_rows * rayon::current_num_threads() as u64);
+    let scratch = at_once.saturating_mul(row_bytes + PICK_BYTES * (2 + widths.len() as u64));
+    ensure_room(rows.saturating_mul(row_bytes).saturating_add(scratch), "")
+        .ok()
+        .map(|()| batch_rows)
 }
 
 /// How some rows of a result are cut into batches.
