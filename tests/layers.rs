@@ -50,7 +50,7 @@ const LAYERS: [(&str, &[&str]); 3] = [
     (
         "python/src",
         &[
-            "errors",
+            "errors batches",
             "process",
             "job",
             "device file",

@@ -15,7 +15,13 @@ pub fn bytes(size: &str) -> PyResult<u64> {
 }
 
 #[pyclass(frozen, module = "tilewise._core")]
-pub struct Device(pub Owned<tilewise::Device>);
+pub struct Device(pub Owned<tilewise::Device>, Option<usize>);
+
+impl Device {
+    pub fn threads(&self) -> usize {
+        self.1.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, Into::into))
+    }
+}
 
 #[pymethods]
 impl Device {
@@ -45,7 +51,7 @@ impl Device {
         if device.adapter().is_some() {
             process::claim_gpu();
         }
-        Ok(Self(Owned::new(device)))
+        Ok(Self(Owned::new(device), threads))
     }
 
     fn __str__(&self) -> PyResult<String> {

@@ -3,6 +3,7 @@
 //! It takes arguments in one form each and under their Rust names. All that users see is in
 //! `python/tilewise`, and `_core.pyi` there has the types.
 
+mod batches;
 mod cluster;
 mod dataset;
 mod device;

@@ -2,13 +2,12 @@
 
 use std::sync::mpsc::channel;
 
-use arrow_pyarrow::PyArrowType;
 use numpy::{PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
-use tilewise::arrow_array::RecordBatch;
 use tilewise::data::Csr;
 use tilewise::{Rows, f16};
 
+use crate::batches::Batches;
 use crate::errors::exception;
 use crate::file::File;
 
@@ -50,7 +49,7 @@ macro_rules! table {
             $($variant(PyReadonlyArray2<'py, $type>),)*
             File(Bound<'py, File>),
             Sparse(Sparse<'py>),
-            Batches(PyArrowType<Vec<RecordBatch>>),
+            Batches(Batches),
         }
 
         impl Table<'_> {
@@ -59,7 +58,7 @@ macro_rules! table {
                     $(Self::$variant(matrix) => read(matrix.as_array().into()),)*
                     Self::File(file) => read((&file.get().0).into()),
                     Self::Sparse(matrix) => read((&matrix.csr()?).into()),
-                    Self::Batches(batches) => read((&batches.0).into()),
+                    Self::Batches(batches) => read(batches.validated(1)?.into()),
                 }
             }
         }
@@ -67,6 +66,18 @@ macro_rules! table {
 }
 
 impl Table<'_> {
+    /// As [`Self::read`], for a job so short that the check of the table needs its `threads` too.
+    pub fn read_on<T>(
+        &self,
+        threads: usize,
+        read: impl FnOnce(Rows<'_>) -> PyResult<T>,
+    ) -> PyResult<T> {
+        if let Self::Batches(batches) = self {
+            batches.validated(threads)?;
+        }
+        self.read(read)
+    }
+
     /// As [`Self::read`], and then warns of what the job had to say about the rows.
     pub fn read_and_warn<T>(
         &self,

@@ -80,6 +80,18 @@ def test_join_is_polars(device, how):
         assert found.sort(found.columns).equals(expected.sort(expected.columns))
 
 
+@pytest.mark.parametrize("n_jobs", [1, 3])
+def test_text_that_is_not_valid_is_refused_where_it_is_read(n_jobs):
+    good = pa.array(["a"] * 300_000)
+    text = pa.chunked_array([good, good, pa.array([b"\xff"]).view(pa.string()), good])
+    table = pa.table({"k": np.zeros(len(text)), "text": text})
+    assert tilewise.group_by(table, "k", n_jobs=n_jobs)["count"].to_pylist() == [len(text)]
+    with pytest.raises(ValueError, match='"text" is not valid'):
+        tilewise.group_by(table, "text", n_jobs=n_jobs)
+    with pytest.raises(ValueError, match='"text" is not valid'):
+        tilewise.Regressor(n_estimators=1).fit(table, "k")
+
+
 def test_categories_from_several_batches_reach_pandas():
     sizes = pa.array(["small", "large"]).dictionary_encode()
     right = [pa.record_batch({"key": keys, "size": sizes}) for keys in ([0, 1], [2, 3])]

@@ -86,15 +86,24 @@ def group_by(
     exchange = Exchange(table)
     measured = [it.partition(":")[2] for it, _ in aggregates]
     source = exchange.read(table, [*_compared(by, table), *measured])
+    keys, keeps_rows = _keys(by, table, source.columns), agg is None and not named
     batches = _core.group_by(
         Place(device, memory, n_jobs).open(),
-        source.data,
-        _keys(by, table, source.columns),
-        None if agg is None and not named else aggregates,
+        source.data if keeps_rows else _only(source, {*keys, *filter(None, measured)}),
+        keys,
+        None if keeps_rows else aggregates,
         unordered,
     )
     source.notes()
     return exchange.result(batches)
+
+
+def _only(table: _tables.Table, names: set[str]) -> Any:
+    """The data with no other columns to check, unless the crate is to say which name is wrong."""
+    if not isinstance(table.data, list) or not names or not names <= set(table.columns):
+        return table.data
+    places = [at for at, name in enumerate(table.columns) if name in names]
+    return [batch.select(places) for batch in table.data]
 
 
 def _compared(chosen: Any, given: Any) -> list[str]:

@@ -22,7 +22,7 @@ pub fn group_by(
     is_unordered: bool,
 ) -> PyResult<Batches> {
     let mut group_by = GroupBy::new(keys).unordered(is_unordered);
-    let batches = table.read(|rows| {
+    let batches = table.read_on(device.get().threads(), |rows| {
         run_on(device, |device| {
             let Some(aggregates) = aggregates else { return group_by.distinct(device, rows) };
             for (text, name) in aggregates {
@@ -40,8 +40,9 @@ pub fn factorize<'py>(
     device: &Bound<'py, Device>,
     table: Table<'py>,
 ) -> PyResult<(Bound<'py, PyArray1<u64>>, Batches)> {
-    let (codes, keys) = table
-        .read(|rows| run_on(device, |device| GroupBy::all_columns().factorize(device, rows)))?;
+    let (codes, keys) = table.read_on(device.get().threads(), |rows| {
+        run_on(device, |device| GroupBy::all_columns().factorize(device, rows))
+    })?;
     let codes = codes.into_parts().1.into_inner().into_vec();
     let codes = codes.unwrap_or_else(|shared| shared.typed_data().to_vec());
     Ok((PyArray1::from_vec(device.py(), codes), PyArrowType(keys)))
@@ -57,8 +58,8 @@ pub fn join(
 ) -> PyResult<Batches> {
     let [left_keys, right_keys] = keys;
     let join = Join::on(left_keys).right_on(right_keys);
-    let batches = tables[0].read(|left| {
-        tables[1].read(|right| {
+    let batches = tables[0].read_on(device.get().threads(), |left| {
+        tables[1].read_on(device.get().threads(), |right| {
             run_on(device, |it| join.kind(kind.parse()?).run(it, left, right)?.to_batches())
         })
     });
