@@ -115,16 +115,18 @@ impl Field {
 /// To the start of `out`. Most keys are short enough for two moves that overlap, with no call.
 #[inline(always)]
 fn copy(bytes: &[u8], out: &mut [u8]) {
-    let (len, out) = (bytes.len(), &mut out[..bytes.len()]);
-    let mut ends = |size: usize| {
-        out[..size].copy_from_slice(&bytes[..size]);
-        out[len - size..][..size].copy_from_slice(&bytes[len - size..][..size]);
-    };
-    match len {
-        8..=16 => ends(8),
-        4..8 => ends(4),
-        2..4 => ends(2),
-        1 => ends(1),
+    #[inline(always)]
+    fn ends<const SIZE: usize>(bytes: &[u8], out: &mut [u8]) {
+        for start in [0, bytes.len() - SIZE] {
+            out[start..][..SIZE].copy_from_slice(&bytes[start..][..SIZE]);
+        }
+    }
+    let out = &mut out[..bytes.len()];
+    match bytes.len() {
+        8..=16 => ends::<8>(bytes, out),
+        4..8 => ends::<4>(bytes, out),
+        2..4 => ends::<2>(bytes, out),
+        1 => out[0] = bytes[0],
         _ => out.copy_from_slice(bytes),
     }
 }

@@ -55,28 +55,27 @@ struct Spread<'a> {
     accumulator: &'a Accumulator,
     rows: Rows<'a>,
     states: &'a mut [u32],
-    is_alone: bool,
+    /// If one thread does it all: the words from one group's state to the next.
+    alone_step: Option<usize>,
 }
 
 impl Spread<'_> {
     /// Calls `add` with each row and its group's state. A `STRIDE` other than zero is a state's words.
     fn run<const STRIDE: usize>(self, add: impl Fn(&mut [u32], usize) + Sync) {
-        if !self.is_alone {
-            return self.run_together(add);
-        }
+        let Some(step) = self.alone_step else { return self.run_together(add) };
         let Self { accumulator, rows: Rows { ids, valid, .. }, states, .. } = self;
         let stride = if STRIDE == 0 { accumulator.stride() as usize } else { STRIDE };
         if valid.is_none() && states.len() <= PRIVATE_WORDS {
             return vectorised!(for (row, &id) in ids.iter().enumerate() {
-                add(&mut states[id as usize * stride..][..stride], row);
+                add(&mut states[id as usize * step..][..stride], row);
             });
         }
-        let counts = |row: &usize| valid.is_none_or(|it| it[*row] != 0);
-        let mut ahead = (0..ids.len()).filter(counts).skip(AHEAD);
-        for row in (0..ids.len()).filter(counts) {
-            prefetch(&states[ids[ahead.next().unwrap_or(row)] as usize * stride]);
-            add(&mut states[ids[row] as usize * stride..][..stride], row);
-        }
+        vectorised!(for (row, &id) in ids.iter().enumerate() {
+            prefetch(&states[*ids.get(row + AHEAD).unwrap_or(&id) as usize * step]);
+            if valid.is_none_or(|it| it[row] != 0) {
+                add(&mut states[id as usize * step..][..stride], row);
+            }
+        });
     }
 
     fn run_together(self, add: impl Fn(&mut [u32], usize) + Sync) {
@@ -241,12 +240,17 @@ impl Accumulator {
 
 /// On all threads.
 pub(super) fn fold_together(accumulator: &Accumulator, rows: Rows<'_>, states: &mut [u32]) {
-    fold(Spread { accumulator, rows, states, is_alone: false });
+    fold(Spread { accumulator, rows, states, alone_step: None });
 }
 
-/// On this thread.
-pub(super) fn fold_alone(accumulator: &Accumulator, rows: Rows<'_>, states: &mut [u32]) {
-    fold(Spread { accumulator, rows, states, is_alone: true });
+/// On this thread, into states that are `step` words apart.
+pub(super) fn fold_alone(
+    accumulator: &Accumulator,
+    rows: Rows<'_>,
+    states: &mut [u32],
+    step: usize,
+) {
+    fold(Spread { accumulator, rows, states, alone_step: Some(step) });
 }
 
 fn fold(spread: Spread<'_>) {

@@ -113,7 +113,8 @@ pub(crate) fn run(
         let Some(merged) = threads.run(|| merge(shape, tables))? else { return Ok(None) };
         tables = merged;
     }
-    let order = Some(first_rows).filter(|_| request.ordered && tables.len() > 1);
+    let order = shape.places().nth(first_rows).filter(|_| request.ordered && tables.len() > 1);
+    let order = order.map(|it| it.1.start);
     threads.run(|| finish(shape, &tables, order, rows, threads)).map(Some)
 }
 
@@ -145,7 +146,7 @@ impl Scan<'_> {
             if self.foresees_too_many(before, len, new) {
                 self.has_too_many.store(true, Relaxed);
             }
-            for (accumulator, states) in self.shape.accumulators.iter().zip(&mut table.states) {
+            for (accumulator, place) in self.shape.places() {
                 let (fold, column) = (&accumulator.fold, |at: usize| self.columns[at].from(first));
                 let values = fold.values.map_or(&[][..], |it| column(it.column));
                 let mut valid = fold.valid.map(column);
@@ -158,9 +159,9 @@ impl Scan<'_> {
                     are_new.extend(ids.iter().map(|&id| u32::from(id as usize >= before)));
                     valid = Some(&are_new);
                 }
-                let states = &mut states[..table.groups * accumulator.stride() as usize];
+                let states = &mut table.states[place.start..table.groups * table.stride];
                 let rows = Rows { first, all: self.rows, ids: &ids, values, valid };
-                folds::fold_alone(accumulator, rows, states);
+                folds::fold_alone(accumulator, rows, states, table.stride);
             }
         }
         Ok(())
@@ -193,16 +194,15 @@ fn merge<'a>(shape: &'a Shape<'a>, tables: Vec<Table<'a>>) -> Result<Option<Vec<
                 }
                 merged.reserve(merged.groups + groups.len())?;
                 let groups = groups.iter().map(|&it| host_index(it));
+                groups.clone().for_each(|it| prefetch(&table.state(it)[0]));
                 keys.clear();
-                keys.extend(groups.clone().flat_map(|it| table.key(it)));
+                groups.clone().for_each(|it| keys.extend_from_slice(table.key(it)));
                 ids.resize(groups.len(), 0);
                 merged.number(&keys, &mut ids);
-                for (at, (accumulator, states)) in
-                    shape.accumulators.iter().zip(&mut merged.states).enumerate()
-                {
-                    groups.clone().for_each(|it| prefetch(&table.state(at, it)[0]));
-                    for (own, &id) in groups.clone().map(|it| table.state(at, it)).zip(&ids) {
-                        accumulator.merge(&mut states[id as usize * own.len()..][..own.len()], own);
+                for (own, &id) in groups.map(|it| table.state(it)).zip(&ids) {
+                    let all = &mut merged.states[id as usize * own.len()..];
+                    for (accumulator, place) in shape.places() {
+                        accumulator.merge(&mut all[place.clone()], &own[place]);
                     }
                 }
             }
@@ -212,7 +212,7 @@ fn merge<'a>(shape: &'a Shape<'a>, tables: Vec<Table<'a>>) -> Result<Option<Vec<
     (0..count as usize).into_par_iter().map(merge_part).collect()
 }
 
-/// The results of all tables' groups: in the order of an accumulator of first rows, or as they lie.
+/// The results of all tables' groups: by the rank of the first row that a state has at `order`, or as they lie.
 fn finish(
     shape: &Shape<'_>,
     tables: &[Table<'_>],
@@ -228,17 +228,17 @@ fn finish(
     let own_places = host::split(&mut places, tables.iter().map(|it| it.groups));
     own_places.into_par_iter().enumerate().for_each(|(at, places)| {
         for (place, group) in places.iter_mut().zip(0..) {
-            let rank = order.map_or(&[0; 2][..], |it| tables[at].state(it, group as usize));
+            let rank = order.map_or(&[0; 2][..], |it| &tables[at].state(group as usize)[it..]);
             *place = [rank[0], rank[1], saturate(at as u64), group];
         }
     });
     if order.is_some() {
         places.par_sort_unstable_by_key(|it| Reverse(join_words(it)));
     }
-    let result = |(at, accumulator): (usize, &Accumulator)| {
+    let result = |(accumulator, place): (&Accumulator, Range<usize>)| {
         let states = host::generate(groups, accumulator.stride(), threads, |group, out| {
             let [.., table, group] = places[group].map(|it| it as usize);
-            out.copy_from_slice(tables[table].state(at, group));
+            out.copy_from_slice(&tables[table].state(group)[place.clone()]);
         })?;
         folds::finish(accumulator, states, rows, threads)
     };
@@ -247,7 +247,7 @@ fn finish(
         keys: RawColumn::empty(1),
         ids: RawColumn::empty(2),
         probe_ids: RawColumn::empty(2),
-        results: accumulators.iter().enumerate().map(result).collect::<Result<_>>()?,
+        results: shape.places().map(result).collect::<Result<_>>()?,
         accumulators: accumulators.into(),
     })
 }

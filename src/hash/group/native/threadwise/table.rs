@@ -1,13 +1,15 @@
 //! Groups that belong to one thread: their index, their keys and their states.
 
 use std::hash::{BuildHasher, Hasher};
+use std::ops::Range;
 use std::sync::Arc;
 
-use foldhash::fast::RandomState;
+use foldhash::quality::RandomState;
 
 use crate::device::budget::{Budget, Reservation};
 use crate::device::tiles::{halves, saturate};
 use crate::hash::group::{Accumulator, NAME};
+use crate::primitives::convert::join_words;
 use crate::primitives::host::prefetch;
 use crate::{Result, host_memory};
 
@@ -18,6 +20,8 @@ pub(super) const MAX_GROUPS: usize = 1 << 21;
 const BURST: usize = 64;
 /// The words of keys that a core's own cache holds beside their slots.
 const CACHED_WORDS: usize = 1 << 15;
+/// With fewer slots for each group, more searches go past their first, which is mispredicted.
+const GROUP_SLOTS: usize = 4;
 /// Room for fewer groups than this grows fourfold, and for more twofold.
 const SMALL_CAPACITY: usize = 1 << 17;
 
@@ -33,35 +37,45 @@ pub(crate) struct Shape<'a> {
 /// Groups are numbered as they come.
 pub(super) struct Table<'a> {
     shape: &'a Shape<'a>,
+    pub stride: usize,
     pub groups: usize,
-    /// Twice as many as there is room for groups, and a power of two.
+    /// Their number is a power of two.
     slots: Vec<u32>,
     hashes: Vec<u32>,
     keys: Vec<u32>,
-    /// For each accumulator.
-    pub states: Vec<Vec<u32>>,
+    /// Group after group, so that a row's accumulators miss the cache only once.
+    pub states: Vec<u32>,
     _drawn: Option<Reservation>,
 }
 
 impl Shape<'_> {
-    pub fn strides(&self) -> impl Iterator<Item = usize> {
-        self.accumulators.iter().map(|it| it.stride() as usize)
+    /// The words of all a group's states.
+    pub fn stride(&self) -> usize {
+        self.accumulators.iter().map(|it| it.stride() as usize).sum()
+    }
+
+    /// Each accumulator, with its place among those words.
+    pub fn places(&self) -> impl Iterator<Item = (&Accumulator, Range<usize>)> {
+        self.accumulators.iter().scan(0, |end, it| {
+            let start = std::mem::replace(end, *end + it.stride() as usize);
+            Some((it, start..*end))
+        })
     }
 
     #[inline(always)]
     fn hash(&self, key: &[u32]) -> u32 {
         let mut hasher = self.hasher.build_hasher();
-        hasher.write(bytemuck::cast_slice(key));
-        // Neither half alone spreads evenly spaced keys under every seed.
-        halves(hasher.finish().wrapping_mul(0x9e37_79b9_7f4a_7c15))[1] & self.hash_mask
+        for pair in key.chunks(2) {
+            hasher.write_u64(join_words(pair));
+        }
+        halves(hasher.finish())[0] & self.hash_mask
     }
 }
 
 impl<'a> Table<'a> {
     pub fn new(shape: &'a Shape<'a>) -> Self {
-        let (slots, hashes, keys) = Default::default();
-        let states = vec![Vec::new(); shape.accumulators.len()];
-        Self { shape, groups: 0, slots, hashes, keys, states, _drawn: None }
+        let (slots, hashes, keys, states) = Default::default();
+        Self { shape, stride: shape.stride(), groups: 0, slots, hashes, keys, states, _drawn: None }
     }
 
     pub fn hashes(&self) -> &[u32] {
@@ -72,9 +86,8 @@ impl<'a> Table<'a> {
         &self.keys[group * self.shape.width..][..self.shape.width]
     }
 
-    pub fn state(&self, accumulator: usize, group: usize) -> &[u32] {
-        let stride = self.shape.accumulators[accumulator].stride() as usize;
-        &self.states[accumulator][group * stride..][..stride]
+    pub fn state(&self, group: usize) -> &[u32] {
+        &self.states[group * self.stride..][..self.stride]
     }
 
     /// Makes room for so many `groups` in all, which are at most [`MAX_GROUPS`].
@@ -84,20 +97,20 @@ impl<'a> Table<'a> {
         }
         let growth = if self.hashes.len() < SMALL_CAPACITY { 4 } else { 2 };
         let capacity = groups.next_power_of_two().max(growth * self.hashes.len());
-        let words = 3 + self.shape.width + self.shape.strides().sum::<usize>();
+        let words = GROUP_SLOTS + 1 + self.shape.width + self.stride;
         let drawn = self.shape.budget.reserve(NAME, 4 * capacity as u64 * words as u64)?;
-        let widths = self.shape.strides().chain([self.shape.width, 1]);
-        let lists = self.states.iter_mut().chain([&mut self.keys, &mut self.hashes]);
-        for (list, width) in lists.zip(widths) {
+        let lists = [&mut self.states, &mut self.keys, &mut self.hashes];
+        for (list, width) in lists.into_iter().zip([self.stride, self.shape.width, 1]) {
             let mut grown = host_memory::zeroed(NAME, capacity.saturating_mul(width))?;
             grown[..self.groups * width].copy_from_slice(&list[..self.groups * width]);
             *list = grown;
         }
-        self.slots = host_memory::zeroed(NAME, 2 * capacity)?;
+        self.slots = host_memory::zeroed(NAME, GROUP_SLOTS * capacity)?;
+        let mask = self.slots.len() - 1;
         for (&hash, entry) in self.hashes[..self.groups].iter().zip(1..) {
-            let mut slot = hash as usize & (2 * capacity - 1);
+            let mut slot = hash as usize & mask;
             while self.slots[slot] != 0 {
-                slot = (slot + 1) & (2 * capacity - 1);
+                slot = (slot + 1) & mask;
             }
             self.slots[slot] = hash & !GROUP_BITS | entry;
         }
@@ -112,6 +125,10 @@ impl<'a> Table<'a> {
             2 => Self::number_as::<2>,
             3 => Self::number_as::<3>,
             4 => Self::number_as::<4>,
+            5 => Self::number_as::<5>,
+            6 => Self::number_as::<6>,
+            7 => Self::number_as::<7>,
+            8 => Self::number_as::<8>,
             _ => Self::number_as::<0>,
         };
         number(self, keys, ids);
