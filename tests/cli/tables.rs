@@ -111,7 +111,7 @@ fn bad_tables_give_one_error_and_leave_the_output(setup: Setup) {
         ("group long.csv --by k --agg max:v", 1, &["\"v\"", "too many digits"]),
         ("group named.csv --by shop --agg sum:n", 1, &["\"n\"", "does not fit"]),
         ("group sales.csv --by shop --agg median:price", 2, &["\"median:price\"", "mean"]),
-        ("group sales.csv --by shop --memory 1KiB", 1, &["budget", "needs"]),
+        ("group sales.csv --by shop --memory 64", 1, &["budget", "needs"]),
         ("distinct cut.parquet", 1, &["cut.parquet", "Parquet"]),
         ("distinct absent.csv", 1, &["absent.csv"]),
     ];
