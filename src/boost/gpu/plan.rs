@@ -24,9 +24,6 @@ const HISTOGRAM_BUFFERS: u64 = 4;
 const DIGIT_BITS: [u32; 3] = [quantile::DIGIT_BITS, 4, 2];
 /// A job that streams gives its windows this part of the room for rows.
 const WINDOW_PART: u64 = 12;
-/// Smaller windows than this make many short transfers. So where little stays on the device anyway,
-/// they get up to a third of the room.
-const EFFICIENT_WINDOW_BYTES: u64 = 128 << 20;
 /// Room for finished trees, so that many small ones are added in one pass.
 const ADDED_NODES: u64 = 1024;
 
@@ -200,9 +197,7 @@ impl Plan {
             // A tile of one row holds a whole query.
             let scratch = shape.list_bytes(1) + Picks::bytes(shape.job, 1);
             let row_bytes = parts + scratch.div_ceil(shape.job.training().longest_tile(1)) + 1;
-            let room = for_rows - least_rows;
-            let efficient = EFFICIENT_WINDOW_BYTES.min(room / 3).min((all_rows - for_rows) / 16);
-            (efficient.max(room / WINDOW_PART) / row_bytes).max(MIN_TILE_ROWS).min(longest)
+            ((for_rows - least_rows) / WINDOW_PART / row_bytes).max(MIN_TILE_ROWS).min(longest)
         });
         let per_tile = window_rows.unwrap_or(longest);
         let windows =
