@@ -104,9 +104,8 @@ async fn trace(mut backend: impl Backend, job: &Job<'_>, device: &Device) -> Res
     backend.normalize(TRAINING).await?;
     backend.start_tree(&job.trees_of_round(0).next().expect("a round has a tree")).await?;
     for level in 0..schedule.depth {
-        for pass in
-            schedule.passes(Extent { width: backend.width(level).await?, ..schedule.extent(level) })
-        {
+        let bound = schedule.extent(level);
+        for pass in schedule.passes(Extent { width: backend.width(bound).await?, ..bound }) {
             grow::split_nodes(&mut backend, pass, &mut monitor).await?;
             if level + 1 == schedule.depth {
                 after_each_pass.push(backend.histograms().await?);

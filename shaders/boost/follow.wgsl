@@ -1,5 +1,5 @@
 // One workgroup moves its rows down the last level's splits by the turns that the host has found:
-// a bit for each row, which is set if it goes right. A kernel that routes the rows afterwards finds
+// for each row, the lowest bit of its next node. A kernel that routes the rows afterwards finds
 // them in nodes without children, and so reads no bin.
 
 // import boost/rows
@@ -20,7 +20,7 @@ fn main(
         let flagged = row_nodes[row];
         let left = nodes[flagged & ~LEFT_OUT].left;
         if left != 0u {
-            row_nodes[row] = (flagged & LEFT_OUT) + left + ((turns[row / 32u] >> (row % 32u)) & 1u);
+            row_nodes[row] = (flagged & LEFT_OUT) + left + ((left ^ (turns[row / 32u] >> (row % 32u))) & 1u);
         }
     }
 }

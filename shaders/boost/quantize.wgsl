@@ -6,10 +6,24 @@
 // import common/random
 // import common/wide
 
+fn noise_of(row: u32) -> u32 {
+    let global_row = add64(vec2u(params.tile.first_row_low, params.tile.first_row_high), vec2u(row, 0u));
+    return random_for_row(params.rounding.key, global_row);
+}
+
+// The bits of two floats that any noise rounds to this row's steps, so that they need no number.
+fn rounded(row: u32) -> vec2u {
+    let noise = noise_of(row);
+    let pair = gradients[row];
+    return vec2u(
+        on_step(pair.x, steps.gradient_step, noise >> 16u),
+        on_step(pair.y, steps.hessian_step, noise & 0xffffu),
+    );
+}
+
 // The gradient in xy and the hessian in zw, 64 bits each.
 fn quantize(row: u32) -> vec4u {
-    let global_row = add64(vec2u(params.tile.first_row_low, params.tile.first_row_high), vec2u(row, 0u));
-    let noise = random_for_row(params.rounding.key, global_row);
+    let noise = noise_of(row);
     let pair = gradients[row];
     return vec4u(
         in_steps(pair.x, steps.gradient_step, noise >> 16u),

@@ -21,3 +21,14 @@ fn in_steps(value: f32, step: i32, noise: u32) -> vec2u {
     }
     return select(magnitude, negate64(magnitude), is_negative(value));
 }
+
+// The bits of the float that is exactly so many steps. If any bits are dropped they are at most 2^23.
+fn on_step(value: f32, step: i32, noise: u32) -> u32 {
+    let bits = bitcast<u32>(value);
+    if i32(exponent_of(value)) - MANTISSA_BIAS >= step {
+        return bits;
+    }
+    let magnitude = in_steps(bitcast<f32>(bits & 0x7fffffffu), step, noise).x;
+    let scaled = bitcast<u32>(f32(magnitude)) + (bitcast<u32>(step) << 23u);
+    return select((bits & 0x80000000u) | scaled, 0u, magnitude == 0u);
+}

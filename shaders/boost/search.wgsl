@@ -127,8 +127,8 @@ fn main(
     let shape = columns[column];
     let indices = CellIndices(
         column_cells(nodes[node].slot, column),
-        column_cells(nodes[node].parent + 1u, column),
-        column_cells(node + 1u, column),
+        column_cells(nodes[frontier.first + (index ^ params.pass_nodes.subtract)].slot, column),
+        column_cells(levels[params.pass_nodes.level].child_slots + index, column),
         nodes[node].derived != 0u,
     );
 

@@ -9,11 +9,13 @@
 @group(0) @binding(1) var<storage, read> candidates: array<Candidate>;
 @group(0) @binding(2) var<storage, read> columns: array<ColumnShape>;
 @group(0) @binding(3) var<storage, read_write> nodes: array<Node>;
-@group(0) @binding(4) var<storage, read_write> levels: array<array<atomic<u32>, 2>>;
+@group(0) @binding(4) var<storage, read_write> levels: array<array<atomic<u32>, 4>>;
 
 // The words of a Level.
 const FIRST = 0u;
 const COUNT = 1u;
+const GAP = 2u;
+const CHILD_SLOTS = 3u;
 
 @compute @workgroup_size(THREADS)
 fn main(
@@ -23,9 +25,12 @@ fn main(
 ) {
     let first = atomicLoad(&levels[params.pass_nodes.level][FIRST]);
     let count = atomicLoad(&levels[params.pass_nodes.level][COUNT]);
+    let children = first + count + atomicLoad(&levels[params.pass_nodes.level][GAP]);
     let index = group_number(id, grid);
     if index == 0u && thread == 0u {
-        atomicStore(&levels[params.pass_nodes.level + 1u][FIRST], first + count);
+        atomicStore(&levels[params.pass_nodes.level + 1u][FIRST], children);
+        let child_slots = atomicLoad(&levels[params.pass_nodes.level][CHILD_SLOTS]) + count;
+        atomicStore(&levels[params.pass_nodes.level + 1u][CHILD_SLOTS], child_slots);
     }
 
     var best = vec2u();
@@ -44,7 +49,7 @@ fn main(
     let winner = workgroup_best(thread, best.x, best.y);
     if all(best == winner) {
         let node = first + params.pass_nodes.first + index;
-        let left = first + count + atomicAdd(&levels[params.pass_nodes.level + 1u][COUNT], 2u);
+        let left = children + atomicAdd(&levels[params.pass_nodes.level + 1u][COUNT], 2u);
         nodes[node].left = left;
         nodes[node].column = best.y;
         nodes[node].gain = bitcast<f32>(best.x);

@@ -64,7 +64,7 @@ fn main(@builtin(local_invocation_index) thread: u32) {
         }
     }
     if thread < arrayLength(&levels) {
-        levels[thread] = Level(0u, u32(thread == 0u));
+        levels[thread] = Level(0u, u32(thread == 0u), 0u, 1u);
     }
     workgroupBarrier();
     if thread < 2u {

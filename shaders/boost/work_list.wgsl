@@ -30,7 +30,8 @@ fn built_sibling(left: u32, index: u32) -> u32 {
     }
     let built = u32(counts[index + 1u] < counts[index]);
     let parent = nodes[left].parent;
-    nodes[left + built].slot = parent + 1u;
+    let above = levels[params.pass_nodes.level - 1u];
+    nodes[left + built].slot = above.child_slots + parent - above.first;
     nodes[left + 1u - built].slot = nodes[parent].slot;
     nodes[left + 1u - built].derived = 1u;
     return built;

@@ -22,7 +22,7 @@ pub fn ensure_room(bytes: u64, what: &str) -> Result<()> {
         return Ok(());
     }
     let wanted = bytes.saturating_add(MARGIN);
-    if free_memory().is_some_and(|free| wanted > free) || !can_allocate(wanted) {
+    if free_memory().is_some_and(|free| wanted > free.with_swap) || !can_allocate(wanted) {
         return Err(Error::HostMemory { what: what.into(), needed: bytes });
     }
     UNCHECKED_BYTES.store(0, Relaxed);
@@ -38,9 +38,19 @@ fn can_allocate(bytes: u64) -> bool {
     granted
 }
 
+/// Whether so many bytes can be had without swapping. The system is not asked about a few.
+pub(super) fn is_idle(bytes: u64) -> bool {
+    bytes < BYTES_PER_CHECK || free_memory().is_some_and(|free| bytes <= free.idle)
+}
+
 /// The bytes that the machine and the process's control group can still back with pages.
+struct Free {
+    idle: u64,
+    with_swap: u64,
+}
+
 #[cfg(not(target_arch = "wasm32"))]
-fn free_memory() -> Option<u64> {
+fn free_memory() -> Option<Free> {
     let mut system = sysinfo::System::new().ok()?;
     system.refresh_memory();
     if system.total_memory() == 0 {
@@ -48,7 +58,8 @@ fn free_memory() -> Option<u64> {
     }
     // Other systems enlarge their swap when they need to, so what is free now is no limit there.
     if !cfg!(target_os = "linux") {
-        return Some(system.total_memory().saturating_mul(2));
+        let with_swap = system.total_memory().saturating_mul(2);
+        return Some(Free { idle: system.available_memory(), with_swap });
     }
     let pid = sysinfo::get_current_pid().ok()?;
     let nothing = sysinfo::ProcessRefreshKind::nothing().without_tasks();
@@ -56,11 +67,12 @@ fn free_memory() -> Option<u64> {
     let group = system.process(pid).and_then(sysinfo::Process::cgroup_limits);
     // The group's own figure for free memory counts cached files as used, though they give way.
     let in_group = group.map_or(u64::MAX, |it| it.total_memory.saturating_sub(it.rss));
-    Some(in_group.min(system.available_memory()).saturating_add(system.free_swap()))
+    let idle = in_group.min(system.available_memory());
+    Some(Free { idle, with_swap: idle.saturating_add(system.free_swap()) })
 }
 
 #[cfg(target_arch = "wasm32")]
-fn free_memory() -> Option<u64> {
+fn free_memory() -> Option<Free> {
     None
 }
 

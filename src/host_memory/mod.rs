@@ -13,7 +13,7 @@ use rayon::prelude::*;
 
 pub(crate) use cell_bytes::{cell_bytes, fixed_bytes};
 pub use headroom::ensure_room;
-pub(crate) use spill::SpillBudget;
+pub(crate) use spill::{Claim, SpillBudget};
 pub(crate) use store::Store;
 
 use crate::threads::Threads;

@@ -30,7 +30,7 @@ struct Account {
 }
 
 /// Bytes that count for as long as it lives.
-struct Claim {
+pub(crate) struct Claim {
     account: Arc<Account>,
     bytes: u64,
     is_file: bool,
@@ -61,6 +61,15 @@ impl SpillBudget {
             self.0.in_files.fetch_add(bytes, Relaxed);
         }
         Claim { account: self.0.clone(), bytes, is_file }
+    }
+
+    /// Room for memory that the system cannot swap out. It is a luxury, so it is granted only if
+    /// the limit and the machine have as much again left over.
+    pub fn claim_pinned(&self, bytes: u64) -> Option<Claim> {
+        let twice = bytes.saturating_mul(2);
+        let spare = self.0.limit.map(|limit| limit.saturating_sub(self.0.in_memory.load(Relaxed)));
+        let has_room = spare.is_none_or(|spare| twice <= spare) && super::headroom::is_idle(twice);
+        has_room.then(|| self.claim::<u8>(usize::try_from(bytes).unwrap_or(usize::MAX)))
     }
 
     /// The array starts at a cache line.

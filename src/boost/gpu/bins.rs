@@ -4,7 +4,10 @@
 use super::GpuBackend;
 use super::kernels::{THREADS, kernel};
 use super::params::RowTile;
-use super::plan::{Part, Plan};
+use super::picks::upload_rows;
+use super::pinned::{Listed, PinnedBins};
+use super::plan::Plan;
+use super::shape::Part;
 use crate::Result;
 use crate::boost::encoding::matrix::{PLANE_COLUMNS, Plane, SLAB_PLANES};
 use crate::boost::encoding::sparse::SparseBins;
@@ -12,7 +15,7 @@ use crate::boost::encoding::stored::TableBins;
 use crate::boost::grow::backend::BinTiles;
 use crate::boost::grow::schedule::Pass;
 use crate::boost::job::{Job, TRAINING};
-use crate::device::gpu::{Buffer, Gpu, Pager, Work};
+use crate::device::gpu::{Access, Buffer, Gpu, Pager, RawBuffer, Work};
 use crate::device::tiles::{Tile, narrow};
 
 /// About so many planes of a sparse table are made dense for one upload.
@@ -38,6 +41,8 @@ pub(super) struct DeviceBins {
     tables: Vec<Pager<Plane>>,
     /// The columns of the growing tree, if it has only some.
     gathered: Option<Pager<Plane>>,
+    /// The training table's streamed tiles, if the plan pins them.
+    pub pinned: Option<PinnedBins>,
     /// On the host, the part of a sparse table's tile that is on its way.
     expanded: Vec<Plane>,
 }
@@ -57,7 +62,8 @@ impl DeviceBins {
     }
 
     pub async fn allocate(gpu: &Gpu, job: &Job<'_>, plan: &Plan) -> Result<Self> {
-        let mut bins = Self { tables: Vec::new(), gathered: None, expanded: Vec::new() };
+        let mut bins =
+            Self { tables: Vec::new(), gathered: None, pinned: None, expanded: Vec::new() };
         for (index, table) in job.tables.iter().enumerate() {
             let (paging, planes) =
                 (plan.paging(index, Part::Bins), Self::planes(job, index, Part::Bins));
@@ -68,6 +74,10 @@ impl DeviceBins {
         if let planes @ 1.. = Self::planes(job, TRAINING, Part::Gathered) {
             let paging = plan.paging(TRAINING, Part::Gathered);
             bins.gathered = Some(Pager::of_tiles(gpu, "a tree's bins", paging, planes).await?);
+        }
+        let (tiles, resident) = plan.paging(TRAINING, Part::Bins);
+        if plan.pinned.is_some() && resident < tiles.len() {
+            bins.pinned = Some(PinnedBins::allocate(gpu, job, &tiles[resident..]).await?);
         }
         Ok(bins)
     }
@@ -89,15 +99,9 @@ impl DeviceBins {
 impl BinTiles for GpuBackend<'_> {
     type Tile = Tile;
 
-    /// Streamed tiles go back and forth, so that a pass starts with the one that the last has left
-    /// in the window. The first tile stays first, since it makes a pass's choices.
     fn tiles(&self) -> Vec<Tile> {
-        let (tiles, resident) = self.plan.paging(TRAINING, Part::Bins);
-        let mut tiles = tiles.to_vec();
-        if tiles.last().is_some_and(|&last| self.bins.tables[TRAINING].holds(last)) {
-            tiles[resident.max(1)..].reverse();
-        }
-        tiles
+        let guests = self.guests.as_ref().map(|it| &it.tiles).filter(|it| !it.is_empty());
+        guests.unwrap_or(&self.plan.tiles[TRAINING]).clone()
     }
 }
 
@@ -106,15 +110,24 @@ impl GpuBackend<'_> {
     pub(super) async fn table_bins(&mut self, table: usize, tile: Tile) -> Result<TileBins> {
         let ((buffer, is_stale), bins) =
             (self.bins.tables[table].page(tile), self.job.tables[table].bins());
-        match bins {
+        let all = TileBins { buffer, planes: narrow("planes", bins.planes())? };
+        let is_streamed =
+            table == TRAINING && tile.place() >= self.plan.paging(table, Part::Bins).1;
+        match (bins, self.bins.pinned.as_mut().filter(|_| is_streamed)) {
             _ if !is_stale => {}
-            TableBins::Dense(bins) => {
-                let slabs: Vec<_> = bins.slabs().map(|slab| slab.rows(tile.range())).collect();
-                self.queue.stream.upload_parts(&buffer, 0, &slabs).await?;
+            (_, Some(pinned)) if pinned.has(tile) => {
+                pinned.fetch(&mut self.queue, (tile, None), &all).await?;
             }
-            TableBins::Sparse(bins) => self.upload_expanded(bins, tile, &buffer).await?,
+            (TableBins::Dense(bins), pinned) => {
+                let slabs: Vec<_> = bins.slabs().map(|slab| slab.rows(tile.range())).collect();
+                self.queue.stream.upload_parts(&all.buffer, 0, &slabs).await?;
+                if let Some(pinned) = pinned {
+                    pinned.keep(&mut self.queue, tile, &all).await?;
+                }
+            }
+            (TableBins::Sparse(bins), _) => self.upload_expanded(bins, tile, &all.buffer).await?,
         }
-        Ok(TileBins { buffer, planes: narrow("planes", bins.planes())? })
+        Ok(all)
     }
 
     /// The kernels read a byte for every cell.
@@ -135,30 +148,85 @@ impl GpuBackend<'_> {
     }
 
     /// The bins of the growing tree's columns.
-    pub(super) async fn tree_bins(&mut self, tile: Tile) -> Result<TileBins> {
+    async fn tree_bins(&mut self, tile: Tile) -> Result<TileBins> {
+        let planes = self.tree.planes;
+        if let Some(page) = self.guest_page(tile) {
+            return Ok(TileBins { buffer: page.bins, planes });
+        }
         let Some((buffer, is_stale)) = self.bins.gathered.as_mut().map(|it| it.page(tile)) else {
             return self.table_bins(TRAINING, tile).await;
         };
         if !is_stale {
-            return Ok(TileBins { buffer, planes: self.tree.planes });
+            return Ok(TileBins { buffer, planes });
         }
         let all = self.table_bins(TRAINING, tile).await?;
         self.gather(tile, &all, buffer).await
     }
 
+    /// The same, for a kernel that moves the tile's rows to `level`.
+    pub(super) async fn routing_bins(&mut self, tile: Tile, level: u32) -> Result<RawBuffer> {
+        if self.guest_page(tile).is_none() {
+            self.prepare_routes(level).await?;
+            if let Some(filler) = self.follow_routes(tile).await? {
+                return Ok(RawBuffer::clone(&filler));
+            }
+        }
+        Ok(RawBuffer::clone(&self.tree_bins(tile).await?.buffer))
+    }
+
     /// The same, but only sure to be right in the rows that `pass` adds up.
     pub(super) async fn listed_bins(&mut self, tile: Tile, pass: Pass) -> Result<TileBins> {
-        let DeviceBins { tables, gathered, .. } = &mut self.bins;
-        let is_held = gathered.as_ref().unwrap_or(&tables[TRAINING]).holds(tile);
-        if is_held || pass.level == 0 || !self.picks.as_ref().is_some_and(|it| it.are_few_in(tile))
-        {
+        let is_routed = tile.place() >= self.plan.first_routed && self.guest_page(tile).is_none();
+        if !is_routed || pass.level == 0 && !self.job.leaves_rows_out() {
             return self.tree_bins(tile).await;
         }
+        let all = self.window()?;
+        if let Some(pinned) = self.bins.pinned.as_ref().filter(|it| it.has(tile)) {
+            let stream = &mut self.queue.stream;
+            let row_nodes = self.training.row_nodes.open(stream, tile, Access::Read).await?;
+            pinned
+                .fetch_built((&mut self.queue, &self.buffers), (tile, pass), &row_nodes, &all)
+                .await?;
+        } else if !self.spread_picks((tile, pass), &all).await? {
+            return self.tree_bins(tile).await;
+        }
+        self.gather_in_window(tile, all).await
+    }
+
+    /// The same for some of a streamed tile's `rows`, as a shorter tile. The device has them `listed`.
+    pub(super) async fn bins_of_rows(
+        &mut self,
+        tile: Tile,
+        rows: &[u32],
+        listed: Listed<'_>,
+    ) -> Result<TileBins> {
+        let all = self.window()?;
+        match (&self.bins.pinned, self.job.training().bins()) {
+            (Some(pinned), _) => pinned.fetch(&mut self.queue, (tile, Some(listed)), &all).await?,
+            (None, TableBins::Dense(bins)) => {
+                upload_rows(&mut self.queue.stream, (bins, tile), rows, &all.buffer).await?;
+            }
+            (None, TableBins::Sparse(_)) => unreachable!("only dense rows become guests"),
+        }
+        self.gather_in_window(Tile { len: listed.2, ..tile }, all).await
+    }
+
+    /// Room for a tile's row list. A tile that is longer than the streamed ones borrows their window.
+    pub(super) fn row_list(&mut self, tile: Tile) -> RawBuffer {
+        match u64::from(tile.len) <= self.buffers.list.len() {
+            true => RawBuffer::clone(&self.buffers.list),
+            false => RawBuffer::clone(&self.bins.tables[TRAINING].window()),
+        }
+    }
+
+    /// The window for all columns, which then holds no tile.
+    fn window(&mut self) -> Result<TileBins> {
         let planes = narrow("planes", self.job.training().bins().planes())?;
-        let all = TileBins { buffer: tables[TRAINING].window(), planes };
-        let gathered = gathered.as_mut().map(Pager::window);
-        self.spread_picks(tile, &all).await?;
-        match gathered {
+        Ok(TileBins { buffer: self.bins.tables[TRAINING].window(), planes })
+    }
+
+    async fn gather_in_window(&mut self, tile: Tile, all: TileBins) -> Result<TileBins> {
+        match self.bins.gathered.as_mut().map(Pager::window) {
             Some(buffer) => self.gather(tile, &all, buffer).await,
             None => Ok(all),
         }

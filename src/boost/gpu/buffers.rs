@@ -3,7 +3,8 @@
 use bytemuck::Pod;
 
 use super::kernels::TALLY_CELLS;
-use super::plan::{Plan, Shape};
+use super::plan::Plan;
+use super::shape::Shape;
 use crate::Result;
 use crate::boost::encoding::matrix::PLANE_COLUMNS;
 use crate::boost::grow::node::{Candidate, Level, Node};
@@ -12,9 +13,8 @@ use crate::boost::job::columns::ColumnShape;
 use crate::boost::job::table::Table;
 use crate::boost::loss::quantize::Steps;
 use crate::device::gpu::shader::shared_struct;
-use crate::device::gpu::{Access, Buffer, Gpu, Pager, Stream, Swap, TiledBuffer};
+use crate::device::gpu::{Access, Buffer, Gpu, Pager, Shelf, Stream, Swap, TiledBuffer};
 use crate::device::tiles::{Tile, Tiling, narrow, saturate};
-use crate::host_memory::SpillBudget;
 
 /// The fewest rows that a node is cut at, which bounds the work list.
 pub(super) const MIN_ROWS_PER_ITEM: u32 = 4096;
@@ -80,7 +80,7 @@ macro_rules! buffers {
 pub(super) struct Sizes<'a> {
     pub shape: &'a Shape<'a>,
     pub slots: u64,
-    /// The rows of the longest training tile.
+    /// The rows of the longest training tile that has no other room for its list.
     pub list_rows: u64,
     pub digit_bits: u32,
 }
@@ -104,7 +104,7 @@ buffers! {
         counts: Buffer<u32> = ("counts", at.slots),
         cursors: Buffer<u32> = ("cursors", at.slots),
         list: Buffer<ListEntry> = ("the row list", at.list_rows),
-        items: Buffer<WorkItem> = ("the work list", at.slots + at.list_rows / u64::from(MIN_ROWS_PER_ITEM)),
+        items: Buffer<WorkItem> = ("the work list", at.slots + at.list_rows * at.shape.merged_tiles() / u64::from(MIN_ROWS_PER_ITEM)),
         totals: Buffer<ListTotals> = ("list totals", 1),
     }
 }
@@ -139,7 +139,7 @@ pub(super) struct Placement<'a> {
     /// The ranges of planes, each of which has a buffer of histograms.
     pub ranges: Tiling,
     /// For the row state that is not on the device.
-    pub spill_budget: &'a SpillBudget,
+    pub shelf: Shelf<'a>,
 }
 
 /// A way to hold items on the device.
@@ -182,7 +182,7 @@ impl<T: Pod + Send + Sync> Storage for Swap<T> {
     type Item = T;
 
     async fn allocate(gpu: &Gpu, what: &str, len: u64, placement: Placement<'_>) -> Result<Self> {
-        Self::new(gpu, what, placement.rows, len, placement.spill_budget).await
+        Self::new(gpu, what, placement.rows, len, placement.shelf).await
     }
 }
 

@@ -92,6 +92,7 @@ impl GradientSteps for GpuBackend<'_> {
             self.upload_columns(&tree.columns).await?;
         }
         (self.tree.plan, self.tree.nodes) = (tree.clone(), self.plan.schedule.nodes());
+        self.router.iter_mut().for_each(|it| it.settle(0));
         self.find_gradients(tree, false).await?;
         self.all_reduce_exponents().await?;
         let (SplitLimits { l1, l2, min_child_weight, min_gain, max_step }, b) =

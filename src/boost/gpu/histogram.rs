@@ -57,8 +57,8 @@ impl HistogramShape {
 impl HistogramStep for GpuBackend<'_> {
     async fn histogram(&mut self, tile: Tile, pass: Pass) -> Result<()> {
         let (bins, whole) = (self.listed_bins(tile, pass).await?, self.in_whole_table(tile));
-        let gradients =
-            self.training.gradients.open(&mut self.queue.stream, tile, Access::Read).await?;
+        let ((_, gradients), list) =
+            (self.row_state(tile, Access::Read).await?, self.row_list(tile));
         let (shape, rounding) =
             (HistogramShape::of(self.queue.stream.gpu().limits()), self.rounding());
         let items = u64::from(WorkList::of(whole, pass, bins.planes).max_items);
@@ -83,8 +83,7 @@ impl HistogramStep for GpuBackend<'_> {
                 workgroups: items * columns / u64::from(shape.columns),
                 cost: u64::from(tile.len) * columns,
             };
-            let buffers =
-                [&*bins.buffer, &b.list, &b.items, &b.totals, &gradients, &b.steps, cells];
+            let buffers = [&*bins.buffer, &list, &b.items, &b.totals, &gradients, &b.steps, cells];
             let sums = if rounding.bits < FULL_BITS { FEW_BITS } else { SUMS };
             queue.run_variant(sums, &params, &buffers, work).await?;
             if params.range.min_rows > 0 {

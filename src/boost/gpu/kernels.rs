@@ -33,13 +33,14 @@ const GROUP_NODES: u32 = 2048;
 /// The flag on the node of a row that its tree does not use.
 const LEFT_OUT: u32 = 1 << 31;
 
-const IMPORTABLE: [ShaderFile; 14] = [
+const IMPORTABLE: [ShaderFile; 15] = [
     wgsl!("boost/allowed"),
     wgsl!("boost/best"),
     wgsl!("boost/bins"),
     wgsl!("boost/cells"),
     wgsl!("boost/frontier"),
     wgsl!("boost/gain"),
+    wgsl!("boost/pinned"),
     wgsl!("boost/quantize"),
     wgsl!("boost/query"),
     wgsl!("boost/rounding"),

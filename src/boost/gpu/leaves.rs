@@ -3,6 +3,7 @@
 use super::GpuBackend;
 use super::kernels::{THREADS, kernel};
 use super::params::{RowTile, light_work};
+use super::router::LEAVES;
 use crate::Result;
 use crate::arithmetic::flushed;
 use crate::boost::grow::backend::{Later, LeafSteps};
@@ -75,16 +76,12 @@ kernel! {
 
 impl LeafSteps for GpuBackend<'_> {
     async fn sum_leaves(&mut self, tile: Tile) -> Result<()> {
-        if tile.index == 0 {
-            self.prepare_picks(None).await?;
-        }
-        let bins = self.routing_bins(tile, None).await?;
-        let Self { job, queue, training, buffers: b, tree, .. } = self;
-        let gradients = training.gradients.open(&mut queue.stream, tile, Access::Read).await?;
-        let row_nodes = training.row_nodes.open(&mut queue.stream, tile, Access::Change).await?;
+        let bins = self.routing_bins(tile, LEAVES).await?;
+        let (row_nodes, gradients) = self.row_state(tile, Access::Change).await?;
+        let Self { job, queue, buffers: b, tree, .. } = self;
         let (tile, prunes) = (RowTile::of(tile), job.settings.leaves.is_some().into());
-        let params = LeafSumsParams { tile, planes: bins.planes, tree_nodes: tree.nodes, prunes };
-        let buffers = [&*bins.buffer, &b.nodes, &gradients, &b.steps, &row_nodes, &b.leaf_sums];
+        let params = LeafSumsParams { tile, planes: tree.planes, tree_nodes: tree.nodes, prunes };
+        let buffers = [&bins, &b.nodes, &gradients, &b.steps, &row_nodes, &b.leaf_sums];
         queue.run(&params, &buffers, tile.work(1)).await
     }
 

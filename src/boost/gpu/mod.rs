@@ -4,6 +4,7 @@ mod all_reduce;
 mod bins;
 mod buffers;
 mod gradients;
+mod guests;
 mod histogram;
 mod kernels;
 mod leaves;
@@ -11,23 +12,32 @@ mod margins;
 mod params;
 mod partition;
 mod picks;
+mod pinned;
 mod plan;
+mod router;
+mod shape;
 mod split;
+mod subtrees;
 
 use bytemuck::Pod;
 
-use crate::Result;
 use crate::boost::grow::backend::{Backend, Later};
 use crate::boost::grow::memory_plan::MemoryPlan;
 use crate::boost::grow::schedule::Schedule;
 use crate::boost::job::{Job, TRAINING, TreePlan};
 use crate::device::gpu::Gpu;
 use crate::device::tiles::narrow;
+use crate::host_memory::Store;
+use crate::progress::Monitor;
+use crate::{Error, Result};
 use bins::DeviceBins;
 use buffers::{TableRows, TrainingBuffers, TreeBuffers};
+use guests::Guests;
 use kernels::Queue;
 use picks::Picks;
-use plan::{Plan, Shape};
+use plan::Plan;
+use router::Router;
+use shape::Shape;
 
 const NAME: &str = "training on this table";
 
@@ -36,7 +46,12 @@ pub(crate) struct GpuBackend<'a> {
     plan: Plan,
     queue: Queue<'a>,
     bins: DeviceBins,
+    // These serve streamed rows.
+    router: Option<Router<'a>>,
     picks: Option<Picks<'a>>,
+    guests: Option<Guests>,
+    /// If there are guests: for each tile, room for its rows in the order of their groups.
+    sorted_rows: Vec<Store<u32>>,
     /// The rows of each table, beside their bins.
     tables: Vec<TableRows<'a>>,
     training: TrainingBuffers,
@@ -64,7 +79,7 @@ pub(crate) async fn dry_run(gpu: &Gpu, job: &Job<'_>) -> Result<MemoryPlan> {
     let shape = Shape::of(job);
     let stream = gpu.stream(NAME, shape.least_bytes()).await?;
     let (staging, allowance) = (gpu.budget().used(), gpu.allowance(shape.least_bytes()));
-    let plan = |allowance| Plan::new(&shape, gpu.limits(), gpu.submission_cost(), allowance);
+    let plan = |allowance| Plan::new(&shape, gpu, allowance, true);
     let mut summary = plan(allowance)?.summary;
     // Only the driver knows what a card without a budget has left.
     if gpu.budget().limit() == u64::MAX
@@ -77,32 +92,75 @@ pub(crate) async fn dry_run(gpu: &Gpu, job: &Job<'_>) -> Result<MemoryPlan> {
     Ok(MemoryPlan { peak_bytes: summary.peak_bytes + staging, ..summary })
 }
 
+/// A plan, and all that it allocates.
+struct Memory<'a> {
+    plan: Plan,
+    bins: DeviceBins,
+    router: Option<Router<'a>>,
+    picks: Option<Picks<'a>>,
+    guests: Option<Guests>,
+    tables: Vec<TableRows<'a>>,
+    training: TrainingBuffers,
+    buffers: TreeBuffers,
+}
+
+impl<'a> Memory<'a> {
+    async fn allocate(gpu: &Gpu, shape: &Shape<'a>, plan: Plan) -> Result<Self> {
+        let job = shape.job;
+        let (bins, mut tables) = (DeviceBins::allocate(gpu, job, &plan).await?, Vec::new());
+        for table in 0..job.tables.len() {
+            tables.push(TableRows::allocate(gpu, job, table, &plan).await?);
+        }
+        let placement = plan.placement(job, TRAINING);
+        let training = TrainingBuffers::allocate(gpu, &(), placement).await?;
+        let buffers = TreeBuffers::allocate(gpu, &plan.sizes(shape), placement).await?;
+        let router = Router::allocate(gpu, job, &plan).await?;
+        let picks = match shape.picked_bins().filter(|_| router.is_some() && plan.pinned.is_none())
+        {
+            Some(table) => Some(Picks::allocate(gpu, table, plan.window_rows).await?),
+            None => None,
+        };
+        let guests = match plan.guests {
+            Some(room) => Some(Guests::allocate(gpu, shape, room).await?),
+            None => None,
+        };
+        Ok(Self { plan, bins, router, picks, guests, tables, training, buffers })
+    }
+}
+
 impl<'a> GpuBackend<'a> {
     pub async fn new(gpu: &'a Gpu, job: &'a Job<'a>) -> Result<Self> {
         let shape = &Shape::of(job);
         let stream = gpu.stream(NAME, shape.least_bytes()).await?;
         let allocate = |allowance| async move {
             let allowance = if job.takes_least_memory { shape.least_bytes() } else { allowance };
-            let plan = Plan::new(shape, gpu.limits(), gpu.submission_cost(), allowance)?;
-            let (bins, mut tables) = (DeviceBins::allocate(gpu, job, &plan).await?, Vec::new());
-            for table in 0..job.tables.len() {
-                tables.push(TableRows::allocate(gpu, job, table, &plan).await?);
+            let plan = Plan::new(shape, gpu, allowance, true)?;
+            let pins = plan.pinned.is_some();
+            match Memory::allocate(gpu, shape, plan).await {
+                // It may be pinned memory that the driver is short of.
+                Err(Error::OutOfMemory { .. }) if pins => {
+                    Memory::allocate(gpu, shape, Plan::new(shape, gpu, allowance, false)?).await
+                }
+                memory => memory,
             }
-            let placement = plan.placement(job, TRAINING);
-            let training = TrainingBuffers::allocate(gpu, &(), placement).await?;
-            let buffers = TreeBuffers::allocate(gpu, &plan.sizes(shape), placement).await?;
-            let picks = Picks::allocate(gpu, job, &plan).await?;
-            Ok((plan, bins, picks, tables, training, buffers))
         };
-        let (mut plan, bins, picks, tables, training, buffers) =
+        let Memory { mut plan, bins, router, picks, guests, tables, training, buffers } =
             gpu.fit(shape.least_bytes(), allocate).await?;
         (plan.schedule, plan.digit_bits) = plan.schedule.among(job.team(), plan.digit_bits)?;
+        let homes =
+            plan.tiles[TRAINING].iter().filter(|_| guests.is_some()).map(|it| it.len as usize);
+        let sorted_rows = gpu
+            .threads()
+            .run(|| job.training().spill_budget().zeroed_parts("the rows' groups", homes))?;
         let mut backend = Self {
             job,
             plan,
             queue: Queue::new(stream),
             bins,
+            router,
             picks,
+            guests,
+            sorted_rows,
             tables,
             training,
             buffers,
@@ -122,6 +180,10 @@ impl Backend for GpuBackend<'_> {
         self.plan.schedule
     }
 
+    async fn grow_subtrees(&mut self, level: u32, monitor: &mut Monitor) -> Result<bool> {
+        self.finish_by_subtrees(level, monitor).await
+    }
+
     async fn submit(&mut self) -> Result<()> {
         self.queue.stream.submit().await
     }
@@ -137,7 +199,10 @@ impl Backend for GpuBackend<'_> {
         }
     }
 
-    async fn close(self) -> Result<()> {
+    async fn close(mut self) -> Result<()> {
+        if let Some(pinned) = &self.bins.pinned {
+            pinned.close(&mut self.queue).await?;
+        }
         let gpu = self.queue.stream.gpu();
         self.queue.stream.finish().await?;
         self.bins.leave(gpu, self.job, &self.plan);
@@ -150,7 +215,10 @@ impl Backend for GpuBackend<'_> {
 pub(crate) fn shaders(limits: &crate::device::Limits) -> Vec<crate::device::gpu::shader::Shader> {
     [
         bins::shaders,
+        router::shaders,
         picks::shaders,
+        pinned::shaders,
+        guests::shaders,
         margins::shaders,
         gradients::shaders,
         partition::shaders,

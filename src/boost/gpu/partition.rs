@@ -8,7 +8,7 @@ use crate::Result;
 use crate::boost::grow::backend::PartitionStep;
 use crate::boost::grow::schedule::Pass;
 use crate::boost::loss::quantize::ROWS_PER_FLUSH;
-use crate::device::gpu::Access;
+use crate::device::gpu::{Access, Buffer};
 use crate::device::tiles::{Tile, saturate};
 
 /// The histogram kernel's workgroups to aim for, each of which has to clear and flush its table.
@@ -66,37 +66,52 @@ impl WorkList {
 
 impl PartitionStep for GpuBackend<'_> {
     async fn partition(&mut self, tile: Tile, pass: Pass) -> Result<()> {
-        let (bins, whole) = (self.routing_bins(tile, Some(pass)).await?, self.in_whole_table(tile));
+        let (bins, whole) = (self.routing_bins(tile, pass.level).await?, self.in_whole_table(tile));
         let (row_tile, pass_nodes, rounding) =
             (RowTile::of(whole), PassNodes::of(pass), self.rounding());
         let has_all_rows = u32::from(pass.level == 0 && !self.job.leaves_rows_out());
-        let Self { queue, training, buffers: b, .. } = self;
         let access =
             if pass.level > 0 && pass.first_node == 0 { Access::Change } else { Access::Read };
-        let row_nodes = training.row_nodes.open(&mut queue.stream, tile, access).await?;
-        let gradients = training.gradients.open(&mut queue.stream, tile, Access::Read).await?;
+        let (row_nodes, gradients) = self.row_state(tile, access).await?;
+        let (queue, b, planes) = (&mut self.queue, &self.buffers, self.tree.planes);
         if has_all_rows == 0 {
-            let params = PartitionParams { tile: row_tile, pass_nodes, planes: bins.planes };
-            let buffers = [&*bins.buffer, &b.nodes, &b.levels, &row_nodes, &b.counts, &b.totals];
+            let params = PartitionParams { tile: row_tile, pass_nodes, planes };
+            let buffers = [&bins, &b.nodes, &b.levels, &row_nodes, &b.counts, &b.totals];
             queue.run(&params, &buffers, row_tile.work(1)).await?;
         }
 
-        let WorkList { built_nodes, rows_per_item, max_items } =
-            WorkList::of(whole, pass, bins.planes);
+        let WorkList { built_nodes, rows_per_item, max_items } = WorkList::of(whole, pass, planes);
         let (rows, first_tile, status) =
             (tile.len, (whole.index == 0).into(), queue.stream.status());
         let params =
             WorkListParams { pass_nodes, rows, first_tile, has_all_rows, rows_per_item, max_items };
         let buffers = [&*b.levels, &b.nodes, &b.counts, &b.cursors, &b.totals, &b.items, &status];
         queue.run(&params, &buffers, light_work(built_nodes)).await?;
-        if tile.index == 0 {
-            self.prepare_picks(Some(pass)).await?;
+        if tile.index == 0 && self.guest_page(tile).is_none() {
+            self.prepare_picks(pass).await?;
         }
 
+        let list = self.row_list(tile);
         let Self { queue, buffers: b, .. } = self;
         let params = ScatterParams { tile: row_tile, pass_nodes, rounding, has_all_rows };
-        let buffers = [&*row_nodes, &gradients, &b.steps, &b.nodes, &b.levels, &b.cursors, &b.list];
+        let buffers = [&*row_nodes, &gradients, &b.steps, &b.nodes, &b.levels, &b.cursors, &list];
         queue.run(&params, &buffers, row_tile.work(1)).await
+    }
+}
+
+impl GpuBackend<'_> {
+    /// The nodes and the gradients of a pass's tile. The `access` is that to the nodes.
+    pub(super) async fn row_state(
+        &mut self,
+        tile: Tile,
+        access: Access,
+    ) -> Result<(Buffer<u32>, Buffer<[f32; 2]>)> {
+        if let Some(page) = self.guest_page(tile) {
+            return Ok((page.nodes, page.gradients));
+        }
+        let (stream, state) = (&mut self.queue.stream, &mut self.training);
+        let nodes = state.row_nodes.open(stream, tile, access).await?;
+        Ok((nodes, state.gradients.open(stream, tile, Access::Read).await?))
     }
 }
 

@@ -1,56 +1,38 @@
 //! Shares a memory allowance out between row state, histograms and bins, before training starts.
 
-use super::bins::DeviceBins;
-use super::buffers::{Placement, Sizes, TableBuffers, TrainingBuffers, TreeBuffers};
-use super::picks::Picks;
+use super::buffers::{Placement, Sizes};
+use super::guests::Guests;
+use super::shape::{DIGIT_BITS, MIN_TILE_ROWS, Part, Shape};
+use super::subtrees::LEAST_LEVELS;
 use crate::Result;
-use crate::boost::encoding::matrix::{BINS, PLANE_COLUMNS};
+use crate::boost::encoding::stored::TableBins;
 use crate::boost::grow::memory_plan::MemoryPlan;
 use crate::boost::grow::node::Candidate;
 use crate::boost::grow::schedule::Schedule;
-use crate::boost::job::table::Table;
 use crate::boost::job::{Job, TRAINING};
-use crate::boost::loss::quantile;
-use crate::device::Limits;
-use crate::device::gpu::Buffer;
+use crate::device::gpu::{Buffer, Gpu, Shelf};
 use crate::device::tiles::{Tile, Tiling};
+use crate::host_memory::Claim;
 
-/// Shorter tiles would be all overhead.
-const MIN_TILE_ROWS: u64 = 256;
 /// Histograms get at most this many of the largest buffers, however large the budget. Deeper
 /// levels are rarely full, and go in batches.
 const HISTOGRAM_BUFFERS: u64 = 4;
-/// The bits that a pass of the search for quantiles may settle. Fewer need less memory.
-const DIGIT_BITS: [u32; 3] = [quantile::DIGIT_BITS, 4, 2];
-/// A job that streams gives its windows this part of the room for rows.
-const WINDOW_PART: u64 = 12;
-/// Room for finished trees, so that many small ones are added in one pass.
-const ADDED_NODES: u64 = 1024;
+/// The dispatches of one more tile take as long as so many bytes on the bus.
+const TILE_OVERHEAD_BYTES: u64 = 16 << 20;
+/// What it takes to bring all rows over in groups, and the smaller siblings' rows, beside bringing
+/// all rows in order. Routing them is included.
+const GROUPS_COST: f64 = 1.6;
+const SIBLINGS_COST: f64 = 0.5;
+/// The bytes of streamed row state that cross the bus for one row, in a pass and for a group.
+const STATE_BYTES: f64 = 18.0;
 
-/// A kind of data that every row of a table has.
+/// How a tree is grown if its table does not fit.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Part {
-    /// Labels, margins and the like.
-    State,
-    /// The columns of the tree being grown, if it has only some.
-    Gathered,
-    Bins,
-}
-
-/// The sizes that a plan depends on.
-pub(super) struct Shape<'a> {
-    job: &'a Job<'a>,
-    /// The planes of a tree's columns, and the categorical columns of the table.
-    pub planes: u64,
-    pub categoricals: u64,
-    /// One plane of one node's histogram. `shaders/boost/cells.wgsl` has the layout.
-    pub plane_words: u64,
-    /// The nodes of a growing tree, and the room for any.
-    pub tree_nodes: u64,
-    pub node_capacity: u64,
-    pub levels: u64,
-    /// Each with its table and its bytes for a row, in the order in which they are kept resident.
-    parts: Vec<(usize, Part, u64)>,
+enum Growth {
+    /// As many rows as fit stay on the device, and each level streams the others.
+    ByLevels,
+    /// No row's bins stay. The room goes to guests instead.
+    BySubtrees,
 }
 
 pub(super) struct Plan {
@@ -58,8 +40,13 @@ pub(super) struct Plan {
     pub tiles: Vec<Vec<Tile>>,
     /// For each table and part, how many of the first tiles stay on the device.
     resident: Vec<[usize; 3]>,
-    /// Unless all tiles stay, the length that they were cut to.
-    pub window_rows: Option<u64>,
+    /// The host routes the training tiles from this one.
+    pub first_routed: usize,
+    /// The rows of the longest training tile, before any were merged.
+    pub window_rows: u64,
+    pub guests: Option<Tiling>,
+    /// The host's memory for what is streamed, if that is pinned.
+    pub pinned: Option<Claim>,
     pub schedule: Schedule,
     /// The planes, cut so that each range's histograms fit one buffer.
     pub ranges: Tiling,
@@ -68,120 +55,55 @@ pub(super) struct Plan {
     pub summary: MemoryPlan,
 }
 
-impl<'a> Shape<'a> {
-    pub fn of(job: &'a Job<'a>) -> Self {
-        let mut parts = Vec::new();
-        for (index, table) in job.tables.iter().enumerate() {
-            let training = if index == TRAINING { TrainingBuffers::bytes(&()) } else { 0 };
-            parts.push((index, Part::State, TableBuffers::bytes(&(job, table)) + training));
-            let bins = [Part::Gathered, Part::Bins]
-                .map(|it| (index, it, DeviceBins::row_bytes(job, index, it)));
-            parts.extend(bins.into_iter().filter(|it| it.2 > 0));
-        }
-        let schedule = Schedule::of(job);
-        let tree_nodes = u64::from(schedule.nodes());
-        let adds_trees = job.tables.len() > 1 || job.largest_start_tree > 0;
-        Self {
-            job,
-            planes: job.columns.planes(),
-            categoricals: job.columns.all().iter().map(|it| u64::from(it.categorical)).sum(),
-            plane_words: (BINS * PLANE_COLUMNS) as u64 * if job.min_rows > 0 { 6 } else { 4 },
-            tree_nodes,
-            node_capacity: tree_nodes
-                .max(job.largest_start_tree)
-                .max(u64::from(adds_trees) * ADDED_NODES),
-            levels: u64::from(schedule.depth) + 1,
-            parts,
-        }
-    }
-
-    pub fn candidates(&self) -> u64 {
-        self.planes + self.categoricals
-    }
-
-    /// The nodes whose quantile is searched for. An empty buffer cannot be bound.
-    pub fn selections(&self) -> u64 {
-        self.job.quantile().map_or(1, |_| self.tree_nodes)
-    }
-
-    /// The cells of the counts in that search.
-    pub fn digit_cells(&self, digit_bits: u32) -> u64 {
-        self.job.quantile().map_or(1, |_| self.tree_nodes * ((1 << digit_bits) + 1))
-    }
-
-    /// The smallest allowance that [`Plan::new`] can work with.
-    pub fn least_bytes(&self) -> u64 {
-        self.fixed_bytes(DIGIT_BITS[2]) + self.slot_bytes() + self.streaming_bytes(MIN_TILE_ROWS)
-    }
-
-    fn tree_bytes(&self, slots: u64, list_rows: u64, digit_bits: u32) -> u64 {
-        TreeBuffers::bytes(&Sizes { shape: self, slots, list_rows, digit_bits })
-    }
-
-    /// What does not grow with the rows or the slots.
-    fn fixed_bytes(&self, digit_bits: u32) -> u64 {
-        self.tree_bytes(0, 0, digit_bits)
-    }
-
-    /// What one more slot adds.
-    fn slot_bytes(&self) -> u64 {
-        self.tree_bytes(1, 0, 0) - self.fixed_bytes(0)
-    }
-
-    /// What the lists add for tiles of this length.
-    fn list_bytes(&self, per_tile: u64) -> u64 {
-        self.tree_bytes(0, self.job.training().longest_tile(per_tile), 0) - self.fixed_bytes(0)
-    }
-
-    /// The lists, and `rows` of every part.
-    fn row_bytes(&self, per_tile: u64, rows: impl Fn(&Table<'_>) -> u64) -> u64 {
-        let parts =
-            self.parts.iter().map(|&(table, _, bytes)| rows(&self.job.tables[table]) * bytes);
-        self.list_bytes(per_tile) + parts.sum::<u64>()
-    }
-
-    fn window_bytes(&self, per_tile: u64) -> u64 {
-        self.row_bytes(per_tile, |table| table.longest_tile(per_tile))
-    }
-
-    fn streaming_bytes(&self, per_tile: u64) -> u64 {
-        self.window_bytes(per_tile) + Picks::bytes(self.job, per_tile)
-    }
-
-    /// The longest tiles that the device takes. One has at most `tile_cells` cells, which keeps a
-    /// dispatch short.
-    fn longest_tile(&self, limits: &Limits, tile_cells: u64) -> Result<u64> {
-        let bins = self.parts.iter().filter(|part| part.1 == Part::Bins).map(|part| part.2);
-        let widest = bins.fold(Buffer::<f32>::bytes(self.job.outputs.into()), u64::max);
-        // A row of a query is compared with all its others.
-        let cells =
-            self.job.tables.iter().map(|table| 4 * table.longest_query()).fold(widest, u64::max);
-        let tiling = Tiling::new("one row", u64::MAX, widest, limits)?.at_most(limits.tile_rows);
-        Ok(tiling.at_most((tile_cells / cells).max(MIN_TILE_ROWS)).per_tile().into())
-    }
-}
-
 impl Plan {
     /// `allowance` must be at least [`Shape::least_bytes`].
-    pub fn new(
+    pub fn new(shape: &Shape<'_>, gpu: &Gpu, allowance: u64, may_pin: bool) -> Result<Self> {
+        let table = shape.job.training();
+        if may_pin && gpu.can_pin() && matches!(table.bins(), TableBins::Dense(_)) {
+            let plan = Self::cheapest(shape, gpu, allowance, true)?;
+            let streamed = Some(plan.summary.streamed_bytes).filter(|&bytes| bytes > 0);
+            if let Some(claim) = streamed.and_then(|it| table.spill_budget().claim_pinned(it)) {
+                return Ok(Self { pinned: Some(claim), ..plan });
+            }
+        }
+        Self::cheapest(shape, gpu, allowance, false)
+    }
+
+    fn cheapest(shape: &Shape<'_>, gpu: &Gpu, allowance: u64, pins: bool) -> Result<Self> {
+        let (job, by_levels) =
+            (shape.job, Self::with(Growth::ByLevels, shape, gpu, allowance, pins)?);
+        // A leaf limit and other workers both need each level whole.
+        let needs_levels = job.settings.leaves.is_some() || job.team().is_spread();
+        if needs_levels || by_levels.first_routed == by_levels.tiles[TRAINING].len() {
+            return Ok(by_levels);
+        }
+        let by_subtrees = Self::with(Growth::BySubtrees, shape, gpu, allowance, pins)?;
+        let is_cheaper =
+            by_subtrees.guests.is_some() && by_subtrees.cost(shape) < by_levels.cost(shape);
+        Ok(if is_cheaper { by_subtrees } else { by_levels })
+    }
+
+    fn with(
+        growth: Growth,
         shape: &Shape<'_>,
-        limits: &Limits,
-        tile_cells: u64,
+        gpu: &Gpu,
         allowance: u64,
+        pins: bool,
     ) -> Result<Self> {
-        let extra = allowance - shape.least_bytes();
+        let (limits, extra) = (gpu.limits(), allowance - shape.least_bytes());
         let is_small = |&bits: &u32| {
             Buffer::<u64>::bytes(shape.digit_cells(bits)) <= limits.buffer_bytes.min(extra / 8)
         };
         let digit_bits = DIGIT_BITS.into_iter().find(is_small).unwrap_or(DIGIT_BITS[2]);
-        let longest = shape.longest_tile(limits, tile_cells)?;
-        let (all_rows, least_rows) =
-            (shape.row_bytes(longest, |table| table.rows()), shape.streaming_bytes(MIN_TILE_ROWS));
+        let longest = shape.longest_tile(limits, gpu.submission_cost())?;
+        let all_rows = shape.row_bytes(longest, |table| table.rows());
+        let least_rows = shape.streaming_bytes(MIN_TILE_ROWS, pins);
 
-        // Histograms take what resident rows leave, and up to half in any case: too few slots
-        // cost more passes, each of which would stream the bins again.
+        // Histograms take what resident rows leave, and some part in any case: too few slots cost
+        // more passes, each of which would stream the bins again.
         let spare = allowance - shape.fixed_bytes(digit_bits);
-        let for_slots = (spare.saturating_sub(all_rows).max(spare / 2))
+        let part = if growth == Growth::ByLevels { 2 } else { 8 };
+        let for_slots = (spare.saturating_sub(all_rows).max(spare / part))
             .min(spare - least_rows)
             .min(HISTOGRAM_BUFFERS * limits.buffer_bytes);
         let schedule = (Schedule::of(shape.job).within(for_slots / shape.slot_bytes()))
@@ -192,45 +114,66 @@ impl Plan {
         let ranges = Tiling::new("a histogram", shape.planes, range_bytes, limits)?;
 
         let for_rows = spare - slots * shape.slot_bytes();
-        let window_rows = (all_rows > for_rows).then(|| {
-            let parts = shape.parts.iter().map(|part| part.2).sum::<u64>();
-            // A tile of one row holds a whole query.
-            let scratch = shape.list_bytes(1) + Picks::bytes(shape.job, 1);
-            let row_bytes = parts + scratch.div_ceil(shape.job.training().longest_tile(1)) + 1;
-            ((for_rows - least_rows) / WINDOW_PART / row_bytes).max(MIN_TILE_ROWS).min(longest)
-        });
-        let per_tile = window_rows.unwrap_or(longest);
-        let windows =
-            window_rows.map_or(shape.window_bytes(longest), |it| shape.streaming_bytes(it));
+        let (per_tile, windows) = if all_rows <= for_rows {
+            (longest, shape.window_bytes(longest))
+        } else {
+            // A larger window saves dispatches, and streams more rows.
+            let streamed = if growth == Growth::ByLevels { all_rows - for_rows } else { all_rows };
+            let best = streamed.saturating_mul(TILE_OVERHEAD_BYTES).isqrt();
+            let most = least_rows + best.min((for_rows - least_rows) / part.max(4));
+            let rows = Self::longest_within(longest, |it| shape.streaming_bytes(it, pins) <= most);
+            (rows, shape.streaming_bytes(rows, pins))
+        };
         let tiles: Vec<_> = shape.job.tables.iter().map(|table| table.tiles(per_tile)).collect();
         let summary = MemoryPlan {
-            tiles: tiles[TRAINING].len() as u64,
+            tiles: 0,
             resident_bytes: 0,
             streamed_bytes: 0,
+            is_pinned: pins,
+            group_rows: 0,
             histograms: slots,
             passes: schedule.most_passes(),
             peak_bytes: allowance - for_rows + windows,
         };
         let mut plan = Self {
             resident: vec![[0; 3]; tiles.len()],
+            first_routed: 0,
+            window_rows: tiles[TRAINING].iter().map(|tile| tile.len).max().unwrap_or(0).into(),
             tiles,
-            window_rows,
+            guests: None,
+            pinned: None,
             schedule,
             ranges,
             digit_bits,
             summary,
         };
-        plan.keep_what_fits(shape, per_tile, allowance);
+        plan.keep_what_fits(shape, growth, per_tile, allowance);
+        plan.use_the_window(shape, growth, longest, allowance);
         Ok(plan)
     }
 
+    /// The most rows up to `longest` for which a rising size `fits`, as it does for the shortest tiles.
+    fn longest_within(longest: u64, fits: impl Fn(u64) -> bool) -> u64 {
+        let (mut rows, mut step) = (MIN_TILE_ROWS.min(longest), longest.next_power_of_two());
+        while step > 0 {
+            rows += if rows + step <= longest && fits(rows + step) { step } else { 0 };
+            step /= 2;
+        }
+        rows
+    }
+
     /// Adds resident tiles to a plan that has only windows.
-    fn keep_what_fits(&mut self, shape: &Shape<'_>, per_tile: u64, allowance: u64) {
+    fn keep_what_fits(&mut self, shape: &Shape<'_>, growth: Growth, per_tile: u64, allowance: u64) {
         for &(index, part, bytes) in &shape.parts {
             let (table, tiles, summary) =
                 (&shape.job.tables[index], &self.tiles[index], &mut self.summary);
             let (room, window) =
                 ((allowance - summary.peak_bytes) / bytes, table.longest_tile(per_tile));
+            let room = match (growth, index, part) {
+                (Growth::ByLevels, ..) => room,
+                (Growth::BySubtrees, TRAINING, Part::State) => room / 3 * 2,
+                (Growth::BySubtrees, ..) => 0,
+            };
             // If all tiles stay there is no window.
             let room = if table.rows() - window <= room { u64::MAX } else { room };
             let kept = tiles.partition_point(|tile| tile.start + u64::from(tile.len) <= room);
@@ -242,18 +185,81 @@ impl Plan {
         }
     }
 
+    /// Tiles that are not streamed keep their row lists in the window, so they can be longer.
+    fn use_the_window(&mut self, shape: &Shape<'_>, growth: Growth, longest: u64, allowance: u64) {
+        let (tiles, resident) = self.paging(TRAINING, Part::Bins);
+        let window = tiles[resident..].iter().map(|tile| u64::from(tile.len)).max().unwrap_or(0);
+        let most = longest.min(window * shape.merged_tiles());
+        let parts = shape.parts.iter().filter(|it| it.0 == TRAINING);
+        let whole = parts.map(|it| self.paging(TRAINING, it.1).1).min().unwrap_or(0);
+        let (table, mut merged) = (shape.job.training(), Vec::<Tile>::new());
+        for &tile in tiles {
+            let joins = |last: &mut Tile| {
+                let end = table.first_number(*last) + u64::from(last.len);
+                tile.place() < whole
+                    && end == table.first_number(tile)
+                    && u64::from(last.len) + u64::from(tile.len) <= most
+            };
+            let next = match merged.pop_if(joins) {
+                Some(last) => Tile { len: last.len + tile.len, ..last },
+                None => Tile { index: merged.len() as u64, ..tile },
+            };
+            merged.push(next);
+        }
+        let fewer = tiles.len() - merged.len();
+        self.resident[TRAINING] = self.resident[TRAINING].map(|it| it.saturating_sub(fewer));
+        let [_, gathered, bins] = self.resident[TRAINING];
+        self.first_routed = shape.picked_bins().map_or(merged.len(), |_| gathered.max(bins));
+        (self.summary.tiles, self.tiles[TRAINING]) = (merged.len() as u64, merged);
+
+        let rows = (allowance - self.summary.peak_bytes) / Guests::row_bytes(shape);
+        if growth == Growth::BySubtrees && self.first_routed == 0 && rows >= MIN_TILE_ROWS {
+            let rows = rows.min(table.rows());
+            self.guests = Some(Tiling::by_length(rows, most).balanced());
+            self.summary.group_rows = rows;
+            self.summary.peak_bytes += rows * Guests::row_bytes(shape);
+        }
+    }
+
+    /// The time that a tree spends on the bus, as bytes.
+    fn cost(&self, shape: &Shape<'_>) -> f64 {
+        let (table, schedule) = (shape.job.training(), self.schedule);
+        let rows_from = |tile: usize| {
+            self.tiles[TRAINING].get(tile).map_or(0.0, |it| (table.rows() - it.start) as f64)
+        };
+        let row_bytes = table.columns.len() as f64;
+        let [state, _, bins] = self.resident[TRAINING].map(rows_from);
+        let (routed, state) = (rows_from(self.first_routed) * row_bytes, state * STATE_BYTES);
+        // Nodes are uneven, so they fit a level later than they might, and fill two thirds of the room.
+        let shares = self.guests.map(|room| table.rows().div_ceil(room.items()));
+        let top = shares.map(|it| it.next_power_of_two().ilog2() + 1);
+        let top = top.filter(|top| top + LEAST_LEVELS <= schedule.depth);
+        let of_level = |level| {
+            let extent = schedule.extent(level);
+            let share = if schedule.subtracts(extent) { SIBLINGS_COST } else { 1.0 };
+            routed * share + state * f64::from(extent.width.div_ceil(schedule.slots))
+        };
+        let groups = top.and(shares).map(|it| routed * GROUPS_COST + state * 1.5 * it as f64);
+        bins * row_bytes
+            + (1..top.unwrap_or(schedule.depth)).map(of_level).sum::<f64>()
+            + groups.unwrap_or(0.0)
+    }
+
     /// A table's tiles, and how many of them keep `part` on the device.
     pub fn paging(&self, table: usize, part: Part) -> (&[Tile], usize) {
         (&self.tiles[table], self.resident[table][part as usize])
     }
 
     pub fn placement<'a>(&'a self, job: &Job<'a>, table: usize) -> Placement<'a> {
-        let spill_budget = job.tables[table].spill_budget();
-        Placement { rows: self.paging(table, Part::State), ranges: self.ranges, spill_budget }
+        let shelf = match self.pinned {
+            Some(_) => Shelf::Pinned,
+            None => Shelf::Ordinary(job.tables[table].spill_budget()),
+        };
+        Placement { rows: self.paging(table, Part::State), ranges: self.ranges, shelf }
     }
 
     pub fn sizes<'a>(&self, shape: &'a Shape<'a>) -> Sizes<'a> {
-        let list_rows = self.tiles[TRAINING].iter().map(|tile| tile.len).max().unwrap_or(0).into();
-        Sizes { shape, slots: self.schedule.slots.into(), list_rows, digit_bits: self.digit_bits }
+        let (slots, list_rows) = (self.schedule.slots.into(), self.window_rows);
+        Sizes { shape, slots, list_rows, digit_bits: self.digit_bits }
     }
 }

@@ -8,7 +8,7 @@ use crate::boost::encoding::matrix::{BINS, PLANE_COLUMNS};
 use crate::boost::grow::backend::MarginSteps as _;
 use crate::boost::grow::backend::SplitSteps;
 use crate::boost::grow::node::{Level, Node};
-use crate::boost::grow::schedule::Pass;
+use crate::boost::grow::schedule::{Extent, Pass};
 use crate::device::gpu::Work;
 use crate::device::gpu::shader::Zero;
 use crate::device::tiles::{narrow, saturate};
@@ -66,8 +66,7 @@ fn search_work(pass: Pass, per_node: u32) -> Work {
 }
 
 impl SplitSteps for GpuBackend<'_> {
-    async fn width(&mut self, level: u32) -> Result<u32> {
-        let bound = self.plan.schedule.extent(level).width;
+    async fn width(&mut self, Extent { level, width: bound, .. }: Extent) -> Result<u32> {
         // An empty pass costs little unless it streams the bins.
         let worth_a_wait =
             if self.plan.summary.streamed_bytes > 0 { 1 } else { PASSES_WORTH_A_WAIT };

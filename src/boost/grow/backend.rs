@@ -10,7 +10,7 @@ use bytemuck::Pod;
 use ndarray::ArrayViewMut2;
 
 use super::node::{Level, Node};
-use super::schedule::{Pass, Schedule};
+use super::schedule::{Extent, Pass, Schedule};
 use crate::Result;
 use crate::boost::job::TreePlan;
 use crate::boost::loss::metric::EvalMetric;
@@ -30,6 +30,12 @@ pub(crate) trait Backend:
 {
     fn schedule(&self) -> Schedule;
 
+    /// Finishes the subtrees below `level` group by group, if that reads fewer bins than going on
+    /// level by level. Returns whether it did.
+    async fn grow_subtrees(&mut self, _level: u32, _monitor: &mut Monitor) -> Result<bool> {
+        Ok(false)
+    }
+
     /// Starts the work recorded so far.
     async fn submit(&mut self) -> Result<()>;
 
@@ -46,7 +52,7 @@ pub(crate) trait BinTiles {
     /// The training rows whose bins are at hand at once.
     type Tile: Copy;
 
-    /// All tiles, in the order for the next pass.
+    /// The tiles of the next pass.
     fn tiles(&self) -> Vec<Self::Tile>;
 }
 
@@ -99,8 +105,8 @@ pub(crate) trait HistogramStep: BinTiles {
 
 /// `split.rs`: the steps that change the tree's nodes.
 pub(crate) trait SplitSteps {
-    /// The number of nodes in `level`, or a bound on it.
-    async fn width(&mut self, level: u32) -> Result<u32>;
+    /// The number of nodes in a level that has this `bound`, or a bound on it.
+    async fn width(&mut self, bound: Extent) -> Result<u32>;
 
     /// Completes the histograms by subtraction, and splits each node that gains by it.
     async fn split(&mut self, pass: Pass) -> Result<()>;

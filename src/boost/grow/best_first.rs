@@ -57,9 +57,7 @@ pub(super) async fn grow(
                 share_slots(&mut nodes, left, [rows[left], rows[left + 1]]);
             }
         }
-        backend
-            .write_tree(&nodes, Some((extent.level, Level { first: above, count: extent.width })))
-            .await?;
+        backend.write_tree(&nodes, Some((extent.level, Level::new(above, extent.width)))).await?;
     }
 }
 

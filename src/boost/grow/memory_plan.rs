@@ -10,6 +10,10 @@ pub struct MemoryPlan {
     pub resident_bytes: u64,
     /// Those that stay on the host, and come over the bus when they are needed.
     pub streamed_bytes: u64,
+    /// Whether the host pins a copy of those, which the device then reads by itself.
+    pub is_pinned: bool,
+    /// If a tree is finished by groups of subtrees, the most rows that a group has; or else 0.
+    pub group_rows: u64,
     /// The histograms that exist at once.
     pub histograms: u64,
     /// The most passes over the rows for one tree.

@@ -6,6 +6,7 @@ pub(crate) mod convert;
 pub(crate) mod memory_plan;
 mod monotone;
 pub(crate) mod node;
+pub(crate) mod routes;
 pub(crate) mod schedule;
 
 use std::sync::Arc;
@@ -21,7 +22,7 @@ use crate::device::tiles::Tile;
 use crate::progress::Monitor;
 use backend::{Backend, Later};
 use node::{GrownTree, Node};
-use schedule::{Extent, Pass};
+use schedule::{Extent, Pass, Schedule};
 
 /// A tree that may still be on its way to the host.
 pub(crate) struct Growing {
@@ -76,12 +77,25 @@ pub(crate) async fn tree(
 async fn grow_every_level(backend: &mut impl Backend, monitor: &mut Monitor) -> Result<u32> {
     let schedule = backend.schedule();
     for level in 0..schedule.depth {
-        let extent = Extent { width: backend.width(level).await?, ..schedule.extent(level) };
-        for pass in schedule.passes(extent) {
-            split_nodes(backend, pass, monitor).await?;
+        if backend.grow_subtrees(level, monitor).await? {
+            break;
         }
+        grow_level(backend, schedule, level, monitor).await?;
     }
     Ok(schedule.nodes())
+}
+
+pub(crate) async fn grow_level(
+    backend: &mut impl Backend,
+    schedule: Schedule,
+    level: u32,
+    monitor: &mut Monitor,
+) -> Result<()> {
+    let bound = schedule.extent(level);
+    for pass in schedule.passes(Extent { width: backend.width(bound).await?, ..bound }) {
+        split_nodes(backend, pass, monitor).await?;
+    }
+    Ok(())
 }
 
 pub(crate) async fn split_nodes(

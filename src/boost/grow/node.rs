@@ -50,6 +50,17 @@ shared_struct! {
     struct Level {
         first: u32,
         count: u32,
+        /// The numbers that are skipped between its last node and the next level's first.
+        gap: u32,
+        /// The slot for the built child of its first node. Those of the others follow.
+        child_slots: u32,
+    }
+}
+
+impl Level {
+    /// In a tree that is grown whole.
+    pub fn new(first: u32, count: u32) -> Self {
+        Self { first, count, gap: 0, child_slots: first + 1 }
     }
 }
 

@@ -4,6 +4,8 @@
 //! above a level, plus one, that level takes one pass and half of it comes by subtraction: the
 //! built child of node n takes slot n + 1, and its sibling takes over n's slot. Below that, nodes
 //! go in batches, all built from their rows. The sums are the same integers either way.
+//!
+//! A group of m subtrees is scheduled like a tree that has m - 1 nodes above their roots.
 
 use crate::Result;
 use crate::boost::collective::team::Team;
@@ -16,6 +18,9 @@ const SLOTS_PER_LEAF: u64 = 6;
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Schedule {
     pub depth: u32,
+    /// The first level, and its nodes.
+    top: u32,
+    roots: u32,
     /// No leaf is empty, so this also bounds the tree.
     rows: u64,
     leaves: Option<u64>,
@@ -52,9 +57,19 @@ impl Schedule {
     pub fn of(job: &Job<'_>) -> Self {
         let (settings, rows) = (&job.settings, job.training().data.share.all_rows);
         let (depth, leaves) = (settings.max_depth(), settings.leaves.map(u64::from));
-        let schedule = Self { depth, rows, leaves, slots: 0 };
+        let schedule = Self { depth, top: 0, roots: 1, rows, leaves, slots: 0 };
         Self { slots: schedule.nodes_above(depth - 1) + 1, ..schedule }
             .within(leaves.map_or(u64::MAX, |leaves| leaves * SLOTS_PER_LEAF))
+    }
+
+    /// For the subtrees of so many `roots` in the level `top`, which have so many `rows` in all.
+    pub fn below(self, top: u32, roots: u32, rows: u64) -> Self {
+        Self { top, roots, rows, ..self }
+    }
+
+    /// The most nodes below the roots.
+    pub fn descendants(&self) -> u32 {
+        self.nodes() - self.nodes_above(self.top + 1)
     }
 
     /// With at most `slots` slots, and at least one.
@@ -84,7 +99,7 @@ impl Schedule {
 
     /// Whether one of each two siblings in that level comes by subtraction.
     pub fn subtracts(&self, extent: Extent) -> bool {
-        extent.level > 0 && extent.above < self.slots
+        extent.level > self.top && extent.above < self.slots
     }
 
     pub fn passes(self, extent: Extent) -> impl Iterator<Item = Pass> + Send {
@@ -105,10 +120,11 @@ impl Schedule {
 
     fn width(&self, level: u32) -> u64 {
         let widest = self.leaves.map_or(u64::MAX, |leaves| 2 * (leaves - 1));
-        self.rows.min(widest).min(1 << level.min(32))
+        self.rows.min(widest).min(u64::from(self.roots) << (level - self.top).min(32))
     }
 
     fn nodes_above(&self, level: u32) -> u32 {
-        saturate((0..level).map(|level| self.width(level)).sum::<u64>().min(2 * self.rows - 1))
+        let nodes = (self.top..level).map(|level| self.width(level)).sum::<u64>();
+        saturate((u64::from(self.roots - 1) + nodes).min(2 * self.rows - 1))
     }
 }

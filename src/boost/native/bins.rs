@@ -5,6 +5,8 @@ use crate::Result;
 use crate::boost::encoding::matrix::{BinMatrix, PLANE_COLUMNS};
 use crate::boost::encoding::stored::TableBins;
 use crate::boost::grow::backend::BinTiles;
+use crate::boost::grow::node::Node;
+use crate::boost::grow::routes::Routes;
 use crate::boost::job::Job;
 use crate::boost::job::columns::ColumnShape;
 use crate::boost::job::table::Table;
@@ -42,8 +44,13 @@ impl<'a> TreeBins<'a> {
         self.gathered.as_ref().map_or_else(|| self.table.bins(), |it| TableBins::Dense(it.view()))
     }
 
-    pub fn rows(&self) -> usize {
-        self.table.labels.len()
+    /// The splits of a tree that has these `columns`.
+    pub fn routes(&self, nodes: &[Node], columns: &[ColumnShape]) -> Routes<'_> {
+        let source = |column: u32| match self.gathered {
+            Some(_) => column,
+            None => columns[column as usize].source,
+        };
+        Routes::new(nodes, (self.open(), self.table.labels.len()), source)
     }
 }
 

@@ -5,7 +5,6 @@ use rayon::prelude::*;
 use super::NativeBackend;
 use super::histogram::rows_in;
 use super::margins::Margins;
-use super::partition::Routes;
 use super::shard::Shard;
 use crate::arithmetic::{Float, float, flushed};
 use crate::boost::grow::backend::{Later, LeafSteps};
@@ -30,9 +29,9 @@ fn leaf_sum(sum: i128, unit: i32) -> Result<f32> {
 impl LeafSteps for NativeBackend<'_> {
     async fn sum_leaves(&mut self, (): ()) -> Result<()> {
         let Self { job, tree, shards, bins, plan, .. } = self;
-        let routes = Routes::new(&tree.nodes, bins, &plan.columns);
+        let routes = bins.routes(&tree.nodes, &plan.columns);
         let sum = |mut sums: Vec<[i128; 2]>, shard: &mut Shard| {
-            shard.route(&routes);
+            routes.follow(shard.tile.range(), &mut shard.nodes);
             if job.quantile().is_some() {
                 shard.list_rows(tree.nodes.len());
             }

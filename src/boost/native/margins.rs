@@ -3,7 +3,6 @@
 use ndarray::ArrayViewMut2;
 use rayon::prelude::*;
 
-use super::sparse_routes::descend;
 use super::{NativeBackend, add_counts};
 use crate::Result;
 use crate::arithmetic::{Float, exp, float, flushed, log};
@@ -12,13 +11,14 @@ use crate::boost::encoding::stored::TableBins;
 use crate::boost::grow::backend::{Later, MarginSteps};
 use crate::boost::grow::copy_margins;
 use crate::boost::grow::node::Node;
+use crate::boost::grow::routes::find_leaves;
 use crate::boost::job::Job;
 use crate::boost::job::labels::class_index;
 use crate::boost::job::table::Table;
 use crate::boost::loss::metric::{EvalMetric, LossTally};
 use crate::boost::loss::quantize::EXPONENTS;
 use crate::boost::loss::rank;
-use crate::device::tiles::{Tile, saturate};
+use crate::device::tiles::Tile;
 use crate::host_memory::Store;
 use crate::vectors::vectorised;
 
@@ -142,8 +142,8 @@ impl Margins {
                         .for_each(add);
                 }
                 TableBins::Sparse(bins) => {
-                    let mut places = vec![saturate(root as u64); rows.len()];
-                    while descend((bins, rows.clone()), nodes, |it| it as usize, &mut places) {}
+                    let mut places = vec![0; rows.len()];
+                    find_leaves((bins, rows.clone()), nodes, root, &mut places);
                     margins
                         .zip(places.iter().map(|&leaf| nodes[leaf as usize].value))
                         .for_each(add);

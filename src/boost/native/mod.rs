@@ -11,7 +11,6 @@ mod search;
 mod shard;
 mod sparse_bound;
 mod sparse_histogram;
-mod sparse_routes;
 mod sparse_search;
 mod split;
 
@@ -89,6 +88,8 @@ pub(crate) fn dry_run(device: &Device, job: &Job<'_>) -> Result<MemoryPlan> {
         tiles: 1,
         resident_bytes: 0,
         streamed_bytes: 0,
+        is_pinned: false,
+        group_rows: 0,
         histograms,
         passes,
         peak_bytes,

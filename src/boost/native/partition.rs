@@ -3,17 +3,11 @@
 use rayon::prelude::*;
 
 use super::NativeBackend;
-use super::bins::TreeBins;
 use super::shard::{Entry, LEFT_OUT, Shard};
-use super::sparse_routes::descend;
 use crate::Result;
-use crate::boost::encoding::matrix::BinSet;
-use crate::boost::encoding::sparse::SparseBins;
-use crate::boost::encoding::stored::TableBins;
 use crate::boost::grow::backend::PartitionStep;
-use crate::boost::grow::node::Node;
+use crate::boost::grow::routes::Routes;
 use crate::boost::grow::schedule::Pass;
-use crate::boost::job::columns::ColumnShape;
 use crate::boost::loss::quantize::{Steps, pack, packed_limits};
 use crate::vectors::vectorised;
 
@@ -24,11 +18,11 @@ impl PartitionStep for NativeBackend<'_> {
         }
         self.level = self.level.end..self.tree.nodes.len();
         let Self { job, plan, tree, shards, bins, .. } = self;
-        let routes = Routes::new(&tree.nodes, bins, &plan.columns);
+        let routes = bins.routes(&tree.nodes, &plan.columns);
         let prepare = |shard: &mut Shard| {
             match pass.level {
                 0 => shard.pack_gradients(&tree.steps, plan.random_key, job.settings.gradient_bits),
-                _ => shard.route(&routes),
+                _ => routes.follow(shard.tile.range(), &mut shard.nodes),
             }
             if let Routes::Dense(_) = routes {
                 shard.list_rows(tree.nodes.len());
@@ -47,25 +41,6 @@ impl Shard {
             let fresh = pack(steps.quantize(pair, key, first + row as u64), limits);
             *packed = if *packed == LEFT_OUT { LEFT_OUT } else { fresh };
         });
-    }
-
-    /// Moves each row to a child of its node, to the leaf that a pruned node forwards to, or nowhere.
-    pub fn route(&mut self, routes: &Routes<'_>) {
-        match *routes {
-            Routes::Dense(ref routes) => {
-                let rows = self.tile.range().zip(&mut *self.nodes);
-                vectorised!(for (row, node) in rows {
-                    *node = routes[*node as usize].next(row);
-                });
-            }
-            Routes::Sparse { nodes, bins, columns } => {
-                let source = |column: u32| columns[column as usize].source as usize;
-                descend((bins, self.tile.range()), nodes, source, &mut self.nodes);
-                for node in &mut *self.nodes {
-                    *node = nodes[*node as usize].forward.checked_sub(1).unwrap_or(*node);
-                }
-            }
-        }
     }
 
     /// Groups the rows of a tree that has so many `nodes`.
@@ -108,47 +83,5 @@ impl Shard {
         last().for_each(|(group, packed)| put(take(group), packed));
         self.ends.clear();
         self.ends.extend_from_slice(cursors);
-    }
-}
-
-/// A growing tree's splits.
-pub(super) enum Routes<'a> {
-    Dense(Vec<Route<'a>>),
-    Sparse { nodes: &'a [Node], bins: &'a SparseBins, columns: &'a [ColumnShape] },
-}
-
-/// A node in the form that moves dense rows fastest: with no branch, even for a leaf.
-pub(super) struct Route<'a> {
-    /// A row's bin is at its number times `stride`.
-    bins: &'a [u8],
-    stride: u32,
-    left: u32,
-    right_bins: BinSet,
-}
-
-impl<'a> Routes<'a> {
-    pub fn new(nodes: &'a [Node], bins: &'a TreeBins<'_>, columns: &'a [ColumnShape]) -> Self {
-        let (bins, rows) = match bins.open() {
-            TableBins::Dense(dense) => (dense, bins.rows()),
-            TableBins::Sparse(bins) => return Self::Sparse { nodes, bins, columns },
-        };
-        let route = |(number, node): (u32, &Node)| {
-            if node.left == 0 {
-                let left = node.forward.checked_sub(1).unwrap_or(number);
-                return Route { bins: &[0], stride: 0, left, right_bins: BinSet::default() };
-            }
-            let (bins, stride) = bins.strided(node.column as usize, 0..rows);
-            let stride = crate::device::tiles::saturate(stride as u64);
-            Route { bins, stride, left: node.left, right_bins: node.left_bins.map(|it| !it) }
-        };
-        Self::Dense((0..).zip(nodes).map(route).collect())
-    }
-}
-
-impl Route<'_> {
-    #[inline(always)]
-    fn next(&self, row: usize) -> u32 {
-        let bin = self.bins[row * self.stride as usize];
-        self.left + (self.right_bins[usize::from(bin / 32)] >> (bin % 32) & 1)
     }
 }

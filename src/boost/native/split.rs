@@ -11,7 +11,7 @@ use crate::boost::encoding::matrix::BinSet;
 use crate::boost::encoding::stored::TableBins;
 use crate::boost::grow::backend::SplitSteps;
 use crate::boost::grow::node::{Candidate, GrownTree, Level, Node};
-use crate::boost::grow::schedule::Pass;
+use crate::boost::grow::schedule::{Extent, Pass};
 use crate::boost::job::Job;
 use crate::boost::job::columns::{ColumnSampler, ColumnShape, intersect};
 use crate::device::tiles::{narrow, saturate};
@@ -21,7 +21,7 @@ use crate::vectors::vectorised;
 const MIN_TASK_COLUMNS: usize = 8;
 
 impl SplitSteps for NativeBackend<'_> {
-    async fn width(&mut self, _level: u32) -> Result<u32> {
+    async fn width(&mut self, _bound: Extent) -> Result<u32> {
         narrow("nodes", self.tree.nodes.len() - self.level.end)
     }
 

@@ -137,6 +137,14 @@ impl Gpu {
         Ok(Buffer { raw, len, element: PhantomData })
     }
 
+    /// The same in the host's memory, where a buffer lies if the host may read it.
+    pub(super) async fn allocate_pinned<T: Pod>(&self, what: &str, len: u64) -> Result<Buffer<T>> {
+        let (bytes, usage) =
+            (self.storage_bytes::<T>(what, len)?, STORAGE | BufferUsages::MAP_READ);
+        let raw = self.allocate_raw(what, bytes, usage).await?;
+        Ok(Buffer { raw, len, element: PhantomData })
+    }
+
     /// A storage buffer of `len` elements with any content, from the pool and back to it.
     pub(super) async fn scratch<T: Pod>(&self, what: &str, len: u64) -> Result<Buffer<T>> {
         let bytes = self.storage_bytes::<T>(what, len)?;
@@ -199,8 +207,9 @@ impl Gpu {
     /// The only place that creates a buffer. Idle scratch gives way to it.
     async fn create(&self, what: &str, bytes: u64, usage: BufferUsages) -> Result<Memory> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        let is_pinned = usage.contains(STORAGE | BufferUsages::MAP_READ);
         let reservation = loop {
-            match self.budget.reserve(what, bytes) {
+            match self.budget.reserve(what, if is_pinned { 0 } else { bytes }) {
                 Err(_) if self.pool.free_oldest() => {}
                 reservation => break reservation?,
             }

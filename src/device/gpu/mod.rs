@@ -6,6 +6,7 @@ mod kernel;
 #[cfg(feature = "wgpu-31")]
 mod lending;
 mod pager;
+mod pinned;
 mod poller;
 mod pool;
 mod ring;
@@ -24,9 +25,10 @@ use std::time::Duration;
 pub(crate) use buffer::{Buffer, RawBuffer, TiledBuffer};
 pub(crate) use kernel::Kernel;
 pub(crate) use pager::{Pager, Paging};
+pub(crate) use pinned::Pinned;
 pub(super) use ring::most_staging_beside;
 pub(crate) use stream::{Stream, Ticket, Work};
-pub(crate) use swap::{Access, Swap};
+pub(crate) use swap::{Access, Shelf, Swap};
 
 use super::budget::{self, Budget};
 use super::{Adapter, AdapterKind, Limits, heaps};
@@ -118,10 +120,12 @@ impl Gpu {
         options: &Options,
         threads: &Threads,
     ) -> Result<Self> {
-        let timestamps = adapter.features() & wgpu::Features::TIMESTAMP_QUERY;
+        let mut wanted = wgpu::Features::empty();
+        wanted.set(wgpu::Features::TIMESTAMP_QUERY, options.time_kernels);
+        wanted.set(wgpu::Features::MAPPABLE_PRIMARY_BUFFERS, !options.baseline);
         let descriptor = wgpu::DeviceDescriptor {
             label: Some("tilewise"),
-            required_features: if options.time_kernels { timestamps } else { Default::default() },
+            required_features: adapter.features() & wanted,
             required_limits: if options.baseline { Default::default() } else { adapter.limits() },
             // Small blocks keep the driver's figure for the process close to the budget's.
             memory_hints: wgpu::MemoryHints::MemoryUsage,
@@ -211,6 +215,18 @@ impl Gpu {
 
     pub fn submission_cost(&self) -> u64 {
         self.submission_cost
+    }
+
+    /// Whether it can use [`Pinned`] memory. A GPU that shares the host's memory would gain nothing.
+    pub fn can_pin(&self) -> bool {
+        self.device.features().contains(wgpu::Features::MAPPABLE_PRIMARY_BUFFERS)
+            && !self.options.baseline
+            && self.adapter.kind() != AdapterKind::Integrated
+    }
+
+    /// Counts bytes that have crossed the bus toward the device.
+    pub fn count_upload(&self, bytes: u64) {
+        self.uploaded.fetch_add(bytes, Relaxed);
     }
 
     pub fn uploaded_bytes(&self) -> u64 {

@@ -231,7 +231,7 @@ impl<'g> Stream<'g> {
         len: u64,
         mut write: impl FnMut(&Slot, u64, Range<usize>) -> Result<()>,
     ) -> Result<()> {
-        self.gpu.uploaded.fetch_add(Buffer::<T>::bytes(len), std::sync::atomic::Ordering::Relaxed);
+        self.gpu.count_upload(Buffer::<T>::bytes(len));
         let mut done = 0;
         while done < len {
             let (slot, open) = (&self.ring.slots[0], &mut self.open);

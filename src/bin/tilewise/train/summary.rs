@@ -39,14 +39,21 @@ pub fn of_plan(plan: &MemoryPlan) -> (String, Value) {
         tiles, resident_bytes, streamed_bytes, histograms, passes, peak_bytes, ..
     } = plan;
     let [resident, streamed, peak] = [resident_bytes, streamed_bytes, peak_bytes].map(ByteSize);
+    let source = if plan.is_pinned { " from pinned memory" } else { "" };
+    let manner = match plan.group_rows {
+        0 => format!("in up to {passes} passes a tree"),
+        rows => format!("by subtrees of up to {} rows", HumanCount(rows)),
+    };
     let text = format!(
-        "tiles:      {tiles}\nresident:   {resident}\nstreamed:   {streamed}, in up to {passes} passes a tree\n\
+        "tiles:      {tiles}\nresident:   {resident}\nstreamed:   {streamed}{source}, {manner}\n\
          histograms: {histograms} at once\npeak:       {peak}"
     );
     let fields = json!({
         "tiles": tiles,
         "resident_bytes": resident_bytes,
         "streamed_bytes": streamed_bytes,
+        "pinned": plan.is_pinned,
+        "group_rows": plan.group_rows,
         "histograms": histograms,
         "passes": passes,
         "peak_bytes": peak_bytes,

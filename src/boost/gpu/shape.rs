@@ -1,0 +1,165 @@
+//! What a job takes on a GPU, for any choice of tiles and slots.
+
+use super::bins::DeviceBins;
+use super::buffers::{ListEntry, Sizes, TableBuffers, TrainingBuffers, TreeBuffers};
+use super::picks::Picks;
+use super::pinned::PinnedBins;
+use super::router::Router;
+use crate::Result;
+use crate::boost::encoding::matrix::{BINS, Bins, PLANE_COLUMNS};
+use crate::boost::encoding::stored::TableBins;
+use crate::boost::grow::schedule::Schedule;
+use crate::boost::job::table::Table;
+use crate::boost::job::{Job, TRAINING};
+use crate::boost::loss::quantile;
+use crate::device::Limits;
+use crate::device::gpu::Buffer;
+use crate::device::tiles::Tiling;
+
+/// Shorter tiles would be all overhead.
+pub(super) const MIN_TILE_ROWS: u64 = 256;
+/// The bits that a pass of the search for quantiles may settle. Fewer need less memory.
+pub(super) const DIGIT_BITS: [u32; 3] = [quantile::DIGIT_BITS, 4, 2];
+/// Room for finished trees, so that many small ones are added in one pass.
+const ADDED_NODES: u64 = 1024;
+/// A row of one plane is sent as fast as it is picked.
+const LEAST_PICKED_PLANES: usize = 2;
+const MOST_MERGED_TILES: u64 = 16;
+
+/// A kind of data that every row of a table has.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Part {
+    /// Labels, margins and the like.
+    State,
+    /// The columns of the tree being grown, if it has only some.
+    Gathered,
+    Bins,
+}
+
+/// The sizes that a plan depends on.
+pub(super) struct Shape<'a> {
+    pub job: &'a Job<'a>,
+    /// The planes of a tree's columns, and the categorical columns of the table.
+    pub planes: u64,
+    pub categoricals: u64,
+    /// One plane of one node's histogram. `shaders/boost/cells.wgsl` has the layout.
+    pub plane_words: u64,
+    /// The nodes of a growing tree, and the room for any.
+    pub tree_nodes: u64,
+    pub node_capacity: u64,
+    pub levels: u64,
+    /// Each with its table and its bytes for a row, in the order in which they are kept resident.
+    pub parts: Vec<(usize, Part, u64)>,
+}
+
+impl<'a> Shape<'a> {
+    pub fn of(job: &'a Job<'a>) -> Self {
+        let mut parts = Vec::new();
+        for (index, table) in job.tables.iter().enumerate() {
+            let training = if index == TRAINING { TrainingBuffers::bytes(&()) } else { 0 };
+            parts.push((index, Part::State, TableBuffers::bytes(&(job, table)) + training));
+            let bins = [Part::Gathered, Part::Bins]
+                .map(|it| (index, it, DeviceBins::row_bytes(job, index, it)));
+            parts.extend(bins.into_iter().filter(|it| it.2 > 0));
+        }
+        let schedule = Schedule::of(job);
+        let tree_nodes = u64::from(schedule.nodes());
+        let adds_trees = job.tables.len() > 1 || job.largest_start_tree > 0;
+        Self {
+            job,
+            planes: job.columns.planes(),
+            categoricals: job.columns.all().iter().map(|it| u64::from(it.categorical)).sum(),
+            plane_words: (BINS * PLANE_COLUMNS) as u64 * if job.min_rows > 0 { 6 } else { 4 },
+            tree_nodes,
+            node_capacity: tree_nodes
+                .max(job.largest_start_tree)
+                .max(u64::from(adds_trees) * ADDED_NODES),
+            levels: u64::from(schedule.depth) + 1,
+            parts,
+        }
+    }
+
+    pub fn candidates(&self) -> u64 {
+        self.planes + self.categoricals
+    }
+
+    /// The nodes whose quantile is searched for. An empty buffer cannot be bound.
+    pub fn selections(&self) -> u64 {
+        self.job.quantile().map_or(1, |_| self.tree_nodes)
+    }
+
+    /// The cells of the counts in that search.
+    pub fn digit_cells(&self, digit_bits: u32) -> u64 {
+        self.job.quantile().map_or(1, |_| self.tree_nodes * ((1 << digit_bits) + 1))
+    }
+
+    /// The smallest allowance that a plan can work with.
+    pub fn least_bytes(&self) -> u64 {
+        self.fixed_bytes(DIGIT_BITS[2])
+            + self.slot_bytes()
+            + self.streaming_bytes(MIN_TILE_ROWS, false)
+    }
+
+    fn tree_bytes(&self, slots: u64, list_rows: u64, digit_bits: u32) -> u64 {
+        TreeBuffers::bytes(&Sizes { shape: self, slots, list_rows, digit_bits })
+    }
+
+    /// What does not grow with the rows or the slots.
+    pub fn fixed_bytes(&self, digit_bits: u32) -> u64 {
+        self.tree_bytes(0, 0, digit_bits)
+    }
+
+    /// What one more slot adds.
+    pub fn slot_bytes(&self) -> u64 {
+        self.tree_bytes(1, 0, 0) - self.fixed_bytes(0)
+    }
+
+    /// What the lists add for tiles of this length.
+    pub fn list_bytes(&self, per_tile: u64) -> u64 {
+        self.tree_bytes(0, self.job.training().longest_tile(per_tile), 0) - self.fixed_bytes(0)
+    }
+
+    /// The lists, and `rows` of every part.
+    pub fn row_bytes(&self, per_tile: u64, rows: impl Fn(&Table<'_>) -> u64) -> u64 {
+        let parts =
+            self.parts.iter().map(|&(table, _, bytes)| rows(&self.job.tables[table]) * bytes);
+        self.list_bytes(per_tile) + parts.sum::<u64>()
+    }
+
+    pub fn window_bytes(&self, per_tile: u64) -> u64 {
+        self.row_bytes(per_tile, |table| table.longest_tile(per_tile))
+    }
+
+    /// The windows, and all else that it takes to stream tiles of this length.
+    pub fn streaming_bytes(&self, per_tile: u64, pins: bool) -> u64 {
+        let rows = self.job.training().longest_tile(per_tile);
+        let picks = |bins| Router::bytes(rows) + if pins { 0 } else { Picks::bytes(bins, rows) };
+        self.window_bytes(per_tile) + PinnedBins::BYTES + self.picked_bins().map_or(0, picks)
+    }
+
+    /// The training rows' bins, if it pays to stream just some of those rows.
+    pub fn picked_bins(&self) -> Option<Bins<'a>> {
+        match self.job.training().bins() {
+            TableBins::Dense(bins) if bins.planes() >= LEAST_PICKED_PLANES => Some(bins),
+            _ => None,
+        }
+    }
+
+    /// So many streamed tiles' row lists fit the window of one's bins.
+    pub fn merged_tiles(&self) -> u64 {
+        let bins = DeviceBins::row_bytes(self.job, TRAINING, Part::Bins);
+        (bins / Buffer::<ListEntry>::bytes(1)).clamp(1, MOST_MERGED_TILES)
+    }
+
+    /// The longest tiles that the device takes. One has at most `tile_cells` cells, which keeps a
+    /// dispatch short.
+    pub fn longest_tile(&self, limits: &Limits, tile_cells: u64) -> Result<u64> {
+        let bins = self.parts.iter().filter(|part| part.1 == Part::Bins).map(|part| part.2);
+        let widest = bins.fold(Buffer::<f32>::bytes(self.job.outputs.into()), u64::max);
+        // A row of a query is compared with all its others.
+        let cells =
+            self.job.tables.iter().map(|table| 4 * table.longest_query()).fold(widest, u64::max);
+        let tiling = Tiling::new("one row", u64::MAX, widest, limits)?.at_most(limits.tile_rows);
+        Ok(tiling.at_most((tile_cells / cells).max(MIN_TILE_ROWS)).per_tile().into())
+    }
+}
