@@ -42,7 +42,7 @@ SMALL = {
     "benches/fit.py": "--rows 3000 --rounds 2",
     "benches/host_memory.py": "--rows 20000",
     "benches/sparse_table.py": "--rows 2000 --columns 500 --draws 5 --rounds 2",
-    "benches/streamed.py": "4MB --rows 30000 --depth 4 --rounds 1",
+    "benches/streamed.py": "4MB --rows 30000 --depth 4 --rounds 3 --repeats 1",
     "benches/tables.py": "--rows 20000 --many 500 --repeats 1",
     "benches/traffic.py": "--rows 3000 --workers 2",
 }

@@ -1,4 +1,4 @@
-// One workgroup adds the finished tree to its rows' margins.
+// One workgroup adds a finished tree to its rows' margins.
 
 // import boost/rows
 // import common/arithmetic
@@ -17,6 +17,6 @@ fn main(
     let span = rows_of_group(id, grid);
     for (var row = span.start + thread; row < span.end; row += THREADS) {
         let at = params.output * params.tile.rows + row;
-        margins[at] = add(flushed(margins[at]), nodes[row_nodes[row]].value);
+        margins[at] = add(flushed(margins[at]), flushed(nodes[row_nodes[row]].value));
     }
 }

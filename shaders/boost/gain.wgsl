@@ -1,41 +1,20 @@
-// Scores splits. The importer binds `params`, `nodes`, `cells` and `steps`.
+// Scores splits. The importer binds `params`, `nodes` and `steps`.
 // src/boost/native/search.rs has the same formulas.
 //
 // The variant without LIMITED leaves out counts of rows, L1, bounds and forbidden columns.
 
-// import boost/cells
 // import common/arithmetic
 // import common/wide
 
 struct Sums {
     // A 64-bit gradient in xy and hessian in zw, both in steps.
     steps: vec4u,
-    // A bin's count is cut off at params.range.min_rows, which keeps the sum of all within 32 bits.
+    // 0 unless rows are counted.
     rows: u32,
 }
 
 fn counts_rows() -> bool {
     return LIMITED != 0u && params.range.min_rows != 0u;
-}
-
-fn load_steps(at: u32) -> vec4u {
-    let high = at + HIGH_WORD;
-    return vec4u(cells[at], cells[high], cells[at + HESSIAN], cells[high + HESSIAN]);
-}
-
-fn load_count(at: u32) -> vec2u {
-    return vec2u(cells[at + COUNT], cells[at + COUNT + HESSIAN]);
-}
-
-fn cut_off(count: vec2u) -> u32 {
-    return select(min(count.x, params.range.min_rows), params.range.min_rows, count.y != 0u);
-}
-
-fn load_cell(at: u32) -> Sums {
-    if counts_rows() {
-        return Sums(load_steps(at), cut_off(load_count(at)));
-    }
-    return Sums(load_steps(at), 0u);
 }
 
 fn add_sums(a: Sums, b: Sums) -> Sums {
@@ -135,4 +114,30 @@ fn score(scorer: Scorer, left: Sums) -> Score {
     }
     gain = subtract(gain, scorer.penalty);
     return Score(select(0u, bitcast<u32>(gain), gain > steps.min_gain), middle);
+}
+
+struct ThresholdScore {
+    gain_bits: u32,
+    middle: f32,
+    missing_right: bool,
+}
+
+// With the `missing` values on the better side, or on the left if both are as good.
+fn score_threshold(scorer: Scorer, left: Sums, missing: Sums) -> ThresholdScore {
+    var found = score(scorer, left);
+    var missing_right = !left_is_heavier(left, scorer.total);
+    if !is_empty(missing) {
+        let with_missing = score(scorer, add_sums(left, missing));
+        missing_right = found.gain_bits > with_missing.gain_bits;
+        if !missing_right {
+            found = with_missing;
+        }
+    }
+    return ThresholdScore(found.gain_bits, found.middle, missing_right);
+}
+
+// Tells a column's splits apart, and orders those that tie. It is below THRESHOLD_RANKS.
+fn threshold_rank(value_bins: u32, bin: u32, has_all_present: bool, missing_right: bool) -> u32 {
+    // A split of present from missing must also hold for values never seen.
+    return select(bin, value_bins - 1u, has_all_present) * 2u + u32(missing_right);
 }

@@ -6,8 +6,9 @@
 
 // import boost/allowed
 // import boost/best
+// import boost/candidate
+// import boost/cell_sums
 // import boost/frontier
-// import boost/gain
 // import common/grid
 
 @group(0) @binding(0) var<uniform> params: SearchParams;
@@ -94,19 +95,6 @@ fn finish_run(indices: CellIndices, first_bin: u32, end_bin: u32) -> Sums {
     return sum;
 }
 
-fn write_candidate(at: u32, best: vec2u, column: u32) {
-    let shape = columns[column];
-    let last_left = (best.y / 2u) % BINS;
-    let missing_left = shape.has_missing != 0u && best.y % 2u == 0u;
-    candidates[at].column = column;
-    for (var word = 0u; word < BINS / 32u; word += 1u) {
-        var bits = select(0u, 0xffffffffu, word < last_left / 32u);
-        bits |= select(0u, 0xffffffffu >> (31u - last_left % 32u), word == last_left / 32u);
-        bits |= u32(missing_left && word == shape.value_bins / 32u) << (shape.value_bins % 32u);
-        candidates[at].left_bins[word] = bits;
-    }
-}
-
 @compute @workgroup_size(THREADS)
 fn main(
     @builtin(workgroup_id) id: vec3u,
@@ -166,19 +154,10 @@ fn main(
                 continue;
             }
             left = add_sums(left, cell);
-            var found = score(scorer, left);
-            var missing_right = !left_is_heavier(left, scorer.total);
-            if !is_empty(missing) {
-                let with_missing = score(scorer, add_sums(left, missing));
-                missing_right = found.gain_bits > with_missing.gain_bits;
-                if !missing_right {
-                    found = with_missing;
-                }
-            }
+            let found = score_threshold(scorer, left, missing);
             if found.gain_bits > best.x {
-                // A split of present from missing must also hold for values never seen.
-                let last_left = select(bin, shape.value_bins - 1u, are_equal(left, present));
-                best = vec2u(found.gain_bits, (lane * BINS + last_left) * 2u + u32(missing_right));
+                let rank = threshold_rank(shape.value_bins, bin, are_equal(left, present), found.missing_right);
+                best = vec2u(found.gain_bits, lane * THRESHOLD_RANKS + rank);
                 middle = found.middle;
             }
         }

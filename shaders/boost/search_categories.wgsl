@@ -5,8 +5,8 @@
 
 // import boost/allowed
 // import boost/best
+// import boost/cell_sums
 // import boost/frontier
-// import boost/gain
 // import common/arithmetic
 // import common/float_bits
 // import common/grid

@@ -38,7 +38,11 @@ fn main(
     if index < params.pass_nodes.count && params.pass_nodes.first + index < count {
         for (var i = thread; i < params.candidates; i += THREADS) {
             let at = index * params.candidates + i;
-            let other = vec2u(candidates[at].gain_bits, candidates[at].column);
+            if candidates[at].gain_bits == 0u {
+                continue;
+            }
+            // Ties go by the table's order of columns, which a sparse table's tree does not keep.
+            let other = vec2u(candidates[at].gain_bits, columns[candidates[at].column].source);
             if other.x > best.x || (other.x == best.x && other.y < best.y) {
                 best = other;
                 best_at = at;
@@ -51,11 +55,12 @@ fn main(
         let node = first + params.pass_nodes.first + index;
         let left = children + atomicAdd(&levels[params.pass_nodes.level + 1u][COUNT], 2u);
         nodes[node].left = left;
-        nodes[node].column = best.y;
+        let column = candidates[best_at].column;
+        nodes[node].column = column;
         nodes[node].gain = bitcast<f32>(best.x);
         nodes[node].left_bins = candidates[best_at].left_bins;
         for (var side = 0u; side < 2u; side += 1u) {
-            let direction = select(1, -1, side == 1u) * columns[best.y].direction;
+            let direction = select(1, -1, side == 1u) * columns[column].direction;
             var child = Node();
             child.parent = node;
             child.path = mix_bits(nodes[node].path + 1u + side);

@@ -13,7 +13,7 @@ use crate::{Error, Result};
 pub(crate) struct Columns {
     table: String,
     columns: Vec<(String, DataType)>,
-    indices: Index,
+    indices: OnceLock<Index>,
     /// By their [`folded`] names.
     folded_places: OnceLock<Index>,
     parses_text: bool,
@@ -37,8 +37,17 @@ fn folded(name: &str) -> String {
 
 impl Columns {
     pub(super) fn new(table: String, columns: Vec<(String, DataType)>, parses_text: bool) -> Self {
-        let indices = index(columns.iter().map(|it| it.0.clone()));
-        Self { table, columns, indices, folded_places: OnceLock::new(), parses_text }
+        Self {
+            table,
+            columns,
+            indices: OnceLock::new(),
+            folded_places: OnceLock::new(),
+            parses_text,
+        }
+    }
+
+    fn indices(&self) -> &Index {
+        self.indices.get_or_init(|| index(self.columns.iter().map(|it| it.0.clone())))
     }
 
     pub fn len(&self) -> usize {
@@ -54,7 +63,7 @@ impl Columns {
     }
 
     pub fn find(&self, name: &str) -> Result<usize> {
-        match self.indices.get(name) {
+        match self.indices().get(name) {
             Some(Some(column)) => Ok(*column),
             Some(None) => {
                 Err(Error::Data(format!("{} has several columns called {name:?}", self.table)))
@@ -74,7 +83,7 @@ impl Columns {
             let names = || index(self.columns.iter().map(|it| folded(&it.0)));
             *self.folded_places.get_or_init(names).get(&folded(name))?
         };
-        match self.indices.get(name).copied().unwrap_or_else(alike) {
+        match self.indices().get(name).copied().unwrap_or_else(alike) {
             Some(column) => Ok(column),
             None => self.find(name),
         }

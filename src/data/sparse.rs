@@ -5,7 +5,7 @@ use std::ops::Range;
 use ndarray::{Array2, ShapeBuilder};
 
 use super::{Entries, EntryBlocks};
-use crate::device::tiles::host_index;
+use crate::device::tiles::{host_index, saturate};
 use crate::{Error, Result};
 
 /// A sparse matrix in compressed rows, borrowed. Its columns are called `x0`, `x1` and so on.
@@ -123,11 +123,17 @@ impl<'a> Csr<'a> {
             let end = (start + 1..=len)
                 .find(|&end| end == len || size(end) >= Entries::capacity(columns))?;
             let (rows, matrix) = (std::mem::replace(&mut start, end)..end, &self);
-            let entries = rows.clone().zip(0..).flat_map(|(row, place)| {
-                let entry = move |at: usize| (place, matrix.indices[at] as usize, matrix.value(at));
-                matrix.entries_of(row).map(entry)
-            });
-            Some(Ok(Entries::new((rows.len(), columns), self.absent, entries, |a, b| a + b)))
+            let (first, stored) =
+                (rows.start, host_index(self.starts[end] - self.starts[rows.start]));
+            let entries = |places: Range<usize>| {
+                places.flat_map(move |place| {
+                    let row = saturate(place as u64);
+                    let entry =
+                        move |at: usize| (row, matrix.indices[at] as usize, matrix.value(at));
+                    matrix.entries_of(first + place).map(entry)
+                })
+            };
+            Some(Entries::new((rows.len(), columns, stored), self.absent, entries, |a, b| a + b))
         }))
     }
 

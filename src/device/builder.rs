@@ -20,7 +20,7 @@ pub(crate) type Trial = fn(&Gpu) -> Boxed<'_, Result<(), String>>;
 #[non_exhaustive]
 pub enum DeviceChoice {
     /// The best hardware GPU that works, or else the CPU. Never a software adapter. A
-    /// [very sparse table](crate::Dataset::device_for_training) trains on the CPU in any case.
+    /// [long and very sparse table](crate::Dataset::device_for_training) trains on the CPU in any case.
     #[default]
     Auto,
     /// The native back end. It touches no graphics driver.

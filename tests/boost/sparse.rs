@@ -9,21 +9,25 @@ use tilewise::data::{Csr, ReadOptions};
 use tilewise::device::DeviceChoice;
 use tilewise::internals::Flaw;
 use tilewise::ndarray::{Array1, Array2};
-use tilewise::{Booster, Dataset, Device, Model, Objective, Rows};
+use tilewise::{Booster, Dataset, Device, Error, Model, Objective, Rows};
 
 use crate::harness::{Setup, tests};
 use crate::tables::{random, unsealed};
 
 tests! {
     plain: [
-        every_setting_grows_the_trees_of_the_dense_table,
         what_the_sample_misses_is_found_as_in_the_dense_table,
         folds_and_checkpoints_are_those_of_the_dense_table,
         parts_in_libsvm_give_the_model_of_the_matrix,
         a_table_too_large_to_be_dense_takes_the_room_of_its_entries,
     ];
     on Setup::ALL => [every_device_trains_validates_and_explains_as_on_the_dense_table];
-    on &[Setup::Tuned] => [auto_takes_the_cpu_for_very_few_entries];
+    on &[Setup::Native, Setup::Tuned, Setup::Baseline] => [every_setting_grows_the_trees_of_the_dense_table];
+    on &[Setup::Tuned, Setup::Baseline] => [
+        every_budget_gives_the_model_of_the_dense_table,
+        rare_and_empty_columns_take_no_histograms,
+    ];
+    on &[Setup::Tuned] => [auto_takes_the_cpu_for_a_long_table_of_rare_columns];
 }
 
 struct Table {
@@ -107,12 +111,21 @@ fn content(model: &Model) -> [Value; 3] {
 
 #[track_caller]
 fn assert_same_model(booster: &Booster, tables: &[Dataset; 2]) {
-    let [sparse, dense] = tables.each_ref().map(|it| content(&booster.fit(cpu(), it).unwrap()));
+    assert_same_model_on(cpu(), booster, tables);
+}
+
+/// The `device` gets the sparse table.
+#[track_caller]
+fn assert_same_model_on(device: &Device, booster: &Booster, [sparse, dense]: &[Dataset; 2]) {
+    let [sparse, dense] =
+        [(device, sparse), (cpu(), dense)].map(|it| content(&booster.fit(it.0, it.1).unwrap()));
     assert!(dense[2][0]["left"].as_array().unwrap().len() > 3, "{booster:?}");
     assert!(sparse == dense, "{booster:?}");
 }
 
-fn every_setting_grows_the_trees_of_the_dense_table() {
+fn every_setting_grows_the_trees_of_the_dense_table(setup: Setup) {
+    let assert_same_model =
+        |booster: &Booster, tables: &_| assert_same_model_on(setup.device(), booster, tables);
     let new = |objective| Booster::new(objective).rounds(3).depth(5).learning_rate(0.5);
     let squared = || new(Objective::Squared);
     let boosters = [
@@ -209,9 +222,9 @@ fn parts_in_libsvm_give_the_model_of_the_matrix() {
     }
 }
 
-/// Dense, it would have 40 billion cells. Its entries come in several blocks.
+/// Dense, it would have 73 billion cells. Its entries come in several blocks.
 fn a_table_too_large_to_be_dense_takes_the_room_of_its_entries() {
-    let rows = 1_200_000;
+    let rows = 2_200_000;
     let (starts, values) = (Vec::from_iter(0..=u64::from(rows)), vec![1.0; rows as usize]);
     let indices =
         Vec::from_iter((0..rows).map(|row| if row % 5 == 0 { 33_333 } else { row % 30_000 }));
@@ -249,20 +262,60 @@ fn every_device_trains_validates_and_explains_as_on_the_dense_table(setup: Setup
     }
 }
 
-fn auto_takes_the_cpu_for_very_few_entries(setup: Setup) {
+/// The least budget streams the rows, and larger ones only the entries.
+fn every_budget_gives_the_model_of_the_dense_table(setup: Setup) {
+    let tables = Table::new(20_000, 220, 7).both(f32::NAN, |it| it);
+    let booster = Booster::new(Objective::Mae).rounds(1).depth(3);
+    let within = |budget| setup.builder().memory(budget).build().unwrap();
+    let Err(Error::Budget { needed, .. }) = booster.fit(&within(1), &tables[0]) else {
+        panic!("it fits")
+    };
+    let mut plans = Vec::new();
+    for budget in [0, 100_000, 300_000, 1_500_000].map(|it| needed + it) {
+        let device = within(budget);
+        let plan = booster.training(&tables[0]).plan(&device).unwrap();
+        assert_same_model_on(&device, &booster, &tables);
+        assert!(device.peak_bytes() <= plan.peak_bytes && plan.peak_bytes <= budget, "{plan:?}");
+        plans.push(plan);
+    }
+    assert!(plans[0].streamed_bytes > 0 && plans[3].streamed_bytes == 0, "{plans:?}");
+
+    // With few columns, it is the rows that take the most room.
+    let tables = Table::new(40_000, 100, 8).both(0.0, |it| it);
+    let device = within(1_200_000);
+    assert!(booster.training(&tables[0]).plan(&device).unwrap().tiles > 10);
+    assert_same_model_on(&device, &booster, &tables);
+}
+
+fn rare_and_empty_columns_take_no_histograms(setup: Setup) {
+    let table = Table::new(3000, 300_000, 9);
+    let data = Dataset::from_arrays(&table.sparse(0.0), table.labels.view()).unwrap();
+    let booster = Booster::new(Objective::Squared).rounds(2).depth(6).min_child_weight(1.0);
+    // One histogram of all columns would take 1.2 GB.
+    let device = setup.builder().memory(6_000_000).build().unwrap();
+    assert_eq!(booster.training(&data).plan(&device).unwrap().streamed_bytes, 0);
+    assert!(booster.fit(&device, &data).unwrap() == booster.fit(cpu(), &data).unwrap());
+
+    let nothing = Csr::new(100, &[0; 41], &[], &[]).unwrap();
+    let data = Dataset::from_arrays(&nothing, Array1::linspace(0.0, 1.0, 40).view()).unwrap();
+    assert!(booster.fit(&device, &data).unwrap() == booster.fit(cpu(), &data).unwrap());
+}
+
+fn auto_takes_the_cpu_for_a_long_table_of_rare_columns(setup: Setup) {
     let cache = tempfile::tempdir().unwrap();
     let as_hardware = Flaw { rewrite: |wgsl, _| wgsl.into(), cache: cache.path().into() };
-    let builder = setup.builder().flaw(as_hardware).threads(32);
+    let builder = setup.builder().flaw(as_hardware);
     let [auto, gpu] = [DeviceChoice::Auto, DeviceChoice::Gpu]
         .map(|it| builder.clone().choose(it).build().unwrap());
-    let [few, more] = [900, 150].map(|columns| Table::new(600, columns, 7).both(0.0, |it| it));
-    let booster = Booster::new(Objective::Mae).rounds(1).depth(2);
-    let fit = |device: &Device, data| {
-        let before = device.dispatches();
-        (booster.fit(device, data).unwrap(), device.dispatches() > before)
-    };
-    let [left, insisted] = [&auto, &gpu].map(|device| fit(device, &few[0]));
-    assert!(left.0 == insisted.0);
-    assert_eq!([left.1, insisted.1, fit(&auto, &more[0]).1], [false, true, true]);
-    assert_eq!(few[0].device_for_training(&auto).to_string(), "CPU (32 threads)");
+    let [short, long] = [1000, (1 << 24) + 1].map(|rows| {
+        let starts = Vec::from_iter((0..=rows as u64).map(|row| row.min(1)));
+        let x = Csr::new(50, &starts, &[7], &[1.0]).unwrap();
+        Dataset::from_arrays(&x, Array1::<f32>::zeros(rows).view()).unwrap()
+    });
+    let takes_a_gpu =
+        |(data, device): (&Dataset, _)| data.device_for_training(device).adapter().is_some();
+    assert_eq!(
+        [(&long, &auto), (&long, &gpu), (&short, &auto)].map(takes_a_gpu),
+        [false, true, true]
+    );
 }

@@ -10,6 +10,7 @@ use super::rare::Watch;
 use super::survey::Survey;
 use super::{Dataset, sparse_binning};
 use crate::boost::collective::share::weight_of;
+use crate::boost::collective::team::Team;
 use crate::boost::encoding::encoder::{BLOCK_ROWS, Encoder, MISSING_CODE};
 use crate::boost::encoding::feature::Coding;
 use crate::boost::encoding::matrix::{BINS, BinMatrix, ByteColumn, PLANE_COLUMNS};
@@ -44,54 +45,62 @@ pub(super) fn bin(
     spill_budget: SpillBudget,
     monitor: impl Fn() -> Result<Monitor>,
 ) -> Result<Dataset> {
-    loop {
-        let columns = byte_columns(&survey.features);
-        let (bins, Pass { nominals, mut met_missing, values }) =
-            pass(rows, table, &survey, &columns, &spill_budget, &mut monitor()?)?;
-        survey.share.team.sum(&mut met_missing)?;
-        let mut is_settled = true;
-        for ((surveyed, met), values) in survey.features.iter_mut().zip(met_missing).zip(values) {
-            if met > 0 {
-                surveyed.make_room_for_missing();
-                is_settled = false;
-            } else if let Some((few, values)) = surveyed.few.take().zip(values) {
-                is_settled &= !surveyed.part(&values, few.bins);
+    let (bins, columns, nominals) = loop {
+        if let Some(entries) = sparse_binning::entries_of(rows, &survey) {
+            let (met_missing, values) = sparse_binning::surprises(&survey, entries)?;
+            if !settle(&mut survey.features, (met_missing, values), &survey.share.team)? {
+                continue;
             }
-        }
-        if is_settled {
-            let (rows, Survey { features, sides, share, .. }) = (host_index(rows.len()), survey);
-            let features = features.into_iter().map(|it| it.feature).collect();
-            return Ok(Dataset {
-                rows,
-                features,
+            let lens = Vec::from_iter(survey.entries.take().iter().flatten().map(|it| it.len));
+            let (columns, features) = (byte_columns(&survey.features), &survey.features[..]);
+            let bins = sparse_binning::bin(
+                (rows, table.len()),
+                (features, &lens),
+                &columns,
+                &spill_budget,
+                &mut monitor()?,
+            )?;
+            break (
+                StoredBins::Sparse(bins),
                 columns,
-                bins,
-                nominals: nominals.into_iter().map(Arc::new).collect(),
-                sides,
-                spill_budget,
-                share,
-            });
+                std::iter::repeat_n(Arc::default(), features.len()).collect(),
+            );
         }
-    }
+        let columns = byte_columns(&survey.features);
+        let mut bins = BinMatrix::zeroed(host_index(rows.len()), columns.len(), &spill_budget)?;
+        let Pass { nominals, met_missing, values } =
+            fill(&mut bins, rows, table, &survey, &columns, &spill_budget, &mut monitor()?)?;
+        if settle(&mut survey.features, (met_missing, values), &survey.share.team)? {
+            break (StoredBins::Dense(bins), columns, nominals.into_iter().map(Arc::new).collect());
+        }
+    };
+    let (rows, Survey { features, sides, share, .. }) = (host_index(rows.len()), survey);
+    let features = features.into_iter().map(|it| it.feature).collect();
+    Ok(Dataset { rows, features, columns, bins, nominals, sides, spill_budget, share })
 }
 
-fn pass(
-    rows: &Rows<'_>,
-    table: &Columns,
-    survey: &Survey,
-    columns: &[ByteColumn],
-    spill_budget: &SpillBudget,
-    monitor: &mut Monitor,
-) -> Result<(StoredBins, Pass)> {
-    if let Some(mut bins) = sparse_binning::room_for(rows, survey, columns, spill_budget)? {
-        let (met_missing, values) =
-            sparse_binning::fill(&mut bins, (rows, table.len()), survey, columns, monitor)?;
-        let nominals = survey.features.iter().map(|_| Nominal::default()).collect();
-        return Ok((StoredBins::Sparse(bins), Pass { nominals, met_missing, values }));
-    }
-    let mut bins = BinMatrix::zeroed(host_index(rows.len()), columns.len(), spill_budget)?;
-    let pass = fill(&mut bins, rows, table, survey, columns, spill_budget, monitor)?;
-    Ok((StoredBins::Dense(bins), pass))
+/// Mends the features that a [`Pass`] has found wanting. Returns whether there were none.
+fn settle(
+    features: &mut [SurveyedFeature],
+    (mut met_missing, values): (Vec<u64>, Vec<Option<Vec<f64>>>),
+    team: &Team,
+) -> Result<bool> {
+    team.sum(&mut met_missing)?;
+    let is_settled = |(surveyed, met, values): (&mut SurveyedFeature, u64, Option<Vec<f64>>)| {
+        if met > 0 {
+            surveyed.make_room_for_missing();
+            return false;
+        }
+        surveyed
+            .few
+            .take()
+            .zip(values)
+            .is_none_or(|(few, values)| !surveyed.part(&values, few.bins))
+    };
+    Ok((features, met_missing, values)
+        .into_par_iter()
+        .map(is_settled)
+        .reduce(|| true, |a, b| a && b))
 }
 
 fn byte_columns(features: &[SurveyedFeature]) -> Vec<ByteColumn> {

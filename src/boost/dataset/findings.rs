@@ -13,7 +13,7 @@ use crate::boost::encoding::dictionary::Dictionary;
 use crate::boost::encoding::feature::{Coding, Feature, Holds, MAX_CODES, is_listed};
 use crate::boost::encoding::matrix::BINS;
 use crate::data::Columns;
-use crate::device::tiles::{host_index, narrow};
+use crate::device::tiles::host_index;
 
 pub(super) struct Findings {
     pub column: usize,
@@ -112,7 +112,7 @@ impl Findings {
         Ok(())
     }
 
-    pub fn conclude(self, columns: &Columns, rules: Rules<'_>) -> Result<SurveyedFeature> {
+    pub fn conclude(self, columns: &Columns, rules: Rules<'_>) -> SurveyedFeature {
         let Rules { bins, subset_categories, missing, sampled, is_complete } = rules;
         let Self { column, question, mut values, mut more_zeros, mut counts } = self;
         if !missing.is_empty() {
@@ -126,12 +126,11 @@ impl Findings {
             matches!(question, Question::Cuts(_)) && values.len() + more_zeros < sampled;
         let name = columns.name(column);
         counts.par_sort_unstable_by(|a, b| b.1.cmp(&a.1).then(a.0.cmp(&b.0)));
-        narrow("categories", counts.len() + 1)?;
         let names = |counts: Vec<(String, u64)>| Dictionary::new(counts.into_iter().map(|it| it.0));
         let fresh = |coding| Feature::new(name, coding).with_missing(missing);
         let (mut fallback_cuts, mut few) = (None, None);
         let feature = match question {
-            Question::Settled(feature) => feature,
+            Question::Settled(feature) => *feature,
             Question::Cuts(known) => {
                 let cuts_for = |bins| quantile_cuts_with_zeros(&values, more_zeros, bins);
                 let mut cuts = cuts_for(bins - usize::from(has_missing));
@@ -162,6 +161,6 @@ impl Findings {
         // A bin for missing values would cost such a feature a second byte.
         let fills_a_byte = feature.cuts().filter(|cuts| cuts.len() + 1 == BINS);
         let fallback_cuts = fallback_cuts.or_else(|| fills_a_byte.map(Vec::from));
-        Ok(SurveyedFeature { column, feature, fallback_cuts, has_missing, few })
+        SurveyedFeature { column, feature, fallback_cuts, has_missing, few }
     }
 }

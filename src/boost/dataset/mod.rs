@@ -2,6 +2,7 @@
 
 mod binning;
 pub(crate) mod builder;
+mod column_entries;
 mod findings;
 pub(crate) mod label_scale;
 mod rare;
@@ -21,6 +22,7 @@ use crate::boost::collective::team::Team;
 use crate::boost::encoding::feature::Feature;
 use crate::boost::encoding::matrix::{BinMatrix, ByteColumn};
 use crate::boost::encoding::nominal::Nominal;
+use crate::boost::encoding::sparse;
 use crate::boost::encoding::stored::StoredBins;
 use crate::data::{Conventions, Scalar};
 use crate::device::tiles::host_index;
@@ -134,13 +136,13 @@ impl Dataset {
         self.spill_budget.spilled()
     }
 
-    /// Where training on `device` runs. If that was opened as `auto`, a table with very few entries
-    /// goes to the CPU, which finishes sooner and gives the same model.
+    /// Where training on `device` runs. If that was opened as `auto`, a sparse table of mostly rare
+    /// columns goes to the CPU if it is spread over workers, or has more than 2^24 rows. A GPU would
+    /// then keep 4 KiB for each column and node. The model is the same.
     pub fn device_for_training(&self, device: &Device) -> Device {
+        let needs_histograms = self.team().is_spread() || self.rows() > sparse::TILE_ROWS;
         match &self.bins {
-            StoredBins::Sparse(bins)
-                if bins.suit_the_cpu(self.rows(), device.threads().count()) =>
-            {
+            StoredBins::Sparse(bins) if needs_histograms && bins.has_fewer_entries_than_cells() => {
                 device.cpu_if_allowed()
             }
             _ => device.clone(),

@@ -3,9 +3,10 @@
 //! Such a column's sampled values have a bin each. While it is binned, every value is compared with
 //! the sampled one of its bin, which costs far less than a pass that counts different values.
 
-use std::collections::BTreeSet;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use rayon::prelude::*;
 
 use crate::Result;
 use crate::boost::collective::share::sorted;
@@ -26,8 +27,8 @@ pub(super) struct Watch<'a> {
     few: &'a FewValues,
     /// The sampled value in each bin, or NaN.
     by_bin: Vec<f64>,
-    /// Their bits. Once they are too many for the bins, no more are added.
-    strays: Mutex<BTreeSet<u64>>,
+    /// Ascending. Once they are too many for the bins, no more are added.
+    strays: Mutex<Vec<f64>>,
     has_too_many: AtomicBool,
 }
 
@@ -59,29 +60,37 @@ impl<'a> Watch<'a> {
         let mut strays = self.strays.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
         let found = rows.enumerate().filter(|&(at, row)| is_stray(row) && counts(at));
         // Adding zero turns -0.0 into 0.0.
-        strays.extend(found.map(|(_, (_, value))| (value + 0.0).to_bits()));
+        strays.extend(found.map(|(_, (_, value))| value + 0.0));
+        *strays = sorted(&strays);
+        strays.dedup();
         self.has_too_many.fetch_or(self.few.values.len() + strays.len() > self.few.bins, Relaxed);
     }
 
     /// For each column: all its different values, if the sample missed some and they fit its bins.
     pub fn finish(watches: Vec<Option<Self>>, team: &Team) -> Result<Vec<Option<Vec<f64>>>> {
-        let mut own = Vec::new();
-        for (column, watch) in (0_u64..).zip(&watches) {
-            let strays =
-                watch.iter().map(|it| it.strays.lock().unwrap_or_else(|it| it.into_inner()));
-            strays.for_each(|strays| own.extend(strays.iter().map(|&bits| [column, bits])));
+        let part = |watch: Option<Self>| {
+            let strays = |it: Self| {
+                (Some(it.few), it.strays.into_inner().unwrap_or_else(|it| it.into_inner()))
+            };
+            watch.map(strays).unwrap_or_default()
+        };
+        let mut columns: Vec<_> = watches.into_par_iter().map(part).collect();
+        if team.is_spread() {
+            let mut own = Vec::new();
+            for (column, (_, strays)) in (0_u64..).zip(&mut columns) {
+                own.extend(strays.drain(..).map(|it| [column, it.to_bits()]));
+            }
+            for [column, bits] in team.gather(&own)?.concat() {
+                columns[host_index(column)].1.push(f64::from_bits(bits));
+            }
         }
-        let mut strays = vec![Vec::new(); watches.len()];
-        for [column, bits] in team.gather(&own)?.concat() {
-            strays[host_index(column)].push(f64::from_bits(bits));
-        }
-        let all = |(watch, strays): (Option<Self>, Vec<f64>)| {
-            let few = watch.filter(|_| !strays.is_empty())?.few;
+        let all = |(few, strays): (Option<&FewValues>, Vec<f64>)| {
+            let few = few.filter(|_| !strays.is_empty())?;
             let mut values = sorted(&[&strays[..], &few.values].concat());
             values.dedup();
             (values.len() <= few.bins).then_some(values)
         };
-        Ok(watches.into_iter().zip(strays).map(all).collect())
+        Ok(columns.into_par_iter().map(all).collect())
     }
 }
 

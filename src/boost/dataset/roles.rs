@@ -42,10 +42,21 @@ pub(super) struct Known {
 #[derive(Clone)]
 pub(super) enum Question {
     /// To be joined to those of the feature, if there is one.
-    Cuts(Option<Feature>),
+    Cuts(Option<Box<Feature>>),
     Categories,
     Words,
-    Settled(Feature),
+    Settled(Box<Feature>),
+}
+
+impl Question {
+    /// The feature of another data set or a model.
+    pub fn known(&self) -> Option<&Feature> {
+        match self {
+            Self::Cuts(feature) => feature.as_deref(),
+            Self::Settled(feature) => Some(feature),
+            Self::Categories | Self::Words => None,
+        }
+    }
 }
 
 pub(super) struct Roles {
@@ -129,7 +140,9 @@ impl Request {
                 let free = |column: &usize| kinds[*column].is_none() && !ignored.contains(column);
                 let ask = |column| {
                     // A feature is found by its name at prediction, so the name must be its own.
-                    columns.find(columns.name(column))?;
+                    if !rows.is_matrix() {
+                        columns.find(columns.name(column))?;
+                    }
                     let question = match kind_of(column)? {
                         ColumnKind::Number => Question::Cuts(None),
                         _ if texts.contains(&column) => Question::Words,
@@ -196,13 +209,15 @@ impl Roles {
 impl Known {
     fn questions(&self, rows: &Rows<'_>, columns: &Columns) -> Result<Vec<(usize, Question)>> {
         let ask = |(column, feature): (usize, &Feature)| match feature.coding() {
-            Coding::Cuts(_) if self.add_cuts => Ok((column, Question::Cuts(Some(feature.clone())))),
+            Coding::Cuts(_) if self.add_cuts => {
+                Ok((column, Question::Cuts(Some(feature.clone().into()))))
+            }
             Coding::Categories(all) if all.len() >= BINS => Err(Error::Data(format!(
                 "training cannot go on with subsets of the {} categories of {:?}; 255 are the most",
                 text::count(all.len() as u64),
                 feature.name()
             ))),
-            _ => Ok((column, Question::Settled(feature.clone()))),
+            _ => Ok((column, Question::Settled(feature.clone().into()))),
         };
         let indices = find_features(&self.features, self.target.as_deref(), rows, columns)?;
         indices.into_iter().zip(self.features.iter()).map(ask).collect()

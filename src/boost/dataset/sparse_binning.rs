@@ -2,120 +2,96 @@
 
 use rayon::prelude::*;
 
+use super::column_entries::ColumnEntries;
 use super::findings::SurveyedFeature;
 use super::rare::Watch;
 use super::survey::Survey;
-use crate::boost::collective::share::weight_of;
-use crate::boost::encoding::encoder::{MISSING_CODE, code_of};
+use crate::boost::encoding::encoder::code_of;
 use crate::boost::encoding::matrix::ByteColumn;
 use crate::boost::encoding::sparse::{SparseBins, Unfilled};
 use crate::data::{ColumnKind, Entries};
-use crate::device::tiles::{host_index, narrow};
+use crate::device::tiles::narrow;
 use crate::host_memory::SpillBudget;
 use crate::primitives::host;
 use crate::progress::Monitor;
 use crate::{Result, Rows};
 
-/// One feature on its way into its byte columns.
-struct Filling<'a, 'b> {
-    surveyed: &'a SurveyedFeature,
-    columns: &'a [ByteColumn],
-    unfilled: &'a mut [Unfilled<'b>],
-    watch: Option<Watch<'a>>,
-    /// Among the entries so far, those in rows with a weight.
-    weighted: usize,
-    met_missing: bool,
-}
-
 /// For each feature: 1 if it needs its fallback cuts; and all its values, if the sample missed some of few.
 type Surprises = (Vec<u64>, Vec<Option<Vec<f64>>>);
 
-/// Empty bins for the table, if it is best stored sparse.
-pub(super) fn room_for(
-    rows: &Rows<'_>,
-    survey: &Survey,
+/// Those of each feature, if the table is best stored sparse.
+pub(super) fn entries_of<'s>(rows: &Rows<'_>, survey: &'s Survey) -> Option<&'s [ColumnEntries]> {
+    let is_numeric = survey.features.iter().all(|it| it.feature.cuts().is_some());
+    let entries = survey.entries.as_deref().filter(|_| is_numeric)?;
+    SparseBins::suit(rows.len(), entries.len(), entries.iter().map(|it| it.len).sum())
+        .then_some(entries)
+}
+
+/// What a pass over the table would find.
+pub(super) fn surprises(survey: &Survey, entries: &[ColumnEntries]) -> Result<Surprises> {
+    let features = || survey.features.par_iter().zip(entries);
+    let met_missing =
+        features().map(|(it, own)| u64::from(it.fallback_cuts.is_some() && own.has_missing));
+    let watches = features().map(|(surveyed, own)| {
+        let (few, cuts) = surveyed.few.as_ref().zip(surveyed.feature.cuts())?;
+        let (watch, bin) =
+            (Watch::new(few, cuts), |value| cuts.partition_point(|&cut| cut <= value));
+        watch.check(own.values.iter().map(|&value| (bin(value), value)), |_| true);
+        Some(watch)
+    });
+    Ok((met_missing.collect(), Watch::finish(watches.collect(), &survey.share.team)?))
+}
+
+/// With cuts that are settled. `width` is the number of the table's own columns.
+pub(super) fn bin(
+    (rows, width): (&Rows<'_>, usize),
+    (features, lens): (&[SurveyedFeature], &[u64]),
     columns: &[ByteColumn],
     spill_budget: &SpillBudget,
-) -> Result<Option<SparseBins>> {
-    let is_numeric = survey.features.iter().all(|it| it.feature.cuts().is_some());
-    let Some(entries) = survey.entries.as_ref().filter(|_| is_numeric) else { return Ok(None) };
-    let lens: Vec<_> = columns.iter().map(|it| entries[it.signal]).collect();
-    let absent_bin = |column: &ByteColumn| {
-        column.bin_of(code_of(&survey.features[column.signal].feature, rows.absent()))
-    };
-    let zeroed =
-        || SparseBins::zeroed(columns.iter().map(absent_bin).collect(), &lens, spill_budget);
-    SparseBins::suit(rows.len(), &lens).then(zeroed).transpose()
-}
-
-/// `width` is the number of the table's own columns.
-pub(super) fn fill(
-    bins: &mut SparseBins,
-    (rows, width): (&Rows<'_>, usize),
-    survey: &Survey,
-    columns: &[ByteColumn],
     monitor: &mut Monitor,
-) -> Result<Surprises> {
-    let (weights, mut unfilled) = (survey.sides.weights.as_deref(), bins.unfilled());
+) -> Result<SparseBins> {
+    let absent_bin = |column: &ByteColumn| {
+        column.bin_of(code_of(&features[column.signal].feature, rows.absent()))
+    };
+    let lens: Vec<_> = columns.iter().map(|it| lens[it.signal]).collect();
+    let mut bins =
+        SparseBins::zeroed(columns.iter().map(absent_bin).collect(), &lens, spill_budget)?;
+    let mut unfilled = bins.unfilled();
     let by_feature = || columns.chunk_by(|a, b| a.signal == b.signal);
-    let parts = by_feature().zip(host::split(&mut unfilled, by_feature().map(<[_]>::len)));
-    let start = |(surveyed, (columns, unfilled))| Filling::new(surveyed, columns, unfilled);
-    let mut features: Vec<_> = survey.features.iter().zip(parts).map(start).collect();
-    let wanted = vec![Some(ColumnKind::Number); width];
-    for chunk in rows.chunks(&wanted)? {
+    let mut parts =
+        Vec::from_iter(by_feature().zip(host::split(&mut unfilled, by_feature().map(<[_]>::len))));
+    for chunk in rows.chunks(&vec![Some(ColumnKind::Number); width])? {
         let chunk = chunk?;
         let (entries, first) = (chunk.entries(), narrow("rows", chunk.range().start)?);
-        let add = |it: &mut Filling<'_, '_>| it.add(entries?, first, weights);
-        features.par_iter_mut().try_for_each(add).ok_or_else(|| rows.changed())?;
+        let features = features.par_iter().zip(&mut parts);
+        let added =
+            features.try_for_each_init(Vec::new, |codes, (surveyed, (columns, unfilled))| {
+                add(surveyed, (entries?, first), (columns, unfilled), codes)
+            });
+        added.ok_or_else(|| rows.changed())?;
         monitor.advance(chunk.range().len() as u64, None)?;
     }
-    let weighted = (0..host_index(rows.len())).filter(|&it| weight_of(weights, it) > 0.0).count();
-    if features.iter().any(|it| !it.unfilled[0].rows.is_empty()) {
+    if unfilled.iter().any(|it| !it.rows.is_empty()) {
         return Err(rows.changed());
     }
-    features.par_iter_mut().filter(|it| it.weighted < weighted).for_each(|it| {
-        it.look_at(&[rows.absent()], &[code_of(&it.surveyed.feature, rows.absent())], |_| true);
-    });
-    let (met_missing, watches) =
-        features.into_iter().map(|it| (u64::from(it.met_missing), it.watch)).unzip();
-    Ok((met_missing, Watch::finish(watches, &survey.share.team)?))
+    Ok(bins)
 }
 
-impl<'a, 'b> Filling<'a, 'b> {
-    fn new(
-        surveyed: &'a SurveyedFeature,
-        columns: &'a [ByteColumn],
-        unfilled: &'a mut [Unfilled<'b>],
-    ) -> Self {
-        let watch = surveyed.few.as_ref().zip(surveyed.feature.cuts());
-        let watch = watch.map(|(few, cuts)| Watch::new(few, cuts));
-        Self { surveyed, columns, unfilled, watch, weighted: 0, met_missing: false }
+/// Takes one feature's entries in the rows from the table's row `first`. Fails if the survey counted fewer.
+fn add(
+    surveyed: &SurveyedFeature,
+    (entries, first): (&Entries, u32),
+    (columns, unfilled): (&[ByteColumn], &mut [Unfilled<'_>]),
+    codes: &mut Vec<u16>,
+) -> Option<()> {
+    let (rows, values) = entries.column(surveyed.column);
+    codes.clear();
+    codes.extend(values.iter().map(|&it| code_of(&surveyed.feature, it)));
+    for (column, unfilled) in columns.iter().zip(unfilled) {
+        let to_rows = unfilled.rows.split_off_mut(..rows.len())?;
+        to_rows.iter_mut().zip(rows).for_each(|(to, row)| *to = first + row);
+        let to_bins = unfilled.bins.split_off_mut(..rows.len())?;
+        to_bins.iter_mut().zip(column.bins_of(codes)).for_each(|(to, bin)| *to = bin);
     }
-
-    /// Takes rows from the table's row `first`. Fails if the survey counted fewer entries.
-    fn add(&mut self, entries: &Entries, first: u32, weights: Option<&[f32]>) -> Option<()> {
-        let (rows, values) = entries.column(self.surveyed.column);
-        let codes: Vec<_> = values.iter().map(|&it| code_of(&self.surveyed.feature, it)).collect();
-        for (column, unfilled) in self.columns.iter().zip(&mut *self.unfilled) {
-            let to_rows = unfilled.rows.split_off_mut(..rows.len())?;
-            to_rows.iter_mut().zip(rows).for_each(|(to, row)| *to = first + row);
-            let to_bins = unfilled.bins.split_off_mut(..rows.len())?;
-            to_bins.iter_mut().zip(column.bins_of(&codes)).for_each(|(to, bin)| *to = bin);
-        }
-        let has_weight = |at: usize| weight_of(weights, (first + rows[at]) as usize) > 0.0;
-        self.weighted += (0..rows.len()).filter(|&at| has_weight(at)).count();
-        self.look_at(values, &codes, has_weight);
-        Some(())
-    }
-
-    /// Notes what the sample did not show, among the values that `count`.
-    fn look_at(&mut self, values: &[f64], codes: &[u16], counts: impl Fn(usize) -> bool) {
-        let SurveyedFeature { feature, fallback_cuts, .. } = self.surveyed;
-        self.met_missing |= fallback_cuts.is_some()
-            && (0..codes.len()).any(|at| codes[at] == MISSING_CODE && counts(at));
-        if let Some(watch) = self.watch.as_ref().filter(|it| it.is_open()) {
-            let pairs = codes.iter().zip(values);
-            watch.check(pairs.map(|(&code, &it)| (code.into(), feature.number(it))), counts);
-        }
-    }
+    Some(())
 }

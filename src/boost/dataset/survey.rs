@@ -5,6 +5,7 @@
 use foldhash::HashMap;
 use rayon::prelude::*;
 
+use super::column_entries::ColumnEntries;
 use super::findings::{Findings, Rules, SurveyedFeature};
 use super::label_scale::LabelScale;
 use super::roles::{Question, Roles};
@@ -15,7 +16,7 @@ use crate::boost::encoding::encoder::BLOCK_ROWS;
 use crate::boost::encoding::tokens::{Tokenizer, composed};
 use crate::data::single;
 use crate::data::{Chunk, Columns, Entries};
-use crate::device::tiles::host_index;
+use crate::device::tiles::{host_index, narrow};
 use crate::host_memory::SpillBudget;
 use crate::primitives::host;
 use crate::progress::Monitor;
@@ -36,8 +37,8 @@ pub(super) struct Survey {
     pub share: Share,
     /// Whether the features are those of another data set, or of a model.
     pub has_known_features: bool,
-    /// How many entries each feature has, if only those were read.
-    pub entries: Option<Vec<u64>>,
+    /// Those of each feature, if only entries were read.
+    pub entries: Option<Vec<ColumnEntries>>,
 }
 
 /// What has been seen of one feature.
@@ -46,9 +47,8 @@ struct Seen<'a> {
     question: Question,
     /// For numbers, an index for each sampled row.
     sample: &'a mut [f64],
-    /// In place of that, if only entries are read: those of the sampled rows, and the number of all.
+    /// In place of that, if only entries are read: those of the sampled rows.
     sampled_entries: Vec<f64>,
-    entries: u64,
     /// For categories and words, one for each thread that counts.
     counters: Vec<Counter>,
 }
@@ -110,9 +110,20 @@ impl Survey {
             };
             let counters = vec![Counter::default(); counters];
             let (sample, sampled_entries) = (sample.unwrap_or_default(), Vec::new());
-            Seen { column, question, sample, sampled_entries, entries: 0, counters }
+            Seen { column, question, sample, sampled_entries, counters }
         };
         let mut seen: Vec<_> = features.into_iter().map(start).collect();
+        let mut entries =
+            Vec::from_iter(seen.iter().filter(|_| reads_entries).map(|_| ColumnEntries::default()));
+        // A sample of all rows misses no value.
+        let most_values = if whole_sample.is_complete { 0 } else { bins + 1 };
+        let note =
+            |seen: &Seen<'_>, own: &mut ColumnEntries, values: &mut dyn Iterator<Item = f64>| {
+                match seen.question.known() {
+                    Some(feature) => own.add(values, feature.missing(), 0),
+                    None => own.add(values, &roles.missing, most_values),
+                }
+            };
 
         for chunk in rows.chunks(&kinds)? {
             let (chunk, weights) = (chunk?, weights.as_deref());
@@ -126,7 +137,17 @@ impl Survey {
                 [range.start, range.end].map(|row| sample.partition_point(|&other| other < row));
             let sampled: Vec<_> = sample[from..to].iter().map(|row| row - range.start).collect();
             match chunk.entries().filter(|_| reads_entries) {
-                Some(entries) => sample_entries(&mut seen, (entries, range.len()), &sampled),
+                Some(block) => {
+                    sample_entries(&mut seen, (block, range.len()), &sampled);
+                    seen.par_iter().zip(&mut entries).for_each(|(seen, own)| {
+                        let (rows, values) = block.column(seen.column);
+                        let has_weight =
+                            |row: u32| weight_of(weights, range.start + row as usize) > 0.0;
+                        let weighted = rows.iter().zip(values).filter(|it| has_weight(*it.0));
+                        own.len += rows.len() as u64;
+                        note(seen, own, &mut weighted.map(|it| *it.1));
+                    });
+                }
                 None => sample_cells(&mut seen, &chunk, (from, &sampled)),
             }
             let named = seen.par_iter_mut().filter(|it| !it.counters.is_empty());
@@ -134,7 +155,14 @@ impl Survey {
             monitor.advance(range.len() as u64, None)?;
         }
 
-        let entries = reads_entries.then(|| seen.iter().map(|it| it.entries).collect());
+        if reads_entries {
+            let weighted = (0..len).filter(|&row| weight_of(weights.as_deref(), row) > 0.0).count();
+            let with_absent =
+                seen.par_iter().zip(&mut entries).filter(|it| it.1.weighted < weighted as u64);
+            with_absent
+                .for_each(|(seen, own)| note(seen, own, &mut std::iter::once(rows.absent())));
+        }
+        let entries = reads_entries.then_some(entries);
         let zeros_among = if reads_entries && rows.absent() == 0.0 { sample.len() } else { 0 };
         let mut findings: Vec<_> =
             seen.into_par_iter().map(|it| it.findings(zeros_among)).collect();
@@ -142,8 +170,11 @@ impl Survey {
         let (sampled, is_complete) = (whole_sample.len, whole_sample.is_complete);
         let rules =
             Rules { bins, subset_categories, missing: &roles.missing, sampled, is_complete };
-        let features = findings.into_par_iter().map(|it| it.conclude(columns, rules));
-        let features = features.collect::<Result<Vec<_>>>()?;
+        for column in &findings {
+            narrow("categories", column.counts.len() + 1)?;
+        }
+        let features: Vec<_> =
+            findings.into_par_iter().map(|it| it.conclude(columns, rules)).collect();
         let with_missing = (0..features.len()).filter(|&it| features[it].has_missing);
         let target_column = labels.column();
         let target = labels.finish(rows, &share)?;
@@ -176,13 +207,12 @@ fn sample_cells(seen: &mut [Seen<'_>], chunk: &Chunk<'_>, (earlier, sampled): (u
     });
 }
 
-/// Counts the entries of so many `rows`, and takes those of the `sampled` ones.
+/// Takes the entries of the `sampled` ones among so many `rows`.
 fn sample_entries(seen: &mut [Seen<'_>], (entries, rows): (&Entries, usize), sampled: &[usize]) {
     let mut is_sampled = vec![false; rows];
     sampled.iter().for_each(|&row| is_sampled[row] = true);
     seen.par_iter_mut().for_each(|seen| {
         let (rows, values) = entries.column(seen.column);
-        seen.entries += rows.len() as u64;
         if let Question::Cuts(_) = seen.question {
             let sampled = rows.iter().zip(values).filter(|it| is_sampled[*it.0 as usize]);
             seen.sampled_entries.extend(sampled.map(|it| it.1));

@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 
 use rayon::prelude::*;
 
-use super::matrix::{PLANE_COLUMNS, Plane, SLAB_COLUMNS, SLAB_PLANES};
+use super::matrix::{BINS, PLANE_COLUMNS, Plane, SLAB_COLUMNS, SLAB_PLANES};
 use crate::Result;
 use crate::device::tiles::{host_index, narrow};
 use crate::host_memory::{SpillBudget, Store};
@@ -14,8 +14,8 @@ use crate::primitives::host;
 /// With fewer cells than this for each entry, a byte for every cell trains faster on the host.
 const CELLS_PER_ENTRY: u64 = 32;
 
-/// A fast GPU goes over so many cells while one core goes over an entry.
-const GPU_CELLS_PER_ENTRY: u64 = 4096;
+/// The most rows in a tile on a GPU, where an entry's row shares a word with its bin.
+pub(crate) const TILE_ROWS: u64 = 1 << 24;
 
 pub(crate) struct SparseBins {
     /// For each column, the bin of the rows that it does not list.
@@ -34,16 +34,15 @@ pub(crate) struct Unfilled<'a> {
 }
 
 impl SparseBins {
-    /// Whether a table whose byte columns have so many entries is best stored in this form.
-    pub fn suit(rows: u64, lens: &[u64]) -> bool {
-        let (entries, cells) = (lens.iter().sum::<u64>(), rows.saturating_mul(lens.len() as u64));
+    /// Whether a table with so many entries is best stored in this form.
+    pub fn suit(rows: u64, columns: usize, entries: u64) -> bool {
+        let cells = rows.saturating_mul(columns as u64);
         narrow("rows", rows).is_ok() && entries.saturating_mul(CELLS_PER_ENTRY) < cells
     }
 
-    /// Whether so many cores are sooner than a GPU, which reads a byte for every cell.
-    pub fn suit_the_cpu(&self, rows: u64, threads: usize) -> bool {
-        let cells = rows.saturating_mul(self.absent_bins.len() as u64);
-        (self.rows.len() as u64).saturating_mul(GPU_CELLS_PER_ENTRY) / (threads as u64) < cells
+    /// Whether a histogram of every column would have more cells than the table has entries.
+    pub fn has_fewer_entries_than_cells(&self) -> bool {
+        self.rows.len() / BINS < self.absent_bins.len()
     }
 
     pub fn zeroed(absent_bins: Vec<u8>, lens: &[u64], spill_budget: &SpillBudget) -> Result<Self> {
@@ -73,10 +72,27 @@ impl SparseBins {
         self.absent_bins[column]
     }
 
+    /// Where the column's entries lie among all.
+    pub fn span(&self, column: usize) -> Range<usize> {
+        host_index(self.starts[column])..host_index(self.starts[column + 1])
+    }
+
+    /// The same for its entries in some `rows`.
+    pub fn span_among(&self, column: usize, rows: Range<usize>) -> Range<usize> {
+        let span = self.span(column);
+        let from =
+            |row| span.start + self.rows[span.clone()].partition_point(|&it| (it as usize) < row);
+        from(rows.start)..from(rows.end)
+    }
+
+    /// Their rows and bins.
+    pub fn entries(&self, span: Range<usize>) -> (&[u32], &[u8]) {
+        (&self.rows[span.clone()], &self.bins[span])
+    }
+
     /// The rows that the column lists, ascending, and their bins.
     pub fn column(&self, column: usize) -> (&[u32], &[u8]) {
-        let span = host_index(self.starts[column])..host_index(self.starts[column + 1]);
-        (&self.rows[span.clone()], &self.bins[span])
+        self.entries(self.span(column))
     }
 
     /// A column's entries among `rows`, each with its row counted from the first of those.

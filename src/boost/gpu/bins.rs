@@ -1,4 +1,4 @@
-//! The bins on a GPU. A kernel gets a tile's from here, whether they are resident, streamed from the
+//! A dense table's bins on a GPU. A kernel gets a tile's from here, whether they are resident, streamed from the
 //! host, or gathered from a table's columns.
 
 use super::GpuBackend;
@@ -9,17 +9,13 @@ use super::pinned::{Listed, PinnedBins};
 use super::plan::Plan;
 use super::shape::Part;
 use crate::Result;
-use crate::boost::encoding::matrix::{PLANE_COLUMNS, Plane, SLAB_PLANES};
-use crate::boost::encoding::sparse::SparseBins;
+use crate::boost::encoding::matrix::{PLANE_COLUMNS, Plane};
 use crate::boost::encoding::stored::TableBins;
 use crate::boost::grow::backend::BinTiles;
 use crate::boost::grow::schedule::Pass;
 use crate::boost::job::{Job, TRAINING};
 use crate::device::gpu::{Access, Buffer, Gpu, Pager, RawBuffer, Work};
 use crate::device::tiles::{Tile, narrow};
-
-/// About so many planes of a sparse table are made dense for one upload.
-const EXPANDED_PLANES: usize = 1 << 20;
 
 kernel! {
     "boost/gather", THREADS;
@@ -43,14 +39,13 @@ pub(super) struct DeviceBins {
     gathered: Option<Pager<Plane>>,
     /// The training table's streamed tiles, if the plan pins them.
     pub pinned: Option<PinnedBins>,
-    /// On the host, the part of a sparse table's tile that is on its way.
-    expanded: Vec<Plane>,
 }
 
 impl DeviceBins {
     /// The planes that each row of a table has in a part, or 0 if the table lacks that part.
     fn planes(job: &Job<'_>, table: usize, part: Part) -> u64 {
         match part {
+            _ if matches!(job.tables[table].bins(), TableBins::Sparse(_)) => 0,
             Part::Bins => job.tables[table].bins().planes() as u64,
             Part::Gathered if table == TRAINING && job.columns.gathers() => job.columns.planes(),
             Part::Gathered | Part::State => 0,
@@ -62,14 +57,14 @@ impl DeviceBins {
     }
 
     pub async fn allocate(gpu: &Gpu, job: &Job<'_>, plan: &Plan) -> Result<Self> {
-        let mut bins =
-            Self { tables: Vec::new(), gathered: None, pinned: None, expanded: Vec::new() };
+        let mut bins = Self { tables: Vec::new(), gathered: None, pinned: None };
         for (index, table) in job.tables.iter().enumerate() {
             let (paging, planes) =
                 (plan.paging(index, Part::Bins), Self::planes(job, index, Part::Bins));
-            bins.tables.push(
-                Pager::recalled(gpu, "bins", paging, planes, &table.bins().identity()).await?,
-            );
+            bins.tables.push(match planes {
+                0 => Pager::empty(),
+                _ => Pager::recalled(gpu, "bins", paging, planes, &table.bins().identity()).await?,
+            });
         }
         if let planes @ 1.. = Self::planes(job, TRAINING, Part::Gathered) {
             let paging = plan.paging(TRAINING, Part::Gathered);
@@ -125,26 +120,9 @@ impl GpuBackend<'_> {
                     pinned.keep(&mut self.queue, tile, &all).await?;
                 }
             }
-            (TableBins::Sparse(bins), _) => self.upload_expanded(bins, tile, &all.buffer).await?,
+            (TableBins::Sparse(_), _) => unreachable!("a sparse table has no planes"),
         }
         Ok(all)
-    }
-
-    /// The kernels read a byte for every cell.
-    async fn upload_expanded(
-        &mut self,
-        bins: &SparseBins,
-        tile: Tile,
-        buffer: &Buffer<Plane>,
-    ) -> Result<()> {
-        let (stream, expanded) = (&mut self.queue.stream, &mut self.bins.expanded);
-        let step = EXPANDED_PLANES.div_ceil(tile.len as usize).next_multiple_of(SLAB_PLANES);
-        for first in (0..bins.planes()).step_by(step) {
-            let planes = first..bins.planes().min(first + step);
-            stream.gpu().threads().run(|| bins.expand(planes, tile.range(), expanded));
-            stream.upload(buffer, first as u64 * u64::from(tile.len), expanded).await?;
-        }
-        Ok(())
     }
 
     /// The bins of the growing tree's columns.

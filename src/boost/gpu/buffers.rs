@@ -6,7 +6,7 @@ use super::kernels::TALLY_CELLS;
 use super::plan::Plan;
 use super::shape::Shape;
 use crate::Result;
-use crate::boost::encoding::matrix::PLANE_COLUMNS;
+use crate::boost::encoding::stored::TableBins;
 use crate::boost::grow::node::{Candidate, Level, Node};
 use crate::boost::job::Job;
 use crate::boost::job::columns::ColumnShape;
@@ -46,6 +46,19 @@ shared_struct! {
     }
 }
 
+shared_struct! {
+    /// A split on a rare column, which was its node's best when it was found.
+    struct Contender {
+        /// The node's, in the pass.
+        index: u32,
+        gain_bits: u32,
+        rank: u32,
+        middle: f32,
+    }
+}
+
+/// As `shaders/boost/records.wgsl` describes them.
+pub(super) type NodeSums = [u32; 6];
 /// A node's 96-bit sums of gradients and hessians.
 pub(super) type LeafSums = [u32; 6];
 /// A row in a tile, and its packed gradient and hessian.
@@ -88,7 +101,7 @@ pub(super) struct Sizes<'a> {
 buffers! {
     /// The buffers that do not have an entry for every row.
     struct TreeBuffers for at: Sizes<'_> {
-        columns: Buffer<ColumnShape> = ("columns", at.shape.planes * PLANE_COLUMNS as u64),
+        columns: Buffer<ColumnShape> = ("columns", at.shape.columns()),
         categorical_columns: Buffer<u32> = ("categorical columns", at.shape.categoricals.max(1)),
         tally: Buffer<u64> = ("the tally", TALLY_CELLS),
         steps: Buffer<Steps> = ("steps", 1),
@@ -100,10 +113,12 @@ buffers! {
         digit_counts: Buffer<u64> = ("the counts for quantiles", at.shape.digit_cells(at.digit_bits)),
         histograms: TiledBuffer<u32> = ("histograms", at.slots * at.shape.planes * at.shape.plane_words),
         candidates: Buffer<Candidate> = ("candidates", at.slots * at.shape.candidates()),
+        node_sums: Option<Buffer<NodeSums>> = ("the nodes' sums", at.slots * u64::from(at.shape.tiers.is_some())),
         // The rest is scratch for the tile at hand.
         counts: Buffer<u32> = ("counts", at.slots),
         cursors: Buffer<u32> = ("cursors", at.slots),
-        list: Buffer<ListEntry> = ("the row list", at.list_rows),
+        /// For a sparse table it has the rows' records, which are twice as long.
+        list: Buffer<ListEntry> = ("the row list", at.list_rows << u32::from(at.shape.tiers.is_some())),
         items: Buffer<WorkItem> = ("the work list", at.slots + at.list_rows * at.shape.merged_tiles() / u64::from(MIN_ROWS_PER_ITEM)),
         totals: Buffer<ListTotals> = ("list totals", 1),
     }
@@ -116,6 +131,8 @@ buffers! {
         weights: Option<Pager<f32>> = ("weights", u64::from(table.weights().is_some())),
         /// As `shaders/boost/query.wgsl` describes them.
         queries: Option<Pager<u32>> = ("queries", table.queries.is_some().into()),
+        /// The leaves that the host has found for a sparse table's rows.
+        leaves: Option<Pager<u32>> = ("leaves", matches!(table.bins(), TableBins::Sparse(_)).into()),
         /// In each tile, all rows of output 0, then all of output 1, and so on.
         margins: Swap<f32> = ("margins", job.outputs.into()),
         /// The normalisers of a softmax, or else the four lists of a ranking.

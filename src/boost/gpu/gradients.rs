@@ -118,7 +118,10 @@ impl GpuBackend<'_> {
             (0..).zip(columns).filter(|it| it.1.categorical != 0).map(|it| it.0).collect();
         self.bins.change_columns();
         let mut padded = columns.to_vec();
-        padded.resize(self.tree.planes as usize * PLANE_COLUMNS, ColumnShape::default());
+        padded.resize(
+            columns.len().max(self.tree.planes as usize * PLANE_COLUMNS),
+            ColumnShape::default(),
+        );
         stream.upload(&b.columns, 0, &padded).await?;
         stream.upload(&b.categorical_columns, 0, &self.tree.categorical_columns).await
     }

@@ -56,6 +56,14 @@ impl HistogramShape {
 
 impl HistogramStep for GpuBackend<'_> {
     async fn histogram(&mut self, tile: Tile, pass: Pass) -> Result<()> {
+        // Where a level subtracts, the search above it has cleared its slots.
+        for planes in self.plan.ranges.tiles().filter(|_| tile.index == 0 && !pass.subtract) {
+            let words = u64::from(pass.nodes) * u64::from(planes.len) * u64::from(self.plane_words);
+            self.queue.stream.clear(&self.buffers.histograms[planes], words);
+        }
+        if self.entries.is_some() {
+            return self.add_entries(tile, pass).await;
+        }
         let (bins, whole) = (self.listed_bins(tile, pass).await?, self.in_whole_table(tile));
         let ((_, gradients), list) =
             (self.row_state(tile, Access::Read).await?, self.row_list(tile));
@@ -73,11 +81,6 @@ impl HistogramStep for GpuBackend<'_> {
             };
             let (queue, b) = (&mut self.queue, &self.buffers);
             let cells = &b.histograms[planes];
-            // Where a level subtracts, the search above it has cleared its slots.
-            if tile.index == 0 && !pass.subtract {
-                let planes = u64::from(pass.nodes) * u64::from(planes.len);
-                queue.stream.clear(cells, planes * u64::from(self.plane_words));
-            }
             let columns = u64::from(planes.len) * PLANE_COLUMNS as u64;
             let work = Work {
                 workgroups: items * columns / u64::from(shape.columns),

@@ -3,7 +3,7 @@
 use std::any::TypeId;
 use std::collections::hash_map::Entry;
 
-use super::buffers::{ListTotals, Selection, WorkItem};
+use super::buffers::{Contender, ListTotals, NodeSums, Selection, WorkItem};
 use super::params::{HistogramRange, PassNodes, Rounding, RowTile, SplitRules};
 use crate::Result;
 use crate::boost::encoding::matrix::{BINS, PLANE_COLUMNS, SLAB_PLANES};
@@ -33,16 +33,23 @@ const GROUP_NODES: u32 = 2048;
 /// The flag on the node of a row that its tree does not use.
 const LEFT_OUT: u32 = 1 << 31;
 
-const IMPORTABLE: [ShaderFile; 15] = [
+/// The most slots for a sparse table, so that a node's index in a pass fits 14 bits.
+pub(super) const MOST_SPARSE_NODES: u32 = (1 << 14) - 1;
+
+const IMPORTABLE: [ShaderFile; 19] = [
     wgsl!("boost/allowed"),
     wgsl!("boost/best"),
     wgsl!("boost/bins"),
+    wgsl!("boost/candidate"),
+    wgsl!("boost/cell_sums"),
     wgsl!("boost/cells"),
+    wgsl!("boost/entries"),
     wgsl!("boost/frontier"),
     wgsl!("boost/gain"),
     wgsl!("boost/pinned"),
     wgsl!("boost/quantize"),
     wgsl!("boost/query"),
+    wgsl!("boost/records"),
     wgsl!("boost/rounding"),
     wgsl!("boost/route"),
     wgsl!("boost/lines"),
@@ -63,6 +70,9 @@ pub(super) fn training_shader<P: Shared>(main: ShaderFile, threads: u32) -> Shad
             ("TALLY_CELLS", saturate(TALLY_CELLS)),
             ("GROUP_NODES", GROUP_NODES),
             ("LEFT_OUT", LEFT_OUT),
+            ("THRESHOLD_RANKS", saturate(2 * BINS as u64)),
+            ("MOST_SPARSE_NODES", MOST_SPARSE_NODES),
+            ("NODE_SUM_WORDS", saturate((size_of::<NodeSums>() / size_of::<u32>()) as u64)),
             ("MAX_DEPTH", MAX_DEPTH),
             ("LINK_LOGISTIC", Link::Logistic as u32),
             ("LINK_EXP", Link::Exp as u32),
@@ -94,6 +104,7 @@ pub(super) fn training_shader<P: Shared>(main: ShaderFile, threads: u32) -> Shad
         .declare::<WorkItem>()
         .declare::<ListTotals>()
         .declare::<Selection>()
+        .declare::<Contender>()
 }
 
 /// The parameters of one kernel, by which that kernel is known.

@@ -11,8 +11,8 @@ use crate::boost::grow::node::Node;
 use crate::boost::job::TRAINING;
 use crate::boost::loss::quantile;
 use crate::boost::loss::quantize::{SplitLimits, Steps};
-use crate::device::gpu::Access;
 use crate::device::gpu::shader::Zero;
+use crate::device::gpu::{Access, Buffer};
 use crate::device::tiles::Tile;
 use crate::progress::Monitor;
 
@@ -125,23 +125,33 @@ impl LeafSteps for GpuBackend<'_> {
     }
 
     async fn finish_tree(&mut self) -> Result<(Later<Steps>, Later<Node>)> {
-        let Self { queue, tables, training, buffers: b, tree, .. } = self;
-        for &tile in &self.plan.tiles[TRAINING] {
-            let row_nodes = training.row_nodes.open(&mut queue.stream, tile, Access::Read).await?;
-            let margins = tables[TRAINING].margins(&mut queue.stream, tile, Access::Change).await?;
-            let params = AddLeavesParams {
-                zero: Zero::default(),
-                tile: RowTile::of(tile),
-                output: tree.plan.only_output(),
-            };
-            queue.run(&params, &[&row_nodes, &b.nodes, &margins], params.tile.work(1)).await?;
+        for tile in self.plan.tiles[TRAINING].clone() {
+            let row_nodes =
+                self.training.row_nodes.open(&mut self.queue.stream, tile, Access::Read).await?;
+            self.add_leaves((TRAINING, tile), &row_nodes, self.tree.plan.only_output()).await?;
         }
+        let Self { queue, buffers: b, tree, .. } = self;
         let steps = Later::Coming(queue.stream.download(&b.steps, 1).await?);
         Ok((steps, Later::Coming(queue.stream.download(&b.nodes, tree.nodes.into()).await?)))
     }
 }
 
 impl GpuBackend<'_> {
+    /// Adds the value of each row's node to one output of its margins.
+    pub(super) async fn add_leaves(
+        &mut self,
+        (table, tile): (usize, Tile),
+        row_nodes: &Buffer<u32>,
+        output: u32,
+    ) -> Result<()> {
+        let margins =
+            self.tables[table].margins(&mut self.queue.stream, tile, Access::Change).await?;
+        let params = AddLeavesParams { zero: Zero::default(), tile: RowTile::of(tile), output };
+        self.queue
+            .run(&params, &[row_nodes, &self.buffers.nodes, &margins], params.tile.work(1))
+            .await
+    }
+
     /// Sums, for each leaf, its residuals' weights by one digit.
     async fn count_digits(&mut self, digit_shift: u32, monitor: &mut Monitor) -> Result<()> {
         let (tree_nodes, digit_bits) = (self.tree.nodes, self.plan.digit_bits);

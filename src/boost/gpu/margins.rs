@@ -7,14 +7,17 @@ use super::kernels::{THREADS, Variant, kernel};
 use super::params::RowTile;
 use crate::Result;
 use crate::arithmetic::flushed;
+use crate::boost::encoding::sparse::SparseBins;
+use crate::boost::encoding::stored::TableBins;
 use crate::boost::grow::backend::{Later, MarginSteps};
 use crate::boost::grow::copy_margins;
 use crate::boost::grow::node::Node;
+use crate::boost::grow::routes::find_leaves;
 use crate::boost::loss::metric::{EvalMetric, MetricDefinition};
 use crate::boost::loss::quantize::EXPONENTS;
 use crate::device::gpu::shader::Zero;
 use crate::device::gpu::{Access, RawBuffer};
-use crate::device::tiles::host_index;
+use crate::device::tiles::{Tile, host_index};
 
 kernel! {
     "boost/start_margins", THREADS;
@@ -84,6 +87,30 @@ impl GpuBackend<'_> {
         }
         Ok(())
     }
+
+    /// The host finds the leaves of a sparse table's rows.
+    async fn add_trees_by_entries(
+        &mut self,
+        (table, tile): (usize, Tile),
+        bins: &SparseBins,
+        nodes: &[Node],
+    ) -> Result<()> {
+        let Some(leaves) = self.tables[table].buffers.leaves.as_mut().map(|it| it.page(tile).0)
+        else {
+            return Ok(());
+        };
+        let mut root = 0;
+        while let Some(node) = nodes.get(root) {
+            let find = |first: usize, out: &mut [u32]| {
+                let first = tile.range().start + first;
+                find_leaves((bins, first..first + out.len()), nodes, root, out);
+            };
+            self.queue.stream.upload_made(&leaves, tile.len.into(), &find).await?;
+            self.add_leaves((table, tile), &leaves, node.slot).await?;
+            root = node.forward as usize;
+        }
+        Ok(())
+    }
 }
 
 impl MarginSteps for GpuBackend<'_> {
@@ -94,6 +121,10 @@ impl MarginSteps for GpuBackend<'_> {
     async fn add_trees(&mut self, table: usize, nodes: &[Node], trees: u32) -> Result<()> {
         self.queue.stream.upload(&self.buffers.nodes, 0, nodes).await?;
         for tile in self.plan.tiles[table].clone() {
+            if let TableBins::Sparse(bins) = self.job.tables[table].bins() {
+                self.add_trees_by_entries((table, tile), bins, nodes).await?;
+                continue;
+            }
             let bins = self.table_bins(table, tile).await?;
             let margins =
                 self.tables[table].margins(&mut self.queue.stream, tile, Access::Change).await?;

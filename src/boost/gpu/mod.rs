@@ -2,6 +2,7 @@
 
 mod all_reduce;
 mod bins;
+mod blocks;
 mod buffers;
 mod gradients;
 mod guests;
@@ -16,14 +17,19 @@ mod pinned;
 mod plan;
 mod router;
 mod shape;
+mod sparse;
 mod split;
 mod subtrees;
+mod tiers;
+
+use std::sync::Arc;
 
 use bytemuck::Pod;
 
 use crate::boost::grow::backend::{Backend, Later};
 use crate::boost::grow::memory_plan::MemoryPlan;
 use crate::boost::grow::schedule::Schedule;
+use crate::boost::job::columns::ColumnShape;
 use crate::boost::job::{Job, TRAINING, TreePlan};
 use crate::device::gpu::Gpu;
 use crate::device::tiles::narrow;
@@ -37,7 +43,8 @@ use kernels::Queue;
 use picks::Picks;
 use plan::Plan;
 use router::Router;
-use shape::Shape;
+use shape::{Shape, Shapes};
+use sparse::DeviceEntries;
 
 const NAME: &str = "training on this table";
 
@@ -46,6 +53,7 @@ pub(crate) struct GpuBackend<'a> {
     plan: Plan,
     queue: Queue<'a>,
     bins: DeviceBins,
+    entries: Option<DeviceEntries<'a>>,
     // These serve streamed rows.
     router: Option<Router<'a>>,
     picks: Option<Picks<'a>>,
@@ -76,17 +84,17 @@ struct GrowingTree {
 }
 
 pub(crate) async fn dry_run(gpu: &Gpu, job: &Job<'_>) -> Result<MemoryPlan> {
-    let shape = Shape::of(job);
-    let stream = gpu.stream(NAME, shape.least_bytes()).await?;
-    let (staging, allowance) = (gpu.budget().used(), gpu.allowance(shape.least_bytes()));
-    let plan = |allowance| Plan::new(&shape, gpu, allowance, true);
+    let shapes = Shapes::of(job, gpu)?;
+    let stream = gpu.stream(NAME, shapes.least_bytes()).await?;
+    let (staging, allowance) = (gpu.budget().used(), gpu.allowance(shapes.least_bytes()));
+    let plan = |allowance| Plan::new(shapes.within(allowance), gpu, allowance, true);
     let mut summary = plan(allowance)?.summary;
     // Only the driver knows what a card without a budget has left.
     if gpu.budget().limit() == u64::MAX
         && gpu.grantable(summary.peak_bytes).await < summary.peak_bytes
     {
         let allowance = gpu.allowance_after_refusal(summary.peak_bytes, summary.peak_bytes).await;
-        summary = plan(allowance.max(shape.least_bytes()))?.summary;
+        summary = plan(allowance.max(shapes.least_bytes()))?.summary;
     }
     stream.finish().await?;
     Ok(MemoryPlan { peak_bytes: summary.peak_bytes + staging, ..summary })
@@ -96,6 +104,7 @@ pub(crate) async fn dry_run(gpu: &Gpu, job: &Job<'_>) -> Result<MemoryPlan> {
 struct Memory<'a> {
     plan: Plan,
     bins: DeviceBins,
+    entries: Option<DeviceEntries<'a>>,
     router: Option<Router<'a>>,
     picks: Option<Picks<'a>>,
     guests: Option<Guests>,
@@ -120,20 +129,25 @@ impl<'a> Memory<'a> {
             Some(table) => Some(Picks::allocate(gpu, table, plan.window_rows).await?),
             None => None,
         };
+        let entries = match &shape.tiers {
+            Some(tiers) => Some(DeviceEntries::allocate(gpu, tiers, &plan).await?),
+            None => None,
+        };
         let guests = match plan.guests {
             Some(room) => Some(Guests::allocate(gpu, shape, room).await?),
             None => None,
         };
-        Ok(Self { plan, bins, router, picks, guests, tables, training, buffers })
+        Ok(Self { plan, bins, entries, router, picks, guests, tables, training, buffers })
     }
 }
 
 impl<'a> GpuBackend<'a> {
     pub async fn new(gpu: &'a Gpu, job: &'a Job<'a>) -> Result<Self> {
-        let shape = &Shape::of(job);
-        let stream = gpu.stream(NAME, shape.least_bytes()).await?;
+        let shapes = &Shapes::of(job, gpu)?;
+        let stream = gpu.stream(NAME, shapes.least_bytes()).await?;
         let allocate = |allowance| async move {
-            let allowance = if job.takes_least_memory { shape.least_bytes() } else { allowance };
+            let allowance = if job.takes_least_memory { shapes.least_bytes() } else { allowance };
+            let shape = shapes.within(allowance);
             let plan = Plan::new(shape, gpu, allowance, true)?;
             let pins = plan.pinned.is_some();
             match Memory::allocate(gpu, shape, plan).await {
@@ -144,19 +158,21 @@ impl<'a> GpuBackend<'a> {
                 memory => memory,
             }
         };
-        let Memory { mut plan, bins, router, picks, guests, tables, training, buffers } =
-            gpu.fit(shape.least_bytes(), allocate).await?;
+        let Memory { mut plan, bins, entries, router, picks, guests, tables, training, buffers } =
+            gpu.fit(shapes.least_bytes(), allocate).await?;
         (plan.schedule, plan.digit_bits) = plan.schedule.among(job.team(), plan.digit_bits)?;
         let homes =
             plan.tiles[TRAINING].iter().filter(|_| guests.is_some()).map(|it| it.len as usize);
         let sorted_rows = gpu
             .threads()
             .run(|| job.training().spill_budget().zeroed_parts("the rows' groups", homes))?;
+        let planes = narrow("planes", plan.ranges.items())?;
         let mut backend = Self {
             job,
             plan,
             queue: Queue::new(stream),
             bins,
+            entries,
             router,
             picks,
             guests,
@@ -164,8 +180,8 @@ impl<'a> GpuBackend<'a> {
             tables,
             training,
             buffers,
-            tree: GrowingTree { planes: narrow("planes", shape.planes)?, ..GrowingTree::default() },
-            plane_words: narrow("cells", shape.plane_words)?,
+            tree: GrowingTree { planes, ..GrowingTree::default() },
+            plane_words: narrow("cells", shapes.within(u64::MAX).plane_words)?,
             built_slots: Vec::new(),
         };
         for table in 0..job.tables.len() {
@@ -178,6 +194,16 @@ impl<'a> GpuBackend<'a> {
 impl Backend for GpuBackend<'_> {
     fn schedule(&self) -> Schedule {
         self.plan.schedule
+    }
+
+    fn arrange(&self, columns: Arc<[ColumnShape]>) -> Arc<[ColumnShape]> {
+        match &self.entries {
+            Some(entries) if self.job.columns.is_sampled() => {
+                tiers::arranged(&entries.columns, &columns)
+            }
+            Some(entries) => entries.columns.clone(),
+            None => columns,
+        }
     }
 
     async fn grow_subtrees(&mut self, level: u32, monitor: &mut Monitor) -> Result<bool> {
@@ -223,6 +249,7 @@ pub(crate) fn shaders(limits: &crate::device::Limits) -> Vec<crate::device::gpu:
         gradients::shaders,
         partition::shaders,
         histogram::shaders,
+        sparse::shaders,
         split::shaders,
         leaves::shaders,
     ]

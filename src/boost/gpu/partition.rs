@@ -91,6 +91,9 @@ impl PartitionStep for GpuBackend<'_> {
             self.prepare_picks(pass).await?;
         }
 
+        if self.entries.is_some() {
+            return Ok(());
+        }
         let list = self.row_list(tile);
         let Self { queue, buffers: b, .. } = self;
         let params = ScatterParams { tile: row_tile, pass_nodes, rounding, has_all_rows };

@@ -1,7 +1,9 @@
 //! Shares a memory allowance out between row state, histograms and bins, before training starts.
 
+use super::blocks::{self, BLOCK_WORDS, Block};
 use super::buffers::{Placement, Sizes};
 use super::guests::Guests;
+use super::kernels::MOST_SPARSE_NODES;
 use super::shape::{DIGIT_BITS, MIN_TILE_ROWS, Part, Shape};
 use super::subtrees::LEAST_LEVELS;
 use crate::Result;
@@ -45,6 +47,9 @@ pub(super) struct Plan {
     /// The rows of the longest training tile, before any were merged.
     pub window_rows: u64,
     pub guests: Option<Tiling>,
+    /// The entries of a sparse table, and how many of the first blocks stay on the device.
+    pub blocks: Vec<Block>,
+    pub resident_blocks: usize,
     /// The host's memory for what is streamed, if that is pinned.
     pub pinned: Option<Claim>,
     pub schedule: Schedule,
@@ -74,7 +79,8 @@ impl Plan {
             (shape.job, Self::with(Growth::ByLevels, shape, gpu, allowance, pins)?);
         // A leaf limit and other workers both need each level whole.
         let needs_levels = job.settings.leaves.is_some() || job.team().is_spread();
-        if needs_levels || by_levels.first_routed == by_levels.tiles[TRAINING].len() {
+        let is_resident = by_levels.first_routed == by_levels.tiles[TRAINING].len();
+        if needs_levels || is_resident || shape.tiers.is_some() {
             return Ok(by_levels);
         }
         let by_subtrees = Self::with(Growth::BySubtrees, shape, gpu, allowance, pins)?;
@@ -95,20 +101,25 @@ impl Plan {
             Buffer::<u64>::bytes(shape.digit_cells(bits)) <= limits.buffer_bytes.min(extra / 8)
         };
         let digit_bits = DIGIT_BITS.into_iter().find(is_small).unwrap_or(DIGIT_BITS[2]);
-        let longest = shape.longest_tile(limits, gpu.submission_cost())?;
-        let all_rows = shape.row_bytes(longest, |table| table.rows());
-        let least_rows = shape.streaming_bytes(MIN_TILE_ROWS, pins);
+        let (longest, all_rows) = (shape.longest, shape.all_row_bytes());
+        let least_rows = shape.least_row_bytes(pins);
+        let entries = shape.tiers.as_ref().map_or(0, |it| it.entries);
+        let most_words = BLOCK_WORDS.end.min(limits.buffer_bytes / shape.block_bytes(1).max(1));
+        let more_words = (extra / 8 / shape.block_bytes(1).max(1)).min(4 * entries);
+        let block_words = (BLOCK_WORDS.start + more_words).min(most_words);
 
         // Histograms take what resident rows leave, and some part in any case: too few slots cost
         // more passes, each of which would stream the bins again.
-        let spare = allowance - shape.fixed_bytes(digit_bits);
+        let spare = allowance - shape.fixed_bytes(digit_bits) - shape.block_bytes(block_words);
         let part = if growth == Growth::ByLevels { 2 } else { 8 };
-        let for_slots = (spare.saturating_sub(all_rows).max(spare / part))
-            .min(spare - least_rows)
-            .min(HISTOGRAM_BUFFERS * limits.buffer_bytes);
+        let for_slots =
+            (spare.saturating_sub(all_rows + Buffer::<u32>::bytes(entries)).max(spare / part))
+                .min(spare - least_rows)
+                .min(HISTOGRAM_BUFFERS * limits.buffer_bytes);
         let schedule = (Schedule::of(shape.job).within(for_slots / shape.slot_bytes()))
             .within(limits.buffer_bytes / Buffer::<u32>::bytes(shape.plane_words))
-            .within(limits.buffer_bytes / Buffer::<Candidate>::bytes(shape.candidates()));
+            .within(limits.buffer_bytes / Buffer::<Candidate>::bytes(shape.candidates()))
+            .within(shape.tiers.as_ref().map_or(u64::MAX, |_| MOST_SPARSE_NODES.into()));
         let slots = u64::from(schedule.slots);
         let range_bytes = Buffer::<u32>::bytes(slots * shape.plane_words);
         let ranges = Tiling::new("a histogram", shape.planes, range_bytes, limits)?;
@@ -141,6 +152,8 @@ impl Plan {
             window_rows: tiles[TRAINING].iter().map(|tile| tile.len).max().unwrap_or(0).into(),
             tiles,
             guests: None,
+            blocks: Vec::new(),
+            resident_blocks: 0,
             pinned: None,
             schedule,
             ranges,
@@ -149,7 +162,25 @@ impl Plan {
         };
         plan.keep_what_fits(shape, growth, per_tile, allowance);
         plan.use_the_window(shape, growth, longest, allowance);
+        if let Some(tiers) = &shape.tiers {
+            plan.blocks = blocks::lay_out(tiers, &plan.tiles[TRAINING], block_words);
+            plan.keep_blocks(allowance);
+        }
         Ok(plan)
+    }
+
+    /// A sparse table's entries get the room that its rows leave.
+    fn keep_blocks(&mut self, allowance: u64) {
+        let summary = &mut self.summary;
+        for bytes in self.blocks.iter().map(|it| Buffer::<u32>::bytes(it.words.len.into())) {
+            if summary.streamed_bytes == 0 && summary.peak_bytes + bytes <= allowance {
+                self.resident_blocks += 1;
+                summary.peak_bytes += bytes;
+                summary.resident_bytes += bytes;
+            } else {
+                summary.streamed_bytes += bytes;
+            }
+        }
     }
 
     /// The most rows up to `longest` for which a rising size `fits`, as it does for the shortest tiles.
@@ -209,7 +240,8 @@ impl Plan {
         let fewer = tiles.len() - merged.len();
         self.resident[TRAINING] = self.resident[TRAINING].map(|it| it.saturating_sub(fewer));
         let [_, gathered, bins] = self.resident[TRAINING];
-        self.first_routed = shape.picked_bins().map_or(merged.len(), |_| gathered.max(bins));
+        let is_routed = shape.picked_bins().is_some() || shape.tiers.is_some();
+        self.first_routed = if is_routed { gathered.max(bins) } else { merged.len() };
         (self.summary.tiles, self.tiles[TRAINING]) = (merged.len() as u64, merged);
 
         let rows = (allowance - self.summary.peak_bytes) / Guests::row_bytes(shape);

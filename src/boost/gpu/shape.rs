@@ -1,19 +1,23 @@
 //! What a job takes on a GPU, for any choice of tiles and slots.
 
 use super::bins::DeviceBins;
+use super::blocks::BLOCK_WORDS;
 use super::buffers::{ListEntry, Sizes, TableBuffers, TrainingBuffers, TreeBuffers};
 use super::picks::Picks;
 use super::pinned::PinnedBins;
 use super::router::Router;
+use super::sparse::{DeviceEntries, rare_entries};
+use super::tiers::Tiers;
 use crate::Result;
 use crate::boost::encoding::matrix::{BINS, Bins, PLANE_COLUMNS};
+use crate::boost::encoding::sparse;
 use crate::boost::encoding::stored::TableBins;
 use crate::boost::grow::schedule::Schedule;
 use crate::boost::job::table::Table;
 use crate::boost::job::{Job, TRAINING};
 use crate::boost::loss::quantile;
 use crate::device::Limits;
-use crate::device::gpu::Buffer;
+use crate::device::gpu::{Buffer, Gpu};
 use crate::device::tiles::Tiling;
 
 /// Shorter tiles would be all overhead.
@@ -48,12 +52,44 @@ pub(super) struct Shape<'a> {
     pub tree_nodes: u64,
     pub node_capacity: u64,
     pub levels: u64,
+    /// If the training table is sparse. Only its common columns are in the planes.
+    pub tiers: Option<Tiers<'a>>,
+    /// The most rows in a tile.
+    pub longest: u64,
     /// Each with its table and its bytes for a row, in the order in which they are kept resident.
     pub parts: Vec<(usize, Part, u64)>,
 }
 
+/// The shapes that a job can take, the fastest first.
+pub(super) struct Shapes<'a>(Vec<Shape<'a>>);
+
+impl<'a> Shapes<'a> {
+    pub fn of(job: &'a Job<'a>, gpu: &Gpu) -> Result<Self> {
+        let plain = Shape::of(job, gpu, 0)?;
+        // Rare columns need all rows at once, and other workers need histograms.
+        let is_whole = job.training().rows() <= plain.longest && !job.team().is_spread();
+        if plain.tiers.is_none() || !is_whole {
+            return Ok(Self(vec![plain]));
+        }
+        Ok(Self(vec![Shape::of(job, gpu, rare_entries(gpu.limits()) as usize)?, plain]))
+    }
+
+    pub fn least_bytes(&self) -> u64 {
+        self.0.iter().map(Shape::least_bytes).fold(u64::MAX, u64::min)
+    }
+
+    /// For at least [`Self::least_bytes`].
+    pub fn within(&self, allowance: u64) -> &Shape<'a> {
+        self.0.iter().find(|it| it.least_bytes() <= allowance).expect("the least one fits")
+    }
+}
+
 impl<'a> Shape<'a> {
-    pub fn of(job: &'a Job<'a>) -> Self {
+    fn of(job: &'a Job<'a>, gpu: &Gpu, rare_entries: usize) -> Result<Self> {
+        let tiers = match job.training().bins() {
+            TableBins::Sparse(bins) => Some(Tiers::new(bins, job.columns.all(), rare_entries)),
+            TableBins::Dense(_) => None,
+        };
         let mut parts = Vec::new();
         for (index, table) in job.tables.iter().enumerate() {
             let training = if index == TRAINING { TrainingBuffers::bytes(&()) } else { 0 };
@@ -65,9 +101,12 @@ impl<'a> Shape<'a> {
         let schedule = Schedule::of(job);
         let tree_nodes = u64::from(schedule.nodes());
         let adds_trees = job.tables.len() > 1 || job.largest_start_tree > 0;
-        Self {
+        let planes = |tiers: &Tiers<'_>| (tiers.first_rare() / PLANE_COLUMNS) as u64;
+        let shape = Self {
             job,
-            planes: job.columns.planes(),
+            planes: tiers.as_ref().map_or_else(|| job.columns.planes(), planes),
+            tiers,
+            longest: 0,
             categoricals: job.columns.all().iter().map(|it| u64::from(it.categorical)).sum(),
             plane_words: (BINS * PLANE_COLUMNS) as u64 * if job.min_rows > 0 { 6 } else { 4 },
             tree_nodes,
@@ -76,11 +115,21 @@ impl<'a> Shape<'a> {
                 .max(u64::from(adds_trees) * ADDED_NODES),
             levels: u64::from(schedule.depth) + 1,
             parts,
-        }
+        };
+        Ok(Self { longest: shape.longest_tile(gpu.limits(), gpu.submission_cost())?, ..shape })
+    }
+
+    /// Those of a tree, with their padding.
+    pub fn columns(&self) -> u64 {
+        self.tiers.as_ref().map_or(self.planes * PLANE_COLUMNS as u64, |it| it.columns.len() as u64)
+    }
+
+    fn has_rare(&self) -> bool {
+        self.tiers.as_ref().is_some_and(Tiers::has_rare)
     }
 
     pub fn candidates(&self) -> u64 {
-        self.planes + self.categoricals
+        self.planes + self.categoricals + u64::from(self.has_rare())
     }
 
     /// The nodes whose quantile is searched for. An empty buffer cannot be bound.
@@ -95,9 +144,26 @@ impl<'a> Shape<'a> {
 
     /// The smallest allowance that a plan can work with.
     pub fn least_bytes(&self) -> u64 {
-        self.fixed_bytes(DIGIT_BITS[2])
-            + self.slot_bytes()
-            + self.streaming_bytes(MIN_TILE_ROWS, false)
+        let fixed = self.fixed_bytes(DIGIT_BITS[2]) + self.block_bytes(BLOCK_WORDS.start);
+        fixed + self.slot_bytes() + self.least_row_bytes(false)
+    }
+
+    pub fn least_row_bytes(&self, pins: bool) -> u64 {
+        if self.has_rare() {
+            self.all_row_bytes()
+        } else {
+            self.streaming_bytes(MIN_TILE_ROWS, pins)
+        }
+    }
+
+    /// With every row resident.
+    pub fn all_row_bytes(&self) -> u64 {
+        self.row_bytes(self.longest, |table| table.rows())
+    }
+
+    /// What a sparse table needs for blocks of so many `words`, if none is resident.
+    pub fn block_bytes(&self, words: u64) -> u64 {
+        self.tiers.as_ref().map_or(0, |tiers| DeviceEntries::bytes(tiers, words))
     }
 
     fn tree_bytes(&self, slots: u64, list_rows: u64, digit_bits: u32) -> u64 {
@@ -115,12 +181,14 @@ impl<'a> Shape<'a> {
     }
 
     /// What the lists add for tiles of this length.
-    pub fn list_bytes(&self, per_tile: u64) -> u64 {
-        self.tree_bytes(0, self.job.training().longest_tile(per_tile), 0) - self.fixed_bytes(0)
+    fn list_bytes(&self, per_tile: u64) -> u64 {
+        let rows = self.job.training().longest_tile(per_tile);
+        let turns = if self.tiers.is_some() { Router::bytes(rows) } else { 0 };
+        self.tree_bytes(0, rows, 0) - self.fixed_bytes(0) + turns
     }
 
     /// The lists, and `rows` of every part.
-    pub fn row_bytes(&self, per_tile: u64, rows: impl Fn(&Table<'_>) -> u64) -> u64 {
+    fn row_bytes(&self, per_tile: u64, rows: impl Fn(&Table<'_>) -> u64) -> u64 {
         let parts =
             self.parts.iter().map(|&(table, _, bytes)| rows(&self.job.tables[table]) * bytes);
         self.list_bytes(per_tile) + parts.sum::<u64>()
@@ -153,13 +221,19 @@ impl<'a> Shape<'a> {
 
     /// The longest tiles that the device takes. One has at most `tile_cells` cells, which keeps a
     /// dispatch short.
-    pub fn longest_tile(&self, limits: &Limits, tile_cells: u64) -> Result<u64> {
+    fn longest_tile(&self, limits: &Limits, tile_cells: u64) -> Result<u64> {
         let bins = self.parts.iter().filter(|part| part.1 == Part::Bins).map(|part| part.2);
         let widest = bins.fold(Buffer::<f32>::bytes(self.job.outputs.into()), u64::max);
+        let (widest, most_rows) = match self.tiers {
+            Some(_) => {
+                (widest.max(Buffer::<ListEntry>::bytes(2)), limits.tile_rows.min(sparse::TILE_ROWS))
+            }
+            None => (widest, limits.tile_rows),
+        };
         // A row of a query is compared with all its others.
         let cells =
             self.job.tables.iter().map(|table| 4 * table.longest_query()).fold(widest, u64::max);
-        let tiling = Tiling::new("one row", u64::MAX, widest, limits)?.at_most(limits.tile_rows);
+        let tiling = Tiling::new("one row", u64::MAX, widest, limits)?.at_most(most_rows);
         Ok(tiling.at_most((tile_cells / cells).max(MIN_TILE_ROWS)).per_tile().into())
     }
 }

@@ -3,6 +3,7 @@
 use super::GpuBackend;
 use super::kernels::{NODE_THREADS, THREADS, Variant, kernel};
 use super::params::{HistogramRange, PassNodes, SplitRules, light_work};
+use super::sparse::DeviceEntries;
 use crate::Result;
 use crate::boost::encoding::matrix::{BINS, PLANE_COLUMNS};
 use crate::boost::grow::backend::MarginSteps as _;
@@ -19,8 +20,8 @@ const PASSES_WORTH_A_WAIT: u32 = 32;
 const SEARCH_COST: u64 = 1 << 16;
 
 /// Leaves out counts of rows, L1, bounds and forbidden columns.
-const UNLIMITED: Variant = Variant::new("unlimited", &[("LIMITED", 0)]);
-const LIMITED: Variant = Variant::new("limited", &[("LIMITED", 1)]);
+pub(super) const UNLIMITED: Variant = Variant::new("unlimited", &[("LIMITED", 0)]);
+pub(super) const LIMITED: Variant = Variant::new("limited", &[("LIMITED", 1)]);
 
 kernel! {
     "boost/search", THREADS;
@@ -28,7 +29,8 @@ kernel! {
         pass_nodes: PassNodes,
         range: HistogramRange,
         rules: SplitRules,
-        /// Candidates for each node: one for each plane, then one for each categorical column.
+        /// Candidates for each node: one for each plane, then one for each categorical column, or one
+        /// for all rare columns.
         candidates: u32,
         /// Whether the next level will subtract from these histograms.
         keep: u32,
@@ -60,9 +62,18 @@ kernel! {
 }
 
 /// For a search with `per_node` workgroups for each node.
-fn search_work(pass: Pass, per_node: u32) -> Work {
+pub(super) fn search_work(pass: Pass, per_node: u32) -> Work {
     let workgroups = u64::from(pass.nodes) * u64::from(per_node);
     Work { workgroups, cost: workgroups * SEARCH_COST }
+}
+
+impl GpuBackend<'_> {
+    pub(super) fn search_variant(&self) -> Variant {
+        let rules = SplitRules::of(self.job);
+        let is_limited = self.job.min_rows + rules.clips_values + rules.has_sets > 0
+            || rules.node_signals < rules.tree_signals;
+        if is_limited { LIMITED } else { UNLIMITED }
+    }
 }
 
 impl SplitSteps for GpuBackend<'_> {
@@ -77,12 +88,19 @@ impl SplitSteps for GpuBackend<'_> {
     }
 
     async fn split(&mut self, pass: Pass) -> Result<()> {
+        if self.entries.is_some() {
+            self.add_absent(pass).await?;
+        }
         self.all_reduce_histograms(pass).await?;
+        let has_rare = self.entries.as_ref().is_some_and(DeviceEntries::has_rare);
+        let categoricals = narrow("columns", self.tree.categorical_columns.len())?;
+        let candidates = self.tree.planes + categoricals + u32::from(has_rare);
+        if has_rare {
+            self.search_rare_columns(pass, candidates).await?;
+        }
         let (pass_nodes, rules, b) = (PassNodes::of(pass), SplitRules::of(self.job), &self.buffers);
         let (planes, categorical_columns) = (self.tree.planes, &self.tree.categorical_columns);
-        let candidates = planes + narrow("columns", categorical_columns.len())?;
-        let is_limited = self.job.min_rows + rules.clips_values + rules.has_sets > 0
-            || rules.node_signals < rules.tree_signals;
+        let variant = self.search_variant();
         let categoricals_before = |plane: u32| {
             let first_column = u64::from(plane) * PLANE_COLUMNS as u64;
             saturate(categorical_columns.partition_point(|&it| u64::from(it) < first_column) as u64)
@@ -98,7 +116,6 @@ impl SplitSteps for GpuBackend<'_> {
                 keep: pass.keep.into(),
             };
             let buffers = [&*b.columns, &b.nodes, &b.levels, &b.steps, cells, &b.candidates];
-            let variant = if is_limited { LIMITED } else { UNLIMITED };
             self.queue
                 .run_variant(variant, &params, &buffers, search_work(pass, range.planes))
                 .await?;

@@ -6,6 +6,8 @@
 //! Where rows are spread, a step adds the other workers' sums to those that it keeps to itself, in
 //! an order and a layout that both back ends share. Sums that it returns are its own worker's.
 
+use std::sync::Arc;
+
 use bytemuck::Pod;
 use ndarray::ArrayViewMut2;
 
@@ -13,6 +15,7 @@ use super::node::{Level, Node};
 use super::schedule::{Extent, Pass, Schedule};
 use crate::Result;
 use crate::boost::job::TreePlan;
+use crate::boost::job::columns::ColumnShape;
 use crate::boost::loss::metric::EvalMetric;
 use crate::boost::loss::quantize::Steps;
 use crate::device::gpu::Ticket;
@@ -29,6 +32,11 @@ pub(crate) trait Backend:
     MarginSteps + GradientSteps + PartitionStep + HistogramStep + SplitSteps + LeafSteps
 {
     fn schedule(&self) -> Schedule;
+
+    /// A tree's columns in the order in which its nodes are to number them.
+    fn arrange(&self, columns: Arc<[ColumnShape]>) -> Arc<[ColumnShape]> {
+        columns
+    }
 
     /// Finishes the subtrees below `level` group by group, if that reads fewer bins than going on
     /// level by level. Returns whether it did.

@@ -48,6 +48,7 @@ pub(crate) async fn tree(
     monitor: &mut Monitor,
 ) -> Result<Growing> {
     let team = job.team();
+    plan.columns = backend.arrange(plan.columns);
     if job.settings.sample_by_gradient {
         let mut magnitudes = backend.magnitudes(&plan).await?;
         team.sum(&mut magnitudes)?;

@@ -35,8 +35,12 @@ impl<'a> Routes<'a> {
         let bins = match bins {
             TableBins::Dense(dense) => dense,
             TableBins::Sparse(bins) => {
-                let tests = nodes.iter().map(|&it| Node { column: source(it.column), ..it });
-                return Self::Sparse(tests.collect(), bins);
+                let mut nodes = nodes.to_vec();
+                nodes
+                    .iter_mut()
+                    .filter(|it| it.left != 0)
+                    .for_each(|it| it.column = source(it.column));
+                return Self::Sparse(nodes, bins);
             }
         };
         let route = |(number, node): (u32, &Node)| {

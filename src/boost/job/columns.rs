@@ -3,8 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::table::Table;
 use crate::boost::encoding::feature::Feature;
-use crate::boost::encoding::matrix::{BinSet, ByteColumn, PLANE_COLUMNS, bin_set};
+use crate::boost::encoding::matrix::{BinSet, PLANE_COLUMNS, bin_set};
+use crate::boost::encoding::stored::TableBins;
 use crate::boost::model::derived::Signals;
 use crate::boost::model::settings::{Monotone, Settings};
 use crate::device::gpu::shader::shared_struct;
@@ -20,6 +22,8 @@ shared_struct! {
         categorical: u32,
         /// Its index among the table's columns.
         source: u32,
+        /// In a sparse table, the bin of the rows that it does not list.
+        absent_bin: u32,
         /// The index of its signal in the tree's random order.
         rank: u32,
         /// 1 or -1 if the prediction must rise or fall with it.
@@ -102,16 +106,27 @@ impl ColumnSampler {
         settings: &Settings,
         constraints: &Constraints,
         signals: Signals<'_>,
-        columns: &[ByteColumn],
+        table: &Table<'_>,
         retired: Range<usize>,
     ) -> Result<Self> {
         let (mut all, mut count) = (Vec::new(), 0);
         for (source, column) in
-            columns.iter().enumerate().filter(|it| !retired.contains(&it.1.signal))
+            table.columns.iter().enumerate().filter(|it| !retired.contains(&it.1.signal))
         {
             let features = signals.sources(column.signal);
             count += u32::from(column.first == 0);
+            let absent_bin = match table.bins() {
+                // No split can use it, unless another worker has entries in it.
+                TableBins::Sparse(bins)
+                    if bins.span(source).is_empty() && !table.data.team().is_spread() =>
+                {
+                    continue;
+                }
+                TableBins::Sparse(bins) => bins.absent_bin(source),
+                TableBins::Dense(_) => 0,
+            };
             all.push(ColumnShape {
+                absent_bin: absent_bin.into(),
                 value_bins: narrow("bins", column.value_bins)?,
                 has_missing: column.has_missing.into(),
                 categorical: column.categorical.into(),
@@ -144,19 +159,23 @@ impl ColumnSampler {
         self.by_tree < self.signals || self.has_retired
     }
 
-    /// The planes that hold any tree's columns.
+    /// The planes that hold any tree's columns, in a dense table.
     pub fn planes(&self) -> u64 {
         let left_out = u64::from(self.signals - self.by_tree);
-        (self.all.len() as u64 - left_out).div_ceil(PLANE_COLUMNS as u64)
+        (self.all.len() as u64).saturating_sub(left_out).div_ceil(PLANE_COLUMNS as u64)
     }
 
     pub fn all(&self) -> &[ColumnShape] {
         &self.all
     }
 
+    pub fn is_sampled(&self) -> bool {
+        self.by_node < self.signals
+    }
+
     /// In the table's order. Without sampling it is the same allocation every time.
     pub fn for_tree(&self, key: u32) -> Arc<[ColumnShape]> {
-        if self.by_node == self.signals {
+        if !self.is_sampled() {
             return self.all.clone();
         }
         let mut order: Vec<_> = (0..self.signals).collect();

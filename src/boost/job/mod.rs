@@ -150,7 +150,7 @@ impl<'a> Job<'a> {
         let retired = data.features.len()..data.features.len() + retired.len();
 
         let signals = Signals { features: &model.features, derived: &model.derived };
-        let columns = ColumnSampler::new(settings, &constraints, signals, &table.columns, retired)?;
+        let columns = ColumnSampler::new(settings, &constraints, signals, &table, retired)?;
         let limits = units::limits(settings, &table, outputs)?;
         let mut tables = vec![table];
         for valid in &inputs.validation {

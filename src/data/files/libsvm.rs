@@ -1,6 +1,7 @@
 //! LIBSVM files as a [`BatchSource`].
 
 use std::io::{BufRead, BufReader, Read};
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Float64Array, RecordBatch};
@@ -148,8 +149,11 @@ impl LibsvmFile {
             entries.extend(line.entries.iter().map(|&(index, value)| (rows, first + index, value)));
             rows += 1;
         }
-        let (shape, entries) = ((rows as usize, width), entries.iter().copied());
-        Ok((rows > 0).then(|| Entries::new(shape, self.absent, entries, |_, later| later)))
+        let from = |row: usize| entries.partition_point(|it| (it.0 as usize) < row);
+        let of_rows =
+            |rows: Range<usize>| entries[from(rows.start)..from(rows.end)].iter().copied();
+        let shape = (rows as usize, width, entries.len());
+        (rows > 0).then(|| Entries::new(shape, self.absent, of_rows, |_, later| later)).transpose()
     }
 
     fn read_batch(&self, lines: &mut Lines<'_>, schema: &SchemaRef) -> Result<Option<RecordBatch>> {

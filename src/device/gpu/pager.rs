@@ -40,6 +40,11 @@ impl<T: Pod> Pager<T> {
         Self::of_tiles(gpu, what, (&tiles, host_index(paging.resident)), per_item).await
     }
 
+    /// For something that has no tiles.
+    pub fn empty() -> Self {
+        Self { pages: Vec::new() }
+    }
+
     /// For tiles of any lengths, of which the first so many are resident.
     pub async fn of_tiles(
         gpu: &Gpu,
