@@ -4,6 +4,7 @@ import argparse
 import statistics
 import timeit
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,19 @@ def median_seconds(repeats: int, call: Callable[..., object], *arguments: object
     return statistics.median(timeit.repeat(lambda: call(*arguments), repeat=repeats, number=1))
 
 
+def status_bytes(name: str) -> int:
+    lines = Path("/proc/self/status").read_text().splitlines()
+    return 1024 * int(dict(line.split(":", 1) for line in lines)[name].split()[0])
+
+
+def growth_in_gb(call: Callable[..., object], *arguments: object) -> float:
+    """How far the process's resident memory rises above what it is now. It needs Linux."""
+    Path("/proc/self/clear_refs").write_text("5")
+    before = status_bytes("VmRSS")
+    call(*arguments)
+    return (status_bytes("VmHWM") - before) / 1e9
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=100_000)
@@ -44,6 +58,7 @@ def main() -> None:
     parser.add_argument("--devices", nargs="*", default=["auto", "cpu"], help="for Tilewise")
     parser.add_argument("--peers", nargs="*", default=["cpu"], help="for XGBoost: cpu, cuda")
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--memory", action="store_true", help="the first fit's peak, on Linux")
     options = parser.parse_args()
     X, y = table(options.rows + TEST_ROWS, options.columns, options.draws, options.ones)
     (test, truth), (X, y) = (X[:TEST_ROWS], y[:TEST_ROWS]), (X[TEST_ROWS:], y[TEST_ROWS:])
@@ -56,6 +71,8 @@ def main() -> None:
         models[f"XGBoost, {device}"] = xgboost.XGBClassifier(**settings, device=device)
     for name, model in models.items():
         model.fit(test[:1000, :100], truth[:1000])
+        if options.memory:
+            print(f"{name}: {growth_in_gb(model.fit, X, y):.2f} GB beside the input", flush=True)
         fit = median_seconds(options.repeats, model.fit, X, y)
         predict = median_seconds(options.repeats, model.predict_proba, X)
         loss = log_loss(truth, model.predict_proba(test))

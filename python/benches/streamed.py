@@ -83,7 +83,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=20_000_000)
     parser.add_argument("--columns", type=int, default=100)
     parser.add_argument("--depth", type=int, default=8)
-    parser.add_argument("--rounds", type=int, default=12, help=f"more than {SHORT_ROUNDS}")
+    parser.add_argument("--rounds", type=int, default=22, help=f"more than {SHORT_ROUNDS}")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--xgboost", action="store_true", help="beside it; needs CUDA and CuPy")
     options = parser.parse_args()

@@ -23,7 +23,7 @@
 @group(0) @binding(8) var<storage, read_write> contenders: array<atomic<u32>>;
 
 // A key is the index of a node, a bin, and the invocation, which makes it unique.
-const BIN_SHIFT = 10u;
+const BIN_SHIFT = THREAD_BITS;
 const NODE_SHIFT = BIN_SHIFT + 8u;
 
 var<workgroup> keys: array<u32, THREADS>;

@@ -7,7 +7,9 @@ use arrow_array::{ArrayRef, Float32Array, RecordBatch, StringArray};
 use ndarray::{Array1, Axis};
 
 use super::cases::{Checksum, bits};
+use crate::boost::job::Squeeze;
 use crate::boost::{EvalMetric, Monotone};
+use crate::data::Csr;
 use crate::{Booster, Dataset, Device, Model, Objective, Result};
 
 const TRAINING: Range<u32> = 0..1200;
@@ -77,13 +79,13 @@ fn dataset(objective: Objective, rows: Range<u32>, like: Option<&Dataset>) -> Re
 
 /// The model, with a checksum of its file, of its curve in every metric, and of its predictions.
 async fn train(device: &Device, booster: Booster) -> Result<(Model, u32)> {
-    train_streamed_or_not(device, booster, false).await
+    train_streamed_or_not(device, booster, None).await
 }
 
 async fn train_streamed_or_not(
     device: &Device,
     booster: Booster,
-    streams: bool,
+    squeeze: Option<Squeeze>,
 ) -> Result<(Model, u32)> {
     let objective = booster.settings.objective;
     let data = dataset(objective, TRAINING, None)?;
@@ -92,7 +94,7 @@ async fn train_streamed_or_not(
     let metrics =
         EvalMetric::all().filter(has_its_input).filter(|it| it.validate(objective).is_ok());
     let training = metrics.fold(booster.training(&data), |training, it| training.metric(it));
-    let training = training.in_least_memory(streams);
+    let training = training.squeezed(squeeze);
     let fitted = training.validate_on("validation", &validation).fit_async(device).await?;
     let mut checksum = Checksum::default();
     checksum.add(fitted.model.to_json().bytes());
@@ -127,7 +129,34 @@ pub(super) async fn with_own_gradients(device: &Device, streams: bool) -> Result
         it.gradients.column_mut(0).assign(&(&it.margins.column(0) - &it.labels));
         it.hessians.fill(0.75);
     });
-    Ok(train_streamed_or_not(device, booster, streams).await?.1)
+    Ok(train_streamed_or_not(device, booster, streams.then_some(Squeeze::Least)).await?.1)
+}
+
+pub(super) async fn by_subtrees(device: &Device) -> Result<u32> {
+    let booster = Booster::new(Objective::Squared).rounds(2).depth(6).min_rows(40);
+    Ok(train_streamed_or_not(device, booster, Some(Squeeze::Subtrees)).await?.1)
+}
+
+/// A row has one of three common columns, and one of many rare ones. Both variants of the search run.
+pub(super) async fn with_a_sparse_table(device: &Device) -> Result<u32> {
+    let starts = Vec::from_iter((0..=TRAINING.end).map(|row| 2 * u64::from(row)));
+    let indices =
+        Vec::from_iter(TRAINING.flat_map(|row| [row % 3, 3 + bits(0, row) % (1 + row / 8)]));
+    let values = Vec::from_iter(TRAINING.flat_map(|row| [1, 2].map(|it| number(it, row) - 0.25)));
+    let effect = |(&column, value): (&u32, &f32)| value * (column % 5) as f32;
+    let of_row = |at: usize| indices[at..at + 2].iter().zip(&values[at..]).map(effect).sum::<f32>();
+    let labels = Array1::from_iter((0..values.len()).step_by(2).map(of_row));
+    let data =
+        Dataset::from_arrays(&Csr::from_f32(200, &starts, &indices, &values)?, labels.view())?;
+    let (booster, mut checksum) =
+        (Booster::new(Objective::Squared).rounds(2).depth(5), Checksum::default());
+    for booster in [booster.clone(), booster.l1(0.1).min_rows(3).bagging_temperature(0.5)] {
+        let fitted =
+            booster.training(&data).validate_on("validation", &data).fit_async(device).await?;
+        checksum.add(fitted.model.to_json().bytes());
+        checksum.add(fitted.curves.into_iter().flat_map(|it| it.values));
+    }
+    Ok(checksum.finish())
 }
 
 /// A few gradients are so large that they escape the packing.

@@ -84,7 +84,7 @@ fn the_bytes_of_a_round_do_not_grow_with_the_depth(setup: Setup) {
     let booster = Booster::new(Objective::Squared).rounds(1).min_child_weight(300.0);
     let data = dataset(100_000);
     let [shallow, deep] =
-        [7, 12].map(|it| stream(setup, &booster.clone().depth(it), &data, 8_000_000));
+        [9, 14].map(|it| stream(setup, &booster.clone().depth(it), &data, 8_000_000));
     assert!(shallow.0.group_rows > 0 && deep.0.group_rows > 0, "{shallow:?} {deep:?}");
     assert!(deep.1 < shallow.1 * 12 / 10, "{shallow:?} {deep:?}");
     // The root, two or three smaller siblings, and every row once with its number.
@@ -100,7 +100,7 @@ fn subtrees_are_those_of_the_cpu_with_every_feature(setup: Setup) {
     let weights = Array1::from_shape_fn(y.len(), |row| [0.0, 1.0, 1e-5, 3.0][row % 4]);
     let grades = y.mapv(|it| (it / 10.0).clamp(0.0, 2.0).round());
     let of = |labels: &Array1<f32>| Dataset::builder(x.view()).labels(labels.view());
-    let new = |objective| Booster::new(objective).rounds(2).depth(8).min_rows(600);
+    let new = |objective| Booster::new(objective).rounds(2).depth(10).min_rows(600);
     let plain = of(&y).categorical(["x6"]).build().unwrap();
     let check = |booster: Booster, data: &Dataset, budget| {
         let (plan, _) = stream(setup, &booster, data, budget);
@@ -118,7 +118,7 @@ fn subtrees_are_those_of_the_cpu_with_every_feature(setup: Setup) {
     check(squared(), &of(&wild).weights(weights.view()).build().unwrap(), 3_600_000);
     check(new(Objective::Multiclass).rounds(1), &of(&grades).build().unwrap(), 4_200_000);
     // Not even the rows' state fits.
-    check(squared().depth(10), &plain, 2_000_000);
+    check(squared().depth(12), &plain, 2_000_000);
 }
 
 fn memory_is_pinned_only_within_the_limit_on_the_host(setup: Setup) {

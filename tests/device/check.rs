@@ -71,9 +71,12 @@ fn every_kernel_is_run_and_right(setup: Setup) {
     let without_constants =
         |wgsl: &str| String::from_iter(wgsl.lines().skip_while(|it| it.starts_with("const ")));
     let bodies = Vec::from_iter(compiled.iter().map(|it| without_constants(it)));
+    let pins = setup == Setup::Tuned
+        && setup.device().adapter().unwrap().kind() != tilewise::device::AdapterKind::Integrated;
     let missed = shaders(&tilewise::internals::limits(setup.device())).into_iter().filter(|it| {
         match it.name() {
             "device/stamp" if setup == Setup::Tuned => false,
+            "boost/pin" | "boost/fetch_rows" | "boost/fetch_built" if !pins => false,
             name if name.starts_with("boost/") && name != "boost/predict" => {
                 !compiled.contains(&it.wgsl())
             }

@@ -128,17 +128,17 @@ fn train(device: &Device, booster: &Booster, data: &Dataset) -> anyhow::Result<M
         if round.number.is_power_of_two() {
             println!("  round {} after {:.1} s", round.number, start.elapsed().as_secs_f64());
         }
-        ends.push((start.elapsed().as_secs_f64(), device.uploaded_bytes()));
+        ends.push(start.elapsed().as_secs_f64());
         ControlFlow::Continue(())
     });
     let fitted = training.fit(device)?;
     // A round is heard of when the next is well on its way, and the last at once.
     let ([first, last], rounds) =
         ([0, ends.len().max(3) - 2].map(|it| ends[it]), ends.len().max(3) as u64 - 2);
-    let (seconds, streamed) = ((last.0 - first.0) / rounds as f64, (last.1 - first.1) / rounds);
+    let (seconds, streamed) =
+        ((last - first) / rounds as f64, device.uploaded_bytes() / ends.len() as u64);
     println!(
-        "  the first round after {:.1} s; then {seconds:.3} s and {} streamed a round",
-        first.0,
+        "  the first round after {first:.1} s; then {seconds:.3} s and {} streamed a round",
         ByteSize(streamed)
     );
     // Uploading the table once takes less than this.

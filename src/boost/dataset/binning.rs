@@ -5,12 +5,11 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
-use super::findings::SurveyedFeature;
+use super::findings::{SurveyedFeature, mend};
 use super::rare::Watch;
 use super::survey::Survey;
 use super::{Dataset, sparse_binning};
 use crate::boost::collective::share::weight_of;
-use crate::boost::collective::team::Team;
 use crate::boost::encoding::encoder::{BLOCK_ROWS, Encoder, MISSING_CODE};
 use crate::boost::encoding::feature::Coding;
 use crate::boost::encoding::matrix::{BINS, BinMatrix, ByteColumn, PLANE_COLUMNS};
@@ -46,61 +45,26 @@ pub(super) fn bin(
     monitor: impl Fn() -> Result<Monitor>,
 ) -> Result<Dataset> {
     let (bins, columns, nominals) = loop {
-        if let Some(entries) = sparse_binning::entries_of(rows, &survey) {
-            let (met_missing, values) = sparse_binning::surprises(&survey, entries)?;
-            if !settle(&mut survey.features, (met_missing, values), &survey.share.team)? {
-                continue;
-            }
-            let lens = Vec::from_iter(survey.entries.take().iter().flatten().map(|it| it.len));
+        if let Some(entries) = sparse_binning::take_entries(rows, &mut survey) {
+            let lens = sparse_binning::settle(&mut survey, entries)?;
             let (columns, features) = (byte_columns(&survey.features), &survey.features[..]);
-            let bins = sparse_binning::bin(
-                (rows, table.len()),
-                (features, &lens),
-                &columns,
-                &spill_budget,
-                &mut monitor()?,
-            )?;
-            break (
-                StoredBins::Sparse(bins),
-                columns,
-                std::iter::repeat_n(Arc::default(), features.len()).collect(),
-            );
+            let (table, monitor) = ((rows, table.len()), &mut monitor()?);
+            let bins =
+                sparse_binning::bin(table, (features, &lens), &columns, &spill_budget, monitor)?;
+            let nominals = std::iter::repeat_n(Arc::default(), features.len());
+            break (StoredBins::Sparse(bins), columns, nominals.collect());
         }
         let columns = byte_columns(&survey.features);
         let mut bins = BinMatrix::zeroed(host_index(rows.len()), columns.len(), &spill_budget)?;
         let Pass { nominals, met_missing, values } =
             fill(&mut bins, rows, table, &survey, &columns, &spill_budget, &mut monitor()?)?;
-        if settle(&mut survey.features, (met_missing, values), &survey.share.team)? {
+        if mend(&mut survey.features, (met_missing, values), &survey.share.team)? {
             break (StoredBins::Dense(bins), columns, nominals.into_iter().map(Arc::new).collect());
         }
     };
     let (rows, Survey { features, sides, share, .. }) = (host_index(rows.len()), survey);
     let features = features.into_iter().map(|it| it.feature).collect();
     Ok(Dataset { rows, features, columns, bins, nominals, sides, spill_budget, share })
-}
-
-/// Mends the features that a [`Pass`] has found wanting. Returns whether there were none.
-fn settle(
-    features: &mut [SurveyedFeature],
-    (mut met_missing, values): (Vec<u64>, Vec<Option<Vec<f64>>>),
-    team: &Team,
-) -> Result<bool> {
-    team.sum(&mut met_missing)?;
-    let is_settled = |(surveyed, met, values): (&mut SurveyedFeature, u64, Option<Vec<f64>>)| {
-        if met > 0 {
-            surveyed.make_room_for_missing();
-            return false;
-        }
-        surveyed
-            .few
-            .take()
-            .zip(values)
-            .is_none_or(|(few, values)| !surveyed.part(&values, few.bins))
-    };
-    Ok((features, met_missing, values)
-        .into_par_iter()
-        .map(is_settled)
-        .reduce(|| true, |a, b| a && b))
 }
 
 fn byte_columns(features: &[SurveyedFeature]) -> Vec<ByteColumn> {

@@ -6,6 +6,9 @@
 use crate::boost::collective::share::sorted;
 use crate::boost::encoding::feature::is_listed;
 
+/// The most features in a task, since a few neighbours may have most of the entries.
+pub(super) const TASK_FEATURES: usize = 16;
+
 #[derive(Default)]
 pub(super) struct ColumnEntries {
     pub len: u64,

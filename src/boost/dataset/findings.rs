@@ -74,6 +74,31 @@ impl SurveyedFeature {
     }
 }
 
+/// Mends the features that the whole table has shown wanting, and returns whether there were none. For
+/// each it takes a 1 if it needs its fallback cuts, and all its values if the sample missed some of few.
+pub(super) fn mend(
+    features: &mut [SurveyedFeature],
+    (mut met_missing, values): (Vec<u64>, Vec<Option<Vec<f64>>>),
+    team: &Team,
+) -> Result<bool> {
+    team.sum(&mut met_missing)?;
+    let is_settled = |(surveyed, met, values): (&mut SurveyedFeature, u64, Option<Vec<f64>>)| {
+        if met > 0 {
+            surveyed.make_room_for_missing();
+            return false;
+        }
+        surveyed
+            .few
+            .take()
+            .zip(values)
+            .is_none_or(|(few, values)| !surveyed.part(&values, few.bins))
+    };
+    Ok((features, met_missing, values)
+        .into_par_iter()
+        .map(is_settled)
+        .reduce(|| true, |a, b| a && b))
+}
+
 impl Findings {
     /// Joins those of all columns to those of the other workers.
     pub fn all_reduce(columns: &mut [Self], team: &Team) -> Result<()> {

@@ -2,8 +2,8 @@
 
 use rayon::prelude::*;
 
-use super::column_entries::ColumnEntries;
-use super::findings::SurveyedFeature;
+use super::column_entries::{ColumnEntries, TASK_FEATURES};
+use super::findings::{SurveyedFeature, mend};
 use super::rare::Watch;
 use super::survey::Survey;
 use crate::boost::encoding::encoder::code_of;
@@ -16,30 +16,43 @@ use crate::primitives::host;
 use crate::progress::Monitor;
 use crate::{Result, Rows};
 
-/// For each feature: 1 if it needs its fallback cuts; and all its values, if the sample missed some of few.
-type Surprises = (Vec<u64>, Vec<Option<Vec<f64>>>);
+/// So many features are settled together, which bounds the copies of their values.
+const SETTLED_FEATURES: usize = 1 << 14;
 
 /// Those of each feature, if the table is best stored sparse.
-pub(super) fn entries_of<'s>(rows: &Rows<'_>, survey: &'s Survey) -> Option<&'s [ColumnEntries]> {
+pub(super) fn take_entries(rows: &Rows<'_>, survey: &mut Survey) -> Option<Vec<ColumnEntries>> {
     let is_numeric = survey.features.iter().all(|it| it.feature.cuts().is_some());
-    let entries = survey.entries.as_deref().filter(|_| is_numeric)?;
-    SparseBins::suit(rows.len(), entries.len(), entries.iter().map(|it| it.len).sum())
-        .then_some(entries)
+    let suit = |all: &Vec<ColumnEntries>| {
+        SparseBins::suit(rows.len(), all.len(), all.iter().map(|it| it.len).sum())
+    };
+    survey.entries.take().filter(|it| is_numeric && suit(it))
 }
 
-/// What a pass over the table would find.
-pub(super) fn surprises(survey: &Survey, entries: &[ColumnEntries]) -> Result<Surprises> {
-    let features = || survey.features.par_iter().zip(entries);
-    let met_missing =
-        features().map(|(it, own)| u64::from(it.fallback_cuts.is_some() && own.has_missing));
-    let watches = features().map(|(surveyed, own)| {
-        let (few, cuts) = surveyed.few.as_ref().zip(surveyed.feature.cuts())?;
-        let (watch, bin) =
-            (Watch::new(few, cuts), |value| cuts.partition_point(|&cut| cut <= value));
-        watch.check(own.values.iter().map(|&value| (bin(value), value)), |_| true);
-        Some(watch)
-    });
-    Ok((met_missing.collect(), Watch::finish(watches.collect(), &survey.share.team)?))
+/// Mends the features as passes over the table would. Returns each one's number of entries.
+pub(super) fn settle(survey: &mut Survey, mut entries: Vec<ColumnEntries>) -> Result<Vec<u64>> {
+    let team = &survey.share.team;
+    // Another worker's table may be dense, and so be mended all at once.
+    let step = if team.is_spread() { entries.len() } else { SETTLED_FEATURES };
+    for (features, entries) in survey.features.chunks_mut(step).zip(entries.chunks_mut(step)) {
+        loop {
+            let both = || features.par_iter().zip(&*entries);
+            let met_missing =
+                both().map(|(it, own)| u64::from(it.fallback_cuts.is_some() && own.has_missing));
+            let watches = both().map(|(surveyed, own)| {
+                let (few, cuts) = surveyed.few.as_ref().zip(surveyed.feature.cuts())?;
+                let (watch, bin) =
+                    (Watch::new(few, cuts), |value| cuts.partition_point(|&cut| cut <= value));
+                watch.check(own.values.iter().map(|&value| (bin(value), value)), |_| true);
+                Some(watch)
+            });
+            let found = (met_missing.collect(), Watch::finish(watches.collect(), team)?);
+            if mend(features, found, team)? {
+                break;
+            }
+        }
+        entries.iter_mut().for_each(|it| it.values = Vec::new());
+    }
+    Ok(entries.iter().map(|it| it.len).collect())
 }
 
 /// With cuts that are settled. `width` is the number of the table's own columns.
@@ -63,7 +76,7 @@ pub(super) fn bin(
     for chunk in rows.chunks(&vec![Some(ColumnKind::Number); width])? {
         let chunk = chunk?;
         let (entries, first) = (chunk.entries(), narrow("rows", chunk.range().start)?);
-        let features = features.par_iter().zip(&mut parts);
+        let features = features.par_iter().zip(&mut parts).with_max_len(TASK_FEATURES);
         let added =
             features.try_for_each_init(Vec::new, |codes, (surveyed, (columns, unfilled))| {
                 add(surveyed, (entries?, first), (columns, unfilled), codes)

@@ -5,7 +5,7 @@
 use foldhash::HashMap;
 use rayon::prelude::*;
 
-use super::column_entries::ColumnEntries;
+use super::column_entries::{ColumnEntries, TASK_FEATURES};
 use super::findings::{Findings, Rules, SurveyedFeature};
 use super::label_scale::LabelScale;
 use super::roles::{Question, Roles};
@@ -139,14 +139,16 @@ impl Survey {
             match chunk.entries().filter(|_| reads_entries) {
                 Some(block) => {
                     sample_entries(&mut seen, (block, range.len()), &sampled);
-                    seen.par_iter().zip(&mut entries).for_each(|(seen, own)| {
-                        let (rows, values) = block.column(seen.column);
-                        let has_weight =
-                            |row: u32| weight_of(weights, range.start + row as usize) > 0.0;
-                        let weighted = rows.iter().zip(values).filter(|it| has_weight(*it.0));
-                        own.len += rows.len() as u64;
-                        note(seen, own, &mut weighted.map(|it| *it.1));
-                    });
+                    seen.par_iter().zip(&mut entries).with_max_len(TASK_FEATURES).for_each(
+                        |(seen, own)| {
+                            let (rows, values) = block.column(seen.column);
+                            let has_weight =
+                                |row: u32| weight_of(weights, range.start + row as usize) > 0.0;
+                            let weighted = rows.iter().zip(values).filter(|it| has_weight(*it.0));
+                            own.len += rows.len() as u64;
+                            note(seen, own, &mut weighted.map(|it| *it.1));
+                        },
+                    );
                 }
                 None => sample_cells(&mut seen, &chunk, (from, &sampled)),
             }
@@ -211,7 +213,7 @@ fn sample_cells(seen: &mut [Seen<'_>], chunk: &Chunk<'_>, (earlier, sampled): (u
 fn sample_entries(seen: &mut [Seen<'_>], (entries, rows): (&Entries, usize), sampled: &[usize]) {
     let mut is_sampled = vec![false; rows];
     sampled.iter().for_each(|&row| is_sampled[row] = true);
-    seen.par_iter_mut().for_each(|seen| {
+    seen.par_iter_mut().with_max_len(TASK_FEATURES).for_each(|seen| {
         let (rows, values) = entries.column(seen.column);
         if let Question::Cuts(_) = seen.question {
             let sampled = rows.iter().zip(values).filter(|it| is_sampled[*it.0 as usize]);

@@ -19,6 +19,7 @@ pub(crate) const MISSING_CODE: u16 = u16::MAX;
 pub(crate) const BLOCK_ROWS: usize = 256;
 
 /// For a numeric feature. Unlike an [`Encoder`] it builds no table, which pays where values are few.
+#[inline]
 pub(crate) fn code_of(feature: &Feature, value: f64) -> u16 {
     let (cuts, value) = (feature.cuts().unwrap_or_default(), feature.number(value));
     let code = u16::try_from(cuts.partition_point(|&cut| cut <= value));

@@ -263,6 +263,11 @@ impl Block<'_> {
         rows.zip(bins).for_each(|(row, bins)| row[plane % SLAB_PLANES] = bins);
     }
 
+    pub fn set(&mut self, column: usize, row: usize, bin: u8) {
+        let (bytes, row_bytes) = &mut self.0[column / SLAB_COLUMNS];
+        bytes[row * *row_bytes + column % SLAB_COLUMNS] = bin;
+    }
+
     pub fn fill(&mut self, column: usize, bins: impl Iterator<Item = u8>) {
         let (bytes, row_bytes) = &mut self.0[column / SLAB_COLUMNS];
         for (row, bin) in bytes.chunks_exact_mut(*row_bytes).zip(bins) {

@@ -9,7 +9,7 @@
 
 use std::ops::Range;
 
-use super::tiers::Tiers;
+use super::tiers::{RARE_ENTRIES, Tiers};
 use crate::boost::encoding::sparse::SparseBins;
 use crate::device::tiles::{Tile, host_index, saturate};
 
@@ -107,9 +107,8 @@ pub(super) fn lay_out(tiers: &Tiers<'_>, tiles: &[Tile], most_words: u64) -> Vec
             pieces: Vec::new(),
         });
         let start = block.entries();
-        let has_room = |&first: &u32| {
-            (start + len - block.start_of(first as usize)) as usize <= tiers.rare_entries
-        };
+        let has_room =
+            |&first: &u32| (start + len - block.start_of(first as usize)) as usize <= RARE_ENTRIES;
         if !(is_rare && block.groups.last().is_some_and(has_room)) {
             block.groups.push(saturate(block.pieces.len() as u64));
         }

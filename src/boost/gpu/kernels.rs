@@ -33,8 +33,8 @@ const GROUP_NODES: u32 = 2048;
 /// The flag on the node of a row that its tree does not use.
 const LEFT_OUT: u32 = 1 << 31;
 
-/// The most slots for a sparse table, so that a node's index in a pass fits 14 bits.
-pub(super) const MOST_SPARSE_NODES: u32 = (1 << 14) - 1;
+/// The most slots for a sparse table, so that an index in a pass and a slot share a word.
+pub(super) const MOST_SPARSE_NODES: u32 = (1 << 16) - 1;
 
 const IMPORTABLE: [ShaderFile; 19] = [
     wgsl!("boost/allowed"),
@@ -64,6 +64,7 @@ pub(super) fn training_shader<P: Shared>(main: ShaderFile, threads: u32) -> Shad
         .importable(&IMPORTABLE)
         .constants([
             ("THREADS", threads),
+            ("THREAD_BITS", threads.ilog2()),
             ("BINS", saturate(BINS as u64)),
             ("PLANE_COLUMNS", saturate(PLANE_COLUMNS as u64)),
             ("SLAB_PLANES", saturate(SLAB_PLANES as u64)),

@@ -85,7 +85,7 @@ struct GrowingTree {
 
 pub(crate) async fn dry_run(gpu: &Gpu, job: &Job<'_>) -> Result<MemoryPlan> {
     let shapes = Shapes::of(job, gpu)?;
-    let stream = gpu.stream(NAME, shapes.least_bytes()).await?;
+    let stream = gpu.stream_beside(NAME, shapes.least_bytes()..shapes.resident_bytes()).await?;
     let (staging, allowance) = (gpu.budget().used(), gpu.allowance(shapes.least_bytes()));
     let plan = |allowance| Plan::new(shapes.within(allowance), gpu, allowance, true);
     let mut summary = plan(allowance)?.summary;
@@ -144,9 +144,9 @@ impl<'a> Memory<'a> {
 impl<'a> GpuBackend<'a> {
     pub async fn new(gpu: &'a Gpu, job: &'a Job<'a>) -> Result<Self> {
         let shapes = &Shapes::of(job, gpu)?;
-        let stream = gpu.stream(NAME, shapes.least_bytes()).await?;
+        let stream = gpu.stream_beside(NAME, shapes.least_bytes()..shapes.resident_bytes()).await?;
         let allocate = |allowance| async move {
-            let allowance = if job.takes_least_memory { shapes.least_bytes() } else { allowance };
+            let allowance = job.squeeze.map_or(allowance, |it| shapes.least_bytes() + it as u64);
             let shape = shapes.within(allowance);
             let plan = Plan::new(shape, gpu, allowance, true)?;
             let pins = plan.pinned.is_some();

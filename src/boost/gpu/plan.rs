@@ -11,7 +11,7 @@ use crate::boost::encoding::stored::TableBins;
 use crate::boost::grow::memory_plan::MemoryPlan;
 use crate::boost::grow::node::Candidate;
 use crate::boost::grow::schedule::Schedule;
-use crate::boost::job::{Job, TRAINING};
+use crate::boost::job::{Job, Squeeze, TRAINING};
 use crate::device::gpu::{Buffer, Gpu, Shelf};
 use crate::device::tiles::{Tile, Tiling};
 use crate::host_memory::Claim;
@@ -20,7 +20,7 @@ use crate::host_memory::Claim;
 /// levels are rarely full, and go in batches.
 const HISTOGRAM_BUFFERS: u64 = 4;
 /// The dispatches of one more tile take as long as so many bytes on the bus.
-const TILE_OVERHEAD_BYTES: u64 = 16 << 20;
+const TILE_OVERHEAD_BYTES: u64 = 4 << 20;
 /// What it takes to bring all rows over in groups, and the smaller siblings' rows, beside bringing
 /// all rows in order. Routing them is included.
 const GROUPS_COST: f64 = 1.6;
@@ -64,6 +64,7 @@ impl Plan {
     /// `allowance` must be at least [`Shape::least_bytes`].
     pub fn new(shape: &Shape<'_>, gpu: &Gpu, allowance: u64, may_pin: bool) -> Result<Self> {
         let table = shape.job.training();
+        let may_pin = may_pin && shape.job.squeeze != Some(Squeeze::Least);
         if may_pin && gpu.can_pin() && matches!(table.bins(), TableBins::Dense(_)) {
             let plan = Self::cheapest(shape, gpu, allowance, true)?;
             let streamed = Some(plan.summary.streamed_bytes).filter(|&bytes| bytes > 0);
@@ -84,8 +85,9 @@ impl Plan {
             return Ok(by_levels);
         }
         let by_subtrees = Self::with(Growth::BySubtrees, shape, gpu, allowance, pins)?;
-        let is_cheaper =
-            by_subtrees.guests.is_some() && by_subtrees.cost(shape) < by_levels.cost(shape);
+        let is_cheaper = by_subtrees.guests.is_some()
+            && (by_subtrees.cost(shape) < by_levels.cost(shape)
+                || job.squeeze == Some(Squeeze::Subtrees));
         Ok(if is_cheaper { by_subtrees } else { by_levels })
     }
 
@@ -262,9 +264,9 @@ impl Plan {
         let row_bytes = table.columns.len() as f64;
         let [state, _, bins] = self.resident[TRAINING].map(rows_from);
         let (routed, state) = (rows_from(self.first_routed) * row_bytes, state * STATE_BYTES);
-        // Nodes are uneven, so they fit a level later than they might, and fill two thirds of the room.
+        // Nodes are uneven, so they fit two levels later than they might, and fill two thirds of the room.
         let shares = self.guests.map(|room| table.rows().div_ceil(room.items()));
-        let top = shares.map(|it| it.next_power_of_two().ilog2() + 1);
+        let top = shares.map(|it| it.next_power_of_two().ilog2() + 2);
         let top = top.filter(|top| top + LEAST_LEVELS <= schedule.depth);
         let of_level = |level| {
             let extent = schedule.extent(level);

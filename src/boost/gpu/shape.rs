@@ -6,7 +6,7 @@ use super::buffers::{ListEntry, Sizes, TableBuffers, TrainingBuffers, TreeBuffer
 use super::picks::Picks;
 use super::pinned::PinnedBins;
 use super::router::Router;
-use super::sparse::{DeviceEntries, rare_entries};
+use super::sparse::DeviceEntries;
 use super::tiers::Tiers;
 use crate::Result;
 use crate::boost::encoding::matrix::{BINS, Bins, PLANE_COLUMNS};
@@ -65,17 +65,24 @@ pub(super) struct Shapes<'a>(Vec<Shape<'a>>);
 
 impl<'a> Shapes<'a> {
     pub fn of(job: &'a Job<'a>, gpu: &Gpu) -> Result<Self> {
-        let plain = Shape::of(job, gpu, 0)?;
+        let plain = Shape::of(job, gpu, false)?;
         // Rare columns need all rows at once, and other workers need histograms.
         let is_whole = job.training().rows() <= plain.longest && !job.team().is_spread();
         if plain.tiers.is_none() || !is_whole {
             return Ok(Self(vec![plain]));
         }
-        Ok(Self(vec![Shape::of(job, gpu, rare_entries(gpu.limits()) as usize)?, plain]))
+        Ok(Self(vec![Shape::of(job, gpu, true)?, plain]))
     }
 
     pub fn least_bytes(&self) -> u64 {
         self.0.iter().map(Shape::least_bytes).fold(u64::MAX, u64::min)
+    }
+
+    /// About what it takes for nothing to be streamed.
+    pub fn resident_bytes(&self) -> u64 {
+        let shape = &self.0[0];
+        let slots = u64::from(Schedule::of(shape.job).slots).saturating_mul(shape.slot_bytes());
+        shape.all_row_bytes().saturating_add(slots)
     }
 
     /// For at least [`Self::least_bytes`].
@@ -85,9 +92,9 @@ impl<'a> Shapes<'a> {
 }
 
 impl<'a> Shape<'a> {
-    fn of(job: &'a Job<'a>, gpu: &Gpu, rare_entries: usize) -> Result<Self> {
+    fn of(job: &'a Job<'a>, gpu: &Gpu, allows_rare: bool) -> Result<Self> {
         let tiers = match job.training().bins() {
-            TableBins::Sparse(bins) => Some(Tiers::new(bins, job.columns.all(), rare_entries)),
+            TableBins::Sparse(bins) => Some(Tiers::new(bins, job.columns.all(), allows_rare)),
             TableBins::Dense(_) => None,
         };
         let mut parts = Vec::new();

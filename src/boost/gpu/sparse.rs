@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::GpuBackend;
 use super::blocks::Block;
 use super::buffers::{Contender, NodeSums};
-use super::kernels::{KernelParams, THREADS, kernel, training_shader};
+use super::kernels::{THREADS, kernel};
 use super::params::{HistogramRange, PassNodes, Rounding, RowTile, SplitRules, light_work};
 use super::plan::Plan;
 use super::split::search_work;
@@ -16,8 +16,7 @@ use crate::boost::encoding::matrix::PLANE_COLUMNS;
 use crate::boost::encoding::sparse::SparseBins;
 use crate::boost::grow::schedule::Pass;
 use crate::boost::job::columns::ColumnShape;
-use crate::device::Limits;
-use crate::device::gpu::shader::{Shader, Zero, shared_struct, wgsl};
+use crate::device::gpu::shader::Zero;
 use crate::device::gpu::{Access, Buffer, Gpu, Pager, Stream, Work};
 use crate::device::tiles::Tile;
 
@@ -51,7 +50,8 @@ kernel! {
     }
 }
 
-shared_struct! {
+kernel! {
+    "boost/search_entries", THREADS;
     struct SearchEntriesParams {
         pass_nodes: PassNodes,
         range: HistogramRange,
@@ -59,14 +59,6 @@ shared_struct! {
         groups: u32,
         first_column: u32,
         zero: Zero,
-    }
-}
-
-impl KernelParams for SearchEntriesParams {
-    fn base(limits: &Limits) -> Shader {
-        let threads = rare_entries(limits);
-        training_shader::<Self>(wgsl!("boost/search_entries"), threads)
-            .constant("THREAD_BITS", threads.ilog2())
     }
 }
 
@@ -79,11 +71,6 @@ kernel! {
         first_column: u32,
         is_first: u32,
     }
-}
-
-/// The most entries of a rare column, which are the invocations that search it.
-pub(super) fn rare_entries(limits: &Limits) -> u32 {
-    if limits.invocations >= 2 * THREADS { 2 * THREADS } else { THREADS }
 }
 
 /// The training table's entries on the device.
@@ -234,8 +221,8 @@ impl GpuBackend<'_> {
 }
 
 #[cfg(feature = "internals")]
-pub(super) fn shaders(limits: &Limits) -> Vec<Shader> {
-    use super::kernels::Variant;
+pub(super) fn shaders(limits: &crate::device::Limits) -> Vec<crate::device::gpu::shader::Shader> {
+    use super::kernels::{KernelParams, Variant};
     use super::split::{LIMITED, UNLIMITED};
     vec![
         RecordRowsParams::shader(Variant::ONLY, limits),

@@ -5,32 +5,34 @@
 
 use std::sync::Arc;
 
+use super::kernels::THREADS;
 use crate::boost::encoding::matrix::PLANE_COLUMNS;
 use crate::boost::encoding::sparse::SparseBins;
 use crate::boost::job::columns::ColumnShape;
+
+/// The most entries of a rare column. The workgroup that searches it has an invocation for each.
+pub(super) const RARE_ENTRIES: usize = THREADS as usize;
 
 pub(super) struct Tiers<'a> {
     pub bins: &'a SparseBins,
     /// The common columns, padding up to a whole plane, and the rare ones; each tier in the table's order.
     pub columns: Arc<[ColumnShape]>,
     pub common: usize,
-    /// The most entries of a rare column.
-    pub rare_entries: usize,
     /// In all columns.
     pub entries: u64,
 }
 
 impl<'a> Tiers<'a> {
-    /// With `rare_entries` of 0, all of the `columns` are common.
-    pub fn new(bins: &'a SparseBins, columns: &[ColumnShape], rare_entries: usize) -> Self {
+    /// Without `allows_rare`, all of the `columns` are common.
+    pub fn new(bins: &'a SparseBins, columns: &[ColumnShape], allows_rare: bool) -> Self {
         let len = |it: &ColumnShape| bins.span(it.source as usize).len();
-        let is_rare = |it: &&ColumnShape| (1..=rare_entries).contains(&len(it));
+        let is_rare = |it: &&ColumnShape| allows_rare && (1..=RARE_ENTRIES).contains(&len(it));
         let mut sorted = Vec::from_iter(columns.iter().filter(|it| !is_rare(it)).copied());
         let common = sorted.len();
         sorted.resize(common.max(1).next_multiple_of(PLANE_COLUMNS), ColumnShape::default());
         sorted.extend(columns.iter().filter(is_rare));
         let entries = columns.iter().map(|it| len(it) as u64).sum();
-        Self { bins, columns: sorted.into(), common, rare_entries, entries }
+        Self { bins, columns: sorted.into(), common, entries }
     }
 
     pub fn first_rare(&self) -> usize {

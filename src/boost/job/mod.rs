@@ -64,8 +64,17 @@ pub(crate) struct Job<'a> {
     pub min_rows: u32,
     /// The most nodes in a tree of the model that it starts from.
     pub largest_start_tree: u64,
-    /// Whether a GPU is to stream all that it can, whatever its budget.
-    pub takes_least_memory: bool,
+    pub squeeze: Option<Squeeze>,
+}
+
+/// Lets a small table take a path of one that does not fit a GPU, whatever the budget. Each is the
+/// bytes that it gets beyond the least.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Squeeze {
+    /// All is streamed through staging.
+    Least = 0,
+    /// It is streamed by subtrees, from pinned memory if the GPU has that.
+    Subtrees = 60_000,
 }
 
 /// Which tree is being grown, and from what.
@@ -172,7 +181,7 @@ impl<'a> Job<'a> {
             columns,
             limits,
             min_rows: 0,
-            takes_least_memory: false,
+            squeeze: None,
             largest_start_tree: model
                 .trees
                 .iter()

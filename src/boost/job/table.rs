@@ -1,6 +1,7 @@
 //! A data set as one job sees it.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use ndarray::Array2;
@@ -16,7 +17,7 @@ use crate::boost::encoding::stored::TableBins;
 use crate::boost::loss::metric::EvalMetric;
 use crate::boost::loss::rank::MAX_QUERY_ROWS;
 use crate::boost::model::Origin;
-use crate::boost::model::derived::Derived;
+use crate::boost::model::derived::{Derivation, Derived};
 use crate::boost::model::format::Contents;
 use crate::boost::model::settings::Settings;
 use crate::data::single;
@@ -125,13 +126,38 @@ impl<'a> Table<'a> {
         let first = data.columns.len() / SLAB_COLUMNS * SLAB_COLUMNS;
         let mut tail =
             BinMatrix::zeroed(data.len(), self.columns.len() - first, &data.spill_budget)?;
+        // Fresh signals for words are 0 in most rows, so they are set from each row's few words.
+        let fresh_word = |column: &ByteColumn| {
+            let index = column.signal.checked_sub(data.features.len() + applied.len())?;
+            let Derivation::Word { feature, word } = ordered[index].derived.source else {
+                return None;
+            };
+            Some((feature, usize::from(word)))
+        };
+        let mut word_columns = BTreeMap::<usize, Vec<Option<usize>>>::new();
+        for (index, column) in self.columns.iter().enumerate() {
+            if let Some((feature, word)) = fresh_word(column) {
+                let columns = word_columns.entry(feature).or_default();
+                columns.resize(columns.len().max(word + 1), None);
+                columns[word] = Some(index - first);
+            }
+        }
         tail.fill(0..data.len(), |rows, block| {
             let (mut values, mut codes) = ([0.0; BLOCK_ROWS], [0; BLOCK_ROWS]);
             let own = data.bins.matrix().view();
             for (index, plane) in (first / PLANE_COLUMNS..own.planes()).enumerate() {
                 block.fill_plane(index, own.plane(plane, rows.clone()));
             }
-            for (index, column) in self.columns.iter().enumerate().skip(data.columns.len()) {
+            for (&feature, columns) in &word_columns {
+                for (at, row) in rows.clone().enumerate() {
+                    let words = data.nominals[feature].words(row).iter();
+                    words
+                        .filter_map(|&word| *columns.get(usize::from(word))?)
+                        .for_each(|it| block.set(it, at, 1));
+                }
+            }
+            let others = self.columns.iter().enumerate().filter(|it| fresh_word(it.1).is_none());
+            for (index, column) in others.skip(data.columns.len()) {
                 let derived = column.signal - data.features.len();
                 values.iter_mut().zip(rows.clone()).for_each(|(to, row)| *to = value(derived, row));
                 searches[derived].bins(&values[..rows.len()], MISSING_CODE, &mut codes);

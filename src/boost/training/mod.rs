@@ -17,7 +17,7 @@ use ndarray::{ArrayView1, ArrayView2};
 
 use crate::boost::dataset::Dataset;
 use crate::boost::grow::memory_plan::MemoryPlan;
-use crate::boost::job::{Inputs, Job, units};
+use crate::boost::job::{Inputs, Job, Squeeze, units};
 use crate::boost::loss::metric::EvalMetric;
 use crate::boost::loss::objective::Objective;
 use crate::boost::model::Model;
@@ -74,7 +74,7 @@ struct Recipe<'a> {
     on_round: Option<RoundCallback<'a>>,
     start: Option<&'a Model>,
     checkpoint: Option<std::path::PathBuf>,
-    takes_least_memory: bool,
+    squeeze: Option<Squeeze>,
 }
 
 impl<'a> Training<'a> {
@@ -90,7 +90,7 @@ impl<'a> Training<'a> {
             on_round: None,
             start: None,
             checkpoint: None,
-            takes_least_memory: false,
+            squeeze: None,
         };
         Self { recipe, data, validation: Vec::new(), stated }
     }
@@ -107,9 +107,8 @@ impl<'a> Training<'a> {
         self
     }
 
-    /// Lets a small table take the path of one that does not fit.
-    pub(crate) fn in_least_memory(mut self, takes_least_memory: bool) -> Self {
-        self.recipe.takes_least_memory = takes_least_memory;
+    pub(crate) fn squeezed(mut self, squeeze: Option<Squeeze>) -> Self {
+        self.recipe.squeeze = squeeze;
         self
     }
 
@@ -302,7 +301,7 @@ impl Recipe<'_> {
         let inputs =
             Inputs { settings, gradients, data, validation, metrics: &metrics, start, classes };
         let (job, model) = device.threads().run(|| Job::new(&inputs))?;
-        Ok((Job { takes_least_memory: self.takes_least_memory, ..job }, model))
+        Ok((Job { squeeze: self.squeeze, ..job }, model))
     }
 
     async fn fit(

@@ -18,6 +18,7 @@ mod swap;
 pub(crate) mod timing;
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -256,12 +257,20 @@ impl Gpu {
     /// Starts a job that needs at least `least_bytes` beside its staging, or refuses it with the
     /// budget that would do.
     pub async fn stream(&self, what: &str, least_bytes: u64) -> Result<Stream<'_>> {
+        self.stream_beside(what, least_bytes..least_bytes).await
+    }
+
+    /// The same for a job that can use a range of `bytes`. If the budget falls short of them, staging
+    /// stays small.
+    pub async fn stream_beside(&self, what: &str, bytes: Range<u64>) -> Result<Stream<'_>> {
         super::blocking::take_turn(&self.budget);
         let idle = lock(&self.idle_ring).take();
         let idle_bytes = idle.as_ref().map_or(0, |ring| ring.size.bytes());
-        let beside_ring = self.budget.used().saturating_sub(idle_bytes).saturating_add(least_bytes);
+        let beside_ring = self.budget.used().saturating_sub(idle_bytes).saturating_add(bytes.start);
         let available = self.budget.limit();
-        let size = RingSize::within(self, available.saturating_sub(beside_ring));
+        let room = available.saturating_sub(beside_ring);
+        let unwanted = room.saturating_sub(bytes.end.saturating_sub(bytes.start));
+        let size = RingSize::within(self, room.min(unwanted.max(RingSize::MODEST_BYTES)));
         let needed = beside_ring.saturating_add(size.bytes());
         if needed > available {
             return Err(Error::Budget { what: what.into(), needed, available });

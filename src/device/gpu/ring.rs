@@ -76,6 +76,8 @@ pub(crate) fn most_staging_beside(bytes: u64) -> u64 {
 
 impl RingSize {
     const UPLOAD_BYTES: Range<u64> = 64 << 10..32 << 20;
+    /// A ring of this size is hardly slower than the largest.
+    pub const MODEST_BYTES: u64 = 32 << 20;
 
     /// A small share of the budget; or less, down to a floor, if that exceeds `room`.
     pub fn within(gpu: &Gpu, room: u64) -> Self {
