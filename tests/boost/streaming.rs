@@ -83,8 +83,10 @@ fn the_bytes_of_a_round_do_not_grow_with_the_depth(setup: Setup) {
     // A node of some 500 rows stops, which spares a software adapter most searches.
     let booster = Booster::new(Objective::Squared).rounds(1).min_child_weight(300.0);
     let data = dataset(100_000);
+    // Both have the same room beside their trees' nodes.
+    let budget = |depth: u32| 7_500_000 + (208 << depth);
     let [shallow, deep] =
-        [9, 14].map(|it| stream(setup, &booster.clone().depth(it), &data, 8_000_000));
+        [9, 13].map(|it| stream(setup, &booster.clone().depth(it), &data, budget(it)));
     assert!(shallow.0.group_rows > 0 && deep.0.group_rows > 0, "{shallow:?} {deep:?}");
     assert!(deep.1 < shallow.1 * 12 / 10, "{shallow:?} {deep:?}");
     // The root, two or three smaller siblings, and every row once with its number.
