@@ -4,6 +4,7 @@ use super::blocks::{self, BLOCK_WORDS, Block};
 use super::buffers::{Placement, Sizes};
 use super::guests::Guests;
 use super::kernels::MOST_SPARSE_NODES;
+use super::pinned::PinnedBins;
 use super::shape::{DIGIT_BITS, MIN_TILE_ROWS, Part, Shape};
 use super::subtrees::LEAST_LEVELS;
 use crate::Result;
@@ -64,7 +65,7 @@ impl Plan {
     /// `allowance` must be at least [`Shape::least_bytes`].
     pub fn new(shape: &Shape<'_>, gpu: &Gpu, allowance: u64, may_pin: bool) -> Result<Self> {
         let table = shape.job.training();
-        let may_pin = may_pin && shape.job.squeeze != Some(Squeeze::Least);
+        let may_pin = may_pin && allowance >= shape.least_bytes() + PinnedBins::BYTES;
         if may_pin && gpu.can_pin() && matches!(table.bins(), TableBins::Dense(_)) {
             let plan = Self::cheapest(shape, gpu, allowance, true)?;
             let streamed = Some(plan.summary.streamed_bytes).filter(|&bytes| bytes > 0);

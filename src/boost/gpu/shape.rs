@@ -209,7 +209,9 @@ impl<'a> Shape<'a> {
     pub fn streaming_bytes(&self, per_tile: u64, pins: bool) -> u64 {
         let rows = self.job.training().longest_tile(per_tile);
         let picks = |bins| Router::bytes(rows) + if pins { 0 } else { Picks::bytes(bins, rows) };
-        self.window_bytes(per_tile) + PinnedBins::BYTES + self.picked_bins().map_or(0, picks)
+        self.window_bytes(per_tile)
+            + u64::from(pins) * PinnedBins::BYTES
+            + self.picked_bins().map_or(0, picks)
     }
 
     /// The training rows' bins, if it pays to stream just some of those rows.
