@@ -78,6 +78,21 @@ def test_ctrl_c_ends_a_fit_while_other_threads_run(script, device):
     assert script(code) == "1 2"
 
 
+@forks
+def test_ctrl_c_ends_an_insert_and_leaves_the_set_sound(script):
+    code = """
+        import os, signal, threading, numpy as np, tilewise
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        keys, table = np.arange(40_000_000, dtype="u4"), tilewise.HashSet("u4", device="cpu")
+        threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
+        try:
+            table.insert(keys)
+        except KeyboardInterrupt:
+            print(len(table) < len(keys), table.insert([len(keys)]))
+    """
+    assert script(code) == "True 1"
+
+
 def test_threads_share_a_device(numbers, device):
     def fit(depth):
         model = tilewise.Regressor(n_estimators=3, max_depth=depth, device=device, memory="64MiB")

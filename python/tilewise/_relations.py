@@ -8,7 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from . import _core, _exact_columns, _tables
-from ._device import Place, Size
+from ._device import Place, Size, size_text
 from ._exact_tables import Exchange, of_arrow, require_like_categories
 
 Array = NDArray[Any]
@@ -38,7 +38,7 @@ def unique(
     """
     counts: list[tuple[str, str | None]] = [("count", None)] if return_counts else []
     place = Place(device, memory, n_jobs)
-    groups = _core.group_by(place.open(), _column(values), ["value"], counts, False)
+    groups = _core.group_by(place.open(), _column(values), ["value"], counts, False, None)
     table = pa.Table.from_batches(groups)
     found = _exact_columns.like(values, table[0])
     return (found, np.require(table[1].to_numpy(), None, "W")) if return_counts else found
@@ -54,20 +54,25 @@ def factorize(
 
 def group_by(
     table: Any,
-    by: Columns,
+    by: Columns | None = None,
     agg: Columns | Mapping[str, Columns] | None = "count",
     *,
     unordered: bool = False,
     device: str | None = None,
     memory: Size = None,
+    host_memory: Size = None,
     n_jobs: int | None = None,
     **named: tuple[str, str],
 ) -> Any:
     """A row for each group, in order of first appearance: its keys, and then its aggregates.
 
     `agg` lists "count" and texts such as "sum:price", or maps columns to functions as in pandas;
-    so do keywords such as `total=("price", "sum")`. The functions are count, sum, mean, min, max,
-    variance, first, last and count_distinct. With None, it gives each group's first row whole.
+    so do keywords such as `total=("price", "sum")`. The functions are count, sum, mean, median,
+    "quantile:0.9", min, max, variance, std, first, last and count_distinct. With None, it gives
+    each group's first row whole. Without `by`, the table is one group.
+
+    A job that needs more than `host_memory` beside the table and the result works through
+    temporary files. The default is half of what the process can still take.
 
     A pandas or Polars frame gives one of its kind, and any other table an Arrow table. A named
     index is a column, and every column keeps its type.
@@ -83,8 +88,9 @@ def group_by(
         listed = _names(agg)
     aggregates: list[tuple[str, str | None]] = [(it, None) for it in listed]
     aggregates += [(text(*pair), name) for name, pair in named.items()]
+    by, measured = [] if by is None else by, [_column_of(it) for it, _ in aggregates]
+    table = _tables.collected(table)
     exchange = Exchange(table)
-    measured = [it.partition(":")[2] for it, _ in aggregates]
     source = exchange.read(table, [*_compared(by, table), *measured])
     keys, keeps_rows = _keys(by, table, source.columns), agg is None and not named
     batches = _core.group_by(
@@ -93,9 +99,15 @@ def group_by(
         keys,
         None if keeps_rows else aggregates,
         unordered,
+        size_text(host_memory),
     )
     source.notes()
     return exchange.result(batches)
+
+
+def _column_of(aggregate: str) -> str:
+    function, _, rest = aggregate.partition(":")
+    return rest.partition(":")[2] if function.strip().lower() == "quantile" else rest
 
 
 def _only(table: _tables.Table, names: set[str]) -> Any:
@@ -133,6 +145,7 @@ def join(
     right_on: Columns | None = None,
     device: str | None = None,
     memory: Size = None,
+    host_memory: Size = None,
     n_jobs: int | None = None,
 ) -> Any:
     """The keys, the other columns of `left`, and those of `right`, in a table like `left`.
@@ -140,7 +153,9 @@ def join(
     `how` is inner, left, right, full (or outer), semi or anti. A null key matches nothing. It is
     fastest with the smaller table on the right. A named index is a column. Every column keeps its
     type, but in pandas integers and booleans beside a null become `Int64`, `boolean` and the like.
+    `host_memory` is that of `group_by`.
     """
+    left, right = _tables.collected(left), _tables.collected(right)
     exchange, sides = Exchange(left), [(left, on), (right, on if right_on is None else right_on)]
     tables = [exchange.read(given, _compared(chosen, given)) for given, chosen in sides]
     keys = [
@@ -152,6 +167,7 @@ def join(
         [it.data for it in tables],
         keys,
         "full" if how == "outer" else how,
+        size_text(host_memory),
     )
     for table in tables:
         table.notes()

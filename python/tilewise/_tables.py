@@ -122,6 +122,11 @@ def is_from(library: str, kind: str, value: object) -> bool:
     return isinstance(value, getattr(sys.modules.get(library), kind, ()))
 
 
+def collected(table: Any) -> Any:
+    """A lazy frame of Polars as a frame, and any other table as it is."""
+    return table.collect() if is_from("polars", "LazyFrame", table) else table
+
+
 def _is_path(value: object) -> bool:
     return isinstance(value, str | os.PathLike)
 
@@ -133,6 +138,7 @@ def read(data: Any, *, model: Earlier | None = None, absent_is_missing: bool = F
     if is_from("tilewise", "Dataset", data):
         raise TypeError("a Dataset is only for train and cv; give the table itself here")
     absent_is_missing = model.absent_is_missing() if model else bool(absent_is_missing)
+    data = collected(data)
     items = data if isinstance(data, list | tuple) and data else [data]
     if all(map(_is_path, items)):
         reading = model.reading() if model else None

@@ -110,11 +110,7 @@ impl Columns {
     }
 
     /// Makes sure that a batch has these columns, in types that can be read as `wanted`.
-    pub(super) fn check_batch(
-        &self,
-        batch: &RecordBatch,
-        wanted: &[Option<ColumnKind>],
-    ) -> Result<()> {
+    pub fn check_batch(&self, batch: &RecordBatch, wanted: &[Option<ColumnKind>]) -> Result<()> {
         let fields = batch.schema_ref().fields();
         if !fields.iter().map(|field| field.name()).eq(self.columns.iter().map(|(name, _)| name)) {
             return Err(Error::Data(format!(

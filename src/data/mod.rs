@@ -361,6 +361,14 @@ impl<'a> Rows<'a> {
         }
     }
 
+    pub(crate) fn as_batches(&self) -> Option<&'a [RecordBatch]> {
+        if let Container::Batches(batches) = self.0 { Some(batches) } else { None }
+    }
+
+    pub(crate) fn as_source(&self) -> Option<&'a dyn BatchSource> {
+        if let Container::Stream(source) = self.0 { Some(source) } else { None }
+    }
+
     pub(crate) fn is_matrix(&self) -> bool {
         matches!(self.0, Container::Matrix(_) | Container::Sparse(Csr { names: None, .. }))
     }

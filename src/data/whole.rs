@@ -45,17 +45,17 @@ impl Whole {
             Container::Batches(batches) => Box::new(batches.iter().cloned().map(Ok)),
             Container::Stream(source) => source.exact_batches(&mask)?,
         };
-        Self::collect(device, rows, &mask, batches)
+        Self::collect(device, rows, &mask, batches, u64::MAX)
     }
 
     /// Reads the columns `copied` as a result is to show them, and the columns `valued` so that two
     /// spellings of one value are equal. The two tables are cut at the same rows, and share the arrays
-    /// for which that makes no difference.
+    /// for which that makes no difference. A reading of more than `most_bytes` is refused.
     pub fn read_copies_and_values(
         device: &Device,
         rows: Rows<'_>,
-        copied: &[usize],
-        valued: &[usize],
+        [copied, valued]: [&[usize]; 2],
+        most_bytes: u64,
     ) -> Result<[Self; 2]> {
         let Container::Stream(source) = rows.0 else {
             let copies = Self::read(device, rows, &[copied, valued].concat())?;
@@ -63,7 +63,7 @@ impl Whole {
         };
         let read = |uses: Vec<Option<CellUse>>| {
             let wanted: Vec<_> = uses.iter().map(Option::is_some).collect();
-            Self::collect(device, rows, &wanted, source.batches_for(&uses)?)
+            Self::collect(device, rows, &wanted, source.batches_for(&uses)?, most_bytes)
         };
         let (is_copied, is_valued) = (mask(rows, copied), mask(rows, valued));
         let columns = || 0..is_copied.len();
@@ -108,7 +108,7 @@ impl Whole {
         };
         let mask = mask(rows, wanted);
         let kinds: Vec<_> = mask.iter().map(|wanted| wanted.then_some(kind)).collect();
-        Self::collect(device, rows, &mask, source.batches(&kinds)?)
+        Self::collect(device, rows, &mask, source.batches(&kinds)?, u64::MAX)
     }
 
     fn collect(
@@ -116,21 +116,32 @@ impl Whole {
         rows: Rows<'_>,
         wanted: &[bool],
         batches: Batches<'_>,
+        most_bytes: u64,
     ) -> Result<Self> {
         let (name, columns) = (rows.name(), rows.columns());
         let mut monitor = device.monitor(Stage::Surveying, rows.len())?;
         let (mut arrays, mut starts) = (vec![Vec::<ArrayRef>::new(); columns.len()], vec![0]);
         let is_read = matches!(rows.0, Container::Stream(_));
+        let what = format!("the rows of {name}");
+        let within_the_most = |needed: u64| match needed <= most_bytes {
+            true => Ok(()),
+            false => Err(Error::HostMemory { what: what.clone(), needed }),
+        };
         if is_read {
             let types = (0..columns.len()).filter(|&it| wanted[it]).map(|it| columns.data_type(it));
             let bytes = rows.len().saturating_mul(types.map(least_bits).sum()) / 8;
-            ensure_room(bytes, &format!("the rows of {name}"))?;
+            ensure_room(bytes, &what)?;
+            within_the_most(bytes)?;
         }
+        let mut held = 0;
         for batch in batches {
             let batch = batch?;
             if is_read {
                 // Only reading shows how long texts are, so the next batch is taken to be like this.
-                ensure_room(own_bytes(&batch), &format!("further rows of {name}"))?;
+                let bytes = own_bytes(&batch);
+                held += bytes;
+                ensure_room(bytes, &format!("further rows of {name}"))?;
+                within_the_most(held)?;
             }
             columns.check_batch(&batch, &[])?;
             for column in (0..columns.len()).filter(|&column| wanted[column]) {

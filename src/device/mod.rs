@@ -133,6 +133,12 @@ impl Device {
         Self { shared: Arc::clone(shared), progress: self.progress.clone() }
     }
 
+    /// The CPU with this device's threads and a default budget of its own, for what has outgrown a GPU.
+    pub(crate) fn host_beside(&self) -> Self {
+        let host = Self::builder().assemble(None, self.threads().clone(), Vec::new());
+        Self { progress: self.progress.clone(), ..host }
+    }
+
     /// In a blocking call, waits until no other has the budget, and keeps it to the end.
     pub(crate) fn take_turn(&self) {
         blocking::take_turn(self.budget());

@@ -19,6 +19,9 @@ pub enum Function {
     Min,
     Max,
     Variance,
+    Std,
+    /// The bits of its share, an f64. The host finds it, from each row's group.
+    Quantile(u64),
     First,
     Last,
     CountDistinct,
@@ -29,7 +32,7 @@ pub enum Function {
 pub(super) enum Recipe {
     Fold(usize),
     Mean { sum: usize, count: usize },
-    Variance { sum: usize, squares: usize, count: usize },
+    Variance { sum: usize, squares: usize, count: usize, root: bool },
 }
 
 impl Recipe {
@@ -44,14 +47,17 @@ impl Recipe {
     ) -> Self {
         let mut fold = |op| request.add_fold(op, values.filter(|_| op != Op::Count), valid, name);
         match function {
-            Function::Count | Function::CountDistinct => Self::Fold(fold(Op::Count)),
+            Function::Count | Function::CountDistinct | Function::Quantile(_) => {
+                Self::Fold(fold(Op::Count))
+            }
             Function::Sum => Self::Fold(fold(Op::Sum(2))),
             Function::Min => Self::Fold(fold(Op::Min)),
             Function::Max => Self::Fold(fold(Op::Max)),
             Function::First => Self::Fold(fold(Op::First)),
             Function::Last => Self::Fold(fold(Op::Last)),
             Function::Mean => Self::Mean { sum: fold(Op::Moment(1)), count: fold(Op::Count) },
-            Function::Variance => Self::Variance {
+            Function::Variance | Function::Std => Self::Variance {
+                root: function == Function::Std,
                 sum: fold(Op::Moment(1)),
                 squares: fold(Op::Moment(2)),
                 count: fold(Op::Count),
@@ -69,20 +75,24 @@ impl Recipe {
         let (sum, squares, count) = match self {
             Self::Fold(fold) => return Ok(grouped.results[fold].clone()),
             Self::Mean { sum, count } => (sum, None, count),
-            Self::Variance { sum, squares, count } => (sum, Some(squares), count),
+            Self::Variance { sum, squares, count, .. } => (sum, Some(squares), count),
         };
         for fold in [sum, count].into_iter().chain(squares) {
             grouped.results[fold] = grouped.results[fold].clone().on_host(device).await?;
         }
         let state = |fold: usize, group: usize| Numbers::of(&grouped.results[fold]).row(group);
-        let accumulators = &grouped.accumulators;
+        let (accumulators, root) =
+            (&grouped.accumulators, matches!(self, Self::Variance { root: true, .. }));
         host::generate(host_index(grouped.groups), 2, device.threads(), |group, out| {
             let (first, count) = (state(sum, group), convert::join_words(state(count, group)));
             let value = match squares {
                 None => accumulators[sum].mean(first, count),
-                Some(it) => {
-                    accumulators[sum].variance(first, (&accumulators[it], state(it, group)), count)
-                }
+                Some(it) => accumulators[sum].variance(
+                    first,
+                    (&accumulators[it], state(it, group)),
+                    count,
+                    root,
+                ),
             };
             out.copy_from_slice(&halves(value.to_bits()));
         })

@@ -27,7 +27,7 @@ pub(super) async fn insert(
     encoding: Encoding,
     combine: Combine,
 ) -> Result<u64> {
-    let device = table.device().clone();
+    let device = table.owner().clone();
     // What passes between the steps stays on the device, if that leaves them room to work.
     let between = 4 * keys.len() * (table.entry().bytes() + 8);
     let place = if between <= device.budget().available() { Place::Device } else { Place::Host };

@@ -13,7 +13,7 @@ use crate::{Device, Result};
 /// A map on a device, which takes its entries in bulk. Its keys are those of a
 /// [`HashSet`](crate::HashSet), and where a call repeats a key the winner is defined.
 ///
-/// If a call fails because the map cannot grow, some of its keys have been stored with their
+/// If a call is cancelled, or fails because the map cannot grow, some of its keys have been stored with their
 /// values, and nothing else has changed.
 ///
 /// ```
@@ -113,7 +113,7 @@ impl<K: Element, V: Number> HashMap<K, V> {
 
     /// The async twin of [`Self::contains`].
     pub async fn contains_async<I: Input<Item = K> + ?Sized>(&self, keys: &I) -> Result<I::Flags> {
-        let device = self.table.device();
+        let device = self.table.owner();
         let (flags, _) = self.table.find(keys.words(device)?, false, I::PLACE).await?;
         I::flags(device, flags)
     }
@@ -126,7 +126,7 @@ impl<K: Element, V: Number> HashMap<K, V> {
 
     /// The async twin of [`Self::erase`].
     pub async fn erase_async<I: Input<Item = K> + ?Sized>(&mut self, keys: &I) -> Result<u64> {
-        let keys = keys.words(self.table.device())?;
+        let keys = keys.words(self.table.owner())?;
         self.table.erase(keys).await
     }
 
@@ -169,7 +169,7 @@ impl<K: Element, V: Number> HashMap<K, V> {
         let (keys, values) = self.entries(keys, values)?;
         let (_, flags) =
             self.table.write(keys, Some(values), Winner::First, Some(I::PLACE)).await?;
-        I::flags(self.table.device(), flags)
+        I::flags(self.table.owner(), flags)
     }
 
     /// Gives each key its last value, and returns how many keys were new.
@@ -228,7 +228,7 @@ impl<K: Element, V: Number> HashMap<K, V> {
         &self,
         keys: &I,
     ) -> Result<(I::Array<V>, I::Flags)> {
-        let device = self.table.device();
+        let device = self.table.owner();
         let (flags, values) = self.table.find(keys.words(device)?, true, I::PLACE).await?;
         Ok((I::array(device, values)?, I::flags(device, flags)?))
     }
@@ -254,7 +254,7 @@ impl<K: Element, V: Number> HashMap<K, V> {
     /// The async twin of [`Self::retrieve_on_device`].
     pub async fn retrieve_on_device_async(&self) -> Result<(DeviceArray<K>, DeviceArray<V>)> {
         let ((keys, values), device) =
-            (self.table.retrieve_all(Place::Device).await?, self.table.device());
+            (self.table.retrieve_all(Place::Device).await?, self.table.owner());
         Ok((DeviceArray::adopt(device, keys)?, DeviceArray::adopt(device, values)?))
     }
 
@@ -263,7 +263,7 @@ impl<K: Element, V: Number> HashMap<K, V> {
         keys: &'a (impl Input + ?Sized),
         values: &'a (impl Input + ?Sized),
     ) -> Result<(RawColumn<'a>, RawColumn<'a>)> {
-        let (keys, values) = (keys.words(self.table.device())?, values.words(self.table.device())?);
+        let (keys, values) = (keys.words(self.table.owner())?, values.words(self.table.owner())?);
         require_one_each(&keys, &values)?;
         Ok((keys, values))
     }
@@ -301,7 +301,7 @@ impl<K: Element, V: Number> Iterator for MapBatches<'_, K, V> {
 
 impl<K, V> fmt::Debug for HashMap<K, V> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "HashMap({} keys on {})", self.table.len(), self.table.device())
+        write!(f, "HashMap({} keys on {})", self.table.len(), self.table.owner())
     }
 }
 

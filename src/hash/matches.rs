@@ -10,9 +10,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use rayon::prelude::*;
 
 use super::group::{self, Numbers, Request};
+use super::lists::Lists;
 use crate::device::raw_column::{Place, RawColumn};
 use crate::device::tiles::host_index;
-use crate::primitives::host::{self, Parts};
+use crate::primitives::host;
 use crate::{Device, Error, Result, host_memory, text};
 
 /// Which rows a join gives.
@@ -59,59 +60,17 @@ const STRIDE: usize = 1 << 12;
 /// The most output rows that one task writes.
 const PIECE: u64 = 1 << 16;
 
-/// The right rows of each key, in their order.
-struct Lists {
-    rows: Vec<u64>,
-    /// For each key, where its rows end.
-    ends: Vec<u64>,
-}
-
-impl Lists {
-    /// A counting sort, first into ranges of keys and then inside each.
-    fn new(ids: Numbers<'_>, groups: usize) -> Result<Self> {
-        let per_part = groups.div_ceil(1024).next_power_of_two();
-        let id = |row: u64| host_index(ids.get(host_index(row)));
-        let parts = Parts::new(ids.len(), groups.div_ceil(per_part), |row| {
-            id(row as u64) >> per_part.ilog2()
-        })?;
-        let mut rows = host_memory::zeroed("row numbers", ids.len())?;
-        let mut ends = host_memory::zeroed::<u64>("row numbers", groups)?;
-        let largest = parts.lens().max().unwrap_or(0).saturating_mul(rayon::current_num_threads());
-        host_memory::ensure_room(8 * largest.min(ids.len()) as u64, "row numbers")?;
-        let pieces = ends.par_chunks_mut(per_part).zip(host::split(&mut rows, parts.lens()));
-        pieces.enumerate().for_each(|(part, (ends, rows))| {
-            let keys: Vec<_> =
-                parts.part(part).iter().map(|&row| id(row) & (per_part - 1)).collect();
-            keys.iter().for_each(|&key| ends[key] += 1);
-            let (first, mut next) = (parts.range(part).start, parts.range(part).start as u64);
-            for end in ends.iter_mut() {
-                next += std::mem::replace(end, next);
-            }
-            for (&key, &row) in keys.iter().zip(parts.part(part)) {
-                rows[host_index(ends[key]) - first] = row;
-                ends[key] += 1;
-            }
-        });
-        Ok(Self { rows, ends })
-    }
-
-    fn of(&self, group: usize) -> &[u64] {
-        let start = group.checked_sub(1).map_or(0, |before| self.ends[before]);
-        &self.rows[host_index(start)..host_index(self.ends[group])]
-    }
-}
-
 pub(super) struct Matches {
     pub device: Device,
     kind: JoinKind,
     /// For each left row, the number of its key among the right ones.
     left: RawColumn<'static>,
-    /// `None` if no right key repeats, since its number is then its row.
+    /// The right rows of each key. `None` if no right key repeats, since its number is then its row.
     lists: Option<Lists>,
     /// The output rows before each stride of left rows, and then those of all left rows.
     offsets: Vec<u64>,
     /// The right rows that come last, with no match.
-    lone: Vec<u64>,
+    pub lone: Vec<u64>,
 }
 
 impl Matches {

@@ -6,12 +6,13 @@ mod arrow;
 mod combine;
 mod group;
 mod input;
+mod lists;
 mod map;
 mod matches;
 mod set;
 mod table;
 
-pub use arrow::{Aggregate, GroupBy, Join, Joined};
+pub use arrow::{Aggregate, GroupBy, GroupedTable, Join, Joined};
 pub use combine::Combine;
 pub use input::{Input, Number};
 pub use map::{HashMap, MapBatches};

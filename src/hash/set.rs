@@ -110,7 +110,7 @@ impl<K: Element> HashSet<K> {
 
     /// The async twin of [`Self::contains`].
     pub async fn contains_async<I: Input<Item = K> + ?Sized>(&self, keys: &I) -> Result<I::Flags> {
-        let device = self.table.device();
+        let device = self.table.owner();
         let (flags, _) = self.table.find(keys.words(device)?, false, I::PLACE).await?;
         I::flags(device, flags)
     }
@@ -123,7 +123,7 @@ impl<K: Element> HashSet<K> {
 
     /// The async twin of [`Self::erase`].
     pub async fn erase_async<I: Input<Item = K> + ?Sized>(&mut self, keys: &I) -> Result<u64> {
-        let keys = keys.words(self.table.device())?;
+        let keys = keys.words(self.table.owner())?;
         self.table.erase(keys).await
     }
 
@@ -135,7 +135,7 @@ impl<K: Element> HashSet<K> {
 
     /// The async twin of [`Self::insert`].
     pub async fn insert_async<I: Input<Item = K> + ?Sized>(&mut self, keys: &I) -> Result<u64> {
-        let keys = keys.words(self.table.device())?;
+        let keys = keys.words(self.table.owner())?;
         Ok(self.table.write(keys, None, Winner::First, None).await?.0)
     }
 
@@ -150,9 +150,9 @@ impl<K: Element> HashSet<K> {
         &mut self,
         keys: &I,
     ) -> Result<I::Flags> {
-        let keys = keys.words(self.table.device())?;
+        let keys = keys.words(self.table.owner())?;
         let (_, flags) = self.table.write(keys, None, Winner::First, Some(I::PLACE)).await?;
-        I::flags(self.table.device(), flags)
+        I::flags(self.table.owner(), flags)
     }
 
     /// All keys, in an order that differs from run to run.
@@ -174,7 +174,7 @@ impl<K: Element> HashSet<K> {
 
     /// The async twin of [`Self::retrieve_on_device`].
     pub async fn retrieve_on_device_async(&self) -> Result<DeviceArray<K>> {
-        DeviceArray::adopt(self.table.device(), self.table.retrieve_all(Place::Device).await?.0)
+        DeviceArray::adopt(self.table.owner(), self.table.retrieve_all(Place::Device).await?.0)
     }
 
     /// All keys, in no order, in batches of 1 to `rows`.
@@ -210,7 +210,7 @@ impl<K: Element> Iterator for SetBatches<'_, K> {
 
 impl<K> fmt::Debug for HashSet<K> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "HashSet({} keys on {})", self.table.len(), self.table.device())
+        write!(f, "HashSet({} keys on {})", self.table.len(), self.table.owner())
     }
 }
 

@@ -38,6 +38,15 @@ fn can_allocate(bytes: u64) -> bool {
     granted
 }
 
+/// About the most that the process can take beyond what it holds, without swapping.
+pub(crate) fn room_left() -> u64 {
+    let mut bytes = free_memory().map_or(1 << 40, |free| free.idle);
+    while bytes > 0 && !can_allocate(bytes) {
+        bytes = bytes / 8 * 7;
+    }
+    bytes
+}
+
 /// Whether so many bytes can be had without swapping. The system is not asked about a few.
 pub(super) fn is_idle(bytes: u64) -> bool {
     bytes < BYTES_PER_CHECK || free_memory().is_some_and(|free| bytes <= free.idle)

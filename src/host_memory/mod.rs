@@ -13,6 +13,7 @@ use rayon::prelude::*;
 
 pub(crate) use cell_bytes::{cell_bytes, fixed_bytes};
 pub use headroom::ensure_room;
+pub(crate) use headroom::room_left;
 pub(crate) use spill::{Claim, SpillBudget};
 pub(crate) use store::Store;
 

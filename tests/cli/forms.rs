@@ -280,7 +280,8 @@ fn faults() -> Forms {
         ("two_encodings", refused(mixed, &["line 44", "--encoding"])),
         ("cut_off_gzip", refused(gzipped(clean())[..300].into(), &["cut off", "gzip"])),
         ("a_workbook", refused(b"PK\x03\x04\x14\0".into(), &["Excel", "CSV"])),
-        ("json", refused(b"{\"id\": 1}\n".into(), &["is JSON"])),
+        ("json", refused(b"[{\"id\": 1}]\n".into(), &["is JSON", "each line"])),
+        ("cut_off_json_lines", refused(b"{\"id\": 1}\n{\"id".into(), &["JSON Lines", "line 2"])),
         ("nothing", refused(Vec::new(), &["is empty"])),
         (
             "too_many_columns",

@@ -16,7 +16,8 @@ tests! {
         termination_and_hangup_keep_the_model,
         termination_in_mid_write_leaves_no_file,
         a_join_with_long_payloads_streams_under_a_cap,
-        a_group_by_that_cannot_fit_is_an_error,
+        keys_that_outgrow_a_cap_are_spilled,
+        a_full_disk_is_an_error_and_leaves_no_file,
     ];
     on &[Setup::Tuned] => [a_machine_with_no_display_hears_nothing_of_it];
 }
@@ -103,7 +104,7 @@ fn a_join_with_long_payloads_streams_under_a_cap() {
 }
 
 /// Each row's packed key is as long as the longest, so the keys take far more than the table.
-fn a_group_by_that_cannot_fit_is_an_error() {
+fn keys_that_outgrow_a_cap_are_spilled() {
     let shell = Shell::new(Setup::Native);
     let rows = 600_000;
     let texts = StringArray::from_iter_values(
@@ -114,9 +115,27 @@ fn a_group_by_that_cannot_fit_is_an_error() {
     let columns = (0..40).map(|at| (format!("c{at}"), texts.clone())).chain([("id".into(), ids)]);
     let table = RecordBatch::try_from_iter(columns).unwrap();
     write_parquet(&shell, "wide.parquet", &table);
-    let refused = Outcome::of(&mut after(&shell, "ulimit -v 1000000", "distinct wide.parquet"));
-    assert_eq!(refused.status, 1, "{}", refused.err);
-    assert_says(refused.err, &["the host has no room for"]);
+    let call = "distinct wide.parquet --output /dev/null";
+    let kept = Outcome::of(&mut after(&shell, "ulimit -v 1000000", call));
+    assert_says(&kept.err, &["kept 600,000 of 600,000 rows"]);
+}
+
+fn a_full_disk_is_an_error_and_leaves_no_file() {
+    let shell = Shell::new(Setup::Native);
+    let rows = String::from_iter((0..100_000).map(|it| format!("{it}\n")));
+    shell.write("ids.csv", &format!("id\n{rows}"));
+    shell.write("out.csv", "kept");
+    for job in ["group ids.csv --by id", "distinct ids.csv", "join ids.csv ids.csv --on id"] {
+        let call = format!("{job} --host-memory 1MB --output out.csv");
+        let full = Outcome::of(&mut after(
+            &shell,
+            "trap '' XFSZ; ulimit -f 100; export TMPDIR=$PWD",
+            &call,
+        ));
+        assert_eq!((full.status, &*shell.read("out.csv")), (1, "kept"), "{}", full.err);
+        assert_says(full.err, &[shell.folder.path().to_str().unwrap(), "File too large"]);
+        assert_eq!(names(&shell), ["ids.csv", "out.csv", "penguins.csv"]);
+    }
 }
 
 fn a_machine_with_no_display_hears_nothing_of_it(setup: Setup) {

@@ -4,7 +4,7 @@ use super::Shell;
 use crate::harness::{Setup, assert_says, tests};
 
 tests! {
-    plain: [cells_pass_through_unchanged, names_with_commas_can_be_given, tables_with_no_rows_give_a_header];
+    plain: [cells_pass_through_unchanged, names_with_commas_can_be_given, tables_with_no_rows_give_a_header, patterns_and_lists_of_files_are_one_table, json_lines_keep_their_values];
     on &[Setup::Native, Setup::Tuned] => [
         files_are_grouped_and_joined_through_parquet,
         bad_tables_give_one_error_and_leave_the_output,
@@ -110,7 +110,7 @@ fn bad_tables_give_one_error_and_leave_the_output(setup: Setup) {
         ("group stray.csv --by k --agg max:v", 1, &["line 6", "\"oops\"", "\"v\""]),
         ("group long.csv --by k --agg max:v", 1, &["\"v\"", "too many digits"]),
         ("group named.csv --by shop --agg sum:n", 1, &["\"n\"", "does not fit"]),
-        ("group sales.csv --by shop --agg median:price", 2, &["\"median:price\"", "mean"]),
+        ("group sales.csv --by shop --agg mode:price", 2, &["\"mode:price\"", "mean"]),
         ("group sales.csv --by shop --memory 64", 1, &["budget", "needs"]),
         ("distinct cut.parquet", 1, &["cut.parquet", "Parquet"]),
         ("distinct absent.csv", 1, &["absent.csv"]),
@@ -123,4 +123,33 @@ fn bad_tables_give_one_error_and_leave_the_output(setup: Setup) {
     ] {
         assert_eq!(shell.run(line).status, 2, "{line}");
     }
+}
+
+fn patterns_and_lists_of_files_are_one_table() {
+    let shell = shell(Setup::Native);
+    for (name, price) in [("part-b.csv", 2), ("part-a.csv", 1), ("part[c].csv", 4)] {
+        shell.write(name, &format!("shop,price\n1,{price}\n"));
+    }
+    for data in ["part-*.csv", "part-a.csv part-b.csv"] {
+        let grouped =
+            shell.succeed(&format!("group {data} --agg count,first:price,quantile:0.25:price"));
+        assert_eq!(grouped.out, "count,first_price,quantile_0.25_price\n2,1,1.25\n");
+    }
+    assert_eq!(shell.succeed("distinct part[c].csv").out, "shop,price\n1,4\n");
+    shell.assert_refused(&[("distinct none-*.csv", 1, &["none-*.csv", "no file matches"])]);
+    let over = shell.run("distinct part-*.csv --output part-a.csv");
+    assert_says(over.err, &["would be overwritten"]);
+}
+
+fn json_lines_keep_their_values() {
+    let shell = shell(Setup::Native);
+    let lines = [
+        r#"{"z": 18446744073709551615, "id": 9007199254740993, "day": "2025-03-04", "zip": "007"}"#,
+        "",
+        r#"{"id": -1, "zip": null, "z": 1, "late": true}"#,
+    ];
+    shell.write("rows", &format!("\u{feff}{}", lines.join("\r\n")));
+    let expected =
+        "z,id,day,zip,late\n18446744073709551615,9007199254740993,2025-03-04,007,\n1,-1,,,true\n";
+    assert_eq!(shell.succeed("distinct rows").out, expected);
 }

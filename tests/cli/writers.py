@@ -20,18 +20,22 @@ frame.set_axis(ids).drop(columns="id").to_parquet("pandas_named_range", row_grou
 frame.set_axis([row * row for row in range(len(frame))]).to_parquet("pandas_unnamed_index")
 frame.convert_dtypes().to_parquet("pandas_nullable_types")
 frame.to_csv("pandas_csv")
+# A workbook keeps 15 digits of a number.
+frame.astype({"id": str}).to_excel("pandas_workbook", index=False, engine="openpyxl")
 frame.to_feather("pandas_feather")
 
 polars.write_parquet("polars_parquet", row_group_size=10)
 polars.cast({"shop": pl.Categorical}).write_parquet("polars_categories", compression="lz4")
 polars.write_ipc("polars_ipc", compression="zstd")
 polars.write_ipc_stream("polars_stream")
+polars.write_ndjson("polars_json_lines")
 polars.write_csv("polars_csv", separator=";", decimal_comma=True, include_bom=True)
 
 for name, select, options in [
     ("duckdb_parquet", "*", "format parquet"),
     ("duckdb_version_2", "*", "format parquet, parquet_version v2, compression zstd"),
     ("duckdb_decimals", "* replace (price::decimal(9, 2) as price)", "format parquet"),
+    ("duckdb_json_lines", "*", "format json"),
     ("duckdb_csv", "*", "format csv, nullstr 'NULL'"),
 ]:
     duckdb.sql(f"copy (select {select} from polars) to '{name}' ({options})")

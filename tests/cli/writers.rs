@@ -15,6 +15,7 @@ use crate::harness::Suite;
 const FILES: &str = "pandas_snappy pandas_gzip pandas_brotli pandas_zstd pandas_lz4 pandas_plain \
     pandas_categories pandas_named_index pandas_unnamed_index pandas_nullable_types pandas_csv \
     pandas_named_range pandas_feather polars_parquet polars_categories polars_ipc polars_stream polars_csv \
+    pandas_workbook polars_json_lines duckdb_json_lines \
     duckdb_parquet duckdb_version_2 duckdb_decimals duckdb_csv spark_style arrow_in_batches \
     npy_f16_by_rows npy_f16_by_columns npy_f32_by_rows npy_f32_by_columns npy_f64_by_rows \
     npy_f64_by_columns npy_big_endian_by_rows npy_big_endian_by_columns";
@@ -24,6 +25,11 @@ pub fn register(suite: &mut Suite) {
         std::env::var_os("TILEWISE_PYTHON").is_none().then_some("TILEWISE_PYTHON is not set");
     for name in FILES.split_whitespace() {
         suite.add(&format!("cli::writers::{name}"), ignored, || form(name, written(name)).check());
+    }
+    for name in ["pandas_workbook", "polars_json_lines"] {
+        suite.add(&format!("cli::writers::{name}_with_any_byte_damaged"), ignored, || {
+            no_damaged_byte_ends_the_process(written(name));
+        });
     }
     for name in ["polars_parquet", "polars_ipc", "polars_stream", "npy_f32_by_rows"] {
         suite.add(&format!("cli::writers::{name}_gzipped_on_standard_input"), ignored, || {

@@ -220,8 +220,11 @@ fn a_table_that_cannot_fit_is_refused_before_it_is_read() {
     for column in [integers([1]), texts(["a"]), Arc::new(codes)] {
         let bytes =
             with_row_group(&parquet(&batch([("k", column)])), |it| it.set_num_rows(1 << 50));
-        let outcome = GroupBy::new(["k"]).value_counts(Setup::Native.device(), &open(&bytes));
-        assert_says(outcome.unwrap_err(), &["no room", "PiB", "table"]);
+        let (job, device, file) = (GroupBy::new(["k"]), Setup::Native.device(), open(&bytes));
+        assert_says(job.factorize(device, &file).unwrap_err(), &["no room", "PiB", "table"]);
+        // This job would spill, so it finds that the rows are not there.
+        let stated = "states 1,125,899,906,842,624 rows, but has 1";
+        assert_says(job.value_counts(device, &file).unwrap_err(), &["table", stated]);
     }
 }
 

@@ -17,6 +17,7 @@ tests! {
     on Setup::ALL => [
         zeros_nans_and_nulls_make_three_groups,
         strings_keep_their_boundaries,
+        integers_and_times_join_by_value,
         long_strings_are_compared_whole,
         very_wide_keys_are_compared_whole,
         dictionaries_are_compared_by_value,
@@ -174,7 +175,7 @@ fn keys_that_cannot_work_are_named(setup: Setup) {
     let words = table([("id", texts(&[Some("1")])), ("tags", ints(&[None]))]);
     assert_says(GroupBy::new(["ID"]).run(device, &numbers).unwrap_err(), &["no column \"ID\""]);
     assert_says(
-        GroupBy::new([""; 0]).run(device, &numbers).unwrap_err(),
+        Join::on([""; 0]).run(device, &numbers, &numbers).unwrap_err(),
         &["key columns", "at least one"],
     );
     assert_says(
@@ -189,9 +190,39 @@ fn keys_that_cannot_work_are_named(setup: Setup) {
         Join::on(["id"]).right_on(["key"]).run(device, &numbers, &words).unwrap_err(),
         &["no column \"key\""],
     );
-    let narrow = table([("id", cast(numbers.column(0), &DataType::Int32).unwrap())]);
+    let floats = table([("id", floats(&[Some(1.0)]))]);
     assert_says(
-        Join::on(["id"]).run(device, &numbers, &narrow).unwrap_err(),
-        &["\"id\"", "Int64", "Int32"],
+        Join::on(["id"]).run(device, &numbers, &floats).unwrap_err(),
+        &["\"id\"", "Int64", "Float64"],
     );
+}
+
+/// A value that the other type cannot hold matches nothing, and is kept.
+fn integers_and_times_join_by_value(setup: Setup) {
+    use DataType::*;
+    let side = |values: &[&str], types: &[DataType]| {
+        let values = texts(&Vec::from_iter(values.iter().copied().map(Some)));
+        let keys = types.iter().fold(values, |values, it| cast(&values, it).unwrap());
+        table([("id", keys.clone()), ("own", keys)])
+    };
+    let join = |left, right, kind| {
+        lines(
+            &Join::on(["id"])
+                .kind(kind)
+                .run(setup.device(), &left, &right)
+                .unwrap()
+                .to_batches()
+                .unwrap(),
+        )
+    };
+    let found = join(side(&["-1", "7"], &[Int8]), side(&["7", "255"], &[UInt8]), JoinKind::Full);
+    assert_eq!(found, ["-1|-1|-", "7|7|7", "255|-|255"]);
+    let most = u64::MAX.to_string();
+    let found = join(side(&["-1", "7"], &[Int64]), side(&["7", &most], &[UInt64]), JoinKind::Full);
+    assert_eq!(found, ["-1|-1|-", "7|7|7", &format!("{most}|-|{most}")]);
+    let [seconds, nanos] =
+        [TimeUnit::Second, TimeUnit::Nanosecond].map(|it| [Int64, Timestamp(it, None)]);
+    let (left, right) =
+        (side(&["1", "2", "20000000000"], &seconds), side(&["1000000000", "2000000001"], &nanos));
+    assert_eq!(join(left, right, JoinKind::Semi), ["1970-01-01T00:00:01|1970-01-01T00:00:01"]);
 }

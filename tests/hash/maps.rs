@@ -3,12 +3,13 @@
 use std::collections::HashMap as Standard;
 use std::fmt::Debug;
 use std::hash::Hash;
+use std::ops::ControlFlow;
 
 use proptest::collection::vec;
 use proptest::prelude::*;
 use tilewise::device::{DeviceArray, Element};
 use tilewise::hash::{Combine, Number};
-use tilewise::{Device, HashMap, HashSet};
+use tilewise::{Device, Error, HashMap, HashSet};
 
 use super::{colliding, cramped, sharded, sorted};
 use crate::harness::{Setup, assert_says, check, tests};
@@ -21,7 +22,8 @@ tests! {
         a_sum_that_does_not_fit_changes_nothing,
     ];
     on &[Setup::Native, Setup::Tiny] => [operations_agree_when_keys_collide, operations_agree_in_tiny_shards];
-    on &[Setup::Native, Setup::Tuned] => [combining_works_under_a_budget, futures_can_be_sent];
+    on &[Setup::Native, Setup::Tuned] => [combining_works_under_a_budget, futures_can_be_sent, a_cancelled_call_leaves_a_sound_map];
+    on &[Setup::Tuned, Setup::Baseline] => [a_table_that_outgrows_the_budget_goes_on];
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -192,4 +194,45 @@ fn futures_can_be_sent(setup: Setup) {
         std::thread::spawn(|| pollster::block_on(job)).join().unwrap().unwrap(),
         (vec![5.0], 2)
     );
+}
+
+fn a_table_that_outgrows_the_budget_goes_on(setup: Setup) {
+    let device = setup.builder().memory(2 << 20).build().unwrap();
+    let keys = Vec::from_iter((0..150_000_u32).map(|row| row % 100_000));
+    let (rows, is_first) =
+        (Vec::from_iter(0..150_000_u64), || (0..150_000).map(|row| row < 100_000));
+    let mut map = HashMap::new(&device).unwrap();
+    assert!(map.insert_and_mark(&keys, &rows).unwrap().into_iter().eq(is_first()));
+    assert_eq!(map.insert_or_combine(&[7, 7, 1 << 30], &[1, 2, 3], Combine::Sum).unwrap(), 1);
+    assert_eq!((map.erase(&[8]).unwrap(), map.len()), (1, 100_000));
+    let (values, found) =
+        map.find(&DeviceArray::from_slice(&device, &[7, 8, 99_999]).unwrap()).unwrap();
+    assert_eq!(
+        (values.to_vec().unwrap(), found.to_vec().unwrap()),
+        (vec![10, 0, 99_999], vec![1, 0, 1])
+    );
+
+    // This one moves in the middle of a call whose keys and flags are on the device.
+    let floats = Vec::from_iter(keys.iter().map(|&key| key as f32).chain([-0.0]));
+    let mut set = HashSet::new(&device).unwrap();
+    let marks = set.insert_and_mark(&DeviceArray::from_slice(&device, &floats).unwrap()).unwrap();
+    assert!(marks.to_vec().unwrap().into_iter().eq(is_first().chain([false]).map(u32::from)));
+    assert_eq!(set.retrieve_on_device().unwrap().len(), 100_000);
+
+    let mut large = HashSet::with_capacity(&device, 1_000_000).unwrap();
+    assert_eq!(large.insert(&keys).unwrap(), 100_000);
+    assert!(device.peak_bytes() <= 2 << 20);
+}
+
+fn a_cancelled_call_leaves_a_sound_map(setup: Setup) {
+    let device = setup.device().with_progress(|it| match it.total > 100_000 && it.done > 0 {
+        true => ControlFlow::Break(()),
+        false => ControlFlow::Continue(()),
+    });
+    let (keys, mut map) = (Vec::from_iter(0..300_000_u32), HashMap::new(&device).unwrap());
+    assert!(matches!(map.insert(&keys, &keys), Err(Error::Cancelled)));
+    let (stored, values) = map.retrieve_all().unwrap();
+    assert!(stored == values && stored.len() < keys.len() && !stored.is_empty());
+    assert_eq!(sorted(stored), keys[..values.len()]);
+    assert_eq!(map.insert(&[0, 1 << 30], &[0, 0]).unwrap(), 1);
 }

@@ -10,6 +10,7 @@ mod primitives;
 mod real_data;
 mod round_trips;
 mod sets;
+mod spilling;
 mod sums;
 mod table_aggregates;
 mod threadwise;
@@ -29,6 +30,7 @@ pub fn register(suite: &mut Suite) {
     table_aggregates::register(suite);
     threadwise::register(suite);
     joins::register(suite);
+    spilling::register(suite);
     round_trips::register(suite);
     real_data::register(suite);
 }

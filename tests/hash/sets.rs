@@ -10,6 +10,7 @@ use super::{colliding, cramped, sorted};
 use crate::harness::{Setup, assert_says, tests};
 
 tests! {
+    plain: [growth_that_is_refused_keeps_what_was_there];
     on Setup::ALL => [
         no_key_is_reserved,
         float_keys_have_one_zero_and_one_nan,
@@ -183,20 +184,23 @@ fn patterned_keys_fill_a_set_to_its_highest_load(setup: Setup) {
 
 fn what_cannot_fit_is_refused_with_its_bytes(setup: Setup) {
     let device = cramped(setup);
-    let Err(Error::Budget { needed, .. }) = HashSet::<u64>::with_capacity(&device, 100_000) else {
+    let fixed = TableOptions::new().capacity(100_000).fixed(true);
+    let Err(Error::Budget { needed, .. }) = HashSet::<u64>::with_options(&device, fixed) else {
         panic!("the table does not fit");
     };
     assert!((1_600_000..2_000_000).contains(&needed), "{needed}");
     let mut set =
-        HashSet::with_capacity(&setup.builder().memory(needed).build().unwrap(), 100_000).unwrap();
+        HashSet::with_options(&setup.builder().memory(needed).build().unwrap(), fixed).unwrap();
     assert_eq!(set.insert(&Vec::from_iter(0..1000_u64)).unwrap(), 1000);
-    for capacity in [6_000_000_000, u64::MAX] {
+    for capacity in [6_000_000_000_000, u64::MAX] {
         let error = HashSet::<u64>::with_capacity(&device, capacity).unwrap_err();
-        assert!(matches!(error, Error::Budget { needed: 96_000_000_000.., .. }), "{error}");
+        assert!(matches!(error, Error::Budget { needed: 96_000_000_000_000.., .. }), "{error}");
     }
+}
 
-    // Growth that is refused keeps what was there, and a first part of the batch.
-    let mut set = HashSet::new(&device).unwrap();
+/// It also keeps a first part of the batch. The CPU has no other memory to move to.
+fn growth_that_is_refused_keeps_what_was_there() {
+    let mut set = HashSet::new(&cramped(Setup::Native)).unwrap();
     set.insert(&[u64::MAX]).unwrap();
     assert_says(
         set.insert(&Vec::from_iter(0..100_000)).unwrap_err(),

@@ -1,8 +1,10 @@
 //! Aggregates of Arrow columns: nulls, types and names.
 
+use std::sync::Arc;
+
 use arrow_cast::cast;
-use tilewise::arrow_array::{ArrayRef, RecordBatch};
-use tilewise::arrow_schema::DataType;
+use tilewise::arrow_array::{ArrayRef, Decimal128Array, RecordBatch};
+use tilewise::arrow_schema::{DataType, TimeUnit};
 use tilewise::{Aggregate, Device, GroupBy};
 
 use super::cramped;
@@ -10,8 +12,8 @@ use super::frames::{cut, floats, ints, lines, names, table, texts};
 use crate::harness::{Setup, assert_says, tests};
 
 tests! {
-    on Setup::ALL => [aggregates_pass_over_nulls, text_has_extremes_and_ends_but_no_sum, partitions_change_nothing];
-    on &[Setup::Native, Setup::Tuned] => [results_have_the_types_that_suit_their_columns, results_are_named];
+    on Setup::ALL => [aggregates_pass_over_nulls, text_has_extremes_and_ends_but_no_sum, partitions_change_nothing, quantiles_lie_between_two_values, wide_decimals_and_times_add_up];
+    on &[Setup::Native, Setup::Tuned] => [results_have_the_types_that_suit_their_columns, results_are_named, without_keys_the_table_is_one_group];
 }
 
 const ALL: &str =
@@ -124,7 +126,63 @@ fn results_are_named(setup: Setup) {
         .fold(GroupBy::new(["count"]), GroupBy::aggregate)
         .run(setup.device(), &table);
     assert_eq!(names(&found.unwrap()[0]), "count|count_|count_distinct_a:b|total");
-    for wrong in ["sum", "median:v", "count:", ""] {
+    for wrong in ["sum", "mode:v", "quantile:v", "count:", ""] {
         assert_says(wrong.parse::<Aggregate>().unwrap_err(), &["FUNCTION:COLUMN", "variance"]);
     }
+}
+
+fn quantiles_lie_between_two_values(setup: Setup) {
+    let (keys, all) =
+        ([1, 1, 1, 1, 1, 2, 3, 4, 4], "median:v quantile:0:v quantile:0.25:v quantile:1:v std:v");
+    let values =
+        [Some(9), None, Some(-1), Some(1), Some(-1), None, Some(5), Some(i64::MIN), Some(i64::MAX)];
+    let found = group(setup.device(), &keys, ints(&values), all).unwrap();
+    assert_eq!(names(&found[0]), "k|median_v|quantile_0_v|quantile_0.25_v|quantile_1_v|std_v");
+    let spread = (68.0_f64 / 3.0).sqrt();
+    assert_eq!(
+        lines(&found)[..3],
+        [&format!("1|0.0|-1.0|-1.0|9.0|{spread}"), "2|-|-|-|-|-", "3|5.0|5.0|5.0|5.0|-"]
+    );
+    // The variance of the second group is more than a float holds.
+    let values = floats(&[f64::INFINITY, f64::INFINITY, 1.0, 1e300, -1e300, 0.0].map(Some));
+    let found = group(setup.device(), &[1, 1, 1, 2, 2, 2], values, "median:v std:v").unwrap();
+    assert_eq!(lines(&found), ["1|inf|NaN", "2|0.0|1e300"]);
+    for text in ["quantile:1.5:v", "quantile:NaN:v"] {
+        assert_says(group(setup.device(), &[], ints(&[]), text).unwrap_err(), &["from 0 to 1"]);
+    }
+}
+
+fn wide_decimals_and_times_add_up(setup: Setup) {
+    let decimals = |values: [i128; 3]| -> ArrayRef {
+        Arc::new(Decimal128Array::from(values.to_vec()).with_precision_and_scale(38, 1).unwrap())
+    };
+    let (device, large) = (setup.device(), 10_i128.pow(37));
+    let found = group(
+        device,
+        &[0; 3],
+        decimals([6 * large + 1, -3 * large, 2]),
+        "sum:v mean:v min:v max:v",
+    );
+    let zeros = "0".repeat(36);
+    assert_eq!(lines(&found.unwrap()), [format!("0|3{zeros}.3|1e36|-3{zeros}.0|6{zeros}.1")]);
+    assert_says(group(device, &[0; 3], decimals([9 * large; 3]), "sum:v").unwrap_err(), &["\"v\""]);
+
+    let seconds = ints(&[Some(1), Some(3), Some(7)]);
+    let [spans, times] =
+        [DataType::Duration(TimeUnit::Second), DataType::Timestamp(TimeUnit::Second, None)]
+            .map(|it| cast(&seconds, &it).unwrap());
+    let found = group(device, &[0; 3], spans, "sum:v mean:v median:v").unwrap();
+    assert_eq!(lines(&found), ["0|PT11S|PT4S|PT3S"]);
+    let found = group(device, &[0; 3], times.clone(), "mean:v median:v").unwrap();
+    assert_eq!(lines(&found), ["0|1970-01-01T00:00:04|1970-01-01T00:00:03"]);
+    assert_says(group(device, &[0; 3], times, "sum:v").unwrap_err(), &["\"v\"", "Timestamp"]);
+}
+
+fn without_keys_the_table_is_one_group(setup: Setup) {
+    let table = table([("v", ints(&[Some(4), None, Some(1)]))]);
+    let aggregates =
+        ["count", "sum:v", "median:v", "count_distinct:v"].map(|it| it.parse().unwrap());
+    let job = aggregates.into_iter().fold(GroupBy::new([""; 0]), GroupBy::aggregate);
+    assert_eq!(lines(&job.run(setup.device(), &table).unwrap()), ["3|5|2.5|2"]);
+    assert_eq!(lines(&job.run(setup.device(), &table.slice(0, 0)).unwrap()), ["0|-|-|0"]);
 }

@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 use tilewise::arrow_array::RecordBatch;
 use tilewise::{Aggregate, GroupBy, Join};
 
-use crate::device::{Device, run_on};
+use crate::device::{Device, bytes, run_on};
 use crate::errors::exception;
 use crate::table::Table;
 
@@ -20,8 +20,11 @@ pub fn group_by(
     keys: Vec<String>,
     aggregates: Option<Vec<(String, Option<String>)>>,
     is_unordered: bool,
+    host_memory: Option<&str>,
 ) -> PyResult<Batches> {
-    let mut group_by = GroupBy::new(keys).unordered(is_unordered);
+    let limit = host_memory.map(bytes).transpose()?;
+    let mut group_by =
+        limit.into_iter().fold(GroupBy::new(keys).unordered(is_unordered), GroupBy::host_memory);
     let batches = table.read_on(device.get().threads(), |rows| {
         run_on(device, |device| {
             let Some(aggregates) = aggregates else { return group_by.distinct(device, rows) };
@@ -55,9 +58,11 @@ pub fn join(
     tables: [Table<'_>; 2],
     keys: [Vec<String>; 2],
     kind: &str,
+    host_memory: Option<&str>,
 ) -> PyResult<Batches> {
     let [left_keys, right_keys] = keys;
-    let join = Join::on(left_keys).right_on(right_keys);
+    let limit = host_memory.map(bytes).transpose()?;
+    let join = limit.into_iter().fold(Join::on(left_keys).right_on(right_keys), Join::host_memory);
     let batches = tables[0].read_on(device.get().threads(), |left| {
         tables[1].read_on(device.get().threads(), |right| {
             run_on(device, |it| join.kind(kind.parse()?).run(it, left, right)?.to_batches())

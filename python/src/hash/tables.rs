@@ -1,5 +1,7 @@
 //! Sets and maps, whose types are chosen at run time. Signed keys come as unsigned ones.
 
+use std::sync::{Arc, Mutex, PoisonError};
+
 use numpy::{IntoPyArray, PyReadonlyArray1};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyValueError;
@@ -8,7 +10,7 @@ use tilewise::hash::{Combine, Number, TableOptions};
 use tilewise::{HashMap, HashSet};
 
 use crate::device::Device;
-use crate::job::run;
+use crate::job::{Job, run};
 use crate::process::Owned;
 
 type Object<'py> = Bound<'py, PyAny>;
@@ -23,6 +25,7 @@ trait Table: Send + Sync {
     /// `method` is that of the Rust type, or a way to combine.
     fn call<'py>(
         &mut self,
+        job: &Job,
         method: &str,
         keys: &Object<'py>,
         values: &Object<'py>,
@@ -31,13 +34,13 @@ trait Table: Send + Sync {
 
 /// The body of [`Table::call`]: the methods that sets and maps share, and then the given ones.
 macro_rules! methods {
-    ($table:ident, $method:ident, $py:ident, $keys:ident, $($own:tt)*) => {{
+    ($table:ident, $job:ident, $method:ident, $py:ident, $keys:ident, $($own:tt)*) => {{
         let array: PyReadonlyArray1<'_, K> = $keys.extract()?;
         let ($py, $keys) = ($keys.py(), array.as_slice()?);
         match $method {
-            "contains" => run($py, || $table.contains($keys))?.into_pyarray($py).into_bound_py_any($py),
-            "erase" => run($py, || $table.erase($keys))?.into_bound_py_any($py),
-            "clear" => run($py, || $table.clear())?.into_bound_py_any($py),
+            "contains" => $job.run($py, || $table.contains($keys))?.into_pyarray($py).into_bound_py_any($py),
+            "erase" => $job.run($py, || $table.erase($keys))?.into_bound_py_any($py),
+            "clear" => $job.run($py, || $table.clear())?.into_bound_py_any($py),
             $($own)*
         }
     }};
@@ -50,13 +53,14 @@ impl<K: Scalar> Table for HashSet<K> {
 
     fn call<'py>(
         &mut self,
+        job: &Job,
         method: &str,
         keys: &Object<'py>,
         _: &Object<'py>,
     ) -> PyResult<Object<'py>> {
-        methods! { self, method, py, keys,
-            "retrieve_all" => Ok(run(py, || self.retrieve_all())?.into_pyarray(py).into_any()),
-            _ => run(py, || self.insert(keys))?.into_bound_py_any(py),
+        methods! { self, job, method, py, keys,
+            "retrieve_all" => Ok(job.run(py, || self.retrieve_all())?.into_pyarray(py).into_any()),
+            _ => job.run(py, || self.insert(keys))?.into_bound_py_any(py),
         }
     }
 }
@@ -68,23 +72,24 @@ impl<K: Scalar, V: Scalar> Table for HashMap<K, V> {
 
     fn call<'py>(
         &mut self,
+        job: &Job,
         method: &str,
         keys: &Object<'py>,
         values: &Object<'py>,
     ) -> PyResult<Object<'py>> {
         let values: PyReadonlyArray1<'_, V> = values.extract()?;
         let values = values.as_slice()?;
-        methods! { self, method, py, keys,
+        methods! { self, job, method, py, keys,
             "retrieve_all" => {
-                let (keys, values) = run(py, || self.retrieve_all())?;
+                let (keys, values) = job.run(py, || self.retrieve_all())?;
                 (keys.into_pyarray(py), values.into_pyarray(py)).into_bound_py_any(py)
             }
             "find" => {
-                let (values, found) = run(py, || self.find(keys))?;
+                let (values, found) = job.run(py, || self.find(keys))?;
                 (values.into_pyarray(py), found.into_pyarray(py)).into_bound_py_any(py)
             }
             _ => {
-                let new = run(py, || match method {
+                let new = job.run(py, || match method {
                     "first" => self.insert(keys, values),
                     "last" => self.insert_or_assign(keys, values),
                     "min" => self.insert_or_combine(keys, values, Combine::Min),
@@ -98,12 +103,10 @@ impl<K: Scalar, V: Scalar> Table for HashMap<K, V> {
 }
 
 fn create<K: Scalar>(
-    device: &Bound<'_, Device>,
+    (py, device): (Python<'_>, &tilewise::Device),
     values: Option<&str>,
     options: TableOptions,
 ) -> PyResult<Box<dyn Table>> {
-    // A table outlives this call, so it gets the device without the call's watcher.
-    let (py, device) = (device.py(), device.get().0.get()?);
     macro_rules! new {
         ($table:ty) => {
             Box::new(run(py, || <$table>::with_options(device, options))?)
@@ -125,8 +128,22 @@ fn unsupported(dtype: &str) -> PyErr {
     PyValueError::new_err(format!("a table holds integers or floats of 32 or 64 bits, not {dtype}"))
 }
 
+/// The call that a table is in. A table keeps one device, whose watcher looks here.
+#[derive(Clone, Default)]
+struct Current(Arc<Mutex<Job>>);
+
+impl Current {
+    fn get(&self) -> Job {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    fn renew(&self) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Job::default();
+    }
+}
+
 #[pyclass(module = "tilewise._core")]
-pub struct HashTable(Owned<Box<dyn Table>>);
+pub struct HashTable(Owned<Box<dyn Table>>, Current);
 
 #[pymethods]
 impl HashTable {
@@ -147,7 +164,10 @@ impl HashTable {
             "float64" => create::<f64>,
             other => return Err(unsupported(other)),
         };
-        Ok(Self(Owned::new(create(device, values, options)?)))
+        let current = Current::default();
+        let watched = current.clone();
+        let own = device.get().0.get()?.with_progress(move |it| watched.get().watcher(None)(it));
+        Ok(Self(Owned::new(create((device.py(), &own), values, options)?), current))
     }
 
     fn sizes(&self) -> PyResult<(u64, u64)> {
@@ -160,6 +180,8 @@ impl HashTable {
         keys: &Object<'py>,
         values: &Object<'py>,
     ) -> PyResult<Object<'py>> {
-        self.0.get_mut()?.call(method, keys, values)
+        let outcome = self.0.get_mut()?.call(&self.1.get(), method, keys, values);
+        self.1.renew();
+        outcome
     }
 }

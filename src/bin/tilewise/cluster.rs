@@ -143,7 +143,7 @@ impl Cluster {
         if let Some(path) = &self.report {
             report::clustering::write(path, &file, &input, &clustering)?;
         }
-        self.output.write_batches(console, vec![clustering.to_table()])?;
+        self.output.write_batch(console, &clustering.to_table())?;
         let (rows, clusters, noise) =
             (input.points.rows() as u64, clustering.clusters() as u64, count(Clustering::NOISE));
         let summary = format!(

@@ -11,15 +11,19 @@ use tilewise::data::BatchSource;
 use crate::Common;
 use crate::console::Console;
 use crate::output::Output;
-use crate::tables::{Reading, column_names};
+use crate::spilling::Spilling;
+use crate::tables::{Reading, Sparse, column_names};
 
 #[derive(Args)]
 pub struct Distinct {
-    /// A table
-    data: PathBuf,
+    /// A table, in one or more files, folders or patterns
+    #[arg(required = true)]
+    data: Vec<PathBuf>,
     /// The columns that make two rows alike; a kept row keeps the others too [default: all]
     #[arg(long, value_name = "A,B")]
     by: Vec<String>,
+    #[command(flatten)]
+    spilling: Spilling,
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
@@ -28,18 +32,19 @@ pub struct Distinct {
 
 impl Distinct {
     pub fn run(&self, common: &Common, console: &Console) -> anyhow::Result<()> {
-        self.output.check(common, &[&self.data])?;
+        self.output.check(common, &Vec::from_iter(self.data.iter().map(PathBuf::as_path)))?;
         let device = common.open_device()?;
         let reading = self.reading.copying_to(self.output.path());
-        let file: &dyn BatchSource = &**reading.open(&self.data, console)?;
+        let file: &dyn BatchSource = &**reading.open_all(&self.data, Sparse::default(), console)?;
         let group_by = match self.by.is_empty() {
             true => GroupBy::all_columns(),
             false => GroupBy::new(column_names(&self.by, file)),
         };
+        let group_by = self.spilling.apply(group_by, GroupBy::host_memory);
         console.announce(&device);
-        let batches = group_by.distinct(&device.with_progress(console.watcher("")), file)?;
-        let (rows, kept) = (file.rows(), batches.iter().map(|it| it.num_rows() as u64).sum());
-        self.output.write_batches(console, batches)?;
+        let result = group_by.stream_distinct(&device.with_progress(console.watcher("")), file)?;
+        let (rows, kept) = (file.rows(), result.len());
+        self.output.write_groups(console, &result)?;
         let summary = format!("kept {} of {} rows", HumanCount(kept), HumanCount(rows));
         Ok(console.finish(&device, summary, json!({"input_rows": rows, "rows": kept}))?)
     }

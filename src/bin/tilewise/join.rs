@@ -12,6 +12,7 @@ use tilewise::hash::JoinKind;
 use crate::Common;
 use crate::console::Console;
 use crate::output::Output;
+use crate::spilling::Spilling;
 use crate::tables::{Reading, column_names};
 
 /// The result is written this many rows at a time.
@@ -32,6 +33,8 @@ pub struct Join {
     /// Which rows to give
     #[arg(long, default_value = "inner")]
     how: How,
+    #[command(flatten)]
+    spilling: Spilling,
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
@@ -75,11 +78,11 @@ impl Join {
             How::Anti => JoinKind::Anti,
         });
         console.announce(&device);
-        let joined = join.right_on(right_keys).run(
-            &device.with_progress(console.watcher("")),
-            left,
-            right,
-        )?;
+        let joined = self
+            .spilling
+            .apply(join, tilewise::Join::host_memory)
+            .right_on(right_keys)
+            .run(&device.with_progress(console.watcher("")), left, right)?;
         console.end_step();
         // A join can be far larger than anyone meant, so its size comes before the wait.
         console.note(format_args!("writing {} rows", HumanCount(joined.len())));

@@ -19,6 +19,7 @@ mod plot;
 mod points;
 mod predict;
 mod report;
+mod spilling;
 mod tables;
 mod terminal;
 mod train;

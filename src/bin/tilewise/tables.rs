@@ -45,6 +45,9 @@ pub struct Reading {
     /// Such as windows-1252, shift_jis or utf-16le [default: utf-8, or what a byte-order mark says]
     #[arg(long, value_name = "NAME")]
     encoding: Option<String>,
+    /// The sheet of an Excel workbook [default: the first]
+    #[arg(long, value_name = "NAME")]
+    sheet: Option<String>,
     /// The cells that mean a missing value, beside empty ones
     #[arg(long, value_name = "A,B", value_delimiter = ',', allow_hyphen_values = true)]
     missing: Option<Vec<String>>,
@@ -175,6 +178,7 @@ impl Reading {
         options = given(options, has_header, ReadOptions::header);
         options = given(options, self.skip_lines, ReadOptions::skip_lines);
         options = given(options, self.encoding.as_ref(), ReadOptions::encoding);
+        options = given(options, self.sheet.as_ref(), ReadOptions::sheet);
         options = given(options, self.missing.as_ref(), ReadOptions::missing);
         options = given(options, keeps_blank_rows, ReadOptions::keep_blank_rows);
         options = given(options, keeps_totals, ReadOptions::keep_totals);

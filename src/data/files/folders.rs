@@ -37,11 +37,32 @@ fn key_of(folder: &Path) -> Option<(String, String)> {
     (!key.is_empty()).then(|| (decoded(key), decoded(value)))
 }
 
+/// The path itself; or if there is no such file and it is a pattern, all that match, in the order of their names.
+fn matches(path: &Path) -> Result<Vec<PathBuf>> {
+    let pattern = path.to_str().filter(|it| it.contains(['*', '?', '[']) && !path.exists());
+    let options =
+        glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
+    let Some(found) = pattern.and_then(|it| glob::glob_with(it, options).ok()) else {
+        return Ok(vec![path.into()]);
+    };
+    let found =
+        found.map(|it| it.map_err(|error| Error::io(error.path().to_owned())(error.into())));
+    match found.collect::<Result<Vec<_>>>()? {
+        found if found.is_empty() => Err(Error::io(path)(std::io::Error::new(
+            std::io::ErrorKind::NotFound,
+            "no file matches",
+        ))),
+        found => Ok(found),
+    }
+}
+
 impl Listing {
     pub fn of(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Self> {
         let mut listing = Self { files: Vec::new(), folder_keys: BTreeSet::new() };
-        for path in paths {
-            let (path, before) = (path.as_ref(), listing.files.len());
+        let paths: Vec<_> =
+            paths.into_iter().map(|it| matches(it.as_ref())).collect::<Result<_>>()?;
+        for path in paths.iter().flatten() {
+            let before = listing.files.len();
             if !path.is_dir() {
                 listing.files.push(path.into());
                 continue;

@@ -17,19 +17,22 @@ pub enum FileFormat {
     /// Lines like `1 qid:7 3:0.5 12:-1 # comment`. The columns are `label`, then `qid` if any line
     /// has one, then `x0`, `x1` and so on by the indices as they are written.
     Libsvm,
-    /// Needs the feature `files`, like the next two.
+    /// Needs the feature `files`, like all that follow.
     Parquet,
     /// Arrow's file format, also called Feather, or its stream format.
     ArrowIpc,
     /// NumPy's matrix or vector. The columns are `x0`, `x1` and so on.
     Npy,
+    /// An object for each row, one after another.
+    JsonLines,
+    /// A sheet of an Excel workbook.
+    Xlsx,
 }
 
 const UNPACK: &str = "unpack it, or pack it with gzip or zstd";
 const SAVE: &str = "save the table as CSV";
 /// The first bytes of what is often taken for a table, what that is, and what to do with it.
-const FOREIGN: [(&[u8], &str, &str); 7] = [
-    (b"PK\x03\x04", "a zip archive, such as a workbook of Excel", "unpack it, or save it as CSV"),
+const FOREIGN: [(&[u8], &str, &str); 6] = [
     (b"\xd0\xcf\x11\xe0", "an old workbook of Excel", SAVE),
     (b"BZh91AY", "packed with bzip2", UNPACK),
     (b"\xfd7zXZ", "packed with xz", UNPACK),
@@ -50,6 +53,9 @@ pub(super) fn of(origin: &FileBytes, encoding: Option<&str>) -> Result<FileForma
     if let Some((_, what, fix)) = FOREIGN.iter().find(|it| start.starts_with(it.0)) {
         return Err(Error::Data(format!("{} is {what}; {fix}", origin.name())));
     }
+    if start.starts_with(b"PK\x03\x04") {
+        return Ok(FileFormat::Xlsx);
+    }
     let name = [".gz", ".zst"].iter().find_map(|it| name.strip_suffix(it)).unwrap_or(&name);
     let mut text = Vec::new();
     let decoded = Decoding::of(origin, encoding)?.text(origin)?.0;
@@ -67,10 +73,28 @@ pub(super) fn of(origin: &FileBytes, encoding: Option<&str>) -> Result<FileForma
         (_, "parquet") => FileFormat::Parquet,
         (_, "arrow" | "arrows" | "feather" | "ipc") => FileFormat::ArrowIpc,
         (_, "libsvm" | "svm" | "svmlight") => FileFormat::Libsvm,
-        _ if is_json => return Err(Error::Data(format!("{} is JSON; {SAVE}", origin.name()))),
+        (_, "jsonl" | "ndjson") => FileFormat::JsonLines,
+        _ if is_json && text.trim_ascii_start().starts_with(b"{") && has_a_whole_line(&text) => {
+            FileFormat::JsonLines
+        }
+        _ if is_json => {
+            let name = origin.name();
+            return Err(Error::Data(format!(
+                "{name} is JSON; {SAVE}, or with an object on each line"
+            )));
+        }
         _ if is_libsvm(&String::from_utf8_lossy(&text)) => FileFormat::Libsvm,
         _ => FileFormat::Csv,
     })
+}
+
+/// Whether an object that starts the text may be a row: it does not go on into a second line.
+fn has_a_whole_line(start: &[u8]) -> bool {
+    let start = start.trim_ascii_start();
+    start
+        .iter()
+        .position(|&it| it == b'\n')
+        .is_none_or(|end| start[..end].trim_ascii_end().ends_with(b"}"))
 }
 
 /// Tabs and times of day, as in `7<tab>10:30`, are likelier to be CSV.
@@ -96,6 +120,8 @@ impl fmt::Display for FileFormat {
             Self::Parquet => "Parquet",
             Self::ArrowIpc => "Arrow IPC",
             Self::Npy => "NPY",
+            Self::JsonLines => "JSON Lines",
+            Self::Xlsx => "a zip archive, such as a workbook of Excel",
         })
     }
 }

@@ -9,6 +9,8 @@ mod folders;
 mod format;
 #[cfg(feature = "files")]
 mod ipc;
+#[cfg(feature = "files")]
+mod json_lines;
 mod libsvm;
 #[cfg(feature = "files")]
 mod npy;
@@ -18,6 +20,8 @@ mod origin;
 mod parquet;
 mod reshaped;
 mod stored;
+#[cfg(feature = "files")]
+mod workbook;
 mod writer;
 
 use std::fmt;
@@ -43,7 +47,7 @@ const MAX_RECORD_BYTES: usize = 64 << 20;
 
 type Part = Box<dyn BatchSource + Send>;
 
-/// A table in a CSV, Parquet, Arrow IPC, NPY or LIBSVM file, or in several.
+/// A table in a CSV, Parquet, Arrow IPC, JSON Lines, xlsx, NPY or LIBSVM file, or in several.
 ///
 /// Jobs take a reference to it, and read the columns that they need in batches. It dereferences
 /// to a [`BatchSource`], whose [`notes`](BatchSource::notes) say what was guessed.
@@ -71,7 +75,8 @@ impl TableFile {
 
     /// The files that `paths` stand for. A folder stands for the files in it and in its folders with
     /// names like `city=Nice`, in the order of their names. Files whose names start with a dot or an
-    /// underscore, such as `_SUCCESS`, are left out.
+    /// underscore, such as `_SUCCESS`, are left out. A path that does not exist may be a pattern, such
+    /// as `sales/**/*.parquet`.
     pub fn list(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Vec<PathBuf>> {
         Ok(Listing::of(paths)?.files)
     }
@@ -115,13 +120,16 @@ impl ReadOptions {
             )));
         }
         let files = match formats.first() {
-            Some(FileFormat::Csv) => {
-                let mut parts = self.scan(origins, CsvFile::open)?;
-                CsvFile::agree(&mut parts);
-                let opened =
-                    |it: CsvFile| Opened { index: it.unnamed_index(), table: Box::new(it) };
-                parts.into_iter().map(opened).collect()
-            }
+            Some(FileFormat::Csv) => text_files(self.scan(origins, CsvFile::open)?),
+            #[cfg(feature = "files")]
+            Some(FileFormat::Xlsx) => text_files(self.scan(origins, open_workbook)?),
+            #[cfg(feature = "files")]
+            Some(FileFormat::JsonLines) => self.scan(origins, |origin, options, watch| {
+                binary(
+                    json_lines::as_arrow(&origin, options.encoding.as_deref(), watch)?,
+                    FileFormat::ArrowIpc,
+                )
+            })?,
             Some(FileFormat::Libsvm) => {
                 let mut parts = self.scan(origins, LibsvmFile::open)?;
                 let features = parts.iter().map(|it| it.features).max().unwrap_or(0);
@@ -154,6 +162,30 @@ impl ReadOptions {
         };
         origins.into_iter().map(open).collect()
     }
+}
+
+fn text_files(mut parts: Vec<CsvFile>) -> Vec<Opened> {
+    CsvFile::agree(&mut parts);
+    parts.into_iter().map(|it| Opened { index: it.unnamed_index(), table: Box::new(it) }).collect()
+}
+
+#[cfg(feature = "files")]
+fn open_workbook(origin: FileBytes, options: &ReadOptions, watch: &mut Watch) -> Result<CsvFile> {
+    let (text, note) = workbook::as_csv(&origin.seekable()?, options.sheet.as_deref(), watch)?;
+    let options = options
+        .clone()
+        .separator(',')
+        .quotes(true)
+        .encoding("utf-8")
+        .decimal(crate::data::DecimalMark::Point);
+    // The bar counts the workbook's own bytes.
+    let mut file = CsvFile::open(
+        text,
+        &options,
+        &mut Watch { monitor: Monitor::start(None, Stage::Scanning, 0)?, told: 0 },
+    )?;
+    file.file_notes.extend(note);
+    Ok(file)
 }
 
 #[cfg(feature = "files")]

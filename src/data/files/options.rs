@@ -28,6 +28,7 @@ pub struct ReadOptions {
     pub(super) header: Option<bool>,
     pub(super) skip_lines: Option<usize>,
     pub(super) encoding: Option<String>,
+    pub(super) sheet: Option<String>,
     pub(super) missing: Option<Vec<String>>,
     pub(super) keeps_blank_rows: Option<bool>,
     pub(super) has_quotes: Option<bool>,
@@ -77,6 +78,11 @@ impl ReadOptions {
     /// mark overrules it. A file with neither must be UTF-8.
     pub fn encoding(self, name: impl Into<String>) -> Self {
         Self { encoding: Some(name.into()), ..self }
+    }
+
+    /// The sheet of a workbook. The default is the first that is visible and has a cell.
+    pub fn sheet(self, name: impl Into<String>) -> Self {
+        Self { sheet: Some(name.into()), ..self }
     }
 
     /// The cells that stand for a missing value, beside empty ones. In columns of words only these

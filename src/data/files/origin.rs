@@ -59,6 +59,21 @@ impl FileBytes {
         Self::new(name.into(), Home::Kept(Stored::keep(bytes).map_err(Error::io(name))?))
     }
 
+    /// What `write` puts in a temporary file.
+    #[cfg(feature = "files")]
+    pub fn written(
+        name: &str,
+        write: impl FnOnce(&mut dyn io::Write) -> Result<()>,
+    ) -> Result<Self> {
+        let failure = || Error::io(std::env::temp_dir());
+        let mut out = io::BufWriter::new(tempfile::tempfile().map_err(failure())?);
+        write(&mut out)?;
+        let file = out.into_inner().map_err(|error| failure()(error.into_error()))?;
+        let stored =
+            Stored::File { len: file.metadata().map_err(failure())?.len(), file: Arc::new(file) };
+        Ok(Self { name: name.into(), home: Home::Kept(stored), packing: None })
+    }
+
     fn new(name: String, home: Home) -> Result<Self> {
         let mut origin = Self { name, home, packing: None };
         origin.packing = match origin.start(4)?[..] {

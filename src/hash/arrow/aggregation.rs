@@ -2,8 +2,6 @@
 
 use std::collections::HashMap;
 
-use arrow_array::cast::AsArray;
-use arrow_array::types::Float64Type;
 use arrow_array::{ArrayRef, new_null_array};
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 use arrow_schema::DataType;
@@ -11,95 +9,19 @@ use arrow_schema::DataType;
 use super::annotations::{self, Annotations, Heading};
 use super::cells::{self, Column, logical_type};
 use super::output::CopiedColumn;
+use super::quantiles::Quantile;
+use super::sources::{Sources, adds_up, orders, picks_a_cell};
+use super::sums::Sums;
 use super::{Aggregate, categories, keys, measure};
-use crate::data::{ColumnKind, Whole};
+use crate::data::Whole;
 use crate::device::array::Encoding;
+use crate::device::raw_column::RawColumn;
 use crate::device::tiles::host_index;
 use crate::hash::aggregate::{self, Function, Recipe};
 use crate::hash::group::{Grouped, Numbers, Op, Request, Values};
+use crate::hash::lists::Lists;
 use crate::host_memory::ensure_room;
-use crate::{Device, Error, Result, Rows};
-
-/// The column that each aggregate reads.
-pub(super) struct Sources<'t> {
-    table: &'t Whole,
-    /// The same table with its cells as a result shows them.
-    copies: &'t Whole,
-    aggregates: Vec<(Function, Option<usize>)>,
-    /// Columns that were text as the table was read, and that an aggregate needs as numbers.
-    parsed: HashMap<usize, Whole>,
-}
-
-fn needs_numbers(function: Function) -> bool {
-    matches!(function, Function::Sum | Function::Mean | Function::Variance)
-}
-
-pub(super) fn picks_a_cell(function: Function) -> bool {
-    matches!(function, Function::First | Function::Last)
-}
-
-fn orders(function: Function) -> bool {
-    matches!(function, Function::Min | Function::Max)
-}
-
-impl<'t> Sources<'t> {
-    pub fn new(
-        device: &Device,
-        rows: Rows<'_>,
-        [copies, table]: [&'t Whole; 2],
-        aggregates: &[Aggregate],
-        columns: &[Option<usize>],
-    ) -> Result<Self> {
-        let aggregates: Vec<_> =
-            aggregates.iter().map(|it| it.function).zip(columns.iter().copied()).collect();
-        let mut sources = Self { table, copies, aggregates, parsed: HashMap::new() };
-        for (function, column) in
-            sources.aggregates.clone().into_iter().filter(|_| rows.parses_text())
-        {
-            if let Some(column) = column
-                .filter(|&it| sources.parses(function, it) && !sources.parsed.contains_key(&it))
-            {
-                let parsed = Whole::read_as(device, rows, &[column], ColumnKind::Number)?;
-                let arrays = parsed
-                    .arrays(column)
-                    .iter()
-                    .filter_map(|it| it.as_primitive_opt::<Float64Type>());
-                if arrays.flatten().flatten().any(|number| number.abs() >= (1_u64 << 53) as f64) {
-                    let column = table.describe(column);
-                    return Err(Error::Data(format!(
-                        "{column} has numbers with too many digits to aggregate exactly"
-                    )));
-                }
-                sources.parsed.insert(column, parsed);
-            }
-        }
-        Ok(sources)
-    }
-
-    /// One stray word among numbers must be an error, and not turn their order into that of text.
-    fn parses(&self, function: Function, column: usize) -> bool {
-        let mostly = self.table.columns.data_type(column);
-        let mostly_numbers = mostly.is_numeric() || mostly.is_temporal();
-        logical_type(self.table.data_type(column)) == DataType::LargeUtf8
-            && (needs_numbers(function) || (orders(function) && mostly_numbers))
-    }
-
-    fn table_of(&self, function: Function, column: usize) -> &Whole {
-        self.parsed.get(&column).filter(|_| self.parses(function, column)).unwrap_or(self.table)
-    }
-
-    /// The cells for each aggregate that looks at values, and not only at which are null.
-    pub fn cells(&self) -> Result<Vec<Option<Column<'_>>>> {
-        let cells = |&(function, column): &(Function, Option<usize>)| {
-            let looks = !matches!(function, Function::Count | Function::First | Function::Last);
-            column
-                .filter(|_| looks)
-                .map(|it| Column::new(self.table_of(function, it), it))
-                .transpose()
-        };
-        self.aggregates.iter().map(cells).collect()
-    }
-}
+use crate::{Device, Error, Result};
 
 /// What an aggregate's result is made of.
 enum Form<'t> {
@@ -109,6 +31,7 @@ enum Form<'t> {
     Rows(&'t Whole, usize, Option<Vec<u64>>),
     /// The column has no values.
     Nulls(DataType),
+    Done(ArrayRef),
 }
 
 impl Form<'_> {
@@ -116,12 +39,20 @@ impl Form<'_> {
         match self {
             Self::Values(data_type, _) | Self::Nulls(data_type) => data_type.clone(),
             Self::Rows(table, column, _) => table.data_type(*column).clone(),
+            Self::Done(array) => array.data_type().clone(),
         }
     }
 }
 
+/// How an aggregate comes from the engine's results.
+enum Way<'t> {
+    Folds(Recipe),
+    Sums(Sums<usize>),
+    Quantile(Quantile<'t>),
+}
+
 struct Step<'t> {
-    recipe: Recipe,
+    way: Way<'t>,
     form: Form<'t>,
     /// That of the column, if the result is some of its values.
     heading: Option<Heading>,
@@ -129,7 +60,10 @@ struct Step<'t> {
     needs: Option<(usize, u64)>,
 }
 
-pub(super) struct Aggregation<'t>(Vec<Step<'t>>);
+pub(super) struct Aggregation<'t> {
+    steps: Vec<Step<'t>>,
+    keeps_sums: bool,
+}
 
 /// An aggregate's result for all groups.
 pub(super) enum Cells<'t> {
@@ -147,13 +81,15 @@ impl Cells<'_> {
 }
 
 impl<'t> Aggregation<'t> {
-    /// Adds the columns and folds for all aggregates to `request`.
+    /// Adds the columns and folds for all aggregates to `request`. With `keeps_sums`, those that add
+    /// up are left unfinished.
     pub async fn plan(
         device: &Device,
         request: &mut Request<'t>,
         sources: &'t Sources<'_>,
         cells: &'t [Option<Column<'_>>],
         annotations: &Annotations,
+        keeps_sums: bool,
     ) -> Result<Self> {
         let (threads, mut steps) = (device.threads(), Vec::new());
         let (mut masks, mut numbers) = (HashMap::new(), HashMap::new());
@@ -161,7 +97,7 @@ impl<'t> Aggregation<'t> {
             let counted = Form::Values(DataType::Int64, None);
             let Some(column) = column else {
                 steps.push(Step {
-                    recipe: Recipe::new(request, function, None, None, ""),
+                    way: Way::Folds(Recipe::new(request, function, None, None, "")),
                     form: counted,
                     heading: None,
                     needs: None,
@@ -182,7 +118,7 @@ impl<'t> Aggregation<'t> {
                     })?,
                 );
             }
-            let (mut mask, mut values) = (masks.get(&key).cloned(), None);
+            let (mut mask, mut values, mut quantile) = (masks.get(&key).cloned(), None, None);
             let data_type = logical_type(table.data_type(column));
             let shown = if picks_a_cell(function) { sources.copies } else { table };
             let heading = annotations.heading(shown, column);
@@ -193,6 +129,9 @@ impl<'t> Aggregation<'t> {
             };
             let encoding = measure::encoding(&data_type, function)
                 .filter(|_| order.is_none() && (meaning.is_none() || orders(function)));
+            let is_wide = encoding.is_some()
+                && cells.as_ref().is_some_and(|it| measure::is_wide(it, threads));
+            let (encoding, mut upper) = (encoding.filter(|_| !(is_wide && orders(function))), None);
             let is_text_or_truth = matches!(
                 data_type,
                 DataType::LargeUtf8
@@ -211,11 +150,33 @@ impl<'t> Aggregation<'t> {
                     counted
                 }
                 (Some(cells), Some(encoding)) => {
+                    if is_wide && !matches!(function, Function::Sum | Function::Mean) {
+                        let name = table.describe(column);
+                        return Err(Error::Data(format!(
+                            "{name} has a decimal whose digits do not fit 64 bits"
+                        )));
+                    } else if is_wide {
+                        upper = Some(Values {
+                            column: request.add_column(measure::upper_halves(cells, threads)?),
+                            encoding,
+                        });
+                    }
                     let words = match numbers.remove(&key) {
                         Some(words) => words,
                         None => measure::numbers(cells, encoding, threads)?,
                     };
-                    values = Some(Values { column: request.add_column(words.clone()), encoding });
+                    let own = if is_wide { Encoding::Unsigned } else { encoding };
+                    if let Function::Quantile(share) = function {
+                        let (values, valid, share) =
+                            (words.clone(), mask.clone(), f64::from_bits(share));
+                        let is_whole = measure::is_time(&data_type);
+                        quantile = Some(Quantile { values, encoding, valid, share, is_whole });
+                    } else {
+                        values = Some(Values {
+                            column: request.add_column(words.clone()),
+                            encoding: own,
+                        });
+                    }
                     numbers.insert(key, words);
                     Form::Values(
                         measure::result_type(function, &data_type, encoding),
@@ -224,7 +185,10 @@ impl<'t> Aggregation<'t> {
                 }
                 (Some(cells), None)
                     if orders(function)
-                        && (is_text_or_truth || order.is_some() || !cells.has_values()) =>
+                        && (is_text_or_truth
+                            || is_wide
+                            || order.is_some()
+                            || !cells.has_values()) =>
                 {
                     let (ranks, rows) = measure::ranks(cells, order.as_ref(), threads)?;
                     values = Some(Values {
@@ -238,35 +202,47 @@ impl<'t> Aggregation<'t> {
             };
 
             let (valid, name) = (mask.map(|mask| request.add_column(mask)), table.describe(column));
-            let recipe = match form {
-                Form::Nulls(_) => Recipe::new(request, Function::Count, None, valid, &name),
-                Form::Values(DataType::Decimal128(..), _) if function == Function::Sum => {
-                    Recipe::Fold(request.add_fold(Op::Sum(4), values, valid, &name))
+            let way = match (&form, values, quantile) {
+                (.., Some(quantile)) => Way::Quantile(quantile),
+                (Form::Nulls(_), ..) => {
+                    Way::Folds(Recipe::new(request, Function::Count, None, valid, &name))
                 }
-                _ => Recipe::new(request, function, values, valid, &name),
+                (Form::Values(result, divisor), Some(values), _)
+                    if adds_up(function) && (keeps_sums || is_wide || measure::is_time(result)) =>
+                {
+                    let result = (function, result.clone(), *divisor);
+                    Way::Sums(Sums::plan(request, result, (values, upper), (valid, &name)))
+                }
+                (Form::Values(DataType::Decimal128(..), _), ..) if function == Function::Sum => {
+                    Way::Folds(Recipe::Fold(request.add_fold(Op::Sum(4), values, valid, &name)))
+                }
+                _ => Way::Folds(Recipe::new(request, function, values, valid, &name)),
             };
             let least = match function {
                 Function::Count | Function::CountDistinct => None,
-                Function::Variance => Some(2),
+                Function::Variance | Function::Std => Some(2),
                 _ => valid.map(|_| 1),
             };
             let needs = least.map(|least| (request.add_fold(Op::Count, None, valid, &name), least));
             let is_copied = matches!(form, Form::Rows(..))
                 || (orders(function) && *heading.field.data_type() == data_type);
-            steps.push(Step { recipe, form, heading: is_copied.then_some(heading), needs });
+            steps.push(Step { way, form, heading: is_copied.then_some(heading), needs });
         }
-        Ok(Self(steps))
+        Ok(Self { steps, keeps_sums })
     }
 
-    /// Takes results that are on the host, and the aggregates that were planned.
+    /// Takes results that are on the host, and the aggregates that were planned. An aggregate whose sums
+    /// are kept has those beside its cells, which are null.
     pub async fn finish(
         self,
         device: &Device,
         mut grouped: Grouped,
         aggregates: &[Aggregate],
-    ) -> Result<Vec<Cells<'t>>> {
-        let (groups, mut parts) = (host_index(grouped.groups), Vec::new());
-        for (Step { recipe, form, heading, needs }, aggregate) in self.0.into_iter().zip(aggregates)
+    ) -> Result<(Vec<Cells<'t>>, Vec<Option<Sums>>)> {
+        let (groups, threads) = (host_index(grouped.groups), device.threads());
+        let (mut parts, mut kept, mut lists) = (Vec::new(), Vec::new(), None);
+        for (Step { way, mut form, heading, needs }, aggregate) in
+            self.steps.into_iter().zip(aggregates)
         {
             let nulls = needs.map(|(fold, least)| {
                 let counts = Numbers::of(&grouped.results[fold]);
@@ -279,12 +255,35 @@ impl<'t> Aggregation<'t> {
                 heading = heading.with_gaps();
             }
             heading.field.set_name(&aggregate.name);
-            parts.push((recipe.result(device, &mut grouped).await?, form, heading, nulls));
+            let (mut results, mut sums) = (RawColumn::empty(2), None);
+            match way {
+                Way::Folds(recipe) => results = recipe.result(device, &mut grouped).await?,
+                Way::Sums(folds) if self.keeps_sums => {
+                    (sums, form) = (Some(folds.take(&grouped)), Form::Nulls(form.data_type()));
+                }
+                Way::Sums(folds) => {
+                    let (sums, same) = (folds.take(&grouped), Vec::from_iter(0..groups));
+                    form =
+                        Form::Done(Sums::finish(device, &[(&sums, &same)], grouped.groups).await?);
+                }
+                Way::Quantile(mut quantile) => {
+                    quantile.values = quantile.values.on_host(device).await?;
+                    let lists = match &mut lists {
+                        Some(lists) => lists,
+                        none => none
+                            .insert(threads.run(|| Lists::new(Numbers::of(&grouped.ids), groups))?),
+                    };
+                    results = quantile.of_groups(lists, grouped.groups, threads)?;
+                }
+            }
+            parts.push((results, form, heading, nulls));
+            kept.push(sums);
         }
         // A result that is still shared would be copied.
         drop(grouped);
         let cells = parts.into_iter().map(|(results, form, heading, nulls)| match form {
             Form::Nulls(data_type) => Ok(Cells::Array(heading, new_null_array(&data_type, groups))),
+            Form::Done(array) => Ok(Cells::Array(heading, array)),
             Form::Values(data_type, divisor) => measure::array(results, &data_type, divisor, nulls)
                 .map(|it| Cells::Array(heading, it)),
             Form::Rows(table, column, list) => {
@@ -301,6 +300,6 @@ impl<'t> Aggregation<'t> {
                 ))
             }
         });
-        cells.collect()
+        Ok((cells.collect::<Result<_>>()?, kept))
     }
 }

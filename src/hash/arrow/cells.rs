@@ -219,12 +219,34 @@ pub(super) struct Column<'t> {
     pub table: &'t Whole,
     pub number: usize,
     pub arrays: Vec<Cells>,
+    nulls: u64,
 }
 
 impl<'t> Column<'t> {
     pub fn new(table: &'t Whole, number: usize) -> Result<Self> {
         let arrays = table.arrays(number).iter().map(|array| Cells::new(array));
-        Ok(Self { table, number, arrays: arrays.collect::<Result<_>>()? })
+        Ok(Self {
+            table,
+            number,
+            arrays: arrays.collect::<Result<_>>()?,
+            nulls: table.null_count(number),
+        })
+    }
+
+    /// A key that is null in every row, and so makes them one group. It has no number and no type.
+    pub fn of_nulls(table: &'t Whole) -> Self {
+        let cells = |ends: &[u64]| Cells {
+            storage: Storage::Nothing,
+            indices: None,
+            nulls: None,
+            len: host_index(ends[1] - ends[0]),
+        };
+        Self {
+            table,
+            number: usize::MAX,
+            arrays: table.starts.windows(2).map(cells).collect(),
+            nulls: table.len(),
+        }
     }
 
     pub fn logical_type(&self) -> DataType {
@@ -232,11 +254,11 @@ impl<'t> Column<'t> {
     }
 
     pub fn has_nulls(&self) -> bool {
-        self.table.null_count(self.number) > 0
+        self.nulls > 0
     }
 
     pub fn has_values(&self) -> bool {
-        self.table.null_count(self.number) < self.table.len()
+        self.nulls < self.table.len()
     }
 
     /// The bytes of a value, if all have as many.

@@ -2,18 +2,11 @@
 
 use arrow_array::{RecordBatch, UInt64Array};
 
-use super::aggregation::{Aggregation, Sources, picks_a_cell};
-use super::annotations::{self, Annotations};
-use super::cells::Column;
-use super::groups::Groups;
-use super::keys::Packer;
-use super::output::CopiedColumn;
+use super::grouped_table::GroupedTable;
+use super::spill::{self, Limit};
+use super::task::Task;
 use super::{Aggregate, find_keys, unique};
-use crate::data::Whole;
-use crate::device::raw_column::{Place, RawColumn};
-use crate::hash::aggregate::Function;
-use crate::hash::group::{self, Op, Request};
-use crate::host_memory::ensure_room;
+use crate::device::Boxed;
 use crate::{Device, Result, Rows};
 
 /// Groups the rows of a table by some of its columns.
@@ -40,6 +33,7 @@ pub struct GroupBy {
     keys: Option<Vec<String>>,
     aggregates: Vec<Aggregate>,
     ordered: bool,
+    host_memory: Option<u64>,
 }
 
 /// What a result has.
@@ -51,14 +45,14 @@ enum Shape {
 }
 
 impl GroupBy {
-    /// Groups by the columns with these names.
+    /// Groups by the columns with these names. With none, [`Self::run`] gives one row for the whole table.
     pub fn new(keys: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { keys: Some(unique(keys)), ..Self::all_columns() }
     }
 
     /// Groups by whole rows.
     pub fn all_columns() -> Self {
-        Self { keys: None, aggregates: Vec::new(), ordered: true }
+        Self { keys: None, aggregates: Vec::new(), ordered: true, host_memory: None }
     }
 
     /// Adds a column to the result of [`Self::run`].
@@ -70,6 +64,13 @@ impl GroupBy {
     /// Whether the groups may come in any order, which is faster when they are millions.
     pub fn unordered(self, is_unordered: bool) -> Self {
         Self { ordered: !is_unordered, ..self }
+    }
+
+    /// The host memory to work in, beside a table that is in memory already. A larger job goes piece
+    /// by piece, through nameless files in the system's temporary folder, and gives the same result.
+    /// The default is half of what the process can still take. [`Self::factorize`] does not spill.
+    pub fn host_memory(self, bytes: u64) -> Self {
+        Self { host_memory: Some(bytes), ..self }
     }
 
     /// The keys, and then the aggregates. A name that is taken gets `_` added.
@@ -84,7 +85,22 @@ impl GroupBy {
         device: &Device,
         table: impl Into<Rows<'a>>,
     ) -> Result<Vec<RecordBatch>> {
-        Ok(self.group(device, table.into(), &self.aggregates, Shape::Aggregates).await?.1)
+        self.stream_async(device, table).await?.into_batches()
+    }
+
+    /// The result of [`Self::run`], which need not fit the host's memory.
+    #[cfg(not(target_arch = "wasm32"))]
+    pub fn stream<'a>(&self, device: &Device, table: impl Into<Rows<'a>>) -> Result<GroupedTable> {
+        crate::device::block_on(self.stream_async(device, table))
+    }
+
+    /// The async twin of [`Self::stream`].
+    pub async fn stream_async<'a>(
+        &self,
+        device: &Device,
+        table: impl Into<Rows<'a>>,
+    ) -> Result<GroupedTable> {
+        self.group(device, table.into().reborrow(), &self.aggregates, Shape::Aggregates).await
     }
 
     /// The keys, and the `count` of each.
@@ -103,7 +119,9 @@ impl GroupBy {
         device: &Device,
         table: impl Into<Rows<'a>>,
     ) -> Result<Vec<RecordBatch>> {
-        Ok(self.group(device, table.into(), &[Aggregate::count()], Shape::Aggregates).await?.1)
+        self.group(device, table.into().reborrow(), &[Aggregate::count()], Shape::Aggregates)
+            .await?
+            .into_batches()
     }
 
     /// The first row of each group, with all its columns.
@@ -122,7 +140,26 @@ impl GroupBy {
         device: &Device,
         table: impl Into<Rows<'a>>,
     ) -> Result<Vec<RecordBatch>> {
-        Ok(self.group(device, table.into(), &[], Shape::FirstRows).await?.1)
+        self.stream_distinct_async(device, table).await?.into_batches()
+    }
+
+    /// The result of [`Self::distinct`], which need not fit the host's memory.
+    #[cfg(not(target_arch = "wasm32"))]
+    pub fn stream_distinct<'a>(
+        &self,
+        device: &Device,
+        table: impl Into<Rows<'a>>,
+    ) -> Result<GroupedTable> {
+        crate::device::block_on(self.stream_distinct_async(device, table))
+    }
+
+    /// The async twin of [`Self::stream_distinct`].
+    pub async fn stream_distinct_async<'a>(
+        &self,
+        device: &Device,
+        table: impl Into<Rows<'a>>,
+    ) -> Result<GroupedTable> {
+        self.group(device, table.into().reborrow(), &[], Shape::FirstRows).await
     }
 
     /// For each row the place of its key among the distinct keys, and those keys, always in order
@@ -142,82 +179,53 @@ impl GroupBy {
         device: &Device,
         table: impl Into<Rows<'a>>,
     ) -> Result<(UInt64Array, Vec<RecordBatch>)> {
-        self.group(device, table.into(), &[], Shape::Codes).await
+        let rows = table.into().reborrow().with_index();
+        let outcome = self.task(rows, &[], Shape::Codes)?.run(device, rows, u64::MAX).await?;
+        Ok((outcome.codes.into(), outcome.batches))
     }
 
-    async fn group(
-        &self,
-        device: &Device,
-        rows: Rows<'_>,
-        aggregates: &[Aggregate],
-        shape: Shape,
-    ) -> Result<(UInt64Array, Vec<RecordBatch>)> {
-        let rows = rows.with_index();
-        let (columns, threads) = (rows.columns(), device.threads());
+    fn task(&self, rows: Rows<'_>, aggregates: &[Aggregate], shape: Shape) -> Result<Task> {
+        aggregates.iter().try_for_each(Aggregate::check)?;
+        let columns = rows.columns();
         let all: Vec<_> = (0..columns.len()).collect();
         let keys = match &self.keys {
             None if !all.is_empty() => all.clone(),
+            Some(names) if names.is_empty() && !aggregates.is_empty() => Vec::new(),
             names => find_keys(&columns, names.as_deref().unwrap_or_default())?,
         };
-        let shown = if shape == Shape::FirstRows { &all } else { &keys };
         let measured = aggregates
             .iter()
             .map(|it| it.column.as_ref().map(|name| columns.find(name)).transpose());
-        let measured: Vec<_> = measured.collect::<Result<_>>()?;
-        let picked = aggregates.iter().zip(&measured).filter(|it| picks_a_cell(it.0.function));
-        let copied: Vec<_> = shown.iter().chain(picked.flat_map(|it| it.1)).copied().collect();
-        let valued: Vec<_> = measured.iter().flatten().copied().collect();
-        let [table, values] = Whole::read_copies_and_values(device, rows, &copied, &valued)?;
-        let sources = Sources::new(device, rows, [&table, &values], aggregates, &measured)?;
-        let cells = sources.cells()?;
-        let key_columns: Vec<_> =
-            keys.iter().map(|&key| Column::new(&table, key)).collect::<Result<_>>()?;
-        let packer = Packer::new([&key_columns], threads)?;
-        let needs_all_keys = shape == Shape::Codes
-            || aggregates.iter().any(|it| it.function == Function::CountDistinct);
+        Ok(Task {
+            shown: if shape == Shape::FirstRows { all } else { keys.clone() },
+            keys,
+            aggregates: aggregates.into(),
+            measured: measured.collect::<Result<_>>()?,
+            ordered: self.ordered,
+            wants_codes: shape == Shape::Codes,
+            keeps_metadata: shape == Shape::FirstRows,
+            keeps_sums: false,
+        })
+    }
 
-        let mut request = Request::new(RawColumn::empty(1), false, Place::Host);
-        if needs_all_keys {
-            [request.keys] = packer.whole(threads)?;
-        }
-        request.ordered = self.ordered || shape == Shape::Codes;
-        request.id_width = (shape == Shape::Codes).then_some(2);
-        let first_rows = request.add_fold(Op::First, None, None, "");
-        let annotations = Annotations::of(rows);
-        let aggregation =
-            Aggregation::plan(device, &mut request, &sources, &cells, &annotations).await?;
-        let mut grouped = None;
-        if !needs_all_keys {
-            grouped = group::run_threadwise(device, &mut request, &packer).await?;
-            if grouped.is_none() {
-                [request.keys] = packer.whole(threads)?;
+    fn group<'a>(
+        &'a self,
+        device: &'a Device,
+        rows: Rows<'a>,
+        aggregates: &'a [Aggregate],
+        shape: Shape,
+    ) -> Boxed<'a, Result<GroupedTable>> {
+        Box::pin(async move {
+            let rows = rows.with_index();
+            let task = self.task(rows, aggregates, shape)?;
+            let limit = Limit::new(self.host_memory, &[(rows, task.row_bytes(rows))]);
+            if let Some(most_bytes) = limit.for_cells() {
+                match task.run(device, rows, most_bytes).await {
+                    Err(error) if limit.is_cause_of(&error) => {}
+                    outcome => return Ok(GroupedTable::in_memory(outcome?.batches)),
+                }
             }
-        }
-        packer.finish()?;
-        let mut grouped = match grouped {
-            Some(grouped) => grouped,
-            None => group::run(device, request).await?,
-        };
-        for result in &mut grouped.results {
-            *result = result.clone().on_host(device).await?;
-        }
-        // An aggregate may share this result, so it is copied.
-        ensure_room(grouped.results[first_rows].bytes(), "groups")?;
-        let first_rows: Vec<u64> = grouped.results[first_rows].clone().into_vec();
-        let codes =
-            std::mem::replace(&mut grouped.ids, RawColumn::empty(2)).into_vec::<u64>().into();
-        let results = aggregation.finish(device, grouped, aggregates).await?;
-
-        let source = |&it: &usize| {
-            CopiedColumn::new(annotations.heading(&table, it), table.arrays(it).into())
-        };
-        let shown: Vec<_> = shown.iter().map(source).collect::<Result<_>>()?;
-        let headings =
-            shown.iter().map(|it| &it.heading).chain(results.iter().map(|it| it.heading()));
-        let metadata = (shape == Shape::FirstRows).then(|| annotations.of_table());
-        let schema =
-            annotations::schema(headings.cloned().collect(), "_", metadata.unwrap_or_default());
-        let groups = Groups { schema, table: &table, shown, first_rows, results };
-        Ok((codes, groups.to_batches(threads)?))
+            spill::group(device, rows, &task, limit.bytes()).await
+        })
     }
 }

@@ -16,7 +16,7 @@ use crate::device::tiles::{halves, host_index, narrow};
 use crate::hash::group::{Keys, Numbers};
 use crate::primitives::host;
 use crate::threads::Threads;
-use crate::{Error, Result};
+use crate::{Error, Result, Rows};
 
 /// A UUID in text fits, with its length and a null byte, in ten words.
 const MAX_INLINE: usize = 38;
@@ -213,6 +213,15 @@ impl Keys for Packer<'_, 1> {
             room
         })
     }
+}
+
+/// A bound on the bytes of a packed key of these `columns`.
+pub(super) fn most_bytes(rows: Rows<'_>, columns: &[usize]) -> u64 {
+    let schema = rows.schema();
+    let size = |column: usize| {
+        schema.as_ref().map_or(Some(8), |it| it.field(column).data_type().primitive_width())
+    };
+    columns.iter().map(|&it| 1 + size(it).unwrap_or(1 + MAX_INLINE) as u64).sum()
 }
 
 /// What [`Packer::whole`] gives.

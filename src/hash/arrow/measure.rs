@@ -30,6 +30,15 @@ fn scale(data_type: &DataType) -> Option<i8> {
     }
 }
 
+/// Whether its means and quantiles are of its own type.
+pub(super) fn is_time(data_type: &DataType) -> bool {
+    matches!(data_type, DataType::Duration(_) | DataType::Timestamp(..))
+}
+
+fn is_a_centre(function: Function) -> bool {
+    matches!(function, Function::Mean | Function::Quantile(_))
+}
+
 /// How the engine reads the type, if `function` applies to it as a number.
 pub(super) fn encoding(data_type: &DataType, function: Function) -> Option<Encoding> {
     let only_orders = matches!(function, Function::Min | Function::Max);
@@ -39,6 +48,8 @@ pub(super) fn encoding(data_type: &DataType, function: Function) -> Option<Encod
         it if it.is_floating() => Some(Encoding::Float),
         it if it.is_unsigned_integer() => Some(Encoding::Unsigned),
         it if it.is_signed_integer() || scale(it).is_some() => Some(Encoding::Signed),
+        DataType::Duration(_) if function == Function::Sum => Some(Encoding::Signed),
+        it if is_time(it) && is_a_centre(function) => Some(Encoding::Signed),
         it if it.is_temporal() && only_orders => Some(Encoding::Signed),
         _ => None,
     }
@@ -48,7 +59,10 @@ pub(super) fn encoding(data_type: &DataType, function: Function) -> Option<Encod
 pub(super) fn refusal(column: &Column<'_>, meaning: Option<String>, function: Function) -> Error {
     let name = column.table.describe(column.number);
     let found = meaning.unwrap_or_else(|| type_name(&column.logical_type()));
-    let function = format!("{function:?}").to_lowercase();
+    let function = match function {
+        Function::Quantile(_) => "median or quantile".into(),
+        other => format!("{other:?}").to_lowercase(),
+    };
     Error::Data(format!("{name} is {found}, which has no {function}"))
 }
 
@@ -58,7 +72,21 @@ fn integer(bytes: &[u8], encoding: Encoding) -> i128 {
     bytes.iter().rev().fold(-i128::from(negative), |value, &byte| value << 8 | i128::from(byte))
 }
 
-/// The column as numbers of one or two words.
+/// Whether it has a decimal whose digits do not fit 64 bits.
+pub(super) fn is_wide(column: &Column<'_>, threads: &Threads) -> bool {
+    let too_wide = |cell: &[u8]| i64::try_from(integer(cell, Encoding::Signed)).is_err();
+    let may_be = matches!(column.logical_type(), DataType::Decimal128(..));
+    may_be && threads.run(|| column.values().any(too_wide))
+}
+
+/// The upper 64 bits of each decimal.
+pub(super) fn upper_halves(column: &Column<'_>, threads: &Threads) -> Result<RawColumn<'static>> {
+    column.map(2, threads, |cell, out| {
+        bytemuck::cast_slice_mut(out).copy_from_slice(&cell.unwrap_or(&[0; 16])[8..]);
+    })
+}
+
+/// The column as numbers of one or two words. Of a wide decimal, that is its lower half.
 pub(super) fn numbers<'c>(
     column: &'c Column<'_>,
     encoding: Encoding,
@@ -68,11 +96,6 @@ pub(super) fn numbers<'c>(
         return Ok(words);
     }
     let size = column.size().unwrap_or(0);
-    let too_wide = |cell: &[u8]| i64::try_from(integer(cell, encoding)).is_err();
-    if size > 8 && threads.run(|| column.values().any(too_wide)) {
-        let name = column.table.describe(column.number);
-        return Err(Error::Data(format!("{name} has a decimal whose digits do not fit 64 bits")));
-    }
     column.map(if size > 4 { 2 } else { 1 }, threads, |cell, out| match cell.unwrap_or_default() {
         &[low, high] if encoding == Encoding::Float => {
             out[0] = Half::from_le_bytes([low, high]).to_f32().to_bits()
@@ -85,18 +108,22 @@ pub(super) fn numbers<'c>(
     })
 }
 
-/// The rank of each cell, by its category's if there are those and else by its bytes; and the row
+/// The rank of each cell, by its category's if there are those, as a decimal, or else by its bytes; and the row
 /// that has each rank.
 pub(super) fn ranks(
     column: &Column<'_>,
     categories: Option<&Ranks>,
     threads: &Threads,
 ) -> Result<(RawColumn<'static>, Vec<u64>)> {
-    let row_bytes = size_of::<((u64, &[u8]), u64, u64)>() as u64;
+    let row_bytes = size_of::<((i128, &[u8]), u64, u64)>() as u64;
     ensure_room(column.table.len().saturating_mul(row_bytes), "ranks")?;
     let cells = column.arrays.iter().flat_map(|cells| (0..cells.len).map(|row| cells.get(row)));
+    let is_decimal = scale(&column.logical_type()).is_some();
     let keys = cells.map(|cell| match (categories, cell.unwrap_or_default()) {
-        (Some(ranks), cell) => ranks.get(cell).map_or((u64::MAX, cell), |&rank| (rank, &[][..])),
+        (Some(ranks), cell) => {
+            ranks.get(cell).map_or((i128::MAX, cell), |&rank| (rank.into(), &[][..]))
+        }
+        (None, cell) if is_decimal => (integer(cell, Encoding::Signed), &[][..]),
         (None, cell) => (0, cell),
     });
     let mut sorted: Vec<(_, u64)> = Vec::with_capacity(host_index(column.table.len()));
@@ -116,6 +143,7 @@ pub(super) fn result_type(
 ) -> DataType {
     match (function, scale(data_type), encoding) {
         (Function::Min | Function::Max, ..) => data_type.clone(),
+        _ if is_time(data_type) => data_type.clone(),
         (Function::Sum, Some(scale), _) => DataType::Decimal128(38, scale),
         (Function::Sum, ..) if *data_type == DataType::Boolean => DataType::Int64,
         (Function::Sum, _, Encoding::Signed) => DataType::Int64,
@@ -124,10 +152,10 @@ pub(super) fn result_type(
     }
 }
 
-/// What a mean or a variance of a decimal's digits is to be divided by.
+/// What a mean or the like of a decimal's digits is to be divided by.
 pub(super) fn divisor(function: Function, data_type: &DataType) -> Option<f64> {
     let power = match function {
-        Function::Mean => 1,
+        Function::Mean | Function::Std | Function::Quantile(_) => 1,
         Function::Variance => 2,
         _ => return None,
     };
@@ -150,7 +178,13 @@ pub(super) fn array(
     let bytes = match (from, data_type.primitive_width().unwrap_or(from)) {
         (4, 4) => Buffer::from_vec(results.into_vec::<u32>()),
         (8, 8) => Buffer::from_vec(results.into_vec::<u64>()),
-        (16, 16) => Buffer::from_vec(results.into_vec::<i128>()),
+        (16, 16) => {
+            let digits = results.into_vec::<i128>();
+            if digits.iter().any(|it| it.unsigned_abs() >= 10_u128.pow(38)) {
+                return Err(Error::Data("a sum of decimals has more than 38 digits".into()));
+            }
+            Buffer::from_vec(digits)
+        }
         (_, 2) if data_type.is_floating() => {
             results.into_vec::<f32>().into_iter().map(Half::from_f32).collect()
         }

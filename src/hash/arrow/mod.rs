@@ -6,18 +6,28 @@ mod annotations;
 mod categories;
 mod cells;
 mod group_by;
+mod grouped_table;
 mod groups;
+mod inner_dictionaries;
 mod join;
+mod join_task;
 mod joined;
 mod key_types;
 mod keys;
+mod matched;
 mod measure;
 mod nested;
 mod numbering;
 mod output;
+mod quantiles;
+mod sources;
+mod spill;
+mod sums;
+mod task;
 
 pub use aggregate::Aggregate;
 pub use group_by::GroupBy;
+pub use grouped_table::GroupedTable;
 pub use join::Join;
 pub use joined::Joined;
 

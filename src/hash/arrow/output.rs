@@ -9,6 +9,7 @@ use rayon::prelude::*;
 use super::annotations::Heading;
 use super::categories::Categories;
 use super::cells::{Cells, logical_type};
+use super::inner_dictionaries;
 use crate::data::Whole;
 use crate::device::tiles::host_index;
 use crate::host_memory::{cell_bytes, ensure_room, fixed_bytes};
@@ -58,7 +59,7 @@ pub(super) struct CopiedColumn {
 }
 
 impl CopiedColumn {
-    pub fn new(mut heading: Heading, arrays: Vec<ArrayRef>) -> Result<Self> {
+    pub fn new(mut heading: Heading, mut arrays: Vec<ArrayRef>) -> Result<Self> {
         let (field, mut categories) = (&mut heading.field, None);
         if let DataType::Dictionary(index, _) = field.data_type()
             && (arrays.len() > 1 || arrays[0].data_type() != field.data_type())
@@ -67,6 +68,8 @@ impl CopiedColumn {
             let all = categories.insert(Categories::of(&arrays, is_ordered)?);
             *field = (field.clone().with_data_type(all.data_type(index)))
                 .with_dict_is_ordered(all.has_one_order);
+        } else if arrays.len() > 1 && inner_dictionaries::are_in(field.data_type()) {
+            arrays = arrays.iter().map(inner_dictionaries::widened).collect::<Result<_>>()?;
         }
         Ok(Self { heading, arrays, categories })
     }
@@ -94,10 +97,12 @@ impl CopiedColumn {
             return arrow_select::take::take(array, &UInt64Array::from_iter(rows), None)
                 .map_err(arrow_error);
         }
-        let null = new_null_array(data_type, 1);
+        let held = self.arrays.first().map_or(data_type, |it| it.data_type());
+        let null = new_null_array(held, 1);
         let arrays: Vec<&dyn Array> =
             self.arrays.iter().chain([&null]).map(AsRef::as_ref).collect();
-        arrow_select::interleave::interleave(&arrays, picks).map_err(arrow_error)
+        let cells = arrow_select::interleave::interleave(&arrays, picks).map_err(arrow_error)?;
+        inner_dictionaries::narrowed(&cells, data_type)
     }
 
     /// The bytes that any copied cell holds, if that is known: a copy of a dictionary or of views

@@ -115,7 +115,7 @@ pub(super) fn add_wide(sum: &mut [u32], other: &[u32]) {
     }
 }
 
-fn is_negative(sum: &[u32]) -> bool {
+pub(super) fn is_negative(sum: &[u32]) -> bool {
     sum.last().is_some_and(|top| top >> 31 != 0)
 }
 
@@ -154,18 +154,18 @@ fn round(sum: &[u32], exponent: i32, width: u32) -> u64 {
     magnitude.min(top_exponent << fraction_bits) | u64::from(negative) << (32 * width - 1)
 }
 
-/// The f64 nearest to `numerator / denominator * 2^exponent`.
-fn ratio(numerator: &BigInt, denominator: &BigUint, exponent: i32) -> f64 {
-    // The quotient has more bits than an f64, and its lowest says whether anything is left over.
-    let extra = 64 + i32::try_from(denominator.bits()).unwrap_or(0);
-    let scaled = numerator.magnitude() << extra;
-    let mut quotient = &scaled / denominator;
-    if &quotient * denominator != scaled {
-        quotient.set_bit(0, true);
+/// The f64 nearest to the `degree`-th root, 1 or 2, of `numerator / denominator`, times `2^exponent`.
+fn root_of_ratio(degree: u32, numerator: &BigInt, denominator: &BigUint, exponent: i32) -> f64 {
+    // The root has more bits than an f64, and its lowest says whether anything is left over.
+    let extra = 64 + u32::try_from(denominator.bits()).unwrap_or(0);
+    let scaled = numerator.magnitude() << (degree * extra);
+    let mut root = (&scaled / denominator).nth_root(degree);
+    if root.pow(degree) * denominator != scaled {
+        root.set_bit(0, true);
     }
-    let mut digits = quotient.to_u32_digits();
+    let mut digits = root.to_u32_digits();
     digits.push(0);
-    let magnitude = f64::from_bits(round(&digits, exponent - extra, 2));
+    let magnitude = f64::from_bits(round(&digits, exponent - extra.cast_signed(), 2));
     if numerator.sign() == Sign::Minus { -magnitude } else { magnitude }
 }
 
@@ -200,18 +200,27 @@ impl Accumulator {
     pub fn mean(&self, state: &[u32], count: u64) -> f64 {
         let sum = f64::from_bits(self.rounded(state, 2));
         match self.finite(state) {
-            Ok(exact) if sum.is_infinite() => ratio(&big(exact), &count.into(), self.exponent()),
+            Ok(exact) if sum.is_infinite() => {
+                root_of_ratio(1, &big(exact), &count.into(), self.exponent())
+            }
             _ => sum / count as f64,
         }
     }
 
-    /// The sample variance, from a group's first moment and its second, which `squares` made.
-    pub fn variance(&self, state: &[u32], (squares, second): (&Self, &[u32]), count: u64) -> f64 {
+    /// The sample variance or its `root`, from a group's first moment and its second, which `squares` made.
+    pub fn variance(
+        &self,
+        state: &[u32],
+        (squares, second): (&Self, &[u32]),
+        count: u64,
+        root: bool,
+    ) -> f64 {
         let (Ok(sum), Ok(second), 2..) = (self.finite(state), squares.finite(second), count) else {
             return f64::NAN;
         };
         let spread = big(second) * count - big(sum).pow(2);
-        ratio(&spread, &(BigUint::from(count) * (count - 1)), 2 * self.exponent())
+        let (degree, exponent) = if root { (2, self.exponent()) } else { (1, 2 * self.exponent()) };
+        root_of_ratio(degree, &spread, &(BigUint::from(count) * (count - 1)), exponent)
     }
 }
 

@@ -9,9 +9,11 @@ mod native;
 mod parts;
 mod plan;
 mod request;
+mod totals;
 
 pub(super) use native::threadwise::Keys;
 pub(super) use request::{Accumulator, Grouped, Op, Request, Values};
+pub(super) use totals::{Subtotals, total};
 
 use crate::device::Boxed;
 use crate::device::job::{Job, Sink};
@@ -306,6 +308,10 @@ impl<'a> Numbers<'a> {
 
     pub fn len(self) -> usize {
         self.words.len() / self.width
+    }
+
+    pub fn rows(self) -> impl Iterator<Item = &'a [u32]> {
+        self.words.chunks_exact(self.width)
     }
 
     #[inline]

@@ -5,8 +5,11 @@ mod geometry;
 pub(crate) mod gpu;
 mod native;
 mod options;
+mod outgrown;
 mod retrieve;
 mod store;
+
+use std::sync::OnceLock;
 
 pub(super) use geometry::Entry;
 pub use options::TableOptions;
@@ -17,7 +20,7 @@ use crate::device::job::{Job, Sink};
 use crate::device::raw_column::{Place, RawColumn};
 use crate::device::tiles::{Tile, Tiling};
 use crate::primitives::{convert, key_hash, partition};
-use crate::{Device, Error, Result, text};
+use crate::{Device, Error, Result, Stage, text};
 use geometry::Geometry;
 use store::{Columns, Store, Write};
 
@@ -35,6 +38,8 @@ struct Tally {
 }
 
 pub(super) struct Table {
+    /// The caller's device, and the one that has the slots.
+    owner: Device,
     device: Device,
     options: TableOptions,
     store: Store,
@@ -57,6 +62,16 @@ fn describe(capacity: u64) -> String {
 impl Table {
     pub async fn new(device: &Device, entry: Entry, options: TableOptions) -> Result<Self> {
         options.check()?;
+        match Self::on(device, entry, options).await {
+            Err(refusal) if !options.fixed && Self::has_outgrown(device, &refusal) => {
+                let table = Self::on(&device.host_beside(), entry, options).await;
+                Ok(Self { owner: device.clone(), ..table.map_err(|_| refusal)? })
+            }
+            table => table,
+        }
+    }
+
+    async fn on(device: &Device, entry: Entry, options: TableOptions) -> Result<Self> {
         let capacity = options.capacity.max(if options.fixed { 0 } else { FEW_KEYS });
         let seed = key_hash::fresh_seed();
         let geometry = Geometry::new(entry, capacity, options.load_factor, seed, device.limits());
@@ -70,11 +85,12 @@ impl Table {
     async fn allocate(job: &Job<'_>, geometry: Geometry, options: TableOptions) -> Result<Self> {
         let store = Store::new(job, &describe(geometry.capacity), geometry).await?;
         let tallies = vec![Tally::default(); store.geometry().shards() as usize];
-        Ok(Self { device: job.device.clone(), options, store, tallies, torn: false })
+        let (owner, device) = (job.device.clone(), job.device.clone());
+        Ok(Self { owner, device, options, store, tallies, torn: false })
     }
 
-    pub fn device(&self) -> &Device {
-        &self.device
+    pub fn owner(&self) -> &Device {
+        &self.owner
     }
 
     pub fn len(&self) -> u64 {
@@ -99,6 +115,7 @@ impl Table {
             let message = "a change to this table was interrupted; only `clear` can be called now";
             return Err(Error::Data(message.into()));
         }
+        self.owner.take_turn();
         Job::start(device, NAME, result_bytes + scratch_bytes(self.entry(), FEW_KEYS)).await
     }
 
@@ -107,11 +124,23 @@ impl Table {
         if self.device.gpu().is_some() {
             return Ok(keys);
         }
-        let keys = keys.on_host(&self.device).await?;
+        let keys = keys.on_host(&self.owner).await?;
         match self.entry().float_keys {
             true => convert::canonical(keys, self.device.threads()),
             false => Ok(keys),
         }
+    }
+
+    async fn prepare_entries<'a>(
+        &self,
+        keys: RawColumn<'a>,
+        values: Option<RawColumn<'a>>,
+    ) -> Result<(RawColumn<'a>, Option<RawColumn<'a>>)> {
+        let values = match values {
+            Some(values) if self.device.gpu().is_none() => Some(values.on_host(&self.owner).await?),
+            values => values,
+        };
+        Ok((self.prepare(keys).await?, values))
     }
 
     /// The rows in a tile whose scratch fits `bytes`.
@@ -132,15 +161,12 @@ impl Table {
         winner: Winner,
         flags: Option<Place>,
     ) -> Result<(u64, RawColumn<'static>)> {
-        let (device, before, keys) = (self.device.clone(), self.len(), self.prepare(keys).await?);
-        let values = match values {
-            Some(values) if device.gpu().is_none() => Some(values.on_host(&device).await?),
-            values => values,
-        };
+        let (device, host, before) = (self.device.clone(), OnceLock::new(), self.len());
+        let (mut keys, mut values) = self.prepare_entries(keys, values).await?;
+        let mut monitor = self.owner.monitor(Stage::Hashing, keys.len())?;
         let kept = if flags == Some(Place::Device) { 4 * keys.len() } else { 0 };
         let mut job = self.start(&device, kept).await?;
         let mut sink = Sink::new(flags.unwrap_or(Place::Host), keys.len(), 1);
-        let write = Write { keys: &keys, values: values.as_ref(), winner, flags: flags.is_some() };
 
         // Nobody knows how many keys are new before they are tried. A tile that might not fit is
         // kept short until others have, so that little work is undone.
@@ -153,11 +179,14 @@ impl Table {
             let most = self.tile_rows(job.room().await?.saturating_sub(still_kept));
             let tile = Tiling::rest(start..keys.len(), most.min(daring));
             let (len, erased) = (self.len(), self.taken() - self.len());
+            let write =
+                Write { keys: &keys, values: values.as_ref(), winner, flags: flags.is_some() };
             let stored = self.write_tile(&mut job, write, tile).await?;
             if stored.fits(self.capacity() - len) {
-                if let Some(flags) = stored.flags {
-                    sink.push(&mut job, flags).await?;
+                if let Some((flags, place)) = stored.flags.zip(flags) {
+                    sink.push(&mut job, self.hand_over(flags, place).await?).await?;
                 }
+                monitor.advance(tile.len.into(), None)?;
                 (start, daring) = (start + u64::from(tile.len), daring.saturating_mul(2));
             } else if len + stored.created() <= self.capacity() && erased > 0 {
                 self.rebuild(&mut job, self.capacity()).await?;
@@ -168,6 +197,11 @@ impl Table {
                         return Err(self.refusal_to_hold(len + keys.len() - start, still_kept));
                     }
                     grown => grown?,
+                }
+                if !self.device.is(job.device) {
+                    job.finish().await?;
+                    (keys, values) = self.prepare_entries(keys, values).await?;
+                    job = self.start(host.get_or_init(|| self.device.clone()), 0).await?;
                 }
                 daring = capacity.max(1 << 16);
             }
@@ -219,9 +253,14 @@ impl Table {
     }
 
     async fn grow(&mut self, job: &mut Job<'_>, capacity: u64) -> Result<()> {
-        match self.options.fixed {
-            true => Err(Error::Full { capacity: self.capacity() }),
-            false => self.rebuild(job, capacity).await,
+        if self.options.fixed {
+            return Err(Error::Full { capacity: self.capacity() });
+        }
+        match self.rebuild(job, capacity).await {
+            Err(error) if Self::has_outgrown(&self.device, &error) => {
+                self.move_to_host(job, capacity).await
+            }
+            grown => grown,
         }
     }
 
@@ -245,7 +284,7 @@ impl Table {
         while let Some(entries) = self.next_entries(job, &mut cursor).await? {
             new.refill(job, &entries).await?;
         }
-        *self = new;
+        *self = Self { owner: self.owner.clone(), ..new };
         Ok(())
     }
 
@@ -286,6 +325,7 @@ impl Table {
         let (rows, width) = (keys.len(), self.entry().value_width * u32::from(with_values));
         let kept = if place == Place::Device { 4 * rows * u64::from(1 + width) } else { 0 };
         let mut job = self.start(&self.device, kept).await?;
+        let mut monitor = self.owner.monitor(Stage::Hashing, rows)?;
         let mut flags = Sink::new(place, rows, 1);
         let mut values = Sink::new(place, rows, width);
         let most = self.tile_rows(job.room().await?.saturating_sub(kept));
@@ -293,15 +333,20 @@ impl Table {
             let found = self.store.find(&mut job, &keys, tile, with_values).await?;
             flags.push(&mut job, found.0).await?;
             values.push(&mut job, found.1).await?;
+            monitor.advance(tile.len.into(), None)?;
         }
         job.finish().await?;
-        Ok((flags.finish(), values.finish()))
+        Ok((
+            self.hand_over(flags.finish(), place).await?,
+            self.hand_over(values.finish(), place).await?,
+        ))
     }
 
     /// Returns how many keys were there.
     pub async fn erase(&mut self, keys: RawColumn<'_>) -> Result<u64> {
         let (device, before, keys) = (self.device.clone(), self.len(), self.prepare(keys).await?);
         let mut job = self.start(&device, 0).await?;
+        let mut monitor = self.owner.monitor(Stage::Hashing, keys.len())?;
         let write = Write { keys: &keys, values: None, winner: Winner::First, flags: false };
         for tile in Tiling::by_length(keys.len(), self.tile_rows(job.room().await?)).tiles() {
             let staged = self.store.stage(&mut job, write, tile).await?;
@@ -309,6 +354,7 @@ impl Table {
             let erased = self.store.erase(&mut job, staged).await?;
             self.tallies.iter_mut().zip(erased).for_each(|(tally, erased)| tally.live -= erased);
             self.torn = false;
+            monitor.advance(tile.len.into(), None)?;
         }
         job.finish().await?;
         Ok(before - self.len())

@@ -61,9 +61,9 @@ impl Table {
     pub async fn retrieve_all(&self, place: Place) -> Result<Columns> {
         let kept = if place == Place::Device { self.len() * self.entry().bytes() } else { 0 };
         let mut job = self.start(&self.device, kept).await?;
-        let entries = self.all_entries(&mut job, place).await?;
+        let (keys, values) = self.all_entries(&mut job, place).await?;
         job.finish().await?;
-        Ok(entries)
+        Ok((self.hand_over(keys, place).await?, self.hand_over(values, place).await?))
     }
 
     /// The next entries on the host, and at least one. At the end or an error, it takes the cursor.

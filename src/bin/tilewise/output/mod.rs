@@ -12,6 +12,7 @@ use indicatif::HumanCount;
 use tilewise::arrow_array::{ArrayRef, RecordBatch};
 use tilewise::arrow_schema::SchemaRef;
 use tilewise::data::CsvWriter;
+use tilewise::hash::GroupedTable;
 
 use crate::console::Console;
 use crate::destinations::{STDOUT, check_distinct, check_output};
@@ -49,15 +50,22 @@ impl Output {
         console: &Console,
         columns: impl IntoIterator<Item = (impl AsRef<str>, ArrayRef)>,
     ) -> anyhow::Result<()> {
-        self.write_batches(console, vec![RecordBatch::try_from_iter(columns)?])
+        self.write_batch(console, &RecordBatch::try_from_iter(columns)?)
+    }
+
+    pub fn write_batch(&self, console: &Console, batch: &RecordBatch) -> anyhow::Result<()> {
+        self.write(console, batch.schema(), batch.num_rows() as u64, pieces(batch))
     }
 
     /// Refuses, before any work, an output that cannot be right.
     pub fn check(&self, common: &Common, inputs: &[&Path]) -> anyhow::Result<()> {
         let is_other_format = |path: &Path| {
-            ["gz", "zst", "zip", "tsv", "json", "xlsx", "arrow", "feather", "pq", "npy"]
-                .iter()
-                .any(|it| has_extension(path, it))
+            [
+                "gz", "zst", "zip", "tsv", "json", "jsonl", "ndjson", "xlsx", "arrow", "feather",
+                "pq", "npy",
+            ]
+            .iter()
+            .any(|it| has_extension(path, it))
         };
         match &self.output {
             None if common.json => {
@@ -76,14 +84,11 @@ impl Output {
         }
     }
 
-    /// Writes the result of a job on a table.
-    pub fn write_batches(
-        &self,
-        console: &Console,
-        batches: Vec<RecordBatch>,
-    ) -> anyhow::Result<()> {
-        let rows = batches.iter().map(|it| it.num_rows() as u64).sum();
-        self.write(console, batches[0].schema(), rows, batches.iter().flat_map(pieces))
+    pub fn write_groups(&self, console: &Console, groups: &GroupedTable) -> anyhow::Result<()> {
+        let cut = |batch: tilewise::Result<RecordBatch>| {
+            batch.map_or_else(|it| vec![Err(it)], |it| pieces(&it).collect())
+        };
+        self.write(console, groups.schema(), groups.len(), groups.batches().flat_map(cut))
     }
 
     /// `batches` have `rows` in all.

@@ -59,7 +59,7 @@ pub(super) struct CsvFile {
     blocks: Vec<Block>,
     columns: Vec<Column>,
     rows: u64,
-    file_notes: Vec<String>,
+    pub file_notes: Vec<String>,
     /// How columns were last read, and whether the job left the choice of text to the file.
     readings: Mutex<BTreeMap<usize, (Reading, bool)>>,
 }

@@ -182,7 +182,7 @@ impl BatchSource for ParquetFile {
         self.read(&self.reading(wanted)?, &self.runs(u64::MAX)[0])
     }
 
-    /// The job keeps all batches, so each thread decodes whole row groups ahead of it.
+    /// The job keeps many batches, so threads decode whole row groups ahead of it.
     fn exact_batches(&self, wanted: &[bool]) -> Result<Batches<'_>> {
         let wanted = Vec::from_iter(wanted.iter().map(|it| it.then_some(ColumnKind::Text)));
         let reading = self.reading(&wanted)?;
@@ -191,9 +191,18 @@ impl BatchSource for ParquetFile {
         if runs.len() == 1 || runs.iter().any(|it| bytes(it) > AHEAD_BYTES) {
             return self.batches(&wanted);
         }
-        let (mut runs, what) = (runs.into_iter(), format!("further rows of {}", self.name()));
+        let (mut runs, what) =
+            (runs.into_iter().peekable(), format!("further rows of {}", self.name()));
         let waves = std::iter::from_fn(move || {
-            let wave = Vec::from_iter(runs.by_ref().take(rayon::current_num_threads()));
+            let (mut wave, mut total) = (Vec::from_iter(runs.next()), 0);
+            while let Some(run) = runs.next_if(|run| {
+                total += bytes(run);
+                wave.len() < rayon::current_num_threads()
+                    && total <= 2 * AHEAD_BYTES
+                    && ensure_room(4 * total, "").is_ok()
+            }) {
+                wave.push(run);
+            }
             let decode = |run| match self.read(&reading, run) {
                 Ok(batches) => batches.collect(),
                 Err(error) => vec![Err(error)],

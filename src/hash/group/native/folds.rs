@@ -290,7 +290,7 @@ fn fold(spread: Spread<'_>) {
 }
 
 /// The results of all groups, of `rows` rows in all.
-pub(super) fn finish(
+pub(crate) fn finish(
     accumulator: &Accumulator,
     states: RawColumn<'static>,
     rows: u64,

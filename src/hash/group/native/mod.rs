@@ -1,7 +1,7 @@
 //! Groups on the host's cores, by the same steps as on a GPU: all threads claim slots in one index,
 //! and new groups are numbered by their first rows.
 
-mod folds;
+pub(super) mod folds;
 mod index;
 pub(super) mod threadwise;
 
