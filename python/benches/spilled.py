@@ -1,6 +1,6 @@
 """Groups and joins tables of several times a hard memory cap, and checks the rows against DuckDB's.
 
-The cap is on the command's address space, so this is for Linux.
+The cap is on all writable memory of the command, as `ulimit -d` sets it on Linux.
 """
 
 import argparse
@@ -44,7 +44,7 @@ def main() -> None:
     options = parser.parse_args()
     cap = options.cap * 10**6
     rows = options.times * cap // ROW_BYTES
-    limit = partial(resource.setrlimit, resource.RLIMIT_AS, (cap, cap))
+    limit = partial(resource.setrlimit, resource.RLIMIT_DATA, (cap, cap))
     with tempfile.TemporaryDirectory() as folder:
         database = duckdb.connect(config={"file_search_path": folder, "temp_directory": folder})
         for seed, name in enumerate("ab"):

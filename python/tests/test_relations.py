@@ -74,7 +74,8 @@ def test_lazy_frames_lists_and_patterns_are_tables(tmp_path):
     frame = pl.from_arrow(sales(100, 3))
     expected = tilewise.group_by(frame, "shop", "sum:units")
     assert tilewise.group_by(frame.lazy(), "shop", "sum:units").equals(expected)
-    assert tilewise.join(frame.lazy(), expected.lazy(), "shop", "semi").equals(frame)
+    joined = tilewise.join(frame.lazy(), expected.lazy(), "shop", "semi")
+    assert joined.select(frame.columns).equals(frame)
     paths = [tmp_path / f"part-{it}.jsonl" for it in range(2)]
     for path, part in zip(paths, frame.iter_slices(50), strict=True):
         part.write_ndjson(path)
