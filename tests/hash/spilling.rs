@@ -235,7 +235,7 @@ fn progress_ends_at_its_total_and_can_stop_the_job() {
     });
     job.run(&watched, &table).unwrap();
     let (done, total) = reports.try_iter().last().unwrap();
-    assert!(done == total && total > 0);
+    assert_eq!((done, total), (4000, 4000));
     let stopped = device.with_progress(|it| {
         if it.done > 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     });

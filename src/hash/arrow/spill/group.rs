@@ -57,12 +57,12 @@ pub(in crate::hash::arrow) async fn group(
         device: device.with_progress(|_| ControlFlow::Continue(())),
         task: &numbered,
         piece_bytes,
-        monitor: device.monitor(Stage::Hashing, 2 * rows.len())?,
+        monitor: device.monitor(Stage::Hashing, rows.len())?,
         spilled: None,
     };
     let batches =
         job.part(Input::whole(&layout, task.row_bytes(rows)), !task.keys.is_empty()).await?;
-    job.monitor.advance((2 * rows.len()).saturating_sub(job.monitor.done()), None)?;
+    job.monitor.advance(rows.len().saturating_sub(job.monitor.done()), None)?;
     Ok(match job.spilled {
         Some(spilled) => GroupedTable::in_a_file(spilled),
         None => {
@@ -103,7 +103,10 @@ impl Job<'_> {
                 first.extend(chunks.rest()?);
                 let piece = Piece { layout: input.layout, batches: &first };
                 let outcome = self.task.run(&self.device, (&piece).into(), u64::MAX).await?;
-                return self.monitor.advance(input.rows, None).map(|()| outcome.batches);
+                return self
+                    .monitor
+                    .advance(input.progress(input.rows), None)
+                    .map(|()| outcome.batches);
             }
 
             let keys =
@@ -172,7 +175,7 @@ impl Job<'_> {
                 return Ok(None);
             }
             outcomes.push(outcome);
-            self.monitor.advance(rows as u64 * (1 + u64::from(input.is_whole())), None)?;
+            self.monitor.advance(input.progress(rows as u64), None)?;
             drop(chunk);
             chunk = chunks.next()?;
         }

@@ -118,6 +118,11 @@ impl<'a> Input<'a> {
         self.parcels.is_none()
     }
 
+    /// The progress of finishing so many of its rows. Dealing them out was half of theirs.
+    pub fn progress(&self, rows: u64) -> u64 {
+        if self.is_whole() { rows } else { rows / 2 }
+    }
+
     pub fn chunks(&self, most_bytes: u64) -> Result<Chunks<'_>> {
         let batches = self
             .parcels
@@ -147,7 +152,7 @@ impl<'a> Dealer<'a> {
         Self { hasher: RandomState::default(), parts, threads }
     }
 
-    /// Deals out the `first` chunk of `input` and all further `chunks`. The monitor hears of a whole table's rows.
+    /// Deals out the `first` chunk of `input` and all further `chunks`.
     pub fn deal<'i>(
         &self,
         input: &Input<'i>,
@@ -181,7 +186,7 @@ impl<'a> Dealer<'a> {
                 })
             })?;
             let rows = chunk.drain(..).map(|it| it.num_rows() as u64).sum::<u64>();
-            monitor.advance(if input.is_whole() { rows } else { 0 }, None)?;
+            monitor.advance(if input.is_whole() { rows / 2 } else { 0 }, None)?;
             chunk = chunks.next()?;
         }
         Ok(parts)

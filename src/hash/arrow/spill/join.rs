@@ -13,6 +13,7 @@ use super::flat::{Form, Layout, Piece, VALUE};
 use super::input::{Dealer, Input};
 use super::merge::Spilled;
 use super::shelf::nameless;
+use crate::data::BatchSource;
 use crate::device::Boxed;
 use crate::hash::arrow::join_task::JoinTask;
 use crate::hash::arrow::key_types::{self, Looks};
@@ -52,7 +53,7 @@ pub(in crate::hash::arrow) async fn join<'a>(
     let pairs = task.keys[0].iter().zip(&task.keys[1]);
     let types = pairs
         .map(|(&left, &right)| device.threads().run(|| settle_types(&mut layouts, [left, right])));
-    let total = 2 * tables[0].len() + tables[1].len();
+    let total = tables[0].len() + tables[1].len();
     let mut job = Job {
         device: device.with_progress(|_| ControlFlow::Continue(())),
         task,
@@ -95,6 +96,7 @@ impl Job<'_> {
             if rights.is_over() || !may_deal {
                 first.extend(rights.rest()?);
                 drop(rights);
+                self.monitor.advance(right.progress(right.rows), None)?;
                 return self.pass_by(&left, Piece { layout: right.layout, batches: &first }).await;
             }
             let is_guessed = left.layout.rows.parses_text() || right.layout.rows.parses_text();
@@ -151,7 +153,7 @@ impl Job<'_> {
             }
             let sides = [&chunk[..], right.batches].iter().filter(|it| !it.is_empty()).count();
             self.shelve(&matched, left.layout.numbers(), sides as u64)?;
-            self.monitor.advance(chunk.iter().map(|it| it.num_rows() as u64).sum(), None)?;
+            self.monitor.advance(left.progress(piece.rows()), None)?;
             if is_last {
                 return Ok(());
             }
