@@ -14,6 +14,8 @@ import scipy.sparse
 import tilewise
 import tilewise.dask
 from conftest import shop
+from tilewise._boosting import Rows
+from tilewise.dask._job import Cluster
 
 TABLE, PRICE = shop(2400)
 TABLE = TABLE.assign(price=PRICE, dear=np.where(PRICE > 5, "yes", "no"))
@@ -210,6 +212,23 @@ def test_callbacks_run_on_the_client(growing):
     while any(growing.run(lambda dask_worker: len(dask_worker.active_keys)).values()):
         assert time.monotonic() < deadline, "a worker still trains"
         time.sleep(0.05)
+
+
+@pytest.mark.parametrize("kind", ["frame", "array"])
+def test_a_fit_reads_its_partitions_under_keys_of_its_own(growing, kind):
+    table = frame(with_workers(growing, 2))
+    X, y = table[["size"]], table["price"]
+    if kind == "array":
+        X, y = (it.to_dask_array(lengths=True).persist() + 1 for it in (X, y))
+
+    def inputs(keys, dask_scheduler):
+        return {it.key for key in keys for it in dask_scheduler.tasks[key].dependencies}
+
+    fits = [Cluster(growing, [Rows(X, y, {})], has_classes=False) for _ in range(2)]
+    first, second = (
+        growing.run_on_scheduler(inputs, [part.key for part in it._parts[0]]) for it in fits
+    )
+    assert len(first) == len(second) == 10 and not first & second
 
 
 def test_two_workers_send_one_message_a_level(growing):

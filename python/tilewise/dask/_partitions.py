@@ -1,6 +1,7 @@
 """From Dask's collections to partitions that stay on their workers."""
 
 import dataclasses
+import uuid
 from typing import Any
 
 import numpy as np
@@ -19,11 +20,21 @@ Array = NDArray[Any]
 
 def pieces(collection: Any) -> list[Any]:
     """Its blocks of whole rows, in order."""
-    if not is_dask_collection(collection):
+    if not is_dask_collection(collection) or not hasattr(collection, "_meta"):
         raise TypeError(f"expected a Dask array or data frame, not {type(collection).__name__}")
     if hasattr(collection, "chunks") and collection.ndim == 2:
         collection = collection.rechunk({1: -1})
+    # Under new keys: Dask can deadlock on one that an earlier `compute` has fused in another way.
+    token, meta = uuid.uuid4().hex, collection._meta
+    if hasattr(collection, "chunks"):
+        collection = collection.map_blocks(_same, token, meta=meta)
+    else:
+        collection = collection.map_partitions(_same, token, meta=meta, enforce_metadata=False)
     return list(np.ravel(np.array(collection.to_delayed(), dtype=object)))
+
+
+def _same(block: Any, _token: str) -> Any:
+    return block
 
 
 def split(rows: Rows) -> list[Any]:
