@@ -110,7 +110,7 @@ impl Device {
         self.budget().peak()
     }
 
-    /// The bytes that have gone to a GPU since it was opened.
+    /// The bytes that have gone to a GPU since it was opened, with those that it has fetched by itself.
     pub fn uploaded_bytes(&self) -> u64 {
         self.gpu().map_or(0, Gpu::uploaded_bytes)
     }
