@@ -28,6 +28,7 @@ pub struct ReadOptions {
     pub(super) header: Option<bool>,
     pub(super) skip_lines: Option<usize>,
     pub(super) encoding: Option<String>,
+    #[cfg_attr(not(feature = "files"), expect(dead_code, reason = "no workbook is read"))]
     pub(super) sheet: Option<String>,
     pub(super) missing: Option<Vec<String>>,
     pub(super) keeps_blank_rows: Option<bool>,
