@@ -8,7 +8,8 @@ use arrow_pyarrow::FromPyArrowUnchecked;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyList;
-use tilewise::arrow_array::RecordBatch;
+use tilewise::arrow_array::cast::AsArray;
+use tilewise::arrow_array::{Array, GenericStringArray, OffsetSizeTrait, RecordBatch};
 
 /// So many cells that are no plain numbers are worth a thread.
 const THREAD_CELLS: usize = 1 << 18;
@@ -46,7 +47,7 @@ impl Batches {
         let work = || {
             let mut own = std::iter::repeat_with(|| taken.fetch_add(1, Relaxed))
                 .take_while(|&at| at < arrays.len());
-            own.find_map(|at| Some((at, arrays[at].1.to_data().validate_full().err()?.to_string())))
+            own.find_map(|at| Some((at, fault_of(arrays[at].1)?)))
         };
         let slow = arrays.iter().filter(|it| !it.1.data_type().is_primitive());
         let threads = threads.min(slow.map(|it| it.1.len()).sum::<usize>() / THREAD_CELLS);
@@ -61,4 +62,20 @@ impl Batches {
         })?;
         Some(format!("the column {:?} is not valid Arrow: {fault}", arrays[at].0.name()))
     }
+}
+
+fn fault_of(array: &dyn Array) -> Option<String> {
+    let data = array.to_data();
+    let is_plain = data.validate().and_then(|()| data.validate_nulls()).is_ok()
+        && (array.as_string_opt::<i32>().is_some_and(is_ascii)
+            || array.as_string_opt::<i64>().is_some_and(is_ascii));
+    if is_plain { None } else { Some(data.validate_full().err()?.to_string()) }
+}
+
+/// ASCII is valid wherever ascending offsets cut it. The first and the last must be within the bytes.
+fn is_ascii<O: OffsetSizeTrait>(array: &GenericStringArray<O>) -> bool {
+    let ends = array.value_offsets();
+    // With no way out, this loop vectorises.
+    let ascend = ends.iter().zip(&ends[1..]).fold(true, |all, (a, b)| all & (a <= b));
+    ascend && array.value_data()[ends[0].as_usize()..ends[ends.len() - 1].as_usize()].is_ascii()
 }

@@ -2,6 +2,7 @@
 // One side is touched in runs, and the other stays within the block, and so in the cache.
 
 // import common/grid
+// import primitives/blocks
 
 @group(0) @binding(0) var<uniform> params: PartitionParams;
 @group(0) @binding(1) var<storage, read> order: array<u32>;
@@ -9,6 +10,7 @@
 @group(0) @binding(3) var<storage, read> starts: array<u32>;
 @group(0) @binding(4) var<storage, read> source: array<u32>;
 @group(0) @binding(5) var<storage, read_write> moved: array<u32>;
+@group(0) @binding(6) var<storage, read> blocks: array<u32>;
 
 var<workgroup> offsets: array<u32, PARTITIONS>;
 
@@ -19,15 +21,16 @@ fn main(
     @builtin(local_invocation_index) thread: u32,
 ) {
     let block = group_number(id, grid);
-    let first = block * BLOCK;
-    if first >= params.rows {
+    if block >= params.blocks {
         return;
     }
-    if thread < PARTITIONS {
-        offsets[thread] = starts[thread] + shifts[block * PARTITIONS + thread];
+    let here = block_at(block);
+    let first = here.first;
+    if thread < params.digits {
+        offsets[thread] = starts[here.base + thread] + shifts[block * PARTITIONS + thread];
     }
     workgroupBarrier();
-    let words = min(BLOCK, params.rows - first) * WIDTH;
+    let words = here.rows * WIDTH;
     for (var at = thread; at < words; at += THREADS) {
         let item = order[first + at / WIDTH];
         let row = first + (item & 0xffffu);

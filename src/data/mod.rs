@@ -72,6 +72,9 @@ pub enum CellUse {
 /// The batches of one reading of a [`BatchSource`].
 pub type Batches<'a> = Box<dyn Iterator<Item = Result<RecordBatch>> + Send + 'a>;
 
+#[doc(hidden)]
+pub type Sections<'a> = Box<dyn Iterator<Item = Option<Batches<'a>>> + Send + 'a>;
+
 /// A table that can be read in batches, more than once, such as a file.
 pub trait BatchSource: Sync {
     /// What to call it in messages.
@@ -102,6 +105,13 @@ pub trait BatchSource: Sync {
     /// in which two spellings of one value are equal.
     fn batches_for(&self, uses: &[Option<CellUse>]) -> Result<Batches<'_>> {
         self.exact_batches(&Vec::from_iter(uses.iter().map(Option::is_some)))
+    }
+
+    /// What [`Self::batches_for`] gives, as sections that threads can read side by side. A `None` among
+    /// them says that it cannot be read so.
+    #[doc(hidden)]
+    fn sections(&self, _uses: &[Option<CellUse>]) -> Sections<'_> {
+        Box::new(std::iter::once(None))
     }
 
     /// Whether [`Self::batches_for`] gives the column at this index alike for both uses.

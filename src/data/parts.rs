@@ -6,7 +6,8 @@ use std::sync::Arc;
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 
 use super::{
-    BatchSource, Batches, CellUse, ColumnKind, Conventions, EntryBlocks, FEW_VALUES, arrow,
+    BatchSource, Batches, CellUse, ColumnKind, Conventions, EntryBlocks, FEW_VALUES, Sections,
+    arrow,
 };
 use crate::{Error, Result, text};
 
@@ -85,6 +86,11 @@ impl BatchSource for Parts {
     fn batches_for(&self, uses: &[Option<CellUse>]) -> Result<Batches<'_>> {
         let uses = uses.to_vec();
         Ok(self.chain(move |part| part.batches_for(&uses)))
+    }
+
+    fn sections(&self, uses: &[Option<CellUse>]) -> Sections<'_> {
+        let uses = uses.to_vec();
+        Box::new(self.parts.iter().flat_map(move |part| part.sections(&uses)))
     }
 
     fn copies_values(&self, column: usize) -> bool {

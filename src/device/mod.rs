@@ -139,6 +139,22 @@ impl Device {
         Self { progress: self.progress.clone(), ..host }
     }
 
+    /// The native back end with the same budget, on a thread of its own.
+    #[cfg(not(target_arch = "wasm32"))]
+    pub(crate) fn on_one_thread(&self) -> Result<Self> {
+        let (budget, limits, threads) =
+            (Arc::clone(self.budget()), *self.limits(), Threads::new(Some(1))?);
+        let shared = Shared {
+            gpu: None,
+            budget,
+            threads,
+            limits,
+            passed_over: Vec::new(),
+            alternative: None,
+        };
+        Ok(Self { shared: Arc::new(shared), progress: self.progress.clone() })
+    }
+
     /// In a blocking call, waits until no other has the budget, and keeps it to the end.
     pub(crate) fn take_turn(&self) {
         blocking::take_turn(self.budget());

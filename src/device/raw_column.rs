@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bytemuck::Pod;
+use rayon::prelude::*;
 
 use super::Device;
 use super::gpu::{Buffer, Stream};
@@ -68,12 +69,17 @@ impl Block {
     }
 }
 
+/// Fills a slice with a column's words from an index on.
+pub(crate) type WordMaker<'a> = dyn Fn(u64, &mut [u32]) + Sync + 'a;
+
 #[derive(Clone)]
 enum Piece<'a> {
     Borrowed(&'a [u32]),
     Owned(Arc<Block>),
     /// The first so many words of a buffer.
     Gpu(Buffer<u32>, u64),
+    /// So many words, which are made on their way to a GPU. It is a column's only piece.
+    Made(&'a WordMaker<'a>, u64),
 }
 
 impl Piece<'_> {
@@ -81,13 +87,13 @@ impl Piece<'_> {
         match self {
             Self::Borrowed(words) => Some(words),
             Self::Owned(block) => Some(block.words()),
-            Self::Gpu(..) => None,
+            Self::Gpu(..) | Self::Made(..) => None,
         }
     }
 
     fn words(&self) -> u64 {
         match self {
-            Self::Gpu(_, words) => *words,
+            Self::Gpu(_, words) | Self::Made(_, words) => *words,
             _ => self.host().map_or(0, |words| words.len() as u64),
         }
     }
@@ -128,6 +134,11 @@ impl<'a> RawColumn<'a> {
 
     pub(crate) fn from_words(words: &'a [u32], width: u32) -> Self {
         Self::of(width, Piece::Borrowed(words))
+    }
+
+    /// A column that only [`Self::load`] and [`Self::on_host`] can read.
+    pub(crate) fn made(make: &'a WordMaker<'a>, rows: u64, width: u32) -> Self {
+        Self::of(width, Piece::Made(make, rows * u64::from(width)))
     }
 
     /// A column of ones, which takes little memory however long it is.
@@ -184,7 +195,7 @@ impl<'a> RawColumn<'a> {
 
     /// Whether any of it is on a GPU.
     pub(crate) fn is_on_gpu(&self) -> bool {
-        self.pieces.iter().any(|piece| piece.host().is_none())
+        self.pieces.iter().any(|piece| matches!(piece, Piece::Gpu(..)))
     }
 
     /// The words of its pieces on the host.
@@ -216,7 +227,7 @@ impl<'a> RawColumn<'a> {
     }
 
     fn is_whole_on_host(&self) -> bool {
-        self.pieces.len() <= 1 && !self.is_on_gpu()
+        self.pieces.len() <= 1 && self.pieces.iter().all(|piece| piece.host().is_some())
     }
 
     /// The same, as typed values.
@@ -256,6 +267,11 @@ impl<'a> RawColumn<'a> {
         for (piece, range, at) in spans {
             match piece {
                 Piece::Gpu(buffer, _) => stream.copy(buffer, range, &loaded, at),
+                Piece::Made(make, _) => {
+                    let make =
+                        |first: usize, out: &mut [u32]| make(range.start + first as u64, out);
+                    stream.upload_made(&loaded, range.end - range.start, &make).await?;
+                }
                 _ => {
                     let words = piece.host().unwrap_or_default();
                     let words = &words[host_index(range.start)..host_index(range.end)];
@@ -277,6 +293,11 @@ impl<'a> RawColumn<'a> {
             let out = &mut block.words_mut()[host_index(at)..][..host_index(range.end)];
             match (piece, &mut stream) {
                 (Piece::Gpu(buffer, _), Some(stream)) => stream.read(buffer, 0, out).await?,
+                (Piece::Made(make, _), _) => {
+                    const RUN: usize = 1 << 13;
+                    let runs = out.par_chunks_mut(RUN).enumerate();
+                    threads.run(|| runs.for_each(|(run, out)| make((run * RUN) as u64, out)));
+                }
                 _ => host_memory::copy(out, piece.host().unwrap_or_default(), threads),
             }
         }

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rayon::prelude::*;
 
-use super::group::{self, Numbers, Request};
+use super::group::{self, Grouped, Numbers, Request};
 use super::lists::Lists;
 use crate::device::raw_column::{Place, RawColumn};
 use crate::device::tiles::host_index;
@@ -88,7 +88,11 @@ impl Matches {
             probe: Some(left),
             ..Request::new(right, float_keys, Place::Host)
         };
-        let grouped = group::run(device, request).await?;
+        Self::of(device, group::run(device, request).await?, right_rows, kind)
+    }
+
+    /// From the groups of the right rows, and those that the left rows have found.
+    pub fn of(device: &Device, grouped: Grouped, right_rows: u64, kind: JoinKind) -> Result<Self> {
         let (right, left, groups) = (grouped.ids, grouped.probe_ids, host_index(grouped.groups));
         let (offsets, lone) = (Vec::new(), Vec::new());
         let mut matches = Self { device: device.clone(), kind, left, lists: None, offsets, lone };
@@ -179,6 +183,15 @@ impl Matches {
     fn write(&self, stride: usize, mut skip: u64, left: &mut [u64], right: &mut [u64]) {
         let (ids, mut at) = (Numbers::of(&self.left), 0);
         let mut rows = stride * STRIDE..;
+        // Where every left row gives one, nothing has to be counted.
+        let outputs = self.offsets[stride + 1] - self.offsets[stride];
+        if self.lists.is_none() && outputs == STRIDE as u64 {
+            for ((left, right), row) in left.iter_mut().zip(right).zip(rows.skip(host_index(skip)))
+            {
+                (*left, *right) = (row as u64, ids.group(row).map_or(NO_MATCH, |it| it as u64));
+            }
+            return;
+        }
         while let Some(row) = rows.next().filter(|_| at < left.len()) {
             let group = ids.group(row);
             let outputs = self.outputs(group);

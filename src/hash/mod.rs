@@ -23,5 +23,5 @@ pub use table::TableOptions;
 /// Every kernel, in the variant for these limits and for a few kinds of key and value.
 #[cfg(all(feature = "internals", not(target_arch = "wasm32")))]
 pub(crate) fn shaders(limits: &crate::device::Limits) -> Vec<crate::device::gpu::shader::Shader> {
-    table::gpu::shaders().chain(group::gpu::shaders(limits)).collect()
+    table::gpu::shaders(limits).chain(group::gpu::shaders(limits)).collect()
 }

@@ -2,6 +2,7 @@
 
 mod cell_bytes;
 mod headroom;
+mod pages;
 mod spill;
 mod store;
 
@@ -14,6 +15,7 @@ use rayon::prelude::*;
 pub(crate) use cell_bytes::{cell_bytes, fixed_bytes};
 pub use headroom::ensure_room;
 pub(crate) use headroom::room_left;
+pub(crate) use pages::filled_buffer;
 pub(crate) use spill::{Claim, SpillBudget};
 pub(crate) use store::Store;
 
@@ -58,7 +60,12 @@ pub(crate) fn filled<T: Clone + Send>(value: T, len: usize) -> Vec<T> {
 /// `B` is a byte, which `touch` writes.
 fn fault_in<B: Send>(bytes: &mut [B], touch: impl Fn(&mut B) + Sync) {
     let skipped = bytes.as_ptr().align_offset(HUGE_PAGE).min(bytes.len());
-    let pages = bytes[skipped..].as_chunks_mut::<HUGE_PAGE>().0;
+    let (head, rest) = bytes.split_at_mut(skipped);
+    let (pages, tail) = rest.as_chunks_mut::<HUGE_PAGE>();
+    // A page that is read first is mapped twice, and the second time interrupts every core.
+    for small in [head, tail] {
+        small.iter_mut().step_by(PAGE).for_each(&touch);
+    }
     if pages.is_empty() {
         return;
     }

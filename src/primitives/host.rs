@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use crate::device::raw_column::{Block, RawColumn};
 use crate::device::tiles::host_index;
+use crate::progress::Monitor;
 use crate::threads::Threads;
 use crate::{Result, host_memory};
 
@@ -25,6 +26,32 @@ pub(crate) fn scan(counts: impl IntoIterator<Item = u64>) -> Vec<u64> {
         sum
     });
     [0].into_iter().chain(sums).collect()
+}
+
+/// A row's piece, and its place in that. `starts` has the first row of each piece.
+#[inline]
+pub(crate) fn locate(starts: &[u64], row: u64) -> (usize, usize) {
+    let piece = starts.partition_point(|&start| start <= row) - 1;
+    (piece, host_index(row - starts[piece]))
+}
+
+/// Maps short tasks on all threads, and lets the caller cancel between some hundreds of them.
+pub(crate) fn in_waves<T: Send, R: Send>(
+    mut tasks: impl Iterator<Item = T>,
+    threads: &Threads,
+    monitor: &mut Monitor,
+    work: impl Fn(T) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    let mut results = Vec::new();
+    loop {
+        let wave = Vec::from_iter(tasks.by_ref().take(64 * threads.count()));
+        if wave.is_empty() {
+            return Ok(results);
+        }
+        let wave = wave.into_par_iter().with_max_len(1).map(&work);
+        results.extend(threads.run(|| wave.collect::<Result<Vec<_>>>())?);
+        monitor.heartbeat()?;
+    }
 }
 
 /// Cuts `items` into consecutive slices of these lengths.
@@ -139,12 +166,30 @@ pub(crate) fn take(
 /// Asks for the cache line of `item`, which will be read soon.
 #[inline]
 pub(crate) fn prefetch<T>(item: &T) {
+    prefetch_address(std::ptr::from_ref(item).cast());
+}
+
+/// Asks for all lines of `items`.
+#[inline]
+pub(crate) fn prefetch_all<T>(items: &[T]) {
+    items.iter().step_by((64 / size_of::<T>()).max(1)).for_each(prefetch);
+}
+
+/// Asks for the line a page after the start of `items`, whatever lies there. A loop that reads a long
+/// array and does much else leaves the processor's own prefetching behind.
+#[inline]
+pub(crate) fn prefetch_ahead<T>(items: &[T]) {
+    prefetch_address(items.as_ptr().cast::<i8>().wrapping_add(4096));
+}
+
+#[inline]
+fn prefetch_address(address: *const i8) {
     #[cfg(target_arch = "x86_64")]
-    // SAFETY: SSE is part of x86-64, and a prefetch has no effect that a program can see.
+    // SAFETY: SSE is part of x86-64, and a prefetch of any address has no effect that a program can see.
     unsafe {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(item).cast());
+        _mm_prefetch::<_MM_HINT_T0>(address);
     }
     #[cfg(not(target_arch = "x86_64"))]
-    let _ = item;
+    let _ = address;
 }

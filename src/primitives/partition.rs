@@ -1,11 +1,12 @@
 //! Radix partition on a GPU: orders a tile's rows by the top byte of their hash, so that what
-//! follows works on one cached part of a table at a time.
+//! follows works on one cached part of a table at a time. A second pass can refine the partitions.
 
 use super::scan::scan;
 use crate::Result;
 use crate::device::Limits;
 use crate::device::gpu::shader::{Shader, shared_struct, wgsl};
 use crate::device::gpu::{Buffer, Stream, Work};
+use crate::device::tiles::saturate;
 
 pub(crate) const PARTITION_BITS: u32 = 8;
 const PARTITIONS: u32 = 1 << PARTITION_BITS;
@@ -23,6 +24,11 @@ shared_struct! {
         rows: u32,
         seed: u32,
         direction: u32,
+        blocks: u32,
+        refines: u32,
+        /// A row's partition is a digit of its hash: the bits from `shift` on, which have so many values.
+        shift: u32,
+        digits: u32,
     }
 }
 
@@ -36,11 +42,11 @@ pub(crate) fn shaders(limits: &Limits, width: u32) -> [Shader; 2] {
     let sources = [(wgsl!("primitives/sort_blocks"), 512), (wgsl!("primitives/move_rows"), 1024)];
     sources.map(|(source, threads)| {
         Shader::new(source)
+            .importable(&[wgsl!("primitives/blocks")])
             .constant("THREADS", 1 << limits.invocations.min(threads).ilog2())
             .constant("BLOCK", block(limits))
             .constant("WIDTH", width)
             .constant("PARTITIONS", PARTITIONS)
-            .constant("HASHES_EACH", 1 << (32 - PARTITION_BITS))
             .constant("FORWARD", FORWARD)
             .constant("BACK", BACK)
             .declare::<PartitionParams>()
@@ -49,7 +55,9 @@ pub(crate) fn shaders(limits: &Limits, width: u32) -> [Shader; 2] {
 
 /// Where each row of a tile goes. It can move any number of the tile's columns.
 pub(crate) struct Partitioning {
-    rows: u32,
+    params: PartitionParams,
+    /// If it refines: each block's first row, and then its length below its coarse partition.
+    blocks: Option<Buffer<u32>>,
     order: Buffer<u32>,
     shifts: Buffer<u32>,
     starts: Buffer<u32>,
@@ -64,23 +72,65 @@ impl Partitioning {
         rows: u32,
         seed: u32,
     ) -> Result<Self> {
-        let limits = stream.gpu().limits();
-        let work = Work::over(rows, block(limits));
-        let order = stream.scratch(NAME, rows.into()).await?;
-        let shifts = stream.scratch(NAME, work.workgroups * u64::from(PARTITIONS)).await?;
-        let starts = stream.zeros(NAME, PARTITIONS.into()).await?;
-        let ([sort, _], params) =
-            (shaders(limits, width), PartitionParams { rows, seed, direction: FORWARD });
-        stream.run(&sort, &params, &[keys, &order, &shifts, &starts], work).await?;
-        scan(stream, &starts, PARTITIONS).await?;
-        Ok(Self { rows, order, shifts, starts })
+        let (blocks, shift) = (rows.div_ceil(block(stream.gpu().limits())), 32 - PARTITION_BITS);
+        let params =
+            PartitionParams { rows, seed, blocks, shift, digits: PARTITIONS, ..Default::default() };
+        Self::sort(stream, keys, width, params, None).await
+    }
+
+    /// Splits each partition by up to [`PARTITION_BITS`] further `bits`. The `keys`, and the columns that the
+    /// result moves, are in this one's order, whose `bounds` it takes.
+    pub async fn refined(
+        &self,
+        stream: &mut Stream<'_>,
+        (keys, width): (&Buffer<u32>, u32),
+        bounds: &[u32],
+        bits: u32,
+    ) -> Result<Self> {
+        let (step, mut list) = (block(stream.gpu().limits()), Vec::new());
+        for (&[start, end], partition) in bounds.array_windows().zip(0_u32..) {
+            let firsts = (start..end).step_by(step as usize);
+            list.extend(firsts.flat_map(|first| [first, step.min(end - first) | partition << 16]));
+        }
+        let blocks = stream.scratch(NAME, list.len() as u64).await?;
+        stream.upload(&blocks, 0, &list).await?;
+        let params = PartitionParams {
+            blocks: saturate(list.len() as u64 / 2),
+            refines: 1,
+            shift: self.params.shift - bits,
+            digits: 1 << bits,
+            ..self.params
+        };
+        Self::sort(stream, keys, width, params, Some(blocks)).await
+    }
+
+    async fn sort(
+        stream: &mut Stream<'_>,
+        keys: &Buffer<u32>,
+        width: u32,
+        params: PartitionParams,
+        blocks: Option<Buffer<u32>>,
+    ) -> Result<Self> {
+        let order = stream.scratch(NAME, params.rows.into()).await?;
+        let shifts = stream.scratch(NAME, u64::from(params.blocks) * u64::from(PARTITIONS)).await?;
+        // The one after the last starts where the rows end.
+        let partitions = (1 << (32 - params.shift)) + 1;
+        let starts = stream.zeros(NAME, partitions.into()).await?;
+        let [sort, _] = shaders(stream.gpu().limits(), width);
+        let buffers = [&**keys, &order, &shifts, &starts, blocks.as_ref().unwrap_or(keys)];
+        stream.run(&sort, &params, &buffers, Work::over(params.blocks, 1)).await?;
+        scan(stream, &starts, partitions).await?;
+        Ok(Self { params, blocks, order, shifts, starts })
     }
 
     /// The first place of each partition, and then the number of rows.
+    pub fn starts(&self) -> &Buffer<u32> {
+        &self.starts
+    }
+
+    /// The same on the host.
     pub async fn bounds(&self, stream: &mut Stream<'_>) -> Result<Vec<u32>> {
-        let mut bounds = stream.fetch(&self.starts).await?;
-        bounds.push(self.rows);
-        Ok(bounds)
+        stream.fetch(&self.starts).await
     }
 
     /// A column in partitioned order.
@@ -90,7 +140,7 @@ impl Partitioning {
         column: &Buffer<u32>,
         width: u32,
     ) -> Result<Buffer<u32>> {
-        let moved = stream.scratch(NAME, u64::from(self.rows) * u64::from(width)).await?;
+        let moved = stream.scratch(NAME, u64::from(self.params.rows) * u64::from(width)).await?;
         self.shift(stream, column, width, FORWARD, &moved).await?;
         Ok(moved)
     }
@@ -119,9 +169,10 @@ impl Partitioning {
         direction: u32,
         moved: &Buffer<u32>,
     ) -> Result<()> {
-        let (Self { rows, order, shifts, starts }, limits) = (self, stream.gpu().limits());
-        let ([_, shader], work) = (shaders(limits, width), Work::over(*rows, block(limits)));
-        let params = PartitionParams { rows: *rows, seed: 0, direction };
-        stream.run(&shader, &params, &[order, shifts, starts, column, moved], work).await
+        let Self { params, blocks, order, shifts, starts } = self;
+        let [_, shader] = shaders(stream.gpu().limits(), width);
+        let buffers = [&**order, shifts, starts, column, moved, blocks.as_ref().unwrap_or(order)];
+        let work = Work::over(params.blocks, 1);
+        stream.run(&shader, &PartitionParams { direction, ..*params }, &buffers, work).await
     }
 }

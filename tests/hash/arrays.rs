@@ -15,6 +15,7 @@ use crate::harness::{Setup, assert_says, tests};
 use crate::tables::random;
 
 tests! {
+    on &[Setup::Tuned, Setup::Baseline] => [groups_that_outgrow_a_buffer_stay_on_the_device];
     on Setup::ALL => [
         groups_agree_at_every_boundary,
         groups_agree_in_partitions,
@@ -178,4 +179,27 @@ fn a_job_reports_progress_and_can_be_cancelled(setup: Setup) {
         });
         assert_eq!(matches!(arrays::distinct(&watched, &keys), Err(Error::Cancelled)), cancelled);
     }
+}
+
+fn groups_that_outgrow_a_buffer_stay_on_the_device(setup: Setup) {
+    let limits = tilewise::internals::Limits {
+        buffer_bytes: 256 << 10,
+        ..tilewise::internals::Limits::HOST
+    };
+    let (device, (keys, values)) =
+        (setup.builder().force_limits(limits).build().unwrap(), draw(90_000, 1 << 30));
+    let own_keys = DeviceArray::from_slice(&device, &keys).unwrap();
+    let own_values = DeviceArray::from_slice(&device, &values).unwrap();
+    let before = device.uploaded_bytes();
+    let (found, sums) =
+        GroupBy::new(&own_keys).unordered(true).run(&device, Sum(&own_values)).unwrap();
+    assert!(device.uploaded_bytes() - before < 4 * keys.len() as u64);
+    let mut expected = std::collections::BTreeMap::new();
+    keys.iter()
+        .zip(values)
+        .for_each(|(&key, value)| *expected.entry(key).or_insert(0) += i64::from(value));
+    assert!(
+        sorted(found.to_vec().unwrap().into_iter().zip(sums.to_vec().unwrap()))
+            == Vec::from_iter(expected)
+    );
 }

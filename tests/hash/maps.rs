@@ -9,6 +9,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use tilewise::device::{DeviceArray, Element};
 use tilewise::hash::{Combine, Number};
+use tilewise::internals::Limits;
 use tilewise::{Device, Error, HashMap, HashSet};
 
 use super::{colliding, cramped, sharded, sorted};
@@ -23,7 +24,7 @@ tests! {
     ];
     on &[Setup::Native, Setup::Tiny] => [operations_agree_when_keys_collide, operations_agree_in_tiny_shards];
     on &[Setup::Native, Setup::Tuned] => [combining_works_under_a_budget, futures_can_be_sent, a_cancelled_call_leaves_a_sound_map];
-    on &[Setup::Tuned, Setup::Baseline] => [a_table_that_outgrows_the_budget_goes_on];
+    on &[Setup::Tuned, Setup::Baseline] => [a_table_that_outgrows_the_budget_goes_on, large_writes_go_window_by_window];
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -235,4 +236,63 @@ fn a_cancelled_call_leaves_a_sound_map(setup: Setup) {
     assert!(stored == values && stored.len() < keys.len() && !stored.is_empty());
     assert_eq!(sorted(stored), keys[..values.len()]);
     assert_eq!(map.insert(&[0, 1 << 30], &[0, 0]).unwrap(), 1);
+}
+
+fn large_writes_go_window_by_window(setup: Setup) {
+    // The map has four shards, and the set two.
+    let limits = Limits {
+        cache_bytes: 1024,
+        buffer_bytes: 2 << 20,
+        workgroup_bytes: 48 << 10,
+        invocations: 1024,
+        ..Limits::HOST
+    };
+    let device = setup.builder().force_limits(limits).time_kernels(true).build().unwrap();
+    let mut map = HashMap::<u64, u64>::with_capacity(&device, 200_000).unwrap();
+    let (mut set, mut standard) =
+        (HashSet::<u64>::with_capacity(&device, 200_000).unwrap(), Standard::new());
+    let spread = |it: u64| (it % 130_003).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    let all = Vec::from_iter((0..130_003).map(spread));
+    // Keys repeat within a step, and meet live and erased ones. The last step has a frequent key.
+    for (step, assigns) in (0..5).zip([false, true, false, true, true]) {
+        let key = |row: u64| {
+            if step == 4 && row.is_multiple_of(2) {
+                7
+            } else {
+                spread(row % 25_000 * 3 + step * 20_001)
+            }
+        };
+        let (keys, values): (Vec<_>, Vec<_>) =
+            (0..60_000).map(|row| (key(row), row << 32 | step)).unzip();
+        let before = standard.len();
+        for (&key, &value) in keys.iter().zip(&values) {
+            standard
+                .entry(key)
+                .and_modify(|it| *it = if assigns { value } else { *it })
+                .or_insert(value);
+        }
+        device.take_kernel_times();
+        let new =
+            if assigns { map.insert_or_assign(&keys, &values) } else { map.insert(&keys, &values) };
+        assert_eq!(
+            [new.unwrap(), set.insert(&keys).unwrap()],
+            [(standard.len() - before) as u64; 2]
+        );
+        let kernels = device.take_kernel_times();
+        assert!(
+            kernels.is_empty() || kernels.iter().any(|it| it.name.contains("fill")) == (step < 4)
+        );
+
+        let (found, there) = map.find(&all).unwrap();
+        let expected = all.iter().map(|key| standard.get(key).copied());
+        assert!(
+            found.iter().zip(&there).map(|(&value, there)| there.then_some(value)).eq(expected)
+        );
+        assert!(set.contains(&all).unwrap() == there);
+        assert!(sorted(set.retrieve_all().unwrap()) == sorted(standard.keys().copied()));
+        let gone = Vec::from_iter(all.iter().copied().step_by(7));
+        gone.iter().for_each(|key| _ = standard.remove(key));
+        assert_eq!(map.erase(&gone).unwrap(), set.erase(&gone).unwrap());
+        assert_eq!(map.len(), standard.len() as u64);
+    }
 }

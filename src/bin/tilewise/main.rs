@@ -113,8 +113,25 @@ impl Common {
         self.open(Device::builder())
     }
 
+    /// For a job whose size is known only once its files are open. Under `auto` the result opens a GPU
+    /// only if it is told that the job repays one.
+    fn defer_device(&self) -> tilewise::Result<impl FnOnce(bool) -> tilewise::Result<Device>> {
+        let is_auto = self.device == DeviceChoice::Auto;
+        let first = if is_auto { DeviceChoice::Cpu } else { self.device.clone() };
+        let device = self.open_as(first, Device::builder())?;
+        Ok(
+            move |repays_a_gpu| {
+                if is_auto && repays_a_gpu { self.open_device() } else { Ok(device) }
+            },
+        )
+    }
+
     fn open(&self, builder: DeviceBuilder) -> tilewise::Result<Device> {
-        let mut builder = builder.choose(self.device.clone());
+        self.open_as(self.device.clone(), builder)
+    }
+
+    fn open_as(&self, choice: DeviceChoice, builder: DeviceBuilder) -> tilewise::Result<Device> {
+        let mut builder = builder.choose(choice);
         if !self.quiet {
             builder = builder.before_check(|adapter| {
                 _ = writeln!(std::io::stderr(), "note: checking {adapter} before its first use");

@@ -7,7 +7,7 @@ use arrow_array::{ArrayRef, NullArray, RecordBatch, RecordBatchOptions, UInt32Ar
 use arrow_schema::{ArrowError, DataType, Field, FieldRef, Schema, SchemaRef};
 
 use super::Part;
-use crate::data::{BatchSource, Batches, CellUse, ColumnKind, Conventions};
+use crate::data::{BatchSource, Batches, CellUse, ColumnKind, Conventions, Sections};
 use crate::{Error, Result};
 
 pub(super) struct Reshaped {
@@ -131,6 +131,12 @@ impl BatchSource for Reshaped {
     fn batches_for(&self, uses: &[Option<CellUse>]) -> Result<Batches<'_>> {
         let as_text = uses.iter().map(|it| it.map(|_| false));
         Ok(self.outward(self.inner.batches_for(&self.inward(uses))?, as_text.collect()))
+    }
+
+    fn sections(&self, uses: &[Option<CellUse>]) -> Sections<'_> {
+        let as_text = Vec::from_iter(uses.iter().map(|it| it.map(|_| false)));
+        let sections = self.inner.sections(&self.inward(uses));
+        Box::new(sections.map(move |it| Some(self.outward(it?, as_text.clone()))))
     }
 
     fn copies_values(&self, column: usize) -> bool {

@@ -74,6 +74,11 @@ impl Aggregate {
         Self::of(&format!("quantile_{share}"), Quantile(share.to_bits()), column.into())
     }
 
+    /// Whether it needs all of a group's values at once.
+    pub(super) fn needs_whole_groups(&self) -> bool {
+        matches!(self.function, Function::CountDistinct | Quantile(_))
+    }
+
     pub(super) fn check(&self) -> Result<()> {
         let Quantile(share) = self.function else { return Ok(()) };
         let share = f64::from_bits(share);

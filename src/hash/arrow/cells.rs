@@ -53,7 +53,7 @@ enum Storage {
 }
 
 /// The bytes of an array whose values have this `size`.
-fn fixed(array: &dyn Array, size: usize) -> Buffer {
+pub(super) fn fixed(array: &dyn Array, size: usize) -> Buffer {
     let data = array.to_data();
     data.buffers()[0].slice_with_length(data.offset() * size, data.len() * size)
 }
@@ -112,7 +112,12 @@ impl Cells {
     /// A number's bytes are little-endian, a boolean is one byte, and [`nested`] encodes the rest.
     #[inline]
     pub fn get(&self, row: usize) -> Option<&[u8]> {
-        let at = self.place(row)?;
+        self.stored(self.place(row)?)
+    }
+
+    /// The value at a [`Self::place`].
+    #[inline(always)]
+    pub fn stored(&self, at: usize) -> Option<&[u8]> {
         match &self.storage {
             Storage::Nothing => None,
             Storage::Fixed(bytes, size) => Some(&bytes[at * size..][..*size]),
@@ -159,6 +164,70 @@ impl Cells {
         }
     }
 
+    /// The same for strings, where `each` also gets 16 bytes that start with the cell's own.
+    #[inline(always)]
+    pub fn zip_heads<'a, T>(
+        &'a self,
+        rows: Range<usize>,
+        items: impl Iterator<Item = T>,
+        mut each: impl FnMut(Option<&'a [u8]>, u128, T),
+    ) {
+        macro_rules! run {
+            ($array:expr) => {{
+                let (ends, bytes) =
+                    (&$array.value_offsets()[rows.start..=rows.end], $array.value_data());
+                for ((start, end), item) in ends.iter().zip(&ends[1..]).zip(items) {
+                    let rest = &bytes[start.as_usize()..];
+                    host::prefetch_ahead(rest);
+                    host::prefetch_ahead(std::slice::from_ref(start));
+                    each(Some(&rest[..(end - start).as_usize()]), head(rest), item);
+                }
+            }};
+        }
+        match (&self.storage, self.indices.is_none() && self.nulls.is_none()) {
+            (Storage::Short(it), true) => run!(it),
+            (Storage::Long(it), true) => run!(it),
+            _ => {
+                for (row, item) in rows.zip(items) {
+                    let place = self.place(row);
+                    let cell = place.and_then(|at| self.stored(at));
+                    let head = match (&self.storage, place.zip(cell)) {
+                        (Storage::Short(it), Some((at, _))) => {
+                            head(&it.value_data()[it.value_offsets()[at].as_usize()..])
+                        }
+                        (Storage::Long(it), Some((at, _))) => {
+                            head(&it.value_data()[it.value_offsets()[at].as_usize()..])
+                        }
+                        (Storage::Views(it), Some((at, cell))) if cell.len() <= 12 => {
+                            it.views()[at] >> 32
+                        }
+                        _ => head(cell.unwrap_or_default()),
+                    };
+                    each(cell, head, item);
+                }
+            }
+        }
+    }
+
+    /// Its dictionary, if that is one of strings.
+    pub fn dictionary(&self) -> Option<Dictionary> {
+        self.indices.as_ref()?;
+        let (starts, entries) = match &self.storage {
+            Storage::Short(it) => {
+                ([it.offsets().as_ptr().addr(), it.values().as_ptr().addr()], it.len())
+            }
+            Storage::Long(it) => {
+                ([it.offsets().as_ptr().addr(), it.values().as_ptr().addr()], it.len())
+            }
+            Storage::Views(it) => {
+                let buffer = it.data_buffers().first().map_or(0, |it| it.as_ptr().addr());
+                ([it.views().as_ptr().addr(), buffer], it.len())
+            }
+            _ => return None,
+        };
+        Some(Dictionary { starts, entries })
+    }
+
     /// The greatest `measure` of the length of a string. It may count some that no row shows.
     pub fn greatest(&self, measure: impl Fn(u64) -> u64 + Sync) -> u64 {
         fn apart<T: ArrowNativeType>(ends: &[T]) -> impl Iterator<Item = u64> {
@@ -203,6 +272,28 @@ impl Cells {
             return None;
         };
         bytemuck::try_cast_slice(&bytes[rows.start * size..rows.end * size]).ok()
+    }
+}
+
+/// Two are equal if they lie in the same memory.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Dictionary {
+    starts: [usize; 2],
+    pub entries: usize,
+}
+
+/// The first 16 bytes, or all and then zeros.
+#[inline(always)]
+fn head(bytes: &[u8]) -> u128 {
+    #[inline(never)]
+    fn padded(bytes: &[u8]) -> [u8; 16] {
+        let mut all = [0; 16];
+        all[..bytes.len()].copy_from_slice(bytes);
+        all
+    }
+    match bytes.first_chunk() {
+        Some(&first) => u128::from_le_bytes(first),
+        None => u128::from_le_bytes(padded(bytes)),
     }
 }
 

@@ -73,6 +73,13 @@ impl GroupBy {
         Self { host_memory: Some(bytes), ..self }
     }
 
+    /// Whether a job on so many `rows` is likely to gain more from a GPU than it takes to open one.
+    ///
+    /// A program that does nothing else can choose the CPU if not. The result is the same.
+    pub fn repays_a_gpu(&self, rows: u64) -> bool {
+        self.aggregates.iter().any(Aggregate::needs_whole_groups) && super::outlasts_opening(rows)
+    }
+
     /// The keys, and then the aggregates. A name that is taken gets `_` added.
     #[cfg(not(target_arch = "wasm32"))]
     pub fn run<'a>(&self, device: &Device, table: impl Into<Rows<'a>>) -> Result<Vec<RecordBatch>> {
@@ -219,6 +226,12 @@ impl GroupBy {
             let rows = rows.with_index();
             let task = self.task(rows, aggregates, shape)?;
             let limit = Limit::new(self.host_memory, &[(rows, task.row_bytes(rows))]);
+            #[cfg(not(target_arch = "wasm32"))]
+            if rows.as_source().is_some()
+                && let Some(batches) = spill::group_few(device, rows, &task, limit.bytes()).await?
+            {
+                return Ok(GroupedTable::in_memory(batches));
+            }
             if let Some(most_bytes) = limit.for_cells() {
                 match task.run(device, rows, most_bytes).await {
                     Err(error) if limit.is_cause_of(&error) => {}

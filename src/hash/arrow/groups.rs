@@ -7,6 +7,7 @@ use arrow_schema::SchemaRef;
 use rayon::prelude::*;
 
 use super::aggregation::Cells;
+use super::gather::RowList;
 use super::output::{self, CopiedColumn, Cuts, PICK_BYTES, Picks};
 use crate::data::Whole;
 use crate::device::tiles::host_index;
@@ -23,7 +24,7 @@ pub(super) struct Groups<'t> {
     pub table: &'t Whole,
     /// The columns that are copied from each group's first row.
     pub shown: Vec<CopiedColumn>,
-    pub first_rows: Vec<u64>,
+    pub first_rows: &'t [u64],
     pub results: Vec<Cells<'t>>,
 }
 
@@ -73,12 +74,12 @@ impl Groups<'_> {
     }
 
     fn batch(&self, groups: Range<usize>) -> Result<RecordBatch> {
-        let firsts = Picks::new(self.table, &self.first_rows[groups.clone()]);
-        let shown = self.shown.par_iter().map(|source| source.take(&firsts));
+        let firsts = RowList { starts: &self.table.starts, rows: &self.first_rows[groups.clone()] };
+        let shown = self.shown.par_iter().map(|source| source.take_rows(firsts));
         let results = self.results.par_iter().map(|cells| match cells {
             Cells::Array(_, array) => Ok(array.slice(groups.start, groups.len())),
             Cells::Rows(source, table, rows) => {
-                source.take(&Picks::new(table, &rows[groups.clone()]))
+                source.take_rows(RowList { starts: &table.starts, rows: &rows[groups.clone()] })
             }
         });
         output::batch(&self.schema, shown.chain(results).collect::<Result<_>>()?)

@@ -63,6 +63,14 @@ impl Join {
         Self { host_memory: Some(bytes), ..self }
     }
 
+    /// Whether a join of so many rows is likely to gain more from a GPU than it takes to open one.
+    ///
+    /// A program that does nothing else can choose the CPU if not. The result is the same.
+    pub fn repays_a_gpu(&self, left_rows: u64, right_rows: u64) -> bool {
+        !crate::hash::group::fits_one_table(right_rows)
+            && super::outlasts_opening(left_rows.saturating_add(right_rows))
+    }
+
     /// Finds and counts the matches.
     #[cfg(not(target_arch = "wasm32"))]
     pub fn run<'l, 'r>(

@@ -9,12 +9,13 @@ use arrow_schema::DataType;
 use super::annotations::{self, Annotations, Heading};
 use super::categories::POLARS_ENUM;
 use super::cells::{Column, logical_type};
+use super::key_types;
+use super::keys::Packer;
 use super::matched::{Matched, Side};
 use super::output::{CopiedColumn, arrow_error};
-use super::{key_types, keys};
 use crate::data::Whole;
-use crate::hash::JoinKind;
 use crate::hash::matches::Matches;
+use crate::hash::{JoinKind, group};
 use crate::host_memory::{cell_bytes, ensure_room};
 use crate::{Device, Result, Rows};
 
@@ -62,9 +63,17 @@ impl JoinTask {
         }
 
         let [left, right] = key_columns(&values, keys)?;
-        let matches =
-            Matches::find(device, keys::pack([&left, &right], device.threads())?, false, self.kind)
-                .await?;
+        let packer = Packer::new([&left, &right], device.threads())?;
+        let makers = [0, 1].map(|side| packer.maker(side));
+        let matches = match group::look_up_in_place(device, [&packer.side(0), &packer.side(1)])? {
+            Some(grouped) => Matches::of(device, grouped, values[1].len(), self.kind)?,
+            None => {
+                Matches::find(device, packer.streamed(&makers, device.threads())?, false, self.kind)
+                    .await?
+            }
+        };
+        packer.check()?;
+        drop(makers);
 
         // Whether a row of the result may have no row of the left table, and none of the right one.
         let may_lack =

@@ -1,135 +1,20 @@
 //! Packs key columns into rows of words that are equal exactly when the keys are.
-//!
-//! A field is a byte for null if the column has any, and then the value. A string has a byte for its
-//! length and is padded to the longest, so the device hashes and compares the string itself. One
-//! that is too long for that is replaced by its number among the long ones.
 
 use std::ops::Range;
 
-use rayon::prelude::*;
-
-use super::cells::{self, Cells, Column, type_name};
-use super::nested::canonical_float;
+use super::cells::{self, Column};
+use super::key_field::{Field, MAX_INLINE};
 use super::numbering::Numbering;
 use crate::device::raw_column::RawColumn;
 use crate::device::tiles::{halves, host_index, narrow};
 use crate::hash::group::{Keys, Numbers};
 use crate::primitives::host;
 use crate::threads::Threads;
-use crate::{Error, Result, Rows};
+use crate::{Result, Rows};
 
-/// A UUID in text fits, with its length and a null byte, in ten words.
-const MAX_INLINE: usize = 38;
 /// A key of more words is replaced by its number too. A device would gain nothing on it, and a
 /// software driver would end the loops over its words early.
 const MAX_WIDTH: u32 = 64;
-/// In place of the length.
-const LONG: u8 = u8::MAX;
-
-#[derive(Clone, Copy, PartialEq)]
-enum Form {
-    Bytes,
-    Float,
-    String,
-}
-
-struct Field {
-    nullable: bool,
-    form: Form,
-    /// The bytes after the one for null.
-    size: usize,
-}
-
-impl Field {
-    /// For one key's column in each table. A column of nulls goes with any type.
-    fn new(columns: &[&Column<'_>]) -> Result<Self> {
-        let nullable = columns.iter().any(|column| column.has_nulls());
-        let typed: Vec<_> = columns.iter().filter(|column| column.has_values()).collect();
-        let Some(first) = typed.first() else {
-            return Ok(Self { nullable, form: Form::Bytes, size: 0 });
-        };
-        if let Some(other) = typed.iter().find(|it| it.logical_type() != first.logical_type()) {
-            let [a, b] = [first, other]
-                .map(|it| (it.table.describe(it.number), type_name(&it.logical_type())));
-            return Err(Error::Data(format!(
-                "the keys differ in type: {} is {}, but {} is {}",
-                a.0, a.1, b.0, b.1
-            )));
-        }
-        if let Some(size) = first.size() {
-            let form = if first.logical_type().is_floating() { Form::Float } else { Form::Bytes };
-            return Ok(Self { nullable, form, size });
-        }
-        let room = |len: u64| if len <= MAX_INLINE as u64 { len } else { size_of::<u64>() as u64 };
-        let arrays = typed.par_iter().flat_map(|column| &column.arrays);
-        let longest = arrays.map(|cells| cells.greatest(room)).max().unwrap_or(0);
-        Ok(Self { nullable, form: Form::String, size: 1 + host_index(longest) })
-    }
-
-    /// Fills the start of each of `outs`, which are zeroed. Nulls of different `side`s differ.
-    fn write<'a, 'o>(
-        &self,
-        (cells, rows): (&'a Cells, Range<usize>),
-        side: u8,
-        long: &Numbering<'a>,
-        outs: impl Iterator<Item = &'o mut [u8]>,
-    ) {
-        let skipped = usize::from(self.nullable);
-        macro_rules! each {
-            (|$cell:ident, $out:ident| $value:expr) => {
-                cells.zip(
-                    rows,
-                    outs,
-                    #[inline(always)]
-                    |cell, out| {
-                        let Some($cell) = cell else { return out[0] = 1 + side };
-                        let $out = &mut out[skipped..];
-                        $value
-                    },
-                )
-            };
-        }
-        match (self.form, self.size) {
-            (Form::Bytes, 4) => each!(|cell, out| out[..4].copy_from_slice(&cell[..4])),
-            (Form::Bytes, 8) => each!(|cell, out| out[..8].copy_from_slice(&cell[..8])),
-            (Form::Bytes, _) => each!(|cell, out| copy(cell, out)),
-            (Form::Float, size) => each!(|cell, out| copy(&canonical_float(cell)[..size], out)),
-            (Form::String, _) => each!(|cell, out| match u8::try_from(cell.len()) {
-                Ok(len) if cell.len() <= MAX_INLINE => {
-                    out[0] = len;
-                    copy(cell, &mut out[1..]);
-                }
-                _ => {
-                    out[0] = LONG;
-                    copy(&long.number(cell).to_le_bytes(), &mut out[1..]);
-                }
-            }),
-        }
-    }
-
-    fn bytes(&self) -> usize {
-        usize::from(self.nullable) + self.size
-    }
-}
-
-/// To the start of `out`. Most keys are short enough for two moves that overlap, with no call.
-#[inline(always)]
-fn copy(bytes: &[u8], out: &mut [u8]) {
-    #[inline(always)]
-    fn ends<const SIZE: usize>(bytes: &[u8], out: &mut [u8]) {
-        for start in [0, bytes.len() - SIZE] {
-            out[start..][..SIZE].copy_from_slice(&bytes[start..][..SIZE]);
-        }
-    }
-    let out = &mut out[..bytes.len()];
-    match bytes.len() {
-        8..=16 => ends::<8>(bytes, out),
-        4..8 => ends::<4>(bytes, out),
-        2..4 => ends::<2>(bytes, out),
-        1 => out[0] = bytes[0],
-        _ => out.copy_from_slice(bytes),
-    }
-}
 
 /// The keys of some tables, from as many columns in each. A null equals only one of the same table.
 pub(super) struct Packer<'c, const TABLES: usize> {
@@ -151,7 +36,7 @@ impl<'c, const TABLES: usize> Packer<'c, TABLES> {
     /// Whether a key is just the bytes of a cell.
     fn is_plain(&self) -> bool {
         let bytes = 4 * self.width as usize;
-        matches!(self.fields[..], [Field { nullable: false, form: Form::Bytes, size }] if size == bytes)
+        matches!(&self.fields[..], [field] if field.is_plain() && field.bytes() == bytes)
     }
 
     /// Fills `out`, which is zeroed, from some rows of an array of one table.
@@ -159,7 +44,7 @@ impl<'c, const TABLES: usize> Packer<'c, TABLES> {
         let (out, mut at): (&mut [u8], _) = (bytemuck::cast_slice_mut(out), 0);
         for (field, column) in self.fields.iter().zip(self.tables[usize::from(side)]) {
             let outs = out.chunks_exact_mut(4 * self.width as usize).map(|key| &mut key[at..]);
-            field.write((&column.arrays[array], rows.clone()), side, &self.long, outs);
+            field.write((&column.arrays[array], rows.clone()), (side, array), &self.long, outs);
             at += field.bytes();
         }
     }
@@ -186,32 +71,111 @@ impl<'c, const TABLES: usize> Packer<'c, TABLES> {
             };
             *numbered = host::generate(keys.len(), 2, threads, write)?;
         }
-        numbering.finish().map(|()| numbered)
+        numbering.check().map(|()| numbered)
+    }
+
+    /// Makes the words of one table's keys.
+    pub fn maker(&self, side: u8) -> impl Fn(u64, &mut [u32]) + Sync {
+        let (starts, width) =
+            (&self.tables[usize::from(side)][0].table.starts, self.width as usize);
+        move |mut first, mut out| {
+            // The words may start and end within a key, which is then packed apart.
+            while !out.is_empty() {
+                let (array, row) = host::locate(starts, first / width as u64);
+                let skipped = host_index(first % width as u64);
+                let rows =
+                    (out.len() / width).min(host_index(starts[array + 1] - starts[array]) - row);
+                let len = if skipped == 0 && rows > 0 {
+                    rows * width
+                } else {
+                    out.len().min(width - skipped)
+                };
+                let own = out.split_off_mut(..len).unwrap_or_default();
+                if len >= width {
+                    own.fill(0);
+                    self.write(side, array, row..row + rows, own);
+                } else {
+                    let mut key = [0; MAX_WIDTH as usize];
+                    self.write(side, array, row..row + 1, &mut key[..width]);
+                    own.copy_from_slice(&key[skipped..][..len]);
+                }
+                first += len as u64;
+            }
+        }
+    }
+
+    /// The same as [`Self::whole`], but where that is possible the keys are packed by their `makers`, as they are read.
+    pub fn streamed<'m>(
+        &self,
+        makers: &'m [impl Fn(u64, &mut [u32]) + Sync; TABLES],
+        threads: &Threads,
+    ) -> Result<[RawColumn<'m>; TABLES]>
+    where
+        'c: 'm,
+    {
+        if self.width > MAX_WIDTH {
+            return self.whole(threads);
+        }
+        Ok(std::array::from_fn(|side| {
+            let column = &self.tables[side][0];
+            let own = column.borrow().filter(|_| self.is_plain());
+            own.unwrap_or_else(|| RawColumn::made(&makers[side], column.table.len(), self.width))
+        }))
+    }
+
+    /// The keys of one table, for packing as they are needed.
+    pub fn side(&self, side: u8) -> Side<'_, 'c, TABLES> {
+        Side { packer: self, side, columns: self.tables[usize::from(side)] }
     }
 
     /// Fails if the host had no room for the long strings. No key that was packed then means anything.
-    pub fn finish(self) -> Result<()> {
-        self.long.finish()
+    pub fn check(&self) -> Result<()> {
+        self.long.check()
     }
 }
 
-impl Keys for Packer<'_, 1> {
+pub(super) struct Side<'p, 'c, const TABLES: usize> {
+    packer: &'p Packer<'c, TABLES>,
+    side: u8,
+    columns: &'c [Column<'c>],
+}
+
+impl<const TABLES: usize> Keys for Side<'_, '_, TABLES> {
     fn width(&self) -> u32 {
-        self.width
+        self.packer.width
     }
 
     fn starts(&self) -> &[u64] {
-        &self.tables[0][0].table.starts
+        &self.columns[0].table.starts
     }
 
     fn rows<'a>(&'a self, array: usize, rows: Range<usize>, room: &'a mut Vec<u32>) -> &'a [u32] {
-        let own = self.tables[0][0].arrays[array].words(rows.clone());
-        own.filter(|_| self.is_plain()).unwrap_or_else(|| {
+        let own = self.columns[0].arrays[array].words(rows.clone());
+        own.filter(|_| self.packer.is_plain()).unwrap_or_else(|| {
             room.clear();
-            room.resize(rows.len() * self.width as usize, 0);
-            self.write(0, array, rows, room);
+            room.resize(rows.len() * self.width() as usize, 0);
+            self.packer.write(self.side, array, rows, room);
             room
         })
+    }
+
+    fn pick(&self, rows: &[(usize, usize)], out: &mut Vec<u32>) {
+        out.clear();
+        out.resize(rows.len() * self.width() as usize, 0);
+        let (out, mut at): (&mut [u8], _) = (bytemuck::cast_slice_mut(out), 0);
+        for (field, column) in self.packer.fields.iter().zip(self.columns) {
+            // A loop that does nothing else has many rows on their way at once.
+            let cells =
+                rows.iter().filter_map(|&(array, row)| column.arrays[array].get(row)?.first());
+            cells.for_each(host::prefetch);
+            for (&(array, row), key) in
+                rows.iter().zip(out.chunks_exact_mut(4 * self.width() as usize))
+            {
+                let (cell, long) = ((&column.arrays[array], row), &self.packer.long);
+                field.write_one(cell, (self.side, array), long, &mut key[at..]);
+            }
+            at += field.bytes();
+        }
     }
 }
 
@@ -231,5 +195,5 @@ pub(super) fn pack<'c, const TABLES: usize>(
 ) -> Result<[RawColumn<'c>; TABLES]> {
     let packer = Packer::new(tables, threads)?;
     let packed = packer.whole(threads)?;
-    packer.finish().map(|()| packed)
+    packer.check().map(|()| packed)
 }

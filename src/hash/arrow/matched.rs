@@ -6,6 +6,7 @@ use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use rayon::prelude::*;
 
+use super::gather::RowList;
 use super::output::{self, BATCH_BYTES, CopiedColumn, Cuts, PICK_BYTES, Picks};
 use crate::data::Whole;
 use crate::device::tiles::host_index;
@@ -75,7 +76,7 @@ impl Matched {
     fn side_by_side(&self, rows: u64, monitor: &mut Monitor) -> Result<Vec<RecordBatch>> {
         let (threads, mut batches) = (self.matches.device.threads(), Vec::new());
         let starts = Vec::from_iter((0..self.len()).step_by(host_index(rows)));
-        let build = |&start: &u64| self.build(&self.picks(start..self.len().min(start + rows))?, 0);
+        let build = |&start: &u64| self.build(&self.rows(start..self.len().min(start + rows))?, 0);
         for wave in starts.chunks(WAVE_BATCHES * threads.count()) {
             let built: Vec<_> =
                 threads.run(|| wave.par_iter().map(build).collect::<Result<_>>())?;
@@ -96,7 +97,7 @@ impl Matched {
             bytes = 0;
             for start in (0..self.len()).step_by(host_index(BATCH_ROWS)) {
                 let range = start..self.len().min(start + BATCH_ROWS);
-                bytes += self.cuts(range.clone(), &self.picks(range)?).held_bytes();
+                bytes += self.cuts(range.clone(), &self.rows(range)?)?.held_bytes();
                 monitor.advance(0, None)?;
             }
             ensure_room(bytes, &what)?;
@@ -110,45 +111,60 @@ impl Matched {
 
     /// Some of the rows.
     pub fn slice(&self, range: Range<u64>) -> Result<RecordBatch> {
-        let picks = self.picks(range.clone())?;
-        self.build(&picks, self.cuts(range, &picks).held_bytes())
+        let rows = self.rows(range.clone())?;
+        self.build(&rows, self.cuts(range, &rows)?.held_bytes())
     }
 
     /// As many of the first rows of `range` as a batch holds.
     fn first_batch(&self, range: Range<u64>) -> Result<RecordBatch> {
-        let mut picks = self.picks(range.clone())?;
-        let (fitting, bytes) = self.cuts(range, &picks).batches.swap_remove(0);
-        picks.iter_mut().for_each(|it| it.0.truncate(host_index(fitting.end - fitting.start)));
-        self.build(&picks, bytes)
+        let mut rows = self.rows(range.clone())?;
+        let (fitting, bytes) = self.cuts(range, &rows)?.batches.swap_remove(0);
+        rows.iter_mut().for_each(|it| it.truncate(host_index(fitting.end - fitting.start)));
+        self.build(&rows, bytes)
     }
 
-    /// For each [`Side`].
-    fn picks(&self, range: Range<u64>) -> Result<[Picks; 3]> {
-        let rows = self.matches.pairs(range)?;
-        ensure_room(2 * PICK_BYTES * rows[0].len() as u64, "the rows of a join")?;
-        let picks = |side: usize| Picks::new(&self.tables[side], &rows[side]);
-        let [left, right] = self.matches.device.threads().run(|| [0, 1].map(picks));
-        let left_arrays = self.tables[0].starts.len() - 1;
-        let either = left.0.iter().zip(&right.0).map(|(&left, &(array, row))| {
-            if left.0 < left_arrays { left } else { (left_arrays + array, row) }
-        });
-        let is_needed = self.columns.iter().any(|(side, _)| *side == Side::Either);
-        let either = Picks(if is_needed { either.collect() } else { Vec::new() });
+    /// For each [`Side`]. Those of either count on from the left table into the right one.
+    fn rows(&self, range: Range<u64>) -> Result<[Vec<u64>; 3]> {
+        let ([left, right], left_rows) = (self.matches.pairs(range)?, self.tables[0].len());
+        let mut either = Vec::new();
+        if self.columns.iter().any(|(side, _)| *side == Side::Either) {
+            ensure_room(size_of_val(&left[..]) as u64, "the rows of a join")?;
+            let own = |(&left, &right)| if left < left_rows { left } else { left_rows + right };
+            either.extend(left.iter().zip(&right).map(own));
+        }
         Ok([left, right, either])
     }
 
-    fn cuts(&self, range: Range<u64>, picks: &[Picks; 3]) -> Cuts {
-        let columns = self.columns.iter().map(|(side, source)| (source, &picks[*side as usize]));
-        self.matches.device.threads().run(|| Cuts::new(range, &Vec::from_iter(columns)))
+    /// The same with the first rows of their arrays.
+    fn lists<'r>(&'r self, rows: &'r [Vec<u64>; 3], both: &'r mut Vec<u64>) -> [RowList<'r>; 3] {
+        let [left, right] = &self.tables;
+        both.extend(
+            left.starts.iter().copied().chain(right.starts[1..].iter().map(|it| left.len() + it)),
+        );
+        let starts = [&left.starts, &right.starts, &*both];
+        [0, 1, 2].map(|side| RowList { starts: starts[side], rows: &rows[side] })
     }
 
-    /// The batch of `picks`, whose cells hold `bytes`.
-    fn build(&self, picks: &[Picks; 3], bytes: u64) -> Result<RecordBatch> {
-        let threads = self.matches.device.threads();
-        let at_once = threads.count().min(self.columns.len());
-        let scratch = (size_of::<u64>() * at_once * picks[0].0.len()) as u64;
-        ensure_room(bytes + bytes.min(BATCH_BYTES) + scratch, "the rows of a join")?;
-        let columns = self.columns.par_iter().map(|(side, it)| it.take(&picks[*side as usize]));
+    fn cuts(&self, range: Range<u64>, rows: &[Vec<u64>; 3]) -> Result<Cuts> {
+        ensure_room(2 * PICK_BYTES * rows[0].len() as u64, "the rows of a join")?;
+        Ok(self.matches.device.threads().run(|| {
+            let picks = self.lists(rows, &mut Vec::new()).map(Picks::of);
+            let columns =
+                self.columns.iter().map(|(side, source)| (source, &picks[*side as usize]));
+            Cuts::new(range, &Vec::from_iter(columns))
+        }))
+    }
+
+    /// The batch of `rows`, whose cells hold `bytes`.
+    fn build(&self, rows: &[Vec<u64>; 3], bytes: u64) -> Result<RecordBatch> {
+        let (threads, mut both) = (self.matches.device.threads(), Vec::new());
+        let (at_once, lists) =
+            (threads.count().min(self.columns.len()), self.lists(rows, &mut both));
+        if bytes > 0 {
+            let scratch = PICK_BYTES * (at_once * rows[0].len()) as u64;
+            ensure_room(bytes + bytes.min(BATCH_BYTES) + scratch, "the rows of a join")?;
+        }
+        let columns = self.columns.par_iter().map(|(side, it)| it.take_rows(lists[*side as usize]));
         output::batch(&self.schema, threads.run(|| columns.collect::<Result<_>>())?)
     }
 }

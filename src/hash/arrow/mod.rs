@@ -5,6 +5,7 @@ mod aggregation;
 mod annotations;
 mod categories;
 mod cells;
+mod gather;
 mod group_by;
 mod grouped_table;
 mod groups;
@@ -12,6 +13,7 @@ mod inner_dictionaries;
 mod join;
 mod join_task;
 mod joined;
+mod key_field;
 mod key_types;
 mod keys;
 mod matched;
@@ -38,6 +40,12 @@ use crate::{Error, Result};
 fn find_keys(columns: &Columns, names: &[String]) -> Result<Vec<usize>> {
     Error::require(!names.is_empty(), "the key columns", "at least one", "none")?;
     names.iter().map(|name| columns.find(name)).collect()
+}
+
+/// Whether the shared index takes the host's cores longer for so many rows than it takes to open a GPU.
+fn outlasts_opening(rows: u64) -> bool {
+    const THREAD_ROWS: u64 = 1 << 21;
+    rows / rayon::current_num_threads() as u64 > THREAD_ROWS
 }
 
 /// The names, each once.

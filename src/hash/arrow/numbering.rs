@@ -10,12 +10,14 @@ use crate::device::tiles::host_index;
 use crate::host_memory::ensure_room;
 use crate::{Error, Result};
 
+const WHAT: &str = "long keys";
+
 /// Numbers long strings as they come, on all threads.
 pub(super) struct Numbering<'a> {
     hasher: RandomState,
     shards: Vec<Mutex<HashMap<&'a [u8], u64, RandomState>>>,
-    /// Once the host has no room for more strings, the numbers mean nothing.
-    refusal: OnceLock<Error>,
+    /// The bytes that the host had no room for. The numbers then mean nothing.
+    refusal: OnceLock<u64>,
 }
 
 impl<'a> Numbering<'a> {
@@ -39,8 +41,8 @@ impl<'a> Numbering<'a> {
             if self.refusal.get().is_some() {
                 return 0;
             }
-            if let Err(error) = ensure_room(growth, "long keys") {
-                _ = self.refusal.set(error);
+            if ensure_room(growth, WHAT).is_err() {
+                _ = self.refusal.set(growth);
                 return 0;
             }
         }
@@ -48,7 +50,8 @@ impl<'a> Numbering<'a> {
         *numbers.entry(string).or_insert(next)
     }
 
-    pub fn finish(self) -> Result<()> {
-        self.refusal.into_inner().map_or(Ok(()), Err)
+    pub fn check(&self) -> Result<()> {
+        let refusal = |&needed| Err(Error::HostMemory { what: WHAT.into(), needed });
+        self.refusal.get().map_or(Ok(()), refusal)
     }
 }

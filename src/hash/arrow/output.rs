@@ -9,6 +9,7 @@ use rayon::prelude::*;
 use super::annotations::Heading;
 use super::categories::Categories;
 use super::cells::{Cells, logical_type};
+use super::gather::{RowList, gather};
 use super::inner_dictionaries;
 use crate::data::Whole;
 use crate::device::tiles::host_index;
@@ -19,8 +20,8 @@ use crate::{Error, Result};
 pub(super) const BATCH_BYTES: u64 = 64 << 20;
 /// A bound on the row numbers that a thread holds for each row of a batch while it builds that.
 pub(super) const PICK_BYTES: u64 = 32;
-/// The rows of a batch that one thread builds. Their numbers then stay in its cache.
-const THREAD_ROWS: u64 = 1 << 16;
+/// The least and the most rows of a batch that one thread builds. The columns of a long one fill huge pages.
+const THREAD_ROWS: [u64; 2] = [1 << 16, 1 << 19];
 /// A column is not searched for its longest cell if it has so many rows for each of the result's.
 const UNSEARCHED_ROWS: u64 = 64;
 
@@ -34,7 +35,11 @@ pub(super) struct Picks(pub Vec<(usize, usize)>);
 impl Picks {
     /// Rows of `table`. One past its end is the first row of the array after its last.
     pub fn new(table: &Whole, rows: &[u64]) -> Self {
-        let (starts, len) = (&table.starts, table.len());
+        Self::of(RowList { starts: &table.starts, rows })
+    }
+
+    pub fn of(RowList { starts, rows }: RowList<'_>) -> Self {
+        let len = starts[starts.len() - 1];
         let pick = |array: &mut usize, &row: &u64| {
             if row >= len {
                 return (starts.len() - 1, 0);
@@ -45,7 +50,7 @@ impl Picks {
             }
             (*array, host_index(row - starts[*array]))
         };
-        Self(rows.par_iter().with_min_len(host_index(THREAD_ROWS)).map_with(0, pick).collect())
+        Self(rows.par_iter().with_min_len(host_index(THREAD_ROWS[0])).map_with(0, pick).collect())
     }
 }
 
@@ -74,21 +79,17 @@ impl CopiedColumn {
         Ok(Self { heading, arrays, categories })
     }
 
+    /// The listed cells.
+    pub fn take_rows(&self, list: RowList<'_>) -> Result<ArrayRef> {
+        let flat = gather(&self.arrays, self.heading.field.data_type(), list)?;
+        flat.map_or_else(|| self.take(&Picks::of(list)), Ok)
+    }
+
     /// The picked cells. A pick from the array after the last is null.
     pub fn take(&self, Picks(picks): &Picks) -> Result<ArrayRef> {
         let data_type = self.heading.field.data_type();
         if let (Some(categories), DataType::Dictionary(index, _)) = (&self.categories, data_type) {
             return categories.take(&self.arrays, picks, index);
-        }
-        let is_flat = data_type.is_primitive() || data_type.is_string();
-        let follows = |a: &(usize, usize), b: &(usize, usize)| *b == (a.0, a.1 + 1);
-        if let Some(&(array, first)) = picks.first().filter(|it| it.0 < self.arrays.len())
-            && is_flat
-            && picks.is_sorted_by(follows)
-        {
-            // A slice alone would share memory that the caller may still write to.
-            let parts = [picks.len(), 0].map(|len| self.arrays[array].slice(first, len));
-            return arrow_select::concat::concat(&[&parts[0], &parts[1]]).map_err(arrow_error);
         }
         // These types have no nulls of their own for `take` to set.
         let has_own_nulls = !matches!(data_type, DataType::Union(..) | DataType::RunEndEncoded(..));
@@ -126,8 +127,10 @@ impl CopiedColumn {
         let longest = |array: &ArrayRef| Some(Cells::new(array).ok()?.greatest(|len| len));
         let longest =
             self.arrays.par_iter().map(longest).try_reduce(|| 0, |a, b| Some(a.max(b)))?;
-        // With an offset and a view, or with two offsets.
-        Some(longest + 24)
+        // With an offset and a view, or with an offset and a bit.
+        let is_plain =
+            matches!(self.heading.field.data_type(), DataType::Utf8 | DataType::LargeUtf8);
+        Some(longest + if is_plain { 9 } else { 24 })
     }
 
     fn written_bytes(&self, (array, row): (usize, usize)) -> u64 {
@@ -143,7 +146,9 @@ pub(super) fn sure_batch_rows<'a>(
 ) -> Option<u64> {
     let widths: Vec<_> = columns.map(|it| it.most_bytes(rows)).collect::<Option<_>>()?;
     let row_bytes = widths.iter().fold(1, |sum: u64, &it| sum.saturating_add(it));
-    let batch_rows = (BATCH_BYTES / row_bytes).clamp(1, THREAD_ROWS);
+    let share =
+        (rows / (4 * rayon::current_num_threads() as u64)).clamp(THREAD_ROWS[0], THREAD_ROWS[1]);
+    let batch_rows = 1 << (BATCH_BYTES / row_bytes).clamp(1, share).ilog2();
     let at_once = rows.min(batch_rows * rayon::current_num_threads() as u64);
     let scratch = at_once.saturating_mul(row_bytes + PICK_BYTES * (2 + widths.len() as u64));
     ensure_room(rows.saturating_mul(row_bytes).saturating_add(scratch), "")

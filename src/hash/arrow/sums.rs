@@ -6,7 +6,6 @@ use arrow_buffer::{BooleanBuffer, NullBuffer};
 use arrow_schema::DataType;
 
 use super::measure;
-use crate::device::raw_column::RawColumn;
 use crate::device::tiles::{halves, host_index};
 use crate::hash::aggregate::{Function, Recipe};
 use crate::hash::group::{self, Grouped, Numbers, Op, Request, Subtotals, Values};
@@ -127,12 +126,8 @@ impl Sums {
                 }
                 let (accumulators, results) =
                     all.into_iter().map(|it| (it.accumulator, it.states)).unzip();
-                let [keys, ids, probe_ids] = [1; 3].map(RawColumn::empty);
                 recipe
-                    .result(
-                        device,
-                        &mut Grouped { groups, keys, ids, probe_ids, results, accumulators },
-                    )
+                    .result(device, &mut Grouped::of_results(groups, results, accumulators))
                     .await?
             }
         };

@@ -18,7 +18,6 @@ use crate::data::Whole;
 use crate::device::raw_column::{Place, RawColumn};
 use crate::hash::aggregate::Function;
 use crate::hash::group::{self, Op, Request};
-use crate::host_memory::ensure_room;
 use crate::{Device, Result, Rows};
 
 /// What the engine takes for a row that is a group of its own, and for each aggregate of that.
@@ -51,6 +50,12 @@ pub(super) struct Outcome {
     pub sums: Vec<Option<Sums>>,
 }
 
+impl Outcome {
+    pub fn groups(&self) -> u64 {
+        self.batches.iter().map(|it| it.num_rows() as u64).sum()
+    }
+}
+
 impl Task {
     /// About the most memory that a row takes beside its cells.
     pub fn row_bytes(&self, rows: Rows<'_>) -> u64 {
@@ -69,9 +74,7 @@ impl Task {
 
     /// Whether an aggregate needs all of a group's values at once.
     pub fn needs_whole_groups(&self) -> bool {
-        self.aggregates
-            .iter()
-            .any(|it| matches!(it.function, Function::CountDistinct | Function::Quantile(_)))
+        self.aggregates.iter().any(Aggregate::needs_whole_groups)
     }
 
     /// It reads at most `most_bytes` of cells from a file.
@@ -86,6 +89,7 @@ impl Task {
             self.keys.iter().map(|&key| Column::new(&table, key)).collect::<Result<_>>()?;
         key_columns.extend(self.keys.is_empty().then(|| Column::of_nulls(&table)));
         let packer = Packer::new([&key_columns], threads)?;
+        let makers = [packer.maker(0)];
         let needs_ids = self.wants_codes
             || aggregates.iter().any(|it| matches!(it.function, Function::Quantile(_)));
         let needs_all_keys = self.wants_codes || self.needs_whole_groups();
@@ -109,22 +113,20 @@ impl Task {
         .await?;
         let mut grouped = None;
         if !needs_all_keys {
-            grouped = group::run_threadwise(device, &mut request, &packer).await?;
+            grouped = group::run_in_place(device, &mut request, &packer.side(0)).await?;
             if grouped.is_none() {
-                [request.keys] = packer.whole(threads)?;
+                [request.keys] = packer.streamed(&makers, threads)?;
             }
         }
-        packer.finish()?;
         let mut grouped = match grouped {
             Some(grouped) => grouped,
             None => group::run(device, request).await?,
         };
+        packer.check()?;
         for result in &mut grouped.results {
             *result = result.clone().on_host(device).await?;
         }
-        // An aggregate may share this result, so it is copied.
-        ensure_room(grouped.results[first_rows].bytes(), "groups")?;
-        let first_rows: Vec<u64> = grouped.results[first_rows].clone().into_vec();
+        let first_rows = grouped.results[first_rows].clone();
         let mut codes = Vec::new();
         if self.wants_codes {
             codes = std::mem::replace(&mut grouped.ids, RawColumn::empty(2)).into_vec();
@@ -140,6 +142,10 @@ impl Task {
         let metadata = self.keeps_metadata.then(|| annotations.of_table());
         let schema =
             annotations::schema(headings.cloned().collect(), "_", metadata.unwrap_or_default());
+        let first_rows: &[u64] = match first_rows.host() {
+            [] => &[],
+            words => bytemuck::cast_slice(words),
+        };
         let batches = match self.keys.is_empty() && first_rows.is_empty() {
             true => vec![self.row_of_nothing(&schema)?],
             false => {

@@ -28,6 +28,15 @@ impl Span {
     pub fn reaching([low, end, special]: [u32; 3]) -> Self {
         Self { low: (!low).min(end), end, special: special != 0 }
     }
+
+    /// The widest span of finite values around this one, for which a sum of so many `rows` has 128 bits.
+    /// Most of the gain goes to small values, which a sample is likelier to miss.
+    pub fn stretched(self, rows: u64) -> Option<Self> {
+        const LEAST_GAIN: u32 = 12;
+        let gain = (63 + rows.leading_zeros()).checked_sub(self.end - self.low)?;
+        let (low, end) = (self.low.saturating_sub(gain - gain / 4), self.end + gain / 4);
+        (gain >= LEAST_GAIN && self.end > 0).then_some(Self { low, end, special: false })
+    }
 }
 
 /// A value is `magnitude * 2^position` units, where a float's unit is its least subnormal.
@@ -69,6 +78,38 @@ impl Parts {
         let magnitude = fraction | u64::from(exponent != 0) << fraction_bits;
         Self { position: exponent.max(1) - 1, ..whole(negative, magnitude) }
     }
+
+    /// In two's complement, in units of the position `low`.
+    #[inline(always)]
+    pub fn term(self, low: u32) -> u128 {
+        let sign = 0_u128.wrapping_sub(self.negative.into());
+        // Only a zero can lie below `low`, and any shift leaves it zero.
+        let signed = (u128::from(self.magnitude) ^ sign).wrapping_sub(sign);
+        signed.wrapping_shl(self.position.wrapping_sub(low))
+    }
+}
+
+/// Writes both halves of each float's [`Parts::term`], and says whether all are finite and lie in `span`.
+#[inline(always)]
+pub(super) fn terms<const WIDTH: u32>(floats: &[u64], span: Span, out: [&mut [u64]; 2]) -> bool {
+    let (fraction_bits, [lows, highs]) = (format(WIDTH).0, out);
+    let top = (1_u64 << (32 * WIDTH - 1 - fraction_bits)) - 1;
+    let end = u64::from(span.end.saturating_sub(fraction_bits)).min(top - 1);
+    let (low, mut outside) = (u64::from(span.low), 0);
+    let shifts = end.saturating_sub(low);
+    // This loop vectorises.
+    for ((&bits, low_half), high_half) in floats.iter().zip(lows).zip(highs) {
+        let exponent = bits >> fraction_bits & top;
+        let magnitude = bits & ((1 << fraction_bits) - 1) | exponent.min(1) << fraction_bits;
+        let shift = exponent.saturating_sub(1).wrapping_sub(low);
+        outside |= if shift < shifts { 0 } else { magnitude };
+        let sign = (bits << (64 - 32 * WIDTH)).cast_signed() >> 63;
+        let signed = (magnitude.cast_signed() ^ sign).wrapping_sub(sign);
+        let (up, down) = (signed << (shift & 63), signed >> 1 >> (!shift & 63));
+        let halves = if shift < 64 { [up, down] } else { [0, up] };
+        [*low_half, *high_half] = halves.map(i64::cast_unsigned);
+    }
+    outside == 0
 }
 
 /// Bounds on the bits of some floats of `WIDTH` words, from their exponents alone, in the form that
@@ -128,7 +169,17 @@ pub(super) fn narrow(sum: &[u32], signed: bool, out: &mut [u32]) -> bool {
 }
 
 /// The bits of the float of `width` words that is nearest to `sum * 2^exponent`, ties to even.
+#[inline]
 fn round(sum: &[u32], exponent: i32, width: u32) -> u64 {
+    // In this range the conversion is the one rounding, and the product is exact.
+    if let (Ok(&words), 2, -1022..=895) = (<&[u32; 4]>::try_from(sum), width, exponent) {
+        let unit = f64::from_bits(u64::from((exponent + 1023).cast_unsigned()) << 52);
+        return (bytemuck::cast::<_, i128>(words) as f64 * unit).to_bits();
+    }
+    round_wide(sum, exponent, width)
+}
+
+fn round_wide(sum: &[u32], exponent: i32, width: u32) -> u64 {
     let Some(lowest) = sum.iter().position(|&word| word != 0) else { return 0 };
     let negative = is_negative(sum);
     let word = |k: i64| match usize::try_from(k).ok().filter(|k| (lowest..sum.len()).contains(k)) {

@@ -5,12 +5,14 @@
 
 mod exact;
 pub(crate) mod gpu;
+mod in_place;
 mod native;
 mod parts;
 mod plan;
 mod request;
 mod totals;
 
+pub(super) use in_place::{fits_one_table, look_up_in_place, run_in_place};
 pub(super) use native::threadwise::Keys;
 pub(super) use request::{Accumulator, Grouped, Op, Request, Values};
 pub(super) use totals::{Subtotals, total};
@@ -23,7 +25,6 @@ use crate::primitives::{convert, host};
 use crate::progress::Monitor;
 use crate::{Device, Error, Result, Stage};
 use exact::Span;
-use native::threadwise::{self, Shape};
 use plan::{Costs, Plan};
 
 const NAME: &str = "grouping";
@@ -102,22 +103,16 @@ pub(super) fn run<'a, 'r: 'a>(
         }
         let mut allowance = job.room().await?.saturating_sub(kept);
         let grouped = loop {
-            let outcome =
-                match attempt(&mut job, &request, &accumulators, allowance, &mut monitor).await {
-                    Ok(Attempt::Done(grouped)) => Ok(grouped),
-                    Ok(Attempt::Split(count)) => {
-                        parts::run(
-                            &mut job,
-                            request.clone(),
-                            &accumulators,
-                            count,
-                            allowance,
-                            &mut monitor,
-                        )
+            let outcome = match attempt(&mut job, &request, &accumulators, allowance, &mut monitor)
+                .await
+            {
+                Ok(Attempt::Done(grouped)) => Ok(grouped),
+                Ok(Attempt::Split(count)) => {
+                    in_parts(&mut job, (&request, &accumulators), count, allowance, &mut monitor)
                         .await
-                    }
-                    Err(error) => Err(error),
-                };
+                }
+                Err(error) => Err(error),
+            };
             match outcome {
                 // wgpu does not tell the free memory, so a plan that the driver refuses is made smaller.
                 Err(Error::OutOfMemory { in_use }) if allowance > least_bytes => {
@@ -135,32 +130,17 @@ pub(super) fn run<'a, 'r: 'a>(
     })
 }
 
-/// Runs a request for results alone on the host's cores, with `keys` in place of its own. That is
-/// sooner than the bus if keys repeat often. `None` if they do not, if the budget or the host has
-/// no room for it, or if the caller has insisted on a GPU.
-pub(super) async fn run_threadwise(
-    device: &Device,
-    request: &mut Request<'_>,
-    keys: &dyn Keys,
-) -> Result<Option<Grouped>> {
-    let host = device.cpu_if_allowed();
-    if host.gpu().is_some() {
-        return Ok(None);
-    }
-    device.take_turn();
-    let rows = keys.starts().last().copied().unwrap_or(0);
-    let mut monitor = device.monitor(Stage::Hashing, rows)?;
-    let first_rows = request.add_fold(Op::First, None, None, "");
-    let shape = Shape {
-        width: keys.width() as usize,
-        accumulators: &size_accumulators(&host, request, rows).await?,
-        hasher: Default::default(),
-        hash_mask: host.limits().hash_mask,
-        budget: device.budget(),
-    };
-    match threadwise::run((request, keys), (&shape, first_rows), host.threads(), &mut monitor) {
-        Err(Error::Budget { .. } | Error::HostMemory { .. }) => Ok(None),
-        outcome => outcome,
+/// Runs a request whose groups are likely to fit in so many parts.
+async fn in_parts(
+    job: &mut Job<'_>,
+    (request, accumulators): (&Request<'_>, &[Accumulator]),
+    count: u64,
+    allowance: u64,
+    monitor: &mut Monitor,
+) -> Result<Grouped> {
+    match gpu::parts::run(job, request, accumulators, allowance, monitor).await? {
+        Some(grouped) => Ok(grouped),
+        None => parts::run(job, request.clone(), accumulators, count, allowance, monitor).await,
     }
 }
 

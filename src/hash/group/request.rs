@@ -211,3 +211,15 @@ pub(crate) struct Grouped {
     pub results: Vec<RawColumn<'static>>,
     pub accumulators: Vec<Accumulator>,
 }
+
+impl Grouped {
+    /// With no keys and no ids.
+    pub fn of_results(
+        groups: u64,
+        results: Vec<RawColumn<'static>>,
+        accumulators: Vec<Accumulator>,
+    ) -> Self {
+        let [keys, ids, probe_ids] = [1, 2, 2].map(RawColumn::empty);
+        Self { groups, keys, ids, probe_ids, results, accumulators }
+    }
+}

@@ -22,7 +22,7 @@ use crate::device::tiles::{Tile, Tiling};
 use crate::primitives::{convert, key_hash, partition};
 use crate::{Device, Error, Result, Stage, text};
 use geometry::Geometry;
-use store::{Columns, Store, Write};
+use store::{Columns, Room, Store, Write};
 
 /// A growing table is never smaller, and every budget must hold a tile this long.
 const FEW_KEYS: u64 = 256;
@@ -231,12 +231,17 @@ impl Table {
         tile: Tile,
     ) -> Result<store::Stored> {
         let room = self.capacity() - self.len();
-        let staged = self.store.stage(job, write, tile).await?;
+        let free = Room { keys: room, is_blank: self.taken() == 0 };
+        let staged = self.store.stage(job, write, (tile, free)).await?;
         let was_torn = std::mem::replace(&mut self.torn, true);
         let stored = self.store.write(job, staged, room).await?;
         for (tally, gain) in self.tallies.iter_mut().zip(&stored.gains) {
             tally.taken += gain.in_empty_slots;
             tally.live += if stored.fits(room) { gain.in_empty_slots + gain.revived } else { 0 };
+        }
+        for (tally, gain) in self.tallies.iter_mut().zip(&stored.kept) {
+            tally.taken += gain.in_empty_slots;
+            tally.live += gain.in_empty_slots + gain.revived;
         }
         self.torn = was_torn;
         Ok(stored)
@@ -349,7 +354,7 @@ impl Table {
         let mut monitor = self.owner.monitor(Stage::Hashing, keys.len())?;
         let write = Write { keys: &keys, values: None, winner: Winner::First, flags: false };
         for tile in Tiling::by_length(keys.len(), self.tile_rows(job.room().await?)).tiles() {
-            let staged = self.store.stage(&mut job, write, tile).await?;
+            let staged = self.store.stage(&mut job, write, (tile, Room::default())).await?;
             self.torn = true;
             let erased = self.store.erase(&mut job, staged).await?;
             self.tallies.iter_mut().zip(erased).for_each(|(tally, erased)| tally.live -= erased);

@@ -122,7 +122,7 @@ impl NativeStore {
         let (places, gains): (Vec<_>, Vec<_>) =
             zones.map(|(number, zone)| geometry.place(zone, keys, parts.part(number))).unzip();
         let stuck = places.iter().zip(parts.lens()).any(|(places, rows)| places.len() < rows);
-        let mut stored = Stored { gains, stuck, flags: None };
+        let mut stored = Stored { kept: Vec::new(), gains, stuck, flags: None };
         let fits = stored.fits(room);
         self.zones.par_iter_mut().enumerate().for_each(|(number, zone)| {
             for (&(at, created), &row) in places[number].iter().zip(parts.part(number)) {

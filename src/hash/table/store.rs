@@ -28,6 +28,15 @@ pub(super) struct Write<'a> {
     pub flags: bool,
 }
 
+/// What a table can take.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Room {
+    /// So many new keys.
+    pub keys: u64,
+    /// No slot is taken.
+    pub is_blank: bool,
+}
+
 /// The keys that a tile made live in one shard.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Gain {
@@ -38,6 +47,8 @@ pub(super) struct Gain {
 /// How the storing of a tile went. If it was undone, the keys that it gained are erased again.
 pub(super) struct Stored {
     pub gains: Vec<Gain>,
+    /// Further gains, which stand in any case. There may be none.
+    pub kept: Vec<Gain>,
     /// Some key found no slot.
     pub stuck: bool,
     pub flags: Option<RawColumn<'static>>,
@@ -58,7 +69,7 @@ impl Stored {
 pub(crate) type Columns = (RawColumn<'static>, RawColumn<'static>);
 
 pub(super) enum Staged<'a> {
-    Gpu(gpu::Staged),
+    Gpu(Box<gpu::Staged>),
     Native(native::Staged<'a>),
 }
 
@@ -88,10 +99,12 @@ impl Store {
         &self,
         job: &mut Job<'_>,
         write: Write<'a>,
-        tile: Tile,
+        (tile, room): (Tile, Room),
     ) -> Result<Staged<'a>> {
         Ok(match self {
-            Self::Gpu(store) => Staged::Gpu(store.stage(job.stream(), write, tile).await?),
+            Self::Gpu(store) => {
+                Staged::Gpu(store.stage(job.stream(), write, (tile, room)).await?.into())
+            }
             Self::Native(store) => Staged::Native(store.stage(job, write, tile)?),
         })
     }
@@ -105,7 +118,7 @@ impl Store {
     ) -> Result<Stored> {
         match (self, staged) {
             (Self::Gpu(store), Staged::Gpu(staged)) => {
-                store.write(job.stream(), staged, room).await
+                store.write(job.stream(), *staged, room).await
             }
             (Self::Native(store), Staged::Native(staged)) => {
                 Ok(job.device.threads().run(|| store.write(staged, room)))
@@ -131,7 +144,7 @@ impl Store {
     /// Returns how many keys each shard lost.
     pub async fn erase(&mut self, job: &mut Job<'_>, staged: Staged<'_>) -> Result<Vec<u64>> {
         match (self, staged) {
-            (Self::Gpu(store), Staged::Gpu(staged)) => store.erase(job.stream(), staged).await,
+            (Self::Gpu(store), Staged::Gpu(staged)) => store.erase(job.stream(), *staged).await,
             (Self::Native(store), Staged::Native(staged)) => {
                 Ok(job.device.threads().run(|| store.erase(&staged)))
             }

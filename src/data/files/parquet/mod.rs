@@ -19,7 +19,7 @@ use rayon::prelude::*;
 
 use super::columnar::{Binary, Shown};
 use super::stored::{Reader, Stored};
-use crate::data::{BatchSource, Batches, ColumnKind};
+use crate::data::{BatchSource, Batches, CellUse, ColumnKind, Sections};
 use crate::device::tiles::host_index;
 use crate::host_memory::ensure_room;
 use crate::{Error, Result};
@@ -180,6 +180,15 @@ impl BatchSource for ParquetFile {
 
     fn batches(&self, wanted: &[Option<ColumnKind>]) -> Result<Batches<'_>> {
         self.read(&self.reading(wanted)?, &self.runs(u64::MAX)[0])
+    }
+
+    fn sections(&self, uses: &[Option<CellUse>]) -> Sections<'_> {
+        let wanted = Vec::from_iter(uses.iter().map(|it| it.map(|_| ColumnKind::Text)));
+        let Ok(reading) = self.reading(&wanted) else { return Box::new(std::iter::once(None)) };
+        Box::new(self.runs(reading.batch_rows).into_iter().map(move |run| {
+            let bytes = (run.rows.end - run.rows.start).saturating_mul(reading.row_bytes);
+            self.read(&reading, &run).ok().filter(|_| bytes <= AHEAD_BYTES)
+        }))
     }
 
     /// The job keeps many batches, so threads decode whole row groups ahead of it.

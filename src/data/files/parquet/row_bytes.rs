@@ -12,6 +12,7 @@ use parquet::data_type::ByteArrayType;
 use parquet::errors::Result;
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
 use parquet::file::serialized_reader::SerializedPageReader;
+use rayon::prelude::*;
 
 use crate::data::files::stored::Stored;
 use crate::device::tiles::host_index;
@@ -23,12 +24,13 @@ const SAMPLE_ROWS: usize = 16;
 
 /// The bytes that one leaf column takes for a row, in the row group where that is most.
 pub(super) fn of_leaf(stored: &Stored, footer: &ParquetMetaData, leaf: usize) -> Result<u64> {
-    let mut groups = footer.row_groups().iter().filter(|group| group.num_rows() > 0);
-    groups.try_fold(0, |most: u64, group| {
+    let groups = footer.row_groups().par_iter().filter(|group| group.num_rows() > 0);
+    let sizes = groups.map(|group| {
         let (chunk, rows) = (group.column(leaf), group.num_rows().unsigned_abs());
         let values = chunk.num_values().unsigned_abs().div_ceil(rows);
-        Ok(most.max(values.saturating_mul(value_bytes(stored, chunk, rows)?)))
-    })
+        Ok(values.saturating_mul(value_bytes(stored, chunk, rows)?))
+    });
+    sizes.try_reduce(|| 0, |a, b| Ok(a.max(b)))
 }
 
 fn value_bytes(stored: &Stored, chunk: &ColumnChunkMetaData, rows: u64) -> Result<u64> {

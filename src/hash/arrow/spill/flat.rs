@@ -9,7 +9,7 @@ use arrow_array::{ArrayRef, NullArray, RecordBatch, UInt64Array};
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 
 use super::shelf::nameless;
-use crate::data::{BatchSource, Batches, CellUse, ColumnKind};
+use crate::data::{BatchSource, Batches, CellUse, ColumnKind, Sections};
 use crate::hash::arrow::cells::logical_type;
 use crate::hash::arrow::output;
 use crate::{Error, Result, Rows, text};
@@ -97,6 +97,22 @@ impl<'a> Layout<'a> {
         let first = self.read()?.next().transpose()?;
         let found = first.map(|it| it.column(self.array(column, form)).data_type().clone());
         Ok(logical_type(found.as_ref().unwrap_or(self.schema.field(column).data_type())))
+    }
+
+    /// The table's sections, if each column is read in one form.
+    pub fn sections(&self) -> Option<Sections<'a>> {
+        let mut uses = vec![None; self.numbers()];
+        for &(column, form) in &self.arrays {
+            uses[column] = Some((form == COPY).then_some(CellUse::Copy)?);
+        }
+        Some(self.rows.as_source()?.sections(&uses))
+    }
+
+    /// A batch of a section as a flat one, whose rows have no numbers.
+    pub fn flatten(&self, batch: &RecordBatch) -> Result<RecordBatch> {
+        self.rows.columns().check_batch(batch, &[])?;
+        let numbers: ArrayRef = Arc::new(NullArray::new(batch.num_rows()));
+        nameless(self.arrays.iter().map(|it| batch.column(it.0).clone()).chain([numbers]).collect())
     }
 
     /// The flat batches of the whole table.

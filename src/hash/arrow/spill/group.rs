@@ -6,21 +6,19 @@ use arrow_array::RecordBatch;
 use arrow_schema::DataType;
 
 use super::flat::{COPY, Form, Layout, Piece, VALUE};
-use super::input::{Chunks, Dealer, Input, bytes_of};
-use super::merge::{Schemas, Spilled, conformed};
-use crate::data::ColumnKind;
+use super::input::{Chunks, Dealer, Input};
+use super::merge::Spilled;
+use super::partial::{columns_with_gaps, combine, held_bytes};
+use crate::data::{BatchSource, ColumnKind};
 use crate::device::Boxed;
-use crate::device::tiles::host_index;
-use crate::hash::aggregate::Function;
 use crate::hash::arrow::sources::needs_numbers;
-use crate::hash::arrow::sums::Sums;
-use crate::hash::arrow::task::{Outcome, Task};
-use crate::hash::arrow::{Aggregate, GroupedTable, output};
+use crate::hash::arrow::task::Task;
+use crate::hash::arrow::{GroupedTable, output};
 use crate::progress::Monitor;
 use crate::{Device, Result, Rows, Stage};
 
 /// A chunk with fewer rows than this for each group is not worth folding by itself.
-const ROWS_PER_GROUP: usize = 2;
+const ROWS_PER_GROUP: u64 = 2;
 
 struct Job<'a> {
     /// It reports no progress.
@@ -159,14 +157,8 @@ impl Job<'_> {
         while !chunk.is_empty() {
             let piece = Piece { layout: input.layout, batches: &chunk };
             let outcome = task.run(&self.device, (&piece).into(), u64::MAX).await?;
-            let [rows, groups] = [&chunk, &outcome.batches]
-                .map(|it| it.iter().map(RecordBatch::num_rows).sum::<usize>());
-            let cells = outcome
-                .batches
-                .iter()
-                .map(bytes_of)
-                .chain(outcome.sums.iter().flatten().map(Sums::bytes));
-            bytes += 2 * cells.sum::<u64>() + groups as u64 * task.row_bytes((&piece).into());
+            let (rows, groups) = (piece.rows(), outcome.groups());
+            bytes += held_bytes(&task, &outcome, (&piece).into());
             if may_give_up
                 && (bytes > self.piece_bytes
                     || outcomes.is_empty() && rows < ROWS_PER_GROUP * groups)
@@ -175,67 +167,10 @@ impl Job<'_> {
                 return Ok(None);
             }
             outcomes.push(outcome);
-            self.monitor.advance(input.progress(rows as u64), None)?;
+            self.monitor.advance(input.progress(rows), None)?;
             drop(chunk);
             chunk = chunks.next()?;
         }
-        self.merge(outcomes).await.map(Some)
+        combine(&self.device, self.task, outcomes).await.map(Some)
     }
-
-    async fn merge(&self, outcomes: Vec<Outcome>) -> Result<Vec<RecordBatch>> {
-        let (batches, mut schemas) =
-            (|| outcomes.iter().flat_map(|it| &it.batches), Schemas::default());
-        batches().for_each(|it| schemas.add(it.schema_ref(), columns_with_gaps(it)));
-        let (schema, shown) = (schemas.common(), self.task.shown.len());
-        let table = batches().map(|it| output::batch(&schema, conformed(it, &schema)?));
-        let table: Vec<_> = table.collect::<Result<_>>()?;
-        // What has its sums kept is all null so far.
-        let again = |own: &Aggregate| {
-            let function = match own.function {
-                Function::Count => Function::Sum,
-                Function::Min | Function::Max | Function::Last => own.function,
-                _ => Function::First,
-            };
-            Aggregate { function, ..own.clone() }
-        };
-        let place = |key: &usize| self.task.shown.iter().position(|it| it == key);
-        let task = Task {
-            keys: self.task.keys.iter().filter_map(place).collect(),
-            shown: (0..shown).collect(),
-            aggregates: self.task.aggregates.iter().map(again).collect(),
-            measured: (shown..schema.fields().len()).map(Some).collect(),
-            wants_codes: true,
-            ..*self.task
-        };
-        let Outcome { batches, codes, .. } =
-            task.run(&self.device, (&table).into(), u64::MAX).await?;
-        let (codes, groups) = (
-            Vec::from_iter(codes.into_iter().map(host_index)),
-            batches.iter().map(|it| it.num_rows() as u64).sum(),
-        );
-        let mut finished = Vec::new();
-        for aggregate in 0..task.aggregates.len() {
-            let mut rest = &codes[..];
-            let all = outcomes.iter().filter_map(|it| it.sums[aggregate].as_ref());
-            let parts = Vec::from_iter(
-                all.filter_map(|sums| Some((sums, rest.split_off(..sums.groups())?))),
-            );
-            if !parts.is_empty() {
-                finished
-                    .push((shown + aggregate, Sums::finish(&self.device, &parts, groups).await?));
-            }
-        }
-        let mut start = 0;
-        let with_sums = |batch: RecordBatch| {
-            let (schema, mut columns, rows) = batch.into_parts();
-            finished.iter().for_each(|(column, all)| columns[*column] = all.slice(start, rows));
-            start += rows;
-            output::batch(&schema, columns)
-        };
-        batches.into_iter().map(with_sums).collect()
-    }
-}
-
-fn columns_with_gaps(batch: &RecordBatch) -> u64 {
-    batch.columns().iter().filter(|it| it.null_count() > 0).count() as u64
 }

@@ -9,11 +9,16 @@ mod group;
 mod input;
 mod join;
 mod merge;
+mod partial;
+#[cfg(not(target_arch = "wasm32"))]
+mod sections;
 mod shelf;
 
 pub(super) use group::group;
 pub(super) use join::join;
 pub(super) use merge::Spilled;
+#[cfg(not(target_arch = "wasm32"))]
+pub(super) use sections::group_few;
 
 use crate::host_memory::room_left;
 use crate::{Error, Rows};

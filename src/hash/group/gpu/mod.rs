@@ -9,6 +9,7 @@
 
 mod folds;
 mod index;
+pub(super) mod parts;
 
 pub(super) use folds::reach;
 

@@ -1,13 +1,13 @@
 //! Folds a tile's values into their groups on the host, with no atomics: each thread has its own
 //! copy of a few groups, or its own share of many.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::ops::Range;
 
 use rayon::prelude::*;
 
 use crate::Result;
 use crate::device::array::Encoding;
-use crate::device::raw_column::RawColumn;
+use crate::device::raw_column::{Block, RawColumn};
 use crate::device::tiles::{halves, saturate};
 use crate::hash::group::exact::{self, Parts, Span};
 use crate::hash::group::{Accumulator, Numbers, Op};
@@ -39,15 +39,33 @@ pub(crate) fn reach(column: &RawColumn<'_>, threads: &Threads) -> [u32; 3] {
     threads.run(|| reaches.reduce(|| [0; 3], greater))
 }
 
-/// Some consecutive rows, with their groups and what one accumulator reads of them.
+/// The same of a few floats from all over the column, which may be fewer than it has.
+pub(crate) fn sampled_reach(column: &RawColumn<'_>) -> [u32; 3] {
+    let runs = Vec::from_iter(column.host_pieces().flat_map(|it| it.chunks(host::CHUNK)));
+    let sample =
+        runs.iter().step_by(runs.len().div_ceil(16).max(1)).flat_map(|it| it.iter().take(512));
+    let sample = Vec::from_iter(sample.copied());
+    if column.width() == 1 { exact::reach::<1>(&sample) } else { exact::reach::<2>(&sample) }
+}
+
+/// Some rows, with their groups and what one accumulator reads of them.
 #[derive(Clone, Copy)]
 pub(super) struct Rows<'a> {
     pub first: u64,
+    /// How far each row is from the first, unless they are consecutive.
+    pub numbers: Option<&'a [u32]>,
     /// The number of rows in the whole table.
     pub all: u64,
     pub ids: &'a [u32],
     pub values: &'a [u32],
     pub valid: Option<&'a [u32]>,
+}
+
+impl<'a> Rows<'a> {
+    /// Consecutive rows, with no values yet.
+    pub fn new(first: u64, all: u64, ids: &'a [u32]) -> Self {
+        Self { first, numbers: None, all, ids, values: &[], valid: None }
+    }
 }
 
 /// Those rows, and the states of all groups.
@@ -85,7 +103,7 @@ impl Spread<'_> {
             (rayon::current_num_threads(), |row: usize| valid.is_none_or(|it| it[row] != 0));
         if states.len() <= PRIVATE_WORDS {
             let share = ids.len().div_ceil(2 * threads).max(host::CHUNK).max(4 * states.len());
-            let fold = |rows: std::ops::Range<usize>| {
+            let fold = |rows: Range<usize>| {
                 let mut own = vec![0; states.len()];
                 for row in rows.filter(|&row| counts(row)) {
                     add(&mut own[ids[row] as usize * stride..][..stride], row);
@@ -152,25 +170,32 @@ fn matching(ids: &[u32], mask: u32, wanted: u32) -> u64 {
     flags.iter().rev().fold(0, |bits, &bytes| bits << 8 | gathered(bytes))
 }
 
-fn sum<const WIDTH: u32>(spread: Spread<'_>, power: u32) {
+/// It is false if a float lies outside the accumulator's span.
+fn sum<const WIDTH: u32>(spread: Spread<'_>, power: u32) -> bool {
     let Accumulator { words, encoding, span: Span { low, special, .. }, .. } = *spread.accumulator;
     let values = spread.rows.values;
     let bits = move |row: usize| join_words(&values[row * WIDTH as usize..][..WIDTH as usize]);
     if words == FAST_WORDS && power == 1 && !special {
+        if let (Encoding::Float, Some(step)) = (encoding, spread.alone_step) {
+            return sum_floats_alone::<WIDTH>(spread, step);
+        }
         // Each encoding gets a loop of its own.
         macro_rules! run {
             ($encoding:expr) => {
                 spread.run::<{ FAST_WORDS as usize }>(
                     #[inline(always)]
-                    move |sum, row| add_short(sum, Parts::of(bits(row), WIDTH, $encoding), low),
+                    move |sum, row| {
+                        add_short(sum, Parts::of(bits(row), WIDTH, $encoding).term(low))
+                    },
                 )
             };
         }
-        return match encoding {
+        match encoding {
             Encoding::Unsigned => run!(Encoding::Unsigned),
             Encoding::Signed => run!(Encoding::Signed),
             Encoding::Float => run!(Encoding::Float),
-        };
+        }
+        return true;
     }
     let add = |state: &mut [u32], row: usize| {
         let Parts { negative, magnitude, position, special } =
@@ -181,15 +206,39 @@ fn sum<const WIDTH: u32>(spread: Spread<'_>, power: u32) {
         exact::add_term(sum, u128::from(magnitude).pow(power), shift, negative && power == 1);
     };
     spread.run::<0>(add);
+    true
+}
+
+/// Vector instructions turn some floats into integers, and a second loop adds those.
+fn sum_floats_alone<const WIDTH: u32>(spread: Spread<'_>, step: usize) -> bool {
+    const TERMS: usize = 128;
+    let Spread { accumulator, rows: Rows { ids, values, valid, .. }, states, .. } = spread;
+    let (span, misses, mut all_fit) = (accumulator.span, states.len() > PRIVATE_WORDS, true);
+    let (mut floats, mut terms) = ([0; TERMS], [[0; TERMS]; 2]);
+    vectorised!(for (first, ids) in (0..).step_by(TERMS).zip(ids.chunks(TERMS)) {
+        if misses {
+            ids.iter().for_each(|&id| prefetch(&states[id as usize * step]));
+        }
+        let own = &values[first * WIDTH as usize..][..ids.len() * WIDTH as usize];
+        own.chunks(16).for_each(host::prefetch_ahead);
+        let own = own.chunks_exact(WIDTH as usize);
+        let floats = &mut floats[..ids.len()];
+        floats.iter_mut().zip(own).for_each(|(out, words)| *out = join_words(words));
+        if let Some(valid) = valid {
+            let flagged = floats.iter_mut().zip(&valid[first..]);
+            flagged.for_each(|(it, &flag)| *it = if flag == 0 { 0 } else { *it });
+        }
+        all_fit &= exact::terms::<WIDTH>(floats, span, terms.each_mut().map(|it| &mut it[..]));
+        for ((&id, &low), &high) in ids.iter().zip(&terms[0]).zip(&terms[1]) {
+            add_short(&mut states[id as usize * step..], u128::from(high) << 64 | u128::from(low));
+        }
+    });
+    all_fit
 }
 
 /// Adds to a sum of [`FAST_WORDS`].
 #[inline(always)]
-fn add_short(sum: &mut [u32], Parts { negative, magnitude, position, .. }: Parts, low: u32) {
-    let sign = 0_u128.wrapping_sub(negative.into());
-    // Only a zero can lie below `low`, and any shift leaves it zero.
-    let term =
-        (u128::from(magnitude) ^ sign).wrapping_sub(sign).wrapping_shl(position.wrapping_sub(low));
+fn add_short(sum: &mut [u32], term: u128) {
     let sum: &mut [u8] = bytemuck::cast_slice_mut(&mut sum[..FAST_WORDS as usize]);
     let total = bytemuck::pod_read_unaligned::<u128>(sum).wrapping_add(term);
     sum.copy_from_slice(&total.to_le_bytes());
@@ -243,18 +292,19 @@ pub(super) fn fold_together(accumulator: &Accumulator, rows: Rows<'_>, states: &
     fold(Spread { accumulator, rows, states, alone_step: None });
 }
 
-/// On this thread, into states that are `step` words apart.
+/// On this thread, into states that are `step` words apart. It is false if a float lies outside the
+/// accumulator's span, and the sum then means nothing.
 pub(super) fn fold_alone(
     accumulator: &Accumulator,
     rows: Rows<'_>,
     states: &mut [u32],
     step: usize,
-) {
-    fold(Spread { accumulator, rows, states, alone_step: Some(step) });
+) -> bool {
+    fold(Spread { accumulator, rows, states, alone_step: Some(step) })
 }
 
-fn fold(spread: Spread<'_>) {
-    let Spread { accumulator, rows: Rows { first, all, values, .. }, .. } = spread;
+fn fold(spread: Spread<'_>) -> bool {
+    let Spread { accumulator, rows: Rows { first, numbers, all, values, .. }, .. } = spread;
     let width = accumulator.width as usize;
     match accumulator.power() {
         Some(0) => spread.run::<2>(|count, _| {
@@ -262,12 +312,12 @@ fn fold(spread: Spread<'_>) {
             let more = bytemuck::pod_read_unaligned::<u64>(count) + 1;
             count.copy_from_slice(&more.to_le_bytes());
         }),
-        Some(power) if width == 1 => sum::<1>(spread, power),
-        Some(power) => sum::<2>(spread, power),
+        Some(power) if width == 1 => return sum::<1>(spread, power),
+        Some(power) => return sum::<2>(spread, power),
         None if accumulator.by_row() => {
             let origin = accumulator.origin(all);
             let offer = |record: &mut [u32], row: usize| {
-                let number = first + row as u64;
+                let number = first + numbers.map_or(row as u64, |it| it[row].into());
                 let rank = if accumulator.reversed() { origin - number } else { origin + number };
                 let (value, best) = record.split_at_mut(width);
                 if rank > join_words(best) {
@@ -287,6 +337,7 @@ fn fold(spread: Spread<'_>) {
             spread.run::<0>(|record, row| keep_greater(record, &ordered(row)[..width]));
         }
     }
+    true
 }
 
 /// The results of all groups, of `rows` rows in all.
@@ -296,30 +347,61 @@ pub(crate) fn finish(
     rows: u64,
     threads: &Threads,
 ) -> Result<RawColumn<'static>> {
-    let (op, encoding) = (accumulator.fold.op, accumulator.encoding);
-    if matches!(op, Op::Count | Op::Moment(_)) {
+    if matches!(accumulator.fold.op, Op::Count | Op::Moment(_)) {
         return Ok(states);
     }
-    let (states, overflowed) = (Numbers::of(&states), AtomicBool::new(false));
-    let results =
-        host::generate(states.len(), accumulator.result_width(), threads, |group, out| {
-            let state = states.row(group);
+    let states = Numbers::of(&states);
+    results(accumulator, (states.len(), rows), threads, |group| states.row(group))
+}
+
+/// The same, for so many `groups` whose states lie anywhere.
+pub(super) fn results<'s>(
+    accumulator: &Accumulator,
+    (groups, rows): (usize, u64),
+    threads: &Threads,
+    state: impl Fn(usize) -> &'s [u32] + Sync,
+) -> Result<RawColumn<'static>> {
+    let width = accumulator.result_width();
+    let mut block = Block::zeroed(groups as u64, width, threads)?;
+    let outs =
+        block.words_mut().par_chunks_mut(BURST * width as usize).zip(host::ranges(groups, BURST));
+    let write =
+        |(out, own): (_, Range<usize>)| accumulator.write_results(own.map(&state), rows, out);
+    match threads.run(|| outs.all(write)) {
+        true => Ok(RawColumn::from_block(block, width)),
+        false => Err(accumulator.overflow()),
+    }
+}
+
+impl Accumulator {
+    /// The results of some groups, of `rows` rows in all. It is false if one overflows.
+    pub(super) fn write_results<'s>(
+        &self,
+        states: impl Iterator<Item = &'s [u32]>,
+        rows: u64,
+        out: &mut [u32],
+    ) -> bool {
+        let (op, width) = (self.fold.op, self.result_width());
+        states.zip(out.chunks_exact_mut(width as usize)).all(|(state, out)| {
             let bits = match op {
-                Op::Sum(_) if encoding != Encoding::Float => {
-                    if !exact::narrow(state, encoding == Encoding::Signed, out) {
-                        overflowed.store(true, Relaxed);
-                    }
-                    return;
+                Op::Moment(_) => {
+                    out.copy_from_slice(state);
+                    return true;
                 }
-                Op::Sum(_) => accumulator.rounded(state, saturate(out.len() as u64)),
-                Op::Min | Op::Max => accumulator.unordered(join_words(state)),
-                Op::First if accumulator.width == 0 => accumulator.origin(rows) - join_words(state),
-                Op::Last if accumulator.width == 0 => {
-                    join_words(state).wrapping_sub(accumulator.origin(rows))
+                Op::Sum(_) if self.encoding != Encoding::Float => {
+                    return exact::narrow(state, self.encoding == Encoding::Signed, out);
                 }
+                Op::Sum(_) => self.rounded(state, width),
+                Op::Min | Op::Max => self.unordered(join_words(state)),
+                Op::First if self.width == 0 => self.origin(rows) - join_words(state),
+                Op::Last if self.width == 0 => join_words(state).wrapping_sub(self.origin(rows)),
                 _ => join_words(state),
             };
-            out.iter_mut().zip(halves(bits)).for_each(|(out, word)| *out = word);
-        })?;
-    if overflowed.into_inner() { Err(accumulator.overflow()) } else { Ok(results) }
+            match (out, halves(bits)) {
+                ([low, high], words) => [*low, *high] = words,
+                (out, words) => out[0] = words[0],
+            }
+            true
+        })
+    }
 }

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
-pub(super) use folds::{FAST_WORDS, reach};
+pub(super) use folds::{FAST_WORDS, reach, sampled_reach};
 
 use super::plan::MIN_SLOTS;
 use super::{Groups, NAME, Task};
@@ -143,11 +143,9 @@ impl<'t> NativeGroups<'t> {
                 &column.host()[tile.range().start * column.width() as usize..]
             };
             let rows = folds::Rows {
-                first: tile.start,
-                all: request.keys.len(),
-                ids: &self.ids[..len],
                 values: accumulator.fold.values.map_or(&[], |values| column(values.column)),
                 valid: accumulator.fold.valid.map(column),
+                ..folds::Rows::new(tile.start, request.keys.len(), &self.ids[..len])
             };
             folds::fold_together(accumulator, rows, state);
         }

@@ -1,9 +1,11 @@
 //! A table's slots on a GPU: a buffer for each shard.
 
+mod windows;
+
 use std::ops::Range;
 
 use super::geometry::{ERASED, Entry, Geometry, HASH_BITS, TAKEN, TOP_BITS_AT};
-use super::store::{Columns, Gain, Stored, Winner, Write};
+use super::store::{Columns, Gain, Room, Stored, Winner, Write};
 use crate::device::gpu::shader::{Shader, ShaderFile, shared_struct, wgsl};
 use crate::device::gpu::{Buffer, Gpu, Stream, Work};
 use crate::device::raw_column::RawColumn;
@@ -11,6 +13,7 @@ use crate::device::tiles::Tile;
 use crate::primitives::partition::{PARTITION_BITS, Partitioning};
 use crate::primitives::{COMPACTION, THREADS, convert};
 use crate::{Error, Result};
+use windows::Windows;
 
 const PLACE: ShaderFile = wgsl!("hash/place");
 const SETTLE: ShaderFile = wgsl!("hash/settle");
@@ -48,6 +51,10 @@ shared_struct! {
         assign: u32,
         partitioned: u32,
         with_values: u32,
+        /// A zone has 2 to this power windows.
+        window_bits: u32,
+        /// No slot is taken.
+        blank: u32,
     }
 }
 
@@ -69,11 +76,23 @@ fn shader(source: ShaderFile, entry: Entry) -> Shader {
     Shader::new(source).importable(&imports).constants(constants).declare::<TableParams>()
 }
 
+fn find_shader(entry: Entry, shards: u32) -> Shader {
+    shader(FIND, entry).constant("SHARDS", shards)
+}
+
 #[cfg(all(feature = "internals", not(target_arch = "wasm32")))]
-pub(crate) fn shaders() -> impl Iterator<Item = Shader> {
+pub(crate) fn shaders(limits: &crate::device::Limits) -> impl Iterator<Item = Shader> {
     [(1, 0), (2, 2), (4, 1)].into_iter().flat_map(|(key_width, value_width)| {
         let entry = Entry { key_width, value_width, float_keys: false };
-        [PLACE, SETTLE, FIND, ERASE, RETRIEVE].map(|source| shader(source, entry))
+        let others = [
+            find_shader(entry, key_width),
+            windows::fill_shader(entry, limits),
+            windows::pick_shader(key_width),
+        ];
+        [PLACE, SETTLE, ERASE, RETRIEVE]
+            .map(|source| shader(source, entry))
+            .into_iter()
+            .chain(others)
     })
 }
 
@@ -102,6 +121,17 @@ pub(super) struct Staged {
     /// For a partitioned tile's row numbers, and then for its flags in their order.
     spare: Buffer<u32>,
     tallies: Buffer<u32>,
+    /// The same rows, if they are to be stored window by window.
+    windows: Option<Windows>,
+}
+
+/// Each shard's, from the tallies.
+fn gains(tallies: &[u32]) -> Vec<Gain> {
+    let gain = |&[empty, revived]: &[u32; 2]| Gain {
+        in_empty_slots: empty.into(),
+        revived: revived.into(),
+    };
+    tallies[1..].as_chunks().0.iter().map(gain).collect()
 }
 
 impl Batch {
@@ -203,7 +233,7 @@ impl GpuStore {
         &self,
         stream: &mut Stream<'_>,
         write: Write<'_>,
-        tile: Tile,
+        (tile, room): (Tile, Room),
     ) -> Result<Staged> {
         let (batch, rows) = (self.load(stream, write.keys, tile, true).await?, u64::from(tile.len));
         let mut values = None;
@@ -216,7 +246,7 @@ impl GpuStore {
         }
         let elects = write.flags || values.is_some();
         let row_numbers = if elects && batch.partitioning.is_some() { rows } else { 0 };
-        Ok(Staged {
+        let mut staged = Staged {
             batch,
             values,
             winner: write.winner,
@@ -225,17 +255,25 @@ impl GpuStore {
             flags: stream.scratch(NAME, if elects { rows } else { 0 }).await?,
             spare: stream.scratch(NAME, row_numbers).await?,
             tallies: stream.zeros(NAME, 1 + 2 * self.shards.len() as u64).await?,
-        })
+            windows: None,
+        };
+        staged.windows = Windows::of(self, stream, &staged, room).await?;
+        Ok(staged)
     }
 
     pub async fn write(
         &self,
         stream: &mut Stream<'_>,
-        staged: Staged,
+        mut staged: Staged,
         room: u64,
     ) -> Result<Stored> {
-        let Staged { batch, values, winner, wants_flags, places, mut flags, spare, tallies } =
-            staged;
+        let kept = match staged.windows.take() {
+            Some(windows) => windows.fill(self, stream, &mut staged).await?,
+            None => Vec::new(),
+        };
+        let Staged {
+            batch, values, winner, wants_flags, places, mut flags, spare, tallies, ..
+        } = staged;
         let (entry, keys, visits) = (self.geometry.entry, &batch.keys, self.visits(&batch));
         let (has_values, values) = (values.is_some(), values.unwrap_or_else(|| keys.clone()));
         let (rows, status) = (u64::from(batch.rows), stream.status());
@@ -245,12 +283,8 @@ impl GpuStore {
             stream.dispatch(&place, params, &buffers, *work).await?;
         }
         let tallies = stream.fetch(&tallies).await?;
-        let gain = |&[empty, revived]: &[u32; 2]| Gain {
-            in_empty_slots: empty.into(),
-            revived: revived.into(),
-        };
-        let gains = tallies[1..].as_chunks().0.iter().map(gain).collect();
-        let mut stored = Stored { gains, stuck: tallies[0] != 0, flags: None };
+        let (stuck, is_numbered) = (tallies[0] != 0, !kept.is_empty());
+        let mut stored = Stored { gains: gains(&tallies), kept, stuck, flags: None };
 
         // Whoever created a key wrote its value, which is right unless another row had that key.
         let contested = has_values && stored.created() < rows;
@@ -268,7 +302,7 @@ impl GpuStore {
         }
         let settle = stream.gpu().kernel(&shader(SETTLE, entry)).await?;
         let (assign, partitioned) =
-            ((winner == Winner::Last).into(), partitioning.is_some().into());
+            ((winner == Winner::Last).into(), (partitioning.is_some() || is_numbered).into());
         for &step in steps {
             for (slots, params, work) in &visits {
                 let params = TableParams { step, assign, partitioned, ..*params };
@@ -297,10 +331,15 @@ impl GpuStore {
         let (rows, width) = (u64::from(tile.len), entry.value_width * u32::from(with_values));
         let flags = stream.scratch(NAME, rows).await?;
         let values = stream.scratch(NAME, rows * u64::from(width)).await?;
-        let find = stream.gpu().kernel(&shader(FIND, entry)).await?;
-        for (slots, params, work) in self.visits(&batch) {
+        let together = if batch.partitioning.is_none() { self.geometry.shards() } else { 1 };
+        let find = stream.gpu().kernel(&find_shader(entry, together)).await?;
+        for (own, params, work) in self.visits(&batch).into_iter().step_by(together as usize) {
             let params = TableParams { with_values: with_values.into(), ..params };
-            stream.dispatch(&find, &params, &[&batch.keys, slots, &flags, &values], work).await?;
+            let [a, b, c, d] =
+                [0, 1, 2, 3].map(|it| self.shards.get(it).filter(|_| together > 1).unwrap_or(own));
+            stream
+                .dispatch(&find, &params, &[&batch.keys, &flags, &values, a, b, c, d], work)
+                .await?;
         }
         let values = if with_values {
             batch.result(stream, values, width).await?
