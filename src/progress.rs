@@ -78,6 +78,14 @@ impl Monitor {
         self.report()
     }
 
+    /// Advances to `done`, unless it is there already. The callback may cancel in either case.
+    pub fn reach(&mut self, done: u64) -> Result<()> {
+        match done.saturating_sub(self.progress.done) {
+            0 => self.heartbeat(),
+            units => self.advance(units, None),
+        }
+    }
+
     pub fn done(&self) -> u64 {
         self.progress.done
     }

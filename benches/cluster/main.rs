@@ -20,7 +20,7 @@ const PEER: &str = include_str!("../peers/run_fast_hdbscan.py");
 
 #[derive(Parser)]
 struct Options {
-    /// normal, embeddings, plane, blobs, dense, small-plane or small-blobs [default: the first five]
+    /// normal, embeddings, topics, plane, blobs, dense, small-plane or small-blobs [default: the first six]
     workloads: Vec<String>,
     #[arg(long, default_value = "auto")]
     device: DeviceChoice,
@@ -30,6 +30,9 @@ struct Options {
     /// Also run under this budget, and compare the trees
     #[arg(long)]
     memory: Option<bytesize::ByteSize>,
+    /// Also run without matrix units, and compare the trees
+    #[arg(long)]
+    without_matrices: bool,
     /// In place of each workload's own rows
     #[arg(long)]
     rows: Option<usize>,
@@ -55,11 +58,12 @@ impl Options {
         &self,
         workload: &Workload,
         points: &Array2<f32>,
-        memory: Option<u64>,
+        (memory, matrix_units): (Option<u64>, bool),
     ) -> anyhow::Result<(f64, Clustering)> {
         let builder = Device::builder()
             .choose(self.device.clone())
             .baseline(self.baseline)
+            .matrix_units(matrix_units)
             .time_kernels(self.profile);
         let device =
             memory.into_iter().fold(builder, |builder, bytes| builder.memory(bytes)).build()?;
@@ -130,18 +134,23 @@ fn main() -> anyhow::Result<()> {
             .with_context(|| format!("no workload is called {name}"))
     };
     let named = options.workloads.iter().map(find).collect::<anyhow::Result<Vec<_>>>()?;
-    for workload in if named.is_empty() { WORKLOADS[..5].iter().collect() } else { named } {
+    for workload in if named.is_empty() { WORKLOADS[..6].iter().collect() } else { named } {
         let points = workload.points(options.rows.unwrap_or(workload.rows));
-        let (seconds, clustering) = options.run(workload, &points, None)?;
+        let (seconds, clustering) = options.run(workload, &points, (None, true))?;
         let tree = clustering.tree();
         check::sampled_edges(&points, &tree, workload.min_samples)?;
         if let Some(memory) = options.memory {
-            let other = options.run(workload, &points, Some(memory.as_u64()))?.1;
+            let other = options.run(workload, &points, (Some(memory.as_u64()), true))?.1;
             ensure!(
                 other.tree() == tree && other.labels() == clustering.labels(),
                 "the budget changed the result"
             );
             println!("  the same tree and labels under {memory}");
+        }
+        if options.without_matrices {
+            let other = options.run(workload, &points, (None, false))?.1;
+            ensure!(other.tree() == tree, "the matrix units changed the result");
+            println!("  the same tree without matrix units");
         }
         if options.peer {
             options.time_peer(workload, &points, seconds)?;

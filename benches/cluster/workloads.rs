@@ -1,5 +1,6 @@
 //! The points of each workload.
 
+use num_traits::AsPrimitive;
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 use rand_distr::StandardNormal;
@@ -11,6 +12,8 @@ enum Shape {
     Normal,
     /// Column j has the variance 1 / (1 + j), and each row is scaled to length 1.
     Embeddings,
+    /// Such rows, each 0.6 of the way around one of 1,000 centres, of which the first are far more frequent.
+    Topics,
     /// 200 of unit variance, whose centres are uniform in [-50, 50].
     Blobs,
 }
@@ -33,9 +36,10 @@ const fn workload(
     Workload { name, rows, dims, shape, min_cluster_size, min_samples }
 }
 
-pub static WORKLOADS: [Workload; 7] = [
+pub static WORKLOADS: [Workload; 8] = [
     workload("normal", [3_500_000, 16], Shape::Normal, [2, 1]),
     workload("embeddings", [2_416_283, 372], Shape::Embeddings, [2, 1]),
+    workload("topics", [1_000_000, 384], Shape::Topics, [50, 10]),
     workload("plane", [5_000_000, 2], Shape::Blobs, [15, 5]),
     workload("blobs", [1_000_000, 5], Shape::Blobs, [15, 5]),
     workload("dense", [2_000_000, 5], Shape::Blobs, [300, 300]),
@@ -48,6 +52,8 @@ impl Workload {
         let (dims, mut random) = (self.dims, SmallRng::seed_from_u64(0));
         let centres =
             Array2::from_shape_simple_fn((200, dims), || random.random_range(-50.0..50.0_f32));
+        let topics =
+            Array2::from_shape_simple_fn((1000, dims), || random.sample::<f32, _>(StandardNormal));
         let mut values = vec![0.0_f32; rows * dims];
         values.par_chunks_mut(dims).enumerate().for_each(|(row, point)| {
             let mut random = SmallRng::seed_from_u64(1 + row as u64);
@@ -57,7 +63,12 @@ impl Workload {
                     .iter_mut()
                     .zip(centres.row(random.random_range(0..200)))
                     .for_each(|(it, centre)| *it += centre);
-            } else if self.shape == Shape::Embeddings {
+            } else if self.shape != Shape::Normal {
+                if self.shape == Shape::Topics {
+                    let number: usize = 1000_f64.powf(random.random()).as_();
+                    let centre = topics.row(number - 1);
+                    point.iter_mut().zip(centre).for_each(|(it, centre)| *it = centre + 0.6 * *it);
+                }
                 point
                     .iter_mut()
                     .zip(1_u16..)

@@ -7,6 +7,7 @@
 
 // import cluster/heap
 // import cluster/layout
+// import cluster/measure
 // import common/grid
 
 @group(0) @binding(0) var<uniform> params: SearchParams;
@@ -81,19 +82,17 @@ fn gap(query: u32, point: u32, dim: u32) -> f32 {
     return select(0.0, a - b, dim < DIMS);
 }
 
-fn terms(query: u32, point: u32, dim: u32) -> vec4f {
-    let gaps = vec4f(gap(query, point, dim), gap(query, point, dim + 1u), gap(query, point, dim + 2u), gap(query, point, dim + 3u));
-    return four_terms(gaps);
+fn gaps(query: u32, point: u32, dim: u32) -> vec4f {
+    return vec4f(gap(query, point, dim), gap(query, point, dim + 1u), gap(query, point, dim + 2u), gap(query, point, dim + 3u));
 }
 
-// Every distance that counts comes from one call of this, so all are rounded alike.
 fn measure(query: u32, point: u32) -> u32 {
-    var sums = vec4f();
+    var sum = 0.0;
     for (var dim = 0u; dim < DIMS; dim += 16u) {
-        sums += (terms(query, point, dim) + terms(query, point, dim + 4u))
-            + (terms(query, point, dim + 8u) + terms(query, point, dim + 12u));
+        sum = add_terms(add_terms(sum, gaps(query, point, dim)), gaps(query, point, dim + 4u));
+        sum = add_terms(add_terms(sum, gaps(query, point, dim + 8u)), gaps(query, point, dim + 12u));
     }
-    return bitcast<u32>((sums.x + sums.y) + (sums.z + sums.w));
+    return bitcast<u32>(sum);
 }
 
 fn settle(query: u32, first_query: u32, first_point: u32, lane: u32) {

@@ -1,6 +1,7 @@
 //! The spanning tree of the distinct points, with all that is needed to go back to the rows.
 
 use std::hash::BuildHasher;
+use std::sync::atomic::Ordering::Relaxed;
 
 use rayon::prelude::*;
 
@@ -70,21 +71,41 @@ pub(super) struct Forest {
     pub links: Vec<Link<f64>>,
 }
 
-/// For each of the points in `placed`, the first that is identical to it.
-fn first_copies<T: Real>(placed: &[T], dims: usize) -> Vec<u32> {
-    let hasher = foldhash::quality::RandomState::default();
-    let bits = |item: u32| bytemuck::cast_slice::<_, u32>(&placed[item as usize * dims..][..dims]);
-    let items = 0..super::number(placed.len() / dims);
-    let hashed = items.clone().into_par_iter().map(|item| (hasher.hash_one(bits(item)), item));
-    let mut sorted = host_memory::collect(hashed);
+/// For each of the `rows`, the first among them that has the same place.
+fn first_copies<T: Real>(frame: &Frame, input: &Points<'_>, rows: &[u32]) -> Vec<u32> {
+    const RUN: usize = 256;
+    let (hasher, dims, offsets) =
+        (foldhash::quality::RandomState::default(), input.dims(), frame.offsets(input));
+    let place = |rows: &[u32]| {
+        let mut placed = vec![T::zero(); rows.len() * dims];
+        frame.place_rows((input, &offsets), rows, &mut placed);
+        placed
+    };
+    let mut sorted = host_memory::filled((0, 0), rows.len());
+    sorted.par_chunks_mut(RUN).zip(rows.par_chunks(RUN)).enumerate().for_each(
+        |(run, (outs, rows))| {
+            let placed = place(rows);
+            for ((out, point), item) in
+                outs.iter_mut().zip(placed.chunks_exact(dims)).zip(run * RUN..)
+            {
+                *out =
+                    (hasher.hash_one(bytemuck::cast_slice::<_, u32>(point)), super::number(item));
+            }
+        },
+    );
     sorted.par_sort_unstable();
-    let mut firsts = host_memory::collect(items.into_par_iter());
-    for run in sorted.chunk_by(|a, b| a.0 == b.0) {
-        for &(_, item) in &run[1..] {
-            firsts[item as usize] =
-                run.iter().find(|other| bits(other.1) == bits(item)).map_or(item, |it| it.1);
+    let mut firsts = host_memory::collect((0..super::number(rows.len())).into_par_iter());
+    let shared = host_memory::shared(&mut firsts);
+    sorted.par_chunk_by(|a, b| a.0 == b.0).filter(|run| run.len() > 1).for_each(|run| {
+        let mut known: Vec<(Vec<T>, u32)> = Vec::new();
+        for &(_, item) in run {
+            let own = place(&[rows[item as usize]]);
+            match known.iter().find(|it| it.0 == own) {
+                Some(&(_, first)) => shared[item as usize].store(first, Relaxed),
+                None => known.push((own, item)),
+            }
         }
-    }
+    });
     firsts
 }
 
@@ -135,23 +156,24 @@ impl<T: Real> Distinct<T> {
         weights: Option<&[f64]>,
         frame: &Frame,
     ) -> Result<Self> {
-        let (dims, weight) =
-            (input.dims(), |row: usize| weights.map_or(1.0, |weights| weights[row]));
-        let placed = frame.place(input, &rows)?;
-        let firsts = first_copies(&placed, dims);
+        let weight = |row: usize| weights.map_or(1.0, |weights| weights[row]);
+        let firsts = first_copies::<T>(frame, input, &rows);
         let distinct = host::compact(firsts.len(), |item| firsts[item] as usize == item)?;
-        let distinct = distinct.par_iter().map(|&item| firsts[host_index(item)]);
-        let (space, items) =
-            Space::new(&placed, dims, &rows, distinct, search::order_for::<T>(device, dims))?;
+        let distinct =
+            host_memory::collect(distinct.par_iter().map(|&item| rows[host_index(item)]));
+        let space = frame.space_of(device, input, &distinct)?;
 
         let kind = |row: usize| if input.row(row).any(f64::is_nan) { MISSING } else { INFINITE };
         let mut points: Vec<_> = match rows.len() == input.rows() {
             true => host_memory::filled(0, rows.len()),
             false => (0..input.rows()).into_par_iter().map(kind).collect(),
         };
-        (0..).zip(&space.rows).for_each(|(point, &row)| points[row as usize] = point);
+        let (shared, own_rows) =
+            (host_memory::shared(&mut points), space.rows.par_iter().enumerate());
+        own_rows
+            .for_each(|(point, &row)| shared[row as usize].store(super::number(point), Relaxed));
         let mut sums = host_memory::collect(space.rows.par_iter().map(|&row| weight(row as usize)));
-        for (&row, &first) in rows.iter().zip(&firsts).filter(|_| items.len() < rows.len()) {
+        for (&row, &first) in rows.iter().zip(&firsts).filter(|_| distinct.len() < rows.len()) {
             let first = rows[first as usize];
             if first != row {
                 points[row as usize] = points[first as usize];

@@ -4,8 +4,10 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::real::{Precision, Real};
-use super::space::Space;
+use super::space::{BLOCK, LEAF, Order, Space};
 use super::{Metric, Points, search, single};
+use crate::random::mix;
+use crate::vectors::vectorised;
 use crate::{Device, Error, Result, host_memory, text};
 
 /// The most that a value's distance from the middle may exceed the typical spread by. No measurement
@@ -38,10 +40,21 @@ struct Survey {
 impl Survey {
     const EMPTY: Self = Self { largest: 0.0, smallest: f64::INFINITY, are_single: true };
 
-    #[inline]
-    fn of(value: f64) -> Self {
-        let smallest = if value == 0.0 { f64::INFINITY } else { value.abs() };
-        Self { largest: value.abs(), smallest, are_single: f64::from(single(value)) == value }
+    /// Magnitudes order as their bits do, and a loop over those vectorises.
+    #[inline(always)]
+    fn of(values: &[f64], offsets: &[f64]) -> Self {
+        let (mut largest, mut below_smallest, mut are_single) =
+            (0, f64::INFINITY.to_bits() - 1, true);
+        for value in values.iter().zip(offsets).map(|(value, offset)| value + offset) {
+            largest = largest.max(value.abs().to_bits());
+            below_smallest = below_smallest.min(value.abs().to_bits().wrapping_sub(1));
+            are_single &= f64::from(single(value)) == value;
+        }
+        Self {
+            largest: f64::from_bits(largest),
+            smallest: f64::from_bits(below_smallest + 1),
+            are_single,
+        }
     }
 
     #[inline]
@@ -103,13 +116,15 @@ impl Frame {
 
     fn survey(&self, (points, rows): Set<'_, '_>) -> Survey {
         let offsets = self.offsets(points);
-        let of_row = |&row: &u32| {
-            let values = points.row(row as usize).zip(&offsets);
-            values
-                .map(|(value, offset)| Survey::of(value + offset))
-                .fold(Survey::EMPTY, Survey::merge)
+        let of_rows = |rows: &[u32]| {
+            let (mut values, mut all) = (vec![0.0; points.dims()], Survey::EMPTY);
+            vectorised!(for &row in rows {
+                points.copy_row(row as usize, &mut values);
+                all = all.merge(Survey::of(&values, &offsets));
+            });
+            all
         };
-        rows.par_iter().with_min_len(1024).map(of_row).reduce(|| Survey::EMPTY, Survey::merge)
+        rows.par_chunks(1024).map(of_rows).reduce(|| Survey::EMPTY, Survey::merge)
     }
 
     fn refuse_markers(&self, sets: &[Set<'_, '_>], largest: f64) -> Result<()> {
@@ -155,43 +170,57 @@ impl Frame {
         self.shifts.len()
     }
 
-    /// Writes a row's coordinates. It returns false for a zero vector, if that has no place.
-    #[inline]
-    pub fn place_row<T: Real>(
+    /// Writes a row's coordinates, by way of `values`, which are as many. It returns false for a zero
+    /// vector, if that has no place.
+    #[inline(always)]
+    fn place_row<T: Real>(
         &self,
         (points, offsets): (&Points<'_>, &[f64]),
         row: usize,
+        values: &mut [f64],
         out: &mut [T],
     ) -> bool {
-        let values = points.row(row).zip(offsets).map(|(value, offset)| value + offset);
-        // Dividing by the largest first keeps the squares in range.
-        let (mut largest, mut length) = (1.0, 1.0);
+        points.copy_row(row, values);
+        values.iter_mut().zip(offsets).for_each(|(value, offset)| *value += offset);
+        let mut largest = 1.0;
         if self.metric.definition().has_unit_rows {
-            largest = values.clone().map(f64::abs).fold(0.0, f64::max);
-            length = values.clone().map(|value| (value / largest).powi(2)).sum::<f64>().sqrt();
+            // Dividing by the largest first keeps the squares in range.
+            largest =
+                f64::from_bits(values.iter().fold(0, |most, it| most.max(it.abs().to_bits())));
+            values.iter_mut().for_each(|value| *value /= largest);
+            let length = values.iter().map(|value| value.powi(2)).sum::<f64>().sqrt();
+            values.iter_mut().for_each(|value| *value /= length);
         }
         for (out, value) in out.iter_mut().zip(values) {
-            let placed = T::rounded(value / largest / length * self.scale);
             // Adding zero makes -0.0 the same point as 0.0.
-            *out = placed.clamp(-T::FARTHEST, T::FARTHEST) + T::zero();
+            *out = T::rounded(*value * self.scale).clamp(-T::FARTHEST, T::FARTHEST) + T::zero();
         }
         largest != 0.0
     }
 
+    /// Fills `out` with the coordinates of `rows`, one after another. It returns the least that has no place.
+    pub fn place_rows<T: Real>(
+        &self,
+        source: (&Points<'_>, &[f64]),
+        rows: &[u32],
+        out: &mut [T],
+    ) -> Option<u32> {
+        let (mut values, mut least) = (vec![0.0; self.dims()], None);
+        vectorised!(for (out, &row) in out.chunks_exact_mut(self.dims()).zip(rows) {
+            if !self.place_row(source, row as usize, &mut values, out) {
+                least = Some(row.min(least.unwrap_or(row)));
+            }
+        });
+        least
+    }
+
     /// The coordinates of these rows, one after another.
     pub fn place<T: Real>(&self, points: &Points<'_>, rows: &[u32]) -> Result<Vec<T>> {
+        const RUN: usize = 1024;
         let mut placed = host_memory::zeroed("points", rows.len() * self.dims())?;
-        let offsets = self.offsets(points);
-        let place = |(out, &row): (&mut [T], &u32)| {
-            (!self.place_row((points, &offsets), row as usize, out)).then_some(row)
-        };
-        match placed.par_chunks_exact_mut(self.dims()).zip(rows).filter_map(place).min() {
-            Some(row) => Err(Error::Data(format!(
-                "{} is a zero vector, which has no cosine distance",
-                text::row(row.into())
-            ))),
-            None => Ok(placed),
-        }
+        let (offsets, runs) = (self.offsets(points), placed.par_chunks_mut(RUN * self.dims()));
+        let place = |(out, rows)| self.place_rows((points, &offsets), rows, out);
+        require_places(runs.zip(rows.par_chunks(RUN)).filter_map(place).min()).map(|()| placed)
     }
 
     /// These rows, ready to be searched, or to search from.
@@ -201,8 +230,33 @@ impl Frame {
         points: &Points<'_>,
         rows: &[u32],
     ) -> Result<Space<T>> {
-        let order = search::order_for::<T>(device, self.dims());
-        Space::of_all(&self.place(points, rows)?, self.dims(), rows, order)
+        match search::order_for::<T>(device, self.dims()) {
+            Order::Tree => {
+                Space::of_all(&self.place(points, rows)?, self.dims(), rows, Order::Tree)
+            }
+            Order::Shuffled => self.shuffled(points, rows.into()),
+        }
+    }
+
+    /// These rows in an order that does not depend on their coordinates, which so need no copy on the way.
+    pub fn shuffled<T: Real>(&self, points: &Points<'_>, mut rows: Vec<u32>) -> Result<Space<T>> {
+        rows.par_sort_unstable_by_key(|&row| mix(row));
+        let (dims, offsets) = (self.dims(), self.offsets(points));
+        let mut coordinates =
+            host_memory::zeroed("points", rows.len().next_multiple_of(BLOCK) * dims)?;
+        let place = |placed: &mut Vec<T>, (leaf, rows): (&mut [T], &[u32])| {
+            let stray = self.place_rows((points, &offsets), rows, placed);
+            for (dim, line) in leaf.as_chunks_mut::<LEAF>().0.iter_mut().enumerate() {
+                let column = placed.chunks_exact(dims).take(rows.len());
+                line.iter_mut().zip(column).for_each(|(out, row)| *out = row[dim]);
+            }
+            stray
+        };
+        let leaves = coordinates.par_chunks_mut(LEAF * dims).zip(rows.par_chunks(LEAF));
+        require_places(
+            leaves.map_init(|| vec![T::zero(); LEAF * dims], place).flatten_iter().min(),
+        )?;
+        Ok(Space { dims, coordinates, rows })
     }
 
     /// The distance that a raw one stands for.
@@ -214,4 +268,12 @@ impl Frame {
     pub fn raw_factor(&self, factor: f64) -> f64 {
         (self.metric.definition().raw_factor)(factor)
     }
+}
+
+/// Fails if there is a `stray` row, which has no place.
+fn require_places(stray: Option<u32>) -> Result<()> {
+    let name = |row: u32| text::row(row.into());
+    stray.map_or(Ok(()), |row| {
+        Err(Error::Data(format!("{} is a zero vector, which has no cosine distance", name(row))))
+    })
 }

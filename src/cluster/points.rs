@@ -10,6 +10,7 @@ use super::{origin, single};
 use crate::data::{ColumnKind, Whole, arrow};
 use crate::device::tiles::host_index;
 use crate::primitives::host;
+use crate::vectors::vectorised;
 use crate::{Device, Error, Result, Rows, host_memory, text};
 
 const MAX_DIMS: usize = 4096;
@@ -133,6 +134,22 @@ impl Points<'_> {
         (0..self.dims()).map(move |dim| self.relative(row, dim))
     }
 
+    /// The same, copied to `out`, where loops over it vectorise.
+    #[inline(always)]
+    pub(super) fn copy_row(&self, row: usize, out: &mut [f64]) {
+        #[inline(always)]
+        fn copy<T: Copy + Into<f64>>(row: ndarray::ArrayView1<'_, T>, out: &mut [f64]) {
+            match row.as_slice() {
+                Some(values) => out.iter_mut().zip(values).for_each(|(out, &it)| *out = it.into()),
+                None => out.iter_mut().zip(row).for_each(|(out, &it)| *out = it.into()),
+            }
+        }
+        match &self.matrix {
+            Matrix::Single(matrix) => copy(matrix.row(row), out),
+            Matrix::Double(matrix) => copy(matrix.row(row), out),
+        }
+    }
+
     pub(super) fn is_double(&self) -> bool {
         matches!(self.matrix, Matrix::Double(_))
     }
@@ -163,8 +180,17 @@ impl Points<'_> {
 
     /// The rows whose coordinates are all finite, of those that `keep` holds for.
     pub(super) fn finite_rows(&self, keep: impl Fn(usize) -> bool + Sync) -> Vec<u32> {
-        let finite = |&row: &usize| keep(row) && self.row(row).all(f64::is_finite);
-        (0..self.rows()).into_par_iter().filter(finite).map(super::number).collect()
+        let of_range = |rows: std::ops::Range<usize>| {
+            let (mut values, mut finite) = (vec![0.0; self.dims()], Vec::with_capacity(rows.len()));
+            vectorised!(for row in rows {
+                self.copy_row(row, &mut values);
+                if values.iter().fold(keep(row), |all, it| all & it.is_finite()) {
+                    finite.push(super::number(row));
+                }
+            });
+            finite
+        };
+        host::ranges(self.rows(), 1 << 12).map(of_range).collect::<Vec<_>>().concat()
     }
 
     /// All rows, or an error that names the first with a coordinate that is not finite.

@@ -36,16 +36,10 @@ pub(super) struct Space<T> {
 }
 
 impl<T: Real> Space<T> {
-    /// Takes the points `chosen` of `placed`, where point i is in row `rows[i]`. Also returns which
-    /// of those each point is.
-    pub fn new(
-        placed: &[T],
-        dims: usize,
-        rows: &[u32],
-        chosen: impl IndexedParallelIterator<Item = u32>,
-        order: Order,
-    ) -> Result<(Self, Vec<u32>)> {
-        let mut items = host_memory::collect(chosen.map(|item| (T::zero(), item)));
+    /// Takes all points of `placed`, where point i is in row `rows[i]`.
+    pub fn of_all(placed: &[T], dims: usize, rows: &[u32], order: Order) -> Result<Self> {
+        let all = (0..number(rows.len())).into_par_iter();
+        let mut items = host_memory::collect(all.map(|item| (T::zero(), item)));
         match order {
             Order::Tree => split(&mut items, placed, dims),
             Order::Shuffled => items.par_sort_unstable_by_key(|item| mix(item.1)),
@@ -53,12 +47,7 @@ impl<T: Real> Space<T> {
         let items = host_memory::collect(items.into_par_iter().map(|item| item.1));
         let rows = host_memory::collect(items.par_iter().map(|&item| rows[item as usize]));
         let coordinate = |point: usize, dim: usize| placed[items[point] as usize * dims + dim];
-        Ok((Self { dims, coordinates: leaves(items.len(), dims, coordinate)?, rows }, items))
-    }
-
-    /// Takes all of `placed`.
-    pub fn of_all(placed: &[T], dims: usize, rows: &[u32], order: Order) -> Result<Self> {
-        Ok(Self::new(placed, dims, rows, (0..number(rows.len())).into_par_iter(), order)?.0)
+        Ok(Self { dims, coordinates: leaves(items.len(), dims, coordinate)?, rows })
     }
 
     pub fn len(&self) -> usize {

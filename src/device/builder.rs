@@ -91,6 +91,13 @@ impl DeviceBuilder {
         self
     }
 
+    /// Whether to search neighbours on the adapter's matrix units, as is the default where it has
+    /// any that pass the check. Results do not change.
+    pub fn matrix_units(mut self, enabled: bool) -> Self {
+        self.options.skips_matrices = !enabled;
+        self
+    }
+
     /// Roughly how long one submission may keep the GPU busy. The default is 50 ms; an app that
     /// draws on the same GPU may want less.
     pub fn submission_time(mut self, time: Duration) -> Self {
@@ -195,7 +202,7 @@ impl DeviceBuilder {
         Ok(self.choose(DeviceChoice::Gpu).assemble(Some(gpu), threads, problems))
     }
 
-    /// `gpu` if it passes the trial, or else its baseline if that does.
+    /// `gpu` if it passes the trial, or else the first that does of itself without matrix units and its baseline.
     async fn admit(
         &self,
         gpu: Gpu,
@@ -206,6 +213,14 @@ impl DeviceBuilder {
             return Ok(gpu);
         }
         let Err(reason) = trial(&gpu).await else { return Ok(gpu) };
+        if gpu.limits().matrix_side > 0
+            && let Ok(plain) =
+                gpu.twin(&Options { skips_matrices: true, ..gpu.options().clone() }).await
+            && trial(&plain).await.is_ok()
+        {
+            problems.push(Problem::wrong(format!("the matrix units of {}", gpu.adapter()), reason));
+            return Ok(plain);
+        }
         let baseline = gpu.twin(&Options { baseline: true, ..gpu.options().clone() }).await;
         let Some(baseline) = baseline.ok().filter(|it| it.limits() != gpu.limits()) else {
             return Err(reason);

@@ -17,11 +17,16 @@ pub struct Limits {
     pub cache_bytes: u64,
     /// The bits of a hash that choose a slot. Only tests clear any, to force collisions.
     pub hash_mask: u32,
+    /// The side of the f16 matrices that subgroups of 32 multiply with f32 sums: 16, 8, or 0 for none.
+    pub matrix_side: u32,
 }
 
 impl Limits {
     /// Workgroups in the second dimension of a dispatch, on every adapter.
     pub const GRID_HEIGHT: u32 = 65_535;
+
+    pub(crate) const MATRIX_FEATURES: wgpu::Features =
+        wgpu::Features::EXPERIMENTAL_COOPERATIVE_MATRIX.union(wgpu::Features::SHADER_F16);
 
     /// WebGPU's defaults, which every kernel has a variant for.
     pub const BASELINE: Self = Self {
@@ -32,10 +37,26 @@ impl Limits {
         tile_rows: u64::MAX,
         cache_bytes: 32 << 20,
         hash_mask: u32::MAX,
+        matrix_side: 0,
     };
 
     /// No limit beyond 32-bit indices, for the native back end.
     pub const HOST: Self = Self { buffer_bytes: u32::MAX as u64, ..Self::BASELINE };
+
+    /// The [`Self::matrix_side`] of an adapter.
+    pub(crate) fn matrix_side_of(adapter: &wgpu::Adapter) -> u32 {
+        use wgpu::CooperativeScalarType::{F16, F32};
+        let (info, limits) = (adapter.get_info(), adapter.limits());
+        let is_fit = adapter.features().contains(Self::MATRIX_FEATURES)
+            && (info.subgroup_min_size..=info.subgroup_max_size).contains(&32)
+            && (info.subgroup_min_size == info.subgroup_max_size
+                || info.backend == wgpu::Backend::Metal)
+            && limits.max_compute_workgroup_storage_size >= 32 << 10;
+        let shapes = adapter.cooperative_matrix_properties().into_iter().filter(|it| {
+            (it.ab_type, it.cr_type) == (F16, F32) && [it.n_size, it.k_size] == [it.m_size; 2]
+        });
+        shapes.map(|it| it.m_size).filter(|it| is_fit && [8, 16].contains(it)).max().unwrap_or(0)
+    }
 
     pub(crate) fn of(limits: &wgpu::Limits) -> Self {
         Self {
@@ -61,6 +82,7 @@ impl Limits {
             tile_rows: self.tile_rows.min(other.tile_rows),
             cache_bytes: self.cache_bytes.min(other.cache_bytes),
             hash_mask: self.hash_mask & other.hash_mask,
+            matrix_side: self.matrix_side.min(other.matrix_side),
         }
     }
 }

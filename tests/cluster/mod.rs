@@ -5,6 +5,7 @@ mod brute_force;
 mod doubles;
 mod fitted;
 mod neighbors;
+mod pairs;
 mod real_data;
 mod selection;
 mod trees;
@@ -15,6 +16,7 @@ use crate::harness::{Setup, Suite};
 
 pub fn register(suite: &mut Suite) {
     neighbors::register(suite);
+    pairs::register(suite);
     trees::register(suite);
     doubles::register(suite);
     awkward_points::register(suite);

@@ -16,17 +16,25 @@ tests! {
     ];
 }
 
-/// Also validates it, with no optional capability.
+/// Also validates it, with no optional capability unless it asks for matrices.
 pub(super) fn parsed(wgsl: &str) -> (Module, ModuleInfo) {
     let module = naga::front::wgsl::parse_str(wgsl);
     let module = module.unwrap_or_else(|error| panic!("{}", error.emit_to_string(wgsl)));
-    let info = Validator::new(ValidationFlags::all(), Capabilities::empty()).validate(&module);
+    let mut allowed = Capabilities::empty();
+    allowed
+        .set(Capabilities::SHADER_FLOAT16 | Capabilities::COOPERATIVE_MATRIX, has_matrices(wgsl));
+    let info = Validator::new(ValidationFlags::all(), allowed).validate(&module);
     (module, info.unwrap_or_else(|error| panic!("{}", error.emit_to_string(wgsl))))
 }
 
+fn has_matrices(wgsl: &str) -> bool {
+    wgsl.starts_with("enable f16, wgpu_cooperative_matrix;")
+}
+
 pub(super) fn variants() -> impl Iterator<Item = (Limits, Shader, Module, ModuleInfo)> {
-    let larger = [256, 512, 1024].map(|invocations| Limits {
+    let larger = [(256, 0), (512, 8), (1024, 16)].map(|(invocations, matrix_side)| Limits {
         invocations,
+        matrix_side,
         workgroup_bytes: 32 << 10,
         ..Limits::BASELINE
     });
@@ -42,11 +50,15 @@ fn every_variant_translates_to_spirv_msl_and_hlsl() {
     for (_, shader, module, info) in variants() {
         assert!(!spv::write_vec(&module, &info, &Default::default(), None).unwrap().is_empty());
 
-        let options = msl::Options { lang_version: (2, 0), ..Default::default() };
+        let lang_version = if has_matrices(&shader.wgsl()) { (2, 3) } else { (2, 0) };
+        let options = msl::Options { lang_version, ..Default::default() };
         let (_, translation) =
             msl::write_string(&module, &info, &options, &Default::default()).unwrap();
         assert!(translation.entry_point_names[0].is_ok(), "{}", shader.name());
 
+        if has_matrices(&shader.wgsl()) {
+            continue;
+        }
         // Shader model 5.1 is that of FXC.
         let options = hlsl::Options { shader_model: hlsl::ShaderModel::V5_1, ..Default::default() };
         let (mut source, pipeline) = (String::new(), Default::default());

@@ -96,7 +96,7 @@ impl Clustering {
         self.vectors(device, input.rows(), |row, coordinates| {
             let arrival = arrivals[row]?;
             coordinates.resize(input.dims(), 0.0);
-            frame.place_row((&input, &offsets), row, coordinates);
+            frame.place_rows((&input, &offsets), &[crate::cluster::number(row)], coordinates);
             Some(arrival)
         })
     }

@@ -1,10 +1,9 @@
-//! The search on a GPU. A tile of queries keeps its heaps there while the tiles of points pass.
+//! The search on a GPU that works in any memory. A tile of queries keeps its heaps there while the tiles of points pass.
 //!
 //! ```text
 //! start → for each tile of points: descend (few dimensions) or filter (many) → sort
 //! ```
 
-use std::borrow::Cow;
 use std::ops::Range;
 
 use rayon::prelude::*;
@@ -17,7 +16,7 @@ use crate::cluster::space::{self, BLOCK, Extent, LEAF, Space};
 use crate::cluster::{number, single};
 use crate::device::Limits;
 use crate::device::gpu::shader::{Shader, ShaderFile, shared_struct, wgsl};
-use crate::device::gpu::{Buffer, Kernel, Stream, Work};
+use crate::device::gpu::{Buffer, Stream, Work};
 use crate::device::job::Job;
 use crate::device::tiles::{host_index, narrow};
 use crate::progress::Monitor;
@@ -50,6 +49,7 @@ shared_struct! {
         end: u32,
         leaves: u32,
         visits: u32,
+        zero: u32,
     }
 }
 
@@ -64,7 +64,11 @@ fn shader(source: ShaderFile, dims: usize, norm: Norm, limits: &Limits) -> Shade
         ("SEEK_STEPS", SEEK_STEPS),
         ("NONE", NONE),
     ];
-    let shader = Shader::new(source).importable(&[wgsl!("cluster/heap"), wgsl!("cluster/layout")]);
+    let shader = Shader::new(source).importable(&[
+        wgsl!("cluster/heap"),
+        wgsl!("cluster/layout"),
+        wgsl!("cluster/measure"),
+    ]);
     shader.with(norm.shader()).constants(constants).declare::<SearchParams>().declare::<Mark>()
 }
 
@@ -73,7 +77,12 @@ pub(crate) fn shaders(limits: &Limits) -> Vec<Shader> {
     let variants = [(DESCEND, 2), (DESCEND, 9), (FILTER, 16), (FILTER, 372)];
     let of_norm = |norm| variants.map(|(source, dims)| shader(source, dims, norm, limits));
     let of_lists = [START, SORT].map(|source| shader(source, 1, Norm::Squares, &Limits::BASELINE));
-    Norm::ALL.into_iter().flat_map(of_norm).chain(of_lists).collect()
+    Norm::ALL
+        .into_iter()
+        .flat_map(of_norm)
+        .chain(of_lists)
+        .chain([16, 372].into_iter().flat_map(|dims| super::pairs::kernels::shaders(dims, limits)))
+        .collect()
 }
 
 /// A query with its mark and its walk, and k entries and hits.
@@ -89,11 +98,8 @@ pub(super) fn least_bytes(dims: usize, k: usize) -> u64 {
     BLOCK as u64 * (pages::point_bytes(dims) + lane_bytes(dims, k)) + 4 * dims as u64 + 64
 }
 
-pub(super) struct GpuSearch<'s> {
-    space: Cow<'s, Space<f32>>,
+pub(super) struct GpuSearch {
     norm: Norm,
-    /// `descend` or `filter`.
-    kernel: Kernel,
     pages: Pages,
     lanes_bytes: u64,
     /// How often the marks have changed, their edition, and for `descend` those of the nodes.
@@ -102,7 +108,7 @@ pub(super) struct GpuSearch<'s> {
     nodes: Vec<Mark>,
     /// For `descend`.
     boxes: Vec<Extent<f32>>,
-    /// For `filter`.
+    /// For `filter`. The norms are taken when it first runs.
     centre: Vec<f32>,
     centre_buffer: Buffer<f32>,
     norms: Vec<f32>,
@@ -128,15 +134,17 @@ fn reduced_norm(coordinates: impl Iterator<Item = f32>, centre: &[f32]) -> f32 {
     single(norm / 2.0 * (1.0 - (6 * centre.len() + 32) as f64 / f64::from(1 << 24)))
 }
 
-impl<'s> GpuSearch<'s> {
+impl GpuSearch {
+    /// It takes at most `room`.
     pub async fn new(
         job: &mut Job<'_>,
-        space: Cow<'s, Space<f32>>,
+        space: &Space<f32>,
         norm: Norm,
         k: usize,
+        mut room: u64,
     ) -> Result<Self> {
         let (threads, dims, has_tree) = (job.device.threads(), space.dims, space.dims <= FEW_DIMS);
-        let (mut boxes, mut centre, mut norms) = (Vec::new(), vec![0.0; dims], Vec::new());
+        let (mut boxes, mut centre) = (Vec::new(), vec![0.0; dims]);
         if has_tree {
             boxes = threads.run(|| space.boxes());
         } else if norm.has_products() {
@@ -147,14 +155,12 @@ impl<'s> GpuSearch<'s> {
                 sample.sort_by(f32::total_cmp);
                 *centre = sample.get(sample.len() / 2).copied().unwrap_or(0.0);
             }
-            let points = (0..space.len()).into_par_iter().with_min_len(LEAF);
-            norms = threads
-                .run(|| points.map(|point| reduced_norm(space.point(point), &centre)).collect());
         }
         let centre_buffer = job.stream().scratch(NAME, dims as u64).await?;
         job.stream().upload(&centre_buffer, 0, &centre).await?;
 
-        let (mut room, least) = (job.room().await?, least_bytes(dims, k));
+        let least = least_bytes(dims, k);
+        room = room.min(job.room().await?);
         let (pages, lanes_bytes) = loop {
             let for_points = room.saturating_sub(BLOCK as u64 * pages::point_bytes(dims) + 64);
             let lanes_bytes = (room / 4)
@@ -167,7 +173,7 @@ impl<'s> GpuSearch<'s> {
                 .min(space.len() as u64 * lane_bytes(dims, k))
                 .min(stream.gpu().limits().buffer_bytes);
             let outcome =
-                match Pages::new(stream, &space, has_tree, room.saturating_sub(lanes_bytes + 64))
+                match Pages::new(stream, space, has_tree, room.saturating_sub(lanes_bytes + 64))
                     .await
                 {
                     Ok(pages) => stream.scratch::<u32>(NAME, tried / 4).await.map(|_| pages),
@@ -181,14 +187,8 @@ impl<'s> GpuSearch<'s> {
                 pages => break (pages?, lanes_bytes),
             }
         };
-        let gpu = job.stream().gpu();
-        let kernel = gpu
-            .kernel(&shader(if has_tree { DESCEND } else { FILTER }, dims, norm, gpu.limits()))
-            .await?;
         Ok(Self {
-            space,
             norm,
-            kernel,
             pages,
             lanes_bytes,
             changes: 0,
@@ -197,13 +197,13 @@ impl<'s> GpuSearch<'s> {
             boxes,
             centre,
             centre_buffer,
-            norms,
+            norms: Vec::new(),
         })
     }
 
     /// The greatest k that its share of the budget has room for.
-    pub fn longest_list(&self, limits: &Limits) -> usize {
-        let (bytes, dims) = (self.lanes_bytes.min(limits.buffer_bytes), self.space.dims);
+    pub fn longest_list(&self, dims: usize, limits: &Limits) -> usize {
+        let bytes = self.lanes_bytes.min(limits.buffer_bytes);
         let for_list = (bytes / BLOCK as u64).saturating_sub(lane_bytes(dims, 0));
         host_index(for_list / (lane_bytes(dims, 1) - lane_bytes(dims, 0)))
     }
@@ -211,14 +211,21 @@ impl<'s> GpuSearch<'s> {
     pub async fn run(
         &mut self,
         job: &mut Job<'_>,
-        marks: Marks<'_, f32>,
+        (space, marks): (&Space<f32>, Marks<'_, f32>),
         queries: Queries<'_, f32>,
         k: usize,
         monitor: &mut Monitor,
         deliver: Deliver<'_, f32>,
     ) -> Result<()> {
-        let (space, threads, limits) = (&*self.space, job.device.threads(), job.device.limits());
+        let (threads, limits) = (job.device.threads(), job.device.limits());
         let (stream, has_tree) = (job.stream(), space.dims <= FEW_DIMS);
+        let source = if has_tree { DESCEND } else { FILTER };
+        let kernel = stream.gpu().kernel(&shader(source, space.dims, self.norm, limits)).await?;
+        if !has_tree && self.norm.has_products() && self.norms.is_empty() {
+            let points = (0..space.len()).into_par_iter().with_min_len(LEAF);
+            let norms = points.map(|point| reduced_norm(space.point(point), &self.centre));
+            self.norms = threads.run(|| norms.collect());
+        }
         let fitting = (self.lanes_bytes.min(limits.buffer_bytes) / lane_bytes(space.dims, k))
             .min(limits.tile_rows);
         let most = (host_index(fitting).min(most_lanes(space.dims)) / BLOCK).max(1) * BLOCK;
@@ -256,8 +263,7 @@ impl<'s> GpuSearch<'s> {
             for tile in (0..tiles).map(|step| (home + step) % tiles) {
                 let tile = self.pages.tiling.tile(tile);
                 let page = self.pages.load(stream, tile, &contents, threads).await?;
-                let pass =
-                    Pass { kernel: &self.kernel, lanes: &lanes, page, tile, dims: space.dims };
+                let pass = Pass { kernel: &kernel, lanes: &lanes, page, tile, dims: space.dims };
                 match has_tree {
                     true => pass.descend(stream, monitor).await?,
                     false => pass.filter(stream, &self.centre_buffer, monitor).await?,
@@ -289,7 +295,7 @@ impl<'s> GpuSearch<'s> {
         k: usize,
         threads: &crate::threads::Threads,
     ) -> Result<Lanes> {
-        let (dims, padded) = (self.space.dims, range.len().next_multiple_of(BLOCK));
+        let (dims, padded) = (queries.space.dims, range.len().next_multiple_of(BLOCK));
         let gathered;
         let coordinates = match queries.points {
             None => &queries.space.coordinates[range.start * dims..][..padded * dims],
@@ -313,30 +319,43 @@ impl<'s> GpuSearch<'s> {
         let marks = (range.start..range.start + padded).into_par_iter().with_min_len(BLOCK);
         let marks = threads.run(|| host_memory::collect(marks.map(mark)));
 
-        let entries = narrow("neighbours in a tile", padded * turns * k)?;
-        let lanes = Lanes {
+        let buffer = stream.scratch(NAME, coordinates.len() as u64).await?;
+        stream.upload(&buffer, 0, coordinates).await?;
+        Lanes::start(stream, buffer, &marks, turns, k).await
+    }
+}
+
+impl Lanes {
+    /// With so many `turns` for each of the `queries`, and nothing found yet.
+    pub async fn start(
+        stream: &mut Stream<'_>,
+        queries: Buffer<f32>,
+        marks: &[Mark],
+        turns: usize,
+        k: usize,
+    ) -> Result<Self> {
+        let (len, entries) =
+            (number(marks.len()), narrow("neighbours in a tile", marks.len() * turns * k)?);
+        let lanes = Self {
             params: SearchParams {
                 k: number(k),
-                lanes: number(padded * turns),
-                queries: number(padded),
+                lanes: len * number(turns),
+                queries: len,
                 ..Default::default()
             },
-            queries: stream.scratch(NAME, coordinates.len() as u64).await?,
-            marks: stream.scratch(NAME, padded as u64).await?,
+            queries,
+            marks: stream.scratch(NAME, len.into()).await?,
             heaps: stream.scratch(NAME, entries.into()).await?,
         };
-        stream.upload(&lanes.queries, 0, coordinates).await?;
-        stream.upload(&lanes.marks, 0, &marks).await?;
+        stream.upload(&lanes.marks, 0, marks).await?;
         let start = shader(START, 1, Norm::Squares, &Limits::BASELINE);
         stream
             .run(&start, &lanes.params, &[&lanes.marks, &lanes.heaps], Work::over(entries, THREADS))
             .await?;
         Ok(lanes)
     }
-}
 
-impl Lanes {
-    async fn read(self, stream: &mut Stream<'_>, hits: &mut [Hit<f32>]) -> Result<()> {
+    pub async fn read(self, stream: &mut Stream<'_>, hits: &mut [Hit<f32>]) -> Result<()> {
         const AT_A_TIME: u32 = 1024;
         let (sorted, sort) = (
             stream.scratch(NAME, hits.len() as u64).await?,

@@ -5,9 +5,11 @@
 //! is the k nearest neighbours.
 
 mod coarse;
+mod device;
 mod gpu;
 mod native;
 mod pages;
+mod pairs;
 mod pass;
 mod refine;
 
@@ -176,7 +178,7 @@ pub(super) fn prunes(dims: usize) -> bool {
 
 enum Backend<'s, T> {
     /// Only where `T` is f32.
-    Gpu(Box<gpu::GpuSearch<'s>>),
+    Gpu(Box<device::DeviceSearch<'s>>),
     Refined(Box<refine::RefinedSearch<'s, T>>),
     Native(native::NativeSearch<'s, T>),
 }
@@ -210,7 +212,7 @@ impl<'s, T: Real> Searcher<'s, T> {
         let mut job = Job::start(device, NAME, gpu::least_bytes(space.dims, longest)).await?;
         let backend = match single {
             Some(space) => Backend::Gpu(Box::new(
-                gpu::GpuSearch::new(&mut job, Cow::Borrowed(space), norm, k).await?,
+                device::DeviceSearch::new(&mut job, Cow::Borrowed(space), norm, k).await?,
             )),
             None => Backend::Refined(Box::new(
                 refine::RefinedSearch::new(&mut job, space, norm, k).await?,
@@ -228,10 +230,10 @@ impl<'s, T: Real> Searcher<'s, T> {
         (monitor, units): (&mut Monitor, u64),
         receive: Receiver<'_, T>,
     ) -> Result<()> {
-        let threads = self.job.device.threads();
+        let (threads, start) = (self.job.device.threads(), monitor.done());
         let mut receive = |monitor: &mut Monitor, range: Range<usize>, hits: &[Hit<T>]| {
             threads.run(|| receive(range.clone(), hits));
-            monitor.advance(units * range.len() as u64, None)
+            monitor.reach(start + units * range.end as u64)
         };
         match &mut self.backend {
             _ if queries.len() == 0 || k == 0 => Ok(()),
@@ -249,7 +251,7 @@ impl<'s, T: Real> Searcher<'s, T> {
                     |monitor: &mut Monitor, range: Range<usize>, hits: &[Hit<f32>]| {
                         receive(monitor, range, bytemuck::cast_slice(hits))
                     };
-                search.run(&mut self.job, marks, queries, k, monitor, &mut receive).await
+                search.run(&mut self.job, marks, queries, k, (monitor, units), &mut receive).await
             }
             Backend::Refined(search) => {
                 search.run(&mut self.job, marks, queries, k, monitor, &mut receive).await

@@ -14,7 +14,7 @@ use crate::progress::Monitor;
 /// A software driver ends an invocation's loops after 65,535 turns in all.
 const SOFTWARE_TURNS: usize = 50_000;
 /// This many multiply-adds take as long as one unit of [`Work::cost`].
-const PRODUCTS_PER_COST: u64 = 20;
+pub(super) const PRODUCTS_PER_COST: u64 = 20;
 
 /// A tile of queries against a tile of points.
 #[derive(Clone, Copy)]

@@ -10,7 +10,8 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::coarse::Coarsening;
-use super::gpu::{self, GpuSearch};
+use super::device::DeviceSearch;
+use super::gpu;
 use super::native::{self, NativeSearch};
 use super::{Deliver, FEW_DIMS, Hit, Marks, NONE, Queries, Wish};
 use crate::cluster::distance::Norm;
@@ -33,7 +34,7 @@ pub(super) fn candidates_for(k: usize) -> usize {
 
 pub(super) struct RefinedSearch<'s, T> {
     judge: Judge<'s, T>,
-    gpu: GpuSearch<'s>,
+    gpu: DeviceSearch<'s>,
     /// It is made when a query first needs it.
     host: Option<NativeSearch<'s, T>>,
 }
@@ -108,7 +109,7 @@ impl<'s, T: Real> RefinedSearch<'s, T> {
         let coarsening = threads.run(|| Coarsening::of(fine, norm));
         let coarse = threads.run(|| coarsening.points(fine))?;
         let judge = Judge { fine, norm, coarsening, points: coarse.rows.clone() };
-        let gpu = GpuSearch::new(job, Cow::Owned(coarse), norm, candidates_for(k)).await?;
+        let gpu = DeviceSearch::new(job, Cow::Owned(coarse), norm, candidates_for(k)).await?;
         Ok(Self { judge, gpu, host: None })
     }
 
@@ -202,7 +203,7 @@ impl<'s, T: Real> RefinedSearch<'s, T> {
             monitor.heartbeat()
         };
         let queries = Queries { space: &space, points: None, wish: &wish };
-        self.gpu.run(job, coarse, queries, candidates, monitor, &mut receive).await?;
+        self.gpu.run(job, coarse, queries, candidates, (monitor, 0), &mut receive).await?;
         Ok(unsettled)
     }
 }

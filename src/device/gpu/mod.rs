@@ -51,6 +51,9 @@ pub(crate) struct Options {
     /// The budget of a card whose driver is not asked what is free.
     pub card_memory: Option<u64>,
     pub before_check: Option<fn(&Adapter)>,
+    pub skips_matrices: bool,
+    /// The [`Limits::matrix_side`] that the device was opened for.
+    pub matrix_side: u32,
     #[cfg(feature = "internals")]
     pub flaw: Option<Flaw>,
 }
@@ -70,6 +73,8 @@ impl Default for Options {
         Self {
             memory: None,
             baseline: false,
+            skips_matrices: false,
+            matrix_side: 0,
             time_kernels: false,
             submission_time: Duration::from_millis(50),
             forced_limits: None,
@@ -124,7 +129,16 @@ impl Gpu {
         let mut wanted = wgpu::Features::empty();
         wanted.set(wgpu::Features::TIMESTAMP_QUERY, options.time_kernels);
         wanted.set(wgpu::Features::MAPPABLE_PRIMARY_BUFFERS, !options.baseline);
+        let has_matrices = !options.baseline && !options.skips_matrices;
+        let matrix_side = if has_matrices { Limits::matrix_side_of(adapter) } else { 0 };
+        wanted.set(Limits::MATRIX_FEATURES, matrix_side > 0);
         let descriptor = wgpu::DeviceDescriptor {
+            experimental_features: match matrix_side {
+                0 => wgpu::ExperimentalFeatures::disabled(),
+                // SAFETY: the one kernel with matrices loads and stores them within its workgroup's
+                // arrays, at aligned places that do not depend on any data.
+                _ => unsafe { wgpu::ExperimentalFeatures::enabled() },
+            },
             label: Some("tilewise"),
             required_features: adapter.features() & wanted,
             required_limits: if options.baseline { Default::default() } else { adapter.limits() },
@@ -134,7 +148,7 @@ impl Gpu {
         };
         let opened = adapter.request_device(&descriptor).await;
         let (device, queue) = opened.map_err(|error| Error::Device(error.to_string()))?;
-        Self::adopt(device, queue, options, threads).await
+        Self::adopt(device, queue, &Options { matrix_side, ..options.clone() }, threads).await
     }
 
     pub async fn adopt(
@@ -144,7 +158,8 @@ impl Gpu {
         threads: &Threads,
     ) -> Result<Self> {
         let adapter = Adapter::of(&device.adapter_info());
-        let mut limits = Limits::of(&device.limits());
+        let matrix_side = if options.skips_matrices { 0 } else { options.matrix_side };
+        let mut limits = Limits { matrix_side, ..Limits::of(&device.limits()) };
         if limits.min(Limits::BASELINE) != Limits::BASELINE {
             return Err(Error::Device(format!(
                 "its limits are below WebGPU's defaults: {limits:?}"

@@ -164,6 +164,12 @@ impl Shader {
         self
     }
 
+    /// Asks for some `extensions` of WGSL, which has to come first.
+    pub(crate) fn enable(mut self, extensions: &str) -> Self {
+        self.constants.insert_str(0, &format!("enable {extensions};\n"));
+        self
+    }
+
     /// Makes more files importable.
     pub(crate) fn importable(mut self, sources: &[ShaderFile]) -> Self {
         self.importable.extend(sources);
