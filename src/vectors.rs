@@ -15,8 +15,27 @@ pub(crate) use vectorised;
 
 #[multiversion::multiversion(targets(
     "x86_64+avx512f+avx512bw+avx512dq+avx512vl+bmi2",
-    "x86_64+avx2+bmi2"
+    "x86_64+avx2+bmi2+fma"
 ))]
 pub(crate) fn widest<R, F: FnOnce() -> R>(work: F) -> R {
     work()
+}
+
+/// Whether `mul_add` is one instruction in that version, and no slow call.
+pub(crate) fn has_fused_products() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return is_x86_feature_detected!("avx2")
+        && is_x86_feature_detected!("bmi2")
+        && is_x86_feature_detected!("fma");
+    #[cfg(not(target_arch = "x86_64"))]
+    cfg!(target_arch = "aarch64")
+}
+
+/// About the bytes of all its vector registers.
+pub(crate) fn register_bytes() -> usize {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx512vl") {
+        return 2048;
+    }
+    512
 }

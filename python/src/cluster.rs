@@ -1,5 +1,7 @@
 //! Neighbours, spanning trees and HDBSCAN.
 
+use std::sync::{Mutex, PoisonError};
+
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use tilewise::cluster::{Points, Tree};
@@ -8,6 +10,7 @@ use tilewise::{Hdbscan, NearestNeighbors, SpanningTree};
 use crate::device::{Device, run_on};
 use crate::errors::exception;
 use crate::job::{Job, run};
+use crate::process::Owned;
 use crate::table::Table;
 
 type Vector<'py, T> = Bound<'py, PyArray1<T>>;
@@ -70,6 +73,65 @@ pub fn nearest_neighbors<'py>(
     Ok((found.rows.into_pyarray(device.py()), found.distances.into_pyarray(device.py())))
 }
 
+/// Each call takes the device that it was made on.
+#[pyclass(frozen, module = "tilewise._core")]
+pub struct NeighborIndex(Owned<Mutex<tilewise::NeighborIndex>>);
+
+impl NeighborIndex {
+    fn ask<T: Send>(
+        &self,
+        device: &Bound<'_, Device>,
+        queries: Cloud<'_>,
+        ask: impl FnOnce(&mut tilewise::NeighborIndex, Points<'_>) -> tilewise::Result<T> + Send,
+    ) -> PyResult<T> {
+        let index = self.0.get()?;
+        queries.read(device, |queries| {
+            run_on(device, |device| {
+                let mut index = index.lock().unwrap_or_else(PoisonError::into_inner);
+                index.report_to(device)?;
+                ask(&mut index, queries)
+            })
+        })
+    }
+}
+
+#[pymethods]
+impl NeighborIndex {
+    #[new]
+    fn new(device: &Bound<'_, Device>, points: Cloud<'_>, metric: &str) -> PyResult<Self> {
+        let metric = metric.parse().map_err(exception)?;
+        let index = points.read(device, |points| {
+            run_on(device, |it| tilewise::NeighborIndex::new(it, points, metric))
+        })?;
+        Ok(Self(Owned::new(index.into())))
+    }
+
+    fn nearest<'py>(
+        &self,
+        device: &Bound<'py, Device>,
+        queries: Cloud<'py>,
+        k: usize,
+    ) -> PyResult<(Matrix<'py, u64>, Matrix<'py, f32>)> {
+        let found = self.ask(device, queries, |index, queries| index.nearest(queries, k))?;
+        Ok((found.rows.into_pyarray(device.py()), found.distances.into_pyarray(device.py())))
+    }
+
+    fn within<'py>(
+        &self,
+        device: &Bound<'py, Device>,
+        queries: Cloud<'py>,
+        radius: f64,
+    ) -> PyResult<(Vector<'py, u64>, Vector<'py, u64>, Vector<'py, f32>)> {
+        let (py, found) =
+            (device.py(), self.ask(device, queries, |index, it| index.within(it, radius))?);
+        Ok((
+            found.starts.into_pyarray(py),
+            found.rows.into_pyarray(py),
+            found.distances.into_pyarray(py),
+        ))
+    }
+}
+
 #[pyfunction]
 pub fn spanning_tree<'py>(
     device: &Bound<'py, Device>,
@@ -96,6 +158,22 @@ pub struct Settings {
     max_cluster_size: Option<usize>,
 }
 
+impl Settings {
+    fn parsed(&self) -> PyResult<Hdbscan> {
+        let mut hdbscan = Hdbscan::new(self.min_cluster_size)
+            .min_samples(self.min_samples)
+            .metric(self.metric.parse().map_err(exception)?)
+            .alpha(self.alpha)
+            .selection_epsilon(self.cluster_selection_epsilon)
+            .selection(self.cluster_selection_method.parse().map_err(exception)?)
+            .allow_single_cluster(self.allow_single_cluster);
+        if let Some(size) = self.max_cluster_size {
+            hdbscan = hdbscan.max_cluster_size(size);
+        }
+        Ok(hdbscan)
+    }
+}
+
 #[pyfunction]
 pub fn hdbscan(
     device: &Bound<'_, Device>,
@@ -104,16 +182,7 @@ pub fn hdbscan(
     settings: Settings,
     listener: Option<Py<PyAny>>,
 ) -> PyResult<Clustering> {
-    let mut hdbscan = Hdbscan::new(settings.min_cluster_size)
-        .min_samples(settings.min_samples)
-        .metric(settings.metric.parse().map_err(exception)?)
-        .alpha(settings.alpha)
-        .selection_epsilon(settings.cluster_selection_epsilon)
-        .selection(settings.cluster_selection_method.parse().map_err(exception)?)
-        .allow_single_cluster(settings.allow_single_cluster);
-    if let Some(size) = settings.max_cluster_size {
-        hdbscan = hdbscan.max_cluster_size(size);
-    }
+    let hdbscan = settings.parsed()?;
     let weights = weights.as_ref().map(|it| it.as_slice()).transpose()?;
     let fitted = points.read(device, |points| {
         Job::default().run_on(device, listener, |device| match weights {
@@ -151,6 +220,19 @@ impl Clustering {
 
     fn medoids(&self, py: Python<'_>) -> PyResult<Vec<u64>> {
         run(py, || Ok(self.0.medoids()))
+    }
+
+    fn exemplars(&self, py: Python<'_>) -> PyResult<Vec<Vec<u64>>> {
+        run(py, || Ok(self.0.exemplars()))
+    }
+
+    fn with_settings(&self, py: Python<'_>, settings: Settings) -> PyResult<Self> {
+        let settings = settings.parsed()?;
+        run(py, || self.0.with_settings(settings)).map(Self)
+    }
+
+    fn min_samples(&self) -> usize {
+        self.0.min_samples()
     }
 
     fn relative_validity(&self, py: Python<'_>) -> PyResult<f64> {

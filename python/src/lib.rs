@@ -19,7 +19,7 @@ mod training;
 #[pyo3::pymodule]
 mod _core {
     #[pymodule_export]
-    use crate::cluster::{Clustering, hdbscan, nearest_neighbors, spanning_tree};
+    use crate::cluster::{Clustering, NeighborIndex, hdbscan, nearest_neighbors, spanning_tree};
     #[pymodule_export]
     use crate::dataset::Dataset;
     #[pymodule_export]

@@ -116,3 +116,47 @@ def test_settings_can_be_text():
     blob = X[BLOBS == 0]
     assert tilewise.HDBSCAN("60", allow_single_cluster="true").fit(blob).n_clusters_ == 1
     assert tilewise.HDBSCAN("60", allow_single_cluster="false").fit(blob).n_clusters_ == 0
+
+
+def test_an_index_answers_as_scikit_learn_does(device):
+    frame, queries = pd.DataFrame(X, columns=["a", "b", "c"]), X[:20] + 0.3
+    index = tilewise.NeighborIndex(frame, device=device)
+    theirs = sklearn.neighbors.NearestNeighbors().fit(X)
+    shuffled = pd.DataFrame(queries, columns=frame.columns)[["c", "a", "b"]]
+    for asked in (queries, shuffled):
+        np.testing.assert_array_equal(
+            index.nearest(asked, 4).indices, theirs.kneighbors(queries, 4)[1]
+        )
+    starts, indices, distances = index.within(queries, 0.9)
+    expected = theirs.radius_neighbors(queries, 0.9, sort_results=True)
+    np.testing.assert_array_equal(np.diff(starts), [len(it) for it in expected[1]])
+    np.testing.assert_array_equal(indices, np.concatenate(expected[1]))
+    np.testing.assert_allclose(distances, np.concatenate(expected[0]), rtol=1e-6)
+
+
+def test_the_haversine_distance_is_scikit_learns(device):
+    places = np.random.default_rng(0).uniform([-1.5, -3.1], [1.5, 3.1], (300, 2))
+    found = tilewise.nearest_neighbors(places, 4, metric="haversine", device=device)
+    theirs = sklearn.neighbors.NearestNeighbors(n_neighbors=4, metric="haversine").fit(places)
+    distances, indices = theirs.kneighbors(places)
+    np.testing.assert_array_equal(found.indices, indices)
+    np.testing.assert_allclose(found.distances, distances, rtol=1e-6)
+    with pytest.raises(ValueError, match="radians"):
+        tilewise.HDBSCAN(metric="haversine", device=device).fit(np.degrees(places))
+
+
+def test_another_cut_is_a_fit_with_the_same_min_samples():
+    frame = pd.DataFrame(X, columns=["a", "b", "c"])
+    fitted = tilewise.HDBSCAN(4, cluster_selection_method="leaf", device="cpu").fit(frame)
+    before, cut = fitted.labels_.copy(), fitted.recut(min_cluster_size=40)
+    again = tilewise.HDBSCAN(40, 4, cluster_selection_method="leaf", device="cpu").fit(frame)
+    assert cut.get_params() == again.get_params()
+    assert cut.n_clusters_ < fitted.n_clusters_
+    np.testing.assert_array_equal(cut.probabilities_, again.probabilities_)
+    np.testing.assert_array_equal(cut.predict(frame[["c", "b", "a"]]), again.labels_)
+    np.testing.assert_array_equal(fitted.labels_, before)
+    for label, rows in enumerate(cut.exemplar_indices_):
+        assert set(cut.labels_[rows]) == {label}
+        assert set(cut.probabilities_[rows]) == {1}
+    with pytest.raises(ValueError, match="min_samples"):
+        fitted.recut(min_samples=9)

@@ -11,13 +11,21 @@ from ._hash_tables import HashMap, HashSet
 from ._hdbscan import HDBSCAN
 from ._model import Model
 from ._plots import plot_condensed_tree, plot_importance
-from ._points import Edges, Neighbors, minimum_spanning_tree, nearest_neighbors
+from ._points import (
+    Edges,
+    Neighborhoods,
+    NeighborIndex,
+    Neighbors,
+    minimum_spanning_tree,
+    nearest_neighbors,
+)
 from ._relations import factorize, group_by, join, unique
 from ._training import cv, train
 
 __all__ = [
     "HDBSCAN", "Check", "Classifier", "Dataset", "DeviceError", "Edges", "HashMap", "HashSet",
-    "Model", "Neighbors", "OptunaPruning", "Ranker", "Regressor", "Round", "__version__",
+    "Model", "NeighborIndex", "Neighborhoods", "Neighbors", "OptunaPruning", "Ranker", "Regressor",
+    "Round", "__version__",
     "adapters", "check", "cv", "factorize", "group_by", "join", "minimum_spanning_tree",
     "nearest_neighbors", "plot_condensed_tree", "plot_importance", "train", "unique",
 ]  # fmt: skip

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClusterMixin
+from sklearn.base import ClusterMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 from . import _bertopic, _core, _labels, _points, _settings, _tables
@@ -94,15 +94,32 @@ class HDBSCAN(ClusterMixin, Estimator):
         with progress_bar(given.get("verbose")) as listener:
             device = _settings.place(given).open()
             fitted = _core.hdbscan(device, _points.for_core(points), weights, settings, listener)
-        self._clustering = fitted
-        self.labels_, self.probabilities_, self.outlier_scores_ = fitted.rows()
-        self.n_clusters_ = max(int(self.labels_.max(initial=-1)) + 1, 0)
+        self._keep(fitted)
         self._note_features(points.columns, points.is_named)
         if matrix is not None and self.store_centers != "centroid":
             self.medoids_ = matrix[fitted.medoids()]
         if matrix is not None and self.store_centers != "medoid":
             self.centroids_ = self._centroids(matrix, 1.0 if weights is None else weights)
         return self
+
+    def _keep(self, fitted: _core.Clustering) -> None:
+        self._clustering = fitted
+        self.labels_, self.probabilities_, self.outlier_scores_ = fitted.rows()
+        self.n_clusters_ = max(int(self.labels_.max(initial=-1)) + 1, 0)
+
+    def recut(self, **parameters: Any) -> "HDBSCAN":
+        """A fitted copy with other parameters, from the same tree and so with no new search.
+
+        `min_samples`, `metric` and `alpha` stay as they were. The copy stores no centres.
+        """
+        fitted = self._fitted()
+        other: HDBSCAN = clone(self).set_params(store_centers=None, **parameters)
+        if other._given().get("min_samples") is None:
+            other.set_params(min_samples=fitted.min_samples())
+        other._keep(fitted.with_settings(_hierarchy(other._given())))
+        names = list(getattr(self, "feature_names_in_", [""] * self.n_features_in_))
+        other._note_features(names, hasattr(self, "feature_names_in_"))
+        return other
 
     def _centroids(self, matrix: Array, weights: Array | float) -> Array:
         inside = self.labels_ >= 0
@@ -153,6 +170,11 @@ class HDBSCAN(ClusterMixin, Estimator):
     @property
     def cluster_persistence_(self) -> Array:
         return np.array(self._fitted().persistence())
+
+    @property
+    def exemplar_indices_(self) -> list[Array]:
+        """For each cluster, the rows at its densest: `X[rows]` are hdbscan's `exemplars_`."""
+        return [np.array(rows, np.int64) for rows in self._fitted().exemplars()]
 
     @property
     def relative_validity_(self) -> float:

@@ -60,7 +60,8 @@ def nearest_neighbors(
     """The nearest rows of `X` to each of its rows, or to each of `queries`.
 
     With `include_self`, a row of `X` is its own first neighbour. The `metric` is "euclidean",
-    "cosine" or "manhattan".
+    "cosine" or "manhattan". For a latitude and a longitude it is "haversine", with radians for
+    places and distances, or "earth", with degrees and metres.
     """
     points, asked = read(X), None if queries is None else read(queries)
     k, has_self = _settings.count("n_neighbors", n_neighbors), include_self and asked is None
@@ -76,6 +77,50 @@ def nearest_neighbors(
         indices = np.column_stack([np.arange(len(rows)), indices[:, : k - 1]])
         distances = np.column_stack([np.zeros(len(rows), np.float32), distances[:, : k - 1]])
     return Neighbors(indices, distances)
+
+
+class Neighborhoods(NamedTuple):
+    """Query i has the neighbours from `starts[i]` up to `starts[i + 1]`, nearest first."""
+
+    starts: Array
+    indices: Array
+    distances: Array
+
+
+class NeighborIndex:
+    """Rows that are prepared once, stay on the device, and answer many batches of queries exactly.
+
+    The `metric` is one of `nearest_neighbors`. It cannot be pickled.
+    """
+
+    def __init__(
+        self,
+        X: Any,
+        *,
+        metric: str = "euclidean",
+        device: str | None = None,
+        memory: Size = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        points = read(X)
+        self._names = points.columns if points.is_named else None
+        self._device = Place(device, memory, n_jobs).open()
+        self._index = _core.NeighborIndex(self._device, for_core(points), metric)
+
+    def _queries(self, queries: Any) -> object:
+        asked = read(queries)
+        return for_core(asked, self._names if asked.is_named else None)
+
+    def nearest(self, queries: Any, n_neighbors: int = 15) -> Neighbors:
+        """The nearest rows to each query."""
+        k = _settings.count("n_neighbors", n_neighbors)
+        rows, distances = self._index.nearest(self._device, self._queries(queries), k)
+        return Neighbors(rows.view(np.int64), distances)
+
+    def within(self, queries: Any, radius: float) -> Neighborhoods:
+        """All rows that are at most `radius` from each query."""
+        starts, rows, distances = self._index.within(self._device, self._queries(queries), radius)
+        return Neighborhoods(starts.view(np.int64), rows.view(np.int64), distances)
 
 
 class Edges(NamedTuple):

@@ -3,6 +3,7 @@
 //!
 //! A search compares *raw* distances: sums of one term for each dimension of scaled coordinates.
 
+use std::f64::consts::{FRAC_PI_2, PI};
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
@@ -23,6 +24,37 @@ pub enum Metric {
     Cosine,
     /// The sum of the absolute differences.
     Manhattan,
+    /// The angle between two places on a sphere. A point is a latitude and a longitude, and all are in radians.
+    Haversine,
+    /// The same on the Earth, as a sphere of 6,371,008.8 m: places are in degrees, and distances in metres.
+    Earth,
+}
+
+/// The Earth's mean radius in metres.
+const EARTH: f64 = 6_371_008.8;
+
+/// Where a row's coordinates put its point.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Placing {
+    AsGiven,
+    /// Scaled to length 1.
+    UnitLength,
+    /// On the unit sphere in three dimensions, from a latitude and a longitude that have so many units to a right angle.
+    Sphere(f64),
+}
+
+/// The angle across a chord of the unit sphere, from the chord's square.
+fn angle(raw: f64) -> f64 {
+    2.0 * libm::asin((raw.sqrt() / 2.0).min(1.0))
+}
+
+fn chord_squared(angle: f64) -> f64 {
+    (2.0 * libm::sin(angle.min(PI) / 2.0)).powi(2)
+}
+
+fn angle_with_slope(raw: f64) -> [f64; 2] {
+    // A lesser slope at the far side of the sphere still gives a floor.
+    [angle(raw), 1.0 / (raw * (4.0 - raw).max(1e-12)).sqrt()]
 }
 
 /// One metric.
@@ -30,44 +62,65 @@ pub(super) struct MetricDefinition {
     /// Its own name, and then those that other libraries use.
     names: &'static [&'static str],
     pub norm: Norm,
-    /// Whether each row is scaled to length 1 first.
-    pub has_unit_rows: bool,
+    pub placing: Placing,
     /// The distance for a raw one, between coordinates that were multiplied by a scale.
     pub distance: fn(f64, f64) -> f64,
-    /// What a raw distance is multiplied by when the distance is by a factor.
-    pub raw_factor: fn(f64) -> f64,
+    /// About its inverse.
+    pub raw: fn(f64, f64) -> f64,
+    /// What a raw distance is multiplied by when the distance is by a factor, if that is one number.
+    pub raw_factor: Option<fn(f64) -> f64>,
     /// For a raw distance above 0: a multiple of the distance, and its derivative by the raw one.
     pub with_slope: fn(f64) -> [f64; 2],
 }
 
 impl Metric {
-    const ALL: [Self; 3] = [Self::Euclidean, Self::Cosine, Self::Manhattan];
+    const ALL: [Self; 5] =
+        [Self::Euclidean, Self::Cosine, Self::Manhattan, Self::Haversine, Self::Earth];
 
     pub(super) fn definition(self) -> MetricDefinition {
         match self {
             Self::Euclidean => MetricDefinition {
                 names: &["euclidean", "l2"],
                 norm: Norm::Squares,
-                has_unit_rows: false,
+                placing: Placing::AsGiven,
                 distance: |raw, scale| raw.sqrt() / scale,
-                raw_factor: |factor| factor * factor,
+                raw: |distance, scale| (distance * scale).powi(2),
+                raw_factor: Some(|factor| factor * factor),
                 with_slope: |raw| [raw.sqrt(), 0.5 / raw.sqrt()],
             },
             Self::Cosine => MetricDefinition {
                 names: &["cosine"],
                 norm: Norm::Squares,
-                has_unit_rows: true,
+                placing: Placing::UnitLength,
                 distance: |raw, scale| raw / scale / scale / 2.0,
-                raw_factor: |factor| factor,
+                raw: |distance, scale| 2.0 * distance * scale * scale,
+                raw_factor: Some(|factor| factor),
                 with_slope: |raw| [raw, 1.0],
             },
             Self::Manhattan => MetricDefinition {
                 names: &["manhattan", "l1", "cityblock"],
                 norm: Norm::Magnitudes,
-                has_unit_rows: false,
+                placing: Placing::AsGiven,
                 distance: |raw, scale| raw / scale,
-                raw_factor: |factor| factor,
+                raw: |distance, scale| distance * scale,
+                raw_factor: Some(|factor| factor),
                 with_slope: |raw| [raw, 1.0],
+            },
+            Self::Haversine => MetricDefinition {
+                names: &["haversine"],
+                norm: Norm::Squares,
+                placing: Placing::Sphere(FRAC_PI_2),
+                distance: |raw, _| angle(raw),
+                raw: |distance, _| chord_squared(distance),
+                raw_factor: None,
+                with_slope: angle_with_slope,
+            },
+            Self::Earth => MetricDefinition {
+                names: &["earth"],
+                placing: Placing::Sphere(90.0),
+                distance: |raw, _| EARTH * angle(raw),
+                raw: |distance, _| chord_squared(distance / EARTH),
+                ..Self::Haversine.definition()
             },
         }
     }

@@ -36,6 +36,8 @@ pub(super) struct Reach {
 impl Reach {
     pub fn check(&self) -> Result<()> {
         Error::require(self.min_samples >= 1, "min_samples", "at least 1", self.min_samples)?;
+        let scales = self.alpha == 1.0 || self.metric.definition().raw_factor.is_some();
+        Error::require(scales, "alpha", "1 on a sphere", self.alpha)?;
         Error::require(
             (1e-3..=1e3).contains(&self.alpha),
             "alpha",
@@ -75,7 +77,7 @@ pub(super) struct Forest {
 fn first_copies<T: Real>(frame: &Frame, input: &Points<'_>, rows: &[u32]) -> Vec<u32> {
     const RUN: usize = 256;
     let (hasher, dims, offsets) =
-        (foldhash::quality::RandomState::default(), input.dims(), frame.offsets(input));
+        (foldhash::quality::RandomState::default(), frame.dims(), frame.offsets(input));
     let place = |rows: &[u32]| {
         let mut placed = vec![T::zero(); rows.len() * dims];
         frame.place_rows((input, &offsets), rows, &mut placed);

@@ -1,8 +1,11 @@
 //! From the caller's coordinates to the ones that are searched, and from distances there back.
 
+use std::f64::consts::FRAC_PI_2;
+
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::distance::Placing;
 use super::real::{Precision, Real};
 use super::space::{BLOCK, LEAF, Order, Space};
 use super::{Metric, Points, search, single};
@@ -85,7 +88,18 @@ impl Frame {
     /// The frame of these sets, and their precision: single only where f32 holds every coordinate,
     /// and the square of every difference. The first set gives the sample.
     pub fn around(metric: Metric, sets: &[Set<'_, '_>]) -> Result<(Self, Precision)> {
-        let (points, has_unit_rows) = (sets[0].0, metric.definition().has_unit_rows);
+        let (points, placing) = (sets[0].0, metric.definition().placing);
+        if let Placing::Sphere(_) = placing {
+            let expected = "2, a latitude and a longitude";
+            Error::require(
+                points.dims() == 2,
+                "the number of coordinates on a sphere",
+                expected,
+                points.dims(),
+            )?;
+            return Ok((Self { metric, shifts: vec![0.0; 3], scale: 1.0 }, Precision::Double));
+        }
+        let has_unit_rows = placing == Placing::UnitLength;
         let shift = |dim: usize| if has_unit_rows { 0.0 } else { points.origin(dim) };
         let frame = Self { metric, shifts: (0..points.dims()).map(shift).collect(), scale: 1.0 };
         if has_unit_rows {
@@ -106,7 +120,22 @@ impl Frame {
 
     /// Whether later queries lose nothing in f32 that f32 points have kept.
     pub fn allows_single(&self, queries: Set<'_, '_>) -> bool {
-        self.metric.definition().has_unit_rows || self.survey(queries).allows_single(self.scale)
+        self.placing() == Placing::UnitLength || self.survey(queries).allows_single(self.scale)
+    }
+
+    /// Whether none of these queries lies so far out that it is cut off in `T`.
+    pub fn reaches<T: Real>(&self, queries: Set<'_, '_>) -> bool {
+        self.placing() != Placing::AsGiven
+            || self.survey(queries).largest * self.scale <= T::FARTHEST.widened()
+    }
+
+    fn placing(&self) -> Placing {
+        self.metric.definition().placing
+    }
+
+    /// The coordinates that a caller gives for a point.
+    pub fn given_dims(&self) -> usize {
+        if let Placing::Sphere(_) = self.placing() { 2 } else { self.dims() }
     }
 
     /// What is added to each column of these points, in place of taking off the shift.
@@ -170,8 +199,7 @@ impl Frame {
         self.shifts.len()
     }
 
-    /// Writes a row's coordinates, by way of `values`, which are as many. It returns false for a zero
-    /// vector, if that has no place.
+    /// Writes a row's coordinates, by way of `values`, which are as many. It returns false if the row has no place.
     #[inline(always)]
     fn place_row<T: Real>(
         &self,
@@ -183,7 +211,16 @@ impl Frame {
         points.copy_row(row, values);
         values.iter_mut().zip(offsets).for_each(|(value, offset)| *value += offset);
         let mut largest = 1.0;
-        if self.metric.definition().has_unit_rows {
+        if let (Placing::Sphere(right_angle), [x, y, z]) = (self.placing(), &mut *values) {
+            // A pole may have been rounded up to f32.
+            largest = f64::from(x.abs() <= right_angle * (1.0 + f64::from(f32::EPSILON)));
+            // One meridian has one longitude.
+            let longitude = libm::remainder(*y, 4.0 * right_angle);
+            let longitude = if longitude == -2.0 * right_angle { -longitude } else { longitude };
+            let [up, around] =
+                [*x, longitude].map(|it| libm::sincos(it * (FRAC_PI_2 / right_angle)));
+            [*x, *y, *z] = [up.1 * around.1, up.1 * around.0, up.0];
+        } else if self.placing() == Placing::UnitLength {
             // Dividing by the largest first keeps the squares in range.
             largest =
                 f64::from_bits(values.iter().fold(0, |most, it| most.max(it.abs().to_bits())));
@@ -220,7 +257,7 @@ impl Frame {
         let mut placed = host_memory::zeroed("points", rows.len() * self.dims())?;
         let (offsets, runs) = (self.offsets(points), placed.par_chunks_mut(RUN * self.dims()));
         let place = |(out, rows)| self.place_rows((points, &offsets), rows, out);
-        require_places(runs.zip(rows.par_chunks(RUN)).filter_map(place).min()).map(|()| placed)
+        self.require_places(runs.zip(rows.par_chunks(RUN)).filter_map(place).min()).map(|()| placed)
     }
 
     /// These rows, ready to be searched, or to search from.
@@ -253,7 +290,7 @@ impl Frame {
             stray
         };
         let leaves = coordinates.par_chunks_mut(LEAF * dims).zip(rows.par_chunks(LEAF));
-        require_places(
+        self.require_places(
             leaves.map_init(|| vec![T::zero(); LEAF * dims], place).flatten_iter().min(),
         )?;
         Ok(Space { dims, coordinates, rows })
@@ -264,16 +301,26 @@ impl Frame {
         (self.metric.definition().distance)(raw, self.scale)
     }
 
-    /// What a raw distance is multiplied by when the distance is by `factor`.
-    pub fn raw_factor(&self, factor: f64) -> f64 {
-        (self.metric.definition().raw_factor)(factor)
+    /// A raw distance that no point within `distance` exceeds.
+    pub fn ceiling<T: Real>(&self, distance: f64) -> T {
+        let raw = (self.metric.definition().raw)(distance, self.scale) * (1.0 + 1e-6);
+        T::rounded(raw.min(T::UNBOUNDED.widened())).successor().min(T::UNBOUNDED)
     }
-}
 
-/// Fails if there is a `stray` row, which has no place.
-fn require_places(stray: Option<u32>) -> Result<()> {
-    let name = |row: u32| text::row(row.into());
-    stray.map_or(Ok(()), |row| {
-        Err(Error::Data(format!("{} is a zero vector, which has no cosine distance", name(row))))
-    })
+    /// What a raw distance is multiplied by when the distance is by `factor`, which on a sphere is 1.
+    pub fn raw_factor(&self, factor: f64) -> f64 {
+        self.metric.definition().raw_factor.map_or(1.0, |it| it(factor))
+    }
+
+    /// Fails if there is a `stray` row, which has no place.
+    fn require_places(&self, stray: Option<u32>) -> Result<()> {
+        let Some(row) = stray.map(|it| text::row(it.into())) else { return Ok(()) };
+        Err(Error::Data(match self.placing() {
+            Placing::Sphere(right_angle) => format!(
+                "{row} has a latitude beyond a pole; a point is a latitude and then a longitude, in {}",
+                if right_angle == FRAC_PI_2 { "radians" } else { "degrees" }
+            ),
+            _ => format!("{row} is a zero vector, which has no cosine distance"),
+        }))
+    }
 }

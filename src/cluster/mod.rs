@@ -5,6 +5,7 @@ mod distance;
 mod forest;
 mod frame;
 mod hdbscan;
+mod index;
 mod neighbors;
 mod origin;
 mod points;
@@ -19,6 +20,7 @@ mod union_find;
 
 pub use distance::Metric;
 pub use hdbscan::{Assignment, Branch, Clustering, Hdbscan, Membership, Selection};
+pub use index::{NeighborIndex, Neighborhoods};
 pub use neighbors::{NearestNeighbors, Neighbors};
 pub use points::Points;
 pub use tree::{Edge, SpanningTree, Tree};

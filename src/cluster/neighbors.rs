@@ -135,7 +135,7 @@ impl NearestNeighbors {
         self.find(device, &points, None, Some(components)).await
     }
 
-    fn require_enough(&self, points: usize, what: &str) -> Result<()> {
+    pub(super) fn require_enough(&self, points: usize, what: &str) -> Result<()> {
         Error::require((1..=MAX_K).contains(&self.k), "k", "from 1 to 1,024", self.k)?;
         match self.k <= points {
             true => Ok(()),
@@ -220,7 +220,7 @@ impl NearestNeighbors {
 }
 
 impl Neighbors {
-    fn of<T: Real>(
+    pub(super) fn of<T: Real>(
         frame: &Frame,
         [space, from]: [&Space<T>; 2],
         hits: &[Hit<T>],
@@ -239,7 +239,7 @@ impl Neighbors {
                 if hit.point != NONE {
                     let distance = frame.distance(hit.distance.widened());
                     (*row, *rounded) = (space.rows[hit.point as usize].into(), single(distance));
-                    if rounded.is_infinite() || (*rounded == 0.0 && distance > 0.0) {
+                    if !fits_single(distance) {
                         return Some((from.rows[point], distance));
                     }
                 }
@@ -248,11 +248,7 @@ impl Neighbors {
         };
         let lines = rows.par_chunks_mut(k).zip(distances.par_chunks_mut(k)).zip(point_of);
         if let Some((row, distance)) = lines.find_map_first(fill) {
-            return Err(Error::Data(format!(
-                "{} has a neighbour at the distance {distance:.1e}, but distances are given as \
-                 f32, which holds 1e-45 to 3e38; use another unit, or round the coordinates",
-                text::row(row.into())
-            )));
+            return Err(unfit_distance(row, distance));
         }
         let shape = (from.len(), k);
         Ok(Self {
@@ -260,4 +256,16 @@ impl Neighbors {
             distances: Array2::from_shape_vec(shape, distances).expect("each query has k"),
         })
     }
+}
+
+pub(super) fn fits_single(distance: f64) -> bool {
+    single(distance).is_finite() && (single(distance) > 0.0 || distance == 0.0)
+}
+
+pub(super) fn unfit_distance(row: u32, distance: f64) -> Error {
+    Error::Data(format!(
+        "{} has a neighbour at the distance {distance:.1e}, but distances are given as \
+                 f32, which holds 1e-45 to 3e38; use another unit, or round the coordinates",
+        text::row(row.into())
+    ))
 }

@@ -12,7 +12,7 @@ use super::Shell;
 use crate::harness::{Setup, assert_says, tests};
 
 tests! {
-    plain: [every_format_gives_the_same_neighbours, bad_points_give_one_error_and_leave_the_outputs];
+    plain: [places_are_in_degrees_and_metres, every_format_gives_the_same_neighbours, bad_points_give_one_error_and_leave_the_outputs];
     on &[Setup::Native, Setup::Tuned] => [penguins_are_clustered_and_drawn];
 }
 
@@ -108,4 +108,12 @@ fn bad_points_give_one_error_and_leave_the_outputs() {
         ("cluster letters.npy", 1, &["neither floats"]),
     ];
     shell.assert_refused(&cases);
+}
+
+fn places_are_in_degrees_and_metres() {
+    let shell = Shell::new(Setup::Native);
+    shell.write("places.csv", "latitude,longitude\n0,179.5\n0,-179.5\n");
+    // That is the Earth's circumference over 360.
+    let expected = "neighbor_1,distance_1\n1,111195.08\n0,111195.08\n";
+    assert_eq!(shell.succeed("neighbors places.csv -k 1 --metric haversine").out, expected);
 }

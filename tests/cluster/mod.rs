@@ -4,6 +4,7 @@ mod awkward_points;
 mod brute_force;
 mod doubles;
 mod fitted;
+mod index;
 mod neighbors;
 mod pairs;
 mod real_data;
@@ -17,6 +18,7 @@ use crate::harness::{Setup, Suite};
 pub fn register(suite: &mut Suite) {
     neighbors::register(suite);
     pairs::register(suite);
+    index::register(suite);
     trees::register(suite);
     doubles::register(suite);
     awkward_points::register(suite);

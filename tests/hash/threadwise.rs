@@ -98,7 +98,7 @@ fn distinct_rows_give_the_same_groups(setup: Setup) {
     let device = setup.builder().threads(1).force_limits(limits).build().unwrap();
     let (numbers, mut random) = (rows(250_000, 1), random(5));
     let key = |row: u32| match random.random_range(0..900_000) {
-        _ if row > 150_000 && row % 4 == 0 => Some("frequent".to_string()),
+        _ if row > 150_000 && row.is_multiple_of(4) => Some("frequent".to_string()),
         0..100 => None,
         key => Some(format!("{key:0width$}", width = [1, 14, 45][key % 3])),
     };

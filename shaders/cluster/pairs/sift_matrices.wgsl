@@ -1,5 +1,6 @@
 // The same as `sift`, on matrix units. Each of eight subgroups of 32 multiplies 32 queries with 64 points,
-// CHUNK dimensions at a time, while the next chunk is on its way. A file of matrices defines their SIDE.
+// CHUNK dimensions at a time, while the next chunk is on its way. A file of matrices holds the sums, and
+// defines SIDE, `clear`, `multiply` and `judge_all`.
 
 // import cluster/pairs/matrix_pairs
 // import cluster/pairs/tiles
@@ -17,15 +18,12 @@ const CHUNK_QUADS = CHUNK / 4u;
 // The padding spreads a matrix's rows over the banks of workgroup memory.
 const LINE = CHUNK_QUADS + 2u;
 const LOADS = BLOCK * CHUNK_QUADS / THREADS;
-const DOWN = 32u / SIDE;
-const ACROSS = 64u / SIDE;
 
 var<workgroup> query_chunk: array<vec4<f16>, BLOCK * LINE>;
 var<workgroup> point_chunk: array<vec4<f16>, BLOCK * LINE>;
 // A matrix is opaque, so each subgroup stores 16 x 16 products here to look at them.
 var<workgroup> squares: array<vec4f, 2u * THREADS>;
 
-var<private> sums: array<Sums, DOWN * ACROSS>;
 var<private> query_quads: array<vec4<f16>, LOADS>;
 var<private> point_quads: array<vec4<f16>, LOADS>;
 
@@ -45,45 +43,29 @@ fn share(thread: u32) {
     }
 }
 
-// Adds SIDE dimensions, from these places in the two chunks.
-fn multiply(at: vec2u) {
-    var lefts: array<Left, DOWN>;
-    for (var down = 0u; down < DOWN; down += 1u) {
-        lefts[down] = coopLoadT<Left>(&query_chunk[at.x + down * SIDE * LINE], LINE);
-    }
-    for (var across = 0u; across < ACROSS; across += 1u) {
-        let right = coopLoad<Right>(&point_chunk[at.y + across * SIDE * LINE], LINE);
-        for (var down = 0u; down < DOWN; down += 1u) {
-            sums[down * ACROSS + across] = coopMultiplyAdd(lefts[down], right, sums[down * ACROSS + across]);
-        }
-    }
+// What a lane needs to judge its eight products of a square.
+struct Square {
+    first: u32,
+    costs: vec4f,
+    bars: vec4f,
+    upper: vec2f,
+    lower: vec2f,
 }
 
-fn judge_square(down: u32, across: u32, corner: vec2u, thread: u32) {
-    const EACH = 16u / SIDE;
-    let own = 64u * (thread / 32u);
+// Gets ready for a subgroup's square to be stored.
+fn open_square(down: u32, across: u32, corner: vec2u, thread: u32) -> Square {
     let first = 32u * down + 4u * across;
     let pair = corner + pair_at(thread, first);
-    let costs = costs_of(pair.y);
-    let bars = bars_of(pair.y);
-    let upper = limits_of_query(pair.x);
-    let lower = limits_of_query(pair.x + 8u);
+    let square = Square(first, costs_of(pair.y), bars_of(pair.y), limits_of_query(pair.x), limits_of_query(pair.x + 8u));
     workgroupBarrier();
-    for (var part = 0u; part < EACH * EACH; part += 1u) {
-        let number = (EACH * down + part / EACH) * ACROSS + EACH * across + part % EACH;
-        coopStoreT(sums[number], &squares[own + 32u * (part / EACH) + 2u * (part % EACH)], 4u);
-    }
-    workgroupBarrier();
-    judge(first, squares[own + thread % 32u], upper, costs, bars);
-    judge(first + 16u, squares[own + 32u + thread % 32u], lower, costs, bars);
+    return square;
 }
 
-// These are written out, since a variable index would take the sums out of their registers.
-fn judge_row(down: u32, corner: vec2u, thread: u32) {
-    judge_square(down, 0u, corner, thread);
-    judge_square(down, 1u, corner, thread);
-    judge_square(down, 2u, corner, thread);
-    judge_square(down, 3u, corner, thread);
+fn judge_stored(square: Square, thread: u32) {
+    let at = 64u * (thread / 32u) + thread % 32u;
+    workgroupBarrier();
+    judge(square.first, squares[at], square.upper, square.costs, square.bars);
+    judge(square.first + 16u, squares[at + 32u], square.lower, square.costs, square.bars);
 }
 
 @compute @workgroup_size(THREADS)
@@ -97,9 +79,7 @@ fn main(
     for (var tile = strip.x; tile < strip.y; tile += 1u) {
         let corner = corner_of(tile);
         fetch(corner, 0u, thread);
-        for (var number = 0u; number < DOWN * ACROSS; number += 1u) {
-            sums[number] = Sums();
-        }
+        clear();
         for (var first = 0u; first < QUADS; first += CHUNK_QUADS) {
             workgroupBarrier();
             share(thread);
@@ -111,8 +91,7 @@ fn main(
                 multiply(own + quad);
             }
         }
-        judge_row(0u, corner, thread);
-        judge_row(1u, corner, thread);
+        judge_all(corner, thread);
         publish(tile * THREADS + thread);
     }
 }

@@ -10,12 +10,18 @@ use crate::tables::{column_name, column_names};
 
 #[derive(Args)]
 pub struct Coordinates {
-    /// euclidean, cosine or manhattan
-    #[arg(long, default_value = "euclidean")]
+    /// euclidean, cosine, manhattan, or haversine for a latitude and a longitude in degrees, with
+    /// distances in metres
+    #[arg(long, default_value = "euclidean", value_parser = metric_named)]
     pub metric: Metric,
     /// Columns that are no coordinates
     #[arg(long, value_name = "A,B")]
     ignore: Vec<String>,
+}
+
+/// Files have degrees, where the library's haversine has radians.
+fn metric_named(name: &str) -> tilewise::Result<Metric> {
+    name.parse().map(|it| if it == Metric::Haversine { Metric::Earth } else { it })
 }
 
 pub struct Input {

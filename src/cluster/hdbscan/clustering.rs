@@ -208,6 +208,21 @@ impl Clustering {
         self.members().par_iter().map(medoid).collect()
     }
 
+    /// For each cluster, the rows at its densest: those that stay longest in each leaf of the hierarchy
+    /// under it. They ascend.
+    pub fn exemplars(&self) -> Vec<Vec<u64>> {
+        let mut exemplars = vec![Vec::new(); self.clusters()];
+        for (row, &label) in self.labels.iter().enumerate() {
+            if let (Some(point), Ok(label)) = (self.forest.point_of(row), usize::try_from(label)) {
+                let (cluster, lambda) = self.condensed.exits[point];
+                let cluster = &self.condensed.clusters[cluster as usize];
+                exemplars[label]
+                    .extend((cluster.is_leaf && lambda == cluster.death).then_some(row as u64));
+            }
+        }
+        exemplars
+    }
+
     /// The minimum spanning tree by mutual reachability, of the finite rows that have a weight.
     pub fn tree(&self) -> Tree {
         Tree::of(&self.forest)
@@ -239,6 +254,11 @@ impl Clustering {
             metric: reach.metric,
             alpha: reach.alpha,
         }
+    }
+
+    /// The `min_samples` of its tree.
+    pub fn min_samples(&self) -> usize {
+        self.forest.reach.min_samples
     }
 
     /// Another clustering from the same tree. `min_samples`, the metric and alpha cannot change.

@@ -190,6 +190,7 @@ fn is_sound<T: Real>(
     len > 0
         && (1..=4096).contains(&space.dims())
         && frame.metric == reach.metric
+        && (frame.given_dims() == frame.dims() || frame.dims() == 3)
         && frame.scale > 0.0
         && (0..len)
             .flat_map(|point| space.point(point))

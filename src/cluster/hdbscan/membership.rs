@@ -95,7 +95,7 @@ impl Clustering {
         let (frame, offsets) = (&self.forest.frame, self.forest.frame.offsets(&input));
         self.vectors(device, input.rows(), |row, coordinates| {
             let arrival = arrivals[row]?;
-            coordinates.resize(input.dims(), 0.0);
+            coordinates.resize(frame.dims(), 0.0);
             frame.place_rows((&input, &offsets), &[crate::cluster::number(row)], coordinates);
             Some(arrival)
         })
@@ -113,7 +113,8 @@ impl Clustering {
         let coordinates_of = |points: &Vec<usize>| {
             Vec::from_iter(points.iter().flat_map(|&point| forest.space.point(point)))
         };
-        let exemplars = Vec::from_iter(threads.run(|| self.exemplars()).iter().map(coordinates_of));
+        let exemplars =
+            Vec::from_iter(threads.run(|| self.representatives()).iter().map(coordinates_of));
         let norm = forest.reach.metric.definition().norm;
         let fill = |coordinates: &mut Vec<f64>, (line, row): (&mut [f32], usize)| {
             coordinates.clear();
@@ -150,7 +151,7 @@ impl Clustering {
     }
 
     /// For each cluster, the points that stand for it.
-    fn exemplars(&self) -> Vec<Vec<usize>> {
+    fn representatives(&self) -> Vec<Vec<usize>> {
         let exits = &self.condensed.exits;
         let choose = |mut points: Vec<usize>| {
             points.sort_by(|&a, &b| exits[b].1.total_cmp(&exits[a].1));
@@ -169,8 +170,9 @@ impl Clustering {
         top: usize,
     ) -> Result<Vec<(i64, f32)>> {
         let (forest, order) = (&*self.forest, search::order_for::<T>(device, space.dims));
-        let exemplars: Space<T> =
-            device.threads().run(|| forest.space.select(&self.exemplars().concat(), order))?;
+        let exemplars: Space<T> = device
+            .threads()
+            .run(|| forest.space.select(&self.representatives().concat(), order))?;
         let k = (top * EXEMPLARS).min(exemplars.len());
         let mut closest = vec![(Self::NOISE, 0.0); space.len() * top];
         if k > 0 {

@@ -87,7 +87,7 @@ impl Clustering {
         input: &Points<'_>,
     ) -> Result<Vec<Option<Arrival>>> {
         let (forest, threads) = (&*self.forest, device.threads());
-        input.check_dims(forest.space.dims())?;
+        input.check_dims(forest.frame.given_dims())?;
         let rows = threads.run(|| input.finite_rows(|_| true));
         match &forest.space {
             Stored::Double(space) => self.arrivals_in(device, space, input, &rows).await,

@@ -1,6 +1,5 @@
 //! Chooses between a GPU's two searches: the one by pairs, and the one that works in any memory.
 
-use std::borrow::Cow;
 use std::ops::Range;
 
 use super::gpu::{self, GpuSearch};
@@ -14,8 +13,8 @@ use crate::device::job::Job;
 use crate::progress::Monitor;
 use crate::{Error, Result};
 
-pub(super) struct DeviceSearch<'s> {
-    space: Cow<'s, Space<f32>>,
+pub(super) struct DeviceSearch {
+    dims: usize,
     pairs: Option<PairSearch>,
     streamed: GpuSearch,
 }
@@ -28,48 +27,43 @@ fn unless_refused<T>(outcome: Result<T>) -> Result<Option<T>> {
     }
 }
 
-impl<'s> DeviceSearch<'s> {
+impl DeviceSearch {
     /// Plans for lists of up to `k`.
-    pub async fn new(
-        job: &mut Job<'_>,
-        space: Cow<'s, Space<f32>>,
-        norm: Norm,
-        k: usize,
-    ) -> Result<Self> {
+    pub async fn new(job: &mut Job<'_>, space: &Space<f32>, norm: Norm, k: usize) -> Result<Self> {
         let (room, mut pairs) = (job.room().await?, None);
         if space.dims > FEW_DIMS && norm.has_products() {
             let room = room.saturating_sub((room / 8).max(4 * gpu::least_bytes(space.dims, k)));
-            pairs = unless_refused(PairSearch::new(job, &space, k, room).await)?.flatten();
+            pairs = unless_refused(PairSearch::new(job, space, k, room).await)?.flatten();
         }
         // Beside the search by pairs, the other one seldom has more than a few queries.
         let room = job.room().await?.saturating_sub(pairs.as_ref().map_or(0, |it| it.list_bytes));
-        let streamed = match unless_refused(GpuSearch::new(job, &space, norm, k, room).await)? {
+        let streamed = match unless_refused(GpuSearch::new(job, space, norm, k, room).await)? {
             Some(streamed) => streamed,
             None => {
                 pairs = None;
                 let room = job.room().await?;
-                GpuSearch::new(job, &space, norm, k, room).await?
+                GpuSearch::new(job, space, norm, k, room).await?
             }
         };
-        Ok(Self { space, pairs, streamed })
+        Ok(Self { dims: space.dims, pairs, streamed })
     }
 
     /// The greatest k that its share of the budget has room for.
     pub fn longest_list(&self, limits: &Limits) -> usize {
-        self.streamed.longest_list(self.space.dims, limits)
+        self.streamed.longest_list(self.dims, limits)
     }
 
     /// While it waits for hits, it advances `monitor` by less than `units` for each query.
     pub async fn run(
         &mut self,
         job: &mut Job<'_>,
-        marks: Marks<'_, f32>,
+        (space, marks): (&Space<f32>, Marks<'_, f32>),
         queries: Queries<'_, f32>,
         k: usize,
         (monitor, units): (&mut Monitor, u64),
         deliver: Deliver<'_, f32>,
     ) -> Result<()> {
-        let (space, start) = (&*self.space, monitor.done());
+        let start = monitor.done();
         let step = self.pairs.as_ref().map_or(0, |it| it.queries_at_once(space, queries, k));
         let Some(pairs) = self.pairs.as_ref().filter(|_| step > 0) else {
             return self.streamed.run(job, (space, marks), queries, k, monitor, deliver).await;

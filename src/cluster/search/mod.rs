@@ -11,9 +11,9 @@ mod native;
 mod pages;
 mod pairs;
 mod pass;
+mod products;
 mod refine;
 
-use std::borrow::Cow;
 use std::ops::Range;
 
 use rayon::prelude::*;
@@ -176,17 +176,21 @@ pub(super) fn prunes(dims: usize) -> bool {
     dims <= FEW_DIMS
 }
 
-enum Backend<'s, T> {
+enum Backend<T> {
     /// Only where `T` is f32.
-    Gpu(Box<device::DeviceSearch<'s>>),
-    Refined(Box<refine::RefinedSearch<'s, T>>),
-    Native(native::NativeSearch<'s, T>),
+    Gpu(Box<device::DeviceSearch>),
+    Refined(Box<refine::RefinedSearch<T>>),
+    Native(native::NativeSearch<T>),
 }
+
+/// All that a [`Searcher`] has made of its space, and keeps on its device.
+pub(super) struct Prepared<T>(Backend<T>);
 
 /// Searches one space any number of times.
 pub(super) struct Searcher<'s, T> {
     job: Job<'s>,
-    backend: Backend<'s, T>,
+    space: &'s Space<T>,
+    backend: Backend<T>,
 }
 
 impl<'s, T: Real> Searcher<'s, T> {
@@ -200,25 +204,30 @@ impl<'s, T: Real> Searcher<'s, T> {
         let norm = metric.definition().norm;
         if device.gpu().is_none() {
             let job = Job::start(device, NAME, native::least_bytes::<T>(k)).await?;
-            return Ok(Self {
-                job,
-                backend: Backend::Native(
-                    device.threads().run(|| native::NativeSearch::new(space, norm)),
-                ),
-            });
+            let search = device.threads().run(|| native::NativeSearch::new(space, norm));
+            return Ok(Self { job, space, backend: Backend::Native(search) });
         }
         let single = space.as_single();
         let longest = if single.is_some() { k } else { refine::candidates_for(k) };
         let mut job = Job::start(device, NAME, gpu::least_bytes(space.dims, longest)).await?;
         let backend = match single {
-            Some(space) => Backend::Gpu(Box::new(
-                device::DeviceSearch::new(&mut job, Cow::Borrowed(space), norm, k).await?,
-            )),
-            None => Backend::Refined(Box::new(
-                refine::RefinedSearch::new(&mut job, space, norm, k).await?,
-            )),
+            Some(space) => {
+                Backend::Gpu(device::DeviceSearch::new(&mut job, space, norm, k).await?.into())
+            }
+            None => {
+                Backend::Refined(refine::RefinedSearch::new(&mut job, space, norm, k).await?.into())
+            }
         };
-        Ok(Self { job, backend })
+        Ok(Self { job, space, backend })
+    }
+
+    /// Goes on where a searcher of this device and space has finished.
+    pub async fn resume(
+        device: &'s Device,
+        space: &'s Space<T>,
+        prepared: Prepared<T>,
+    ) -> Result<Self> {
+        Ok(Self { job: Job::start(device, NAME, 0).await?, space, backend: prepared.0 })
     }
 
     /// Advances `monitor` by `units` for each query.
@@ -243,21 +252,26 @@ impl<'s, T: Real> Searcher<'s, T> {
                     let Wish { bound, core, component } = (queries.wish)(point);
                     Wish { bound: bytemuck::cast(bound), core: bytemuck::cast(core), component }
                 };
-                let space = queries.space.as_single().expect("the points are of f32");
-                let queries = Queries { space, points: queries.points, wish: &wish };
+                let [space, from] =
+                    [self.space, queries.space].map(|it| it.as_single().expect("they are of f32"));
+                let queries = Queries { space: from, points: queries.points, wish: &wish };
                 let Marks { cores, components, edition } = marks;
                 let marks = Marks { cores: cores.map(bytemuck::cast_slice), components, edition };
                 let mut receive =
                     |monitor: &mut Monitor, range: Range<usize>, hits: &[Hit<f32>]| {
                         receive(monitor, range, bytemuck::cast_slice(hits))
                     };
-                search.run(&mut self.job, marks, queries, k, (monitor, units), &mut receive).await
+                search
+                    .run(&mut self.job, (space, marks), queries, k, (monitor, units), &mut receive)
+                    .await
             }
             Backend::Refined(search) => {
-                search.run(&mut self.job, marks, queries, k, monitor, &mut receive).await
+                search
+                    .run(&mut self.job, (self.space, marks), queries, k, monitor, &mut receive)
+                    .await
             }
             Backend::Native(search) => {
-                search.run(&self.job, marks, queries, k, monitor, &mut receive)
+                search.run(&self.job, (self.space, marks), queries, k, monitor, &mut receive)
             }
         }
     }
@@ -281,6 +295,11 @@ impl<'s, T: Real> Searcher<'s, T> {
         };
         self.search(marks, queries, k, progress, &mut receive).await?;
         Ok(all)
+    }
+
+    /// Finishes, and keeps what it has prepared.
+    pub async fn suspend(self) -> Result<Prepared<T>> {
+        self.job.finish().await.map(|()| Prepared(self.backend))
     }
 
     pub async fn finish(self) -> Result<()> {

@@ -5,6 +5,7 @@ use std::collections::BinaryHeap;
 
 use rayon::prelude::*;
 
+use super::products::{Centred, Products};
 use super::{Deliver, FEW_DIMS, Hit, Marks, NAME, Queries, Tag, Wish};
 use crate::Result;
 use crate::cluster::distance::Norm;
@@ -17,7 +18,7 @@ use crate::progress::Monitor;
 use crate::threads::Threads;
 
 /// In many dimensions this many queries walk the tree together, so that a leaf is loaded once.
-const PACKET: usize = 32;
+const PACKET: usize = 96;
 /// A box's distance is summed in another order than a point's, and so is shrunk by more than the
 /// roundings of 4,096 terms can differ.
 const SHRINK: f64 = 0.999;
@@ -31,23 +32,39 @@ pub(super) fn queries_at_once(threads: &Threads, dims: usize, k: usize) -> usize
     threads.count() * if dims <= FEW_DIMS { (1 << 18) / k.max(8) } else { 4 * PACKET }.max(1)
 }
 
-pub(super) struct NativeSearch<'s, T> {
-    space: &'s Space<T>,
+pub(super) struct NativeSearch<T> {
     norm: Norm,
     boxes: Vec<Extent<T>>,
+    /// In many dimensions, if the norm has products.
+    products: Option<Products<T>>,
+    /// The nodes' marks, and their edition.
+    nodes: Vec<Tag<T>>,
+    edition: Option<usize>,
 }
 
 struct Query<T: Real> {
     coordinates: Vec<T>,
+    /// Empty unless there are products.
+    centred: Centred<T>,
     wish: Wish<T>,
     heap: BinaryHeap<T::Entry>,
     worst: T::Entry,
 }
 
+impl<T: Real> Query<T> {
+    /// No point at a greater raw distance is wanted.
+    #[inline(always)]
+    fn reach(&self) -> T {
+        let [weight, distance] = T::weight_and_distance(T::length_and_point(self.worst).0);
+        // Where the query's own core distance is the weight, only a nearer point can do better.
+        if weight == self.wish.core { weight.min(distance) } else { weight }
+    }
+}
+
 struct Walk<'a, T, const NORM: usize> {
-    search: &'a NativeSearch<'a, T>,
+    search: &'a NativeSearch<T>,
+    space: &'a Space<T>,
     marks: Marks<'a, T>,
-    nodes: &'a [Tag<T>],
 }
 
 impl<T: Real, const NORM: usize> Walk<'_, T, NORM> {
@@ -71,12 +88,12 @@ impl<T: Real, const NORM: usize> Walk<'_, T, NORM> {
             }
             sum += sums[1..].iter().fold(sums[0], |a, &b| a + b);
         }
-        query.wish.entry(self.nodes[node], sum * T::rounded(SHRINK), 0)
+        query.wish.entry(self.search.nodes[node], sum * T::rounded(SHRINK), 0)
     }
 
     #[inline(always)]
     fn visit(&self, leaf: usize, query: &mut Query<T>) {
-        let space = self.search.space;
+        let space = self.space;
         let (lines, mut sums) = (
             space.coordinates[leaf * LEAF * space.dims..].as_chunks::<LEAF>().0,
             [T::zero(); LEAF],
@@ -102,14 +119,24 @@ impl<T: Real, const NORM: usize> Walk<'_, T, NORM> {
     /// Walks the tree for a packet, first to the child that suits its first query.
     #[inline(always)]
     fn walk(&self, queries: &mut [Query<T>]) {
-        let (leaves, alone) = (self.search.space.leaves(), queries.len() == 1);
-        let mut stack = Vec::with_capacity(32);
+        let (leaves, alone) = (self.space.leaves(), queries.len() == 1);
+        let (mut stack, mut chosen) = (Vec::with_capacity(32), Vec::new());
         stack.push((1, T::Entry::default()));
         while let Some((node, best)) = stack.pop() {
             let wants = |query: &Query<T>| {
                 (if alone { best } else { self.best_under(node, query) }) < query.worst
             };
-            if node >= leaves {
+            if let Some(products) = self.search.products.as_ref().filter(|_| node >= leaves) {
+                chosen.clear();
+                for (at, query) in queries.iter().enumerate() {
+                    chosen.extend(wants(query).then_some(at));
+                }
+                let own = |at: usize| (&queries[at].centred, queries[at].reach());
+                products.sift(self.space, node - leaves, &mut chosen, own);
+                for &at in &chosen {
+                    self.visit(node - leaves, &mut queries[at]);
+                }
+            } else if node >= leaves {
                 for query in queries.iter_mut() {
                     if wants(query) {
                         self.visit(node - leaves, query);
@@ -145,24 +172,32 @@ impl<T: Real, const NORM: usize> Walk<'_, T, NORM> {
     }
 }
 
-impl<'s, T: Real> NativeSearch<'s, T> {
-    pub fn new(space: &'s Space<T>, norm: Norm) -> Self {
-        Self { space, norm, boxes: space.boxes() }
+impl<T: Real> NativeSearch<T> {
+    pub fn new(space: &Space<T>, norm: Norm) -> Self {
+        let products = (space.dims > FEW_DIMS && norm.has_products()).then(|| Products::of(space));
+        Self { norm, boxes: space.boxes(), products, nodes: Vec::new(), edition: None }
+    }
+
+    /// Gets ready to find points with these marks.
+    pub fn mark(&mut self, space: &Space<T>, marks: Marks<'_, T>) {
+        if marks.edition.is_none() || marks.edition != self.edition {
+            (self.nodes, self.edition) = (marks.of_nodes(space), marks.edition);
+        }
     }
 
     pub fn run(
-        &self,
+        &mut self,
         job: &Job<'_>,
-        marks: Marks<'_, T>,
+        (space, marks): (&Space<T>, Marks<'_, T>),
         queries: Queries<'_, T>,
         k: usize,
         monitor: &mut Monitor,
         deliver: Deliver<'_, T>,
     ) -> Result<()> {
         let threads = job.device.threads();
-        let nodes = threads.run(|| marks.of_nodes(self.space));
+        threads.run(|| self.mark(space, marks));
         let fitting = host_index(job.device.budget().available()) / (k * size_of::<Hit<T>>());
-        let tile = queries_at_once(threads, self.space.dims, k)
+        let tile = queries_at_once(threads, space.dims, k)
             .min(fitting)
             .min(host_index(job.device.limits().tile_rows))
             .min(queries.len())
@@ -172,7 +207,7 @@ impl<'s, T: Real> NativeSearch<'s, T> {
         for first in (0..queries.len()).step_by(tile) {
             let range = first..queries.len().min(first + tile);
             let hits = &mut hits[..range.len() * k];
-            threads.run(|| self.find((marks, &nodes), queries, first, k, hits));
+            threads.run(|| self.find((space, marks), queries, first, k, hits));
             deliver(monitor, range, hits)?;
         }
         Ok(())
@@ -181,16 +216,18 @@ impl<'s, T: Real> NativeSearch<'s, T> {
     /// Fills `hits` with k for each query from `first` on.
     pub fn find(
         &self,
-        (marks, nodes): (Marks<'_, T>, &[Tag<T>]),
+        (space, marks): (&Space<T>, Marks<'_, T>),
         queries: Queries<'_, T>,
         first: usize,
         k: usize,
         hits: &mut [Hit<T>],
     ) {
-        let packet = if self.space.dims <= FEW_DIMS { 1 } else { PACKET };
+        let share = (hits.len() / k).div_ceil(rayon::current_num_threads());
+        let packet = if space.dims <= FEW_DIMS { 1 } else { share.clamp(1, PACKET) };
         let search = |states: &mut Vec<Query<T>>, (at, hits): (usize, &mut [Hit<T>])| {
             let blank = || Query {
                 coordinates: Vec::new(),
+                centred: Centred::empty(),
                 wish: Wish::outsider(),
                 heap: BinaryHeap::new(),
                 worst: T::Entry::default(),
@@ -199,17 +236,20 @@ impl<'s, T: Real> NativeSearch<'s, T> {
             for (query, state) in (first + at * packet..).zip(states.iter_mut()) {
                 state.coordinates.clear();
                 state.coordinates.extend(queries.space.point(queries.point(query)));
+                if let Some(products) = &self.products {
+                    state.centred = products.centred(&state.coordinates);
+                }
                 state.wish = (queries.wish)(queries.point(query));
                 state.worst = state.wish.nothing();
                 state.heap.extend(std::iter::repeat_n(state.worst, k));
             }
             match self.norm {
                 Norm::Magnitudes => {
-                    Walk::<T, { Norm::Magnitudes as usize }> { search: self, marks, nodes }
+                    Walk::<T, { Norm::Magnitudes as usize }> { search: self, space, marks }
                         .run(states)
                 }
                 Norm::Squares => {
-                    Walk::<T, { Norm::Squares as usize }> { search: self, marks, nodes }.run(states)
+                    Walk::<T, { Norm::Squares as usize }> { search: self, space, marks }.run(states)
                 }
             }
             for (state, hits) in states.iter_mut().zip(hits.chunks_mut(k)) {

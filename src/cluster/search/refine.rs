@@ -4,7 +4,6 @@
 //! f64. That settles a query if the last candidate is so far that no point after it can be among the
 //! best. The host's own search takes the other queries. So the hits are always the host's.
 
-use std::borrow::Cow;
 use std::ops::Range;
 
 use rayon::prelude::*;
@@ -32,20 +31,25 @@ pub(super) fn candidates_for(k: usize) -> usize {
     k + k / 8 + 3
 }
 
-pub(super) struct RefinedSearch<'s, T> {
-    judge: Judge<'s, T>,
-    gpu: DeviceSearch<'s>,
+pub(super) struct RefinedSearch<T> {
+    norm: Norm,
+    coarsening: Coarsening,
+    /// Its rows are the fine points.
+    coarse: Space<f32>,
+    /// The coarse core distances and components, and their edition.
+    marks: (Vec<f32>, Vec<u32>, Option<usize>),
+    gpu: DeviceSearch,
     /// It is made when a query first needs it.
-    host: Option<NativeSearch<'s, T>>,
+    host: Option<NativeSearch<T>>,
 }
 
 /// Turns candidates into hits.
+#[derive(Clone, Copy)]
 struct Judge<'s, T> {
     fine: &'s Space<T>,
     norm: Norm,
-    coarsening: Coarsening,
-    /// For each coarse point, its fine one.
-    points: Vec<u32>,
+    coarsening: &'s Coarsening,
+    coarse: &'s Space<f32>,
 }
 
 /// Some queries of one search.
@@ -68,10 +72,10 @@ impl<T: Real> Judge<'_, T> {
         hits: &mut [Hit<T>],
         entries: &mut Vec<T::Entry>,
     ) -> bool {
-        let (wish, coarsening) = ((queries.wish)(point), &self.coarsening);
+        let (wish, coarsening) = ((queries.wish)(point), self.coarsening);
         let found = candidates.iter().take_while(|it| it.point != NONE);
         let entries_found = found.map(|candidate| {
-            let other = self.points[candidate.point as usize];
+            let other = self.coarse.rows[candidate.point as usize];
             let pairs = queries.space.point(point).zip(self.fine.point(other as usize));
             let distance = pairs.fold(T::zero(), |sum, (a, b)| sum + self.norm.term(a - b));
             wish.entry(marks.of(self.fine, other as usize), distance, other)
@@ -87,7 +91,7 @@ impl<T: Real> Judge<'_, T> {
             return true;
         }
         let own_core = coarsening.core(wish.core);
-        let last_core = marks.of(self.fine, self.points[last as usize] as usize).core;
+        let last_core = marks.of(self.fine, self.coarse.rows[last as usize] as usize).core;
         let last_weight = last_distance.max(own_core).max(coarsening.core(last_core));
         let (worst, worst_point) = T::length_and_point(entries[k - 1]);
         let [weight, distance] = T::weight_and_distance(worst);
@@ -102,38 +106,41 @@ impl<T: Real> Judge<'_, T> {
     }
 }
 
-impl<'s, T: Real> RefinedSearch<'s, T> {
+impl<T: Real> RefinedSearch<T> {
     /// `fine` is in the order of its tree.
-    pub async fn new(job: &mut Job<'_>, fine: &'s Space<T>, norm: Norm, k: usize) -> Result<Self> {
+    pub async fn new(job: &mut Job<'_>, fine: &Space<T>, norm: Norm, k: usize) -> Result<Self> {
         let threads = job.device.threads();
         let coarsening = threads.run(|| Coarsening::of(fine, norm));
         let coarse = threads.run(|| coarsening.points(fine))?;
-        let judge = Judge { fine, norm, coarsening, points: coarse.rows.clone() };
-        let gpu = DeviceSearch::new(job, Cow::Owned(coarse), norm, candidates_for(k)).await?;
-        Ok(Self { judge, gpu, host: None })
+        let gpu = DeviceSearch::new(job, &coarse, norm, candidates_for(k)).await?;
+        Ok(Self { norm, coarsening, coarse, marks: Default::default(), gpu, host: None })
     }
 
     pub async fn run(
         &mut self,
         job: &mut Job<'_>,
-        marks: Marks<'_, T>,
+        (fine, marks): (&Space<T>, Marks<'_, T>),
         queries: Queries<'_, T>,
         k: usize,
         monitor: &mut Monitor,
         deliver: Deliver<'_, T>,
     ) -> Result<()> {
-        let (&Judge { fine, norm, .. }, threads) = (&self.judge, job.device.threads());
-        let (cores, components): (Vec<_>, Vec<_>) = threads.run(|| {
-            let tags = self.judge.points.par_iter().map(|&point| marks.of(fine, point as usize));
-            tags.map(|tag| (self.judge.coarsening.core(tag.core), tag.component)).unzip()
-        });
-        let coarse =
-            Marks { cores: Some(&cores), components: Some(&components), edition: marks.edition };
+        let (norm, threads) = (self.norm, job.device.threads());
+        let judge = Judge { fine, norm, coarsening: &self.coarsening, coarse: &self.coarse };
+        if marks.edition.is_none() || marks.edition != self.marks.2 {
+            let tags = self.coarse.rows.par_iter().map(|&point| marks.of(fine, point as usize));
+            let own = tags.map(|tag| (judge.coarsening.core(tag.core), tag.component));
+            let (cores, components) = threads.run(|| own.unzip());
+            self.marks = (cores, components, marks.edition);
+        }
+        let (cores, components, edition) = (&self.marks.0[..], &self.marks.1[..], marks.edition);
+        let coarse = Marks { cores: Some(cores), components: Some(components), edition };
         let first_try = candidates_for(k);
         let second_try =
             (16 * first_try).min(MOST_CANDIDATES).min(self.gpu.longest_list(job.device.limits()));
         let tries = 1 + usize::from(fine.dims > FEW_DIMS && second_try > first_try);
-        let (step, mut nodes) = (gpu::most_lanes(fine.dims).min(HITS_AT_ONCE.div_ceil(k)), None);
+        let (step, mut is_marked) =
+            (gpu::most_lanes(fine.dims).min(HITS_AT_ONCE.div_ceil(k)), false);
 
         for first in (0..queries.len()).step_by(step) {
             let range = first..queries.len().min(first + step);
@@ -141,8 +148,9 @@ impl<'s, T: Real> RefinedSearch<'s, T> {
             let (batch, mut open) =
                 (Batch { marks, queries, k, first }, Vec::from_iter(range.clone()));
             for candidates in [first_try, second_try].into_iter().take(tries) {
-                open = self
-                    .attempt(job, (batch, coarse), &open, candidates, &mut hits, monitor)
+                let device = (&mut *job, &mut self.gpu);
+                open = judge
+                    .attempt(device, (batch, coarse), &open, candidates, &mut hits, monitor)
                     .await?;
             }
             for indices in open.chunks(native::queries_at_once(threads, fine.dims, k)) {
@@ -150,9 +158,16 @@ impl<'s, T: Real> RefinedSearch<'s, T> {
                 let mut found = host_memory::zeroed("neighbours", indices.len() * k)?;
                 threads.run(|| {
                     let host = self.host.get_or_insert_with(|| NativeSearch::new(fine, norm));
-                    let nodes = nodes.get_or_insert_with(|| marks.of_nodes(fine));
-                    let queries = Queries { points: Some(&points), ..queries };
-                    host.find((marks, nodes), queries, 0, k, &mut found);
+                    if !std::mem::replace(&mut is_marked, true) {
+                        host.mark(fine, marks);
+                    }
+                    host.find(
+                        (fine, marks),
+                        Queries { points: Some(&points), ..queries },
+                        0,
+                        k,
+                        &mut found,
+                    );
                 });
                 for (index, found) in indices.iter().zip(found.chunks(k)) {
                     hits[(index - first) * k..][..k].copy_from_slice(found);
@@ -163,19 +178,21 @@ impl<'s, T: Real> RefinedSearch<'s, T> {
         }
         Ok(())
     }
+}
 
+impl<T: Real> Judge<'_, T> {
     /// Searches from the queries at the indices `open`, and returns those that are still not settled.
     async fn attempt(
-        &mut self,
-        job: &mut Job<'_>,
+        &self,
+        (job, gpu): (&mut Job<'_>, &mut DeviceSearch),
         (batch, coarse): (Batch<'_, T>, Marks<'_, f32>),
         open: &[usize],
         candidates: usize,
         hits: &mut [Hit<T>],
         monitor: &mut Monitor,
     ) -> Result<Vec<usize>> {
-        let (judge, threads, k) = (&self.judge, job.device.threads(), batch.k);
-        let (coarsening, mut unsettled) = (&judge.coarsening, Vec::new());
+        let (threads, k) = (job.device.threads(), batch.k);
+        let (coarsening, mut unsettled) = (self.coarsening, Vec::new());
         if open.is_empty() {
             return Ok(unsettled);
         }
@@ -197,13 +214,14 @@ impl<'s, T: Real> RefinedSearch<'s, T> {
                 let at = if is_dense { index - low } else { indices.binary_search(&index).ok()? };
                 let query = (batch.queries.point(index), slacks[range.start + at]);
                 let found = &found[at * candidates..][..candidates];
-                (!judge.settle(batch, query, found, hits, entries)).then_some(index)
+                (!self.settle(batch, query, found, hits, entries)).then_some(index)
             };
             threads.run(|| unsettled.par_extend(lines.map_init(Vec::new, fails).flatten_iter()));
             monitor.heartbeat()
         };
         let queries = Queries { space: &space, points: None, wish: &wish };
-        self.gpu.run(job, coarse, queries, candidates, (monitor, 0), &mut receive).await?;
+        gpu.run(job, (self.coarse, coarse), queries, candidates, (monitor, 0), &mut receive)
+            .await?;
         Ok(unsettled)
     }
 }

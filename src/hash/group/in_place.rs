@@ -32,8 +32,7 @@ pub(crate) async fn run_in_place(
             None => size_accumulators(&host, request, rows).await?,
         };
         let mut shape = Shape::new(&host, keys.width(), &accumulators);
-        shape.has_gpu =
-            device.gpu().is_some() && rows >= host.limits().cache_bytes / CACHE_BYTES_PER_ROW;
+        shape.has_gpu = is_worth_sending(device, rows);
         let outcome =
             threadwise::run((request, keys), (&shape, first_rows), host.threads(), &mut monitor);
         match unless_refused(outcome)? {
@@ -49,10 +48,20 @@ pub(crate) fn fits_one_table(right_rows: u64) -> bool {
     right_rows <= probe::MAX_RIGHT_ROWS as u64
 }
 
-/// Numbers the right keys, and looks the left ones up.
+/// Numbers the right keys, and looks the left ones up. It also gives `None` if a GPU is sooner, which is so
+/// for many left keys and more right ones than a core's cache holds.
 pub(crate) fn look_up_in_place(device: &Device, sides: [&dyn Keys; 2]) -> Result<Option<Grouped>> {
-    let fits = sides[1].starts().last().is_none_or(|&rows| fits_one_table(rows));
-    host_of(device).filter(|_| fits).map_or(Ok(None), |it| unless_refused(probe::run(&it, sides)))
+    let [left, right] = sides.map(|it| it.starts().last().copied().unwrap_or(0));
+    let Some(host) = host_of(device).filter(|_| fits_one_table(right)) else { return Ok(None) };
+    let shape = Shape::new(&host, sides[1].width(), &[]);
+    if is_worth_sending(device, left) && right * shape.group_bytes() > shape.own_bytes {
+        return Ok(None);
+    }
+    unless_refused(probe::run(&host, sides))
+}
+
+fn is_worth_sending(device: &Device, rows: u64) -> bool {
+    device.gpu().is_some() && rows >= device.limits().cache_bytes / CACHE_BYTES_PER_ROW
 }
 
 fn host_of(device: &Device) -> Option<Device> {

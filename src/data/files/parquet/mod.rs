@@ -207,7 +207,7 @@ impl BatchSource for ParquetFile {
             while let Some(run) = runs.next_if(|run| {
                 total += bytes(run);
                 wave.len() < rayon::current_num_threads()
-                    && total <= 2 * AHEAD_BYTES
+                    && total <= 8 * AHEAD_BYTES
                     && ensure_room(4 * total, "").is_ok()
             }) {
                 wave.push(run);

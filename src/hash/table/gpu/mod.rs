@@ -76,20 +76,12 @@ fn shader(source: ShaderFile, entry: Entry) -> Shader {
     Shader::new(source).importable(&imports).constants(constants).declare::<TableParams>()
 }
 
-fn find_shader(entry: Entry, shards: u32) -> Shader {
-    shader(FIND, entry).constant("SHARDS", shards)
-}
-
 #[cfg(all(feature = "internals", not(target_arch = "wasm32")))]
 pub(crate) fn shaders(limits: &crate::device::Limits) -> impl Iterator<Item = Shader> {
     [(1, 0), (2, 2), (4, 1)].into_iter().flat_map(|(key_width, value_width)| {
         let entry = Entry { key_width, value_width, float_keys: false };
-        let others = [
-            find_shader(entry, key_width),
-            windows::fill_shader(entry, limits),
-            windows::pick_shader(key_width),
-        ];
-        [PLACE, SETTLE, ERASE, RETRIEVE]
+        let others = [windows::fill_shader(entry, limits), windows::pick_shader(key_width)];
+        [PLACE, SETTLE, FIND, ERASE, RETRIEVE]
             .map(|source| shader(source, entry))
             .into_iter()
             .chain(others)
@@ -331,15 +323,10 @@ impl GpuStore {
         let (rows, width) = (u64::from(tile.len), entry.value_width * u32::from(with_values));
         let flags = stream.scratch(NAME, rows).await?;
         let values = stream.scratch(NAME, rows * u64::from(width)).await?;
-        let together = if batch.partitioning.is_none() { self.geometry.shards() } else { 1 };
-        let find = stream.gpu().kernel(&find_shader(entry, together)).await?;
-        for (own, params, work) in self.visits(&batch).into_iter().step_by(together as usize) {
+        let find = stream.gpu().kernel(&shader(FIND, entry)).await?;
+        for (slots, params, work) in self.visits(&batch) {
             let params = TableParams { with_values: with_values.into(), ..params };
-            let [a, b, c, d] =
-                [0, 1, 2, 3].map(|it| self.shards.get(it).filter(|_| together > 1).unwrap_or(own));
-            stream
-                .dispatch(&find, &params, &[&batch.keys, &flags, &values, a, b, c, d], work)
-                .await?;
+            stream.dispatch(&find, &params, &[&batch.keys, slots, &flags, &values], work).await?;
         }
         let values = if with_values {
             batch.result(stream, values, width).await?

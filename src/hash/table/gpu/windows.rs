@@ -26,7 +26,7 @@ fn window_slots(limits: &Limits) -> u32 {
 
 pub(super) fn fill_shader(entry: Entry, limits: &Limits) -> Shader {
     shader(wgsl!("hash/fill"), entry).constants([
-        ("FILL_THREADS", 1 << limits.invocations.min(512).ilog2()),
+        ("FILL_THREADS", 1 << limits.invocations.min(1024).ilog2()),
         ("WINDOW", window_slots(limits)),
         ("QUEUE", window_slots(limits) / 4),
         ("ROW", MAX_ROWS),

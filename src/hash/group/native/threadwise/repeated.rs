@@ -223,14 +223,15 @@ impl<'a> Worker<'a> {
             let keys = input.keys_of(task, &mut self.packed);
             return self.dealer.deal((input, shape, parts), task, keys, None);
         }
-        let is_full = |own: &Table<'_>| own.groups as u64 * shape.group_bytes() >= shape.own_bytes;
-        let was_full = is_full(&self.own);
+        let mut looked_up = 0;
         self.missed.iter_mut().for_each(Vec::clear);
         let [missed_keys, missed_rows] = &mut self.missed;
         for step in input.steps(task) {
             let (keys, known) = (input.keys_of(&step, &mut self.packed), self.own.groups);
             self.ids.resize(host_index(step.end - step.start), 0);
-            if !is_full(&self.own) {
+            let is_full = known as u64 * shape.group_bytes() >= shape.own_bytes;
+            looked_up += if is_full { step.end - step.start } else { 0 };
+            if !is_full {
                 // One more state takes the rows that miss.
                 self.own.reserve(self.ids.len() + 1)?;
                 self.own.number(keys, &mut self.ids);
@@ -248,11 +249,14 @@ impl<'a> Worker<'a> {
         if missed_rows.is_empty() {
             return Ok(true);
         }
-        let (rows, missed) = (task.end - task.start, missed_rows.len() as u64);
+        let (rows, missed) = (looked_up, missed_rows.len() as u64);
+        if 2 * rows < task.end - task.start {
+            // So few foretell nothing.
+            return self.dealer.deal((input, shape, parts), task, missed_keys, Some(missed_rows));
+        }
         let expected = self.own.groups as u64 * rows / (rows - missed + 1);
         // Early on, little is lost by starting again.
         if shape.has_gpu
-            && was_full
             && 3 * missed > rows
             && expected < input.rows / 2
             && task.start < input.rows / 4
