@@ -83,8 +83,9 @@ impl<T: Real, const NORM: usize> Walk<'_, T, NORM> {
         if !extents.0.is_empty() {
             let mut sums = [T::zero(); 8];
             for (extents, coordinates) in extents.0.iter().zip(coordinates.0) {
-                (0..8)
-                    .for_each(|lane| sums[lane] += gap_term((&extents[lane], &coordinates[lane])));
+                for lane in 0..8 {
+                    sums[lane] += gap_term((&extents[lane], &coordinates[lane]));
+                }
             }
             sum += sums[1..].iter().fold(sums[0], |a, &b| a + b);
         }
@@ -99,7 +100,9 @@ impl<T: Real, const NORM: usize> Walk<'_, T, NORM> {
             [T::zero(); LEAF],
         );
         for (line, &at) in lines.iter().zip(&query.coordinates) {
-            (0..LEAF).for_each(|index| sums[index] += Norm::ALL[NORM].term(at - line[index]));
+            for index in 0..LEAF {
+                sums[index] += Norm::ALL[NORM].term(at - line[index]);
+            }
         }
         let [limit, _] = T::weight_and_distance(T::length_and_point(query.worst).0);
         let mut near =

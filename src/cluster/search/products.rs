@@ -79,11 +79,11 @@ impl<T: Real> Products<T> {
         chosen: &mut Vec<usize>,
         query: impl Fn(usize) -> (&'q Centred<T>, T),
     ) {
-        // So many queries' sums fill half of the registers or more.
+        // So many queries' sums fill half of the registers.
         match (vectors::register_bytes() / size_of::<[T; LEAF]>(), vectors::has_fused_products()) {
             (16.., true) => self.sift_by::<8, true>(space, leaf, chosen, query),
             (8.., true) => self.sift_by::<4, true>(space, leaf, chosen, query),
-            (4.., true) => self.sift_by::<3, true>(space, leaf, chosen, query),
+            (4.., true) => self.sift_by::<2, true>(space, leaf, chosen, query),
             (_, true) => self.sift_by::<1, true>(space, leaf, chosen, query),
             (_, false) => self.sift_by::<1, false>(space, leaf, chosen, query),
         }
@@ -121,13 +121,27 @@ fn products<T: Real, const TOGETHER: usize, const FUSED: bool>(
     rows: [&[T]; TOGETHER],
 ) -> [[T; LEAF]; TOGETHER] {
     let mut sums = [[T::zero(); LEAF]; TOGETHER];
-    for (dim, line) in lines.iter().enumerate() {
-        for (sums, row) in sums.iter_mut().zip(rows) {
-            let at = row[dim];
-            for (sum, &other) in sums.iter_mut().zip(line) {
-                *sum = if FUSED { other.mul_add(at, *sum) } else { *sum + other * at };
-            }
+    for (dim, &line) in lines.iter().enumerate() {
+        // These are written out, since a variable index would take the sums out of their registers.
+        macro_rules! each {
+            ($($at:literal)*) => {$(
+                if $at < TOGETHER {
+                    add_line::<T, FUSED>(&mut sums[$at % TOGETHER], &line, rows[$at % TOGETHER][dim]);
+                }
+            )*};
         }
+        each!(0 1 2 3 4 5 6 7);
     }
     sums
+}
+
+#[inline(always)]
+fn add_line<T: Real, const FUSED: bool>(sums: &mut [T; LEAF], line: &[T; LEAF], at: T) {
+    for index in 0..LEAF {
+        sums[index] = if FUSED {
+            line[index].mul_add(at, sums[index])
+        } else {
+            sums[index] + line[index] * at
+        };
+    }
 }
