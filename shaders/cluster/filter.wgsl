@@ -87,7 +87,7 @@ fn gaps(query: u32, point: u32, dim: u32) -> vec4f {
 }
 
 fn measure(query: u32, point: u32) -> u32 {
-    var sum = 0.0;
+    var sum = empty_sum();
     for (var dim = 0u; dim < DIMS; dim += 16u) {
         sum = add_terms(add_terms(sum, gaps(query, point, dim)), gaps(query, point, dim + 4u));
         sum = add_terms(add_terms(sum, gaps(query, point, dim + 8u)), gaps(query, point, dim + 12u));

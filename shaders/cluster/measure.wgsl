@@ -14,3 +14,8 @@ fn add_terms(sum: f32, gaps: vec4f) -> f32 {
     let terms = apart(four_terms(apart(gaps)));
     return plus(plus(plus(plus(sum, terms.x), terms.y), terms.z), terms.w);
 }
+
+// With a plain zero, a compiler drops the first sum, cancels the two steps around it, and fuses the next.
+fn empty_sum() -> f32 {
+    return bitcast<f32>(params.zero);
+}

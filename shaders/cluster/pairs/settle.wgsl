@@ -27,7 +27,7 @@ var<workgroup> most_here: atomic<u32>;
 var<workgroup> most: u32;
 
 fn measure(query: u32, point: u32) -> u32 {
-    var sum = 0.0;
+    var sum = empty_sum();
     for (var quad = 0u; quad < QUADS; quad += 4u) {
         let a = query * QUADS + quad;
         let b = point * QUADS + quad;
