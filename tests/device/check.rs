@@ -68,8 +68,11 @@ fn every_kernel_is_run_and_right(setup: Setup) {
         Vec::from_iter(cases.iter().filter(|it| !it.holds()))
     );
     // Training has a closed list of variants. The other kernels take the widths of their input.
-    let without_constants =
-        |wgsl: &str| String::from_iter(wgsl.lines().skip_while(|it| it.starts_with("const ") || it.starts_with("enable ")));
+    let without_constants = |wgsl: &str| {
+        String::from_iter(
+            wgsl.lines().skip_while(|it| it.starts_with("const ") || it.starts_with("enable ")),
+        )
+    };
     let bodies = Vec::from_iter(compiled.iter().map(|it| without_constants(it)));
     let pins = setup == Setup::Tuned
         && setup.device().adapter().unwrap().kind() != tilewise::device::AdapterKind::Integrated;
