@@ -141,6 +141,10 @@ def test_the_haversine_distance_is_scikit_learns(device):
     distances, indices = theirs.kneighbors(places)
     np.testing.assert_array_equal(found.indices, indices)
     np.testing.assert_allclose(found.distances, distances, rtol=1e-6)
+    swapped = pd.DataFrame(places[:, ::-1] / 3, columns=["lng", "lat"])
+    for call in (tilewise.nearest_neighbors, tilewise.NeighborIndex):
+        with pytest.raises(ValueError, match="a latitude and then a longitude"):
+            call(swapped, metric="haversine", device=device)
     with pytest.raises(ValueError, match="radians"):
         tilewise.HDBSCAN(metric="haversine", device=device).fit(np.degrees(places))
 

@@ -85,6 +85,7 @@ class HDBSCAN(ClusterMixin, Estimator):
                 f"store_centers is centroid, medoid or both, not {self.store_centers!r}"
             )
         points = _points.read(X, least_rows=2)
+        _points.check_order(points, settings["metric"])
         weights = None
         if sample_weight is not None:
             weights = np.ascontiguousarray(_labels.weights(sample_weight), np.float64)

@@ -1,5 +1,6 @@
 """Exact nearest neighbours and minimum spanning trees."""
 
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +28,17 @@ def read(data: Any, least_rows: int = 1) -> _tables.Table:
         )
         return _tables.Table(matrix, table.columns)
     return table
+
+
+def check_order(points: _tables.Table, metric: str) -> None:
+    """Many frames of places have the longitude first, which would give wrong distances."""
+    is_sphere = metric.lower() in ("haversine", "earth")
+    if is_sphere and points.is_named and len(points.columns) == 2:
+        first, second = (it.lower() for it in points.columns)
+        if re.search("lon|lng|^x$", first) and re.search("lat|^y$", second) and "lat" not in first:
+            raise ValueError(
+                f"a place is a latitude and then a longitude, but the columns are {points.columns}"
+            )
 
 
 def _fit_float64(integers: Array) -> bool:
@@ -64,6 +76,7 @@ def nearest_neighbors(
     places and distances, or "earth", with degrees and metres.
     """
     points, asked = read(X), None if queries is None else read(queries)
+    check_order(points, metric)
     k, has_self = _settings.count("n_neighbors", n_neighbors), include_self and asked is None
     rows, distances = _core.nearest_neighbors(
         Place(device, memory, n_jobs).open(),
@@ -103,6 +116,7 @@ class NeighborIndex:
         n_jobs: int | None = None,
     ) -> None:
         points = read(X)
+        check_order(points, metric)
         self._names = points.columns if points.is_named else None
         self._device = Place(device, memory, n_jobs).open()
         self._index = _core.NeighborIndex(self._device, for_core(points), metric)
@@ -143,6 +157,7 @@ def minimum_spanning_tree(
 ) -> Edges:
     """By distance, or with `min_samples` above 1 by mutual reachability."""
     points, place = read(X), Place(device, memory, n_jobs)
+    check_order(points, metric)
     samples = _settings.count("min_samples", min_samples)
     first, second, weight = _core.spanning_tree(place.open(), for_core(points), samples, metric)
     return Edges(first.view(np.int64), second.view(np.int64), weight)

@@ -116,4 +116,6 @@ fn places_are_in_degrees_and_metres() {
     // That is the Earth's circumference over 360.
     let expected = "neighbor_1,distance_1\n1,111195.08\n0,111195.08\n";
     assert_eq!(shell.succeed("neighbors places.csv -k 1 --metric haversine").out, expected);
+    shell.write("swapped.csv", "Longitude,Latitude\n179.5,0\n-179.5,0\n");
+    assert_eq!(shell.succeed("neighbors swapped.csv -k 1 --metric haversine").out, expected);
 }

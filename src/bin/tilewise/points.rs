@@ -48,6 +48,7 @@ impl Coordinates {
             Points::from_table(device, file, [unknown])?;
         }
         columns.retain(|column| !left_out.contains(column));
+        self.put_latitude_first(&mut columns);
         let points = Points::from_table(device, file, &columns)?;
         let weights = weight.map(|name| Points::from_table(device, file, [name])).transpose()?;
         if weights.as_ref().is_some_and(|weights| weights.dims() != 1) {
@@ -69,7 +70,24 @@ impl Coordinates {
         }
         let (mut columns, left_out) = (names_in(file), column_names(&self.ignore, &**file));
         columns.retain(|column| !left_out.contains(column));
+        self.put_latitude_first(&mut columns);
         Ok(Points::from_table(device, file, columns)?)
+    }
+
+    /// Many files of places have the longitude first, and say so in their header.
+    fn put_latitude_first(&self, columns: &mut [String]) {
+        let has =
+            |name: &str, parts: &[&str]| parts.iter().any(|it| name.to_lowercase().contains(it));
+        let is_latitude = |name: &str| has(name, &["lat"]) || name.eq_ignore_ascii_case("y");
+        let is_longitude =
+            |name: &str| has(name, &["lon", "lng"]) || name.eq_ignore_ascii_case("x");
+        if let (Metric::Earth, [first, second]) = (self.metric, columns)
+            && is_longitude(first)
+            && is_latitude(second)
+            && !(is_latitude(first) && is_longitude(second))
+        {
+            std::mem::swap(first, second);
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use arrow_array::{ArrayRef, NullArray, RecordBatch, UInt64Array};
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 
 use super::shelf::nameless;
-use crate::data::{BatchSource, Batches, CellUse, ColumnKind, Sections};
+use crate::data::{BatchSource, Batches, CellUse, ColumnKind};
 use crate::hash::arrow::cells::logical_type;
 use crate::hash::arrow::output;
 use crate::{Error, Result, Rows, text};
@@ -100,7 +100,8 @@ impl<'a> Layout<'a> {
     }
 
     /// The table's sections, if each column is read in one form.
-    pub fn sections(&self) -> Option<Sections<'a>> {
+    #[cfg(not(target_arch = "wasm32"))]
+    pub fn sections(&self) -> Option<crate::data::Sections<'a>> {
         let mut uses = vec![None; self.numbers()];
         for &(column, form) in &self.arrays {
             uses[column] = Some((form == COPY).then_some(CellUse::Copy)?);
@@ -109,6 +110,7 @@ impl<'a> Layout<'a> {
     }
 
     /// A batch of a section as a flat one, whose rows have no numbers.
+    #[cfg(not(target_arch = "wasm32"))]
     pub fn flatten(&self, batch: &RecordBatch) -> Result<RecordBatch> {
         self.rows.columns().check_batch(batch, &[])?;
         let numbers: ArrayRef = Arc::new(NullArray::new(batch.num_rows()));
