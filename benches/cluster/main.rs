@@ -12,7 +12,7 @@ use serde_json::json;
 use tilewise::cluster::Clustering;
 use tilewise::device::DeviceChoice;
 use tilewise::ndarray::{Array2, s};
-use tilewise::{Device, Hdbscan};
+use tilewise::{Device, Hdbscan, SpanningTree};
 
 use workloads::{WORKLOADS, Workload};
 
@@ -20,7 +20,7 @@ const PEER: &str = include_str!("../peers/run_fast_hdbscan.py");
 
 #[derive(Parser)]
 struct Options {
-    /// normal, embeddings, topics, plane, blobs, dense, small-plane or small-blobs [default: the first six]
+    /// normal, embeddings, topics, plane, blobs, dense, islands, space, small-plane or small-blobs [default: the first seven]
     workloads: Vec<String>,
     #[arg(long, default_value = "auto")]
     device: DeviceChoice,
@@ -33,6 +33,12 @@ struct Options {
     /// Also run without matrix units, and compare the trees
     #[arg(long)]
     without_matrices: bool,
+    /// Also time the spanning tree alone
+    #[arg(long)]
+    tree: bool,
+    /// Leave out the check by brute force
+    #[arg(long)]
+    unchecked: bool,
     /// In place of each workload's own rows
     #[arg(long)]
     rows: Option<usize>,
@@ -97,6 +103,18 @@ impl Options {
             clustering.clusters(),
             bytesize::ByteSize(device.peak_bytes())
         );
+        if self.tree {
+            let (spanning, mut times) =
+                (SpanningTree::new().min_samples(workload.min_samples), Vec::new());
+            for _ in 0..self.repeats {
+                let start = Instant::now();
+                let tree = spanning.fit(&device, points.view())?;
+                times.push(start.elapsed().as_secs_f64());
+                ensure!(tree == clustering.tree(), "the tree alone is another");
+            }
+            times.sort_by(f64::total_cmp);
+            println!("  the tree alone: {:.2} s", times[times.len() / 2]);
+        }
         Ok((seconds, clustering))
     }
 
@@ -134,11 +152,13 @@ fn main() -> anyhow::Result<()> {
             .with_context(|| format!("no workload is called {name}"))
     };
     let named = options.workloads.iter().map(find).collect::<anyhow::Result<Vec<_>>>()?;
-    for workload in if named.is_empty() { WORKLOADS[..6].iter().collect() } else { named } {
+    for workload in if named.is_empty() { WORKLOADS[..7].iter().collect() } else { named } {
         let points = workload.points(options.rows.unwrap_or(workload.rows));
         let (seconds, clustering) = options.run(workload, &points, (None, true))?;
         let tree = clustering.tree();
-        check::sampled_edges(&points, &tree, workload.min_samples)?;
+        if !options.unchecked {
+            check::sampled_edges(&points, &tree, workload.min_samples)?;
+        }
         if let Some(memory) = options.memory {
             let other = options.run(workload, &points, (Some(memory.as_u64()), true))?.1;
             ensure!(

@@ -36,13 +36,15 @@ const fn workload(
     Workload { name, rows, dims, shape, min_cluster_size, min_samples }
 }
 
-pub static WORKLOADS: [Workload; 8] = [
+pub static WORKLOADS: [Workload; 10] = [
     workload("normal", [3_500_000, 16], Shape::Normal, [2, 1]),
     workload("embeddings", [2_416_283, 372], Shape::Embeddings, [2, 1]),
     workload("topics", [1_000_000, 384], Shape::Topics, [50, 10]),
     workload("plane", [5_000_000, 2], Shape::Blobs, [15, 5]),
     workload("blobs", [1_000_000, 5], Shape::Blobs, [15, 5]),
     workload("dense", [2_000_000, 5], Shape::Blobs, [300, 300]),
+    workload("islands", [1_000_000, 128], Shape::Blobs, [50, 10]),
+    workload("space", [37_000_000, 3], Shape::Blobs, [2, 1]),
     workload("small-plane", [200_000, 2], Shape::Blobs, [15, 5]),
     workload("small-blobs", [200_000, 5], Shape::Blobs, [15, 5]),
 ];

@@ -7,6 +7,7 @@
 
 // import cluster/heap
 // import cluster/layout
+// import cluster/measure
 // import common/grid
 
 @group(0) @binding(0) var<uniform> params: SearchParams;
@@ -84,10 +85,9 @@ fn visit_leaf(lane: u32) {
     let first = (node - params.leaves) * LEAF;
     let start = start_of(first);
     for (var index = 0u; index < LEAF; index += 1u) {
-        // Every distance that counts comes from this one loop, so all are rounded alike.
-        var sum = 0.0;
+        var sum = empty_sum();
         for (var dim = 0u; dim < DIMS; dim += 1u) {
-            sum += term(query[dim] - points[start + dim * LEAF + index]);
+            sum = add_term(sum, query[dim] - points[start + dim * LEAF + index]);
         }
         if bitcast<u32>(sum) <= worst.x {
             let entry = entry_for(marks[first + index], sum, params.first_point + first + index);

@@ -5,12 +5,13 @@
 //! other edges, and the device searches only from points whose floor is not above the best edge that
 //! their component has so far. All state is a few words for each point.
 
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
 use super::number;
 use super::real::{Least, Real, pair};
+use super::search::resident::kernels::SCOUTS;
 use super::search::{self, Hit, Marks, NONE, Queries, Searcher, Wish};
 use super::space::Space;
 use super::union_find::UnionFind;
@@ -59,6 +60,8 @@ struct Outlook<T: Real> {
     later_floor: T::Length,
     /// Whether its list still leads outside.
     listed: bool,
+    /// Whether a search has found it an edge.
+    searched: bool,
 }
 
 struct Rounds<'a, T: Real> {
@@ -88,7 +91,14 @@ impl<'a, T: Real> Rounds<'a, T> {
             let last = list[k - 1].distance;
             let floor =
                 if k + 1 == len { T::NO_EDGE } else { T::length(last.greater(*core), last) };
-            Outlook { length: T::NO_EDGE, to: NONE, floor, later_floor: floor, listed: true }
+            Outlook {
+                length: T::NO_EDGE,
+                to: NONE,
+                floor,
+                later_floor: floor,
+                listed: true,
+                searched: false,
+            }
         };
         let outlooks = host_memory::collect(lists.par_chunks(k).zip(cores).map(outlook));
         let (components, links) = (
@@ -131,6 +141,9 @@ impl<'a, T: Real> Rounds<'a, T> {
                 (outlook.floor, outlook.listed) = (outlook.later_floor, least.is_some());
             }
             best[own as usize].lower(outlook.length);
+            if outlook.searched && outlook.to != NONE {
+                best[components[outlook.to as usize] as usize].lower(outlook.length);
+            }
         });
     }
 
@@ -147,6 +160,69 @@ impl<'a, T: Real> Rounds<'a, T> {
     fn points_where(&self, keep: impl Fn(usize) -> bool + Sync) -> Result<Vec<u32>> {
         let points = host::compact(self.space.len(), keep)?;
         Ok(host_memory::collect(points.par_iter().map(|&point| number(host_index(point)))))
+    }
+
+    /// Of some `points`, a few in each component whose last edges were its shortest. Their next ones tend to be too.
+    fn likeliest(&self, points: &[u32]) -> Vec<u32> {
+        let searched = points.par_iter().filter(|&&it| self.outlooks[it as usize].searched);
+        let key = |&it: &u32| (self.components[it as usize], self.outlooks[it as usize].floor, it);
+        let mut keyed: Vec<_> = searched.map(key).collect();
+        keyed.par_sort_unstable();
+        let runs = keyed.chunk_by(|a, b| a.0 == b.0);
+        let mut chosen = Vec::from_iter(runs.flat_map(|run| &run[..run.len() / 16]).map(|it| it.2));
+        chosen.sort_unstable();
+        chosen
+    }
+
+    /// For each component, whether its best is not certain.
+    fn doubts(&self) -> Vec<bool> {
+        let doubts = Vec::from_iter(self.sizes.iter().map(|_| AtomicBool::new(false)));
+        let points = (0..self.space.len()).into_par_iter().with_min_len(1 << 12);
+        let flags = points
+            .filter(|&it| self.is_in_doubt(it))
+            .map(|it| &doubts[self.components[it] as usize]);
+        flags.filter(|it| !it.load(Relaxed)).for_each(|it| it.store(true, Relaxed));
+        doubts.into_iter().map(AtomicBool::into_inner).collect()
+    }
+
+    /// Searches from the points in doubt, or leaves that to a later round.
+    async fn resolve(
+        &mut self,
+        searcher: &mut Searcher<'_, T>,
+        threads: &Threads,
+        monitor: &mut Monitor,
+    ) -> Result<()> {
+        // Every edge of the largest component is also another's, so it need not search.
+        let largest = (0..).zip(&self.sizes).max_by_key(|(_, size)| **size).map_or(0, |it| it.0);
+        let searches = |this: &Self, point: usize| {
+            this.components[point] != largest && this.is_in_doubt(point)
+        };
+        let doubtful = |this: &Self| threads.run(|| this.points_where(|it| searches(this, it)));
+        if search::prunes(self.space.dims) {
+            let scouts = |point: usize| {
+                point.is_multiple_of(SCOUTS as usize)
+                    && self.best_of(point) == T::NO_EDGE
+                    && searches(self, point)
+            };
+            let scouts = threads.run(|| self.points_where(scouts))?;
+            self.search(searcher, &scouts, threads, monitor).await?;
+            return self.search(searcher, &doubtful(self)?, threads, monitor).await;
+        }
+        // Here a query costs a pass over all points, and one of all points only half as much each.
+        let (mut points, len) = (doubtful(self)?, self.space.len());
+        if points.len() > len / 32 {
+            let certain = threads.run(|| self.doubts()).iter().filter(|&&it| !it).count();
+            if certain > self.sizes.len() / 8 {
+                return Ok(());
+            }
+            let scouts = threads.run(|| self.likeliest(&points));
+            self.search(searcher, &scouts, threads, monitor).await?;
+            points = doubtful(self)?;
+        }
+        if points.len() > len / 3 {
+            points = Vec::from_iter(0..number(len));
+        }
+        self.search(searcher, &points, threads, monitor).await
     }
 
     /// From `points`, which ascend.
@@ -188,6 +264,7 @@ impl<'a, T: Real> Rounds<'a, T> {
                 to: hit.point,
                 floor: T::NO_EDGE,
                 later_floor: length.max(old.later_floor),
+                searched: true,
                 ..old
             }
         };
@@ -209,8 +286,9 @@ impl<'a, T: Real> Rounds<'a, T> {
         Ok(())
     }
 
-    /// Adds the least edge of each component but `resting`, and numbers the components again.
-    fn merge(&mut self, resting: Option<u32>) -> Result<()> {
+    /// Adds the least edge of each component that is certain of it, and numbers the components again.
+    fn merge(&mut self) -> Result<()> {
+        let doubts = self.doubts();
         let (space, components, outlooks) = (self.space, &self.components, &self.outlooks);
         let link_of = |point: u32| {
             let (Outlook { length, to, .. }, rows) = (outlooks[point as usize], &space.rows);
@@ -228,7 +306,7 @@ impl<'a, T: Real> Rounds<'a, T> {
         let tied = self.points_where(|point| {
             outlooks[point].to != NONE
                 && outlooks[point].length == self.best_of(point)
-                && Some(components[point]) != resting
+                && !doubts[components[point] as usize]
         })?;
         let least: Vec<AtomicU64> = minima(self.sizes.len());
         let least_of = |point: u32| {
@@ -267,6 +345,10 @@ impl<'a, T: Real> Rounds<'a, T> {
     }
 }
 
+pub(super) fn stalled() -> Error {
+    Error::Device("a search found no point where there are some".into())
+}
+
 /// The tree's edges in their order, from each point's core distance and equally long list.
 pub(super) async fn span<T: Real>(
     searcher: &mut Searcher<'_, T>,
@@ -275,41 +357,17 @@ pub(super) async fn span<T: Real>(
     threads: &Threads,
     monitor: &mut Monitor,
 ) -> Result<Vec<Link<T>>> {
-    /// In a component with no edge yet, one point in so many goes first, to bound the others.
-    const SCOUTS: usize = 64;
     if space.len() < 2 {
         return Ok(Vec::new());
     }
     let mut rounds = threads.run(|| Rounds::new(space, cores, lists));
     while rounds.sizes.len() > 1 {
         threads.run(|| rounds.consult_lists());
-        // Every edge of the largest component is also another's, so it need not search.
-        let largest =
-            (0..).zip(&rounds.sizes).max_by_key(|(_, size)| **size).map_or(0, |(it, _)| it);
-        let searches = |rounds: &Rounds<'_, T>, point: usize| {
-            rounds.components[point] != largest && rounds.is_in_doubt(point)
-        };
-        if search::prunes(space.dims) {
-            let scouts = |point: usize| {
-                point.is_multiple_of(SCOUTS)
-                    && rounds.best_of(point) == T::NO_EDGE
-                    && searches(&rounds, point)
-            };
-            let scouts = threads.run(|| rounds.points_where(scouts))?;
-            rounds.search(searcher, &scouts, threads, monitor).await?;
-        }
-        let doubtful = threads.run(|| rounds.points_where(|point| searches(&rounds, point)))?;
-        rounds.search(searcher, &doubtful, threads, monitor).await?;
-
+        rounds.resolve(searcher, threads, monitor).await?;
         let before = rounds.links.len();
-        threads.run(|| {
-            let rests = (0..space.len())
-                .into_par_iter()
-                .any(|point| rounds.components[point] == largest && rounds.is_in_doubt(point));
-            rounds.merge(rests.then_some(largest))
-        })?;
+        threads.run(|| rounds.merge())?;
         if rounds.links.len() == before {
-            return Err(Error::Device("a search found no point where there are some".into()));
+            return Err(stalled());
         }
         monitor.advance((rounds.links.len() - before) as u64, None)?;
     }

@@ -1,15 +1,15 @@
 //! The spanning tree of the distinct points, with all that is needed to go back to the rows.
 
-use std::hash::BuildHasher;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rayon::prelude::*;
 
 use super::boruvka::{self, Link};
+use super::copies::first_copies;
 use super::frame::Frame;
 use super::reachability::{Density, reaches};
 use super::real::{Precision, Real};
-use super::search::{self, Marks, Queries, Searcher, Wish};
+use super::search::{self, Marks, Queries, Searcher, Wish, resident};
 use super::space::Space;
 use super::stored::Stored;
 use super::{Edge, Metric, Points};
@@ -49,6 +49,9 @@ impl Reach {
     /// Multiplies raw core distances as [`Forest::cores`] are.
     pub fn apply_alpha<T: Real>(&self, frame: &Frame, cores: &mut [T]) {
         let factor = frame.raw_factor(self.alpha);
+        if factor == 1.0 {
+            return;
+        }
         cores
             .iter_mut()
             .for_each(|core| *core = T::rounded(core.widened() * factor).min(T::UNBOUNDED));
@@ -73,44 +76,6 @@ pub(super) struct Forest {
     pub links: Vec<Link<f64>>,
 }
 
-/// For each of the `rows`, the first among them that has the same place.
-fn first_copies<T: Real>(frame: &Frame, input: &Points<'_>, rows: &[u32]) -> Vec<u32> {
-    const RUN: usize = 256;
-    let (hasher, dims, offsets) =
-        (foldhash::quality::RandomState::default(), frame.dims(), frame.offsets(input));
-    let place = |rows: &[u32]| {
-        let mut placed = vec![T::zero(); rows.len() * dims];
-        frame.place_rows((input, &offsets), rows, &mut placed);
-        placed
-    };
-    let mut sorted = host_memory::filled((0, 0), rows.len());
-    sorted.par_chunks_mut(RUN).zip(rows.par_chunks(RUN)).enumerate().for_each(
-        |(run, (outs, rows))| {
-            let placed = place(rows);
-            for ((out, point), item) in
-                outs.iter_mut().zip(placed.chunks_exact(dims)).zip(run * RUN..)
-            {
-                *out =
-                    (hasher.hash_one(bytemuck::cast_slice::<_, u32>(point)), super::number(item));
-            }
-        },
-    );
-    sorted.par_sort_unstable();
-    let mut firsts = host_memory::collect((0..super::number(rows.len())).into_par_iter());
-    let shared = host_memory::shared(&mut firsts);
-    sorted.par_chunk_by(|a, b| a.0 == b.0).filter(|run| run.len() > 1).for_each(|run| {
-        let mut known: Vec<(Vec<T>, u32)> = Vec::new();
-        for &(_, item) in run {
-            let own = place(&[rows[item as usize]]);
-            match known.iter().find(|it| it.0 == own) {
-                Some(&(_, first)) => shared[item as usize].store(first, Relaxed),
-                None => known.push((own, item)),
-            }
-        }
-    });
-    firsts
-}
-
 fn check_weights(weights: &[f64], rows: usize) -> Result<()> {
     if weights.len() != rows {
         let [rows, given] = [rows, weights.len()].map(|len| text::count(len as u64));
@@ -132,7 +97,8 @@ fn rows_that_count(input: &Points<'_>, weights: Option<&[f64]>, reach: Reach) ->
     weights.map_or(Ok(()), |weights| check_weights(weights, input.rows()))?;
     let weight = |row: usize| weights.map_or(1.0, |weights| weights[row]);
     let rows = input.finite_rows(|row| weight(row) > 0.0);
-    let total = rows.iter().map(|&row| weight(row as usize)).sum::<f64>();
+    let total =
+        weights.map_or(rows.len() as f64, |it| rows.iter().map(|&row| it[row as usize]).sum());
     if reaches(total, reach.min_samples) {
         return Ok(rows);
     }
@@ -152,19 +118,32 @@ struct Distinct<T> {
 }
 
 impl<T: Real> Distinct<T> {
-    fn among(
+    async fn among(
         device: &Device,
         (input, rows): (&Points<'_>, Vec<u32>),
         weights: Option<&[f64]>,
         frame: &Frame,
     ) -> Result<Self> {
-        let weight = |row: usize| weights.map_or(1.0, |weights| weights[row]);
-        let firsts = first_copies::<T>(frame, input, &rows);
-        let distinct = host::compact(firsts.len(), |item| firsts[item] as usize == item)?;
-        let distinct =
-            host_memory::collect(distinct.par_iter().map(|&item| rows[host_index(item)]));
-        let space = frame.space_of(device, input, &distinct)?;
+        let threads = device.threads();
+        let firsts = threads.run(|| first_copies::<T>(frame, (input, &rows)));
+        let distinct = |firsts: &Vec<u32>| -> Result<_> {
+            let items = host::compact(firsts.len(), |item| firsts[item] as usize == item)?;
+            Ok(host_memory::collect(items.par_iter().map(|&item| rows[host_index(item)])))
+        };
+        let distinct = threads.run(|| firsts.as_ref().map(distinct)).transpose()?;
+        let space = frame.searched(device, input, distinct.as_ref().unwrap_or(&rows)).await?;
+        let firsts = firsts.unwrap_or_default();
+        Ok(threads.run(|| Self::of(space, (input, &rows), &firsts, weights)))
+    }
 
+    /// `firsts` may be empty if no row is a copy.
+    fn of(
+        space: Space<T>,
+        (input, rows): (&Points<'_>, &[u32]),
+        firsts: &[u32],
+        weights: Option<&[f64]>,
+    ) -> Self {
+        let weight = |row: usize| weights.map_or(1.0, |weights| weights[row]);
         let kind = |row: usize| if input.row(row).any(f64::is_nan) { MISSING } else { INFINITE };
         let mut points: Vec<_> = match rows.len() == input.rows() {
             true => host_memory::filled(0, rows.len()),
@@ -175,7 +154,7 @@ impl<T: Real> Distinct<T> {
         own_rows
             .for_each(|(point, &row)| shared[row as usize].store(super::number(point), Relaxed));
         let mut sums = host_memory::collect(space.rows.par_iter().map(|&row| weight(row as usize)));
-        for (&row, &first) in rows.iter().zip(&firsts).filter(|_| distinct.len() < rows.len()) {
+        for (&row, &first) in rows.iter().zip(firsts) {
             let first = rows[first as usize];
             if first != row {
                 points[row as usize] = points[first as usize];
@@ -187,7 +166,7 @@ impl<T: Real> Distinct<T> {
         } else {
             Vec::new()
         };
-        Ok(Self { space, points, weightless, weights: sums })
+        Self { space, points, weightless, weights: sums }
     }
 
     async fn span(
@@ -202,28 +181,64 @@ impl<T: Real> Distinct<T> {
     {
         let (Self { space, mut points, weightless, weights }, threads) = (self, device.threads());
         let density = Density { weights: &weights, min_samples: reach.min_samples };
-        // A longer list saves searches, which in few dimensions are cheap.
-        let listed = if search::prunes(space.dims) { 8 } else { 16 }.min(space.len() - 1);
-        let mut searcher =
-            Searcher::new(device, &space, reach.metric, density.neighbours().max(listed)).await?;
-        let mut monitor = device.monitor(Stage::Searching, space.len() as u64)?;
-        let (mut cores, lists) =
-            density.measure(&mut searcher, (&space, true), listed, &mut monitor).await?;
-        reach.apply_alpha(&frame, &mut cores);
-        let mut monitor = device.monitor(Stage::Spanning, space.len() as u64 - 1)?;
-        let links =
-            boruvka::span(&mut searcher, &space, (&cores, &lists), threads, &mut monitor).await?;
-        drop(lists);
-
-        let others = threads.run(|| frame.space_of(device, input, &weightless))?;
-        let queries = Queries { space: &others, points: None, wish: &|_| Wish::outsider() };
-        let nearest = searcher.collect(Marks::none(), queries, 1, (&mut monitor, 0)).await?;
-        searcher.finish().await?;
-        others.rows.iter().zip(nearest).for_each(|(&row, hit)| points[row as usize] = hit.point);
-        let cores = threads.run(|| host_memory::collect(cores.into_par_iter().map(T::widened)));
-        let links = threads.run(|| host_memory::collect(links.into_par_iter().map(Link::convert)));
+        let on_device = match space.as_single() {
+            Some(space) => {
+                let (norm, adjust) = (reach.metric.definition().norm, |it: &mut [f32]| {
+                    reach.apply_alpha(&frame, it)
+                });
+                resident::span(device, (space, norm), density, adjust).await?
+            }
+            None => None,
+        };
+        let (cores, links) = match on_device {
+            Some(found) => threads.run(|| widened(found)),
+            None => {
+                let found = span_from_host(device, (&space, &frame), density, reach).await?;
+                threads.run(|| widened(found))
+            }
+        };
+        if !weightless.is_empty() {
+            let others = frame.searched(device, input, &weightless).await?;
+            let queries = Queries { space: &others, points: None, wish: &|_| Wish::outsider() };
+            let mut searcher = Searcher::new(device, &space, reach.metric, 1).await?;
+            let mut monitor = device.monitor(Stage::Searching, others.len() as u64)?;
+            let nearest = searcher.collect(Marks::none(), queries, 1, (&mut monitor, 1)).await?;
+            searcher.finish().await?;
+            others
+                .rows
+                .iter()
+                .zip(nearest)
+                .for_each(|(&row, hit)| points[row as usize] = hit.point);
+        }
         Ok(Forest { reach, frame, space: space.into(), points, weightless, weights, cores, links })
     }
+}
+
+fn widened<T: Real>((cores, links): (Vec<T>, Vec<Link<T>>)) -> (Vec<f64>, Vec<Link<f64>>) {
+    let cores = host_memory::collect(cores.into_par_iter().map(T::widened));
+    (cores, host_memory::collect(links.into_par_iter().map(Link::convert)))
+}
+
+/// The core distances and the edges, by rounds on the host and searches on the device.
+async fn span_from_host<T: Real>(
+    device: &Device,
+    (space, frame): (&Space<T>, &Frame),
+    density: Density<'_>,
+    reach: Reach,
+) -> Result<(Vec<T>, Vec<Link<T>>)> {
+    // A longer list saves searches, which in few dimensions are cheap.
+    let listed = if search::prunes(space.dims) { 8 } else { 16 }.min(space.len() - 1);
+    let mut searcher =
+        Searcher::new(device, space, reach.metric, density.neighbours().max(listed)).await?;
+    let mut monitor = device.monitor(Stage::Searching, space.len() as u64)?;
+    let (mut cores, lists) =
+        density.measure(&mut searcher, (space, true), listed, &mut monitor).await?;
+    reach.apply_alpha(frame, &mut cores);
+    let (mut monitor, threads) =
+        (device.monitor(Stage::Spanning, space.len() as u64 - 1)?, device.threads());
+    let links =
+        boruvka::span(&mut searcher, space, (&cores, &lists), threads, &mut monitor).await?;
+    searcher.finish().await.map(|()| (cores, links))
 }
 
 impl Forest {
@@ -241,14 +256,12 @@ impl Forest {
                 threads.run(|| Frame::around(reach.metric, &[(input, &rows)]))?;
             match precision {
                 Precision::Single => {
-                    let distinct =
-                        || Distinct::<f32>::among(device, (input, rows), weights, &frame);
-                    threads.run(distinct)?.span(device, input, frame, reach).await
+                    let distinct = Distinct::<f32>::among(device, (input, rows), weights, &frame);
+                    distinct.await?.span(device, input, frame, reach).await
                 }
                 Precision::Double => {
-                    let distinct =
-                        || Distinct::<f64>::among(device, (input, rows), weights, &frame);
-                    threads.run(distinct)?.span(device, input, frame, reach).await
+                    let distinct = Distinct::<f64>::among(device, (input, rows), weights, &frame);
+                    distinct.await?.span(device, input, frame, reach).await
                 }
             }
         })
@@ -276,18 +289,34 @@ impl Forest {
         let link = |&Link { weight, distance, points }: &Link<f64>| {
             (weight.to_bits(), distance.to_bits(), points.map(|point| rows[point as usize]))
         };
-        let mut edges: Vec<_> = self
-            .links
-            .par_iter()
-            .map(link)
-            .chain((0..self.points.len()).into_par_iter().filter_map(copy))
-            .collect();
-        edges.par_sort_unstable();
         let edge = |(weight, _, [from, to]): (u64, u64, [u32; 2])| Edge {
             from: from.into(),
             to: to.into(),
             weight: self.weight(f64::from_bits(weight)),
         };
-        edges.into_par_iter().map(edge).collect()
+        // The links are in order already, so each piece of them only has some copies to take in.
+        let mut copies: Vec<_> = (0..self.points.len())
+            .into_par_iter()
+            .filter(|_| rows.len() < self.points.len())
+            .filter_map(copy)
+            .collect();
+        copies.par_sort_unstable();
+        let before = |at: usize| match self.links.get(at).map(link) {
+            _ if at == 0 => 0,
+            Some(first) => copies.partition_point(|&it| it < first),
+            None => copies.len(),
+        };
+        let pieces = Vec::from_iter((0..self.links.len().max(1)).step_by(host::CHUNK).map(|at| {
+            let end = at + host::CHUNK;
+            (&self.links[at..end.min(self.links.len())], &copies[before(at)..before(end)])
+        }));
+        let mut edges = host_memory::filled(edge((0, 0, [0; 2])), self.links.len() + copies.len());
+        let outs = host::split(&mut edges, pieces.iter().map(|it| it.0.len() + it.1.len()));
+        outs.into_par_iter().zip(pieces).for_each(|(out, (links, copies))| {
+            let mut all = Vec::from_iter(links.iter().map(link).chain(copies.iter().copied()));
+            all.sort();
+            out.iter_mut().zip(all).for_each(|(out, it)| *out = edge(it));
+        });
+        edges
     }
 }

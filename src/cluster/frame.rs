@@ -7,8 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::distance::Placing;
 use super::real::{Precision, Real};
+use super::search::{self, resident};
 use super::space::{BLOCK, LEAF, Order, Space};
-use super::{Metric, Points, search, single};
+use super::{Metric, Points, locality, single};
+use crate::host_memory::Store;
 use crate::random::mix;
 use crate::vectors::vectorised;
 use crate::{Device, Error, Result, host_memory, text};
@@ -252,9 +254,9 @@ impl Frame {
     }
 
     /// The coordinates of these rows, one after another.
-    pub fn place<T: Real>(&self, points: &Points<'_>, rows: &[u32]) -> Result<Vec<T>> {
+    pub fn place<T: Real>(&self, points: &Points<'_>, rows: &[u32]) -> Result<Store<T>> {
         const RUN: usize = 1024;
-        let mut placed = host_memory::zeroed("points", rows.len() * self.dims())?;
+        let mut placed = host_memory::zeroed_or_mapped("points", rows.len() * self.dims())?;
         let (offsets, runs) = (self.offsets(points), placed.par_chunks_mut(RUN * self.dims()));
         let place = |(out, rows)| self.place_rows((points, &offsets), rows, out);
         self.require_places(runs.zip(rows.par_chunks(RUN)).filter_map(place).min()).map(|()| placed)
@@ -275,12 +277,33 @@ impl Frame {
         }
     }
 
-    /// These rows in an order that does not depend on their coordinates, which so need no copy on the way.
-    pub fn shuffled<T: Real>(&self, points: &Points<'_>, mut rows: Vec<u32>) -> Result<Space<T>> {
+    /// The same, where a GPU builds the tree if it can.
+    pub async fn searched<T: Real>(
+        &self,
+        device: &Device,
+        points: &Points<'_>,
+        rows: &[u32],
+    ) -> Result<Space<T>> {
+        let (threads, dims) = (device.threads(), self.dims());
+        if size_of::<T>() == size_of::<f32>() && resident::orders(device, rows.len(), dims) {
+            let placed = threads.run(|| self.place::<f32>(points, rows))?;
+            if let Some(space) = resident::ordered(device, &placed, rows).await? {
+                let space: Box<dyn std::any::Any> = Box::new(space);
+                return Ok(*space.downcast().expect("it is of f32"));
+            }
+        }
+        threads.run(|| self.space_of(device, points, rows))
+    }
+
+    /// These rows in an order that needs no copy of their coordinates on the way.
+    fn shuffled<T: Real>(&self, points: &Points<'_>, mut rows: Vec<u32>) -> Result<Space<T>> {
         rows.par_sort_unstable_by_key(|&row| mix(row));
         let (dims, offsets) = (self.dims(), self.offsets(points));
+        locality::bring_together(&mut rows, dims, &|rows, out| {
+            self.place_rows((points, &offsets), rows, out);
+        });
         let mut coordinates =
-            host_memory::zeroed("points", rows.len().next_multiple_of(BLOCK) * dims)?;
+            host_memory::zeroed_or_mapped("points", rows.len().next_multiple_of(BLOCK) * dims)?;
         let place = |placed: &mut Vec<T>, (leaf, rows): (&mut [T], &[u32])| {
             let stray = self.place_rows((points, &offsets), rows, placed);
             for (dim, line) in leaf.as_chunks_mut::<LEAF>().0.iter_mut().enumerate() {

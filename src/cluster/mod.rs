@@ -1,11 +1,13 @@
 //! Exact nearest neighbours, the minimum spanning tree, and HDBSCAN.
 
 mod boruvka;
+mod copies;
 mod distance;
 mod forest;
 mod frame;
 mod hdbscan;
 mod index;
+mod locality;
 mod neighbors;
 mod origin;
 mod points;
@@ -15,6 +17,7 @@ mod real;
 pub(crate) mod search;
 mod space;
 mod stored;
+mod table_points;
 mod tree;
 mod union_find;
 

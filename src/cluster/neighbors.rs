@@ -182,10 +182,11 @@ impl NearestNeighbors {
         components: Option<&[u64]>,
     ) -> Result<Neighbors> {
         let (k, threads) = (self.k, device.threads());
-        let space_of = |&(points, rows): &Set<'_, '_>| {
-            threads.run(|| frame.space_of::<T>(device, points, rows))
+        let space = frame.searched::<T>(device, sets[0].0, sets[0].1).await?;
+        let outside = match sets.get(1) {
+            Some(&(queries, rows)) => Some(frame.searched(device, queries, rows).await?),
+            None => None,
         };
-        let (space, outside) = (space_of(&sets[0])?, sets.get(1).map(space_of).transpose()?);
         let mut numbers = HashMap::<_, _, foldhash::fast::RandomState>::default();
         let components: Option<Vec<u32>> = components.map(|components| {
             let renumber = |(point, &row): (usize, &u32)| {

@@ -38,6 +38,10 @@ impl Density<'_> {
         (short.count() + 1).min(self.weights.len())
     }
 
+    pub fn has_whole_weights(&self) -> bool {
+        self.weights.par_iter().with_min_len(1 << 14).all(|&it| it == 1.0 || it.fract() == 0.0)
+    }
+
     /// The raw core distance of a query of this weight, if its hits reach that far.
     fn core<T: Real>(&self, mut weight: f64, hits: &[Hit<T>], are_all: bool) -> Option<T> {
         let mut distance = T::zero();

@@ -8,6 +8,7 @@ use rayon::prelude::*;
 
 use super::number;
 use super::real::Real;
+use crate::host_memory::Store;
 use crate::random::mix;
 use crate::{Result, host_memory};
 
@@ -22,15 +23,14 @@ pub(super) type Extent<T> = [T; 2];
 pub(super) enum Order {
     /// Near points share a leaf.
     Tree,
-    /// For a search that reads all points anyway, and whose best so far then seldom changes.
+    /// Each of the [`levels`] is a random sample, so that a search's best so far seldom changes.
     Shuffled,
 }
 
-#[derive(Clone)]
 pub(super) struct Space<T> {
     pub dims: usize,
     /// A leaf holds all its first coordinates, then all its second.
-    pub coordinates: Vec<T>,
+    pub coordinates: Store<T>,
     /// For each point, its row.
     pub rows: Vec<u32>,
 }
@@ -44,10 +44,20 @@ impl<T: Real> Space<T> {
             Order::Tree => split(&mut items, placed, dims),
             Order::Shuffled => items.par_sort_unstable_by_key(|item| mix(item.1)),
         }
-        let items = host_memory::collect(items.into_par_iter().map(|item| item.1));
-        let rows = host_memory::collect(items.par_iter().map(|&item| rows[item as usize]));
-        let coordinate = |point: usize, dim: usize| placed[items[point] as usize * dims + dim];
-        Ok(Self { dims, coordinates: leaves(items.len(), dims, coordinate)?, rows })
+        Self::in_order(placed, dims, rows, |point| items[point].1)
+    }
+
+    /// The same, where each point's index in `placed` is known.
+    pub fn in_order(
+        placed: &[T],
+        dims: usize,
+        rows: &[u32],
+        index_of: impl Fn(usize) -> u32 + Sync,
+    ) -> Result<Self> {
+        let row = |point: usize| rows[index_of(point) as usize];
+        let rows = host_memory::collect((0..rows.len()).into_par_iter().map(row));
+        let coordinate = |point: usize, dim: usize| placed[index_of(point) as usize * dims + dim];
+        Ok(Self { dims, coordinates: leaves(rows.len(), dims, coordinate)?, rows })
     }
 
     pub fn len(&self) -> usize {
@@ -79,26 +89,35 @@ impl<T: Real> Space<T> {
     }
 
     /// For each node its extent in each dimension. That of an empty node is inside out.
-    pub fn boxes(&self) -> Vec<Extent<T>> {
+    pub fn boxes(&self) -> Result<Store<Extent<T>>> {
         let empty = [T::OUTSIDE, -T::OUTSIDE];
         let (dims, widen) =
             (self.dims, |a: Extent<T>, b: Extent<T>| [a[0].min(b[0]), a[1].max(b[1])]);
         let of_leaf = |leaf, dim| {
             self.leaf(leaf).map(|point| [self.coordinate(point, dim); 2]).fold(empty, widen)
         };
-        fold_up(self.leaves(), dims, empty, of_leaf, widen)
+        let mut boxes =
+            host_memory::zeroed_or_mapped("the points' tree", 2 * self.leaves() * dims)?;
+        fold_up(&mut boxes, dims, of_leaf, widen);
+        Ok(boxes)
     }
 }
 
-/// `width` values for each node of a tree: given for the leaves, and merged from the children above.
+/// The first block of `len` points, and then runs that are each as long as all before them.
+pub(super) fn levels(len: usize) -> impl Iterator<Item = std::ops::Range<usize>> {
+    let starts =
+        std::iter::successors(Some(0), |&start: &usize| Some(start.saturating_mul(2).max(BLOCK)));
+    starts.take_while(move |&start| start < len).map(move |it| it..len.min(it + it.max(BLOCK)))
+}
+
+/// Writes `width` values for each node of a tree: given for the leaves, and merged from the children above.
 pub(super) fn fold_up<T: Copy + Send + Sync>(
-    leaves: usize,
+    nodes: &mut [T],
     width: usize,
-    empty: T,
     of_leaf: impl Fn(usize, usize) -> T + Sync,
     merge: impl Fn(T, T) -> T + Sync,
-) -> Vec<T> {
-    let mut nodes = host_memory::filled(empty, 2 * leaves * width);
+) {
+    let leaves = nodes.len() / width / 2;
     let bottom = nodes[leaves * width..].par_iter_mut().enumerate().with_min_len(512);
     bottom.for_each(|(at, out)| *out = of_leaf(at / width, at % width));
     for first in (0..leaves.ilog2()).rev().map(|level| width << level) {
@@ -111,7 +130,6 @@ pub(super) fn fold_up<T: Copy + Send + Sync>(
             (0..width).for_each(|at| node[at] = merge(children[at], children[width + at]))
         });
     }
-    nodes
 }
 
 /// `len` points in the layout of a [`Space`].
@@ -119,8 +137,8 @@ pub(super) fn leaves<T: Real>(
     len: usize,
     dims: usize,
     coordinate: impl Fn(usize, usize) -> T + Sync,
-) -> Result<Vec<T>> {
-    let mut values = host_memory::zeroed("points", len.next_multiple_of(BLOCK) * dims)?;
+) -> Result<Store<T>> {
+    let mut values = host_memory::zeroed_or_mapped("points", len.next_multiple_of(BLOCK) * dims)?;
     values.par_chunks_mut(LEAF * dims).enumerate().with_min_len(16).for_each(|(leaf, values)| {
         for (index, point) in (leaf * LEAF..len).take(LEAF).enumerate() {
             (0..dims).for_each(|dim| values[dim * LEAF + index] = coordinate(point, dim));

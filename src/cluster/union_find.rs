@@ -3,7 +3,6 @@
 use rayon::prelude::*;
 
 use crate::host_memory;
-use crate::primitives::host::prefetch;
 
 pub(super) struct UnionFind {
     parents: Vec<u32>,
@@ -23,19 +22,6 @@ impl UnionFind {
             item = above;
         }
         item
-    }
-
-    /// Asks for the memory of an item that will be looked for.
-    pub fn prefetch(&self, item: u32) {
-        prefetch(&self.parents[item as usize]);
-    }
-
-    /// Asks for the memory of the item's parent, which is most often its root, and returns that.
-    pub fn prefetch_parent(&self, item: u32) -> u32 {
-        let parent = self.parents[item as usize];
-        self.prefetch(parent);
-        prefetch(&self.ranks[parent as usize]);
-        parent
     }
 
     /// Joins two different roots, and returns the one that stays.

@@ -24,27 +24,7 @@ impl Whole {
     /// Reads the columns `wanted`. Arrow arrays that are in memory already are not copied.
     pub fn read(device: &Device, rows: Rows<'_>, wanted: &[usize]) -> Result<Self> {
         let mask = mask(rows, wanted);
-        let what = format!("the rows of {}", rows.name());
-        let matrix = |column: &dyn Fn(usize) -> ArrayRef| -> Result<Batches<'_>> {
-            let copy = |at: usize| {
-                ensure_room(rows.len().saturating_mul(8), &what)?;
-                Ok((format!("x{at}"), column(at)))
-            };
-            let columns: Vec<_> = (0..mask.len()).map(copy).collect::<Result<_>>()?;
-            let batch = RecordBatch::try_from_iter(columns);
-            Ok(Box::new([batch.map_err(|error| Error::Data(error.to_string()))].into_iter()))
-        };
-        let batches = match rows.0 {
-            Container::Matrix(x) => matrix(&|at| x.array(at))?,
-            Container::Sparse(x) => {
-                // The dense matrix and its columns are held at once.
-                ensure_room(rows.len().saturating_mul(16 * mask.len() as u64), &what)?;
-                let dense = x.dense(0..x.dim().0);
-                matrix(&|at| Matrix::F64(dense.view()).array(at))?
-            }
-            Container::Batches(batches) => Box::new(batches.iter().cloned().map(Ok)),
-            Container::Stream(source) => source.exact_batches(&mask)?,
-        };
+        let batches = rows.exact_batches(&mask)?;
         Self::collect(device, rows, &mask, batches, u64::MAX)
     }
 
@@ -96,19 +76,14 @@ impl Whole {
         Self { name: self.name.clone(), columns: rows.columns(), arrays, starts }
     }
 
-    /// The same, but a source that parses text gives `kind`. Its error tells which cell is no number.
+    /// As [`Self::read`], but a source that parses text gives `kind`.
     pub fn read_as(
         device: &Device,
         rows: Rows<'_>,
         wanted: &[usize],
         kind: ColumnKind,
     ) -> Result<Self> {
-        let (Container::Stream(source), true) = (rows.0, rows.parses_text()) else {
-            return Self::read(device, rows, wanted);
-        };
-        let mask = mask(rows, wanted);
-        let kinds: Vec<_> = mask.iter().map(|wanted| wanted.then_some(kind)).collect();
-        Self::collect(device, rows, &mask, source.batches(&kinds)?, u64::MAX)
+        Self::collect(device, rows, &mask(rows, wanted), rows.batches_as(wanted, kind)?, u64::MAX)
     }
 
     fn collect(
@@ -193,6 +168,43 @@ impl Whole {
     /// A column as messages call it.
     pub fn describe(&self, column: usize) -> String {
         format!("the column {:?} of {}", self.columns.name(column), self.name)
+    }
+}
+
+impl<'a> Rows<'a> {
+    fn exact_batches(self, mask: &[bool]) -> Result<Batches<'a>> {
+        let what = format!("the rows of {}", self.name());
+        let matrix = |column: &dyn Fn(usize) -> ArrayRef| -> Result<Batches<'a>> {
+            let copy = |at: usize| {
+                ensure_room(self.len().saturating_mul(8), &what)?;
+                Ok((format!("x{at}"), column(at)))
+            };
+            let columns: Vec<_> = (0..mask.len()).map(copy).collect::<Result<_>>()?;
+            let batch = RecordBatch::try_from_iter(columns);
+            Ok(Box::new([batch.map_err(|error| Error::Data(error.to_string()))].into_iter()))
+        };
+        Ok(match self.0 {
+            Container::Matrix(x) => matrix(&|at| x.array(at))?,
+            Container::Sparse(x) => {
+                // The dense matrix and its columns are held at once.
+                ensure_room(self.len().saturating_mul(16 * mask.len() as u64), &what)?;
+                let dense = x.dense(0..x.dim().0);
+                matrix(&|at| Matrix::F64(dense.view()).array(at))?
+            }
+            Container::Batches(batches) => Box::new(batches.iter().cloned().map(Ok)),
+            Container::Stream(source) => source.exact_batches(mask)?,
+        })
+    }
+
+    /// The batches of the columns `wanted`. A source that parses text gives `kind`, and its error tells which cell is not.
+    pub(crate) fn batches_as(self, wanted: &[usize], kind: ColumnKind) -> Result<Batches<'a>> {
+        let mask = mask(self, wanted);
+        match self.0 {
+            Container::Stream(source) if self.parses_text() => {
+                source.batches(&Vec::from_iter(mask.iter().map(|wanted| wanted.then_some(kind))))
+            }
+            _ => self.exact_batches(&mask),
+        }
     }
 }
 

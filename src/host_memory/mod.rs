@@ -16,7 +16,7 @@ pub(crate) use cell_bytes::{cell_bytes, fixed_bytes};
 pub use headroom::ensure_room;
 pub(crate) use headroom::room_left;
 pub(crate) use pages::filled_buffer;
-pub(crate) use spill::{Claim, SpillBudget};
+pub(crate) use spill::{Claim, SpillBudget, zeroed_or_mapped};
 pub(crate) use store::Store;
 
 use crate::threads::Threads;

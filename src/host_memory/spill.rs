@@ -145,6 +145,12 @@ impl SpillBudget {
     }
 }
 
+/// `len` zeros, which lie in a temporary file if they would take over half of the memory that is left.
+pub(crate) fn zeroed_or_mapped<T: Item>(what: &str, len: usize) -> Result<Store<T>> {
+    let is_large = len.saturating_mul(size_of::<T>()) >= 4 * SMALL_SCRATCH;
+    SpillBudget::new(is_large.then(|| super::room_left() / 2)).zeroed(what, len)
+}
+
 impl Drop for Claim {
     fn drop(&mut self) {
         let count = if self.is_file { &self.account.in_files } else { &self.account.in_memory };

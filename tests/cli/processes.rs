@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tilewise::arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray};
+use tilewise::ndarray::{Array2, Axis};
 
 use super::outputs::write_parquet;
 use super::{Outcome, Shell};
@@ -17,6 +18,7 @@ tests! {
         termination_in_mid_write_leaves_no_file,
         a_join_with_long_payloads_streams_under_a_cap,
         keys_that_outgrow_a_cap_are_spilled,
+        points_that_outgrow_a_cap_are_searched,
         a_full_disk_is_an_error_and_leaves_no_file,
     ];
     on &[Setup::Tuned] => [a_machine_with_no_display_hears_nothing_of_it];
@@ -118,6 +120,20 @@ fn keys_that_outgrow_a_cap_are_spilled() {
     let call = "distinct wide.parquet --output /dev/null";
     let kept = Outcome::of(&mut after(&shell, "ulimit -v 1000000", call));
     assert_says(&kept.err, &["kept 600,000 of 600,000 rows"]);
+}
+
+/// The points take 192 MB, and the cap is on the memory that no file backs.
+fn points_that_outgrow_a_cap_are_searched() {
+    let shell = Shell::new(Setup::Native);
+    let points = Array2::from_shape_fn((96_000, 500), |(row, dim)| (row + dim % 7) as f32);
+    let queries = points.select(Axis(0), &[5, 95_000]) + 0.25;
+    for (name, array) in [("points.npy", points), ("queries.npy", queries)] {
+        ndarray_npy::write_npy(shell.folder.path().join(name), &array).unwrap();
+    }
+    let call = "neighbors points.npy --queries queries.npy -k 1 --output found.csv";
+    let found = Outcome::of(&mut after(&shell, "ulimit -d 180000", call));
+    assert_eq!(found.status, 0, "{}", found.err);
+    assert_says(shell.read("found.csv"), &["\n5,5.59", "\n95000,5.59"]);
 }
 
 fn a_full_disk_is_an_error_and_leaves_no_file() {

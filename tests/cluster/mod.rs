@@ -8,6 +8,7 @@ mod index;
 mod neighbors;
 mod pairs;
 mod real_data;
+mod resident;
 mod selection;
 mod trees;
 
@@ -18,6 +19,7 @@ use crate::harness::{Setup, Suite};
 pub fn register(suite: &mut Suite) {
     neighbors::register(suite);
     pairs::register(suite);
+    resident::register(suite);
     index::register(suite);
     trees::register(suite);
     doubles::register(suite);

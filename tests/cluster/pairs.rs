@@ -15,11 +15,12 @@ tests! {
         no_data_defeats_the_margin,
         pages_and_widths_change_no_neighbour,
         trees_are_those_of_the_host,
+        pruned_tiles_hold_no_neighbour,
     ];
 }
 
-/// It takes small searches by pairs, in pages of at most so many points.
-fn device(setup: Setup, tile_rows: u64) -> Device {
+/// It takes small jobs as it would large ones, in pages of at most so many points.
+pub(super) fn device(setup: Setup, tile_rows: u64) -> Device {
     let own = tilewise::internals::limits(setup.device());
     let limits = Limits { cache_bytes: 1024, tile_rows, ..own };
     setup.builder().force_limits(limits).time_kernels(true).build().unwrap()
@@ -32,7 +33,7 @@ fn ways(device: &Device) -> Option<[bool; 2]> {
     (!kernels.is_empty()).then(|| ["sift", "filter"].map(has_run))
 }
 
-fn normal(shape: (usize, usize), seed: u64) -> Array2<f32> {
+pub(super) fn normal(shape: (usize, usize), seed: u64) -> Array2<f32> {
     let mut random = random(seed);
     Array2::from_shape_simple_fn(shape, || random.sample(StandardNormal))
 }
@@ -107,5 +108,27 @@ fn trees_are_those_of_the_host(setup: Setup) {
                 .map(|it| it.unwrap().tree())
         };
         assert!(trees(&device) == trees(Setup::Native.device()));
+    }
+}
+
+/// Along a chain of clusters, the neighbours outside a point's own are in the nearest tiles that could be pruned.
+fn pruned_tiles_hold_no_neighbour(setup: Setup) {
+    let (noise, device) = (normal((3000, 20), 6), device(setup, u64::MAX));
+    let chain = Array2::from_shape_fn(noise.dim(), |(row, dim)| {
+        noise[[row, dim]] + if dim == 3 { 40.0 * (row % 6) as f32 } else { 0.0 }
+    });
+    let line = Array2::from_shape_fn(noise.dim(), |(row, dim)| (row * (1 + dim % 3)) as f32);
+    let clusters = Vec::from_iter((0..3000).map(|row| row % 6));
+    for points in [chain, line] {
+        let (search, queries) =
+            (NearestNeighbors::new(4), points.slice(s![..700, ..]).mapv(|it| it + 3.0));
+        let all = |device: &Device| {
+            [
+                search.of_points(device, points.view()).unwrap(),
+                search.of_queries(device, points.view(), queries.view()).unwrap(),
+                search.in_other_components(device, points.view(), &clusters).unwrap(),
+            ]
+        };
+        assert!(all(&device) == all(Setup::Native.device()));
     }
 }

@@ -11,6 +11,7 @@
 @group(0) @binding(4) var<storage, read_write> wanted: array<vec2u>;
 @group(0) @binding(5) var<storage, read_write> counts: array<atomic<u32>>;
 @group(0) @binding(6) var<storage, read_write> candidates: array<u32>;
+@group(0) @binding(7) var<storage, read> live: array<u32>;
 
 fn hand_over(word: u32, first: u32, corner: vec2u, thread: u32) {
     var bits = word;
@@ -35,7 +36,11 @@ fn main(
     @builtin(local_invocation_index) thread: u32,
 ) {
     let strip = strip_of(id, grid);
+    let live_bits = live[strip.x / 32u];
     for (var tile = strip.x; tile < strip.y; tile += 1u) {
+        if ((live_bits >> (tile % 32u)) & 1u) == 0u {
+            continue;
+        }
         let bits = wanted[tile * THREADS + thread];
         if (bits.x | bits.y) != 0u {
             wanted[tile * THREADS + thread] = vec2u();

@@ -1,4 +1,4 @@
-// What decides whether a pair is measured. A side has four lists of numbers, each as long as its rows.
+// What decides whether a pair is measured. A side has five lists of numbers, each as long as its rows.
 //
 // A point x is rounded to the f16 vector y, which lies within its error e of (x - centre) * scale. If two
 // points are within R of each other there, then |y - y'| <= R + e + e'. For any d > 0,
@@ -18,7 +18,11 @@ const COSTS = 0u;
 const BARS = 1u;
 const HALF_NORMS = 2u;
 const ERRORS = 3u;
+// At the first query of each workgroup of `settle`: the greatest distance that one of them wants, or else 0.
+const REACHES = 4u;
 
+// A distance whose squares have all been flushed to zero is less than this.
+const FLUSHED = 1.4e-17;
 const ERROR_FACTOR = 1100.0;
 const REACH_FACTOR = 1.003;
 // The cost of a row that pads a block, and the bar of a query that wants nothing.

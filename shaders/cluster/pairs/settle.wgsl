@@ -17,14 +17,13 @@
 @group(0) @binding(7) var<storage, read_write> heaps: array<vec4u>;
 @group(0) @binding(8) var<storage, read_write> limits: array<f32>;
 
-// A distance whose squares have all been flushed to zero is less than this.
-const FLUSHED = 1.4e-17;
 // Any two f16 rows are nearer than this, and its square fits f32.
 const FARTHEST = 1e15;
 
 var<workgroup> entries: array<vec4u, THREADS>;
 var<workgroup> most_here: atomic<u32>;
 var<workgroup> most: u32;
+var<workgroup> farthest: atomic<u32>;
 
 fn measure(query: u32, point: u32) -> u32 {
     var sum = empty_sum();
@@ -42,12 +41,15 @@ fn measure(query: u32, point: u32) -> u32 {
     return bitcast<u32>(sum);
 }
 
-fn bar_of(query: u32, core: u32, worst: vec4u) -> f32 {
+// No point at a greater distance is wanted.
+fn reach_of(core: u32, worst: vec4u) -> f32 {
     // Where the query's own core distance is the weight, only a nearer point can do better.
-    let raw = bitcast<f32>(select(worst.x, min(worst.x, worst.y), worst.x == core));
-    let reach = min((sqrt(raw) + FLUSHED) * params.scale + limits[ERRORS * params.lanes + query], FARTHEST);
-    let bar = limits[HALF_NORMS * params.lanes + query] - 0.5 * REACH_FACTOR * reach * reach;
-    return select(bar, NEVER, core > worst.x);
+    return sqrt(bitcast<f32>(select(worst.x, min(worst.x, worst.y), worst.x == core))) + FLUSHED;
+}
+
+fn bar_of(query: u32, distance: f32) -> f32 {
+    let reach = min(distance * params.scale + limits[ERRORS * params.lanes + query], FARTHEST);
+    return limits[HALF_NORMS * params.lanes + query] - 0.5 * REACH_FACTOR * reach * reach;
 }
 
 @compute @workgroup_size(THREADS)
@@ -66,6 +68,7 @@ fn main(
     let count = select(counts[query], 0u, is_spoiled);
     if thread == 0u {
         atomicStore(&most_here, 0u);
+        atomicStore(&farthest, 0u);
     }
     workgroupBarrier();
     if member == 0u {
@@ -96,6 +99,13 @@ fn main(
     }
     if member == 0u {
         counts[query] = select(0u, SPOILED, is_spoiled);
-        limits[BARS * params.lanes + query] = select(bar_of(query, core, worst), NEVER, is_spoiled);
+        let wants = !is_spoiled && core <= worst.x;
+        let reach = reach_of(core, worst);
+        limits[BARS * params.lanes + query] = select(NEVER, bar_of(query, reach), wants);
+        atomicMax(&farthest, select(0u, bitcast<u32>(reach), wants));
+    }
+    workgroupBarrier();
+    if thread == 0u {
+        limits[REACHES * params.lanes + first] = bitcast<f32>(atomicLoad(&farthest));
     }
 }

@@ -12,6 +12,7 @@
 @group(0) @binding(4) var<storage, read> point_limits: array<vec4f>;
 @group(0) @binding(5) var<storage, read_write> wanted_by_queries: array<vec2u>;
 @group(0) @binding(6) var<storage, read_write> wanted_by_points: array<vec2u>;
+@group(0) @binding(7) var<storage, read> live: array<u32>;
 
 // Sixteen dimensions of both blocks: for each four of them, all rows. The four points of a run lie a
 // quarter of the rows apart, so that neighbouring invocations read neighbouring vectors.
@@ -65,7 +66,11 @@ fn main(
     let strip = strip_of(id, grid);
     let place = thread % BLOCK;
     let eight = thread / BLOCK;
+    let live_bits = live[strip.x / 32u];
     for (var tile = strip.x; tile < strip.y; tile += 1u) {
+        if ((live_bits >> (tile % 32u)) & 1u) == 0u {
+            continue;
+        }
         let corner = corner_of(tile);
         let query = (corner.x + place) * (QUADS / 2u) + eight;
         let point = (corner.y + 4u * (place % 32u) + place / 32u) * (QUADS / 2u) + eight;

@@ -13,6 +13,7 @@
 @group(0) @binding(4) var<storage, read> point_limits: array<vec4f>;
 @group(0) @binding(5) var<storage, read_write> wanted_by_queries: array<vec2u>;
 @group(0) @binding(6) var<storage, read_write> wanted_by_points: array<vec2u>;
+@group(0) @binding(7) var<storage, read> live: array<u32>;
 
 const CHUNK_QUADS = CHUNK / 4u;
 // The padding spreads a matrix's rows over the banks of workgroup memory.
@@ -76,7 +77,11 @@ fn main(
 ) {
     let strip = strip_of(id, grid);
     let own = vec2u(32u * (thread / 64u), 64u * (thread / 32u % 2u)) * LINE;
+    let live_bits = live[strip.x / 32u];
     for (var tile = strip.x; tile < strip.y; tile += 1u) {
+        if ((live_bits >> (tile % 32u)) & 1u) == 0u {
+            continue;
+        }
         let corner = corner_of(tile);
         fetch(corner, 0u, thread);
         clear();

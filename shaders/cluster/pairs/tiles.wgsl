@@ -10,7 +10,7 @@ fn corner_of(tile: u32) -> vec2u {
     return BLOCK * vec2u(block, other);
 }
 
-// The first of the tiles that one workgroup sifts, and the one after its last.
+// The first of the tiles that one workgroup sifts, and the one after its last. Their bits are in one word.
 fn strip_of(id: vec3u, grid: vec3u) -> vec2u {
     let first = group_number(id, grid) * params.strip;
     return vec2u(first, min(first + params.strip, params.blocks * params.steps));

@@ -12,6 +12,7 @@ use crate::cluster::forest::{Forest, MISSING};
 use crate::cluster::reachability::reaches;
 use crate::cluster::union_find::UnionFind;
 use crate::cluster::{Tree, number, single};
+use crate::host_memory::room_for;
 use crate::{Error, Result};
 
 /// What [`Hdbscan`] found. Clusters are numbered from 0, by their first rows.
@@ -108,8 +109,16 @@ impl Clustering {
             None if this.forest.points[row] == MISSING => (Self::MISSING, (f32::NAN, f32::NAN)),
             None => (Self::INFINITE, (0.0, 1.0)),
         };
-        let rows = (0..this.forest.points.len()).into_par_iter().with_min_len(1 << 12);
-        (this.labels, (this.probabilities, this.outlier_scores)) = rows.map(row).unzip();
+        let len = this.forest.points.len();
+        let (mut labels, mut scores) = (room_for(len), room_for(len));
+        (0..len)
+            .into_par_iter()
+            .with_min_len(1 << 12)
+            .map(row)
+            .unzip_into_vecs(&mut labels, &mut scores);
+        (this.labels, this.probabilities, this.outlier_scores) =
+            (labels, room_for(len), room_for(len));
+        scores.into_par_iter().unzip_into_vecs(&mut this.probabilities, &mut this.outlier_scores);
         this
     }
 

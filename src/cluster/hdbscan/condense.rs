@@ -4,12 +4,12 @@
 
 use rayon::prelude::*;
 
+use super::groups::{Crossing, Groups};
 use crate::cluster::forest::Forest;
 use crate::cluster::number;
-use crate::cluster::reachability::reaches;
+use crate::cluster::real::pair;
 use crate::cluster::union_find::UnionFind;
 use crate::host_memory;
-use crate::primitives::host::prefetch;
 
 pub(super) const ROOT: usize = 0;
 
@@ -34,78 +34,126 @@ pub(super) struct Condensed {
     pub exits: Vec<(u32, f64)>,
 }
 
-/// The two nodes that an edge merges. Those below the number of points are points.
-struct Merge {
-    children: [u32; 2],
-    sizes: [f64; 2],
+/// Where a cluster hangs.
+#[derive(Clone, Copy)]
+struct Ancestry {
+    /// The edge at which it parts from its sibling.
+    edge: u32,
+    parent: u32,
+    /// An ancestor, so far up that any other is a logarithm of steps away (Myers, 1983).
+    jump: u32,
+    depth: u32,
 }
 
-fn merges(forest: &Forest) -> Vec<Merge> {
-    let mut sets = UnionFind::new(forest.weights.len());
-    let points = (0..number(forest.weights.len())).into_par_iter();
-    let mut nodes = host_memory::collect(points.zip(forest.weights.par_iter().copied()));
-    let links = forest.links.iter().zip(number(forest.weights.len())..);
-    // In order of weight the edges jump all over memory.
-    let ahead = |at: usize| forest.links.get(at).into_iter().flat_map(|link| link.points);
-    let merges = links.enumerate().map(|(at, (link, node))| {
-        ahead(at + 24).for_each(|point| sets.prefetch(point));
-        ahead(at + 12).for_each(|point| prefetch(&nodes[sets.prefetch_parent(point) as usize]));
-        let roots = link.points.map(|point| sets.find(point));
-        let [a, b] = roots.map(|root| nodes[root as usize]);
-        nodes[sets.link(roots[0], roots[1]) as usize] = (node, a.1 + b.1);
-        Merge { children: [a.0, b.0], sizes: [a.1, b.1] }
-    });
-    let mut all = host_memory::room_for(forest.links.len());
-    all.extend(merges);
-    all
+/// The clusters, numbered from the heaviest split down.
+struct Skeleton {
+    clusters: Vec<Ancestry>,
+    /// The seeds, ascending, and the leaf of each.
+    seeds: Vec<u32>,
+    leaves: Vec<u32>,
+}
+
+impl Skeleton {
+    fn new(splits: &[Crossing]) -> Self {
+        let mut seeds = Vec::from_iter(splits.iter().flat_map(|it| it.1));
+        seeds.par_sort_unstable();
+        seeds.dedup();
+        let index_of = |seed: u32| number(seeds.partition_point(|&it| it < seed));
+        let ends: Vec<_> = splits.par_iter().map(|it| it.1.map(index_of)).collect();
+        // The nodes are the seeds, and then the splits.
+        let (mut sets, mut tops) =
+            (UnionFind::new(seeds.len()), Vec::from_iter(0..number(seeds.len())));
+        let children =
+            Vec::from_iter(ends.iter().zip(number(seeds.len())..).map(|(ends, node)| {
+                let roots = ends.map(|end| sets.find(end));
+                let children = roots.map(|root| tops[root as usize]);
+                tops[sets.link(roots[0], roots[1]) as usize] = node;
+                children
+            }));
+        let mut clusters = vec![Ancestry { edge: u32::MAX, parent: 0, jump: 0, depth: 0 }];
+        let mut numbers = vec![0; seeds.len() + splits.len().max(1)];
+        for (at, (&(edge, _), children)) in splits.iter().zip(children).enumerate().rev() {
+            let parent = numbers[seeds.len() + at];
+            let above = clusters[parent as usize];
+            let far = clusters[above.jump as usize];
+            let is_even = above.depth + clusters[far.jump as usize].depth == 2 * far.depth;
+            let jump = if is_even { far.jump } else { parent };
+            for child in children {
+                numbers[child as usize] = number(clusters.len());
+                clusters.push(Ancestry { edge, parent, jump, depth: above.depth + 1 });
+            }
+        }
+        Self { clusters, seeds, leaves: numbers }
+    }
+
+    /// The cluster over a seed that an edge is in.
+    fn cluster_at(&self, seed: u32, edge: u32) -> u32 {
+        let mut cluster = self.leaves[self.seeds.partition_point(|&it| it < seed)];
+        while let own = self.clusters[cluster as usize]
+            && own.edge < edge
+        {
+            let is_below = self.clusters[own.jump as usize].edge < edge;
+            cluster = if is_below { own.jump } else { own.parent };
+        }
+        cluster
+    }
+}
+
+impl Cluster {
+    fn lose(&mut self, lambda: f64, size: f64) {
+        self.death = self.death.max(lambda);
+        self.stability += if lambda > self.birth { (lambda - self.birth) * size } else { 0.0 };
+    }
 }
 
 impl Condensed {
     pub fn new(forest: &Forest, min_cluster_size: usize) -> Self {
-        /// In place of the λ of a node that has not left its cluster.
-        const STAYS: f64 = -1.0;
-        let (merges, points) = (merges(forest), forest.weights.len());
-        let size = merges.last().map_or(forest.weights[0], |top| top.sizes[0] + top.sizes[1]);
-        let root =
-            Cluster { parent: ROOT, birth: 0.0, death: 0.0, size, stability: 0.0, is_leaf: true };
-        let is_large = |size: f64| reaches(size, min_cluster_size);
-        let (mut clusters, mut exits) =
-            (vec![root], host_memory::filled((0, STAYS), points + merges.len()));
-        let leave = |cluster: &mut Cluster, lambda: f64, size: f64| {
-            cluster.death = cluster.death.max(lambda);
-            cluster.stability +=
-                if lambda > cluster.birth { (lambda - cluster.birth) * size } else { 0.0 };
+        let groups = Groups::new(&forest.links, &forest.weights, min_cluster_size);
+        let (skeleton, points) = (Skeleton::new(&groups.splits), groups.nodes.len());
+        let lambda_at = |edge: u32| 1.0 / forest.weight(forest.links[edge as usize].weight);
+        let exit = |point: usize| {
+            let group = groups.nodes[groups.root_of(point)];
+            // The copies in a point that is a cluster by itself part at their core distance.
+            let lambda =
+                group.edge().map_or_else(|| 1.0 / forest.weight(forest.cores[point]), lambda_at);
+            (skeleton.cluster_at(group.seed, group.edge().unwrap_or(0)), lambda)
         };
+        let exits = host_memory::collect((0..points).into_par_iter().map(exit));
+        let cluster = |it: &Ancestry| Cluster {
+            parent: it.parent as usize,
+            birth: if it.depth == 0 { 0.0 } else { lambda_at(it.edge) },
+            death: 0.0,
+            size: 0.0,
+            stability: 0.0,
+            is_leaf: true,
+        };
+        let mut clusters = host_memory::collect(skeleton.clusters.par_iter().map(cluster));
 
-        // A merge comes after those below it, so backwards is from the top down.
-        for (at, (Merge { children, sizes }, link)) in
-            merges.iter().zip(&forest.links).enumerate().rev()
-        {
-            let ahead = &merges[at.saturating_sub(16)].children;
-            ahead.iter().for_each(|&child| prefetch(&exits[child as usize]));
-            let (cluster, left_at) = exits[points + at];
-            let (lambda, parent) = (1.0 / forest.weight(link.weight), cluster as usize);
-            for (&child, &size) in children.iter().zip(sizes) {
-                exits[child as usize] = if left_at != STAYS {
-                    (cluster, left_at)
-                } else if sizes.iter().all(|&size| is_large(size)) {
-                    leave(&mut clusters[parent], lambda, size);
-                    clusters[parent].is_leaf = false;
-                    clusters.push(Cluster { parent, birth: lambda, size, ..root });
-                    (number(clusters.len() - 1), STAYS)
-                } else if is_large(size) {
-                    (cluster, STAYS)
-                } else {
-                    leave(&mut clusters[parent], lambda, size);
-                    (cluster, lambda)
-                };
+        // Sums are taken in the order of the edges, which no order of the points changes.
+        let is_root = |&point: &usize| groups.root_of(point) == point;
+        let fall = |point: usize| {
+            let (group, (cluster, lambda)) = (groups.nodes[point], exits[point]);
+            (
+                if is_root(&point) { pair(cluster, group.turn()) } else { u64::MAX },
+                lambda,
+                group.size,
+            )
+        };
+        let mut falls = host_memory::collect((0..points).into_par_iter().map(fall));
+        falls.par_sort_unstable_by_key(|it| it.0);
+        clusters.par_iter_mut().enumerate().for_each(|(at, cluster)| {
+            let own = &falls[falls.partition_point(|it| it.0 < pair(number(at), 0))..];
+            for &(_, lambda, size) in own.iter().take_while(|it| it.0 >> 32 == at as u64) {
+                cluster.lose(lambda, size);
+                cluster.size += size;
             }
-        }
-        exits.truncate(points);
-        // The copies in a point that is a cluster by itself part at their core distance.
-        for (point, exit) in exits.iter_mut().enumerate().filter(|(_, exit)| exit.1 == STAYS) {
-            exit.1 = 1.0 / forest.weight(forest.cores[point]);
-            leave(&mut clusters[exit.0 as usize], exit.1, forest.weights[point]);
+        });
+        for first in (1..clusters.len()).step_by(2).rev() {
+            for Cluster { parent, birth, size, .. } in [clusters[first], clusters[first + 1]] {
+                let parent = &mut clusters[parent];
+                parent.lose(birth, size);
+                (parent.size, parent.is_leaf) = (parent.size + size, false);
+            }
         }
         Self { clusters, exits }
     }

@@ -3,6 +3,7 @@
 mod clustering;
 mod condense;
 mod format;
+mod groups;
 mod medoid;
 mod membership;
 mod predict;

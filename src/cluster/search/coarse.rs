@@ -61,6 +61,8 @@ impl Coarsening {
         let mut points = host_memory::collect((0..number(fine.len())).into_par_iter());
         if fine.dims > FEW_DIMS {
             points.par_sort_unstable_by_key(|&point| mix(point));
+            // In the order of the fine points' tree, near ones share a block.
+            space::levels(fine.len()).for_each(|level| points[level].par_sort_unstable());
         }
         self.copy(fine, points)
     }

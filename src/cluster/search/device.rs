@@ -13,6 +13,9 @@ use crate::device::job::Job;
 use crate::progress::Monitor;
 use crate::{Error, Result};
 
+/// The most that the search that streams takes beside the one by pairs.
+const SPARE_BYTES: u64 = 1 << 30;
+
 pub(super) struct DeviceSearch {
     dims: usize,
     pairs: Option<PairSearch>,
@@ -20,7 +23,7 @@ pub(super) struct DeviceSearch {
 }
 
 /// `None` if the device has had no memory for it.
-fn unless_refused<T>(outcome: Result<T>) -> Result<Option<T>> {
+pub(super) fn unless_refused<T>(outcome: Result<T>) -> Result<Option<T>> {
     match outcome {
         Err(Error::OutOfMemory { .. } | Error::Budget { .. }) => Ok(None),
         outcome => outcome.map(Some),
@@ -37,6 +40,7 @@ impl DeviceSearch {
         }
         // Beside the search by pairs, the other one seldom has more than a few queries.
         let room = job.room().await?.saturating_sub(pairs.as_ref().map_or(0, |it| it.list_bytes));
+        let room = if pairs.is_some() { room.min(SPARE_BYTES) } else { room };
         let streamed = match unless_refused(GpuSearch::new(job, space, norm, k, room).await)? {
             Some(streamed) => streamed,
             None => {

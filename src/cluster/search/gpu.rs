@@ -19,6 +19,7 @@ use crate::device::gpu::shader::{Shader, ShaderFile, shared_struct, wgsl};
 use crate::device::gpu::{Buffer, Stream, Work};
 use crate::device::job::Job;
 use crate::device::tiles::{host_index, narrow};
+use crate::host_memory::Store;
 use crate::progress::Monitor;
 use crate::{Error, Result, host_memory};
 
@@ -33,7 +34,7 @@ pub(super) const SEEK_STEPS: u32 = 64;
 const FILTER_LANES: usize = 2112 * BLOCK;
 const DESCEND_LANES: usize = 1 << 20;
 /// The most that the lanes take, which a card that told nothing of its memory is sure to have.
-const MAX_LANES_BYTES: u64 = 1 << 30;
+pub(super) const MAX_LANES_BYTES: u64 = 1 << 30;
 
 shared_struct! {
     struct SearchParams {
@@ -72,6 +73,11 @@ fn shader(source: ShaderFile, dims: usize, norm: Norm, limits: &Limits) -> Shade
     shader.with(norm.shader()).constants(constants).declare::<SearchParams>().declare::<Mark>()
 }
 
+/// `descend` or `filter`.
+pub(super) fn search_shader(dims: usize, norm: Norm, limits: &Limits) -> Shader {
+    shader(if dims <= FEW_DIMS { DESCEND } else { FILTER }, dims, norm, limits)
+}
+
 #[cfg(all(feature = "internals", not(target_arch = "wasm32")))]
 pub(crate) fn shaders(limits: &Limits) -> Vec<Shader> {
     let variants = [(DESCEND, 2), (DESCEND, 9), (FILTER, 16), (FILTER, 372)];
@@ -81,12 +87,13 @@ pub(crate) fn shaders(limits: &Limits) -> Vec<Shader> {
         .into_iter()
         .flat_map(of_norm)
         .chain(of_lists)
+        .chain(super::resident::kernels::shaders())
         .chain([16, 372].into_iter().flat_map(|dims| super::pairs::kernels::shaders(dims, limits)))
         .collect()
 }
 
 /// A query with its mark and its walk, and k entries and hits.
-fn lane_bytes(dims: usize, k: usize) -> u64 {
+pub(super) fn lane_bytes(dims: usize, k: usize) -> u64 {
     (4 * dims + size_of::<Mark>() + 8 + k * (size_of::<[u32; 4]>() + size_of::<Hit<f32>>())) as u64
 }
 
@@ -107,7 +114,7 @@ pub(super) struct GpuSearch {
     edition: Option<usize>,
     nodes: Vec<Mark>,
     /// For `descend`.
-    boxes: Vec<Extent<f32>>,
+    boxes: Store<Extent<f32>>,
     /// For `filter`. The norms are taken when it first runs.
     centre: Vec<f32>,
     centre_buffer: Buffer<f32>,
@@ -144,9 +151,9 @@ impl GpuSearch {
         mut room: u64,
     ) -> Result<Self> {
         let (threads, dims, has_tree) = (job.device.threads(), space.dims, space.dims <= FEW_DIMS);
-        let (mut boxes, mut centre) = (Vec::new(), vec![0.0; dims]);
+        let (mut boxes, mut centre) = (Vec::new().into(), vec![0.0; dims]);
         if has_tree {
-            boxes = threads.run(|| space.boxes());
+            boxes = threads.run(|| space.boxes())?;
         } else if norm.has_products() {
             // A median of the first points, which are a sample, ignores the few that lie far out.
             for (dim, centre) in centre.iter_mut().enumerate() {
@@ -219,8 +226,7 @@ impl GpuSearch {
     ) -> Result<()> {
         let (threads, limits) = (job.device.threads(), job.device.limits());
         let (stream, has_tree) = (job.stream(), space.dims <= FEW_DIMS);
-        let source = if has_tree { DESCEND } else { FILTER };
-        let kernel = stream.gpu().kernel(&shader(source, space.dims, self.norm, limits)).await?;
+        let kernel = stream.gpu().kernel(&search_shader(space.dims, self.norm, limits)).await?;
         if !has_tree && self.norm.has_products() && self.norms.is_empty() {
             let points = (0..space.len()).into_par_iter().with_min_len(LEAF);
             let norms = points.map(|point| reduced_norm(space.point(point), &self.centre));
@@ -334,8 +340,20 @@ impl Lanes {
         turns: usize,
         k: usize,
     ) -> Result<Self> {
-        let (len, entries) =
-            (number(marks.len()), narrow("neighbours in a tile", marks.len() * turns * k)?);
+        let buffer = stream.scratch(NAME, marks.len() as u64).await?;
+        stream.upload(&buffer, 0, marks).await?;
+        Self::of(stream, (queries, buffer), turns, k).await
+    }
+
+    /// The same, for marks that are on the GPU.
+    pub async fn of(
+        stream: &mut Stream<'_>,
+        (queries, marks): (Buffer<f32>, Buffer<Mark>),
+        turns: usize,
+        k: usize,
+    ) -> Result<Self> {
+        let len = host_index(marks.len());
+        let (len, entries) = (number(len), narrow("neighbours in a tile", len * turns * k)?);
         let lanes = Self {
             params: SearchParams {
                 k: number(k),
@@ -344,10 +362,9 @@ impl Lanes {
                 ..Default::default()
             },
             queries,
-            marks: stream.scratch(NAME, len.into()).await?,
+            marks,
             heaps: stream.scratch(NAME, entries.into()).await?,
         };
-        stream.upload(&lanes.marks, 0, marks).await?;
         let start = shader(START, 1, Norm::Squares, &Limits::BASELINE);
         stream
             .run(&start, &lanes.params, &[&lanes.marks, &lanes.heaps], Work::over(entries, THREADS))
@@ -356,9 +373,15 @@ impl Lanes {
     }
 
     pub async fn read(self, stream: &mut Stream<'_>, hits: &mut [Hit<f32>]) -> Result<()> {
+        let sorted = self.sort(stream).await?;
+        stream.read(&sorted, 0, hits).await
+    }
+
+    /// Each lane's hits, the best first.
+    pub async fn sort(self, stream: &mut Stream<'_>) -> Result<Buffer<Hit<f32>>> {
         const AT_A_TIME: u32 = 1024;
         let (sorted, sort) = (
-            stream.scratch(NAME, hits.len() as u64).await?,
+            stream.scratch(NAME, self.heaps.len()).await?,
             shader(SORT, 1, Norm::Squares, &Limits::BASELINE),
         );
         for first in (0..self.params.k).step_by(AT_A_TIME as usize) {
@@ -368,7 +391,7 @@ impl Lanes {
             let work = Work { cost: work.cost * u64::from(params.end - first), ..work };
             stream.run(&sort, &params, &[&self.heaps, &sorted], work).await?;
         }
-        stream.read(&sorted, 0, hits).await
+        Ok(sorted)
     }
 }
 

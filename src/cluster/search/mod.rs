@@ -13,6 +13,7 @@ mod pairs;
 mod pass;
 mod products;
 mod refine;
+pub(super) mod resident;
 
 use std::ops::Range;
 
@@ -137,7 +138,9 @@ impl<T: Real> Marks<'_, T> {
         let of_leaf = |leaf, _| {
             space.leaf(leaf).map(|point| self.of(space, point)).fold(Tag::padding(), Tag::merge)
         };
-        space::fold_up(space.leaves(), 1, Tag::padding(), of_leaf, Tag::merge)
+        let mut nodes = crate::host_memory::filled(Tag::padding(), 2 * space.leaves());
+        space::fold_up(&mut nodes, 1, of_leaf, Tag::merge);
+        nodes
     }
 }
 
@@ -204,7 +207,7 @@ impl<'s, T: Real> Searcher<'s, T> {
         let norm = metric.definition().norm;
         if device.gpu().is_none() {
             let job = Job::start(device, NAME, native::least_bytes::<T>(k)).await?;
-            let search = device.threads().run(|| native::NativeSearch::new(space, norm));
+            let search = device.threads().run(|| native::NativeSearch::new(space, norm))?;
             return Ok(Self { job, space, backend: Backend::Native(search) });
         }
         let single = space.as_single();

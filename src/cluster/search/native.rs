@@ -14,6 +14,7 @@ use crate::cluster::real::Real;
 use crate::cluster::space::{Extent, LEAF, Space};
 use crate::device::job::Job;
 use crate::device::tiles::host_index;
+use crate::host_memory::Store;
 use crate::progress::Monitor;
 use crate::threads::Threads;
 
@@ -34,7 +35,7 @@ pub(super) fn queries_at_once(threads: &Threads, dims: usize, k: usize) -> usize
 
 pub(super) struct NativeSearch<T> {
     norm: Norm,
-    boxes: Vec<Extent<T>>,
+    boxes: Store<Extent<T>>,
     /// In many dimensions, if the norm has products.
     products: Option<Products<T>>,
     /// The nodes' marks, and their edition.
@@ -176,9 +177,9 @@ impl<T: Real, const NORM: usize> Walk<'_, T, NORM> {
 }
 
 impl<T: Real> NativeSearch<T> {
-    pub fn new(space: &Space<T>, norm: Norm) -> Self {
+    pub fn new(space: &Space<T>, norm: Norm) -> Result<Self> {
         let products = (space.dims > FEW_DIMS && norm.has_products()).then(|| Products::of(space));
-        Self { norm, boxes: space.boxes(), products, nodes: Vec::new(), edition: None }
+        Ok(Self { norm, boxes: space.boxes()?, products, nodes: Vec::new(), edition: None })
     }
 
     /// Gets ready to find points with these marks.

@@ -56,6 +56,17 @@ pub(super) struct Page {
     held: Option<(u64, u64)>,
 }
 
+impl Page {
+    pub async fn new(stream: &mut Stream<'_>, dims: usize, [len, nodes]: [u64; 2]) -> Result<Self> {
+        Ok(Self {
+            points: stream.scratch(NAME, len * dims as u64).await?,
+            marks: stream.scratch(NAME, len + nodes).await?,
+            boxes: stream.scratch(NAME, nodes * dims as u64).await?,
+            held: None,
+        })
+    }
+}
+
 /// What one search needs of the points, beside their coordinates.
 pub(super) struct Contents<'a> {
     pub space: &'a Space<f32>,
@@ -87,16 +98,11 @@ impl Pages {
         bytes: u64,
     ) -> Result<Self> {
         let paging = Self::plan(space, bytes, stream.gpu().limits());
-        let (dims, mut pages) = (space.dims as u64, Vec::new());
+        let mut pages = Vec::new();
         for tile in paging.tiling.tiles().take_while(|tile| tile.index <= paging.resident) {
             let (len, nodes) =
                 (u64::from(tile.len), if has_tree { 2 * leaves_of(tile) as u64 } else { 0 });
-            pages.push(Page {
-                points: stream.scratch(NAME, len * dims).await?,
-                marks: stream.scratch(NAME, len + nodes).await?,
-                boxes: stream.scratch(NAME, nodes * dims).await?,
-                held: None,
-            });
+            pages.push(Page::new(stream, space.dims, [len, nodes]).await?);
         }
         Ok(Self { tiling: paging.tiling, pages })
     }

@@ -156,8 +156,11 @@ impl<T: Real> RefinedSearch<T> {
             for indices in open.chunks(native::queries_at_once(threads, fine.dims, k)) {
                 let points = Vec::from_iter(indices.iter().map(|&it| number(queries.point(it))));
                 let mut found = host_memory::zeroed("neighbours", indices.len() * k)?;
+                let host = match &mut self.host {
+                    Some(host) => host,
+                    none => none.insert(threads.run(|| NativeSearch::new(fine, norm))?),
+                };
                 threads.run(|| {
-                    let host = self.host.get_or_insert_with(|| NativeSearch::new(fine, norm));
                     if !std::mem::replace(&mut is_marked, true) {
                         host.mark(fine, marks);
                     }

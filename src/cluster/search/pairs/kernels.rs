@@ -21,7 +21,7 @@ shared_struct! {
         /// The rows of the queries and of the points, with their padding.
         lanes: u32,
         points: u32,
-        /// For `halve`, the rows before the padding.
+        /// For `halve` and `enclose`, the rows before the padding.
         rows: u32,
         /// The number of the first point in its space.
         first_point: u32,
@@ -31,7 +31,7 @@ shared_struct! {
         blocks: u32,
         first_step: u32,
         steps: u32,
-        /// The tiles of a workgroup.
+        /// The tiles of a workgroup: a power of two, and at most 32.
         strip: u32,
         diagonals: u32,
         both_ways: u32,
@@ -53,8 +53,8 @@ pub(super) fn width(dims: usize, limits: &Limits) -> usize {
     dims.next_multiple_of(chunk(dims, limits))
 }
 
-/// `halve`, the sifting kernel, `deal` and `settle`.
-pub(in crate::cluster::search) fn shaders(dims: usize, limits: &Limits) -> [Shader; 4] {
+/// In the order of the fields of [`Kernels`].
+pub(in crate::cluster::search) fn shaders(dims: usize, limits: &Limits) -> [Shader; 6] {
     let imports = [
         wgsl!("cluster/heap"),
         wgsl!("cluster/measure"),
@@ -86,6 +86,8 @@ pub(in crate::cluster::search) fn shaders(dims: usize, limits: &Limits) -> [Shad
     };
     [
         shader(wgsl!("cluster/pairs/halve")),
+        shader(wgsl!("cluster/pairs/enclose")),
+        shader(wgsl!("cluster/pairs/cull")),
         sift,
         shader(wgsl!("cluster/pairs/deal")).with(pairs).declare::<Mark>(),
         shader(wgsl!("cluster/pairs/settle")).with(Norm::Squares.shader()).declare::<Mark>(),
@@ -94,6 +96,8 @@ pub(in crate::cluster::search) fn shaders(dims: usize, limits: &Limits) -> [Shad
 
 pub(super) struct Kernels {
     pub halve: Kernel,
+    pub enclose: Kernel,
+    pub cull: Kernel,
     pub sift: Kernel,
     pub deal: Kernel,
     pub settle: Kernel,
@@ -101,9 +105,11 @@ pub(super) struct Kernels {
 
 impl Kernels {
     pub async fn new(gpu: &Gpu, dims: usize) -> Result<Self> {
-        let [halve, sift, deal, settle] = shaders(dims, gpu.limits());
+        let [halve, enclose, cull, sift, deal, settle] = shaders(dims, gpu.limits());
         Ok(Self {
             halve: gpu.kernel(&halve).await?,
+            enclose: gpu.kernel(&enclose).await?,
+            cull: gpu.kernel(&cull).await?,
             sift: gpu.kernel(&sift).await?,
             deal: gpu.kernel(&deal).await?,
             settle: gpu.kernel(&settle).await?,

@@ -1,7 +1,7 @@
 //! Brings one side's queries together with one page of points.
 //!
-//! Points lie in random order. So after a query has seen some, as many again bring it about k candidates.
-//! The first page comes in rounds that double, and each later one whole.
+//! Each page is part of a random sample that is no larger than all before it. So a query that has met those
+//! finds about k candidates in it.
 
 use std::ops::Range;
 
@@ -59,32 +59,22 @@ pub(super) struct Meeting<'a> {
 }
 
 impl Meeting<'_> {
-    /// The first meeting of these queries.
-    pub async fn first(&self, stream: &mut Stream<'_>, tally: &mut Tally<'_>) -> Result<()> {
-        let (blocks, is_own) = (self.points.side.len / number(BLOCK), self.points.lists.is_some());
-        // This sets the first bars.
-        self.settle(stream, self.queries, self.points).await?;
-        // Within one page, step s pairs each block with the s-th after it, which then need not look back.
-        // The last block may be nearly empty, so each first meets itself and its two neighbours one by one.
-        let mut singles = if is_own { vec![0, 1, blocks - 1] } else { vec![0] };
-        singles.retain(|&step| step < blocks);
-        singles.dedup();
-        let mut rounds = Vec::from_iter(singles.into_iter().map(|step| (step..step + 1, false)));
-        let (mut first, end) = if is_own { (2, blocks.div_ceil(2)) } else { (1, blocks) };
-        while first < end {
-            rounds.push((first..end.min(2 * first), is_own));
-            first *= 2;
-        }
-        rounds.extend((is_own && blocks > 2 && blocks == 2 * end).then_some((end..end + 1, false)));
-        for (steps, both_ways) in rounds {
-            self.sift(stream, steps, [is_own, both_ways], tally).await?;
-            self.settle(stream, self.queries, self.points).await?;
-        }
-        Ok(())
+    /// Sets the first bars of the queries.
+    pub async fn open(&self, stream: &mut Stream<'_>) -> Result<()> {
+        self.settle(stream, self.queries, self.points).await
     }
 
-    /// A later one. If the points are queries too, it is not their first either.
-    pub async fn later(&self, stream: &mut Stream<'_>, tally: &mut Tally<'_>) -> Result<()> {
+    /// For points that are the queries. Step s pairs each block with the s-th after it, which then need not look back.
+    pub async fn within(&self, stream: &mut Stream<'_>, tally: &mut Tally<'_>) -> Result<()> {
+        let blocks = self.points.side.len / number(BLOCK);
+        self.sift(stream, 0..1, [true, false], tally).await?;
+        self.sift(stream, 1..blocks.div_ceil(2), [true, true], tally).await?;
+        self.sift(stream, blocks.div_ceil(2)..blocks / 2 + 1, [true, false], tally).await?;
+        self.settle(stream, self.queries, self.points).await
+    }
+
+    /// For other points, which may be queries too.
+    pub async fn across(&self, stream: &mut Stream<'_>, tally: &mut Tally<'_>) -> Result<()> {
         let (blocks, both_ways) =
             (self.points.side.len / number(BLOCK), self.points.lists.is_some());
         self.sift(stream, 0..blocks, [false, both_ways], tally).await?;
@@ -124,7 +114,10 @@ impl Meeting<'_> {
             &points.side.limits,
             &engine.wanted[0],
             &engine.wanted[1],
+            &engine.live,
         ];
+        let (own, other) = (queries.side, points.side);
+        let bounds = [&*own.balls, &other.balls, &own.limits, &other.limits, &engine.live];
         for first_step in steps.clone().step_by(most_steps as usize) {
             let steps = most_steps.min(steps.end - first_step);
             for first_block in (0..blocks).step_by((most / steps) as usize) {
@@ -133,12 +126,14 @@ impl Meeting<'_> {
                     blocks: (most / steps).min(blocks - first_block),
                     first_step,
                     steps,
-                    strip: number(STRIP_DIMS.div_ceil(engine.width)),
+                    strip: number(STRIP_DIMS.div_ceil(engine.width).next_power_of_two()),
                     diagonals: diagonals.into(),
                     both_ways: both_ways.into(),
                     ..self.params()
                 };
                 let tiles = params.blocks * steps;
+                let work = Work::over(tiles, THREADS);
+                stream.dispatch(&engine.kernels.cull, &params, &bounds, work).await?;
                 let work =
                     Work { cost: u64::from(tiles) * tile_cost, ..Work::over(tiles, params.strip) };
                 stream.dispatch(&engine.kernels.sift, &params, &buffers, work).await?;
@@ -156,6 +151,7 @@ impl Meeting<'_> {
                         &engine.wanted[way as usize],
                         counts,
                         candidates,
+                        &engine.live,
                     ];
                     let params = PairParams { both_ways: way, strip: 4, ..params };
                     let work = Work { cost: 0, ..Work::over(tiles, params.strip) };

@@ -1,10 +1,10 @@
 //! The search of many dimensions on a GPU that holds all points.
 //!
 //! ```text
-//! halve → for each round: (sift → deal) for its tiles → settle
+//! halve → enclose → for each pair of pages: (cull → sift → deal) for its tiles → settle
 //! ```
 //!
-//! Products of f16 copies discard pairs by a proven margin, on matrix units where there are any. The rest are
+//! A tile is passed over if the balls around its two blocks are too far apart. Products of f16 copies discard pairs by a proven margin, on matrix units where there are any. The rest are
 //! measured exactly. If the points are the queries, one product serves a pair's two directions. A query with too
 //! many candidates, as among ties or where f16 is too coarse, is left to the search that needs no lists.
 
@@ -20,7 +20,7 @@ use super::gpu::THREADS;
 use super::pages::Mark;
 use super::{Hit, Marks, NAME, Queries};
 use crate::cluster::number;
-use crate::cluster::space::{BLOCK, Space};
+use crate::cluster::space::{self, BLOCK, Space};
 use crate::device::gpu::{Buffer, Stream};
 use crate::device::job::Job;
 use crate::device::tiles::{host_index, saturate};
@@ -49,6 +49,8 @@ struct Engine {
     scale: f32,
     /// The bits of the pairs that queries want, and of those that points want.
     wanted: [Buffer<[u32; 2]>; 2],
+    /// A bit for each tile that `cull` has left.
+    live: Buffer<u32>,
 }
 
 impl Engine {
@@ -65,7 +67,7 @@ struct Page {
 
 pub(super) struct PairSearch {
     engine: Engine,
-    /// None is longer than the first, or shorter by more than a block.
+    /// The levels of the space, or parts of them.
     pages: Vec<Page>,
     k: usize,
     /// What it takes beside the points while it runs.
@@ -93,8 +95,8 @@ impl PairSearch {
         let most_blocks = host_index((limits.buffer_bytes / widest).min(limits.tile_rows)) / BLOCK;
         let len = (blocks * BLOCK) as u64;
         let tiles = (blocks as u64).pow(2).min(MOST_TILES).min(limits.buffer_bytes / TILE_BYTES);
-        let held =
-            len * (Side::row_bytes(width) + size_of::<Mark>() as u64) + 2 * tiles * TILE_BYTES;
+        let held = len * (Side::row_bytes(width) + size_of::<Mark>() as u64)
+            + tiles * (2 * TILE_BYTES + 4);
         let query_bytes = Side::row_bytes(width) + Lists::row_bytes(k);
         let list_bytes = (len * Lists::row_bytes(k)).max((QUERIES * query_bytes).min(room / 4));
         let products = (space.len() as u64).pow(2).saturating_mul(space.dims as u64);
@@ -117,12 +119,14 @@ impl PairSearch {
             centre: stream.scratch(NAME, width as u64).await?,
             scale,
             wanted: [stream.scratch(NAME, bits).await?, stream.scratch(NAME, bits).await?],
+            live: stream.scratch(NAME, tiles.div_ceil(32)).await?,
         };
         stream.upload(&engine.centre, 0, &centre).await?;
-        let (count, mut pages) = (blocks.div_ceil(most_blocks), Vec::new());
-        for page in 0..count {
-            let [start, end] = [page, page + 1].map(|it| (it * blocks).div_ceil(count) * BLOCK);
-            let points = start..end.min(space.len());
+        let (most, mut pages) = (most_blocks * BLOCK, Vec::new());
+        let parts =
+            |it: Range<usize>| it.clone().step_by(most).map(move |at| at..it.end.min(at + most));
+        for points in Vec::from_iter(space::levels(space.len()).flat_map(parts)) {
+            let start = points.start;
             let side =
                 Side::load(&engine, stream, (space, points.len()), |row| start + row).await?;
             pages.push(Page { points, marks: stream.scratch(NAME, side.len.into()).await?, side });
@@ -187,10 +191,10 @@ impl PairSearch {
             let own = Party { side: &side, points: None, lists: Some(&lists) };
             let meeting =
                 Meeting { engine: &self.engine, queries: own, points: page.party(None), k };
-            match at {
-                0 => meeting.first(stream, &mut tally).await?,
-                _ => meeting.later(stream, &mut tally).await?,
+            if at == 0 {
+                meeting.open(stream).await?;
             }
+            meeting.across(stream, &mut tally).await?;
         }
         let mut hits = threads.run(|| host_memory::zeroed("neighbours", marks.len() * k))?;
         let spoiled = lists.read(stream, &mut hits).await?;
@@ -225,12 +229,11 @@ impl PairSearch {
             k,
         };
         for page in 0..parties.len() {
-            meeting(page, page).first(stream, &mut tally).await?;
-        }
-        for page in 0..parties.len() {
-            for other in page + 1..parties.len() {
-                meeting(page, other).later(stream, &mut tally).await?;
+            meeting(page, page).open(stream).await?;
+            for earlier in 0..page {
+                meeting(page, earlier).across(stream, &mut tally).await?;
             }
+            meeting(page, page).within(stream, &mut tally).await?;
         }
         let mut hits =
             threads.run(|| host_memory::zeroed("neighbours", len.next_multiple_of(BLOCK) * k))?;

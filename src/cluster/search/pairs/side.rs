@@ -40,11 +40,13 @@ pub(super) struct Side {
     pub halves: Buffer<u32>,
     /// As in `shaders/cluster/pairs/limits.wgsl`.
     pub limits: Buffer<f32>,
+    /// One around each block.
+    pub balls: Buffer<f32>,
 }
 
 impl Side {
     pub fn row_bytes(width: usize) -> u64 {
-        6 * width as u64 + 16
+        (6 * width + 20 + (4 * width + 16).div_ceil(BLOCK)) as u64
     }
 
     /// So many `rows`, each of which is the point `point_of` it in `space`.
@@ -59,7 +61,8 @@ impl Side {
             len: number(len),
             rows: stream.scratch(NAME, (len * width) as u64).await?,
             halves: stream.scratch(NAME, (len * width / 2) as u64).await?,
-            limits: stream.zeros(NAME, 4 * len as u64).await?,
+            limits: stream.zeros(NAME, 5 * len as u64).await?,
+            balls: stream.scratch(NAME, (len / BLOCK * (width + 4)) as u64).await?,
         };
         let make = |mut first: usize, mut out: &mut [f32]| {
             out.fill(0.0);
@@ -84,6 +87,8 @@ impl Side {
         let work = Work { cost: side.rows.len(), ..Work::over(side.len, THREADS) };
         let buffers = [&*side.rows, &engine.centre, &side.halves, &side.limits];
         stream.dispatch(&engine.kernels.halve, &params, &buffers, work).await?;
+        let work = Work { workgroups: (len / BLOCK) as u64, ..work };
+        stream.dispatch(&engine.kernels.enclose, &params, &[&side.rows, &side.balls], work).await?;
         Ok(side)
     }
 }
