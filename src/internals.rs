@@ -79,7 +79,7 @@ pub struct TracedNode {
 
 /// Grows the first tree of a training run, and reads its histograms.
 pub fn trace_first_tree(device: &Device, booster: &Booster, data: &Dataset) -> Result<Trace> {
-    let Booster { settings, gradients } = booster;
+    let Booster { settings, gradients, .. } = booster;
     let inputs = Inputs {
         settings,
         gradients,

@@ -19,6 +19,8 @@ pub enum Stage {
     Surveying,
     /// The second pass, which turns values into bins. Counts rows.
     Binning,
+    /// The trials that settings are chosen by. Counts rounds, up to the most that they could take.
+    Choosing,
     /// Counts finished rounds.
     Training,
     /// Counts rows.

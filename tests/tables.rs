@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use tilewise::arrow_array::{ArrayRef, Float64Array, RecordBatch, StringArray};
-use tilewise::boost::DatasetBuilder;
+use tilewise::boost::{DatasetBuilder, EvalMetric};
 use tilewise::ndarray::{Array1, Array2};
 use tilewise::{Booster, Dataset, Objective};
 
@@ -88,6 +88,10 @@ impl Mixed {
                 Objective::Binary => f64::from(score > 1.8),
                 Objective::Multiclass | Objective::Rank => score.floor().clamp(0.0, 2.0),
                 Objective::Poisson | Objective::Tweedie(_) => score.floor().max(0.0),
+                Objective::Logistic => 1.0 / (1.0 + (1.8 - score).exp()),
+                _ if objective.metric() == EvalMetric::Survival => {
+                    (score / 2.0 - 1.0).exp() * if row[5] > 0.4 { -1.0 } else { 1.0 }
+                }
                 Objective::Gamma => (score / 2.0).exp(),
                 _ => score,
             }

@@ -74,6 +74,9 @@ fn apply<'a>(
     Ok(match name {
         "target" => builder.target(text()?),
         "labels" => numbers!(labels),
+        "label_matrix" => {
+            builder.label_matrix(value.extract::<PyReadonlyArray2<'_, f64>>()?.as_array())
+        }
         "classes" => builder.classes(texts()?),
         "classes_are_text" => builder.classes_are_text(value.extract()?),
         "category_codes" => (value.extract::<Vec<(String, Vec<String>)>>()?.into_iter())

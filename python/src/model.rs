@@ -40,7 +40,15 @@ impl Model {
     }
 
     fn objective(&self) -> String {
-        self.0.objective().to_string()
+        self.0.describe_objective()
+    }
+
+    fn outputs(&self) -> usize {
+        self.0.outputs()
+    }
+
+    fn trees_per_round(&self) -> usize {
+        self.0.trees_per_round()
     }
 
     fn rounds(&self) -> u32 {
@@ -55,8 +63,8 @@ impl Model {
         self.0.classes_are_text()
     }
 
-    fn has_origin(&self) -> bool {
-        self.0.origin().is_some()
+    fn origin(&self) -> Option<f64> {
+        self.0.origin()
     }
 
     /// Whether it knows categories only by XGBoost's codes.
@@ -120,6 +128,7 @@ impl Model {
             ("predict" | "margins", None) if model.origin().is_some() => call!(predict_f64),
             ("shap_values", _) if model.origin().is_some() => call!(shap_values_f64),
             ("margins", _) => call!(margins),
+            ("shap_interactions", _) => call!(shap_interactions),
             ("leaves", _) => call!(leaves),
             ("shap_values", _) => call!(shap_values),
             (_, Some(base)) => call!(predict_from, base),

@@ -46,7 +46,8 @@ fn apply(booster: Booster, name: &str, value: &Bound<'_, PyAny>, job: &Job) -> P
         _ => plain! {
             rounds depth leaves learning_rate l1 l2 min_child_weight min_rows min_gain max_step
             subsample sample_by_gradient bagging_temperature columns_by_tree columns_by_node
-            gradient_bits balance_classes combinations words seed
+            gradient_bits balance_classes combinations words seed columns_by_level symmetric
+            vector_leaves drop_rate drop_skip base_score
         },
     })
 }
@@ -62,7 +63,7 @@ fn fill(function: &Bound<'_, PyAny>, asked: &mut Gradients<'_>) -> PyResult<()> 
 }
 
 fn booster(objective: &str, settings: &Bound<'_, PyDict>, job: &Job) -> PyResult<Booster> {
-    let mut booster = Booster::new(objective.parse().map_err(exception)?);
+    let mut booster: Booster = objective.parse().map_err(exception)?;
     for (name, value) in settings {
         booster = apply(booster, &name.extract::<String>()?, &value, job)?;
     }
@@ -87,10 +88,10 @@ pub fn objectives() -> Vec<(String, bool, &'static str)> {
     Objective::all().map(describe).collect()
 }
 
-/// Each metric, with the default of any number after a colon.
+/// Each metric, with the default of any number after a colon, and whether more is better.
 #[pyfunction]
-pub fn metrics() -> Vec<String> {
-    EvalMetric::all().map(|it| it.to_string()).collect()
+pub fn metrics() -> Vec<(String, bool)> {
+    EvalMetric::all().map(|it| (it.to_string(), it.is_maximized())).collect()
 }
 
 #[derive(FromPyObject)]
@@ -129,8 +130,7 @@ impl Run<'_> {
         }
         if !self.reported.is_empty() {
             // The last decides, which is the objective's own unless there are `metrics`.
-            let objective: Objective = self.objective.parse().map_err(exception)?;
-            training = training.metric(objective.metric());
+            training = training.metric(booster.objective().metric());
         }
         training = training.deciding_metrics(self.deciding_metrics);
         for metric in &self.metrics {
@@ -187,17 +187,21 @@ pub fn check(objective: &str, settings: &Bound<'_, PyDict>) -> PyResult<()> {
     booster(objective, settings, &Job::default())?.check().map_err(exception)
 }
 
-/// The model, the curves, and the place of the one that decides.
+/// The name and the value of each setting that a run chose.
+type Chosen = Vec<(&'static str, f32)>;
+
+/// The model, the curves, the place of the one that decides, and what was chosen.
 #[pyfunction]
 pub fn train(
     device: &Bound<'_, Device>,
     run: Run<'_>,
     listener: Option<Py<PyAny>>,
-) -> PyResult<(Model, Vec<Scores>, Option<usize>)> {
+) -> PyResult<(Model, Vec<Scores>, Option<usize>, Chosen)> {
     let job = Job::default();
     let training = run.training(&job)?;
     let fitted = job.run_on(device, listener, |device| training.fit(device))?;
-    Ok((Model(fitted.model), scores(fitted.curves), fitted.deciding_curve))
+    let chosen = fitted.choice.map(|it| it.settings).unwrap_or_default();
+    Ok((Model(fitted.model), scores(fitted.curves), fitted.deciding_curve, chosen))
 }
 
 #[derive(FromPyObject)]

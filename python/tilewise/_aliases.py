@@ -101,8 +101,8 @@ def _custom_metric(value: Any) -> Parameters:
 
 _BY_GRADIENT = {"sampling_method": "gradient_based"}
 _GOSS = {**_BY_GRADIENT, "_goss": True}
-_BOOSTING_TYPE = _choice(gbdt={}, gbtree={}, plain={}, goss=_GOSS)
-_BY_NODE = "; use colsample_bynode"
+_BOOSTING_TYPE = _choice(gbdt={}, gbtree={}, plain={}, goss=_GOSS, dart={"_dart": "lightgbm"})
+_BOOSTER = _choice(gbdt={}, gbtree={}, plain={}, goss=_GOSS, dart={"_dart": "xgboost"})
 
 _PLACE = {
     "device": "device_type task_type",
@@ -134,7 +134,15 @@ BOOSTING = Vocabulary(
         "sampling_method": "",
         "bagging_temperature": "",
         "colsample_bytree": "feature_fraction columns_by_tree",
+        "colsample_bylevel": "columns_by_level",
         "colsample_bynode": "feature_fraction_bynode rsm columns_by_node",
+        "symmetric": "",
+        "vector_leaves": "",
+        "rate_drop": "drop_rate",
+        "skip_drop": "drop_skip",
+        "base_score": "",
+        "aft_loss_distribution": "",
+        "aft_loss_distribution_scale": "",
         "gradient_bits": "",
         "monotone_constraints": "monotonic_cst",
         "interaction_constraints": "",
@@ -159,7 +167,7 @@ BOOSTING = Vocabulary(
         # These depend on others, and are settled in `_dialects.py` or where they are used.
         **dict.fromkeys(
             "alpha loss use_quantized_grad num_grad_quant_bins bagging_fraction _bootstrap _goss "
-            "_by_level _missing is_unbalance metric first_metric_only save_snapshot".split(),
+            "_dart _by_level _missing is_unbalance metric first_metric_only save_snapshot".split(),
             "",
         ),
         "subsample_freq": "bagging_freq",
@@ -172,8 +180,12 @@ BOOSTING = Vocabulary(
         "max_ctr_complexity": lambda most: {"combinations": 0} if most < 2 else {},
         "auto_class_weights": _choice(balanced={"class_weight": "balanced"}, none={}),
         "tree_method": _choice(auto={}, hist={}, approx={}, gpu_hist={"device": "gpu"}),
-        "grow_policy": _choice(depthwise={"_by_level": True}, lossguide={}),
-        "booster": _BOOSTING_TYPE,
+        "grow_policy": _choice(
+            depthwise={"_by_level": True, "symmetric": False},
+            lossguide={"symmetric": False},
+            symmetrictree={"symmetric": True},
+        ),
+        "booster": _BOOSTER,
         "boosting": _BOOSTING_TYPE,
         "boosting_type": _BOOSTING_TYPE,
         "data_sample_strategy": _choice(bagging={}, goss=_GOSS),
@@ -183,7 +195,11 @@ BOOSTING = Vocabulary(
         "zero_as_missing": _only(False, "; replace the zeros by NaN"),
         "od_type": _choice(iter={}),
         "missing": lambda number: {} if math.isnan(number) else {"_missing": float(number)},
-        "colsample_bylevel": _only(1, _BY_NODE),
+        "multi_strategy": _choice(
+            one_output_per_tree={"vector_leaves": False}, multi_output_tree={"vector_leaves": True}
+        ),
+        "sample_type": _choice(uniform={}),
+        "normalize_type": _choice(tree={}),
         "num_parallel_tree": _only(1),
     },
     without_effect="enable_categorical verbosity silent logging_level predictor "
@@ -191,13 +207,14 @@ BOOSTING = Vocabulary(
     "gpu_ram_part allow_writing_files validate_parameters use_label_encoder "
     "quant_train_renew_leaf stochastic_rounding",
     flags="absent_is_missing use_quantized_grad is_unbalance first_metric_only save_snapshot "
-    "zero_as_missing",
+    "zero_as_missing symmetric vector_leaves",
     numbers="n_estimators learning_rate max_depth max_leaves max_bin quantile_alpha huber_slope "
     "tweedie_variance_power num_class reg_alpha reg_lambda gamma min_child_weight "
     "min_child_samples max_delta_step subsample bagging_temperature colsample_bytree "
     "colsample_bynode gradient_bits scale_pos_weight combinations words subset_categories "
     "early_stopping_rounds random_state alpha num_grad_quant_bins bagging_fraction subsample_freq "
-    "n_jobs verbose border_count max_ctr_complexity missing colsample_bylevel num_parallel_tree",
+    "n_jobs verbose border_count max_ctr_complexity missing colsample_bylevel num_parallel_tree "
+    "rate_drop skip_drop base_score aft_loss_distribution_scale",
 )
 
 CLUSTERING = Vocabulary(
@@ -230,14 +247,15 @@ def objectives_for(kind: str) -> tuple[str, ...]:
 #: The objectives that take a number.
 NUMBERED_OBJECTIVES = {name for name, takes_number, _ in _core.objectives() if takes_number}
 #: Our metrics, with the default of any number that they take.
-METRIC_NUMBERS = {name: number for name, _, number in (it.partition(":") for it in _core.metrics())}
+METRIC_NUMBERS = dict(it.partition(":")[::2] for it, _ in _core.metrics())
+MAXIMIZED = {it.partition(":")[0] for it, is_maximized in _core.metrics() if is_maximized}
 
 OBJECTIVES = _by_alias(
     {name: "" for name, _, _ in _core.objectives()}
     | {
-        "squared": "reg:squarederror regression regression_l2 l2 mse RMSE squared_error",
+        "squared": "reg:squarederror regression regression_l2 l2 mse RMSE MultiRMSE squared_error",
         "mae": "reg:absoluteerror regression_l1 l1 absolute_error",
-        "quantile": "reg:quantileerror",
+        "quantile": "reg:quantileerror MultiQuantile",
         "huber": "reg:pseudohubererror",
         "poisson": "count:poisson",
         "gamma": "reg:gamma",
@@ -245,6 +263,11 @@ OBJECTIVES = _by_alias(
         "binary": "binary:logistic Logloss",
         "multiclass": "multi:softprob multi:softmax softmax",
         "rank": "rank:ndcg lambdarank LambdaMart",
+        "rank-pairs": "rank:pairwise",
+        "rank-map": "rank:map",
+        "logistic": "reg:logistic cross_entropy xentropy CrossEntropy MultiLogloss",
+        "cox": "survival:cox",
+        "aft": "survival:aft",
     }
 )
 
@@ -255,8 +278,12 @@ METRICS = _by_alias(
         "mae": "l1 mean_absolute_error",
         "pinball": "quantile",
         "huber": "mphe",
-        "logloss": "mlogloss binary_logloss multi_logloss MultiClass",
+        "logloss": "mlogloss binary_logloss multi_logloss MultiClass cross_entropy xentropy",
         "gamma": "gamma-deviance gamma_deviance",
+        "pr-auc": "aucpr average_precision PRAUC",
+        "map": "mean_average_precision",
+        "mape": "mean_absolute_percentage_error",
+        "survival": "cox-nloglik aft-nloglik",
         # These two are computed from `accuracy` and `rmse`.
         "error": "merror binary_error multi_error",
         "mse": "l2 mean_squared_error",

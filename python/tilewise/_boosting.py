@@ -65,7 +65,13 @@ class Boosting(Estimator):
         sampling_method: str | None = None,
         bagging_temperature: float | None = None,
         colsample_bytree: float | None = None,
+        colsample_bylevel: float | None = None,
         colsample_bynode: float | None = None,
+        symmetric: bool | None = None,
+        vector_leaves: bool | None = None,
+        rate_drop: float | None = None,
+        skip_drop: float | None = None,
+        base_score: float | None = None,
         gradient_bits: int | None = None,
         monotone_constraints: Any = None,
         interaction_constraints: Any = None,
@@ -102,7 +108,13 @@ class Boosting(Estimator):
         self.sampling_method = sampling_method
         self.bagging_temperature = bagging_temperature
         self.colsample_bytree = colsample_bytree
+        self.colsample_bylevel = colsample_bylevel
         self.colsample_bynode = colsample_bynode
+        self.symmetric = symmetric
+        self.vector_leaves = vector_leaves
+        self.rate_drop = rate_drop
+        self.skip_drop = skip_drop
+        self.base_score = base_score
         self.gradient_bits = gradient_bits
         self.monotone_constraints = monotone_constraints
         self.interaction_constraints = interaction_constraints
@@ -122,6 +134,11 @@ class Boosting(Estimator):
         self.host_memory = host_memory
         self.n_jobs = n_jobs
         self._aliases = aliases
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle has only the parameters that its release knew."""
+        Boosting.__init__(self)
+        super().__setstate__(state)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -201,6 +218,11 @@ class Boosting(Estimator):
         model, table = self._model_for(X)
         return model.shap_values(table)
 
+    def shap_interaction_values(self, X: Any) -> Array:
+        """For each row a symmetric matrix, whose lines sum to its `shap_values`."""
+        model, table = self._model_for(X)
+        return model.shap_interaction_values(table)
+
     def apply(self, X: Any) -> Array:
         """For each row and tree, the node that the row ends in."""
         model, table = self._model_for(X)
@@ -235,6 +257,11 @@ class Boosting(Estimator):
         totals = np.array([own.get(name, 0.0) for name in self._columns()])
         shares: Array = totals / (totals.sum() or 1)
         return shares
+
+    @property
+    def chosen_(self) -> Parameters:
+        """The parameters that the fit chose for itself. Given to another, they make the same model."""
+        return self._fitted().chosen
 
     @property
     def evals_result_(self) -> dict[str, dict[str, list[float]]]:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 from . import _settings
-from ._aliases import METRIC_NUMBERS, METRICS, Parameters
+from ._aliases import MAXIMIZED, METRIC_NUMBERS, METRICS, Parameters
 
 Array = NDArray[Any]
 History = dict[str, dict[str, list[float]]]
@@ -86,7 +86,9 @@ class Metrics:
             return name, is_maximized, _scorer(metric)
         name, number = _settings.split_name(metric, METRICS, "a metric")
         ours, convert = _DERIVED.get(name, (name, float))
-        if name in _DEFAULTS:
+        if name == "pinball" and number is None and "," in str(self._numbers["quantile"]):
+            ours = "pinballs"
+        elif name in _DEFAULTS or (name == "map" and number):
             stated = self._numbers.get(name.replace("pinball", "quantile"))
             ours = f"{name}:{float(number or stated or _DEFAULTS[name]):g}"
         elif number is not None:
@@ -101,7 +103,7 @@ class Metrics:
 
 
 def _is_maximized(metric: str) -> bool:
-    return metric.startswith(("accuracy", "auc", "ndcg"))
+    return metric.partition(":")[0] in MAXIMIZED
 
 
 def _scorer(metric: Callable[..., float]) -> Callable[..., float]:

@@ -24,7 +24,8 @@ class Dataset:
 
     `data` is an array, a sparse matrix, a pandas, Polars or Arrow table, one or more paths, or an
     iterator of batches or of pairs of a batch and its labels. `label`, `weight` and `qid` are
-    arrays, or names of columns. For ranking, give either each row's `qid` or the sizes in `group`.
+    arrays, or names of columns; a `label` with several columns has several targets. For ranking, give
+    either each row's `qid` or the sizes in `group`, and a `weight` for each row or for each query.
 
     A validation set takes the training set as `reference`. Among the other `parameters`,
     `max_bin`, `cat_features`, `text_features`, `ignored_features`, `subset_categories`,
@@ -93,6 +94,9 @@ class Dataset:
         self._labels = None
         if isinstance(label, str):
             return {"target": label}
+        if (several := _labels.matrix(label)) is not None:
+            self._labels = several
+            return {"label_matrix": several}
         self._labels = labels = _labels.vector(label)
         if self._classes is None and len(labels) and isinstance(labels[0], str):
             self._classes = _labels.classes(labels)
@@ -111,7 +115,8 @@ class Dataset:
         """Empty where they are known only to the crate."""
         classes = self._classes
         if classes is None:
-            classes = np.empty(0) if self._labels is None else _labels.distinct(self._labels)
+            is_plain = self._labels is not None and self._labels.ndim == 1
+            classes = _labels.distinct(np.asarray(self._labels)) if is_plain else np.empty(0)
         # The crate reads truth values as numbers, unless it is given their names.
         are_numbers = classes.dtype == bool and (self._classes is None or self._labels is None)
         return {it: _labels.spell(int(it) if are_numbers else it) for it in classes.tolist()}
@@ -182,4 +187,7 @@ def _sides(weight: Any, base_margin: Any, group: Any, qid: Any) -> Parameters:
         settings["query_sizes"] = _labels.query_sizes(qid)
     elif group is not None:
         settings["query_sizes"] = [_settings.count("a group", it) for it in _labels.vector(group)]
+    sizes = settings.get("query_sizes", ())
+    if sizes and len(settings.get("weights", ())) == len(sizes) != sum(sizes):
+        settings["weights"] = np.repeat(settings["weights"], sizes)
     return settings

@@ -18,7 +18,7 @@ _OBJECTIVE_NUMBERS = {"quantile": "quantile_alpha", "huber": "huber_slope"}
 def settle(given: Parameters) -> Parameters:
     """A copy in which our own parameters say all that those others mean."""
     settled = dict(given)
-    for step in (_limits, _sampling, _alpha, _quantizing):
+    for step in (_limits, _sampling, _alpha, _quantizing, _dropping):
         step(settled)
     if settled.pop("save_snapshot", True) is False:
         settled.pop("checkpoint", None)
@@ -96,3 +96,10 @@ def _quantizing(given: Parameters) -> None:
         given.setdefault("gradient_bits", _LOW_BITS)
     elif is_on is not None:
         given.pop("gradient_bits", None)
+
+
+def _dropping(given: Parameters) -> None:
+    """LightGBM's DART drops rounds by default, and XGBoost's only if told to."""
+    if given.pop("_dart", None) == "lightgbm":
+        given.setdefault("rate_drop", 0.1)
+        given.setdefault("skip_drop", 0.5)

@@ -44,16 +44,22 @@ class _Pointwise(Boosting):
 
 
 class Regressor(RegressorMixin, _Pointwise):
-    """Gradient-boosted trees for a number.
+    """Gradient-boosted trees for a number, or for several if `y` has several columns.
 
     The parameters have XGBoost's names, and those of LightGBM and CatBoost are accepted too. None
-    stands for the default: 100 rounds of depth 6, at a rate of 0.1, for squared error.
+    stands for the default. Without `n_estimators` a fit chooses the rounds, the rate and the
+    regularisation by trials, and `chosen_` has them. With it, trees have depth 6 and the rate 0.1.
 
     `device` is "auto", "cpu", "gpu" (or "cuda"), "gpu:N" or part of an adapter's name. `memory` is
     its budget, such as "2GB", and `n_jobs` the host's threads. Neither changes the model.
     """
 
     _OBJECTIVES = objectives_for("numbers")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
 
     def predict(self, X: Any, **options: Any) -> Array:
         """The `options` are those of `Model.predict`."""
@@ -63,14 +69,29 @@ class Regressor(RegressorMixin, _Pointwise):
 class Classifier(ClassifierMixin, _Pointwise):
     """Gradient-boosted trees for classes, which may be numbers or text.
 
+    A `y` with several columns of 0 and 1 has several labels for each row.
     The parameters are those of `Regressor`, and `class_weight` and `scale_pos_weight`.
     """
 
-    _OBJECTIVES = objectives_for("classes")
+    _OBJECTIVES = (*objectives_for("classes"), "logistic")
     classes_: Array
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    def _is_multilabel(self) -> bool:
+        return not self.model_.classes and self.model_._core.outputs() > 1
 
     def _task(self, table: Table, y: Any, given: Parameters) -> tuple[str, Array | None]:
         if not isinstance(y, str):
+            if (several := _labels.matrix(y)) is not None:
+                if not np.isin(several, (0, 1)).all():
+                    raise ValueError("a y of several columns is multi-label, and holds only 0 and 1")
+                return "logistic", None
+            if _settings.objective(given, "binary") == "logistic":
+                return "logistic", None
             classes = classes_among(_labels.vector(y, warn=False), given)
             return objective_for(len(classes)), classes
         if y not in table.columns:
@@ -92,7 +113,7 @@ class Classifier(ClassifierMixin, _Pointwise):
         training: Rows | None = None,
     ) -> "Classifier":
         # Of a column's classes, the crate leaves out those that have no weight.
-        self.classes_ = model._labels()
+        self.classes_ = model._labels() if model.classes else np.arange(max(model._core.outputs(), 2))
         if classes is not None and len(classes) == len(model.classes):
             if _labels.are_text(classes):
                 self.classes_ = np.array(model.classes, classes.dtype)
@@ -107,19 +128,23 @@ class Classifier(ClassifierMixin, _Pointwise):
         chances = self._predict(X, **options).astype(np.float64)
         if chances.ndim == 1:
             return np.column_stack([1 - chances, chances])
+        if self._is_multilabel():
+            return chances
         shares: Array = chances / chances.sum(axis=1, keepdims=True)
         return shares
 
     def decision_function(self, X: Any) -> Array:
         """The margins: for two classes, the log odds of the second."""
         margins = self._predict(X, output_margin=True)
-        return margins[:, 1] - margins[:, 0] if margins.shape[1:] == (2,) else margins
+        return margins[:, 1] - margins[:, 0] if margins.shape[1:] == (2,) and self.model_.classes else margins
 
     def predict(self, X: Any, **options: Any) -> Array:
         """The most probable class, or with `output_margin` the margins."""
         scores = self._predict(X, **options)
         if options.get("output_margin"):
             return scores
+        if self._is_multilabel():
+            return (scores > 0.5).astype(np.int64)
         best = (scores > 0.5).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
         classes: Array = self.classes_[best]
         return classes
@@ -143,7 +168,7 @@ def objective_for(classes: int) -> str:
 
 
 class Ranker(Boosting):
-    """LambdaRank, for relevances from 0 to 31. The parameters are those of `Regressor`."""
+    """LambdaRank on NDCG, pairs or MAP, for relevances from 0 to 31. The parameters are those of `Regressor`."""
 
     _OBJECTIVES = objectives_for("ranks")
 
@@ -190,6 +215,8 @@ class Ranker(Boosting):
         if group is not None:
             sizes = [_settings.count("a group", it) for it in _labels.vector(group) if it]
         weights = np.ones(len(scores)) if sample_weight is None else _labels.weights(sample_weight)
+        if len(weights) == len(sizes) != len(scores):
+            weights = np.repeat(weights, sizes)
         if not len(scores) == len(gains) == len(weights) == sum(sizes):
             raise ValueError(f"X has {len(scores)} rows, but y, the queries or the weights do not")
         queries, starts = np.repeat(np.arange(len(sizes)), sizes), np.cumsum(sizes) - sizes
@@ -200,4 +227,4 @@ class Ranker(Boosting):
             for by in (scores, gains)
         )
         shares = np.divide(found, ideal, out=np.ones(len(sizes)), where=ideal > 0)
-        return float(np.average(shares, weights=weights[starts]))
+        return float(np.average(shares, weights=np.bincount(queries, weights) / sizes))

@@ -18,6 +18,20 @@ def vector(values: Any, warn: bool = True) -> Array:
     return array
 
 
+def matrix(labels: Any) -> Array | None:
+    """The labels of several targets, or None if there is one.
+
+    The pairs of an event and a time that scikit-survival uses become times, negative if censored.
+    """
+    array = np.asarray(labels.toarray() if hasattr(labels, "toarray") else labels)
+    if array.dtype.names and len(array.dtype.names) == 2 and array.dtype[0] == np.bool_:
+        events, times = (array[name] for name in array.dtype.names)
+        return np.where(events, times, -times).astype(np.float64)[:, None]
+    if array.ndim == 2 and array.shape[1] > 1:
+        return np.require(array, np.float64, "A")
+    return None
+
+
 def numbers(values: Array) -> Array:
     """In a type that the crate reads as it is."""
     is_read = values.dtype in (np.float32, np.int64, np.uint8)

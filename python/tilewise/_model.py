@@ -36,12 +36,15 @@ class Model:
         #: With a validation set, the best round by its last metric, counted from 0.
         self.best_iteration: int | None = None
         self.best_score: float | None = None
+        #: The parameters that the run chose for itself. Given to another, they make the same model.
+        self.chosen: dict[str, Any] = {}
 
     @classmethod
     def _wrap(cls, core: _core.Model, place: Place) -> "Model":
         model = cls.__new__(cls)
         model._core, model._place, model.evals_result = core, place, {}
         model.best_iteration = model.best_score = None
+        model.chosen = {}
         return model
 
     @classmethod
@@ -120,7 +123,7 @@ class Model:
         iteration_range: tuple[int, int] | None = None,
         num_iteration: int | None = None,
     ) -> Array:
-        """A number for each row: with two classes, the second's probability. With more, a row.
+        """A number for each row: with two classes, the second's probability. With several outputs, a row.
 
         `iteration_range=(0, n)` or `num_iteration=n` uses the first n rounds. The result is
         of `float32`, or of `float64` if the labels lay so far from 0 that digits would be lost.
@@ -136,7 +139,7 @@ class Model:
         if base_margin is not None:
             if output_margin:
                 raise ValueError("base_margin and output_margin cannot be given together")
-            if self._core.has_origin():
+            if self._core.origin() is not None:
                 found = self.predict(data)
                 start = np.asarray(base_margin, np.float64)
                 if start.size != found.size or not np.isfinite(start).all():
@@ -151,9 +154,20 @@ class Model:
     def shap_values(self, data: Any) -> Array:
         """Exact TreeSHAP: what each feature adds to a row's margin, and last the mean margin.
 
-        The shape is (rows, features + 1), or for several outputs (rows, classes, features + 1).
+        The shape is (rows, features + 1), or for several outputs (rows, outputs, features + 1).
         """
         return _settings.squeezed(self._apply("shap_values", data))
+
+    def shap_interaction_values(self, data: Any) -> Array:
+        """For each row a symmetric matrix, whose lines sum to its `shap_values`.
+
+        What two features add together is shared by their two cells.
+        """
+        values = self._apply("shap_interactions", data)
+        if (origin := self._core.origin()) is not None:
+            values = values.astype(np.float64)
+            values[..., -1, -1] += origin
+        return _settings.squeezed(values)
 
     def leaves(self, data: Any) -> Array:
         """For each row and tree, the node that the row ends in."""
@@ -163,7 +177,8 @@ class Model:
         source = _tables.read(data, model=self._core)
         table, place = source.matched(self.feature_names), self._place
         # SHAP values differ between devices in their last bits, and no size may change an answer.
-        if what != "shap_values" and place.device in (None, "auto") and _rows(table) < _FEW_ROWS:
+        is_exact = not what.startswith("shap")
+        if is_exact and place.device in (None, "auto") and _rows(table) < _FEW_ROWS:
             place = place._replace(device="cpu")
         result = self._core.apply(place.open_or_cpu(), table.data, what, base)
         source.notes()
@@ -176,7 +191,7 @@ class Model:
     def __setstate__(self, state: dict[str, Any]) -> None:
         rest = dict(state)
         self._core, self._place = _core.Model(rest.pop("json")), Place(*rest.pop("place"))
-        vars(self).update(rest)
+        vars(self).update({"chosen": {}} | rest)
 
     def __repr__(self) -> str:
         return f"Model({self.objective}, {self.rounds} rounds, {len(self.feature_names)} features)"

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-_UNITS = {"Training": "round", "Spanning": "edge", "Scanning": "B"}
+_UNITS = {"Choosing": "round", "Training": "round", "Spanning": "edge", "Scanning": "B"}
 
 
 @contextmanager

@@ -36,14 +36,21 @@ _AMOUNTS = {
     "subsample": "subsample",
     "bagging_temperature": "bagging_temperature",
     "colsample_bytree": "columns_by_tree",
+    "colsample_bylevel": "columns_by_level",
     "colsample_bynode": "columns_by_node",
+    "rate_drop": "drop_rate",
+    "skip_drop": "drop_skip",
+    "base_score": "base_score",
 }
+_FLAGS = {"symmetric": "symmetric", "vector_leaves": "vector_leaves"}
 #: XGBoost's parameters for the numbers that objectives take.
 NUMBERS = {
     "quantile": "quantile_alpha",
     "huber": "huber_slope",
     "tweedie": "tweedie_variance_power",
+    **dict.fromkeys(("aft", "aft-logistic", "aft-extreme"), "aft_loss_distribution_scale"),
 }
+_AFT = {"normal": "aft", "logistic": "aft-logistic", "extreme": "aft-extreme"}
 #: What CatBoost calls those numbers. It has others, which mean something else.
 _KEYS = {
     "quantile": "alpha",
@@ -51,6 +58,7 @@ _KEYS = {
     "huber": "delta",
     "tweedie": "variance_power",
     "ndcg": "top",
+    "map": "top",
 }
 
 
@@ -78,14 +86,14 @@ def place(given: Parameters) -> Place:
 def split_name(text: str, names: Mapping[str, str], what: str) -> tuple[str, str | None]:
     """Our name and the number in, say, `ndcg@5`, `quantile:0.9` or `Huber:delta=2`."""
     name, key, number, rest = text.lower(), None, None, None
-    if match := re.fullmatch(r"(.+?)[:@](?:(\w+)=)?([-+.\de]+)(;type=exp)?", name):
+    if match := re.fullmatch(r"(.+?)[:@](?:(\w+)=)?([-+.,\de]+)(;type=exp)?", name):
         name, key, number, rest = match.groups()
     if name not in names:
         known = ", ".join(dict.fromkeys(names.values()))
         raise ValueError(f"{what} must be one of {known}, but is {text!r}")
     if key not in (None, _KEYS.get(names[name])):
         raise ValueError(f"the setting {key} of {text!r} is not supported")
-    if (key == "top") != bool(rest):
+    if (key == "top" and names[name] == "ndcg") != bool(rest):
         raise ValueError(f"{text!r} is not supported; our NDCG is CatBoost's NDCG:top=N;type=Exp")
     return names[name], number
 
@@ -96,12 +104,21 @@ def objective(given: Parameters, default: str) -> str:
     stated = given.get("objective", default)
     text = default if callable(stated) else str(stated)
     name, number = split_name(text, OBJECTIVES, "the objective")
+    if name == "aft" and (errors := given.get("aft_loss_distribution")) is not None:
+        if errors not in _AFT:
+            raise ValueError(f"aft_loss_distribution is {', '.join(_AFT)}, not {errors!r}")
+        name = _AFT[errors]
+    name = "quantile" if name == "quantiles" else name
     if name not in NUMBERED_OBJECTIVES:
         if number is not None:
             raise ValueError(f"the objective {name} takes no number, but is given as {text!r}")
         return name
     values = [it for it in (number, given.get(NUMBERS.get(name, ""))) if it is not None]
-    if len(values) == 2 and float(values[0]) != amount(NUMBERS[name], values[1]):
+    if values and np.ndim(values[-1]) == 1:
+        values[-1] = ",".join(str(amount(NUMBERS[name], it)) for it in values[-1])
+    elif len(values) == 2:
+        amount(NUMBERS[name], values[1])
+    if len({tuple(map(float, str(it).split(","))) for it in values[-2:] if number}) == 2:
         raise ValueError(f"the objective {text!r} and {NUMBERS[name]} disagree; give only one")
     return f"{name}:{values[0]}" if values else name
 
@@ -138,6 +155,7 @@ def plain(given: Parameters) -> Parameters:
         settings |= {
             ours: read(name, stated[name]) for name, ours in names.items() if name in stated
         }
+    settings |= {ours: bool(stated[name]) for name, ours in _FLAGS.items() if name in stated}
     method = given.get("sampling_method", "uniform")
     if method not in ("uniform", "gradient_based"):
         raise ValueError(f"sampling_method must be uniform or gradient_based, but is {method!r}")
@@ -149,6 +167,17 @@ def plain(given: Parameters) -> Parameters:
     if callable(stated.get("objective")):
         settings["gradients"] = _gradients(stated["objective"])
     return settings
+
+
+def as_parameters(settings: Sequence[tuple[str, float]]) -> Parameters:
+    """The crate's settings under our Python names."""
+    kinds: list[tuple[dict[str, str], Callable[[float], Any]]] = [
+        (_COUNTS, int),
+        (_AMOUNTS, lambda value: float(str(np.float32(value)))),
+        (_FLAGS, bool),
+    ]
+    known = {ours: (name, kind) for names, kind in kinds for name, ours in names.items()}
+    return {known[ours][0]: known[ours][1](value) for ours, value in settings}
 
 
 def _listed(given: Parameters, name: str) -> Any:

@@ -78,8 +78,9 @@ def fit(
     run, metrics = _plan(given, data, evals, default)
     place = _settings.place(given)
     with progress_bar(given.get("verbose")) as listener:
-        core, curves, deciding = _core.train(device or place.open(), run, listener)
+        core, curves, deciding, chosen = _core.train(device or place.open(), run, listener)
     model = Model._wrap(core, place)
+    model.chosen = _settings.as_parameters(chosen)
     history: History = model.evals_result
     for name, metric, values, _ in curves:
         for shown in metrics.show(metric):

@@ -1,5 +1,7 @@
-// Whether a node may split on a column. src/boost/native/split.rs decides the same.
+// Whether a node may split on a column. src/boost/grow/search.rs decides the same.
 // The importer binds `params`, `columns` and `nodes`.
+
+// import common/random
 
 fn sets_of(column: u32, half: u32) -> vec4u {
     let sets = &columns[column].sets;
@@ -10,17 +12,20 @@ fn is_allowed(node: u32, column: u32) -> bool {
     if LIMITED == 0u {
         return true;
     }
-    let index = (columns[column].rank + nodes[node].path % params.rules.tree_signals) % params.rules.tree_signals;
+    let rules = params.rules;
+    let start = mix_bits(nodes[0].path ^ (params.pass_nodes.level + 3u)) % rules.tree_signals;
+    let in_level = (columns[column].rank + select(0u, start, rules.level_signals < rules.tree_signals)) % rules.tree_signals;
+    let index = (in_level + nodes[node].path % rules.level_signals) % rules.level_signals;
     var even_sets = sets_of(column, 0u);
     var odd_sets = sets_of(column, 1u);
     var other_families = 0u;
     var at = node;
-    for (var level = 0u; level < params.pass_nodes.level * params.rules.has_sets; level += 1u) {
+    for (var level = 0u; level < params.pass_nodes.level * (rules.flags >> 1u); level += 1u) {
         at = nodes[at].parent;
         let above = nodes[at].column;
         even_sets &= sets_of(above, 0u);
         odd_sets &= sets_of(above, 1u);
         other_families |= columns[above].family ^ columns[column].family;
     }
-    return index < params.rules.node_signals && (other_families == 0u || any((even_sets | odd_sets) != vec4u()));
+    return in_level < rules.level_signals && index < rules.node_signals && (other_families == 0u || any((even_sets | odd_sets) != vec4u()));
 }

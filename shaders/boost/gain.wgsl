@@ -49,7 +49,7 @@ struct Scorer {
 }
 
 fn clips_values() -> bool {
-    return LIMITED != 0u && params.rules.clips_values != 0u;
+    return LIMITED != 0u && (params.rules.flags & 1u) != 0u;
 }
 
 // The best value within the bounds, for a gradient and its hessian with L2.

@@ -1,6 +1,6 @@
 // One workgroup computes its rows' gradients and hessians, samples the rows, counts the exponents
 // for the choice of the steps, and puts the rows in the root. In a survey it only tallies the
-// magnitudes of the gradients.
+// magnitudes of the gradients, and for a sketch it only adds them to those of the earlier outputs.
 //
 // A file of objectives/ defines `derivatives`. src/boost/loss/objective.rs has the same formulas,
 // with the reasons.
@@ -22,6 +22,11 @@
 @group(0) @binding(7) var<storage, read_write> tally: array<atomic<u32>>;
 @group(0) @binding(8) var<storage, read_write> status: array<atomic<u32>>;
 
+// What the gradients are for.
+const TREE = 0u;
+const SURVEY = 2u;
+const SKETCH = 3u;
+
 fn weigh(pair: vec2f, factor: f32) -> vec2f {
     return vec2f(multiply(pair.x, factor), multiply(pair.y, factor));
 }
@@ -40,8 +45,15 @@ fn main(
             factor = flushed(weights[row]);
         }
         let margin = flushed(margins[params.output * params.tile.rows + row]);
-        var pair = weigh(derivatives(row, margin, flushed(labels[row])), factor);
-        if params.survey != 0u {
+        var pair = derivatives(row, margin, flushed(labels[params.label_column * params.tile.rows + row]));
+        if params.purpose == SKETCH {
+            let sums = select(gradients[row], vec2f(), params.output == 0u);
+            let gradient = add(multiply(pair.x, params.gradient_factor), sums.x);
+            gradients[row] = vec2f(gradient, add(multiply(pair.y, params.hessian_factor), sums.y));
+            continue;
+        }
+        pair = weigh(pair, factor);
+        if params.purpose == SURVEY {
             if factor != 0.0 {
                 atomicAdd(&counters[exponent_of(pair.x)], 1u);
                 atomicAdd(&counters[EXPONENTS + exponent_of(pair.x)], mantissa_of(pair.x) >> 16u);
@@ -58,7 +70,9 @@ fn main(
             pair = vec2f();
         }
         gradients[row] = pair;
-        row_nodes[row] = select(0u, LEFT_OUT, factor == 0.0);
+        if params.purpose == TREE {
+            row_nodes[row] = select(0u, LEFT_OUT, factor == 0.0);
+        }
         atomicAdd(&counters[exponent_of(pair.x)], 1u);
         atomicAdd(&counters[EXPONENTS + exponent_of(pair.y)], 1u);
     }

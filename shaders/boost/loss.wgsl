@@ -42,9 +42,10 @@ fn main(
 ) {
     start_tally(thread);
     let span = rows_of_group(id, grid);
+    let at = vec2u(params.output, params.label_column) * params.tile.rows;
     let is_root = params.is_root != 0u;
     for (var row = span.start + thread; row < span.end; row += THREADS) {
-        var loss = term(row, flushed(margins[row]), flushed(labels[row]));
+        var loss = term(row, flushed(margins[at.x + row]), flushed(labels[at.y + row]));
         loss = select(loss, 0.0, is_negative(loss) && is_finite(loss));
         if params.weighted != 0u {
             let weight = flushed(weights[row]);

@@ -1,8 +1,8 @@
 // The rows of a query, and their ranking. The importer binds `queries`.
 //
 // A row's word in `queries` has its index in its query in the low half, and the query's length in
-// the high half. A tile's rankings are four lists of a float for each row. Within a query
-// the first three are in the order of the margins, and the last in that of the labels.
+// the high half. A tile's rankings are five lists of a float for each row. Within a query
+// the ideal terms are in the order of the labels, and the others in that of the margins.
 
 // import boost/rows
 
@@ -12,6 +12,8 @@ const GAINS = 1u;
 const DISCOUNTS = 2u;
 // Gains times discounts.
 const IDEAL_TERMS = 3u;
+// Scratch of lambdas.wgsl: the sum of the pulls between a rank and the later ones.
+const PULLS = 4u;
 
 fn query_of(row: u32) -> Span {
     let start = row - (queries[row] & 0xffffu);

@@ -56,7 +56,8 @@ fn main(
     let is_first = params.digit_shift + params.digit_bits == 32u;
     for (var row = span.start + thread; row < span.end; row += THREADS) {
         let leaf = row_nodes[row];
-        let key = ordered_bits(subtract(flushed(labels[row]), flushed(margins[row])));
+        let label = flushed(labels[params.label_column * params.tile.rows + row]);
+        let key = ordered_bits(subtract(label, flushed(margins[params.output * params.tile.rows + row])));
         let higher = (key >> params.digit_shift) >> params.digit_bits;
         let found = select(selections[leaf].digits, 0u, is_first);
         if higher < found || (higher > found && params.digit_shift != 0u) {

@@ -26,6 +26,11 @@ fn follows(strays: vec2u, player: u32) -> f32 {
     return f32(1u - ((select(strays.x, strays.y, player >= 32u) >> (player % 32u)) & 1u));
 }
 
+// Where the result for a player, or for two, goes.
+fn column_of(player: u32, partner: u32) -> u32 {
+    return select(player * params.partners + partner % max(params.partners, 1u), player, params.partners == 0u);
+}
+
 fn add_path(at: u32, row: u32) {
     let head = page[at];
     let players = head.y;
@@ -50,7 +55,19 @@ fn add_path(at: u32, row: u32) {
         for (var point = 0u; point < count; point += 1u) {
             integral += products[point] / max(mix(share, followed, points[first_point + point].x), 1e-30);
         }
-        results[entry.x * params.rows + row] += bitcast<f32>(head.z) * (followed - share) * integral;
+        let value = bitcast<f32>(head.z) * (followed - share);
+        results[column_of(entry.x, entry.x) * params.rows + row] += value * integral;
+        for (var other = 0u; other < player && params.partners != 0u; other += 1u) {
+            let partner = page[first_player + other];
+            let shares = vec2f(share, bitcast<f32>(partner.y));
+            let both = vec2f(followed, follows(strays, other));
+            var joint = 0.0;
+            for (var point = 0u; point < count; point += 1u) {
+                let factors = max(mix(shares, both, points[first_point + point].x), vec2f(1e-30));
+                joint += products[point] / factors.x / factors.y;
+            }
+            results[column_of(entry.x, partner.x) * params.rows + row] += value * (both.y - shares.y) * joint;
+        }
     }
 }
 

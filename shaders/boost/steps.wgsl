@@ -88,6 +88,8 @@ fn main(@builtin(local_invocation_index) thread: u32) {
         root.path = params.root_path;
         root.lower = -steps.max_step;
         root.upper = steps.max_step;
-        nodes[0] = root;
+        if params.keeps_tree == 0u {
+            nodes[0] = root;
+        }
     }
 }

@@ -29,4 +29,4 @@ pub use model::settings::Monotone;
 pub use training::Training;
 pub use training::booster::Booster;
 pub use training::cross_validation::CrossValidation;
-pub use training::outcome::{Curve, Ending, Fitted, Round, Score};
+pub use training::outcome::{Choice, Curve, Ending, Fitted, Round, Score};

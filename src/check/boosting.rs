@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Float32Array, RecordBatch, StringArray};
-use ndarray::{Array1, Axis};
+use ndarray::{Array1, Array2, Axis};
 
 use super::cases::{Checksum, bits};
 use crate::boost::job::Squeeze;
@@ -48,14 +48,16 @@ fn table(rows: Range<u32>) -> RecordBatch {
     RecordBatch::try_from_iter(numbers.chain(texts)).expect("the columns have one length")
 }
 
-/// It is positive where it is no class, which suits every objective.
+/// Where it is no class and no censored time, it is positive.
 fn label(objective: Objective, row: u32) -> f32 {
     let [kind, place, word, _] = codes(row);
     let of_codes = (kind % 3 + 2 * (place % 2) + 2 * u32::from(word == 2)) as f32 / 2.0;
     let score = 0.25 + 2.0 * number(0, row) + number(1, row) + number(60, row) + of_codes;
     match objective {
         Objective::Binary => f32::from(score > 3.4),
-        _ if objective.has_classes() || objective == Objective::Rank => {
+        Objective::Logistic => score / 8.0,
+        _ if objective.metric() == EvalMetric::Survival && word < 2 => -score,
+        _ if objective.has_classes() || objective.is_ranking() => {
             f32::from(score > 3.0) + f32::from(score > 4.0)
         }
         _ => score,
@@ -66,11 +68,15 @@ fn dataset(objective: Objective, rows: Range<u32>, like: Option<&Dataset>) -> Re
     let table = table(rows.clone());
     let labels = Array1::from_iter(rows.clone().map(|row| label(objective, row)));
     let weights = Array1::from_iter(rows.clone().map(|row| 0.5 + number(61, row)));
-    let builder = Dataset::builder(&table).labels(labels.view());
-    let builder = match objective {
-        Objective::Rank => builder.query_sizes(vec![QUERY_ROWS; rows.len() / QUERY_ROWS]),
-        _ => builder.weights(weights.view()),
-    };
+    let mut builder = Dataset::builder(&table).labels(labels.view()).weights(weights.view());
+    if objective.is_ranking() {
+        builder = builder.query_sizes(vec![QUERY_ROWS; rows.len() / QUERY_ROWS]);
+    } else if objective == Objective::Logistic {
+        let label = |(at, column): (usize, usize)| {
+            if column == 0 { labels[at] } else { 1.0 - labels[at] / 2.0 - weights[at] / 4.0 }
+        };
+        builder = builder.label_matrix(Array2::from_shape_fn((rows.len(), 2), label).view());
+    }
     match like {
         Some(training) => builder.like(training).build(),
         None => builder.text(["text"]).build(),
@@ -90,7 +96,9 @@ async fn train_streamed_or_not(
     let objective = booster.settings.objective;
     let data = dataset(objective, TRAINING, None)?;
     let validation = dataset(objective, VALIDATION, Some(&data))?;
-    let has_its_input = |it: &_| objective == Objective::Rank || !matches!(it, EvalMetric::Ndcg(_));
+    // The other metrics are the host's on any device.
+    let has_its_input =
+        |it: &EvalMetric| it.is_a_sum() && (objective.is_ranking() || !it.needs_queries());
     let metrics =
         EvalMetric::all().filter(has_its_input).filter(|it| it.validate(objective).is_ok());
     let training = metrics.fold(booster.training(&data), |training, it| training.metric(it));
@@ -104,7 +112,11 @@ async fn train_streamed_or_not(
 }
 
 pub(super) async fn with_everything(device: &Device, objective: Objective) -> Result<u32> {
-    let booster = Booster::new(objective).rounds(3).learning_rate(0.5).seed(1);
+    let booster = match objective {
+        Objective::Quantiles => Booster::quantiles([0.2, 0.7]),
+        _ => Booster::new(objective),
+    };
+    let booster = booster.rounds(3).learning_rate(0.5).seed(1);
     let booster =
         booster.subsample(0.8).sample_by_gradient(true).columns_by_tree(0.6).columns_by_node(0.9);
     let booster = booster.leaves(7).depth(4).min_rows(5).l1(0.1);
@@ -112,6 +124,7 @@ pub(super) async fn with_everything(device: &Device, objective: Objective) -> Re
         booster.interaction(["x0", "x1", "kind", "place"]).interaction(["x0", "x2", "text"]);
     let booster = match objective {
         Objective::Multiclass => booster.balance_classes(true),
+        Objective::Logistic | Objective::Quantiles => booster.columns_by_level(0.8),
         _ => booster.monotone("x0", Monotone::Increasing),
     };
     Ok(train(device, booster).await?.1)
@@ -120,6 +133,12 @@ pub(super) async fn with_everything(device: &Device, objective: Objective) -> Re
 /// It has enough trees for prediction to copy its rows to workgroup memory.
 pub(super) async fn with_defaults(device: &Device) -> Result<u32> {
     Ok(train(device, Booster::new(Objective::Squared).rounds(10)).await?.1)
+}
+
+/// Also with rounds that are dropped.
+pub(super) async fn with_symmetric_trees(device: &Device) -> Result<u32> {
+    let booster = Booster::new(Objective::Binary).rounds(3).depth(3).min_rows(30);
+    Ok(train(device, booster.symmetric(true).drop_rate(0.7)).await?.1)
 }
 
 /// Also with few bits, and the other ways to sample.

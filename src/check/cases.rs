@@ -3,6 +3,7 @@
 use bytemuck::Pod;
 
 use super::{arithmetic, boosting, points, tables};
+use crate::boost::EvalMetric;
 use crate::cluster::Metric;
 use crate::device::Boxed;
 use crate::{Device, Objective, Result, random};
@@ -18,6 +19,7 @@ pub(super) enum Question {
     OwnGradients,
     Streamed,
     Subtrees,
+    Symmetric,
     Sparse,
     Outliers,
     Shap,
@@ -32,11 +34,14 @@ impl Question {
     /// The quick and basic ones first.
     pub fn all() -> Vec<Self> {
         let mut all = vec![Self::Arithmetic, Self::Defaults];
-        all.extend(Objective::all().map(Self::Objective));
+        // A device does the same for every survival objective.
+        let differs = |it: &Objective| it.metric() != EvalMetric::Survival || *it == Objective::Cox;
+        all.extend(Objective::all().filter(differs).map(Self::Objective));
         all.extend([
             Self::OwnGradients,
             Self::Streamed,
             Self::Subtrees,
+            Self::Symmetric,
             Self::Sparse,
             Self::Outliers,
             Self::Shap,
@@ -59,6 +64,7 @@ impl Question {
             Self::OwnGradients => "training, own gradients".into(),
             Self::Streamed => "training, streamed".into(),
             Self::Subtrees => "training, subtrees".into(),
+            Self::Symmetric => "training, symmetric".into(),
             Self::Sparse => "training, sparse".into(),
             Self::Outliers => "training, outliers".into(),
             Self::Shap => "SHAP values".into(),
@@ -86,6 +92,7 @@ impl Question {
             Self::OwnGradients => Box::pin(boosting::with_own_gradients(device, false)),
             Self::Streamed => Box::pin(boosting::with_own_gradients(device, true)),
             Self::Subtrees => Box::pin(boosting::by_subtrees(device)),
+            Self::Symmetric => Box::pin(boosting::with_symmetric_trees(device)),
             Self::Sparse => Box::pin(boosting::with_a_sparse_table(device)),
             Self::Outliers => Box::pin(boosting::with_outliers(device)),
             Self::Shap => Box::pin(boosting::shap_values(device)),

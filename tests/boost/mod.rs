@@ -3,9 +3,11 @@
 mod awkward_data;
 mod brute_force;
 mod categories;
+mod choosing;
 mod explaining;
 mod growth;
 mod jobs;
+mod kinds;
 mod model_file;
 mod objectives;
 mod real_data;
@@ -27,6 +29,8 @@ pub fn register(suite: &mut crate::harness::Suite) {
     jobs::register(suite);
     model_file::register(suite);
     objectives::register(suite);
+    kinds::register(suite);
+    choosing::register(suite);
     real_data::register(suite);
     same_bits::register(suite);
     sampling::register(suite);

@@ -67,7 +67,7 @@ fn derivatives(objective: Objective, margins: &[f64], output: usize, label: f64)
     let (margin, error) = (margins[output], margins[output] - label);
     match objective {
         Objective::Squared => [error, 1.0],
-        Objective::Binary => {
+        Objective::Binary | Objective::Logistic => {
             let chance = 1.0 / (1.0 + (-margin).exp());
             [chance - label, chance * (1.0 - chance)]
         }
@@ -91,15 +91,40 @@ fn derivatives(objective: Objective, margins: &[f64], output: usize, label: f64)
             let [up, down] = [label * mean.powf(1.0 - power), mean.powf(2.0 - power)];
             [down - up, (2.0 - power) * down + (power - 1.0) * up]
         }
+        Objective::Aft(scale) | Objective::AftLogistic(scale) | Objective::AftExtreme(scale) => {
+            let (scale, step) = (f64::from(scale), 1e-3);
+            let density = |z: f64| match objective {
+                Objective::Aft(_) => (-z * z / 2.0).exp(),
+                Objective::AftLogistic(_) => 1.0 / (z / 2.0).cosh().powi(2),
+                _ => (z - z.exp()).exp(),
+            };
+            // Up to a constant. A censored time has the density's integral beyond it.
+            let [below, here, above] = [-step, 0.0, step].map(|shift| {
+                let z = (label.abs().ln() - margin - shift) / scale;
+                let points = if label > 0.0 { 0..1 } else { 0..5000 };
+                let term = |at: i32| {
+                    density(z + f64::from(at) / 200.0)
+                        * f64::from(if at == 0 { 1 } else { 2 + at % 2 * 2 })
+                };
+                -points.map(term).sum::<f64>().ln()
+            });
+            [(above - below) / (2.0 * step), (above + below - 2.0 * here) / (step * step)]
+        }
         other => panic!("{other} needs its formula here, or a test of its own"),
     }
 }
 
 fn first_leaves_are_the_steps_of_f64_formulas(setup: Setup) {
-    // These have `quantile_leaves_are_exact` and `lambdas_equal_a_sum_over_all_pairs`.
-    let is_smooth =
-        |it: &Objective| !matches!(it, Objective::Mae | Objective::Quantile(_) | Objective::Rank);
-    for objective in Objective::all().filter(is_smooth).chain([Objective::Tweedie(1.2)]) {
+    // These have tests of their own, here and in `kinds.rs`.
+    let is_smooth = |it: &Objective| {
+        !matches!(
+            it,
+            Objective::Mae | Objective::Quantile(_) | Objective::Quantiles | Objective::Cox
+        ) && !it.is_ranking()
+    };
+    for objective in
+        Objective::all().filter(is_smooth).chain([Objective::Tweedie(1.2), Objective::Aft(0.7)])
+    {
         let (table, mut random) = (Mixed::new(400, objective), random(4));
         let outputs = if objective == Objective::Multiclass { 3 } else { 1 };
         let starts = Array2::from_shape_fn((400, outputs), |_| random.random_range(-1.5..1.5));
@@ -129,7 +154,7 @@ fn first_leaves_are_the_steps_of_f64_formulas(setup: Setup) {
 /// Serde's error names every variant, so none can be missing from the list that parses them.
 fn every_objective_is_listed() {
     let error = serde_json::from_str::<Objective>("\"none\"").unwrap_err().to_string();
-    let variants = error.split('`').skip(3).step_by(2).filter(|&it| it != "scaled_huber");
+    let variants = error.split('`').skip(3).step_by(2).filter(|&it| it != "scaled-huber");
     let listed = Objective::all().map(|it| it.usage().split(':').next().unwrap().to_owned());
     assert_eq!(Vec::from_iter(listed), Vec::from_iter(variants));
 }
@@ -162,18 +187,26 @@ fn each_smooth_loss_reaches_its_minimum(setup: Setup) {
 }
 
 fn lambdas_equal_a_sum_over_all_pairs(setup: Setup) {
+    for objective in Objective::all().filter(|it| it.is_ranking()) {
+        check_lambdas(setup, objective);
+    }
+}
+
+fn check_lambdas(setup: Setup, objective: Objective) {
     let mut random = random(2);
     let sizes = [1, 5, 50, 2, 12];
     let labels = Array1::from_shape_fn(70, |row| {
         if row >= 58 { 0.0 } else { f64::from(random.random_range(0..4)) }
     });
     let margins = Array2::from_shape_fn((70, 1), |_| f64::from(random.random_range(-8..8)) / 4.0);
-    let x = column((0..70).map(f64::from));
+    let (x, weights) =
+        (column((0..70).map(f64::from)), Array1::from_shape_fn(70, |row| (1 + row % 3) as f64));
     let data = Dataset::builder(x.view())
         .labels(labels.view())
         .query_sizes(sizes)
+        .weights(weights.view())
         .base_margins(margins.view());
-    let booster = exact(Objective::Rank, 4).l2(0.5).min_child_weight(0.0);
+    let booster = exact(objective, 4).l2(0.5).min_child_weight(0.0);
     let model = booster.fit(setup.device(), &data.build().unwrap()).unwrap();
 
     let mut pairs = vec![(0.0, 0.0); 70];
@@ -190,16 +223,51 @@ fn lambdas_equal_a_sum_over_all_pairs(setup: Setup) {
             .filter(|&it| by_label(it) < 32)
             .map(|it| gain(it) * discount(by_label(it)))
             .sum();
+        // With two rows swapped.
+        let precision = |[a, b]: [usize; 2]| {
+            let relevant = rows.clone().filter(|&it| labels[it] > 0.0);
+            let mut ranks = Vec::from_iter(relevant.map(|it| {
+                by_margin(if it == a {
+                    b
+                } else if it == b {
+                    a
+                } else {
+                    it
+                })
+            }));
+            ranks.sort_unstable();
+            ranks
+                .iter()
+                .zip(1..)
+                .map(|(&rank, found)| f64::from(found) / (rank + 1) as f64)
+                .sum::<f64>()
+                / ranks.len() as f64
+        };
+        let (is_level, mut total) =
+            (rows.clone().all(|it| margins[[it, 0]] == margins[[rows.start, 0]]), 0.0);
         for (a, b) in rows.clone().flat_map(|a| rows.clone().map(move |b| (a, b))) {
             if labels[a] > labels[b] && by_margin(a).min(by_margin(b)) < 32 {
-                let change = (gain(a) - gain(b))
-                    * (discount(by_margin(a)) - discount(by_margin(b))).abs()
-                    / ideal;
-                let wrong = 1.0 / (1.0 + (margins[[a, 0]] - margins[[b, 0]]).exp());
+                let change = match objective {
+                    Objective::RankPairs => 1.0,
+                    Objective::RankMap => (precision([a, b]) - precision([a, a])).abs(),
+                    _ => {
+                        (gain(a) - gain(b))
+                            * (discount(by_margin(a)) - discount(by_margin(b))).abs()
+                            / ideal
+                    }
+                };
+                let lead = margins[[a, 0]] - margins[[b, 0]];
+                let change = if is_level { change } else { change / (lead.abs() + 0.01) };
+                let wrong = 1.0 / (1.0 + lead.exp());
                 let hessian = 2.0 * change * wrong * (1.0 - wrong);
                 pairs[a] = (pairs[a].0 - change * wrong, pairs[a].1 + hessian);
                 pairs[b] = (pairs[b].0 + change * wrong, pairs[b].1 + hessian);
+                total += 2.0 * change * wrong;
             }
+        }
+        for row in rows.clone().filter(|_| total > 0.0) {
+            let factor = weights[row] * (1.0 + total).log2() / total;
+            pairs[row] = (pairs[row].0 * factor, pairs[row].1 * factor);
         }
     }
     let leaves = model.leaves(setup.device(), x.view()).unwrap();
@@ -337,7 +405,7 @@ fn labels_outside_a_loss_and_faulty_queries_are_named() {
         (fit(Objective::Gamma, [1.0, 1.0, 0.0], one, even), ["row 2", "above 0 for gamma"]),
         (fit(Objective::Rank, [32.0, 1.0, 0.0], one, even), ["row 0", "from 0 to 31"]),
         (fit(Objective::Rank, even, ["a", "b", "a"], even), ["row 2", "sort the rows"]),
-        (fit(Objective::Rank, even, one, [1.0, 2.0, 1.0]), ["row 0", "whole query"]),
+        (fit(Objective::Rank, even, one, [1.0, 0.0, 1.0]), ["weight 0", "only some rows"]),
     ] {
         assert_says(outcome.unwrap_err(), &parts);
     }

@@ -18,6 +18,7 @@ use crate::tables::{Mixed, batch, numbers, texts};
 tests! {
     plain: [
         any_division_of_the_rows_gives_the_same_model,
+        workers_choose_the_settings_of_one_device,
         validation_and_checkpoints_span_the_workers,
         what_cannot_be_spread_is_refused_by_name,
         workers_that_disagree_are_told_so,
@@ -157,7 +158,7 @@ fn device(setup: Setup) -> Device {
 }
 
 /// Between them, they take every path on which workers meet.
-fn boosters() -> [(Objective, Booster); 5] {
+fn boosters() -> [(Objective, Booster); 8] {
     let new = |objective| Booster::new(objective).rounds(2).depth(4);
     [
         (Objective::Binary, new(Objective::Binary).balance_classes(true).min_rows(20)),
@@ -165,6 +166,9 @@ fn boosters() -> [(Objective, Booster); 5] {
         (Objective::Multiclass, new(Objective::Multiclass).subsample(0.6).columns_by_tree(0.7)),
         (Objective::Squared, new(Objective::Squared).leaves(9).gradient_bits(4)),
         (Objective::Poisson, new(Objective::Poisson).subsample(0.5).sample_by_gradient(true)),
+        (Objective::Squared, new(Objective::Squared).symmetric(true).columns_by_level(0.6)),
+        (Objective::Binary, new(Objective::Binary).rounds(4).drop_rate(0.5)),
+        (Objective::Multiclass, new(Objective::Multiclass).vector_leaves(true)),
     ]
 }
 
@@ -183,6 +187,17 @@ fn any_division_of_the_rows_gives_the_same_model() {
     let devices = [Setup::Native; 4].map(device);
     for division in [(1, &[0][..]), (2, &[1, 0]), (3, &[0, 1, 2, 1, 0]), (4, &[3, 1, 1])] {
         compare(&devices, division);
+    }
+}
+
+fn workers_choose_the_settings_of_one_device() {
+    let (devices, table) = ([Setup::Native; 3].map(device), table(Objective::Binary));
+    let booster = Booster::new(Objective::Binary).depth(2);
+    let fit = |part: Part| booster.fit(&devices[part.place], &part.builder().build()?);
+    let expected = fit(Part::whole(&table)).unwrap();
+    assert_ne!(expected.rounds(), 100);
+    for model in spread(&table, (3, &[1, 2, 1]), fit) {
+        assert!(model.unwrap() == expected);
     }
 }
 

@@ -238,7 +238,7 @@ fn every_setting_reaches_the_model() {
          --bins 2 --l2 4 --min-child-weight 5 --min-gain 6 --seed 7 --categorical a,b --ignore c,d --ignore e --weight w \
          --leaves 8 --l1 9 --min-rows 10 --max-step 11 --increasing f --interaction f --subsample 0.5 \
          --sample-by-gradient --bagging-temperature 2 --columns-by-tree 0.75 --columns-by-node 0.25 \
-         --gradient-bits 4 --combinations 12 --words 13",
+         --gradient-bits 4 --combinations 12 --words 13 --columns-by-level 0.5 --drop-rate 0.25 --drop-skip 0.75",
     );
     let model: Value = serde_json::from_str(&shell.read("m.json")).unwrap();
     let settings = serde_json::json!({
@@ -247,7 +247,8 @@ fn every_setting_reaches_the_model() {
         "leaves": 8, "l1": 9.0, "min_rows": 10, "max_step": 11.0, "monotone": [["f", "increasing"]],
         "interactions": [["f"]], "subsample": 0.5, "sample_by_gradient": true, "bagging_temperature": 2.0,
         "columns_by_tree": 0.75, "columns_by_node": 0.25, "gradient_bits": 4, "combinations": 12,
-        "words": 13, "class_weights": [], "balance_classes": false,
+        "words": 13, "class_weights": [], "balance_classes": false, "columns_by_level": 0.5,
+        "drop_rate": 0.25, "drop_skip": 0.75,
     });
     assert_eq!((&model["settings"], model["base_margins"][0].as_f64()), (&settings, Some(1.875)));
     assert_eq!(

@@ -50,7 +50,9 @@ class _Spread(Boosting):
         if not summaries:
             raise ValueError("the table has no rows")
         objective, classes = self._OBJECTIVES[0], None
-        if is_classifier:
+        if is_classifier and summaries[0].classes is None:
+            objective = "logistic"
+        elif is_classifier:
             labels = np.concatenate([it.classes for it in summaries if it.classes is not None])
             classes = _estimators.classes_among(labels, given, isinstance(sets[0].y, str))
             objective = _estimators.objective_for(len(classes))
@@ -101,18 +103,18 @@ class _Spread(Boosting):
     def _result(self, method: str, options: Parameters) -> tuple[Any, tuple[int, ...]]:
         """The type of a method's result, and the shape of one row's."""
         model = self.model_
-        outputs = (len(model.classes),) if model.objective == "multiclass" else ()
-        real = np.float64 if model._core.has_origin() else np.float32
+        outputs = (model._core.outputs(),) if model._core.outputs() > 1 else ()
+        real = np.float32 if model._core.origin() is None else np.float64
         if method == "shap_values":
             return real, (*outputs, len(model.feature_names) + 1)
         if method == "apply":
-            return np.uint32, (model.rounds * max(outputs, default=1),)
+            return np.uint32, (model.rounds * model._core.trees_per_round(),)
         if method == "predict_proba":
-            return np.float64, (len(model.classes),)
+            return np.float64, (len(self.classes_),)
         if method == "decision_function":
-            return np.float32, outputs if outputs != (2,) else ()
-        if model.classes and not options.get("output_margin"):
-            return self.classes_.dtype, ()
+            return np.float32, outputs if outputs != (2,) or not model.classes else ()
+        if hasattr(self, "classes_") and not options.get("output_margin"):
+            return self.classes_.dtype, () if model.classes else outputs
         return real, outputs
 
     def predict(self, X: Any, **options: Any) -> Any:

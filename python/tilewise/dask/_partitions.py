@@ -95,6 +95,7 @@ def summarize(part: Rows, has_classes: bool) -> Summary:
         return whole[side].to_numpy()
 
     rows, qid = whole.shape[0], part.sides.get("qid")
+    has_classes = has_classes and _labels.matrix(values(part.y)) is None
     classes = _labels.distinct(_labels.vector(values(part.y))) if has_classes else None
     queries = Queries.of(values(qid)) if qid is not None and rows else None
 

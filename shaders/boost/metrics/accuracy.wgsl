@@ -2,7 +2,7 @@
 
 fn term(row: u32, margin: f32, label: f32) -> f32 {
     if params.outputs == 1u {
-        return f32((margin > 0.0) == (label == 1.0));
+        return f32((margin > 0.0) == (label > 0.5));
     }
     let own = flushed(margins[u32(label) * params.tile.rows + row]);
     var ahead = 0u;

@@ -1,6 +1,6 @@
 // A query's NDCG, which its first row has as its term. The parameter is the rows that count.
 
-// import boost/query
+// import boost/query_weight
 
 fn term(row: u32, margin: f32, label: f32) -> f32 {
     let query = query_of(row);
@@ -14,5 +14,5 @@ fn term(row: u32, margin: f32, label: f32) -> f32 {
         found = add(found, multiply(normalizers[ranked(GAINS, at)], normalizers[ranked(DISCOUNTS, at)]));
         ideal = add(ideal, normalizers[ranked(IDEAL_TERMS, at)]);
     }
-    return select(1.0, divide(found, max(ideal, 1e-30)), ideal > 0.0);
+    return weighed(query, select(1.0, divide(found, max(ideal, 1e-30)), ideal > 0.0));
 }

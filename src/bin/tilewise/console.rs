@@ -85,6 +85,7 @@ impl Console {
                 Stage::Scanning => ("scanning", "bytes"),
                 Stage::Surveying => ("reading", "rows"),
                 Stage::Binning => ("binning", "rows"),
+                Stage::Choosing => ("choosing", "rounds"),
                 Stage::Training => ("training", "rounds"),
                 Stage::Hashing => ("hashing", "rows"),
                 Stage::Searching => ("searching", "points"),

@@ -7,7 +7,7 @@ use clap::Args;
 use indicatif::HumanCount;
 use serde_json::json;
 use tilewise::arrow_array::{ArrayRef, Float32Array, Float64Array, UInt32Array};
-use tilewise::ndarray::{Array2, Array3, ArrayView1, s};
+use tilewise::ndarray::{Array2, Array3, Array4, ArrayView1, s};
 use tilewise::{Model, Rows};
 
 use crate::Common;
@@ -36,6 +36,9 @@ pub struct Predict {
     /// Write what each feature adds to each row's margin
     #[arg(long, group = "kind")]
     shap: bool,
+    /// Write what each feature adds alone, and what each pair adds together
+    #[arg(long, group = "kind")]
+    interactions: bool,
     /// Take what a LIBSVM line leaves out for missing, as XGBoost does, and not for 0 [default: as in training]
     #[arg(long)]
     absent_is_missing: bool,
@@ -73,12 +76,15 @@ impl Predict {
         let note = |note: &str| console.note(format_args!("note: {note}"));
         let rows = Rows::from(table).with_notes(&note);
         let columns = if self.margins && model.origin().is_some() {
-            vec![("margin".into(), doubles(model.predict_f64(watched, rows)?.column(0)))]
+            let margins = model.predict_f64(watched, rows)?;
+            per_output(&model, "margin").zip(margins.columns().into_iter().map(doubles)).collect()
         } else if self.margins {
             let margins = model.margins(watched, rows)?;
             per_output(&model, "margin").zip(margins.columns().into_iter().map(floats)).collect()
         } else if self.leaves {
             leaves(&model.leaves(watched, rows)?)
+        } else if self.interactions {
+            interactions(&model, &model.shap_interactions(watched, rows)?)
         } else if self.shap && model.origin().is_some() {
             contributions(&model, &model.shap_values_f64(watched, rows)?, doubles)
         } else if self.shap {
@@ -106,12 +112,37 @@ fn doubles(values: ArrayView1<'_, f64>) -> ArrayRef {
     Arc::new(Float64Array::from(values.to_vec()))
 }
 
-/// `name`, or `name_CLASS` for each of several outputs.
+/// `name`, or for each of several outputs that name with its class, target or quantile.
 fn per_output(model: &Model, name: &str) -> impl Iterator<Item = String> {
-    (0..model.outputs()).map(move |output| match model.outputs() {
+    let outputs =
+        if model.classes().len() > 1 { model.classes().into() } else { model.output_names() };
+    outputs.into_iter().take(model.outputs()).map(move |output| match model.outputs() {
         1 => name.into(),
-        _ => format!("{name}_{}", model.classes()[output]),
+        _ => format!("{name}_{output}"),
     })
+}
+
+/// A pair has one column, with both of its cells. A row's columns sum to its margin.
+fn interactions(model: &Model, values: &Array4<f32>) -> Columns {
+    let (features, mut columns) = (model.features(), Vec::new());
+    for (output, (prefix, mean)) in
+        per_output(model, "shap").zip(per_output(model, "mean_margin")).enumerate()
+    {
+        let cell = |a: usize, b: usize| values.slice(s![.., output, a, b]);
+        for (a, first) in features.iter().map(|it| it.name()).enumerate() {
+            columns.push((format!("{prefix}_{first}"), floats(cell(a, a))));
+            for (b, second) in features.iter().map(|it| it.name()).enumerate().skip(a + 1) {
+                columns.push((
+                    format!("{prefix}_{first}*{second}"),
+                    floats((&cell(a, b) * 2.0).view()),
+                ));
+            }
+        }
+        let means =
+            cell(features.len(), features.len()).mapv(f64::from) + model.origin().unwrap_or(0.0);
+        columns.push((mean, doubles(means.view())));
+    }
+    columns
 }
 
 fn leaves(leaves: &Array2<u32>) -> Columns {

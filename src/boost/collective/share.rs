@@ -93,6 +93,21 @@ impl Share {
         Ok(Self { team, runs: runs.into(), all_rows })
     }
 
+    /// That of the table that each worker's ascending `rows` make together.
+    pub fn part(&self, rows: &[usize]) -> Result<Self> {
+        let before = |row: usize| rows.partition_point(|&it| it < row);
+        let own =
+            self.runs.iter().map(|run| (run.first, before(run.rows.start)..before(run.rows.end)));
+        let own = Vec::from_iter(own.filter(|it| !it.1.is_empty()));
+        let counts = Vec::from_iter(own.iter().map(|it| [it.0, it.1.len() as u64]));
+        let (mut all, mut all_rows) = (self.team.gather(&counts)?.concat(), 0);
+        all.sort_unstable();
+        all.iter_mut().for_each(|[_, count]| all_rows += std::mem::replace(count, all_rows));
+        let run =
+            |(first, rows)| Run { rows, first: all[all.partition_point(|it| it[0] < first)][1] };
+        Ok(Self { team: self.team.clone(), runs: own.into_iter().map(run).collect(), all_rows })
+    }
+
     /// Whether this worker has no rows. Its data set then holds one of weight 0, so that training
     /// need not know of empty tables.
     pub fn is_empty(&self) -> bool {

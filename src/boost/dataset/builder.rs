@@ -26,7 +26,7 @@ const MAX_BINS: usize = 1 << 14;
 
 /// The settings of a [`Dataset`]. See there for an example.
 ///
-/// Every column without another role is a feature. Columns of strings are categorical.
+/// Every column without another role is a feature. Columns of strings are categorical, unless they hold running text.
 #[must_use]
 pub struct DatasetBuilder<'a> {
     rows: Rows<'a>,
@@ -79,6 +79,20 @@ impl<'a> DatasetBuilder<'a> {
     /// The values to predict, one for each row, in place of a target column.
     pub fn labels<T: Scalar>(mut self, labels: ArrayView1<'_, T>) -> Self {
         self.request.target = Some(widened(labels));
+        self
+    }
+
+    /// Several columns of numbers to predict together; or for survival, a time and what completes it.
+    pub fn targets(mut self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let mut all = columns.into_iter().map(|name| SideInput::Column(name.into()));
+        (self.request.target, self.request.more_targets) = (all.next(), all.collect());
+        self
+    }
+
+    /// The same as a matrix, with a column for each target.
+    pub fn label_matrix<T: Scalar>(mut self, labels: ArrayView2<'_, T>) -> Self {
+        let mut all = labels.columns().into_iter().map(widened);
+        (self.request.target, self.request.more_targets) = (all.next(), all.collect());
         self
     }
 
@@ -263,7 +277,7 @@ impl<'a> DatasetBuilder<'a> {
     /// Reads the rows twice: once for labels, categories and cut points, and once to bin them.
     /// Weights take one more reading.
     pub fn build(self) -> Result<Dataset> {
-        let Self { rows, request, progress, .. } = self;
+        let Self { rows, mut request, progress, .. } = self;
         let Request { bins, subset_categories: subset, .. } = request;
         let expected = format!("from 2 to {MAX_BINS}");
         Error::require((2..=MAX_BINS).contains(&bins), "bins", expected, bins)?;
@@ -276,6 +290,7 @@ impl<'a> DatasetBuilder<'a> {
             Some((workers, numbers)) => Share::new(workers, &numbers, rows.len())?,
             None => Share::whole(host_index(rows.len())),
         };
+        request.with_levels = self.levels.iter().map(|it| it.0.clone()).collect();
         let roles = request.resolve(&rows, &columns, share.all_rows)?;
         roles.check_against(&share.team, &rows, &columns)?;
         // A worker that waits for others must not hold a thread that they may need.

@@ -12,6 +12,7 @@ use crate::boost::encoding::cuts::{add_outer_cuts, quantile_cuts, quantile_cuts_
 use crate::boost::encoding::dictionary::Dictionary;
 use crate::boost::encoding::feature::{Coding, Feature, Holds, MAX_CODES, is_listed};
 use crate::boost::encoding::matrix::BINS;
+use crate::boost::encoding::tokens::{Tokenizer, composed};
 use crate::data::Columns;
 use crate::device::tiles::host_index;
 
@@ -127,7 +128,7 @@ impl Findings {
             columns.par_iter_mut().for_each(|it| it.values = sorted(&it.values));
         }
         let is_counted =
-            |it: &&mut Self| matches!(it.question, Question::Categories | Question::Words);
+            |it: &&mut Self| matches!(it.question, Question::Categories(_) | Question::Words);
         for column in columns.iter_mut().filter(is_counted) {
             let mut all = HashMap::<_, u64>::default();
             let counts = team.gather_any(std::mem::take(&mut column.counts))?;
@@ -137,11 +138,55 @@ impl Findings {
         Ok(())
     }
 
+    /// Turns undeclared strings into a text, if many rows have a value of their own and those have several words.
+    pub fn becomes_text(&mut self) -> bool {
+        const LEAST_VALUES: usize = 20;
+        const LEAST_WORDS: usize = 3;
+        if !matches!(self.question, Question::Categories(true)) {
+            return false;
+        }
+        // The scripts that have no spaces come late in Unicode, and a word of theirs has about two characters.
+        let words = |text: &str| {
+            text.split_whitespace().count() + text.chars().filter(|&it| it >= '\u{e00}').count() / 2
+        };
+        let (rows, lone) = (
+            self.counts.iter().map(|it| it.1).sum::<u64>(),
+            self.counts.iter().filter(|it| it.1 == 1),
+        );
+        let (values, words) = lone.fold((0, 0), |sums, it| (sums.0 + 1, sums.1 + words(&it.0)));
+        if values < LEAST_VALUES || 4 * (values as u64) < rows || words < LEAST_WORDS * values {
+            return false;
+        }
+        let count = |texts: &[(String, u64)]| {
+            let (mut tokenizer, mut counts) =
+                (Tokenizer::default(), HashMap::<String, (u64, usize)>::default());
+            for (index, (text, rows)) in texts.iter().enumerate() {
+                tokenizer.for_each_word(&composed(text), |word| match counts.get_mut(word) {
+                    Some((count, last)) => {
+                        *count += rows * u64::from(std::mem::replace(last, index) != index)
+                    }
+                    None => _ = counts.insert(word.into(), (*rows, index)),
+                });
+            }
+            counts
+        };
+        // A hash samples the same values whatever their order.
+        let step = (self.counts.len() >> 17) as u64 + 1;
+        self.counts.retain(|it| u64::from(crc32fast::hash(it.0.as_bytes())) % step == 0);
+        let all = self.counts.par_chunks(1 << 12).map(count).reduce_with(|mut all, more| {
+            more.into_iter().for_each(|(word, it)| all.entry(word).or_default().0 += it.0);
+            all
+        });
+        self.counts = all.into_iter().flatten().map(|it| (it.0, it.1.0)).collect();
+        self.question = Question::Words;
+        true
+    }
+
     pub fn conclude(self, columns: &Columns, rules: Rules<'_>) -> SurveyedFeature {
         let Rules { bins, subset_categories, missing, sampled, is_complete } = rules;
         let Self { column, question, mut values, mut more_zeros, mut counts } = self;
         if !missing.is_empty() {
-            let is_category = matches!(question, Question::Categories);
+            let is_category = matches!(question, Question::Categories(_));
             values.retain(|&value| !is_listed(missing, value));
             more_zeros *= usize::from(!is_listed(missing, 0.0));
             counts
@@ -173,10 +218,10 @@ impl Findings {
                     }
                 }
             }
-            Question::Categories if counts.len() <= subset_categories => {
+            Question::Categories(_) if counts.len() <= subset_categories => {
                 fresh(Coding::Categories(names(counts)))
             }
-            Question::Categories => fresh(Coding::ManyCategories(names(counts))),
+            Question::Categories(_) => fresh(Coding::ManyCategories(names(counts))),
             Question::Words => {
                 // A word of one row says nothing about another.
                 counts.truncate(counts.partition_point(|it| it.1 > 1).min(MAX_CODES));

@@ -68,6 +68,9 @@ pub struct Dataset {
 pub(crate) struct Sides {
     pub target: Target,
     pub target_name: Option<String>,
+    /// The targets after the first, which may hold any number, and their names if they were columns.
+    pub more_targets: Vec<Store<f64>>,
+    pub more_target_names: Vec<String>,
     /// Whether the labels came as strings, and so are names even where they look like numbers.
     pub labels_are_text: bool,
     pub label_scale: LabelScale,
@@ -115,6 +118,11 @@ impl Dataset {
         if self.share.is_empty() { 0 } else { self.rows as u64 }
     }
 
+    /// The number of its targets.
+    pub fn targets(&self) -> usize {
+        1 + self.sides.more_targets.len()
+    }
+
     /// The features, in the table's order.
     pub fn features(&self) -> &[Feature] {
         &self.features
@@ -160,17 +168,31 @@ impl Dataset {
         if rows.iter().all(|&row| self.weight(row) == 0.0) {
             return Err(Error::Data("a selection needs a row whose weight is not 0".into()));
         }
+        self.copy_rows(&rows, Share::whole(rows.len()))
+    }
+
+    /// A copy of some ascending rows. Among workers, all of theirs together make the new table.
+    pub(crate) fn part(&self, rows: &[usize]) -> Result<Self> {
+        let share = self.share.part(rows)?;
+        let mut part = self.copy_rows(if rows.is_empty() { &[0] } else { rows }, share)?;
+        if rows.is_empty() {
+            part.sides.weights = Some(vec![0.0].into());
+        }
+        Ok(part)
+    }
+
+    fn copy_rows(&self, rows: &[usize], share: Share) -> Result<Self> {
         let budget = &self.spill_budget;
-        let nominals = self.nominals.iter().map(|it| it.select(&rows, budget).map(Arc::new));
+        let nominals = self.nominals.iter().map(|it| it.select(rows, budget).map(Arc::new));
         Ok(Self {
             rows: rows.len(),
             features: self.features.clone(),
             columns: self.columns.clone(),
-            bins: self.bins.select(self.rows, &rows, budget)?,
+            bins: self.bins.select(self.rows, rows, budget)?,
             nominals: nominals.collect::<Result<_>>()?,
-            sides: self.sides.select(&rows, budget)?,
+            sides: self.sides.select(rows, budget)?,
             spill_budget: self.spill_budget.clone(),
-            share: Share::whole(rows.len()),
+            share,
         })
     }
 
@@ -181,7 +203,7 @@ impl Dataset {
         for (nominal, feature) in self.nominals.iter_mut().zip(&*self.features) {
             *nominal = Nominal::zeroed(feature, 1, &self.spill_budget)?.into();
         }
-        let Sides { target, weights, base_margins, queries, .. } = &mut self.sides;
+        let Sides { target, more_targets, weights, base_margins, queries, .. } = &mut self.sides;
         match target {
             Target::Numbers(numbers) => *numbers = vec![0.0].into(),
             Target::Texts { codes, .. } => *codes = vec![0].into(),
@@ -189,6 +211,7 @@ impl Dataset {
         *weights = Some(vec![0.0].into());
         queries.iter_mut().for_each(|starts| starts.push(1));
         base_margins.fill_with(|| vec![0.0].into());
+        more_targets.fill_with(|| vec![0.0].into());
         Ok(())
     }
 
@@ -228,6 +251,12 @@ impl Dataset {
         describe("the target", self.sides.target_name.as_deref())
     }
 
+    /// For a target after the first.
+    pub(crate) fn describe_target_at(&self, index: usize) -> String {
+        let name = self.sides.more_target_names.get(index - 1);
+        name.map_or_else(|| format!("target {}", index + 1), |it| describe("the target", Some(it)))
+    }
+
     pub(crate) fn weight(&self, row: usize) -> f32 {
         weight_of(self.sides.weights.as_deref(), row)
     }
@@ -257,6 +286,9 @@ impl Sides {
                 },
             },
             target_name: self.target_name.clone(),
+            more_targets: (self.more_targets.iter().map(|it| budget.select("labels", it, rows)))
+                .collect::<Result<_>>()?,
+            more_target_names: self.more_target_names.clone(),
             labels_are_text: self.labels_are_text,
             label_scale: self.label_scale,
             weight_unit: self.weight_unit,

@@ -14,10 +14,13 @@ use crate::{Error, Result, Rows, text};
 #[derive(Default)]
 pub(super) struct Request {
     pub target: Option<SideInput<String>>,
+    pub more_targets: Vec<SideInput<String>>,
     pub weights: Option<SideInput<String>>,
     pub queries: Option<SideInput<String>>,
     pub base_margins: Vec<SideInput<String>>,
     pub categorical: Vec<String>,
+    /// Columns whose categories were listed, and that so are no text.
+    pub with_levels: Vec<String>,
     pub text: Vec<String>,
     pub ignored: Vec<String>,
     /// The numbers that stand for a missing value.
@@ -43,7 +46,8 @@ pub(super) struct Known {
 pub(super) enum Question {
     /// To be joined to those of the feature, if there is one.
     Cuts(Option<Box<Feature>>),
-    Categories,
+    /// With whether they may turn out to be running text.
+    Categories(bool),
     Words,
     Settled(Box<Feature>),
 }
@@ -54,7 +58,7 @@ impl Question {
         match self {
             Self::Cuts(feature) => feature.as_deref(),
             Self::Settled(feature) => Some(feature),
-            Self::Categories | Self::Words => None,
+            Self::Categories(_) | Self::Words => None,
         }
     }
 }
@@ -65,6 +69,7 @@ pub(super) struct Roles {
     /// With their columns.
     pub features: Vec<(usize, Question)>,
     pub target: SideInput,
+    pub more_targets: Vec<SideInput>,
     pub weights: Option<SideInput>,
     pub queries: Option<SideInput>,
     pub base_margins: Vec<SideInput>,
@@ -122,6 +127,9 @@ impl Request {
         let no_target = || Error::Data("a data set needs a target column or labels".into());
         let (number, name) = (Some(ColumnKind::Number), Some(ColumnKind::Text));
         let target = resolve(self.target.ok_or_else(no_target)?, ["the target", "labels"], None)?;
+        let more_targets =
+            self.more_targets.into_iter().map(|it| resolve(it, ["a target", "labels"], number));
+        let more_targets = more_targets.collect::<Result<_>>()?;
         let weights = self.weights.map(|it| resolve(it, ["the weight", "weights"], number));
         let weights = weights.transpose()?;
         let queries = self.queries.map(|it| resolve(it, ["the query", "rows in queries"], name));
@@ -146,7 +154,10 @@ impl Request {
                     let question = match kind_of(column)? {
                         ColumnKind::Number => Question::Cuts(None),
                         _ if texts.contains(&column) => Question::Words,
-                        _ => Question::Categories,
+                        _ => Question::Categories(
+                            !categorical.contains(&column)
+                                && !self.with_levels.iter().any(|it| it == columns.name(column)),
+                        ),
                     };
                     Ok((column, question))
                 };
@@ -163,7 +174,7 @@ impl Request {
             }
             kinds[*column] = match question {
                 Question::Cuts(_) => number,
-                Question::Categories | Question::Words => name,
+                Question::Categories(_) | Question::Words => name,
                 Question::Settled(_) => None,
             };
         }
@@ -177,6 +188,7 @@ impl Request {
             kinds,
             features,
             target,
+            more_targets,
             weights,
             queries,
             base_margins,
@@ -199,7 +211,8 @@ impl Roles {
         team.agree("the names or types of their columns", &kinds)?;
         let feature = |it: &(usize, Question)| (it.0, matches!(it.1, Question::Words));
         let features: Vec<_> = self.features.iter().map(feature).collect();
-        let counts = [self.bins, self.subset_categories, self.base_margins.len()];
+        let counts =
+            [self.bins, self.subset_categories, self.base_margins.len(), self.more_targets.len()];
         let has_queries = self.queries.is_some();
         let missing = (rows.absent_is_missing(), rows.conventions().missing, &self.missing);
         team.agree("the settings of their data sets", &(features, counts, missing, has_queries))

@@ -86,6 +86,12 @@ impl Survey {
         let margins = roles.base_margins.into_iter();
         let margins = margins.map(|it| Side::new(it, "the base margin", columns, len, budget));
         let mut margins = margins.collect::<Result<Vec<_>>>()?;
+        let more_target_names = roles.more_targets.iter().filter_map(name_of).collect();
+        let more = roles
+            .more_targets
+            .into_iter()
+            .map(|it| Side::new(it, "a target", columns, len, budget));
+        let mut more_targets = more.collect::<Result<Vec<_>>>()?;
 
         let size = (SAMPLE_VALUES / features.len() as u64).clamp(SAMPLE_ROWS[0], SAMPLE_ROWS[1]);
         let whole_sample = share.sample(weights.as_deref(), size)?;
@@ -98,13 +104,13 @@ impl Survey {
             .iter()
             .filter(|it| matches!(it.1, Question::Cuts(_)) && !reads_entries)
             .count();
-        let named = features.iter().filter(|it| matches!(it.1, Question::Categories)).count();
+        let named = features.iter().filter(|it| matches!(it.1, Question::Categories(_))).count();
         let mut values = host_memory::zeroed("sampled values", sample.len() * numeric)?;
         let mut samples = values.chunks_mut(sample.len().max(1));
         let start = |(column, question)| {
             let sample = if let Question::Cuts(_) = question { samples.next() } else { None };
             let counters = match question {
-                Question::Categories => rayon::current_num_threads().div_ceil(named),
+                Question::Categories(_) => rayon::current_num_threads().div_ceil(named),
                 Question::Words => 1,
                 _ => 0,
             };
@@ -130,6 +136,7 @@ impl Survey {
             let range = chunk.range();
             labels.read(rows, &chunk, weights)?;
             queries.iter_mut().try_for_each(|queries| queries.read(rows, &chunk))?;
+            more_targets.iter_mut().for_each(|side| side.take(&chunk));
             for side in &mut margins {
                 side.read(rows, &chunk, |margin| single(margin).is_finite())?;
             }
@@ -175,6 +182,14 @@ impl Survey {
         for column in &findings {
             narrow("categories", column.counts.len() + 1)?;
         }
+        for column in &mut findings {
+            if column.becomes_text() {
+                rows.note(&format!(
+                    "{:?} holds running text, so it counts by its words; name it as categorical or as text to decide that yourself",
+                    columns.name(column.column)
+                ));
+            }
+        }
         let features: Vec<_> =
             findings.into_par_iter().map(|it| it.conclude(columns, rules)).collect();
         let with_missing = (0..features.len()).filter(|&it| features[it].has_missing);
@@ -185,6 +200,8 @@ impl Survey {
             labels_are_text: target_column.is_some_and(|column| columns.is_typed_text(column)),
             label_scale: LabelScale::of(&target, weights.as_deref(), &whole_sample, &share.team)?,
             target,
+            more_targets: more_targets.into_iter().map(|it| it.numbers).collect(),
+            more_target_names,
             weights,
             weight_unit: weight_unit.unwrap_or(1.0),
             base_margins: margins.into_iter().map(|it| it.numbers).collect(),

@@ -48,6 +48,13 @@ impl Side {
         Ok(Self { column, description, numbers })
     }
 
+    /// Takes the chunk's values, whatever they are.
+    pub fn take(&mut self, chunk: &Chunk<'_>) {
+        if let Some(column) = self.column {
+            chunk.numbers(column, 0..chunk.range().len(), &mut self.numbers[chunk.range()]);
+        }
+    }
+
     /// Takes the chunk's values, each of which must be finite and `valid`.
     pub fn read(
         &mut self,
@@ -56,9 +63,7 @@ impl Side {
         valid: fn(f64) -> bool,
     ) -> Result<()> {
         let range = chunk.range();
-        if let Some(column) = self.column {
-            chunk.numbers(column, 0..range.len(), &mut self.numbers[range.clone()]);
-        }
+        self.take(chunk);
         let values = &self.numbers[range.clone()];
         match values.par_iter().position_first(|&value| !(value.is_finite() && valid(value))) {
             None => Ok(()),

@@ -127,7 +127,8 @@ buffers! {
 buffers! {
     /// The state of any table's rows. A length is that of one row, and 0 leaves a buffer out.
     struct TableBuffers for (job, table): (&Job<'_>, &Table<'_>) {
-        labels: Pager<f32> = ("labels", 1),
+        /// Laid out as the margins are.
+        labels: Pager<f32> = ("labels", table.label_columns() as u64),
         weights: Option<Pager<f32>> = ("weights", u64::from(table.weights().is_some())),
         /// As `shaders/boost/query.wgsl` describes them.
         queries: Option<Pager<u32>> = ("queries", table.queries.is_some().into()),
@@ -135,8 +136,8 @@ buffers! {
         leaves: Option<Pager<u32>> = ("leaves", matches!(table.bins(), TableBins::Sparse(_)).into()),
         /// In each tile, all rows of output 0, then all of output 1, and so on.
         margins: Swap<f32> = ("margins", job.outputs.into()),
-        /// The normalisers of a softmax, or else the four lists of a ranking.
-        normalizers: Option<Swap<f32>> = ("normalizers", if table.queries.is_some() { 4 } else { (job.outputs > 1).into() }),
+        /// The normalisers of a softmax, or else the five lists of a ranking.
+        normalizers: Option<Swap<f32>> = ("normalizers", if table.queries.is_some() { 5 } else { (job.joint_outputs() > 1).into() }),
     }
 }
 
@@ -224,7 +225,7 @@ impl<'a> TableRows<'a> {
         let table = &job.tables[index];
         let buffers =
             TableBuffers::allocate(gpu, &(job, table), plan.placement(job, index)).await?;
-        Ok(Self { table, buffers, effort: table.longest_query().max(job.outputs.into()) })
+        Ok(Self { table, buffers, effort: table.longest_query().max(job.joint_outputs().into()) })
     }
 
     pub async fn margins(
@@ -237,7 +238,8 @@ impl<'a> TableRows<'a> {
     }
 
     pub async fn labels(&mut self, stream: &mut Stream<'_>, tile: Tile) -> Result<Buffer<f32>> {
-        page(&mut self.buffers.labels, stream, tile, &self.table.labels).await
+        let columns = (0..self.table.label_columns()).map(|column| self.table.labels_at(column));
+        page(&mut self.buffers.labels, stream, tile, Vec::from_iter(columns)).await
     }
 
     /// `None` if the job does not rank this table.
@@ -268,7 +270,7 @@ impl<'a> TableRows<'a> {
     ) -> Result<[Buffer<f32>; 4]> {
         let labels = self.labels(stream, tile).await?;
         let weights = match (&mut self.buffers.weights, self.table.weights()) {
-            (Some(pager), Some(weights)) => page(pager, stream, tile, weights).await?,
+            (Some(pager), Some(weights)) => page(pager, stream, tile, vec![weights]).await?,
             _ => labels.clone(),
         };
         let normalizers = match &mut self.buffers.normalizers {
@@ -288,11 +290,12 @@ async fn page(
     pager: &mut Pager<f32>,
     stream: &mut Stream<'_>,
     tile: Tile,
-    all: &[f32],
+    mut columns: Vec<&[f32]>,
 ) -> Result<Buffer<f32>> {
     let (buffer, stale) = pager.page(tile);
     if stale {
-        stream.upload(&buffer, 0, &all[tile.range()]).await?;
+        columns.iter_mut().for_each(|it| *it = &it[tile.range()]);
+        stream.upload_parts(&buffer, 0, &columns).await?;
     }
     Ok(buffer)
 }

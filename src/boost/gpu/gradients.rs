@@ -14,6 +14,7 @@ use crate::boost::job::sampling::RowSampler;
 use crate::boost::job::{TRAINING, TreePlan};
 use crate::boost::loss::objective::{Definition, GIVEN_DERIVATIVES, MIN_HESSIAN, POISSON_CAUTION};
 use crate::boost::loss::quantize::{NO_BOUND, SplitLimits};
+use crate::boost::loss::rank::Stake;
 use crate::device::gpu::Access;
 use crate::device::gpu::shader::Zero;
 
@@ -21,6 +22,8 @@ kernel! {
     "boost/lambdas", THREADS;
     struct LambdasParams {
         tile: RowTile,
+        stake: u32,
+        scales: u32,
         zero: Zero,
     }
 }
@@ -37,8 +40,11 @@ kernel! {
         output: u32,
         outputs: u32,
         weighted: u32,
-        /// Whether it only tallies the magnitudes.
-        survey: u32,
+        label_column: u32,
+        /// A [`Purpose`], and for a sketch the factors on the gradient and the hessian.
+        purpose: u32,
+        gradient_factor: f32,
+        hessian_factor: f32,
         zero: Zero,
     }
 }
@@ -55,7 +61,20 @@ kernel! {
         no_bound: f32,
         gradient_bits: u32,
         root_path: u32,
+        /// Whether the tree is finished, and stays.
+        keeps_tree: u32,
     }
+}
+
+/// What gradients are computed for, as `shaders/boost/gradients.wgsl` numbers it.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Purpose {
+    Tree,
+    /// For the leaves that the rows are in.
+    Leaves,
+    /// Only their magnitudes are tallied.
+    Survey,
+    Sketch,
 }
 
 impl GradientSteps for GpuBackend<'_> {
@@ -72,15 +91,27 @@ impl GradientSteps for GpuBackend<'_> {
             let Some(queries) = rows.queries(stream, tile).await? else { break };
             let [_, _, margins, rankings] = rows.loss_inputs(stream, tile).await?;
             let gradients = gradients.open(stream, tile, Access::Replace).await?;
-            let params = LambdasParams { zero: Zero::default(), tile: RowTile::row_by_row(tile) };
+            let (stake, tile) =
+                (Stake::of(self.job.settings.objective) as u32, RowTile::row_by_row(tile));
             let buffers = [&*margins, &queries, &rankings, &gradients];
-            queue.run(&params, &buffers, params.tile.work(rows.effort)).await?;
+            for (scales, effort) in [(0, rows.effort), (1, 1)] {
+                let params = LambdasParams { zero: Zero::default(), tile, stake, scales };
+                queue.run(&params, &buffers, tile.work(effort)).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn sketch(&mut self, factors: &[[f32; 2]]) -> Result<()> {
+        for (output, &factors) in (0..).zip(factors) {
+            let plan = TreePlan { outputs: output..output + 1, ..TreePlan::default() };
+            self.find_gradients(&plan, Purpose::Sketch, factors).await?;
         }
         Ok(())
     }
 
     async fn magnitudes(&mut self, tree: &TreePlan) -> Result<Vec<u64>> {
-        self.find_gradients(tree, true).await?;
+        self.find_gradients(tree, Purpose::Survey, [0.0; 2]).await?;
         let (stream, tally) = (&mut self.queue.stream, &self.buffers.tally);
         let ticket = stream.download(tally, tally.len()).await?;
         stream.clear(tally, tally.len());
@@ -93,7 +124,14 @@ impl GradientSteps for GpuBackend<'_> {
         }
         (self.tree.plan, self.tree.nodes) = (tree.clone(), self.plan.schedule.nodes());
         self.router.iter_mut().for_each(|it| it.settle(0));
-        self.find_gradients(tree, false).await?;
+        self.find_steps(tree, Purpose::Tree).await
+    }
+}
+
+impl GpuBackend<'_> {
+    /// Computes the gradients, and chooses their steps.
+    pub(super) async fn find_steps(&mut self, tree: &TreePlan, purpose: Purpose) -> Result<()> {
+        self.find_gradients(tree, purpose, [0.0; 2]).await?;
         self.all_reduce_exponents().await?;
         let (SplitLimits { l1, l2, min_child_weight, min_gain, max_step }, b) =
             (self.job.limits, &self.buffers);
@@ -106,12 +144,11 @@ impl GradientSteps for GpuBackend<'_> {
             no_bound: NO_BOUND,
             gradient_bits: self.job.settings.gradient_bits,
             root_path: tree.random_key,
+            keeps_tree: (purpose == Purpose::Leaves).into(),
         };
         self.queue.run(&params, &[&b.tally, &b.steps, &b.levels, &b.nodes], light_work(1)).await
     }
-}
 
-impl GpuBackend<'_> {
     async fn upload_columns(&mut self, columns: &[ColumnShape]) -> Result<()> {
         let (stream, b) = (&mut self.queue.stream, &self.buffers);
         self.tree.categorical_columns =
@@ -126,14 +163,20 @@ impl GpuBackend<'_> {
         stream.upload(&b.categorical_columns, 0, &self.tree.categorical_columns).await
     }
 
-    async fn find_gradients(&mut self, tree: &TreePlan, is_survey: bool) -> Result<()> {
-        let (job, status) = (self.job, self.queue.stream.status());
-        let Definition { shader, parameter, .. } = job.settings.objective.definition();
-        let (shader, access) = match job.gradients.is_some() || job.settings.objective.is_ranking()
-        {
+    async fn find_gradients(
+        &mut self,
+        tree: &TreePlan,
+        purpose: Purpose,
+        factors: [f32; 2],
+    ) -> Result<()> {
+        let (job, status, output) = (self.job, self.queue.stream.status(), tree.outputs.start);
+        let Definition { shader, parameter, .. } = job.objective_of(output).definition();
+        let (shader, access) = match job.has_given_derivatives(tree) {
             true => (GIVEN_DERIVATIVES, Access::Change),
+            false if purpose == Purpose::Sketch && output > 0 => (shader, Access::Change),
             false => (shader, Access::Replace),
         };
+        let of_nodes = if purpose == Purpose::Leaves { Access::Read } else { Access::Replace };
         for &tile in &self.plan.tiles[TRAINING] {
             let params = GradientsParams {
                 zero: Zero::default(),
@@ -142,16 +185,19 @@ impl GpuBackend<'_> {
                 parameter: parameter.and_then(|it| it.value).map_or(0.0, flushed),
                 min_hessian: MIN_HESSIAN,
                 poisson_caution: POISSON_CAUTION,
-                output: tree.only_output(),
+                output,
                 outputs: job.outputs,
                 weighted: job.training().weights().is_some().into(),
-                survey: is_survey.into(),
+                label_column: job.training().label_column(output),
+                purpose: purpose as u32,
+                gradient_factor: factors[0],
+                hessian_factor: factors[1],
             };
             let (stream, tally) = (&mut self.queue.stream, &self.buffers.tally);
             let [labels, weights, margins, normalizers] =
                 self.tables[TRAINING].loss_inputs(stream, tile).await?;
             let gradients = self.training.gradients.open(stream, tile, access).await?;
-            let row_nodes = self.training.row_nodes.open(stream, tile, Access::Replace).await?;
+            let row_nodes = self.training.row_nodes.open(stream, tile, of_nodes).await?;
             let buffers = [
                 &*labels,
                 &weights,

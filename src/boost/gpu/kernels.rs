@@ -36,7 +36,7 @@ const LEFT_OUT: u32 = 1 << 31;
 /// The most slots for a sparse table, so that an index in a pass and a slot share a word.
 pub(super) const MOST_SPARSE_NODES: u32 = (1 << 16) - 1;
 
-const IMPORTABLE: [ShaderFile; 19] = [
+const IMPORTABLE: [ShaderFile; 20] = [
     wgsl!("boost/allowed"),
     wgsl!("boost/best"),
     wgsl!("boost/bins"),
@@ -49,6 +49,7 @@ const IMPORTABLE: [ShaderFile; 19] = [
     wgsl!("boost/pinned"),
     wgsl!("boost/quantize"),
     wgsl!("boost/query"),
+    wgsl!("boost/query_weight"),
     wgsl!("boost/records"),
     wgsl!("boost/rounding"),
     wgsl!("boost/route"),
@@ -80,6 +81,8 @@ pub(super) fn training_shader<P: Shared>(main: ShaderFile, threads: u32) -> Shad
             ("LOSS_UNIT", metric::LOSS_UNIT),
             ("MAX_QUERY_ROWS", saturate(rank::MAX_QUERY_ROWS as u64)),
             ("TOP_ROWS", rank::TOP_ROWS),
+            ("BY_NDCG", rank::Stake::Ndcg as u32),
+            ("BY_MAP", rank::Stake::Map as u32),
             ("ESCAPE", quantize::ESCAPE),
             ("FULL_BITS", quantize::FULL_BITS),
             ("STEP_BITS", quantize::STEP_BITS),

@@ -1,6 +1,7 @@
 //! The dispatches that end a tree: its leaves' sums and values, and the margins.
 
 use super::GpuBackend;
+use super::gradients::Purpose;
 use super::kernels::{THREADS, kernel};
 use super::params::{RowTile, light_work};
 use super::router::LEAVES;
@@ -8,11 +9,11 @@ use crate::Result;
 use crate::arithmetic::flushed;
 use crate::boost::grow::backend::{Later, LeafSteps};
 use crate::boost::grow::node::Node;
-use crate::boost::job::TRAINING;
+use crate::boost::job::{TRAINING, TreePlan};
 use crate::boost::loss::quantile;
 use crate::boost::loss::quantize::{SplitLimits, Steps};
 use crate::device::gpu::shader::Zero;
-use crate::device::gpu::{Access, Buffer};
+use crate::device::gpu::{Access, Buffer, RawBuffer};
 use crate::device::tiles::Tile;
 use crate::progress::Monitor;
 
@@ -44,6 +45,8 @@ kernel! {
     "boost/select_count", THREADS;
     struct SelectCountParams {
         tile: RowTile,
+        output: u32,
+        label_column: u32,
         tree_nodes: u32,
         digit_bits: u32,
         digit_shift: u32,
@@ -77,12 +80,18 @@ kernel! {
 impl LeafSteps for GpuBackend<'_> {
     async fn sum_leaves(&mut self, tile: Tile) -> Result<()> {
         let bins = self.routing_bins(tile, LEAVES).await?;
-        let (row_nodes, gradients) = self.row_state(tile, Access::Change).await?;
-        let Self { job, queue, buffers: b, tree, .. } = self;
-        let (tile, prunes) = (RowTile::of(tile), job.settings.leaves.is_some().into());
-        let params = LeafSumsParams { tile, planes: tree.planes, tree_nodes: tree.nodes, prunes };
-        let buffers = [&bins, &b.nodes, &gradients, &b.steps, &row_nodes, &b.leaf_sums];
-        queue.run(&params, &buffers, tile.work(1)).await
+        self.add_to_leaves(tile, &bins).await
+    }
+
+    async fn sum_output(&mut self, output: &TreePlan) -> Result<()> {
+        self.tree.plan = output.clone();
+        self.find_steps(output, Purpose::Leaves).await?;
+        // A row that is in its leaf reads no bin.
+        let filler = RawBuffer::clone(&self.buffers.nodes);
+        for tile in self.plan.tiles[TRAINING].clone() {
+            self.add_to_leaves(tile, &filler).await?;
+        }
+        Ok(())
     }
 
     async fn value_leaves(&mut self, monitor: &mut Monitor) -> Result<()> {
@@ -102,7 +111,9 @@ impl LeafSteps for GpuBackend<'_> {
         let work = light_work(tree_nodes.div_ceil(THREADS));
         self.queue.run(&params, &[&b.steps, &b.leaf_sums, &b.nodes, &status], work).await?;
 
-        let Some(quantile) = job.quantile().map(quantile::fraction) else { return Ok(()) };
+        let Some(quantile) = job.quantile_of(&self.tree.plan).map(quantile::fraction) else {
+            return Ok(());
+        };
         let digit_bits = self.plan.digit_bits;
         for digit_shift in (0..u32::BITS).step_by(digit_bits as usize).rev() {
             self.count_digits(digit_shift, monitor).await?;
@@ -126,9 +137,10 @@ impl LeafSteps for GpuBackend<'_> {
 
     async fn finish_tree(&mut self) -> Result<(Later<Steps>, Later<Node>)> {
         for tile in self.plan.tiles[TRAINING].clone() {
+            let Some(output) = self.tree.plan.only_output() else { break };
             let row_nodes =
                 self.training.row_nodes.open(&mut self.queue.stream, tile, Access::Read).await?;
-            self.add_leaves((TRAINING, tile), &row_nodes, self.tree.plan.only_output()).await?;
+            self.add_leaves((TRAINING, tile), &row_nodes, output).await?;
         }
         let Self { queue, buffers: b, tree, .. } = self;
         let steps = Later::Coming(queue.stream.download(&b.steps, 1).await?);
@@ -137,6 +149,15 @@ impl LeafSteps for GpuBackend<'_> {
 }
 
 impl GpuBackend<'_> {
+    async fn add_to_leaves(&mut self, tile: Tile, bins: &RawBuffer) -> Result<()> {
+        let (row_nodes, gradients) = self.row_state(tile, Access::Change).await?;
+        let Self { job, queue, buffers: b, tree, .. } = self;
+        let (tile, prunes) = (RowTile::of(tile), job.settings.leaves.is_some().into());
+        let params = LeafSumsParams { tile, planes: tree.planes, tree_nodes: tree.nodes, prunes };
+        let buffers = [bins, &b.nodes, &gradients, &b.steps, &row_nodes, &b.leaf_sums];
+        queue.run(&params, &buffers, tile.work(1)).await
+    }
+
     /// Adds the value of each row's node to one output of its margins.
     pub(super) async fn add_leaves(
         &mut self,
@@ -155,6 +176,8 @@ impl GpuBackend<'_> {
     /// Sums, for each leaf, its residuals' weights by one digit.
     async fn count_digits(&mut self, digit_shift: u32, monitor: &mut Monitor) -> Result<()> {
         let (tree_nodes, digit_bits) = (self.tree.nodes, self.plan.digit_bits);
+        let output = self.tree.plan.outputs.start;
+        let label_column = self.job.training().label_column(output);
         let Self { queue, tables, training, buffers: b, .. } = self;
         for &tile in &self.plan.tiles[TRAINING] {
             let stream = &mut queue.stream;
@@ -165,6 +188,8 @@ impl GpuBackend<'_> {
             let params = SelectCountParams {
                 zero: Zero::default(),
                 tile: RowTile::of(tile),
+                output,
+                label_column,
                 tree_nodes,
                 digit_bits,
                 digit_shift,

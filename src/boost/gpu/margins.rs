@@ -13,7 +13,7 @@ use crate::boost::grow::backend::{Later, MarginSteps};
 use crate::boost::grow::copy_margins;
 use crate::boost::grow::node::Node;
 use crate::boost::grow::routes::find_leaves;
-use crate::boost::loss::metric::{EvalMetric, MetricDefinition};
+use crate::boost::loss::metric::EvalMetric;
 use crate::boost::loss::quantize::EXPONENTS;
 use crate::device::gpu::shader::Zero;
 use crate::device::gpu::{Access, RawBuffer};
@@ -62,7 +62,10 @@ kernel! {
         link: u32,
         /// The metric's own.
         parameter: f32,
+        /// Those of a softmax; or else 1, with the output that is judged and its labels.
         outputs: u32,
+        output: u32,
+        label_column: u32,
         weighted: u32,
         /// Whether a term is the root of what is summed.
         is_root: u32,
@@ -71,23 +74,6 @@ kernel! {
 }
 
 impl GpuBackend<'_> {
-    pub(super) async fn start_margins(&mut self, table: usize) -> Result<()> {
-        let Self { job, queue, tables, .. } = self;
-        for &tile in &self.plan.tiles[table] {
-            let margins = tables[table].margins(&mut queue.stream, tile, Access::Replace).await?;
-            if !job.tables[table].base_margins().is_empty() {
-                let first = job.tables[table].first_margins(tile, &job.base_margins);
-                queue.stream.upload(&margins, 0, &first).await?;
-                continue;
-            }
-            for (output, &base_margin) in (0..).zip(&job.base_margins) {
-                let params = StartMarginsParams { tile: RowTile::of(tile), output, base_margin };
-                queue.run(&params, &[&margins], params.tile.work(1)).await?;
-            }
-        }
-        Ok(())
-    }
-
     /// The host finds the leaves of a sparse table's rows.
     async fn add_trees_by_entries(
         &mut self,
@@ -116,6 +102,23 @@ impl GpuBackend<'_> {
 impl MarginSteps for GpuBackend<'_> {
     fn node_capacity(&self) -> usize {
         host_index(self.buffers.nodes.len())
+    }
+
+    async fn start_margins(&mut self, table: usize) -> Result<()> {
+        let Self { job, queue, tables, .. } = self;
+        for &tile in &self.plan.tiles[table] {
+            let margins = tables[table].margins(&mut queue.stream, tile, Access::Replace).await?;
+            if !job.tables[table].base_margins().is_empty() {
+                let first = job.tables[table].first_margins(tile, &job.base_margins);
+                queue.stream.upload(&margins, 0, &first).await?;
+                continue;
+            }
+            for (output, &base_margin) in (0..).zip(&job.base_margins) {
+                let params = StartMarginsParams { tile: RowTile::of(tile), output, base_margin };
+                queue.run(&params, &[&margins], params.tile.work(1)).await?;
+            }
+        }
+        Ok(())
     }
 
     async fn add_trees(&mut self, table: usize, nodes: &[Node], trees: u32) -> Result<()> {
@@ -169,24 +172,38 @@ impl MarginSteps for GpuBackend<'_> {
     async fn measure(&mut self, table: usize, metric: EvalMetric) -> Result<Later<u64>> {
         let (job, queue, rows, tally) =
             (self.job, &mut self.queue, &mut self.tables[table], &self.buffers.tally);
-        let MetricDefinition { shader, parameter, .. } = metric.definition();
-        let variant = Variant::with(shader.expect("only sums are measured on a device"));
+        let variant =
+            Variant::with(metric.definition().shader.expect("only sums are measured on a device"));
         for &tile in &self.plan.tiles[table] {
             let [labels, weights, margins, normalizers] =
                 rows.loss_inputs(&mut queue.stream, tile).await?;
             let queries = rows.queries(&mut queue.stream, tile).await?;
             let queries: &RawBuffer = queries.as_deref().unwrap_or(&labels);
-            let params = LossParams {
-                zero: Zero::default(),
-                tile: if rows.effort == 1 { RowTile::of(tile) } else { RowTile::row_by_row(tile) },
-                link: job.settings.objective.link() as u32,
-                parameter: parameter.and_then(|it| it.value).map_or(0.0, flushed),
-                outputs: job.outputs,
-                weighted: job.tables[table].weights().is_some().into(),
-                is_root: (metric == EvalMetric::Rmse).into(),
-            };
             let buffers = [&*labels, &weights, &margins, &normalizers, queries, tally];
-            queue.run_variant(variant, &params, &buffers, params.tile.work(rows.effort)).await?;
+            for (output, metric) in job.terms_of(metric) {
+                let params = LossParams {
+                    zero: Zero::default(),
+                    tile: if rows.effort == 1 {
+                        RowTile::of(tile)
+                    } else {
+                        RowTile::row_by_row(tile)
+                    },
+                    link: job.settings.objective.link() as u32,
+                    parameter: metric
+                        .definition()
+                        .parameter
+                        .and_then(|it| it.value)
+                        .map_or(0.0, flushed),
+                    outputs: job.joint_outputs(),
+                    output,
+                    label_column: job.tables[table].label_column(output),
+                    weighted: job.tables[table].weights().is_some().into(),
+                    is_root: (metric == EvalMetric::Rmse).into(),
+                };
+                queue
+                    .run_variant(variant, &params, &buffers, params.tile.work(rows.effort))
+                    .await?;
+            }
         }
         let ticket = queue.stream.download(tally, EXPONENTS as u64).await?;
         queue.stream.clear(tally, tally.len());

@@ -26,7 +26,7 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
-use crate::boost::grow::backend::{Backend, Later};
+use crate::boost::grow::backend::{Backend, Later, MarginSteps};
 use crate::boost::grow::memory_plan::MemoryPlan;
 use crate::boost::grow::schedule::Schedule;
 use crate::boost::job::columns::ColumnShape;
@@ -35,6 +35,7 @@ use crate::device::gpu::Gpu;
 use crate::device::tiles::narrow;
 use crate::host_memory::Store;
 use crate::progress::Monitor;
+use crate::threads::Threads;
 use crate::{Error, Result};
 use bins::DeviceBins;
 use buffers::{TableRows, TrainingBuffers, TreeBuffers};
@@ -194,6 +195,10 @@ impl<'a> GpuBackend<'a> {
 impl Backend for GpuBackend<'_> {
     fn schedule(&self) -> Schedule {
         self.plan.schedule
+    }
+
+    fn threads(&self) -> &Threads {
+        self.queue.stream.gpu().threads()
     }
 
     fn arrange(&self, columns: Arc<[ColumnShape]>) -> Arc<[ColumnShape]> {

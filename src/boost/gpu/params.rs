@@ -96,9 +96,10 @@ shared_struct! {
 shared_struct! {
     /// Which splits a search may take, as in [`Job`] and its `ColumnSampler`.
     struct SplitRules {
-        clips_values: u32,
-        has_sets: u32,
+        /// 1 if values are clipped, and 2 more if there are sets of interacting features.
+        flags: u32,
         tree_signals: u32,
+        level_signals: u32,
         node_signals: u32,
     }
 }
@@ -106,9 +107,9 @@ shared_struct! {
 impl SplitRules {
     pub(super) fn of(job: &Job<'_>) -> Self {
         Self {
-            clips_values: job.clips_values().into(),
-            has_sets: job.columns.has_sets.into(),
+            flags: u32::from(job.clips_values()) + 2 * u32::from(job.columns.has_sets),
             tree_signals: job.columns.by_tree,
+            level_signals: job.columns.by_level,
             node_signals: job.columns.by_node,
         }
     }

@@ -67,7 +67,7 @@ impl<'a> Shapes<'a> {
     pub fn of(job: &'a Job<'a>, gpu: &Gpu) -> Result<Self> {
         let plain = Shape::of(job, gpu, false)?;
         // Rare columns need all rows at once, and other workers need histograms.
-        let is_whole = job.training().rows() <= plain.longest && !job.team().is_spread();
+        let is_whole = job.training().rows() <= plain.longest && !job.needs_histograms();
         if plain.tiers.is_none() || !is_whole {
             return Ok(Self(vec![plain]));
         }
@@ -107,7 +107,8 @@ impl<'a> Shape<'a> {
         }
         let schedule = Schedule::of(job);
         let tree_nodes = u64::from(schedule.nodes());
-        let adds_trees = job.tables.len() > 1 || job.largest_start_tree > 0;
+        let adds_trees =
+            job.tables.len() > 1 || job.largest_start_tree > 0 || job.settings.drops_rounds();
         let planes = |tiers: &Tiers<'_>| (tiers.first_rare() / PLANE_COLUMNS) as u64;
         let shape = Self {
             job,
@@ -141,12 +142,12 @@ impl<'a> Shape<'a> {
 
     /// The nodes whose quantile is searched for. An empty buffer cannot be bound.
     pub fn selections(&self) -> u64 {
-        self.job.quantile().map_or(1, |_| self.tree_nodes)
+        if self.job.takes_quantiles() { self.tree_nodes } else { 1 }
     }
 
     /// The cells of the counts in that search.
     pub fn digit_cells(&self, digit_bits: u32) -> u64 {
-        self.job.quantile().map_or(1, |_| self.tree_nodes * ((1 << digit_bits) + 1))
+        if self.job.takes_quantiles() { self.tree_nodes * ((1 << digit_bits) + 1) } else { 1 }
     }
 
     /// The smallest allowance that a plan can work with.
@@ -232,7 +233,12 @@ impl<'a> Shape<'a> {
     /// dispatch short.
     fn longest_tile(&self, limits: &Limits, tile_cells: u64) -> Result<u64> {
         let bins = self.parts.iter().filter(|part| part.1 == Part::Bins).map(|part| part.2);
-        let widest = bins.fold(Buffer::<f32>::bytes(self.job.outputs.into()), u64::max);
+        let floats = if self.job.tables.iter().any(|it| it.queries.is_some()) {
+            5
+        } else {
+            self.job.outputs
+        };
+        let widest = bins.fold(Buffer::<f32>::bytes(floats.into()), u64::max);
         let (widest, most_rows) = match self.tiers {
             Some(_) => {
                 (widest.max(Buffer::<ListEntry>::bytes(2)), limits.tile_rows.min(sparse::TILE_ROWS))

@@ -1,6 +1,9 @@
 //! The dispatches that search a pass's histograms and split its nodes.
 
+use rayon::prelude::*;
+
 use super::GpuBackend;
+use super::all_reduce::{CELL_WORDS, WORDS_PER_BIN};
 use super::kernels::{NODE_THREADS, THREADS, Variant, kernel};
 use super::params::{HistogramRange, PassNodes, SplitRules, light_work};
 use super::sparse::DeviceEntries;
@@ -10,6 +13,9 @@ use crate::boost::grow::backend::MarginSteps as _;
 use crate::boost::grow::backend::SplitSteps;
 use crate::boost::grow::node::{Level, Node};
 use crate::boost::grow::schedule::{Extent, Pass};
+use crate::boost::grow::search::Sums;
+use crate::boost::job::columns::ColumnShape;
+use crate::boost::loss::quantize::Steps;
 use crate::device::gpu::Work;
 use crate::device::gpu::shader::Zero;
 use crate::device::tiles::{narrow, saturate};
@@ -67,11 +73,26 @@ pub(super) fn search_work(pass: Pass, per_node: u32) -> Work {
     Work { workgroups, cost: workgroups * SEARCH_COST }
 }
 
+/// Appends the sums of a plane's `columns`, each followed by its counts if there are two `kinds`.
+fn read_plane(plane: &[u32], columns: &[ColumnShape], kinds: usize, sums: &mut Vec<Sums>) {
+    for (lane, column) in columns.iter().enumerate() {
+        let bins = (lane..).step_by(WORDS_PER_BIN).take(column.bins());
+        let value = |at: usize, kind: usize| {
+            let [low, high] = CELL_WORDS[kind].map(|word| u64::from(plane[at + word]));
+            (high << 32 | low).cast_signed()
+        };
+        sums.extend(bins.clone().map(|at| Sums { gradient: value(at, 0), hessian: value(at, 1) }));
+        sums.extend(
+            bins.filter(|_| kinds > 1).map(|at| Sums { gradient: 0, hessian: value(at, 2) }),
+        );
+    }
+}
+
 impl GpuBackend<'_> {
     pub(super) fn search_variant(&self) -> Variant {
         let rules = SplitRules::of(self.job);
-        let is_limited = self.job.min_rows + rules.clips_values + rules.has_sets > 0
-            || rules.node_signals < rules.tree_signals;
+        let is_limited =
+            self.job.min_rows + rules.flags > 0 || rules.node_signals < rules.tree_signals;
         if is_limited { LIMITED } else { UNLIMITED }
     }
 }
@@ -152,6 +173,41 @@ impl SplitSteps for GpuBackend<'_> {
         self.queue
             .run(&SplitParams { pass_nodes, candidates }, &buffers, light_work(pass.nodes))
             .await
+    }
+
+    async fn sums_of(&mut self, pass: Pass) -> Result<(Steps, Vec<Vec<Sums>>)> {
+        self.split(pass).await?;
+        let (stream, b) = (&mut self.queue.stream, &self.buffers);
+        let (steps, levels) = (
+            stream.download(&b.steps, 1).await?,
+            stream.download(&b.levels, b.levels.len()).await?,
+        );
+        let nodes = stream.download(&b.nodes, self.tree.nodes.into()).await?;
+        let first = stream.take(levels).await?[pass.level as usize].first + pass.first_node;
+        let nodes = stream.take(nodes).await?;
+        let slots = Vec::from_iter(
+            nodes[first as usize..][..pass.nodes as usize].iter().map(|it| it.slot as usize),
+        );
+        let (plane_words, used) =
+            (self.plane_words as usize, slots.iter().max().map_or(0, |it| it + 1));
+        let (kinds, mut all) = (self.job.values_per_bin() - 1, vec![Vec::new(); slots.len()]);
+        for range in self.plan.ranges.tiles() {
+            let mut words = vec![0; used * range.len as usize * plane_words];
+            stream.read(&b.histograms[range], 0, &mut words).await?;
+            let fill = |(sums, slot): (&mut Vec<Sums>, &usize)| {
+                let planes = words
+                    .chunks(plane_words)
+                    .skip(slot * range.len as usize)
+                    .take(range.len as usize);
+                let columns =
+                    self.tree.plan.columns.chunks(PLANE_COLUMNS).skip(range.range().start);
+                planes
+                    .zip(columns)
+                    .for_each(|(plane, columns)| read_plane(plane, columns, kinds, sums));
+            };
+            stream.gpu().threads().run(|| all.par_iter_mut().zip(&slots).for_each(fill));
+        }
+        Ok((stream.take(steps).await?[0], all))
     }
 
     async fn read_tree(&mut self, nodes: u32) -> Result<Vec<Node>> {

@@ -13,6 +13,7 @@ use ndarray::ArrayViewMut2;
 
 use super::node::{Level, Node};
 use super::schedule::{Extent, Pass, Schedule};
+use super::search::Sums;
 use crate::Result;
 use crate::boost::job::TreePlan;
 use crate::boost::job::columns::ColumnShape;
@@ -20,6 +21,7 @@ use crate::boost::loss::metric::EvalMetric;
 use crate::boost::loss::quantize::Steps;
 use crate::device::gpu::Ticket;
 use crate::progress::Monitor;
+use crate::threads::Threads;
 
 /// A result that may still be on its way from a GPU.
 pub(crate) enum Later<T> {
@@ -32,6 +34,8 @@ pub(crate) trait Backend:
     MarginSteps + GradientSteps + PartitionStep + HistogramStep + SplitSteps + LeafSteps
 {
     fn schedule(&self) -> Schedule;
+
+    fn threads(&self) -> &Threads;
 
     /// A tree's columns in the order in which its nodes are to number them.
     fn arrange(&self, columns: Arc<[ColumnShape]>) -> Arc<[ColumnShape]> {
@@ -69,6 +73,9 @@ pub(crate) trait MarginSteps {
     /// The most nodes for [`Self::add_trees`]. Any one tree fits.
     fn node_capacity(&self) -> usize;
 
+    /// Sets a table's margins to what they are before the first tree.
+    async fn start_margins(&mut self, table: usize) -> Result<()>;
+
     /// Adds `count` trees, as `convert::to_nodes` lays them out, to a table's margins.
     async fn add_trees(&mut self, table: usize, nodes: &[Node], count: u32) -> Result<()>;
 
@@ -87,6 +94,9 @@ pub(crate) trait GradientSteps {
     /// Takes the next tree's unweighted gradients and hessians from the caller, or else computes
     /// those that depend on whole queries.
     async fn prepare_derivatives(&mut self, given: Option<&[[f32; 2]]>) -> Result<()>;
+
+    /// Makes the next tree's derivatives the sums of each output's, times its two `factors`.
+    async fn sketch(&mut self, factors: &[[f32; 2]]) -> Result<()>;
 
     /// Counts the gradients by exponent, before sampling. Waits for the device.
     async fn magnitudes(&mut self, tree: &TreePlan) -> Result<Vec<u64>>;
@@ -119,6 +129,10 @@ pub(crate) trait SplitSteps {
     /// Completes the histograms by subtraction, and splits each node that gains by it.
     async fn split(&mut self, pass: Pass) -> Result<()>;
 
+    /// In place of that: completes the histograms, and gives them with the tree's steps. A node has, for each column,
+    /// the sums in its bins, and then as hessians their rows if those are counted. The level's splits are left undefined.
+    async fn sums_of(&mut self, pass: Pass) -> Result<(Steps, Vec<Vec<Sums>>)>;
+
     /// Reads the tree so far, which has at most `nodes`. Waits for the device.
     async fn read_tree(&mut self, nodes: u32) -> Result<Vec<Node>>;
 
@@ -131,9 +145,12 @@ pub(crate) trait LeafSteps: BinTiles {
     /// Moves rows down the last splits, and adds their gradients to their leaves.
     async fn sum_leaves(&mut self, tile: Self::Tile) -> Result<()>;
 
+    /// For a finished tree of several outputs: adds the gradients of one of them to the leaves that their rows are in.
+    async fn sum_output(&mut self, output: &TreePlan) -> Result<()>;
+
     /// Gives each leaf its value, from its sums or as a quantile of its residuals.
     async fn value_leaves(&mut self, monitor: &mut Monitor) -> Result<()>;
 
-    /// Adds the leaf values to the margins, and gives the tree.
+    /// Adds the leaf values to the margins, unless they are those of a sketch, and gives the tree.
     async fn finish_tree(&mut self) -> Result<(Later<Steps>, Later<Node>)>;
 }

@@ -4,7 +4,7 @@
 //! only push a split later in that order. So a level keeps just the splits that are within the limit
 //! among all found so far, and those that deeper ones have pushed out are pruned at the end.
 //!
-//! Workers grow every tree this way, limit or none, since they must number its nodes alike.
+//! Workers grow every tree this way, limit or none, since they must number its nodes alike. Symmetric trees do too.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -12,7 +12,7 @@ use std::collections::BinaryHeap;
 use super::backend::Backend;
 use super::node::{Level, Node};
 use super::schedule::Extent;
-use super::{share_slots, split_nodes};
+use super::{share_slots, split_nodes, symmetric};
 use crate::Result;
 use crate::boost::job::Job;
 use crate::boost::job::columns::ColumnShape;
@@ -31,10 +31,14 @@ pub(super) async fn grow(
     let mut scouts = job.scouts.as_ref().map(|it| (it, vec![0; it.rows().len()]));
     let mut extent = Extent { level: 0, width: 1, above: 0, through: 1 };
     loop {
-        for pass in schedule.passes(extent) {
-            split_nodes(backend, pass, monitor).await?;
-        }
-        let mut nodes = backend.read_tree(extent.through + 2 * extent.width).await?;
+        let mut nodes = if job.settings.symmetric {
+            symmetric::split_level(backend, (job, columns), extent, monitor).await?
+        } else {
+            for pass in schedule.passes(extent) {
+                split_nodes(backend, pass, monitor).await?;
+            }
+            backend.read_tree(extent.through + 2 * extent.width).await?
+        };
         let chosen = choose(&nodes, leaves - 1);
         let children = nodes.split_off(extent.through as usize);
         // The children are numbered anew, in the order of their parents, so that no race breaks a tie.

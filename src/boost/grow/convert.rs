@@ -8,24 +8,31 @@ use crate::data::single;
 use crate::device::tiles::narrow;
 
 /// Numbers the nodes in an order that does not depend on how they were grown. `column_of` gives the
-/// column that the tree knew by a number. Gains and covers come back in the weights' own unit.
+/// column that the tree knew by a number. Gains and covers come back in the weights' own unit. A tree of several
+/// `outputs` has their values in a copy of the nodes for each.
 pub(crate) fn to_model<'c>(
-    grown: &GrownTree,
+    (grown, outputs): (&GrownTree, &[Vec<Node>]),
     weight_unit: f64,
     column_of: impl Fn(u32) -> &'c ByteColumn,
 ) -> Tree {
     // SHAP values need the ratios of covers, which a more extreme unit would push out of f32.
     let weighted = |value: f64| single(value * weight_unit.clamp(1e-20, 1e20)).min(f32::MAX);
     let mut tree = Tree::default();
-    let mut queue: Vec<&Node> = vec![&grown.nodes[0]];
-    while let Some(&node) = queue.get(tree.left.len()) {
+    let real = |mut index: u32| {
+        while grown.nodes[index as usize].passes() {
+            index = grown.nodes[index as usize].left;
+        }
+        (index as usize, &grown.nodes[index as usize])
+    };
+    let mut queue = vec![real(0)];
+    while let Some(&(_, node)) = queue.get(tree.left.len()) {
         if node.left == 0 {
             // Adding zero turns -0.0 into 0.0.
             tree.push([0; 3], false, [node.value + 0.0, 0.0, weighted(node.cover.into())]);
             continue;
         }
         let column = column_of(node.column);
-        let mut children = [node.left, node.left + 1].map(|child| &grown.nodes[child as usize]);
+        let mut children = [node.left, node.left + 1].map(real);
         let missing_left = column.has_missing && node.goes_left(column.value_bins);
         let (test, missing_right) = if column.categorical {
             // The listed categories go right, and everything else, known or not, goes left.
@@ -44,7 +51,16 @@ pub(crate) fn to_model<'c>(
         tree.push([queue.len(), column.signal, test], missing_right, [0.0, gain, 0.0]);
         queue.extend(children);
     }
-    for (index, node) in queue.into_iter().enumerate().rev().filter(|(_, node)| node.left != 0) {
+    if !outputs.is_empty() {
+        let value = |nodes: &Vec<Node>, (at, node): (usize, &Node)| {
+            if node.left == 0 { nodes[at].value + 0.0 } else { 0.0 }
+        };
+        tree.value = queue
+            .iter()
+            .flat_map(|&it| outputs.iter().map(move |nodes| value(nodes, it)))
+            .collect();
+    }
+    for (index, (_, node)) in queue.into_iter().enumerate().rev().filter(|it| it.1.1.left != 0) {
         let [left, right] = [0, 1].map(|side| tree.cover[tree.left[index] + side]);
         tree.cover[index] = (left + right).min(f32::MAX);
         // A feature that was never missing sends missing values with the greater part.

@@ -8,6 +8,8 @@ mod monotone;
 pub(crate) mod node;
 pub(crate) mod routes;
 pub(crate) mod schedule;
+pub(crate) mod search;
+mod symmetric;
 
 use std::sync::Arc;
 
@@ -15,6 +17,7 @@ use ndarray::{ArrayView1, ArrayViewMut2, s};
 
 use crate::Result;
 use crate::boost::job::columns::ColumnShape;
+use crate::boost::job::sampling::RowSampler;
 use crate::boost::job::{Job, TreePlan};
 use crate::boost::loss::quantize::Steps;
 use crate::boost::model::tree::Tree;
@@ -26,29 +29,47 @@ use schedule::{Extent, Pass, Schedule};
 
 /// A tree that may still be on its way to the host.
 pub(crate) struct Growing {
-    pub steps: Later<Steps>,
-    pub nodes: Later<Node>,
+    steps: Later<Steps>,
+    nodes: Later<Node>,
+    /// If it has several outputs: for each, the nodes with its values.
+    outputs: Vec<(Later<Steps>, Later<Node>)>,
     columns: Arc<[ColumnShape]>,
 }
 
 impl Growing {
+    pub fn has_arrived(&self, backend: &impl Backend) -> bool {
+        backend.has_arrived(self.outputs.last().map_or(&self.nodes, |it| &it.1))
+    }
+
     pub async fn take(self, backend: &mut impl Backend, job: &Job<'_>) -> Result<Tree> {
         let (steps, nodes) = (backend.take(self.steps).await?[0], backend.take(self.nodes).await?);
+        let mut outputs = Vec::new();
+        for (steps, nodes) in self.outputs {
+            backend.take(steps).await?;
+            outputs.push(backend.take(nodes).await?);
+        }
         let column_of =
             |column: u32| &job.training().columns[self.columns[column as usize].source as usize];
         let weight_unit = job.training().data.sides.weight_unit;
-        Ok(convert::to_model(&GrownTree { nodes, steps }, weight_unit, column_of))
+        Ok(convert::to_model((&GrownTree { nodes, steps }, &outputs), weight_unit, column_of))
     }
 }
 
+/// A tree of several outputs takes its splits from a sketch of their gradients, and then each output's own values.
 pub(crate) async fn tree(
     backend: &mut impl Backend,
     job: &Job<'_>,
     mut plan: TreePlan,
     monitor: &mut Monitor,
 ) -> Result<Growing> {
-    let team = job.team();
+    let (team, is_vector) = (job.team(), plan.only_output().is_none());
     plan.columns = backend.arrange(plan.columns);
+    let mut outputs = Vec::new();
+    if is_vector {
+        backend.sketch(&job.sketch(&plan)).await?;
+    }
+    // A row that is drawn by one output's gradient says little of another's, so those leaves take all rows.
+    let rows_of_leaves = if job.settings.sample_by_gradient { RowSampler::ALL } else { plan.rows };
     if job.settings.sample_by_gradient {
         let mut magnitudes = backend.magnitudes(&plan).await?;
         team.sum(&mut magnitudes)?;
@@ -57,7 +78,7 @@ pub(crate) async fn tree(
     monitor.heartbeat()?;
     backend.start_tree(&plan).await?;
     let nodes = match job.settings.leaves {
-        None if !team.is_spread() => grow_every_level(backend, monitor).await?,
+        None if !job.needs_histograms() => grow_every_level(backend, monitor).await?,
         _ => best_first::grow(backend, job, &plan.columns, monitor).await?,
     };
     for tile in backend.tiles() {
@@ -71,7 +92,14 @@ pub(crate) async fn tree(
         backend.write_tree(&nodes, None).await?;
     }
     let (steps, nodes) = backend.finish_tree().await?;
-    Ok(Growing { steps, nodes, columns: plan.columns })
+    for output in plan.outputs.clone().filter(|_| is_vector) {
+        let own = TreePlan { outputs: output..output + 1, rows: rows_of_leaves, ..plan.clone() };
+        backend.sum_output(&own).await?;
+        backend.value_leaves(monitor).await?;
+        outputs.push(backend.finish_tree().await?);
+        monitor.heartbeat()?;
+    }
+    Ok(Growing { steps, nodes, outputs, columns: plan.columns })
 }
 
 /// Returns a bound on the number of nodes.
@@ -104,14 +132,22 @@ pub(crate) async fn split_nodes(
     pass: Pass,
     monitor: &mut Monitor,
 ) -> Result<()> {
+    build_histograms(backend, pass, monitor).await?;
+    backend.split(pass).await
+}
+
+async fn build_histograms(
+    backend: &mut impl Backend,
+    pass: Pass,
+    monitor: &mut Monitor,
+) -> Result<()> {
     for tile in backend.tiles() {
         monitor.heartbeat()?;
         backend.partition(tile, pass).await?;
         monitor.heartbeat()?;
         backend.histogram(tile, pass).await?;
     }
-    monitor.heartbeat()?;
-    backend.split(pass).await
+    monitor.heartbeat()
 }
 
 /// Of the siblings from `left`, which have so many `rows`, the smaller is built and the other

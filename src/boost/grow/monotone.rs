@@ -35,8 +35,8 @@ pub(super) fn enforce(nodes: &mut [Node], columns: &[ColumnShape]) {
             continue;
         }
         let [a, b] = [left, left + 1].map(|child| within(single(means[child].1)));
-        let bounded =
-            parent.children(0, columns[parent.column as usize].direction, within(a.midpoint(b)));
+        let direction = if parent.passes() { 0 } else { columns[parent.column as usize].direction };
+        let bounded = parent.children(0, direction, within(a.midpoint(b)));
         for (child, bounded) in nodes[left..].iter_mut().zip(bounded) {
             (child.lower, child.upper) = (bounded.lower, bounded.upper);
         }

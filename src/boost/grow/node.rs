@@ -70,6 +70,11 @@ impl Node {
         self.left == 0 && self.forward == 0
     }
 
+    /// Whether it only passes a level of a symmetric tree, with all its rows.
+    pub fn passes(&self) -> bool {
+        self.left != 0 && self.gain == 0.0
+    }
+
     /// The children of this node, whose number is `parent`, as `shaders/boost/split.wgsl` makes them.
     pub fn children(&self, parent: u32, direction: i32, middle: f32) -> [Self; 2] {
         [(0, direction), (1, -direction)].map(|(side, direction)| Self {

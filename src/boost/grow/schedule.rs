@@ -56,6 +56,12 @@ impl Schedule {
     /// With as many slots as it can use.
     pub fn of(job: &Job<'_>) -> Self {
         let (settings, rows) = (&job.settings, job.training().data.share.all_rows);
+        // A node that passes a level of a symmetric tree leaves an empty child there.
+        let rows = if settings.symmetric {
+            rows.saturating_mul(2 * u64::from(settings.max_depth()))
+        } else {
+            rows
+        };
         let (depth, leaves) = (settings.max_depth(), settings.leaves.map(u64::from));
         let schedule = Self { depth, top: 0, roots: 1, rows, leaves, slots: 0 };
         Self { slots: schedule.nodes_above(depth - 1) + 1, ..schedule }

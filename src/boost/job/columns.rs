@@ -94,8 +94,9 @@ pub(crate) struct ColumnSampler {
     signals: u32,
     /// Whether the table has signals that only earlier trees use.
     has_retired: bool,
-    /// The signals that a tree has, and that a node may use.
+    /// The signals that a tree has, and that a level and a node may use.
     pub by_tree: u32,
+    pub by_level: u32,
     pub by_node: u32,
     /// Whether there are sets of interacting features.
     pub has_sets: bool,
@@ -144,12 +145,14 @@ impl ColumnSampler {
         let share_of =
             |count: u32, share: f32| ((f64::from(count) * f64::from(share)).round() as u32).max(1);
         let by_tree = share_of(count, settings.columns_by_tree);
+        let by_level = share_of(by_tree, settings.columns_by_level.unwrap_or(1.0));
         Ok(Self {
             all: all.into(),
             signals: count,
             has_retired: !retired.is_empty(),
             by_tree,
-            by_node: share_of(by_tree, settings.columns_by_node),
+            by_level,
+            by_node: share_of(by_level, settings.columns_by_node),
             has_sets: !settings.interactions.is_empty(),
         })
     }

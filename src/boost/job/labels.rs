@@ -32,12 +32,39 @@ pub(crate) fn encode(
         let (row, name) = (text::row(row as u64), data.describe_target());
         return Err(Error::Data(format!("{row}: {name} is beyond the range of 32-bit floats")));
     }
+    let (valid, expected) = range_of(objective);
+    require(data, &values, valid, expected, objective).map(|()| values)
+}
+
+fn range_of(objective: Objective) -> (fn(f32) -> bool, &'static str) {
     match objective.definition().labels {
-        LabelRange::Any => {}
-        LabelRange::NotNegative => require(data, &values, |it| it >= 0.0, "at least 0", objective)?,
-        LabelRange::Positive => require(data, &values, |it| it > 0.0, "above 0", objective)?,
+        LabelRange::Any => (f32::is_finite, "a finite number"),
+        LabelRange::NotNegative => (|it| (0.0..=f32::MAX).contains(&it), "at least 0"),
+        LabelRange::Positive => (|it| it > 0.0 && it.is_finite(), "above 0"),
+        LabelRange::Probability => (|it| (0.0..=1.0).contains(&it), "from 0 to 1"),
     }
-    Ok(values)
+}
+
+/// The labels of each target after the first.
+pub(super) fn encode_more(objective: Objective, data: &Dataset) -> Result<Vec<Store<f32>>> {
+    let takes_several =
+        objective.definition().task == Task::Number && objective != Objective::Quantiles;
+    let most = if takes_several { MAX_CLASSES } else { 1 };
+    let expected = format_args!("at most {most} for {objective}");
+    Error::require(data.targets() <= most, "the number of targets", expected, data.targets())?;
+    let (valid, expected) = range_of(objective);
+    let encode = |(numbers, index): (&Store<f64>, usize)| {
+        let labels = per_row(data, |row| single(numbers[row]))?;
+        let is_fault = |(row, &label): (usize, &f32)| data.weight(row) > 0.0 && !valid(label);
+        let Some(row) = labels.par_iter().enumerate().position_first(is_fault) else {
+            return Ok(labels);
+        };
+        let (at, name, label) =
+            (text::row(row as u64), data.describe_target_at(index), numbers[row]);
+        let label = if label.is_nan() { "empty or NaN".into() } else { label.to_string() };
+        Err(Error::Data(format!("{at}: {name} is {label}, but must be {expected} for {objective}")))
+    };
+    data.sides.more_targets.iter().zip(1..).map(encode).collect()
 }
 
 /// For what ranks them.
@@ -107,8 +134,11 @@ pub(crate) fn best_constants(
     Ok(match (objective.definition().start, objective.link()) {
         (Start::Zero, _) => vec![0.0],
         (Start::Quantile(alpha), _) => quantile(alpha)?,
-        (Start::Mean, Link::Identity) => vec![single(mean()?)],
+        (Start::Mean, Link::Identity | Link::Sorted) => vec![single(mean()?)],
         (Start::Mean, Link::Exp) => vec![single(log(mean()?))],
+        (Start::Mean, Link::Logistic) if classes == 0 => {
+            vec![mean().map(|it| single((log(it) - log(1.0 - it)).clamp(-16.0, 16.0)))?]
+        }
         (Start::Mean, Link::Logistic) => {
             vec![single(log(totals[1] / total) - log(totals[0] / total))]
         }

@@ -4,26 +4,30 @@ pub(crate) mod columns;
 pub(crate) mod gradient_function;
 pub(crate) mod labels;
 pub(crate) mod sampling;
+pub(crate) mod scores;
 pub(crate) mod scouts;
 pub(crate) mod statistics;
 mod suggestion;
+pub(crate) mod survival;
 pub(crate) mod table;
 pub(crate) mod units;
 
 use std::ops::Range;
 use std::sync::Arc;
 
+use crate::arithmetic::flushed;
 use crate::boost::collective::team::Team;
 use crate::boost::dataset::Dataset;
 use crate::boost::encoding::matrix::BinSet;
 use crate::boost::loss::metric::EvalMetric;
-use crate::boost::loss::objective::Task;
+use crate::boost::loss::objective::{Link, Objective, Task};
 use crate::boost::loss::quantize::SplitLimits;
 use crate::boost::model::Model;
 use crate::boost::model::derived::Signals;
 use crate::boost::model::format::Contents;
 use crate::boost::model::settings::Settings;
 use crate::boost::model::tree::outputs_of_round;
+use crate::data::single;
 use crate::device::tiles::{narrow, saturate};
 use crate::{Error, Result, random};
 use columns::{ColumnSampler, ColumnShape, Constraints};
@@ -54,6 +58,8 @@ pub(crate) struct Job<'a> {
     pub gradients: Option<GradientFunction>,
     pub outputs: u32,
     pub base_margins: Vec<f32>,
+    /// For each output, what its gradients count for in a sketch.
+    pub gradient_scales: Vec<f64>,
     /// The training rows, then the validation sets.
     pub tables: Vec<Table<'a>>,
     pub columns: ColumnSampler,
@@ -89,10 +95,9 @@ pub(crate) struct TreePlan {
 }
 
 impl TreePlan {
-    /// For the steps that grow a tree of one output.
-    pub fn only_output(&self) -> u32 {
-        assert_eq!(self.outputs.len(), 1, "a node's histogram has the sums of one output");
-        self.outputs.start
+    /// `None` for a tree of several, which is grown on a sketch of their gradients.
+    pub fn only_output(&self) -> Option<u32> {
+        (self.outputs.len() == 1).then_some(self.outputs.start)
     }
 }
 
@@ -104,6 +109,7 @@ impl<'a> Job<'a> {
         let constraints = Constraints::new(settings, &data.features)?;
         let mut model = Contents::new(settings.clone(), data.features.clone());
         model.target.clone_from(&data.sides.target_name);
+        model.more_targets.clone_from(&data.sides.more_target_names);
         model.base_margin_columns.clone_from(&data.sides.base_margin_names);
         model.classes = match start.map(Model::classes).or(inputs.classes) {
             Some(classes) => classes.into(),
@@ -122,13 +128,25 @@ impl<'a> Job<'a> {
         };
         if let Some(start) = start {
             start.check_continuable(&model.base_margin_columns)?;
-            let expected = format!("the model's, {}", start.objective());
-            Error::require(start.objective() == objective, "the objective", expected, objective)?;
+            let [own, given] = [&start.0.settings, settings].map(Settings::describe_objective);
+            Error::require(
+                own == given,
+                "the objective",
+                format_args!("the model's, {own}"),
+                &given,
+            )?;
             (model.trees, model.settings.rounds) =
                 (start.trees_over(&data.features)?, start.rounds());
+            model.dropouts.clone_from(&start.0.dropouts);
         }
-        let outputs =
-            if objective.definition().task == Task::Classes { model.classes.len() } else { 1 };
+        let outputs = match objective.definition().task {
+            Task::Classes => model.classes.len(),
+            Task::Number => settings.quantiles.len().max(data.targets()),
+            Task::TwoClasses | Task::Ranking | Task::Survival => 1,
+        };
+        model.settings.vector_leaves = has_vector_leaves(inputs, outputs)?.then_some(true);
+        let settings =
+            &Settings { vector_leaves: model.settings.vector_leaves, ..settings.clone() };
 
         let mut table = Table::new(data, &model, objective.is_ranking())?;
         if gradients.is_some() {
@@ -139,13 +157,38 @@ impl<'a> Job<'a> {
         model.base_margins = match start {
             Some(start) => start.base_margins().into(),
             None if data.sides.has_base_margins() => vec![0.0; outputs],
-            None => labels::best_constants(&data.share, objective, labels, weights, classes)?,
+            None if let Some(score) = settings.base_score => {
+                vec![units::margin_of(score, objective.link(), model.origin); outputs]
+            }
+            None if objective.has_classes() => {
+                labels::best_constants(&data.share, objective, labels, weights, classes)?
+            }
+            None => {
+                let constant = |output: usize| {
+                    let labels = table.labels_at(output.min(table.label_columns() - 1));
+                    labels::best_constants(
+                        &data.share,
+                        settings.objective_of(output),
+                        labels,
+                        weights,
+                        0,
+                    )
+                };
+                (0..outputs).map(constant).collect::<Result<Vec<_>>>()?.concat()
+            }
         };
         let may_interact = |pair: [usize; 2]| {
             settings.interactions.is_empty() || constraints.shared_sets(&pair) != BinSet::default()
         };
         let ordered = statistics::derive(
-            &Evidence { data, labels, weights, classes, queries: table.queries },
+            &Evidence {
+                data,
+                labels,
+                more_labels: &table.more_labels,
+                weights,
+                classes,
+                queries: table.queries,
+            },
             settings,
             may_interact,
         )?;
@@ -160,7 +203,9 @@ impl<'a> Job<'a> {
 
         let signals = Signals { features: &model.features, derived: &model.derived };
         let columns = ColumnSampler::new(settings, &constraints, signals, &table, retired)?;
-        let limits = units::limits(settings, &table, outputs)?;
+        let limits =
+            units::limits(settings, &table, if objective.has_classes() { outputs } else { 1 })?;
+        let gradient_scales = units::gradient_scales(objective, &table, outputs)?;
         let mut tables = vec![table];
         for valid in &inputs.validation {
             tables.push(validation_table(valid, inputs, &model)?);
@@ -176,6 +221,7 @@ impl<'a> Job<'a> {
             gradients: gradients.clone(),
             outputs: narrow("classes", outputs)?,
             base_margins: model.base_margins.clone(),
+            gradient_scales,
             scouts: Scouts::of(&tables[TRAINING])?,
             tables,
             columns,
@@ -197,12 +243,13 @@ impl<'a> Job<'a> {
         let (settings, table) = (&self.settings, self.training());
         let has_weights = self.team().any(table.weights().is_some() && table.data.rows() > 0)?;
         // A search for a quantile's splits knows nothing of its leaf values.
-        if self.quantile().is_some() {
+        if self.takes_quantiles() {
             self.limits.max_step = 0.0;
         }
         let has_unit_hessians = settings.objective.definition().has_unit_hessians
             && self.gradients.is_none()
             && !has_weights
+            && settings.vector_leaves.is_none()
             && !settings.sample_by_gradient
             && settings.bagging_temperature == 0.0;
         match settings.min_rows {
@@ -229,14 +276,62 @@ impl<'a> Job<'a> {
         &self.tables[TRAINING]
     }
 
-    /// The quantile of its residuals that a leaf takes, if it takes one.
-    pub fn quantile(&self) -> Option<f32> {
-        self.settings.objective.definition().leaf_quantile.filter(|_| self.gradients.is_none())
+    /// Whether a leaf is a quantile of its residuals.
+    pub fn takes_quantiles(&self) -> bool {
+        self.settings.objective.definition().leaf_quantile.is_some() && self.gradients.is_none()
+    }
+
+    /// That quantile, for this tree.
+    pub fn quantile_of(&self, tree: &TreePlan) -> Option<f32> {
+        self.objective_of(tree.only_output()?)
+            .definition()
+            .leaf_quantile
+            .filter(|_| self.takes_quantiles())
+    }
+
+    pub fn objective_of(&self, output: u32) -> Objective {
+        self.settings.objective_of(output as usize)
+    }
+
+    /// The outputs that one row's loss is taken over together.
+    pub fn joint_outputs(&self) -> u32 {
+        if self.settings.objective.link() == Link::Softmax { self.outputs } else { 1 }
+    }
+
+    /// The outputs that a metric is tallied for one by one, each with the metric that it is for that output.
+    pub fn terms_of(&self, metric: EvalMetric) -> impl Iterator<Item = (u32, EvalMetric)> + Send {
+        (0..self.outputs / self.joint_outputs()).map(move |output| match metric {
+            EvalMetric::Pinballs => (output, self.objective_of(output).metric()),
+            _ => (output, metric),
+        })
+    }
+
+    /// Whether an earlier step leaves the tree's derivatives where its gradients go.
+    pub fn has_given_derivatives(&self, tree: &TreePlan) -> bool {
+        self.gradients.is_some()
+            || [Task::Ranking, Task::Survival].contains(&self.settings.objective.definition().task)
+            || tree.only_output().is_none()
+    }
+
+    /// For each output, the factors on its gradient and its hessian in a tree's sketch (Iosipoi and Vakhrushev, 2022).
+    /// Those on the gradients are random with a variance of 1, so a split's expected gain is the sum of the outputs'.
+    pub fn sketch(&self, tree: &TreePlan) -> Vec<[f32; 2]> {
+        let factors = |(scale, output): (&f64, u64)| {
+            let bits = random::for_row(random::key(tree.random_key.into(), 3), output);
+            let factor = 3_f64.sqrt() * scale * (f64::from(bits) / 2_f64.powi(31) - 1.0);
+            [flushed(single(factor)), 1.0 / self.outputs as f32]
+        };
+        self.gradient_scales.iter().zip(0..).map(factors).collect()
     }
 
     /// Whether a node's value may differ from minus its gradient over its hessian and L2.
     pub fn clips_values(&self) -> bool {
         self.limits.l1 > 0.0 || self.limits.max_step > 0.0 || !self.settings.monotone.is_empty()
+    }
+
+    /// Whether every column of a sparse table needs histograms, for other workers or for a search over a whole level.
+    pub fn needs_histograms(&self) -> bool {
+        self.team().is_spread() || self.settings.symmetric
     }
 
     /// Whether any row can be left out of a tree.
@@ -246,7 +341,7 @@ impl<'a> Job<'a> {
 
     pub fn trees_of_round(&self, round: u32) -> impl Iterator<Item = TreePlan> {
         let narrowed = |output: usize| saturate(output as u64);
-        outputs_of_round(self.outputs as usize)
+        outputs_of_round(self.outputs as usize, &self.settings)
             .map(move |it| self.tree_plan(round, narrowed(it.start)..narrowed(it.end)))
     }
 
@@ -262,6 +357,28 @@ impl<'a> Job<'a> {
     }
 }
 
+/// By default several numbers share their trees, where that is possible, and classes do not.
+fn has_vector_leaves(inputs: &Inputs<'_, '_>, outputs: usize) -> Result<bool> {
+    let &Inputs { settings, gradients, start, .. } = inputs;
+    if let Some(start) = start {
+        let expected = format_args!("the model's, {}", start.outputs());
+        Error::require(start.outputs() == outputs, "the number of outputs", expected, outputs)?;
+    }
+    let is_possible = gradients.is_none() && settings.monotone.is_empty();
+    let earlier = start.map(|it| it.trees_per_round() < outputs);
+    let by_default = earlier.unwrap_or(is_possible && !settings.objective.has_classes());
+    match outputs > 1 && settings.vector_leaves.unwrap_or(by_default) {
+        true if !is_possible => Err(Error::Data(
+            "trees with vector leaves take neither a gradient function nor a monotone feature"
+                .into(),
+        )),
+        chosen if earlier.is_some_and(|it| it != chosen) => Err(Error::Data(
+            "further rounds must have vector leaves if the model's have, and only then".into(),
+        )),
+        chosen => Ok(chosen),
+    }
+}
+
 fn validation_table<'a>(
     data: &'a Dataset,
     inputs: &Inputs<'_, '_>,
@@ -269,10 +386,12 @@ fn validation_table<'a>(
 ) -> Result<Table<'a>> {
     let problem = if data.features != model.features {
         "has other features than the training set; build it with `like`"
+    } else if data.targets() != inputs.data.targets() {
+        "must have as many targets as the training set"
     } else if data.sides.has_base_margins() != inputs.data.sides.has_base_margins() {
         "must have base margins if the training set has them, and only then"
     } else {
-        let ranks = inputs.metrics.iter().any(|metric| matches!(metric, EvalMetric::Ndcg(_)));
+        let ranks = inputs.metrics.iter().any(|metric| metric.needs_queries());
         let table = Table::new(data, model, ranks);
         let mut table =
             table.map_err(|error| Error::Data(format!("in a validation set, {error}")))?;
@@ -285,10 +404,8 @@ fn validation_table<'a>(
                 "the gamma deviance",
             )?;
         }
-        if !(inputs.metrics.contains(&EvalMetric::Auc) && table.class_totals(2)?.contains(&0.0)) {
-            return table.add_signals(&model.derived, &[]).map(|()| table);
-        }
-        "has only one class, so it has no AUC"
+        inputs.metrics.iter().try_for_each(|&metric| scores::check(metric, &table))?;
+        return table.add_signals(&model.derived, &[]).map(|()| table);
     };
     Err(Error::Data(format!("a validation set {problem}")))
 }

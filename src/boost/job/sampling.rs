@@ -32,6 +32,8 @@ shared_struct! {
 }
 
 impl RowSampler {
+    pub const ALL: Self = Self { key: 0, chance: 1.0, chance_per_gradient: 0.0, temperature: 0.0 };
+
     pub fn new(settings: &Settings, key: u32) -> Self {
         let (chance, temperature) =
             (flushed(settings.subsample), flushed(settings.bagging_temperature));

@@ -8,6 +8,7 @@ use ndarray::Array2;
 
 use super::labels;
 use super::statistics::Ordered;
+use super::survival::{self, Events};
 use crate::boost::collective::share::weight_of;
 use crate::boost::dataset::Dataset;
 use crate::boost::encoding::cut_search::CutSearch;
@@ -15,6 +16,7 @@ use crate::boost::encoding::encoder::{BLOCK_ROWS, MISSING_CODE};
 use crate::boost::encoding::matrix::{BinMatrix, ByteColumn, PLANE_COLUMNS, SLAB_COLUMNS};
 use crate::boost::encoding::stored::TableBins;
 use crate::boost::loss::metric::EvalMetric;
+use crate::boost::loss::objective::{Objective, Task};
 use crate::boost::loss::rank::MAX_QUERY_ROWS;
 use crate::boost::model::Origin;
 use crate::boost::model::derived::{Derivation, Derived};
@@ -34,6 +36,12 @@ pub(crate) struct Table<'a> {
     /// If there is one, labels and margins are counted from it and from the rows' base margins.
     origin: Option<Origin>,
     pub labels: Store<f32>,
+    /// Those of further targets, or what completes the times of a survival objective.
+    pub more_labels: Vec<Store<f32>>,
+    /// Empty unless the objective is Cox's.
+    pub events: Events,
+    /// The labels that outputs are compared with.
+    label_columns: usize,
     /// In place of the data set's, if classes have weights.
     weights: Option<Store<f32>>,
     /// Where each query starts and the last ends, if the job ranks.
@@ -47,7 +55,12 @@ impl<'a> Table<'a> {
     pub fn new(data: &'a Dataset, model: &Contents, ranks: bool) -> Result<Self> {
         let (origin, weights) = (model.origin, data.sides.weights.as_deref());
         let offset = |row| offset(origin, data, row);
-        let labels = labels::encode(model.settings.objective, data, &model.classes, offset)?;
+        let objective = model.settings.objective;
+        let mut labels = labels::encode(objective, data, &model.classes, offset)?;
+        let (more_labels, label_columns) = match objective.definition().task {
+            Task::Survival => (vec![survival::second_labels(objective, data, &mut labels)?], 1),
+            _ => (labels::encode_more(objective, data)?, data.targets()),
+        };
         let mut table = Self {
             data,
             columns: data.columns.clone(),
@@ -55,6 +68,9 @@ impl<'a> Table<'a> {
             origin,
             total_weight: labels::class_totals(data.team(), &labels, weights, 0)?[0],
             labels,
+            more_labels,
+            events: Events::default(),
+            label_columns,
             weights: None,
             queries: None,
             query_weight: 0.0,
@@ -62,11 +78,61 @@ impl<'a> Table<'a> {
         if ranks {
             labels::require_relevances(data, &table.labels)?;
             let starts = checked_queries(data)?;
-            let weight = |query: usize| (0, data.weight(starts[query]).into());
+            Error::require(
+                data.targets() == 1,
+                "the number of targets",
+                "1 in queries",
+                data.targets(),
+            )?;
+            let weight = |query: usize| {
+                let rows = starts[query]..starts[query + 1];
+                (
+                    0,
+                    rows.clone().map(|row| f64::from(data.weight(row))).sum::<f64>()
+                        / rows.len() as f64,
+                )
+            };
             table.query_weight = labels::sums(data.team(), starts.len() - 1, 1, weight)?[0];
             table.queries = Some(starts);
         }
+        if objective == Objective::Cox {
+            table.events = Events::of(&table)?;
+        }
         Ok(table)
+    }
+
+    pub fn label_columns(&self) -> usize {
+        self.label_columns
+    }
+
+    /// The column that an output is compared with. Classes and quantiles share one.
+    pub fn label_column(&self, output: u32) -> u32 {
+        if self.label_columns > 1 { output } else { 0 }
+    }
+
+    pub fn labels_at(&self, column: usize) -> &[f32] {
+        column.checked_sub(1).map_or(&self.labels, |index| &self.more_labels[index])
+    }
+
+    /// A row's label or prediction in the caller's terms.
+    pub fn restored(&self, row: usize, value: f32) -> f64 {
+        f64::from(value) + offset(self.origin, self.data, row)
+    }
+
+    /// Over the rows of all workers that have a weight.
+    pub fn weighted_sum(&self, term: impl Fn(usize) -> f64 + Sync) -> Result<f64> {
+        let term = |row| {
+            (0, if self.weight(row) > 0.0 { f64::from(self.weight(row)) * term(row) } else { 0.0 })
+        };
+        Ok(labels::sums(self.data.team(), self.labels.len(), 1, term)?[0])
+    }
+
+    pub fn label_variance(&self, column: usize) -> Result<f64> {
+        let label = |row: usize| self.restored(row, self.labels_at(column)[row]);
+        let mean = self.weighted_sum(label)? / self.total_weight;
+        let variance = self.weighted_sum(|row| (label(row) - mean).powi(2))? / self.total_weight;
+        // Equal labels leave only the rounding of their mean.
+        Ok(if variance > 1e-28 * mean * mean { variance } else { 0.0 })
     }
 
     /// Over all workers.
@@ -202,6 +268,9 @@ impl<'a> Table<'a> {
     /// Refuses a `function` of the caller, which gets f32, if that would blur the labels.
     pub fn require_single(&self, function: &str) -> Result<()> {
         match self.origin {
+            _ if !self.more_labels.is_empty() => Err(Error::Data(format!(
+                "{function} gets one label for each row, so it serves neither several targets nor survival"
+            ))),
             Some(Origin { fits_f32: false, .. }) => Err(Error::Data(format!(
                 "{} lies too far from 0 for the 32-bit floats that {function} gets; subtract {} from it",
                 self.data.describe_target(),
@@ -216,8 +285,7 @@ impl<'a> Table<'a> {
         if self.origin.is_none() {
             return self.labels[..].into();
         }
-        let restored =
-            |row, value: f32| single(f64::from(value) + offset(self.origin, self.data, row));
+        let restored = |row, value: f32| single(self.restored(row, value));
         margins.indexed_iter_mut().for_each(|((row, _), it)| *it = restored(row, *it));
         self.labels.iter().enumerate().map(|(row, &label)| restored(row, label)).collect()
     }
@@ -246,10 +314,7 @@ impl<'a> Table<'a> {
 
     /// What a metric's sum is divided by.
     pub fn total_weight(&self, metric: EvalMetric) -> f64 {
-        match metric {
-            EvalMetric::Ndcg(_) => self.query_weight,
-            _ => self.total_weight,
-        }
+        if metric.needs_queries() { self.query_weight } else { self.total_weight }
     }
 
     /// For rows that cut no query.
@@ -317,15 +382,19 @@ fn offset(origin: Option<Origin>, data: &Dataset, row: usize) -> f64 {
 fn checked_queries(data: &Dataset) -> Result<&[usize]> {
     let Some(starts) = &data.sides.queries else {
         return Err(Error::Data(
-            "ranking and NDCG need each row's query, which the data set lacks".into(),
+            "ranking and its metrics need each row's query, which the data set lacks".into(),
         ));
     };
     for rows in starts.windows(2).map(|it| it[0]..it[1]) {
         let problem = if rows.len() > MAX_QUERY_ROWS {
             let [found, most] = [rows.len(), MAX_QUERY_ROWS].map(|it| text::count(it as u64));
             format!("has {found} rows, and {most} are the most")
-        } else if rows.clone().any(|row| data.weight(row) != data.weight(rows.start)) {
-            "has rows of different weights; in ranking a weight belongs to a whole query".into()
+        } else if rows
+            .clone()
+            .any(|row| (data.weight(row) > 0.0) != (data.weight(rows.start) > 0.0))
+        {
+            "has the weight 0 in only some rows, which would still take up ranks; leave those out"
+                .into()
         } else {
             continue;
         };

@@ -27,6 +27,7 @@ pub(crate) fn settled(objective: Objective, data: &Dataset) -> Objective {
     let LabelScale { centre, spread, .. } = data.sides.label_scale;
     let scales = [spread, centre.abs()].map(single).into_iter();
     match objective {
+        Objective::Binary if data.targets() > 1 => Objective::Logistic,
         Objective::ScaledHuber => {
             Objective::Huber({ scales }.find(|it| it.is_normal()).unwrap_or(1.0))
         }
@@ -57,7 +58,53 @@ pub(super) fn origin(objective: Objective, data: &Dataset) -> Result<Option<Orig
     // Base margins are each row's own origin.
     let value = if data.sides.has_base_margins() { 0.0 } else { centre };
     let origin = Origin { value, fits_f32: distance <= TOO_FAR };
-    Ok((objective.link() == Link::Identity && distance > FAR).then_some(origin))
+    // Several outputs cannot share an origin, unless they share their labels and start alike.
+    let is_shared = data.targets() == 1 && data.sides.base_margins.len() <= 1;
+    let is_plain = [Link::Identity, Link::Sorted].contains(&objective.link());
+    Ok((is_plain && is_shared && distance > FAR).then_some(origin))
+}
+
+/// For each output, what brings its gradients to the unit of the first one's. It refuses a target that f32 would blur.
+pub(super) fn gradient_scales(
+    objective: Objective,
+    table: &Table<'_>,
+    outputs: usize,
+) -> Result<Vec<f64>> {
+    if table.label_columns() == 1 || objective.link() != Link::Identity {
+        return Ok(vec![1.0; outputs]);
+    }
+    let spread = |column: usize| {
+        let (spread, labels) = (table.label_variance(column)?.sqrt(), table.labels_at(column));
+        let mean = table.weighted_sum(|row| labels[row].into())? / table.weight_sum();
+        if spread == 0.0 || mean.abs() <= TOO_FAR * spread {
+            return Ok(spread);
+        }
+        let name = if column == 0 {
+            table.data.describe_target()
+        } else {
+            table.data.describe_target_at(column)
+        };
+        Err(Error::Data(format!(
+            "{name} lies too far from 0 for the 32-bit floats of several targets; subtract {mean} from it"
+        )))
+    };
+    let spreads = (0..outputs).map(spread).collect::<Result<Vec<_>>>()?;
+    let unit =
+        spreads.iter().copied().find(|&it| it > 0.0).filter(|_| objective == Objective::Squared);
+    Ok(spreads
+        .into_iter()
+        .map(|it| unit.filter(|_| it > 0.0).map_or(1.0, |unit| unit / it))
+        .collect())
+}
+
+/// The margin whose prediction is this `score`. Classes that all have one margin are equally likely.
+pub(super) fn margin_of(score: f64, link: Link, origin: Option<Origin>) -> f32 {
+    single(match link {
+        Link::Identity | Link::Sorted => score - origin.map_or(0.0, |it| it.value),
+        Link::Logistic => libm::log(score / (1.0 - score)),
+        Link::Exp => libm::log(score),
+        Link::Softmax => score,
+    })
 }
 
 /// The limits on splits, in the unit of the table's weights.
@@ -67,7 +114,7 @@ pub(super) fn origin(objective: Objective, data: &Dataset) -> Result<Option<Orig
 pub(super) fn limits(
     settings: &Settings,
     table: &Table<'_>,
-    outputs: usize,
+    classes: usize,
 ) -> Result<SplitLimits> {
     let LabelScale { spread, small, .. } = table.data.sides.label_scale;
     let by_labels = settings.objective.ordinary_hessian(spread, small);
@@ -79,7 +126,7 @@ pub(super) fn limits(
     Ok(SplitLimits {
         l1: given(settings.l1),
         l2: settings.l2.map_or(hessian, given),
-        min_child_weight: settings.min_child_weight.map_or(hessian / outputs as f32, given),
+        min_child_weight: settings.min_child_weight.map_or(hessian / classes as f32, given),
         min_gain: given(settings.min_gain),
         max_step: settings.leaf_step(),
     })

@@ -10,7 +10,8 @@ use crate::arithmetic::{Float, exp, float, log, log_of_one_plus};
 use crate::device::gpu::shader::{ShaderFile, wgsl};
 use crate::{Error, Result};
 
-/// A measure of predictions against labels. All are weighted means over the rows, or over the queries.
+/// A measure of predictions against labels. All heed the weights. Over several targets each is the mean of theirs,
+/// which for the two that are roots is taken under the root.
 ///
 /// As text it is its name in lower case, with any parameter after a colon: `ndcg:5`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -38,6 +39,22 @@ pub enum EvalMetric {
     Auc,
     /// The normalised discounted gain of each query's first so many rows.
     Ndcg(u32),
+    /// The mean average precision of each query's first so many rows, or with 0 of all.
+    Map(u32),
+    /// The area under the curve of precision and recall, as the average precision.
+    PrAuc,
+    /// The F1 score of the second of two classes, or the mean of those of more.
+    F1,
+    /// The mean of each absolute error over its label's magnitude.
+    Mape,
+    /// The RMSE of the logarithms of one more than the labels and the predictions.
+    Rmsle,
+    /// The share of the labels' variance that the predictions explain.
+    R2,
+    /// The mean pinball loss of a model's several quantiles, before they are sorted.
+    Pinballs,
+    /// The negative log-likelihood of a survival objective. Cox's is a mean over the events.
+    Survival,
 }
 
 /// A loss is tallied as a mantissa in units of one over this.
@@ -64,6 +81,7 @@ impl EvalMetric {
         let (pinball, huber, tweedie, ndcg) = (Pinball(0.5), Huber(1.0), Tweedie(1.5), Ndcg(10));
         [Rmse, Mae, pinball, huber, LogLoss, Poisson, Gamma, tweedie, Accuracy, Auc, ndcg]
             .into_iter()
+            .chain([Map(0), PrAuc, F1, Mape, Rmsle, R2, Pinballs, Survival])
     }
 
     /// `None` if it takes no parameter, or not this one.
@@ -74,7 +92,9 @@ impl EvalMetric {
             Self::Tweedie(_) => text.parse().ok().map(Self::Tweedie),
             Self::Ndcg(_) => text.parse().ok().map(Self::Ndcg),
             Self::Rmse | Self::Mae | Self::LogLoss | Self::Poisson | Self::Gamma => None,
-            Self::Accuracy | Self::Auc => None,
+            Self::Map(_) => text.parse().ok().map(Self::Map),
+            Self::Accuracy | Self::Auc | Self::PrAuc | Self::F1 | Self::Mape | Self::Rmsle => None,
+            Self::R2 | Self::Pinballs | Self::Survival => None,
         }
     }
 
@@ -93,10 +113,19 @@ impl EvalMetric {
             parameter,
             is_maximized: true,
         };
-        let one_output: fn(Objective) -> bool = |it| it.definition().task != Task::Classes;
-        let two_classes: fn(Objective) -> bool = |it| it.definition().task == Task::TwoClasses;
-        let positive: fn(Objective) -> bool = |it| it.link() == Link::Exp;
-        let classes: fn(Objective) -> bool = Objective::has_classes;
+        let on_host = |name, suits| MetricDefinition {
+            is_maximized: false,
+            ..score(name, None, suits, None)
+        };
+        let one_output: fn(Objective) -> bool = |it| {
+            ![Task::Classes, Task::Survival].contains(&it.definition().task)
+                && it.link() != Link::Sorted
+        };
+        let two_classes: fn(Objective) -> bool = |it| it.link() == Link::Logistic;
+        let positive: fn(Objective) -> bool =
+            |it| it.link() == Link::Exp && it.definition().task == Task::Number;
+        let classes: fn(Objective) -> bool =
+            |it| [Link::Logistic, Link::Softmax].contains(&it.link());
         match self {
             Self::Rmse => loss("rmse", wgsl!("boost/metrics/error"), one_output, None),
             Self::Mae => loss("mae", wgsl!("boost/metrics/error"), one_output, None),
@@ -131,6 +160,23 @@ impl EvalMetric {
                 one_output,
                 Parameter::of("ROWS", rows as f32),
             ),
+            Self::Map(rows) => {
+                let value = (rows > 0).then_some(rows as f32);
+                let parameter = Some(Parameter { placeholder: "ROWS", value });
+                score("map", Some(wgsl!("boost/metrics/map")), one_output, parameter)
+            }
+            Self::PrAuc => score("pr-auc", None, two_classes, None),
+            Self::F1 => score("f1", None, classes, None),
+            Self::Mape => on_host("mape", one_output),
+            Self::Rmsle => on_host("rmsle", one_output),
+            Self::R2 => score("r2", None, one_output, None),
+            Self::Pinballs => loss(
+                "pinballs",
+                wgsl!("boost/metrics/pinball"),
+                |it| it == Objective::Quantiles,
+                None,
+            ),
+            Self::Survival => on_host("survival", |it| it.definition().task == Task::Survival),
         }
     }
 
@@ -148,6 +194,11 @@ impl EvalMetric {
     /// Whether it is a sum over rows or queries, which a back end can tally.
     pub(crate) fn is_a_sum(self) -> bool {
         self.definition().shader.is_some()
+    }
+
+    /// Whether its terms are those of queries.
+    pub(crate) fn needs_queries(self) -> bool {
+        matches!(self, Self::Ndcg(_) | Self::Map(_))
     }
 
     /// Checks its parameter, and that it can judge what `objective` predicts.
@@ -175,7 +226,8 @@ impl EvalMetric {
             }
             Self::Ndcg(rows) => Error::require(rows > 0, "NDCG's cut-off", "at least 1", rows)?,
             Self::Rmse | Self::Mae | Self::LogLoss | Self::Poisson | Self::Gamma => {}
-            Self::Accuracy | Self::Auc => {}
+            Self::Accuracy | Self::Auc | Self::Map(_) | Self::PrAuc | Self::F1 | Self::Mape => {}
+            Self::Rmsle | Self::R2 | Self::Pinballs | Self::Survival => {}
         }
         let fits = (self.definition().suits)(objective);
         Error::require(
@@ -204,8 +256,7 @@ impl EvalMetric {
                 error().abs() * (scaled / ((scaled * scaled + 1.0).root() + 1.0) * delta)
             }
             Self::LogLoss => {
-                let against = if label == one { -margin } else { margin };
-                against.at_least(0.0) + log_of_one_plus(exp(-against.abs()))
+                margin.at_least(0.0) - margin * label + log_of_one_plus(exp(-margin.abs()))
             }
             Self::Poisson => (label * log_ratio(margin) + error()) * 2.0,
             Self::Gamma => (label / predicted() - 1.0 - log_ratio(margin)) * 2.0,
@@ -215,9 +266,9 @@ impl EvalMetric {
                 let best = if label > Float::ZERO { best } else { Float::ZERO };
                 (best - label * exp(low * margin) / low + exp(high * margin) / high) * 2.0
             }
-            Self::Accuracy => float(f32::from((margin > Float::ZERO) == (label == one))),
+            Self::Accuracy => float(f32::from((margin > Float::ZERO) == (label > float(0.5)))),
             Self::Rmse | Self::Mae => error().abs(),
-            Self::Auc | Self::Ndcg(_) => unreachable!("{self} has no term for a row alone"),
+            _ => unreachable!("{self} is not tallied row by row"),
         };
         term.get()
     }

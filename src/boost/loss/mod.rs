@@ -6,3 +6,4 @@ pub(crate) mod objective;
 pub(crate) mod quantile;
 pub(crate) mod quantize;
 pub(crate) mod rank;
+pub(crate) mod survival;

@@ -16,7 +16,7 @@ use crate::{Error, Result};
 ///
 /// As text it is its name in lower case, with any parameter after a colon: `quantile:0.9`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Objective {
     /// A number, by squared error.
@@ -42,6 +42,24 @@ pub enum Objective {
     Tweedie(f32),
     /// A score that orders the rows of a query, by LambdaRank on NDCG.
     Rank,
+    /// The same, where every pair of unequal relevance counts alike.
+    RankPairs,
+    /// The same, on the mean average precision. Any relevance above 0 is relevant.
+    RankMap,
+    /// A probability, by logistic loss, from labels between 0 and 1. With several targets it is multi-label.
+    Logistic,
+    /// Several quantiles that never cross. [`Booster::quantiles`](crate::Booster::quantiles) names them.
+    Quantiles,
+    /// A hazard ratio, by Cox's partial likelihood. The target is a time, which is negative if it is
+    /// censored; or there are two, a time and whether its event was seen.
+    Cox,
+    /// A time until an event, whose logarithm has normal errors of this scale. The target is as for
+    /// [`Self::Cox`] if there is one. Two are a lower and an upper bound, which may be missing or infinite.
+    Aft(f32),
+    /// The same with logistic errors.
+    AftLogistic(f32),
+    /// The same with errors of the least extreme value, which makes times of Weibull's distribution.
+    AftExtreme(f32),
 }
 
 /// How margins become predictions.
@@ -51,6 +69,8 @@ pub(crate) enum Link {
     Logistic,
     Exp,
     Softmax,
+    /// The margins in ascending order.
+    Sorted,
 }
 
 /// What the labels are.
@@ -63,6 +83,8 @@ pub(crate) enum Task {
     Classes,
     /// Relevances within queries.
     Ranking,
+    /// Times, some of which are censored. The host finds the derivatives.
+    Survival,
 }
 
 /// The numbers that a label may be.
@@ -71,6 +93,7 @@ pub(crate) enum LabelRange {
     Any,
     NotNegative,
     Positive,
+    Probability,
 }
 
 /// The constant that the margins start from.
@@ -147,6 +170,8 @@ impl Objective {
         let (quantile, tweedie) = (Quantile(0.5), Tweedie(1.5));
         [Squared, Binary, Multiclass, Mae, quantile, ScaledHuber, Poisson, Gamma, tweedie, Rank]
             .into_iter()
+            .chain([RankPairs, RankMap, Logistic, Quantiles, Cox])
+            .chain([Aft(1.0), AftLogistic(1.0), AftExtreme(1.0)])
     }
 
     /// `None` if it takes no parameter.
@@ -156,7 +181,11 @@ impl Objective {
             Self::Huber(_) | Self::ScaledHuber => Some(Self::Huber(value)),
             Self::Tweedie(_) => Some(Self::Tweedie(value)),
             Self::Squared | Self::Binary | Self::Multiclass | Self::Mae => None,
-            Self::Poisson | Self::Gamma | Self::Rank => None,
+            Self::Aft(_) => Some(Self::Aft(value)),
+            Self::AftLogistic(_) => Some(Self::AftLogistic(value)),
+            Self::AftExtreme(_) => Some(Self::AftExtreme(value)),
+            Self::Poisson | Self::Gamma | Self::Rank | Self::RankPairs | Self::RankMap => None,
+            Self::Logistic | Self::Quantiles | Self::Cox => None,
         }
     }
 
@@ -192,6 +221,25 @@ impl Objective {
                 start: Start::Quantile(0.5),
                 ..usual("huber", wgsl!("boost/objectives/huber"), Link::Identity, metric, theirs)
             }
+        };
+        let ranking = |name, names, metric| {
+            let fixed = &[("lambdarank_pair_method", "topk"), ("lambdarank_unbiased", "0")];
+            let theirs = xgboost(names, "lambdarank_param", "", fixed);
+            let rest = usual(name, GIVEN_DERIVATIVES, Link::Identity, metric, theirs);
+            Definition { task: Task::Ranking, start: Start::Zero, ..rest }
+        };
+        let survival = |name, theirs| Definition {
+            task: Task::Survival,
+            // Far from its time a row has a gradient but hardly a hessian.
+            max_step: 3.0,
+            ..usual(name, GIVEN_DERIVATIVES, Link::Exp, EvalMetric::Survival, theirs)
+        };
+        let aft = |name, scale, fixed| Definition {
+            parameter: Parameter::of("SCALE", scale),
+            ..survival(
+                name,
+                xgboost(&["survival:aft"], "aft_loss_param", "aft_loss_distribution_scale", fixed),
+            )
         };
         match self {
             Self::Squared => {
@@ -267,19 +315,35 @@ impl Objective {
                     ..usual("tweedie", shader, Link::Exp, EvalMetric::Tweedie(power), theirs)
                 }
             }
-            Self::Rank => {
-                let fixed = &[("lambdarank_pair_method", "topk"), ("lambdarank_unbiased", "0")];
-                let theirs = xgboost(
-                    &["rank:ndcg", "rank:pairwise", "rank:map"],
-                    "lambdarank_param",
-                    "",
-                    fixed,
-                );
-                Definition {
-                    task: Task::Ranking,
-                    start: Start::Zero,
-                    ..usual("rank", GIVEN_DERIVATIVES, Link::Identity, EvalMetric::Ndcg(10), theirs)
-                }
+            Self::Rank => ranking("rank", &["rank:ndcg"], EvalMetric::Ndcg(10)),
+            Self::RankPairs => ranking("rank-pairs", &["rank:pairwise"], EvalMetric::Ndcg(10)),
+            Self::RankMap => ranking("rank-map", &["rank:map"], EvalMetric::Map(0)),
+            Self::Logistic => Definition {
+                name: "logistic",
+                xgboost: unscaled(&["reg:logistic"]),
+                task: Task::Number,
+                labels: LabelRange::Probability,
+                ..Self::Binary.definition()
+            },
+            // A job has a quantile for each output in place of this one.
+            Self::Quantiles => Definition {
+                name: "quantiles",
+                link: Link::Sorted,
+                metric: EvalMetric::Pinballs,
+                xgboost: None,
+                parameter: None,
+                ..Self::Quantile(0.5).definition()
+            },
+            Self::Cox => Definition {
+                start: Start::Zero,
+                ..survival("cox", xgboost(&["survival:cox"], "", "", &[]))
+            },
+            Self::Aft(scale) => aft("aft", scale, &[("aft_loss_distribution", "normal")]),
+            Self::AftLogistic(scale) => {
+                aft("aft-logistic", scale, &[("aft_loss_distribution", "logistic")])
+            }
+            Self::AftExtreme(scale) => {
+                aft("aft-extreme", scale, &[("aft_loss_distribution", "extreme")])
             }
         }
     }
@@ -293,7 +357,9 @@ impl Objective {
             Self::Tweedie(power) => libm::pow(small, 2.0 - f64::from(power)),
             Self::Huber(delta) => (f64::from(delta) / f64::from(single(spread))).min(1.0),
             Self::Squared | Self::Binary | Self::Multiclass | Self::Mae | Self::Quantile(_) => 1.0,
-            Self::ScaledHuber | Self::Gamma | Self::Rank => 1.0,
+            Self::ScaledHuber | Self::Gamma | Self::Rank | Self::RankPairs | Self::RankMap => 1.0,
+            Self::Logistic | Self::Quantiles | Self::Cox => 1.0,
+            Self::Aft(_) | Self::AftLogistic(_) | Self::AftExtreme(_) => 1.0,
         }
     }
 
@@ -322,7 +388,7 @@ impl Objective {
         self.definition().link
     }
 
-    /// The gradient and hessian for one output of `outputs`. Ranking has none for a row alone.
+    /// The gradient and hessian for one output of `outputs`. `rank.rs` and `survival.rs` have those of their objectives.
     #[inline(always)]
     pub(crate) fn derivatives(
         self,
@@ -331,6 +397,7 @@ impl Objective {
         [output, outputs]: [f32; 2],
         normalizer: f32,
     ) -> [f32; 2] {
+        const ELSEWHERE: &str = "an earlier step gives these derivatives";
         let (margin, label, one) = (float(margin), float(label), Float::ONE);
         let by_side = |above, below| {
             if margin > label {
@@ -342,17 +409,14 @@ impl Objective {
             }
         };
         let [gradient, hessian] = match self {
-            Self::Squared | Self::Rank => [margin - label, one],
-            Self::Binary => {
+            Self::Squared => [margin - label, one],
+            Self::Binary | Self::Logistic => {
                 let odds = exp(-margin.abs());
                 let larger = one / (odds + 1.0);
                 let smaller = odds * larger;
-                let wrong =
-                    if (margin >= Float::ZERO) == (label == one) { smaller } else { larger };
-                [
-                    if label == one { -wrong } else { wrong },
-                    (larger * smaller).at_least(MIN_HESSIAN),
-                ]
+                let [p, q] =
+                    if margin >= Float::ZERO { [larger, smaller] } else { [smaller, larger] };
+                [(one - label) * p - label * q, (larger * smaller).at_least(MIN_HESSIAN)]
             }
             Self::Multiclass => {
                 // Friedman's factor (2001), since all the outputs move at once.
@@ -372,7 +436,11 @@ impl Objective {
                 let hessian = one / (scaled * scaled + 1.0).root();
                 [scaled * hessian * delta, hessian]
             }
-            Self::ScaledHuber => unreachable!("a run settles the error before it has a job"),
+            Self::ScaledHuber | Self::Quantiles => unreachable!("a job settles the parameter"),
+            Self::Rank | Self::RankPairs | Self::RankMap | Self::Cox => unreachable!("{ELSEWHERE}"),
+            Self::Aft(_) | Self::AftLogistic(_) | Self::AftExtreme(_) => {
+                unreachable!("{ELSEWHERE}")
+            }
             Self::Poisson => [exp(margin) - label, exp(margin) * POISSON_CAUTION],
             Self::Gamma => {
                 // Below 1 the hessian would let a leaf of small labels step too far down.
@@ -395,13 +463,12 @@ impl Link {
     pub fn apply(self, margins: &mut [f32]) {
         match self {
             Self::Identity => {}
-            Self::Logistic => {
-                let margin = float(margins[0]);
-                let odds = exp(-margin.abs());
-                margins[0] =
-                    (if margin >= Float::ZERO { Float::ONE } else { odds } / (odds + 1.0)).get();
-            }
-            Self::Exp => margins[0] = exp(float(margins[0])).get(),
+            Self::Logistic => margins.iter_mut().for_each(|it| {
+                let (margin, odds) = (float(*it), exp(-float(*it).abs()));
+                *it = (if margin >= Float::ZERO { Float::ONE } else { odds } / (odds + 1.0)).get();
+            }),
+            Self::Exp => margins.iter_mut().for_each(|it| *it = exp(float(*it)).get()),
+            Self::Sorted => margins.sort_unstable_by(f32::total_cmp),
             Self::Softmax => {
                 let highest = margins.iter().copied().fold(f32::MIN, f32::max);
                 margins.iter_mut().for_each(|it| *it = exp(float(*it) - highest).get());

@@ -1,6 +1,7 @@
-//! LambdaRank and NDCG for the rows of one query. `shaders/boost/rank.wgsl`, `lambdas.wgsl` and
-//! `metrics/ndcg.wgsl` have the same formulas, and sum in the same order.
+//! LambdaRank, NDCG and MAP for the rows of one query. `shaders/boost/rank.wgsl`, `lambdas.wgsl` and
+//! the files of those metrics have the same formulas, and sum in the same order.
 
+use super::objective::Objective;
 use crate::arithmetic::{Float, exp, float, flushed, log, power_of_two};
 use crate::vectors::vectorised;
 
@@ -39,42 +40,102 @@ pub(crate) fn ndcg(margins: &[f32], labels: &[f32], top: u32) -> f32 {
     if ideal > Float::ZERO { (found / ideal.at_least(1e-30)).get() } else { 1.0 }
 }
 
-/// Each pair pulls its more relevant row up, by what swapping the two would change in NDCG.
-pub(crate) fn lambdas(margins: &[f32], labels: &[f32], pairs: &mut [[f32; 2]]) {
-    let (rows, ideal) = (order(margins), discounted_gain(&order(labels), labels, TOP_ROWS));
-    let (len, whole) = (rows.len(), ideal.at_least(1e-30));
+/// 1 for a query with no relevant row. A `top` of 0 takes all rows.
+pub(crate) fn average_precision(margins: &[f32], labels: &[f32], top: u32) -> f32 {
+    let top = if top == 0 { MAX_QUERY_ROWS } else { top as usize };
+    let (mut found, mut sum) = (0_usize, Float::ZERO);
+    for (rank, row) in order(margins).into_iter().enumerate() {
+        if gain(labels[row]) > Float::ZERO {
+            found += 1;
+            sum = if rank < top { sum + float(found as f32) / (rank + 1) as f32 } else { sum };
+        }
+    }
+    if found > 0 { (sum / found.min(top) as f32).get() } else { 1.0 }
+}
+
+/// A query weighs the mean of its rows' `weights`. This is what its first row's weight is multiplied by.
+pub(crate) fn weighed(term: f32, weights: Option<&[f32]>) -> f32 {
+    let Some(weights) = weights.filter(|it| flushed(it[0]) != 0.0) else { return term };
+    let sum = weights.iter().fold(Float::ZERO, |sum, &it| sum + float(it) / weights[0]);
+    (float(term) * (sum / weights.len() as f32)).get()
+}
+
+/// What the swap of a pair would change.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Stake {
+    Ndcg,
+    Map,
+    /// The same for every pair.
+    One,
+}
+
+impl Stake {
+    pub fn of(objective: Objective) -> Self {
+        match objective {
+            Objective::RankMap => Self::Map,
+            Objective::RankPairs => Self::One,
+            _ => Self::Ndcg,
+        }
+    }
+}
+
+/// Each pair pulls its more relevant row up, by its stake over the gap between the two margins, since a near pair is the
+/// cheaper one to mend. A query's pulls, which sum to s, are then scaled to log2(1 + s), so that long ones do not rule.
+pub(crate) fn lambdas(stake: Stake, margins: &[f32], labels: &[f32], pairs: &mut [[f32; 2]]) {
+    let (rows, len) = (order(margins), margins.len());
     // All of these are in the order of the ranks.
-    let mut lists = [(); 7].map(|()| vec![Float::ZERO; len]);
-    let [ranked, gains, discounts, gradients, hessians, pulls, curves] =
+    let mut lists = [(); 8].map(|()| vec![Float::ZERO; len]);
+    let [ranked, gains, discounts, inverses, gradients, hessians, pulls, curves] =
         lists.each_mut().map(|it| &mut it[..len]);
-    vectorised!({
-        for (rank, (&row, at)) in (0..).zip(rows.iter().zip(0..len)) {
-            (ranked[at], gains[at]) = (float(margins[row]), gain(labels[row]));
-            discounts[at] = discount(rank);
+    let (mut found, mut precisions, mut total) = (Float::ZERO, Float::ZERO, Float::ZERO);
+    for (rank, (&row, at)) in (0..).zip(rows.iter().zip(0..len)) {
+        (ranked[at], gains[at], discounts[at]) =
+            (float(margins[row]), gain(labels[row]), discount(rank));
+        if stake == Stake::Map {
+            // A swap changes the sum of precisions by the difference of these, and of the inverse
+            // ranks too if the later row is the relevant one.
+            (gains[at], inverses[at]) =
+                (float(f32::from(gains[at] > Float::ZERO)), Float::ONE / (rank + 1) as f32);
+            (found, precisions) = (found + gains[at], precisions + gains[at] * inverses[at]);
+            discounts[at] = found * inverses[at] - precisions;
         }
-        for first in 0..len.min(TOP_ROWS as usize) {
-            let (own_margin, own_gain, own_discount) =
-                (ranked[first], gains[first], discounts[first]);
-            for second in first + 1..len {
-                let (more, lead) = (own_gain - gains[second], own_margin - ranked[second]);
-                let change = (more * (own_discount - discounts[second])).abs();
-                let is_better = more > Float::ZERO;
-                let odds = exp(if is_better { lead } else { -lead }.at_most(80.0));
-                let wrong = Float::ONE / (odds + 1.0);
-                let pull = wrong * change;
-                pulls[second] = if is_better { pull } else { -pull };
-                curves[second] = pull * (Float::ONE - wrong);
-                gradients[second] = gradients[second] + pulls[second];
-                hessians[second] = hessians[second] + curves[second];
-            }
-            let later = pulls[first + 1..].iter().zip(&curves[first + 1..]);
-            (gradients[first], hessians[first]) = later
-                .fold((gradients[first], hessians[first]), |sums, (&pull, &curve)| {
-                    (sums.0 - pull, sums.1 + curve)
-                });
+    }
+    let whole = match stake {
+        Stake::Ndcg => discounted_gain(&order(labels), labels, TOP_ROWS).at_least(1e-30),
+        Stake::Map => found.at_least(1.0),
+        Stake::One => Float::ONE,
+    };
+    let is_level = ranked[0] == ranked[len - 1];
+    vectorised!(for first in 0..len.min(TOP_ROWS as usize) {
+        let (own_margin, own_gain) = (ranked[first], gains[first]);
+        let (own_discount, own_inverse) = (discounts[first], inverses[first]);
+        for second in first + 1..len {
+            let (more, lead) = (own_gain - gains[second], own_margin - ranked[second]);
+            let is_better = more > Float::ZERO;
+            let rise = if is_better { Float::ZERO } else { own_inverse - inverses[second] };
+            let change = (more * (own_discount - discounts[second] + rise)).abs();
+            let change =
+                if stake == Stake::One { float(f32::from(more != Float::ZERO)) } else { change };
+            let change = if is_level { change } else { change / (lead.abs() + 0.01) };
+            let odds = exp(if is_better { lead } else { -lead }.at_most(80.0));
+            let wrong = Float::ONE / (odds + 1.0);
+            let pull = wrong * change;
+            pulls[second] = if is_better { pull } else { -pull };
+            curves[second] = pull * (Float::ONE - wrong);
+            gradients[second] = gradients[second] + pulls[second];
+            hessians[second] = hessians[second] + curves[second];
         }
+        let (later, mut sum) = (pulls[first + 1..].iter().zip(&curves[first + 1..]), Float::ZERO);
+        for (&pull, &curve) in later {
+            (gradients[first], hessians[first]) =
+                (gradients[first] - pull, hessians[first] + curve);
+            sum = sum + pull.abs();
+        }
+        total = total + sum / whole;
     });
+    let total = (total + total).at_least(1e-3);
+    let factor = log(total + 1.0) / (total * std::f32::consts::LN_2);
     for ((&row, &gradient), &hessian) in rows.iter().zip(&*gradients).zip(&*hessians) {
-        pairs[row] = [gradient / whole, (hessian + hessian) / whole].map(Float::get);
+        pairs[row] = [gradient, hessian + hessian].map(|it| (it / whole * factor).get());
     }
 }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::derived::{Derived, Signals};
+use super::dropout::Dropout;
 use super::settings::Settings;
 use super::tree::{Tree, outputs_of_round};
 use super::xgboost::import::{as_json, import};
@@ -39,6 +40,8 @@ pub(crate) struct Contents {
     #[serde(default, skip_serializing)]
     missing_cells: Option<Vec<String>>,
     pub target: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub more_targets: Vec<String>,
     pub classes: Vec<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub classes_are_text: bool,
@@ -52,6 +55,8 @@ pub(crate) struct Contents {
     /// Those that XGBoost grew after its best round.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub later_trees: Vec<Tree>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub dropouts: Vec<Dropout>,
 }
 
 /// What every version of the format has.
@@ -146,6 +151,7 @@ impl Contents {
             conventions: Conventions::default(),
             missing_cells: None,
             target: None,
+            more_targets: Vec::new(),
             classes: Vec::new(),
             classes_are_text: false,
             origin: None,
@@ -155,6 +161,7 @@ impl Contents {
             derived: Vec::new(),
             trees: Vec::new(),
             later_trees: Vec::new(),
+            dropouts: Vec::new(),
         }
     }
 
@@ -172,14 +179,19 @@ impl Contents {
         let fits_objective = match objective.definition().task {
             Task::TwoClasses => (classes, outputs) == (2, 1),
             Task::Classes => (2..=MAX_CLASSES).contains(&classes) && outputs == classes,
-            Task::Number | Task::Ranking => (classes, outputs) == (0, 1),
+            Task::Number if objective == Objective::Quantiles => {
+                (classes, outputs) == (0, self.settings.quantiles.len())
+            }
+            Task::Number => classes == 0 && (1..=MAX_CLASSES).contains(&outputs),
+            Task::Ranking | Task::Survival => (classes, outputs) == (0, 1),
         } && objective != Objective::ScaledHuber
-            && (self.origin.is_none() || objective.link() == Link::Identity)
+            && (self.origin.is_none()
+                || [Link::Identity, Link::Sorted].contains(&objective.link()))
             && [0, outputs].contains(&self.base_margin_columns.len());
         if !fits_objective || !self.base_margins.iter().all(|margin| margin.is_finite()) {
             return Err("its classes or base margins do not fit its objective".into());
         }
-        let per_round = outputs_of_round(outputs).len();
+        let per_round = outputs_of_round(outputs, &self.settings).len();
         let expected = u64::from(self.settings.rounds) * per_round as u64;
         if self.trees.len() as u64 != expected || !self.later_trees.len().is_multiple_of(per_round)
         {
@@ -187,6 +199,14 @@ impl Contents {
                 "it has {} trees where its rounds need {expected}",
                 self.trees.len()
             ));
+        }
+        let is_sound = |it: &Dropout| {
+            it.round < self.settings.rounds
+                && it.dropped.iter().all(|&round| round < it.round)
+                && it.factor > 0.0
+        };
+        if !self.dropouts.iter().all(is_sound) {
+            return Err("it has dropped rounds that do not exist".into());
         }
         let names: HashSet<_> = self.features.iter().map(Feature::name).collect();
         if names.is_empty() || names.len() < self.features.len() {
@@ -196,7 +216,8 @@ impl Contents {
         self.derived.iter().try_for_each(|derived| derived.check(&self.features))?;
         let signals = Signals { features: &self.features, derived: &self.derived };
         self.trees.iter().chain(&self.later_trees).enumerate().try_for_each(|(index, tree)| {
-            tree.check(signals).map_err(|problem| format!("tree {index}: {problem}"))
+            tree.check(signals, outputs / per_round)
+                .map_err(|problem| format!("tree {index}: {problem}"))
         })
     }
 }

@@ -2,6 +2,7 @@
 
 mod continuing;
 pub(crate) mod derived;
+pub(crate) mod dropout;
 pub(crate) mod format;
 pub(crate) mod importance;
 pub(crate) mod row;
@@ -57,6 +58,32 @@ impl Model {
     /// The name of the target column, if it was trained on one.
     pub fn target(&self) -> Option<&str> {
         self.0.target.as_deref()
+    }
+
+    /// The names of all its target columns, which may be several or none.
+    pub fn targets(&self) -> Vec<&str> {
+        self.0.target.iter().chain(&self.0.more_targets).map(String::as_str).collect()
+    }
+
+    /// Those that it predicts, if it has several.
+    pub fn quantiles(&self) -> &[f32] {
+        &self.0.settings.quantiles
+    }
+
+    /// Its objective as text, with all of its quantiles: `quantile:0.1,0.9`.
+    pub fn describe_objective(&self) -> String {
+        self.0.settings.describe_objective()
+    }
+
+    /// What tells its outputs apart, if they are no classes: its quantiles, its targets, or their indices.
+    pub fn output_names(&self) -> Vec<String> {
+        match (self.quantiles(), self.targets()) {
+            (quantiles @ [_, ..], _) => quantiles.iter().map(f32::to_string).collect(),
+            (_, targets) if targets.len() == self.outputs() => {
+                targets.into_iter().map(Into::into).collect()
+            }
+            _ => (0..self.outputs()).map(|output| output.to_string()).collect(),
+        }
     }
 
     /// The classes as the training data spelled them, sorted. Empty for regression.
@@ -143,7 +170,7 @@ impl Model {
             )
     }
 
-    /// The columns of a prediction, and the trees in a round.
+    /// The columns of a prediction.
     pub fn outputs(&self) -> usize {
         self.0.base_margins.len()
     }
@@ -158,13 +185,15 @@ impl Model {
     }
 
     pub(crate) fn keep_rounds(&mut self, rounds: u32) {
+        self.undo_dropouts(rounds);
         self.0.settings.rounds = rounds;
         self.0.trees.append(&mut self.0.later_trees);
         self.0.trees.truncate(rounds as usize * self.trees_per_round());
     }
 
-    fn trees_per_round(&self) -> usize {
-        outputs_of_round(self.outputs()).len()
+    /// One for each output, or one in all if its leaves are vectors.
+    pub fn trees_per_round(&self) -> usize {
+        outputs_of_round(self.outputs(), &self.0.settings).len()
     }
 
     pub(crate) fn output_trees(&self) -> impl Iterator<Item = OutputTree<'_>> {

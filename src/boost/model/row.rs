@@ -3,7 +3,7 @@
 use num_traits::AsPrimitive;
 
 use super::Model;
-use super::tree::{OutputTree, Tree};
+use super::tree::Tree;
 use crate::boost::encoding::feature::Feature;
 use crate::boost::encoding::lookups::Lookups;
 use crate::boost::encoding::nominal::{Nominal, WordLists};
@@ -135,8 +135,10 @@ impl Model {
             }
         }
         let values = self.signal_values(row)?;
-        for OutputTree { output, tree, .. } in self.output_trees() {
-            margins[output] += self.leaf_value(&tree, &values);
+        let width = self.outputs() / self.trees_per_round();
+        for (tree, first) in self.trees().iter().zip((0..self.outputs()).step_by(width).cycle()) {
+            let leaf = &tree.value[self.leaf_of(tree, &values) * width..][..width];
+            margins[first..].iter_mut().zip(leaf).for_each(|(margin, value)| *margin += value);
         }
         self.objective().link().apply(&mut margins);
         Ok((margins, offset.unwrap_or(0.0)))
@@ -172,7 +174,7 @@ impl Model {
         Ok(values)
     }
 
-    fn leaf_value(&self, tree: &Tree, values: &[f64]) -> f32 {
+    fn leaf_of(&self, tree: &Tree, values: &[f64]) -> usize {
         let (signals, mut node) = (self.signals(), 0);
         while tree.left[node] != 0 {
             let (signal, test) = (tree.feature[node], tree.test[node]);
@@ -187,6 +189,6 @@ impl Model {
             };
             node = tree.left[node] + usize::from(right);
         }
-        tree.value[node]
+        node
     }
 }

@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::boost::loss::objective::Objective;
+use crate::boost::loss::objective::{Link, MAX_CLASSES, Objective};
 use crate::boost::loss::quantize::FULL_BITS;
+use crate::boost::loss::survival::Aft;
 use crate::{Error, Result};
 
 /// The deepest tree that a model can hold.
@@ -53,6 +54,20 @@ pub(crate) struct Settings {
     pub combinations: u32,
     pub words: u32,
     pub seed: u64,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub quantiles: Vec<f32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub vector_leaves: Option<bool>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub symmetric: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub columns_by_level: Option<f32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub drop_rate: Option<f32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub drop_skip: Option<f32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base_score: Option<f64>,
 }
 
 impl Settings {
@@ -82,6 +97,72 @@ impl Settings {
             combinations: 4,
             words: 32,
             seed: 0,
+            quantiles: Vec::new(),
+            vector_leaves: None,
+            symmetric: false,
+            columns_by_level: None,
+            drop_rate: None,
+            drop_skip: None,
+            base_score: None,
+        }
+    }
+
+    /// The objective of one output.
+    pub fn objective_of(&self, output: usize) -> Objective {
+        self.quantiles.get(output).map_or(self.objective, |&alpha| Objective::Quantile(alpha))
+    }
+
+    /// The objective as text, with any quantiles.
+    pub fn describe_objective(&self) -> String {
+        match Vec::from_iter(self.quantiles.iter().map(f32::to_string)).join(",") {
+            list if list.is_empty() => self.objective.to_string(),
+            list => format!("quantile:{list}"),
+        }
+    }
+
+    /// Whether a round may leave earlier ones out, as in DART.
+    pub fn drops_rounds(&self) -> bool {
+        self.drop_rate.is_some_and(|rate| rate > 0.0)
+    }
+
+    fn check_kind(&self) -> Result<()> {
+        let Self { objective, quantiles, .. } = self;
+        let is_valid = match objective {
+            Objective::Quantiles => (2..=MAX_CLASSES).contains(&quantiles.len()),
+            _ => quantiles.is_empty(),
+        } && quantiles.is_sorted_by(|a, b| a < b)
+            && quantiles.iter().all(|&it| it > 0.0 && it < 1.0);
+        let expected = "two or more that ascend between 0 and 1, as in quantile:0.1,0.9";
+        Error::require(is_valid, "the quantiles", expected, format_args!("{quantiles:?}"))?;
+        let scale = Aft::of(*objective).map_or(1.0, |it| it.scale);
+        Error::require(
+            (1e-3..=1e3).contains(&scale),
+            "the scale of AFT",
+            "from 0.001 to 1,000",
+            scale,
+        )?;
+        for (name, chance) in
+            [("the drop rate", self.drop_rate), ("the chance to skip dropping", self.drop_skip)]
+        {
+            let chance = chance.unwrap_or(0.0);
+            Error::require((0.0..=1.0).contains(&chance), name, "from 0 to 1", chance)?;
+        }
+        if let Some(score) = self.base_score {
+            let (is_valid, expected) = match objective.link() {
+                Link::Logistic => (score > 0.0 && score < 1.0, "between 0 and 1"),
+                Link::Exp => (score > 0.0 && score < 1e38, "finite and above 0"),
+                Link::Identity | Link::Softmax | Link::Sorted => (score.abs() < 1e38, "finite"),
+            };
+            Error::require(is_valid, "the base score", expected, score)?;
+        }
+        match self {
+            Self { symmetric: true, leaves: Some(_), .. } => {
+                Err(Error::Data("a symmetric tree has a depth, and no leaf limit".into()))
+            }
+            Self { vector_leaves: Some(true), monotone, .. } if !monotone.is_empty() => {
+                Err(Error::Data("trees with vector leaves cannot be monotone".into()))
+            }
+            _ => Ok(()),
         }
     }
 
@@ -138,6 +219,7 @@ impl Settings {
         for (name, share) in [
             ("subsample", self.subsample),
             ("the share of columns by tree", self.columns_by_tree),
+            ("the share of columns by level", self.columns_by_level.unwrap_or(1.0)),
             ("the share of columns by node", self.columns_by_node),
         ] {
             Error::require(share > 0.0 && share <= 1.0, name, "above 0 and at most 1", share)?;
@@ -159,6 +241,7 @@ impl Settings {
             "one with classes, for class weights",
             self.objective,
         )?;
+        self.check_kind()?;
         self.objective.metric().validate(self.objective)
     }
 }

@@ -6,7 +6,9 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::derived::Signals;
-use super::settings::MAX_DEPTH;
+use super::settings::{MAX_DEPTH, Settings};
+use crate::arithmetic::flushed;
+use crate::data::single;
 
 /// One entry for each node, breadth first. `docs/model-format.md` describes the fields.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -25,8 +27,12 @@ pub(crate) struct Tree {
 }
 
 /// The outputs that each tree of a round adds to, in the order of the trees.
-pub(crate) fn outputs_of_round(outputs: usize) -> impl ExactSizeIterator<Item = Range<usize>> {
-    (0..outputs).map(|output| output..output + 1)
+pub(crate) fn outputs_of_round(
+    outputs: usize,
+    settings: &Settings,
+) -> impl ExactSizeIterator<Item = Range<usize>> + use<> {
+    let width = if settings.vector_leaves == Some(true) { outputs } else { 1 };
+    (0..outputs).step_by(width).map(move |first| first..first + width)
 }
 
 /// What one tree adds to one output.
@@ -74,17 +80,28 @@ impl Tree {
         self.cover.push(cover);
     }
 
+    /// Multiplies all its values.
+    pub fn scale(&mut self, factor: f64) {
+        self.value.iter_mut().for_each(|it| *it = flushed(single(f64::from(*it) * factor)) + 0.0);
+    }
+
     /// The nodes that are not leaves.
     pub fn splits(&self) -> impl DoubleEndedIterator<Item = usize> {
         (0..self.left.len()).filter(|&node| self.left[node] != 0)
     }
 
     /// Makes sure that a walk stays inside the tree and ends, since these numbers go to shaders.
-    pub(super) fn check(&self, signals: Signals<'_>) -> Result<(), String> {
+    pub(super) fn check(&self, signals: Signals<'_>, width: usize) -> Result<(), String> {
         let nodes = self.left.len();
         let floats = [&self.value, &self.gain, &self.cover];
-        let lengths = [self.feature.len(), self.test.len(), self.missing_right.len()];
-        if nodes == 0 || lengths.into_iter().chain(floats.map(Vec::len)).any(|len| len != nodes) {
+        let lengths = [
+            self.feature.len(),
+            self.test.len(),
+            self.missing_right.len(),
+            self.gain.len(),
+            self.cover.len(),
+        ];
+        if nodes == 0 || lengths != [nodes; 5] || self.value.len() != nodes * width {
             return Err("its lists are empty or differ in length".into());
         }
         // A leaf's number must be exact as a float.

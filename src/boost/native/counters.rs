@@ -1,7 +1,7 @@
 //! One thread's counters for the columns of one slab. Adding to them is most of the time of training.
 
-use super::search::Sums;
 use crate::boost::encoding::matrix::{BINS, PLANE_COLUMNS, Plane, SLAB_COLUMNS};
+use crate::boost::grow::search::Sums;
 use crate::boost::loss::quantize::ROWS_PER_FLUSH;
 use crate::primitives::host::prefetch;
 use crate::vectors::vectorised;

@@ -28,31 +28,37 @@ impl GradientSteps for NativeBackend<'_> {
         Ok(())
     }
 
+    async fn sketch(&mut self, factors: &[[f32; 2]]) -> Result<()> {
+        let (job, shards) = (self.job, self.shards.par_iter_mut().zip(&self.margins[TRAINING]));
+        let sketch = |(shard, margins): (&mut Shard, &Margins)| {
+            let mut sums = vec![[0.0; 2]; shard.gradients.len()];
+            for (output, factors) in (0..).zip(factors) {
+                shard.differentiate(job, margins, output);
+                vectorised!(for (sum, pair) in sums.iter_mut().zip(&*shard.gradients) {
+                    *sum = [0, 1].map(|kind| (float(pair[kind]) * factors[kind] + sum[kind]).get());
+                });
+            }
+            shard.gradients.copy_from_slice(&sums);
+        };
+        self.threads.run(|| shards.for_each(sketch));
+        Ok(())
+    }
+
     async fn magnitudes(&mut self, tree: &TreePlan) -> Result<Vec<u64>> {
         let shards = self.shards.par_iter_mut().zip(&self.margins[TRAINING]);
-        let tallies =
-            shards.map(|(shard, margins)| shard.magnitudes(self.job, margins, tree.only_output()));
+        let tallies = shards.map(|(shard, margins)| shard.magnitudes(self.job, margins, tree));
         Ok(self.threads.run(|| tallies.reduce(|| [0; _], add_counts)).into())
     }
 
     async fn start_tree(&mut self, plan: &TreePlan) -> Result<()> {
         self._awake = Awake::default();
         self._awake = self.threads.keep_awake();
-        let Self { job, shards, margins, bins, .. } = self;
-        let mut counts = self.threads.run(|| {
+        let Self { shards, bins, .. } = self;
+        self.threads.run(|| {
             bins.choose_columns(&plan.columns);
-            let shards = shards.par_iter_mut().zip(&margins[TRAINING]);
-            let counts = shards.map(|(shard, margins)| shard.compute_gradients(job, margins, plan));
-            counts.reduce(
-                || [[0; EXPONENTS]; 2],
-                |[a, b], [c, d]| [add_counts(a, c), add_counts(b, d)],
-            )
+            shards.par_iter_mut().for_each(|shard| shard.nodes.fill(0));
         });
-        job.team().sum(counts.as_flattened_mut())?;
-        if counts.iter().any(|counts| counts[EXPONENTS - 1] > 0) {
-            return Err(Error::Overflow);
-        }
-        let steps = Steps::choose(&counts, job.limits, job.settings.gradient_bits);
+        let steps = self.find_gradients(plan)?;
         let root = Node {
             path: plan.random_key,
             lower: -steps.max_step,
@@ -63,6 +69,22 @@ impl GradientSteps for NativeBackend<'_> {
         (self.tree, self.plan, self.level) =
             (GrownTree { nodes: vec![root], steps }, plan.clone(), 0..0);
         Ok(())
+    }
+}
+
+impl NativeBackend<'_> {
+    /// Computes a tree's gradients, and chooses their steps.
+    pub(super) fn find_gradients(&mut self, plan: &TreePlan) -> Result<Steps> {
+        let (job, shards) = (self.job, self.shards.par_iter_mut().zip(&self.margins[TRAINING]));
+        let counts = shards.map(|(shard, margins)| shard.compute_gradients(job, margins, plan));
+        let add =
+            |[a, b]: [ExponentCounts; 2], [c, d]: [_; 2]| [add_counts(a, c), add_counts(b, d)];
+        let mut counts = self.threads.run(|| counts.reduce(|| [[0; EXPONENTS]; 2], add));
+        job.team().sum(counts.as_flattened_mut())?;
+        if counts.iter().any(|counts| counts[EXPONENTS - 1] > 0) {
+            return Err(Error::Overflow);
+        }
+        Ok(Steps::choose(&counts, job.limits, job.settings.gradient_bits))
     }
 }
 
@@ -82,6 +104,7 @@ impl Shard {
         for query in table.queries_in(range.clone()) {
             let here = query.start - range.start..query.end - range.start;
             rank::lambdas(
+                rank::Stake::of(job.settings.objective),
                 &margins.of(0)[here.clone()],
                 &table.labels[query],
                 &mut self.gradients[here],
@@ -89,10 +112,10 @@ impl Shard {
         }
     }
 
-    /// Finds the unweighted gradients and hessians, unless they have been prepared.
+    /// Finds the unweighted gradients and hessians of one output.
     fn differentiate(&mut self, job: &Job<'_>, margins: &Margins, output: u32) {
-        let (labels, outputs) =
-            (&job.training().labels[self.tile.range()], [output as f32, job.outputs as f32]);
+        let labels = job.training().labels_at(job.training().label_column(output) as usize);
+        let (labels, outputs) = (&labels[self.tile.range()], [output as f32, job.outputs as f32]);
         let rows = self.gradients.iter_mut().zip(margins.of(output)).zip(labels);
         // The commonest objectives get a loop of their own, without a branch.
         macro_rules! run {
@@ -104,19 +127,19 @@ impl Shard {
                 })
             };
         }
-        match job.settings.objective {
-            _ if job.gradients.is_some() => {}
-            objective if objective.is_ranking() => {}
+        match job.objective_of(output) {
             Objective::Squared => run!(Objective::Squared),
-            Objective::Binary => run!(Objective::Binary),
+            Objective::Binary | Objective::Logistic => run!(Objective::Binary),
             Objective::Multiclass => run!(Objective::Multiclass),
             Objective::Mae => run!(Objective::Mae),
             other => run!(other),
         }
     }
 
-    fn magnitudes(&mut self, job: &Job<'_>, margins: &Margins, output: u32) -> Magnitudes {
-        self.differentiate(job, margins, output);
+    fn magnitudes(&mut self, job: &Job<'_>, margins: &Margins, tree: &TreePlan) -> Magnitudes {
+        if !job.has_given_derivatives(tree) {
+            self.differentiate(job, margins, tree.outputs.start);
+        }
         let mut magnitudes = [0; _];
         for (row, [gradient, _]) in self.tile.range().zip(&*self.gradients) {
             let weight = job.training().weight(row);
@@ -127,16 +150,17 @@ impl Shard {
         magnitudes
     }
 
-    /// Also puts all rows in the root, and marks those that are left out.
+    /// Also marks the rows that are left out.
     fn compute_gradients(
         &mut self,
         job: &Job<'_>,
         margins: &Margins,
         tree: &TreePlan,
     ) -> [ExponentCounts; 2] {
-        self.differentiate(job, margins, tree.only_output());
-        self.nodes.fill(0);
-        if job.training().weights().is_some() || !tree.rows.is_idle() {
+        if !job.has_given_derivatives(tree) {
+            self.differentiate(job, margins, tree.outputs.start);
+        }
+        if job.leaves_rows_out() || !tree.rows.is_idle() {
             let rows = self.tile.range().zip(&mut *self.gradients).zip(&mut *self.packed);
             for (((row, pair), packed), number) in rows.zip(self.first_number..) {
                 let weight = flushed(job.training().weight(row));

@@ -6,7 +6,6 @@ use rayon::prelude::*;
 
 use super::NativeBackend;
 use super::counters::Counters;
-use super::search::Sums;
 use super::shard::{Entry, Shard};
 use super::sparse_search::SparsePass;
 use crate::Result;
@@ -16,6 +15,7 @@ use crate::boost::encoding::stored::TableBins;
 use crate::boost::grow::backend::HistogramStep;
 use crate::boost::grow::node::GrownTree;
 use crate::boost::grow::schedule::Pass;
+use crate::boost::grow::search::Sums;
 use crate::boost::grow::share_slots;
 use crate::boost::job::Job;
 use crate::boost::job::columns::ColumnShape;
@@ -78,7 +78,7 @@ impl NativeBackend<'_> {
 
 /// Whether the table needs no histograms, since its search adds up its entries as it goes.
 pub(super) fn bins_are_searched(job: &Job<'_>) -> bool {
-    matches!(job.training().bins(), TableBins::Sparse(_)) && !job.team().is_spread()
+    matches!(job.training().bins(), TableBins::Sparse(_)) && !job.needs_histograms()
 }
 
 pub(super) fn rows_in(shards: &[Shard], node: usize) -> usize {

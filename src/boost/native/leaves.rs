@@ -9,7 +9,7 @@ use super::shard::Shard;
 use crate::arithmetic::{Float, float, flushed};
 use crate::boost::grow::backend::{Later, LeafSteps};
 use crate::boost::grow::node::{GrownTree, Node};
-use crate::boost::job::TRAINING;
+use crate::boost::job::{TRAINING, TreePlan};
 use crate::boost::loss::quantile::{self, Weighted};
 use crate::boost::loss::quantize::{LeafTerms, SUM_EXPONENT_CAP, Steps, exponent_of, scale};
 use crate::primitives::host;
@@ -28,29 +28,21 @@ fn leaf_sum(sum: i128, unit: i32) -> Result<f32> {
 
 impl LeafSteps for NativeBackend<'_> {
     async fn sum_leaves(&mut self, (): ()) -> Result<()> {
-        let Self { job, tree, shards, bins, plan, .. } = self;
-        let routes = bins.routes(&tree.nodes, &plan.columns);
-        let sum = |mut sums: Vec<[i128; 2]>, shard: &mut Shard| {
-            routes.follow(shard.tile.range(), &mut shard.nodes);
-            if job.quantile().is_some() {
-                shard.list_rows(tree.nodes.len());
-            }
-            shard.add_to_leaf_sums(tree, &mut sums);
-            sums
-        };
-        let zeros = || vec![[0; 2]; tree.nodes.len()];
-        let merge = |a: Vec<[i128; 2]>, b: Vec<[i128; 2]>| {
-            a.iter().zip(b).map(|(a, b)| [a[0] + b[0], a[1] + b[1]]).collect()
-        };
-        self.leaf_sums =
-            self.threads.run(|| shards.par_iter_mut().fold(zeros, sum).reduce(zeros, merge));
+        self.add_to_leaves(true);
+        Ok(())
+    }
+
+    async fn sum_output(&mut self, output: &TreePlan) -> Result<()> {
+        (self.tree.steps, self.plan) = (self.find_gradients(output)?, output.clone());
+        self.add_to_leaves(false);
         Ok(())
     }
 
     async fn value_leaves(&mut self, _monitor: &mut Monitor) -> Result<()> {
         let (job, steps) = (self.job, self.tree.steps);
         job.team().sum_wide(self.leaf_sums.as_flattened_mut())?;
-        let quantiles = job.quantile().map(|alpha| self.threads.run(|| self.quantiles(alpha)));
+        let quantiles =
+            job.quantile_of(&self.plan).map(|alpha| self.threads.run(|| self.quantiles(alpha)));
         let quantiles = quantiles.transpose()?;
         let most =
             Some(flushed(job.settings.leaf_step())).filter(|&it| it > 0.0).unwrap_or(f32::INFINITY);
@@ -79,26 +71,49 @@ impl LeafSteps for NativeBackend<'_> {
         let Self { plan, tree, shards, margins, .. } = self;
         let values: Vec<_> = tree.nodes.iter().map(|node| node.value).collect();
         let shards = shards.par_iter().zip(&mut margins[TRAINING]);
-        self.threads.run(|| {
-            shards.for_each(|(shard, margins)| {
-                shard.add_leaves(&values, margins.of_mut(plan.only_output()))
-            });
-        });
-        Ok((Later::Here(vec![tree.steps]), Later::Here(std::mem::take(&mut tree.nodes))))
+        if let Some(output) = plan.only_output() {
+            let add = |(shard, margins): (&Shard, &mut Margins)| {
+                shard.add_leaves(&values, margins.of_mut(output))
+            };
+            self.threads.run(|| shards.for_each(add));
+        }
+        Ok((Later::Here(vec![tree.steps]), Later::Here(tree.nodes.clone())))
     }
 }
 
 impl NativeBackend<'_> {
+    /// The rows first go down the last splits if it `moves` them.
+    fn add_to_leaves(&mut self, moves: bool) {
+        let Self { job, tree, shards, bins, plan, .. } = self;
+        let routes = moves.then(|| bins.routes(&tree.nodes, &plan.columns));
+        let sum = |mut sums: Vec<[i128; 2]>, shard: &mut Shard| {
+            routes.iter().for_each(|it| it.follow(shard.tile.range(), &mut shard.nodes));
+            if job.quantile_of(plan).is_some() {
+                shard.list_rows(tree.nodes.len());
+            }
+            shard.add_to_leaf_sums(tree, &mut sums);
+            sums
+        };
+        let zeros = || vec![[0; 2]; tree.nodes.len()];
+        let merge = |a: Vec<[i128; 2]>, b: Vec<[i128; 2]>| {
+            a.iter().zip(b).map(|(a, b)| [a[0] + b[0], a[1] + b[1]]).collect()
+        };
+        self.leaf_sums =
+            self.threads.run(|| shards.par_iter_mut().fold(zeros, sum).reduce(zeros, merge));
+    }
+
     /// The quantile `alpha` of each node's residuals.
     fn quantiles(&self, alpha: f32) -> Result<Vec<f32>> {
         let (job, steps) = (self.job, &self.tree.steps);
         let (table, leaves) = (job.training(), 0..self.tree.nodes.len());
+        let output = self.plan.outputs.start;
+        let labels = table.labels_at(table.label_column(output) as usize);
         let scratch = |rows| table.spill_budget().scratch("residuals", rows);
         let rows = |leaf| rows_in(&self.shards, leaf);
         let residuals = |leaf, room: &mut [Weighted]| {
             let shards = self.shards.iter().zip(&self.margins[TRAINING]);
-            let items =
-                shards.flat_map(|(it, margins)| it.residuals(leaf, &table.labels, margins, steps));
+            let items = shards
+                .flat_map(|(it, margins)| it.residuals(leaf, labels, margins.of(output), steps));
             items.fold(0, |len, item| {
                 room[len] = item;
                 len + 1
@@ -153,10 +168,10 @@ impl Shard {
         &self,
         leaf: usize,
         labels: &[f32],
-        margins: &Margins,
+        margins: &[f32],
         steps: &Steps,
     ) -> impl Iterator<Item = Weighted> {
-        let (labels, margins) = (&labels[self.tile.range()], margins.of(0));
+        let labels = &labels[self.tile.range()];
         let rows = self.rows_of(leaf).iter().map(|entry| entry.row as usize);
         rows.map(|row| {
             ((float(labels[row]) - margins[row]).get(), steps.weight(self.gradients[row][1]))

@@ -28,6 +28,14 @@ impl MarginSteps for NativeBackend<'_> {
         1 << 12
     }
 
+    async fn start_margins(&mut self, table: usize) -> Result<()> {
+        let (rows, constants) = (&self.job.tables[table], &self.job.base_margins);
+        let start =
+            |it: &mut Margins| it.values.copy_from_slice(&rows.first_margins(it.tile, constants));
+        self.threads.run(|| self.margins[table].par_iter_mut().for_each(start));
+        Ok(())
+    }
+
     async fn add_trees(&mut self, table: usize, nodes: &[Node], _count: u32) -> Result<()> {
         let (bins, shards) = (self.job.tables[table].bins(), &mut self.margins[table]);
         self.threads.run(|| shards.par_iter_mut().for_each(|shard| shard.add_trees(bins, nodes)));
@@ -60,7 +68,7 @@ pub(super) struct Margins {
     pub tile: Tile,
     /// All rows of output 0, then all of output 1, and so on.
     pub values: Store<f32>,
-    /// Empty unless there are several outputs.
+    /// Empty unless the outputs are those of a softmax.
     normalizers: Store<f32>,
 }
 
@@ -86,7 +94,7 @@ impl Margins {
             values.copy_from_slice(&table.first_margins(tile, &job.base_margins));
             Self { tile, values, normalizers }
         };
-        let parts = (tiles, parts(job.outputs as usize)?, parts((job.outputs > 1).into())?);
+        let parts = (tiles, parts(job.outputs as usize)?, parts((job.joint_outputs() > 1).into())?);
         Ok(parts.into_par_iter().map(start).collect())
     }
 
@@ -155,20 +163,32 @@ impl Margins {
 
     pub fn tally(&self, job: &Job<'_>, table: &Table<'_>, metric: EvalMetric) -> LossTally {
         let (mut tally, rows, link) = ([0; _], self.tile.range(), job.settings.objective.link());
-        if let EvalMetric::Ndcg(top) = metric {
+        if let EvalMetric::Ndcg(top) | EvalMetric::Map(top) = metric {
+            let score =
+                if metric == EvalMetric::Map(top) { rank::average_precision } else { rank::ndcg };
             for query in table.queries_in(rows.clone()) {
                 let margins = &self.values[query.start - rows.start..query.end - rows.start];
-                let weight = table.weight(query.start);
-                metric.tally(&mut tally, rank::ndcg(margins, &table.labels[query], top), weight);
+                let term = score(margins, &table.labels[query.clone()], top);
+                let term = rank::weighed(term, table.weights().map(|it| &it[query.clone()]));
+                metric.tally(&mut tally, term, table.weight(query.start));
+            }
+            return tally;
+        }
+        if self.normalizers.is_empty() {
+            for (output, metric) in job.terms_of(metric) {
+                let labels = &table.labels_at(table.label_column(output) as usize)[rows.clone()];
+                for ((&margin, &label), row) in self.of(output).iter().zip(labels).zip(rows.clone())
+                {
+                    metric.tally(&mut tally, metric.term(link, margin, label), table.weight(row));
+                }
             }
             return tally;
         }
         for (row, &label) in table.labels[rows.clone()].iter().enumerate() {
             let margins = || self.values[row..].iter().step_by(rows.len()).map(|&it| float(it));
             let own = || float(self.values[class_index(label) * rows.len() + row]);
-            let term = match (self.normalizers.get(row), metric) {
-                (None, _) => metric.term(link, self.values[row], label),
-                (Some(&normalizer), EvalMetric::LogLoss) => (float(normalizer) - own()).get(),
+            let term = match metric {
+                EvalMetric::LogLoss => (float(self.normalizers[row]) - own()).get(),
                 // The first of equals wins.
                 _ => f32::from(
                     margins().take(class_index(label)).all(|it| it < own())

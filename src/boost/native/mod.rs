@@ -7,7 +7,6 @@ mod histogram;
 mod leaves;
 mod margins;
 mod partition;
-mod search;
 mod shard;
 mod sparse_bound;
 mod sparse_histogram;
@@ -143,6 +142,10 @@ fn add_counts<const N: usize>(a: [u64; N], b: [u64; N]) -> [u64; N] {
 impl Backend for NativeBackend<'_> {
     fn schedule(&self) -> Schedule {
         self.schedule
+    }
+
+    fn threads(&self) -> &Threads {
+        self.threads
     }
 
     async fn submit(&mut self) -> Result<()> {

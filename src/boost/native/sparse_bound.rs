@@ -6,7 +6,7 @@
 //! rows has only listed ones. So by Cauchy and Schwarz, `d^2 / a` is at most `mean^2 * l2` plus the sum
 //! of `residual^2 / hessian` over the listed rows whose residuals have one sign.
 
-use super::search::Sums;
+use crate::boost::grow::search::Sums;
 
 /// These two cover the rounding of a gain in f32, relative to itself and to the node's own score.
 const MARGIN: f64 = 1.01;

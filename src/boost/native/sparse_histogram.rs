@@ -3,8 +3,8 @@
 use rayon::prelude::*;
 
 use super::histogram::Histograms;
-use super::search::{Bins, Sums};
 use super::sparse_search::{Row, SparsePass};
+use crate::boost::grow::search::{Bins, Sums};
 
 impl SparsePass<'_> {
     /// Fills the slots of the `built` nodes.

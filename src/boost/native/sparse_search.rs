@@ -11,13 +11,13 @@ use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 use bytemuck::Zeroable;
 use rayon::prelude::*;
 
-use super::search::{self, Bins, Lefts, Rules, Scorer, Sums};
 use super::shard::{LEFT_OUT, Shard};
 use super::sparse_bound::{Bound, Listed};
-use super::split::allows;
 use crate::boost::encoding::matrix::BINS;
 use crate::boost::encoding::sparse::SparseBins;
 use crate::boost::grow::node::{Candidate, GrownTree};
+use crate::boost::grow::search::allows;
+use crate::boost::grow::search::{self, Bins, Lefts, Rules, Scorer, Sums};
 use crate::boost::job::{Job, TreePlan};
 use crate::boost::loss::quantize::ESCAPE;
 use crate::device::tiles::saturate;

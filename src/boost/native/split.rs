@@ -1,19 +1,21 @@
-//! Chooses the splits of a level on the host. `search.rs` finds the best of one column.
+//! Chooses the splits of a level on the host. `grow/search.rs` finds the best of one column.
+
+use std::sync::MutexGuard;
 
 use rayon::prelude::*;
 
-use super::histogram::{Histograms, bins_are_searched};
-use super::search::Rules;
+use super::NativeBackend;
+use super::histogram::{Column, Histograms, bins_are_searched};
 use super::sparse_search::SparsePass;
-use super::{NativeBackend, search};
 use crate::Result;
-use crate::boost::encoding::matrix::BinSet;
 use crate::boost::encoding::stored::TableBins;
 use crate::boost::grow::backend::SplitSteps;
 use crate::boost::grow::node::{Candidate, GrownTree, Level, Node};
 use crate::boost::grow::schedule::{Extent, Pass};
+use crate::boost::grow::search::{self, Rules, Sums, allows};
 use crate::boost::job::Job;
-use crate::boost::job::columns::{ColumnSampler, ColumnShape, intersect};
+use crate::boost::job::columns::ColumnShape;
+use crate::boost::loss::quantize::Steps;
 use crate::device::tiles::{narrow, saturate};
 use crate::vectors::vectorised;
 
@@ -60,6 +62,18 @@ impl SplitSteps for NativeBackend<'_> {
         Ok(())
     }
 
+    async fn sums_of(&mut self, pass: Pass) -> Result<(Steps, Vec<Vec<Sums>>)> {
+        let Self { histograms, tree, plan, .. } = &*self;
+        let of_node = |node: &Node| {
+            let mut sums = Vec::new();
+            (0..plan.columns.len())
+                .for_each(|index| sums.extend(&histograms.finished(node, index).cells));
+            sums
+        };
+        let nodes = tree.nodes[self.nodes_of(pass)].par_iter();
+        Ok((tree.steps, self.threads.run(|| nodes.map(of_node).collect())))
+    }
+
     async fn read_tree(&mut self, _nodes: u32) -> Result<Vec<Node>> {
         Ok(self.tree.nodes.clone())
     }
@@ -71,6 +85,18 @@ impl SplitSteps for NativeBackend<'_> {
 }
 
 impl Histograms {
+    /// A node's column, after subtracting if the node is derived. It is called once for each.
+    fn finished(&self, node: &Node, index: usize) -> MutexGuard<'_, Column> {
+        let mut column = self.column(node.slot, index);
+        if node.derived != 0 {
+            let sibling = self.column(node.parent + 1, index);
+            vectorised!(for (cell, &built) in column.cells.iter_mut().zip(&sibling.cells) {
+                *cell = *cell - built;
+            });
+        }
+        column
+    }
+
     /// The best splits of `N` siblings, after subtracting for one that is derived. Ties go to the
     /// lowest column.
     fn best_splits<const N: usize>(
@@ -83,13 +109,7 @@ impl Histograms {
         let rules = Rules::new(job, &tree.steps);
         let search = |number: usize, index: usize| {
             let (node, column) = (&tree.nodes[number], &columns[index]);
-            let cells = &mut self.column(node.slot, index).cells;
-            if node.derived != 0 {
-                let sibling = self.column(node.parent + 1, index);
-                vectorised!(for (cell, &built) in cells.iter_mut().zip(&sibling.cells) {
-                    *cell = *cell - built;
-                });
-            }
+            let cells = &self.finished(node, index).cells;
             if !allows(&job.columns, column, columns, &tree.nodes, number) {
                 return Candidate::default();
             }
@@ -105,24 +125,4 @@ impl Histograms {
             .map(|index| std::array::from_fn(|side| search(first + side, index)))
             .reduce(|| [Candidate::default(); N], better)
     }
-}
-
-/// Whether `node` may split on `column`, as `shaders/boost/allowed.wgsl` decides it.
-pub(super) fn allows(
-    sampler: &ColumnSampler,
-    column: &ColumnShape,
-    columns: &[ColumnShape],
-    nodes: &[Node],
-    node: usize,
-) -> bool {
-    // A node's signals are a run of the tree's order, from a random start.
-    let index = (u64::from(column.rank) + u64::from(nodes[node].path % sampler.by_tree))
-        % u64::from(sampler.by_tree);
-    let (mut at, mut sets, mut alone) = (node, column.sets, true);
-    while sampler.has_sets && at != 0 {
-        at = nodes[at].parent as usize;
-        let above = &columns[nodes[at].column as usize];
-        (sets, alone) = (intersect(sets, above.sets), alone && above.family == column.family);
-    }
-    saturate(index) < sampler.by_node && (alone || sets != BinSet::default())
 }

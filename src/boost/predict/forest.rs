@@ -36,6 +36,15 @@ pub(super) enum Task {
     Leaves,
     /// A value for each output and player.
     Shap,
+    /// A value for each output, player and player. A player has its Shapley value with itself, and the two
+    /// orders of a pair sum to what the pair adds together.
+    Interactions,
+}
+
+impl Task {
+    pub fn takes_paths(self) -> bool {
+        matches!(self, Self::Shap | Self::Interactions)
+    }
 }
 
 /// The directory entries or paths that one dispatch serves.
@@ -109,7 +118,13 @@ impl<'a> Forest<'a> {
             Task::Margins => self.model.outputs(),
             Task::Leaves => self.model.trees().len(),
             Task::Shap => self.model.outputs() * self.players.len().max(1),
+            Task::Interactions => self.model.outputs() * self.players.len().max(1).pow(2),
         }
+    }
+
+    /// The players, if it finds interactions; or else 0.
+    pub fn partners(&self) -> usize {
+        if self.task == Task::Interactions { self.players.len() } else { 0 }
     }
 
     /// The length of a row of codes: whole words, and at least one.
@@ -126,7 +141,7 @@ impl<'a> Forest<'a> {
         let sets = tree.category_sets.iter().map(|set| set_length(set).div_ceil(SET_BITS));
         tree.left.len()
             + sets.sum::<usize>()
-            + if self.task == Task::Shap { paths::records_of(tree) } else { 1 }
+            + if self.task.takes_paths() { paths::records_of(tree) } else { 1 }
     }
 
     /// The records of the smallest page that holds any one tree.
@@ -139,6 +154,8 @@ impl<'a> Forest<'a> {
     pub fn pages(&self, capacity: u64) -> Result<Vec<Page>> {
         let (mut pages, mut page, mut entries) = (Vec::new(), Page::default(), Vec::new());
         let mut all: Vec<_> = self.model.output_trees().collect();
+        // The outputs of one tree end in the same leaf.
+        all.dedup_by(|a, b| self.task == Task::Leaves && a.number == b.number);
         all.sort_by_key(|it| it.output);
         let mut by_output = all.chunk_by(|a, b| a.output == b.output);
         for (output, &margin) in self.model.base_margins().iter().enumerate() {
@@ -155,13 +172,13 @@ impl<'a> Forest<'a> {
                 }
                 let root = page.records.len();
                 self.pack(tree, &mut page.records)?;
-                if self.task == Task::Shap {
+                if self.task.takes_paths() {
                     let index = |signal| {
                         self.players.partition_point(|&it| it < player_of(self.model, signal))
                     };
                     paths::pack(
                         tree,
-                        root,
+                        (root, self.task == Task::Interactions),
                         |signal| output * self.players.len() + index(signal),
                         &mut page,
                     )?;

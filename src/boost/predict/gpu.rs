@@ -27,6 +27,8 @@ shared_struct! {
         width: u32,
         /// Whether it finds the leaves' numbers, and not their sum.
         leaves: u32,
+        /// The players, if it finds interactions; or else 0.
+        partners: u32,
         // As in `Run`.
         first_record: u32,
         count: u32,
@@ -44,11 +46,11 @@ fn staged_words(gpu: &Gpu, forest: &Forest<'_>, words: u32) -> u32 {
     let words = words.next_multiple_of(STAGE_STEP);
     let fits = u64::from(words) * u64::from(4 * THREADS) <= gpu.limits().workgroup_bytes.into();
     let pays = 4 * forest.model.trees().len() >= words as usize;
-    if fits && pays && forest.task != Task::Shap { words } else { 0 }
+    if fits && pays && !forest.task.takes_paths() { words } else { 0 }
 }
 
 fn shader(task: Task, staged_words: u32) -> Shader {
-    Shader::new(if task == Task::Shap { wgsl!("boost/shap") } else { wgsl!("boost/predict") })
+    Shader::new(if task.takes_paths() { wgsl!("boost/shap") } else { wgsl!("boost/predict") })
         .importable(&[wgsl!("boost/walk")])
         .constant("THREADS", THREADS)
         .constant("STAGED_WORDS", staged_words)
@@ -115,7 +117,7 @@ impl Memory {
 impl<'a> GpuWalker<'a> {
     pub async fn new(gpu: &'a Gpu, forest: &Forest<'_>, rows: u64) -> Result<Self> {
         let least_bytes = Buffer::<Record>::bytes(forest.largest_tree()) + forest.row_bytes();
-        let rules = if forest.task == Task::Shap { gauss_legendre() } else { Vec::new() };
+        let rules = if forest.task.takes_paths() { gauss_legendre() } else { Vec::new() };
         let mut stream = gpu.stream(NAME, least_bytes + size_of_val(&rules[..]) as u64).await?;
         let mut points = None;
         if !rules.is_empty() {
@@ -133,6 +135,7 @@ impl<'a> GpuWalker<'a> {
                 words_per_row,
                 width: narrow("results", forest.width())?,
                 leaves: (forest.task == Task::Leaves).into(),
+                partners: narrow("features", forest.partners())?,
                 ..PredictParams::default()
             },
             points,

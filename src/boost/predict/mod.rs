@@ -4,6 +4,7 @@
 mod codes;
 mod forest;
 pub(crate) mod gpu;
+mod interactions;
 mod native;
 mod paths;
 mod precise;
@@ -24,7 +25,7 @@ use precise::Float;
 use run::run;
 
 impl Model {
-    /// Predicts each row. The result has one column for a number, one with the probability of the
+    /// Predicts each row. The result has one column for each number, one with the probability of the
     /// second of two classes, or else one for each class's probability.
     ///
     /// A matrix must have the model's features, in order, and nothing else. In other tables they are found by name.

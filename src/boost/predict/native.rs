@@ -26,6 +26,8 @@ pub(super) struct NativeWalker<'a> {
     points: Vec<[f32; 2]>,
     row_codes: usize,
     width: usize,
+    /// The players, if it finds interactions; or else 0.
+    partners: usize,
     tile_rows: u64,
     results: Option<Vec<f32>>,
     _reservation: Reservation,
@@ -46,9 +48,10 @@ impl<'a> NativeWalker<'a> {
             threads: device.threads(),
             task: forest.task,
             pages,
-            points: if forest.task == Task::Shap { gauss_legendre() } else { Vec::new() },
+            points: if forest.task.takes_paths() { gauss_legendre() } else { Vec::new() },
             row_codes: forest.row_codes(),
             width: forest.width(),
+            partners: forest.partners(),
             tile_rows,
             results: None,
         })
@@ -99,18 +102,40 @@ impl<'a> NativeWalker<'a> {
                     |all: [f32; LANES], player| lanes(all, factors(player, point), |a, b| a * b);
                 *product = (0..players.len()).fold([weight; LANES], multiply);
             }
-            for (player, &[column, share, ..]) in players.iter().enumerate() {
-                let others = products
-                    .iter()
-                    .zip(points)
-                    .map(|(&all, it)| lanes(all, factors(player, it[0]), |a, b| a / b.max(1e-30)));
-                let integrals =
-                    others.fold([0.0; LANES], |sums, terms| lanes(sums, terms, |a, b| a + b));
-                let rows = results.chunks_exact_mut(self.width).zip(follows[player]).zip(integrals);
-                for ((results, follows), integral) in rows {
-                    results[column as usize] +=
-                        f32::from_bits(value) * (follows - f32::from_bits(share)) * integral;
+            let mut add = |column: usize, among: &[usize]| {
+                let mut integrals = [0.0; LANES];
+                for (&all, &[point, _]) in products.iter().zip(points) {
+                    let divide = |all, &player: &usize| {
+                        lanes(all, factors(player, point), |a, b| a / b.max(1e-30))
+                    };
+                    integrals = lanes(integrals, among.iter().fold(all, divide), |a, b| a + b);
                 }
+                let multiply = |all, &player: &usize| {
+                    lanes(all, follows[player], |all, follows| {
+                        all * (follows - f32::from_bits(players[player][1]))
+                    })
+                };
+                let terms = lanes(
+                    among.iter().fold([f32::from_bits(value); LANES], multiply),
+                    integrals,
+                    |a, b| a * b,
+                );
+                results
+                    .chunks_exact_mut(self.width)
+                    .zip(terms)
+                    .for_each(|(row, term)| row[column] += term);
+            };
+            for player in 0..players.len() {
+                let column = players[player][0] as usize;
+                if self.partners == 0 {
+                    add(column, &[player]);
+                    continue;
+                }
+                let with = |other: usize| {
+                    column * self.partners + players[other][0] as usize % self.partners
+                };
+                add(with(player), &[player]);
+                (0..player).for_each(|other| add(with(other), &[player, other]));
             }
             at = next as usize;
         }
@@ -153,8 +178,8 @@ impl Walker for NativeWalker<'_> {
     async fn walk(&mut self, codes: &[u16], start: Option<Vec<f32>>) -> Result<()> {
         let mut results =
             start.unwrap_or_else(|| vec![0.0; codes.len() / self.row_codes * self.width]);
-        let rows = if self.task == Task::Shap { LANES } else { BLOCK_ROWS };
-        let walk = if self.task == Task::Shap { Self::walk_paths } else { Self::walk_trees };
+        let rows = if self.task.takes_paths() { LANES } else { BLOCK_ROWS };
+        let walk = if self.task.takes_paths() { Self::walk_paths } else { Self::walk_trees };
         let blocks =
             codes.par_chunks(rows * self.row_codes).zip(results.par_chunks_mut(rows * self.width));
         self.threads.run(|| {

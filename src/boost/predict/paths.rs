@@ -9,7 +9,8 @@
 //! ```
 //!
 //! which is Owen's form of the Shapley value (1972). For n players the integrand has degree n - 1,
-//! so the Gauss-Legendre rule of n / 2 points, rounded up, is exact.
+//! so the Gauss-Legendre rule of n / 2 points, rounded up, is exact. What two players add together is the same with both of
+//! their factors before the integral, and neither in it.
 //!
 //! | record | words |
 //! |---|---|
@@ -61,7 +62,7 @@ pub(super) fn records_of(tree: &Tree) -> usize {
 /// Appends the paths of a tree that the page has at `root`. `column_of` gives a signal's player.
 pub(super) fn pack(
     tree: &Tree,
-    root: usize,
+    (root, with_pairs): (usize, bool),
     column_of: impl Fn(usize) -> usize,
     page: &mut Page,
 ) -> Result<()> {
@@ -86,8 +87,10 @@ pub(super) fn pack(
             ]);
             node = parent;
         }
-        let (head, iterations) =
-            (narrow("records", page.records.len())?, (steps.len() as u64 + 2).pow(2));
+        let (head, iterations) = (
+            narrow("records", page.records.len())?,
+            (steps.len() as u64 + 2).pow(2 + u32::from(with_pairs)),
+        );
         if let Some(last) = last_head.replace(head as usize) {
             page.records[last][3] = head;
         }

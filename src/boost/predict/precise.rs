@@ -68,7 +68,7 @@ impl Model {
         self.explain(device, rows.into()).await
     }
 
-    /// For a model with an origin, whose link is always the identity.
+    /// For a model with an origin, whose link at most sorts.
     pub(super) async fn in_doubles(
         &self,
         device: &Device,

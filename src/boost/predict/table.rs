@@ -10,7 +10,7 @@ use crate::{Device, Error, Result, Rows};
 
 impl Model {
     /// Predicts each row, as the command writes it: the column `prediction`, and for classes a
-    /// `p_CLASS` for each. Numbers are `f32`, or `f64` if the model has an [origin](Model::origin).
+    /// `p_CLASS` for each; or for several numbers, a `prediction_NAME` for each. Numbers are `f32`, or `f64` if the model has an [origin](Model::origin).
     #[cfg(not(target_arch = "wasm32"))]
     pub fn prediction_table<'a>(
         &self,
@@ -26,25 +26,37 @@ impl Model {
         device: &Device,
         rows: impl Into<Rows<'a>>,
     ) -> Result<RecordBatch> {
-        let (rows, mut probabilities) = (rows.into(), Vec::new());
+        let (rows, mut firsts) = (rows.into(), Vec::new());
         let floats =
             |values: ArrayView1<'_, f32>| Arc::new(Float32Array::from(values.to_vec())) as ArrayRef;
-        let best: ArrayRef = if self.origin().is_some() {
-            Arc::new(Float64Array::from_iter_values(self.predict_f64_async(device, rows).await?))
-        } else if self.classes().is_empty() {
-            floats(self.predict_async(device, rows).await?.column(0))
+        let mut columns: Vec<ArrayRef> = if self.origin().is_some() {
+            let found = self.predict_f64_async(device, rows).await?;
+            found
+                .columns()
+                .into_iter()
+                .map(|it| Arc::new(Float64Array::from(it.to_vec())) as _)
+                .collect()
         } else {
             let found = self.predict_async(device, rows).await?;
-            if self.outputs() == 1 {
-                probabilities.push(floats((1.0 - &found.column(0)).view()));
+            if !self.classes().is_empty() {
+                let best = found.rows().into_iter().map(|it| self.class_of(it));
+                firsts.push(Arc::new(LargeStringArray::from_iter(best)) as ArrayRef);
+                firsts
+                    .extend((self.outputs() == 1).then(|| floats((1.0 - &found.column(0)).view())));
             }
-            probabilities.extend(found.columns().into_iter().map(floats));
-            Arc::new(LargeStringArray::from_iter(
-                found.rows().into_iter().map(|it| self.class_of(it)),
-            ))
+            found.columns().into_iter().map(floats).collect()
         };
-        let named = self.classes().iter().map(|class| format!("p_{class}")).zip(probabilities);
-        RecordBatch::try_from_iter([("prediction".into(), best)].into_iter().chain(named))
+        firsts.append(&mut columns);
+        let names = match self.classes() {
+            [] if self.outputs() > 1 => {
+                Vec::from_iter(self.output_names().iter().map(|it| format!("prediction_{it}")))
+            }
+            classes => ["prediction".into()]
+                .into_iter()
+                .chain(classes.iter().map(|it| format!("p_{it}")))
+                .collect(),
+        };
+        RecordBatch::try_from_iter(names.into_iter().zip(firsts))
             .map_err(|error| Error::Data(error.to_string()))
     }
 }

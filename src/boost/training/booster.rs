@@ -12,7 +12,7 @@ use crate::boost::model::Model;
 use crate::boost::model::settings::{Monotone, Settings};
 use crate::{Device, Error, Result};
 
-/// Trains a [`Model`]: one tree a round, or one for each class if there are several.
+/// Trains a [`Model`]: one tree a round, or one for each class if there are more than two.
 ///
 /// [`Booster::training`] adds validation, early stopping, checkpoints and cross-validation.
 ///
@@ -35,6 +35,8 @@ use crate::{Device, Error, Result};
 pub struct Booster {
     pub(crate) settings: Settings,
     pub(crate) gradients: Option<GradientFunction>,
+    /// The names of the settings that were given; or `None` if all were.
+    pub(super) given: Option<Vec<&'static str>>,
 }
 
 /// Declares methods that each set one field.
@@ -43,6 +45,7 @@ macro_rules! setters {
         $(#[$doc])*
         pub fn $field(mut self, $field: $type) -> Self {
             self.settings.$field = $field.into();
+            self.given.iter_mut().for_each(|given| given.push(stringify!($field)));
             self
         }
     )*};
@@ -51,15 +54,38 @@ macro_rules! setters {
 impl Booster {
     /// The default settings for `objective`.
     pub fn new(objective: Objective) -> Self {
-        Self::with_settings(Settings::new(objective))
+        Self { given: Some(Vec::new()), ..Self::with_settings(Settings::new(objective)) }
+    }
+
+    /// For these quantiles at once, in ascending order. Their predictions never cross.
+    pub fn quantiles(quantiles: impl IntoIterator<Item = f32>) -> Self {
+        let mut booster = Self::new(Objective::Quantiles);
+        booster.settings.quantiles.extend(quantiles);
+        booster
+    }
+
+    /// What it trains for.
+    pub fn objective(&self) -> Objective {
+        self.settings.objective
+    }
+
+    /// The same as text, with all of its quantiles.
+    pub fn describe_objective(&self) -> String {
+        self.settings.describe_objective()
     }
 
     pub(crate) fn with_settings(settings: Settings) -> Self {
-        Self { settings, gradients: None }
+        Self { settings, gradients: None, given: None }
+    }
+
+    /// Whether the setting of this name is left to the run.
+    pub(super) fn is_open(&self, name: &str) -> bool {
+        self.given.as_ref().is_some_and(|given| !given.contains(&name))
     }
 
     setters! {
-        /// The number of boosting rounds. The default is 100.
+        /// The number of boosting rounds. Without it a run [chooses](crate::boost::Choice) the rounds, and with them
+        /// the rate and the regularisation, as far as those are not given. With it, all else has its fixed default.
         rounds: u32,
         /// The most splits from the root to a leaf: from 1 to 16, and 6 by default; or under a leaf
         /// limit up to 64, and 32 by default.
@@ -93,7 +119,9 @@ impl Booster {
         bagging_temperature: f32,
         /// The share of the columns that a tree uses. The default is 1.
         columns_by_tree: f32,
-        /// The share of its tree's columns that a node may split on. The default is 1.
+        /// The share of its tree's columns that a level may split on. The default is 1.
+        columns_by_level: f32,
+        /// The share of its level's columns that a node may split on. The default is 1.
         columns_by_node: f32,
         /// The precision of the gradients that choose splits: 16, the default, or from 2 to 6,
         /// which is faster on a GPU. Leaf values always come from the full gradients.
@@ -105,6 +133,17 @@ impl Booster {
         combinations: u32,
         /// The most words of each text that trees can test one by one. The default is 32.
         words: u32,
+        /// Gives all nodes of a level the same test.
+        symmetric: bool,
+        /// Grows one tree a round for all outputs, with a vector in each leaf. That is the default for
+        /// several targets or quantiles, and not for classes.
+        vector_leaves: bool,
+        /// The chance of each earlier round to be left out while a round is grown (DART). The default is 0.
+        drop_rate: f32,
+        /// The chance of a round to leave none out after all. The default is 0.
+        drop_skip: f32,
+        /// The prediction before the first tree, in place of the best constant. Base margins overrule it.
+        base_score: f64,
         /// The seed of all sampling and rounding. The default is 0.
         seed: u64,
     }
@@ -165,6 +204,22 @@ impl Booster {
     pub async fn fit_async(&self, device: &Device, data: &Dataset) -> Result<Model> {
         let fitted = self.training(data).without_curves().fit_async(device).await?;
         if fitted.ending == Ending::Cancelled { Err(Error::Cancelled) } else { Ok(fitted.model) }
+    }
+}
+
+impl std::str::FromStr for Booster {
+    type Err = Error;
+
+    /// The default settings for an objective as text, which may list quantiles: `quantile:0.1,0.5,0.9`.
+    fn from_str(text: &str) -> Result<Self> {
+        let list = text.to_lowercase();
+        let list = list.strip_prefix("quantile:").filter(|it| it.contains(','));
+        match list.and_then(|it| {
+            it.split(',').map(|it| it.trim().parse().ok()).collect::<Option<Vec<_>>>()
+        }) {
+            Some(quantiles) => Ok(Self::quantiles(quantiles)),
+            None => text.parse().map(Self::new),
+        }
     }
 }
 

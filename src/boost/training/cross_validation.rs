@@ -41,6 +41,7 @@ pub struct CrossValidation {
 impl Training<'_> {
     /// Cross-validates on so many random folds, each with the classes in their overall shares, or
     /// with whole queries. The bins are shared. Target statistics are made anew for each fold.
+    /// Settings that are left to the run are chosen once, on all rows.
     #[cfg(not(target_arch = "wasm32"))]
     pub fn cross_validate(self, device: &Device, folds: u32) -> Result<CrossValidation> {
         self.data.device_for_training(device).block_on(self.cross_validate_async(device, folds))
@@ -103,7 +104,11 @@ impl Training<'_> {
         }
         let classes = labels::find_classes(recipe.booster.settings.objective, data)?;
         let device = &self.data.device_for_training(device);
-        self.run_folds(device, &Folds { fold_of_row, count: last_fold + 1, classes }).await
+        let choice = self.recipe.choose(device, data, &self.validation).await?;
+        let mut result =
+            self.run_folds(device, &Folds { fold_of_row, count: last_fold + 1, classes }).await?;
+        result.folds.iter_mut().for_each(|fold| fold.choice.clone_from(&choice));
+        Ok(result)
     }
 
     async fn run_folds(&mut self, device: &Device, folds: &Folds<'_>) -> Result<CrossValidation> {

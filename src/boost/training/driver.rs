@@ -5,20 +5,22 @@
 
 use std::collections::VecDeque;
 
-use ndarray::{Array2, ArrayView1, ArrayViewMut1, Axis};
+use ndarray::{Array2, ArrayView1, ArrayViewMut2};
 
 use super::scoreboard::{Measure, Scoreboard};
 use crate::boost::gpu::GpuBackend;
 use crate::boost::grow::backend::{Backend, Later};
 use crate::boost::grow::{self, Growing, convert};
 use crate::boost::job::gradient_function::{GradientFunction, Gradients};
-use crate::boost::job::{Job, TRAINING};
-use crate::boost::loss::auc::auc;
+use crate::boost::job::{Job, TRAINING, scores, survival};
 use crate::boost::loss::metric::EvalMetric;
+use crate::boost::loss::objective::Task;
+use crate::boost::model::Model;
 use crate::boost::model::tree::{OutputTree, Tree, by_output};
 use crate::boost::native::NativeBackend;
 use crate::device::Boxed;
 use crate::device::tiles::narrow;
+use crate::host_memory::Store;
 use crate::progress::Monitor;
 use crate::{Device, Error, Result, text};
 
@@ -65,9 +67,16 @@ async fn drive(
         driver.add_trees(table, board.model.trees(), board.monitor).await?;
     }
     for round in board.model.rounds()..board.last_round {
-        driver.grow_round(round, board.wants_loss(), board.monitor).await?;
-        // Workers must meet in one order, so none runs ahead.
-        driver.collect(board, round + 1 == board.last_round || job.team().is_spread()).await?;
+        if job.settings.drops_rounds() {
+            driver.round_with_dropout(board).await?;
+        } else {
+            let trees = driver.grow_round(round, board.monitor).await?;
+            let scores = driver.score_training(board).await?;
+            driver.growing.push_back((trees, scores));
+            driver.backend.submit().await?;
+            // Workers must meet in one order, so none runs ahead.
+            driver.collect(board, round + 1 == board.last_round || job.team().is_spread()).await?;
+        }
         if board.ending().is_some() {
             break;
         }
@@ -105,47 +114,114 @@ impl<B: Backend> Driver<'_, B> {
         self.backend.normalize(table).await
     }
 
-    async fn grow_round(
-        &mut self,
-        round: u32,
-        with_loss: bool,
-        monitor: &mut Monitor,
-    ) -> Result<()> {
-        let (job, mut given, mut trees) = (self.job, Vec::new(), Vec::new());
+    async fn grow_round(&mut self, round: u32, monitor: &mut Monitor) -> Result<Vec<Growing>> {
+        let (job, mut given, mut trees) = (self.job, Vec::<Store<_>>::new(), Vec::new());
         if let Some(function) = &job.gradients {
-            given = call(function, self.margins(TRAINING).await?, job)?;
+            given.extend(
+                call(function, self.margins(TRAINING).await?, job)?.into_iter().map(Store::from),
+            );
+        } else if job.settings.objective.definition().task == Task::Survival {
+            let margins = self.margins_by_output(TRAINING).await?;
+            let derive = || survival::derivatives(job.settings.objective, job.training(), &margins);
+            given.push(self.device.threads().run(derive)?);
         }
         for plan in job.trees_of_round(round) {
-            let given = given.get(plan.only_output() as usize).map(Vec::as_slice);
+            let given = given.get(plan.outputs.start as usize).map(|it| &it[..]);
             self.backend.prepare_derivatives(given).await?;
             trees.push(grow::tree(&mut self.backend, job, plan, monitor).await?);
         }
-        self.backend.normalize(TRAINING).await?;
-        let mut scores = Vec::new();
-        if with_loss {
-            scores.push(
-                self.score(TRAINING, &Measure::BuiltIn(job.settings.objective.metric())).await?,
-            );
+        self.backend.normalize(TRAINING).await.map(|()| trees)
+    }
+
+    /// The training loss, if it has a curve.
+    async fn score_training(&mut self, board: &mut Scoreboard<'_, '_>) -> Result<Vec<Scoring>> {
+        let loss = Measure::BuiltIn(self.job.settings.objective.metric());
+        Ok(match board.wants_loss() {
+            false => Vec::new(),
+            true if board.recipe.is_trial => vec![Scoring::Known(f64::NAN)],
+            true => vec![self.score(TRAINING, &loss).await?],
+        })
+    }
+
+    /// Adds `trees` to each validation set, and appends its scores.
+    async fn validate(
+        &mut self,
+        trees: &[Tree],
+        board: &mut Scoreboard<'_, '_>,
+        scores: &mut Vec<Scoring>,
+    ) -> Result<()> {
+        for table in TRAINING + 1..self.job.tables.len() {
+            self.add_trees(table, trees, board.monitor).await?;
+            for measure in board.recipe.measures.clone() {
+                scores.push(self.score(table, &measure).await?);
+            }
         }
-        self.growing.push_back((trees, scores));
-        self.backend.submit().await
+        Ok(())
+    }
+
+    /// Margins are summed anew from the trees, so that they depend on the model alone, as a checkpoint needs.
+    async fn round_with_dropout(&mut self, board: &mut Scoreboard<'_, '_>) -> Result<()> {
+        let (mut model, dropout) = (board.model.clone(), board.model.next_dropout());
+        let (dropped, own_factor) = (dropout.dropped.clone(), dropout.own_factor());
+        let trees_of = |model: &Model, are_dropped: bool| {
+            let rounds = model.trees().chunks(model.trees_per_round()).zip(0..);
+            Vec::from_iter(
+                rounds
+                    .filter(|it| dropped.binary_search(&it.1).is_ok() == are_dropped)
+                    .flat_map(|it| it.0)
+                    .cloned(),
+            )
+        };
+        for table in 0..self.job.tables.len() {
+            self.backend.start_margins(table).await?;
+        }
+        self.add_trees(TRAINING, &trees_of(&model, false), board.monitor).await?;
+        let mut trees = Vec::new();
+        for tree in self.grow_round(model.rounds(), board.monitor).await? {
+            trees.push(tree.take(&mut self.backend, self.job).await?);
+        }
+        model.apply_dropout(dropout);
+        if board.wants_loss() {
+            let mut excess = trees.clone();
+            excess.iter_mut().for_each(|tree| tree.scale(own_factor - 1.0));
+            self.add_trees(TRAINING, &[trees_of(&model, true), excess].concat(), board.monitor)
+                .await?;
+        }
+        trees.iter_mut().for_each(|tree| tree.scale(own_factor));
+        let mut scores = self.score_training(board).await?;
+        self.validate(&[model.trees(), &trees].concat(), board, &mut scores).await?;
+        let values = self.values_of(scores).await?;
+        board.model = model;
+        board.add_round(trees, values, self.job.team())
+    }
+
+    async fn values_of(&mut self, scores: Vec<Scoring>) -> Result<Vec<f64>> {
+        let mut values = Vec::new();
+        for score in scores {
+            values.push(match score {
+                Scoring::Known(value) => value,
+                Scoring::Tally { table, metric, tally } => {
+                    let terms = self.job.terms_of(metric).count() as f64;
+                    let mut tally = self.backend.take(tally).await?;
+                    self.job.team().sum(&mut tally)?;
+                    metric.mean(&tally, terms * self.job.tables[table].total_weight(metric))
+                }
+            });
+        }
+        Ok(values)
     }
 
     /// Moves on the rounds that have arrived, or all if `wait` is set, until training ends.
     async fn collect(&mut self, board: &mut Scoreboard<'_, '_>, wait: bool) -> Result<()> {
-        while let Some((growing, mut scores)) = self.growing.pop_front_if(|(trees, _)| {
-            wait || trees.iter().all(|it| self.backend.has_arrived(&it.nodes))
-        }) {
+        while let Some((growing, mut scores)) = self
+            .growing
+            .pop_front_if(|(trees, _)| wait || trees.iter().all(|it| it.has_arrived(&self.backend)))
+        {
             let mut trees = Vec::new();
             for tree in growing {
                 trees.push(tree.take(&mut self.backend, self.job).await?);
             }
-            for table in TRAINING + 1..self.job.tables.len() {
-                self.add_trees(table, &trees, board.monitor).await?;
-                for measure in board.recipe.measures.clone() {
-                    scores.push(self.score(table, &measure).await?);
-                }
-            }
+            self.validate(&trees, board, &mut scores).await?;
             self.scoring.push_back((trees, scores));
         }
         while board.ending().is_none() {
@@ -158,18 +234,7 @@ impl<B: Backend> Driver<'_, B> {
             else {
                 break;
             };
-            let mut values = Vec::new();
-            for score in scores {
-                values.push(match score {
-                    Scoring::Known(value) => value,
-                    Scoring::Tally { table, metric, tally } => {
-                        let total_weight = self.job.tables[table].total_weight(metric);
-                        let mut tally = self.backend.take(tally).await?;
-                        self.job.team().sum(&mut tally)?;
-                        metric.mean(&tally, total_weight)
-                    }
-                });
-            }
+            let values = self.values_of(scores).await?;
             board.add_round(trees, values, self.job.team())?;
         }
         Ok(())
@@ -184,8 +249,14 @@ impl<B: Backend> Driver<'_, B> {
                 tally: self.backend.measure(table, metric).await?,
             });
         }
-        let Measure::Custom { function, .. } = measure else {
-            return self.auc(table).await.map(Scoring::Known);
+        let function = match measure {
+            Measure::Custom { function, .. } => function,
+            &Measure::BuiltIn(metric) => {
+                let (margins, job) = (self.margins_by_output(table).await?, self.job);
+                let score =
+                    || scores::score(metric, job.settings.objective, &job.tables[table], &margins);
+                return self.device.threads().run(score).map(Scoring::Known);
+            }
         };
         let (mut margins, rows) = (self.margins(table).await?, &self.job.tables[table]);
         let (outputs, link) = (margins.ncols(), self.job.settings.objective.link());
@@ -197,16 +268,14 @@ impl<B: Backend> Driver<'_, B> {
         Ok(Scoring::Known(function(margins.view(), ArrayView1::from(&*labels), weights)))
     }
 
-    async fn auc(&mut self, table: usize) -> Result<f64> {
-        let (rows, threads) = (&self.job.tables[table], self.device.threads());
-        let (team, budget) = (self.job.team(), rows.spill_budget());
-        let mut margins = threads.run(|| budget.scratch("margins", rows.labels.len()))?;
-        let column = ArrayViewMut1::from(&mut margins[..]).insert_axis(Axis(1));
-        self.backend.read_margins(table, column).await?;
-        threads.run(|| {
-            let totals = rows.class_totals(2)?;
-            auc((team, budget), &margins, (&rows.labels, rows.weights()), [totals[0], totals[1]])
-        })
+    /// All rows of output 0, then all of output 1, and so on.
+    async fn margins_by_output(&mut self, table: usize) -> Result<Store<f32>> {
+        let (rows, outputs) = (&self.job.tables[table], self.job.outputs as usize);
+        let scratch = || rows.spill_budget().scratch("margins", outputs * rows.labels.len());
+        let mut margins = self.device.threads().run(scratch)?;
+        let all = ArrayViewMut2::from_shape((outputs, rows.labels.len()), &mut margins);
+        self.backend.read_margins(table, all.expect("it fits").reversed_axes()).await?;
+        Ok(margins)
     }
 
     /// For a function of the caller.

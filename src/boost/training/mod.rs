@@ -3,11 +3,13 @@
 pub(crate) mod booster;
 #[cfg(not(target_arch = "wasm32"))]
 mod checkpoint;
+mod choice;
 pub(crate) mod cross_validation;
 mod driver;
 pub(crate) mod outcome;
 mod scoreboard;
 mod stopping;
+mod trials;
 
 use std::fmt;
 use std::ops::ControlFlow;
@@ -68,6 +70,8 @@ struct Recipe<'a> {
     /// What each validation set is scored by.
     measures: Vec<Measure<'a>>,
     with_curves: bool,
+    /// Whether it only serves the choice of settings, which needs no training loss.
+    is_trial: bool,
     patience: Option<u32>,
     /// How many of the last measures can each stop training.
     deciding_metrics: usize,
@@ -81,18 +85,7 @@ impl<'a> Training<'a> {
     pub(super) fn new(mut booster: Booster, data: &'a Dataset) -> Self {
         let stated = booster.settings.objective;
         booster.settings.objective = units::settled(stated, data);
-        let recipe = Recipe {
-            measures: vec![Measure::BuiltIn(booster.settings.objective.metric())],
-            booster,
-            with_curves: true,
-            patience: None,
-            deciding_metrics: 1,
-            on_round: None,
-            start: None,
-            checkpoint: None,
-            squeeze: None,
-        };
-        Self { recipe, data, validation: Vec::new(), stated }
+        Self { recipe: Recipe::new(booster), data, validation: Vec::new(), stated }
     }
 
     /// The objective, with any parameter that it took from the data or from the model it continues.
@@ -208,7 +201,7 @@ impl<'a> Training<'a> {
         self.recipe.fit(&self.data.device_for_training(device), self.data, &self.validation).await
     }
 
-    /// How the run would use the device's memory. Nothing is trained.
+    /// How the run would use the device's memory. Nothing is trained, so what it would choose has its fixed default.
     #[cfg(not(target_arch = "wasm32"))]
     pub fn plan(&self, device: &Device) -> Result<MemoryPlan> {
         device.block_on(self.plan_async(device))
@@ -239,8 +232,23 @@ fn dry_run<'a>(device: &'a Device, job: &'a Job<'_>) -> Boxed<'a, Result<MemoryP
 }
 
 impl Recipe<'_> {
+    fn new(booster: Booster) -> Self {
+        Self {
+            measures: vec![Measure::BuiltIn(booster.settings.objective.metric())],
+            booster,
+            with_curves: true,
+            is_trial: false,
+            patience: None,
+            deciding_metrics: 1,
+            on_round: None,
+            start: None,
+            checkpoint: None,
+            squeeze: None,
+        }
+    }
+
     fn check_workers(&self, data: &Dataset, validation: &[(String, &Dataset)]) -> Result<()> {
-        let (team, Booster { settings, gradients }) = (data.team(), &self.booster);
+        let (team, Booster { settings, gradients, .. }) = (data.team(), &self.booster);
         if let Some((name, _)) =
             validation.iter().find(|it| it.1.team().is_spread() != team.is_spread())
         {
@@ -253,7 +261,7 @@ impl Recipe<'_> {
             team.refuse("a custom metric")?;
         }
         let metrics = Vec::from_iter(self.measures.iter().map(|it| it.curve("").metric));
-        let flags = [gradients.is_some(), self.checkpoint.is_some()];
+        let flags = [gradients.is_some(), self.checkpoint.is_some(), self.is_open()];
         let start = self.start.map(|model| &model.0);
         team.agree(
             "their settings",
@@ -297,7 +305,7 @@ impl Recipe<'_> {
             )?;
         }
         let validation = validation.iter().map(|it| it.1).collect();
-        let Booster { settings, gradients } = booster;
+        let Booster { settings, gradients, .. } = booster;
         let inputs =
             Inputs { settings, gradients, data, validation, metrics: &metrics, start, classes };
         let (job, model) = device.threads().run(|| Job::new(&inputs))?;
@@ -311,6 +319,11 @@ impl Recipe<'_> {
         validation: &[(String, &Dataset)],
     ) -> Result<Fitted> {
         self.check_workers(data, validation)?;
+        #[cfg(not(target_arch = "wasm32"))]
+        let earlier = checkpoint::adopt_choice(self, data)?;
+        #[cfg(target_arch = "wasm32")]
+        let earlier = None;
+        let choice = earlier.or(self.choose(device, data, validation).await?);
         let first_round = self.start.map_or(0, Model::rounds);
         let last_round = first_round.saturating_add(self.booster.settings.rounds);
         #[cfg(not(target_arch = "wasm32"))]
@@ -321,6 +334,7 @@ impl Recipe<'_> {
         let (job, model) = self.job(device, data, validation, start, None)?;
         #[cfg(not(target_arch = "wasm32"))]
         if let Some(checkpoint) = &mut checkpoint {
+            checkpoint.chosen_rounds = choice.as_ref().map(|_| last_round);
             checkpoint.confirm(self, &job, saved.as_ref().map(|it| &it.0))?;
         }
         let set = device.threads().run(|| stopping::deciding_set(data, validation))?;
@@ -341,7 +355,7 @@ impl Recipe<'_> {
             board.restore(curves)?;
         }
         let outcome = driver::train(&job, device, &mut board).await;
-        board.finish(outcome)
+        board.finish(outcome).map(|fitted| Fitted { choice, ..fitted })
     }
 }
 

@@ -15,6 +15,27 @@ pub struct Fitted {
     /// The index of the curve that early stopping follows, or would follow. It is `None` if no
     /// validation set has other rows than the training set.
     pub deciding_curve: Option<usize>,
+    /// What the run chose, if it was given no number of rounds.
+    pub choice: Option<Choice>,
+}
+
+/// The settings that a run chose for itself. Given to a [`Booster`](crate::Booster), they make the same model with no search.
+///
+/// As text it lists them: `rounds 420, learning_rate 0.03, depth 4`.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Choice {
+    /// The name of each setting's method, and its value. A truth is 0 or 1.
+    pub settings: Vec<(&'static str, f32)>,
+    /// The trial runs that it took, on rows that were held out of them.
+    pub trials: u32,
+}
+
+impl std::fmt::Display for Choice {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let describe = |&(name, value): &(&str, f32)| format!("{name} {value}");
+        f.write_str(&Vec::from_iter(self.settings.iter().map(describe)).join(", "))
+    }
 }
 
 /// Why training ended.

@@ -175,7 +175,7 @@ impl<'r, 'a> Scoreboard<'r, 'a> {
                 .keep_rounds(self.first_round + crate::device::tiles::narrow("rounds", rounds)?);
         }
         let deciding_curve = self.stopping.deciding_curve();
-        Ok(Fitted { model: self.model, curves: self.curves, ending, deciding_curve })
+        Ok(Fitted { model: self.model, curves: self.curves, ending, deciding_curve, choice: None })
     }
 }
 

@@ -24,13 +24,23 @@ pub fn draw(
     if !model.classes().is_empty() {
         return Some(confusion(model, &sample.texts(target)?, &predictions.mapv(f64::as_), rows));
     }
+    // A censored time has no residual.
+    if model.objective().metric() == tilewise::boost::EvalMetric::Survival {
+        return None;
+    }
     let truths = sample.numbers(target).filter(|_| !sample.is_temporal(target))?;
     let is_ranked = model.objective().is_ranking();
+    // Of several quantiles it draws the middle one, and of several targets the first.
+    let column = model.quantiles().len() / 2;
     let point = |(&predicted, truth): (&f64, &f64)| {
         [predicted, truth - if is_ranked { 0.0 } else { predicted }]
     };
-    let points =
-        predictions.iter().zip(&truths).map(point).filter(|it: &[f64; 2]| it[1].is_finite());
+    let points = predictions
+        .column(column)
+        .into_iter()
+        .zip(&truths)
+        .map(point)
+        .filter(|it: &[f64; 2]| it[1].is_finite());
     let points = points.step_by(truths.len().div_ceil(MOST_DOTS).max(1));
     let plane = Plane::over(points.clone());
     let dots = chart::dots(points.map(|[x, y]| [plane.x.at(x), plane.y.at(y)]), COLOURS[0]);

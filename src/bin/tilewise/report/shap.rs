@@ -32,7 +32,8 @@ pub fn draw(
     let all = model.shap_values_f64(device, &sample.batches)?;
     let margins = all.sum_axis(Axis(2));
     let best = |row: usize| {
-        (0..model.outputs()).max_by(|&a, &b| margins[[row, a]].total_cmp(&margins[[row, b]]))
+        (0..model.outputs().min(model.classes().len()))
+            .max_by(|&a, &b| margins[[row, a]].total_cmp(&margins[[row, b]]))
     };
     let best: Vec<_> = (0..margins.nrows()).map(|row| best(row).unwrap_or(0)).collect();
     let values = Array2::from_shape_fn((best.len(), model.features().len()), |(row, feature)| {
@@ -56,7 +57,9 @@ pub fn draw(
             }
         }
     };
-    let whose = if model.outputs() > 1 {
+    let whose = if model.outputs() > 1 && model.classes().is_empty() {
+        "the margin of the row's first output"
+    } else if model.outputs() > 1 {
         "the margin of the row's predicted class"
     } else {
         "the row's margin"

@@ -38,7 +38,7 @@ pub fn write(path: &Path, run: &Run<'_>, device: &Device, console: &Console) -> 
     let rows = format!("{} rows of {name}", HumanCount(sample.rows));
 
     let mut facts = vec![
-        fact("objective", model.objective()),
+        fact("objective", model.describe_objective()),
         fact("training rows", HumanCount(run.training.rows())),
         fact("features", HumanCount(model.features().len() as u64)),
         fact("rounds", HumanCount(model.rounds().into())),

@@ -12,7 +12,7 @@ use crate::{Common, given};
 #[derive(Args)]
 #[command(next_help_heading = "Columns")]
 pub struct Columns {
-    /// Columns whose numbers are names; columns of strings are categorical anyway
+    /// Columns whose numbers are names; columns of strings are categorical anyway, unless they hold running text
     #[arg(long, value_name = "A,B")]
     categorical: Vec<String>,
     /// Columns of running text, which count by their words
@@ -47,7 +47,7 @@ pub struct Columns {
 /// What the columns' roles depend on beside the flags.
 #[derive(Clone, Copy)]
 pub struct Goal<'a> {
-    pub target: &'a str,
+    pub targets: &'a [String],
     pub objective: Objective,
     pub is_libsvm: bool,
 }
@@ -67,10 +67,11 @@ impl Columns {
         common: &Common,
         console: &Console,
     ) -> DatasetBuilder<'a> {
-        let target = column_name(goal.target, table);
+        let targets = Vec::from_iter(goal.targets.iter().map(|it| column_name(it, table)));
+        let has_classes = goal.objective.has_classes() && targets.len() == 1;
         let mut builder = Dataset::builder(Rows::from(table).with_notes(note))
-            .target(&target)
-            .categorical(goal.objective.has_classes().then_some(&target))
+            .targets(&targets)
+            .categorical(has_classes.then(|| &targets[0]))
             .base_margin_columns(column_names(&self.base_margin, table))
             .with_progress(console.watcher(""));
         builder = given(builder, self.query(table, goal.is_libsvm), DatasetBuilder::query_column);
@@ -107,12 +108,23 @@ impl Columns {
     pub fn suggest(
         &self,
         table: &dyn BatchSource,
-        target: &str,
+        targets: &[String],
         is_libsvm: bool,
     ) -> tilewise::Result<(Objective, String)> {
         if self.query(table, is_libsvm).is_some() {
             return Ok((Objective::Rank, "comes in queries".into()));
         }
+        let [target] = targets else {
+            for target in targets {
+                let is_truth = |it: &String| {
+                    matches!(it.parse(), Ok(0.0 | 1.0_f64)) || it.parse::<bool>().is_ok()
+                };
+                if !table.few_values(target)?.is_some_and(|values| values.iter().all(is_truth)) {
+                    return Ok((Objective::Squared, "is several numbers".into()));
+                }
+            }
+            return Ok((Objective::Logistic, "is several columns of 0 and 1".into()));
+        };
         let is_categorical = column_names(&self.categorical, table).iter().any(|it| it == target);
         Objective::suggest(table, target, is_categorical)
     }

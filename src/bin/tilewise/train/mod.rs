@@ -18,7 +18,7 @@ use tilewise::{Booster, Dataset, Device, Model, Objective, TableFile};
 
 use crate::console::{Console, significant};
 use crate::destinations::STDOUT;
-use crate::tables::{Reading, Sparse, column_name, column_names};
+use crate::tables::{Reading, Sparse, column_names};
 use crate::{Common, WrongCall, check_distinct, check_output, given, interrupt, report};
 use columns::{Columns, Goal};
 
@@ -32,14 +32,14 @@ pub struct Train {
     /// The table, or its parts
     #[arg(required = true)]
     data: Vec<PathBuf>,
-    /// The column to predict [default: a LIBSVM file's label]
-    #[arg(long, value_name = "COLUMN")]
+    /// The column to predict, or several [default: a LIBSVM file's label]
+    #[arg(long, value_name = "A,B")]
     target: Option<String>,
     /// Where to write the model
     #[arg(long, value_name = "MODEL.json", required_unless_present_any = ["dry_run", "folds"])]
     model: Option<PathBuf>,
     #[arg(long, help = format!("{} [default: chosen by the target]", listed(Objective::all().map(Objective::usage))))]
-    objective: Option<Objective>,
+    objective: Option<Booster>,
     /// A table to score after every round; repeat it for others
     #[arg(long, value_name = "DATA")]
     valid: Vec<PathBuf>,
@@ -88,12 +88,16 @@ impl Train {
         let device = common.open_device()?;
         let mut inputs = self.read(&device, common, console)?;
         let objective = self.training(&inputs, false).objective();
+        let described = match objective {
+            Objective::Quantiles => inputs.booster.describe_objective(),
+            other => other.to_string(),
+        };
         let device = inputs
             .data
             .device_for_training(&device)
             .with_progress(console.watcher(&objective.metric().to_string()));
         let mut fields = json!({
-            "objective": objective.to_string(),
+            "objective": described,
             "rows": inputs.data.rows(),
             "features": inputs.data.features().len(),
         });
@@ -150,7 +154,7 @@ impl Train {
 
     fn check(&self, common: &Common) -> anyhow::Result<()> {
         // Without an objective, any that takes class weights will do.
-        let booster = Booster::new(self.objective.unwrap_or(Objective::Binary));
+        let booster = self.objective.clone().unwrap_or(Booster::new(Objective::Binary));
         if self.continue_from.is_none() {
             self.trees.apply(booster, |_| Vec::new()).check()?;
         }
@@ -189,23 +193,30 @@ impl Train {
         let file = reading.open_all(&self.data, sparse, console)?;
         let (table, is_libsvm): (&dyn BatchSource, _) =
             (&**file, file.format() == FileFormat::Libsvm);
-        let named = self.target.as_deref().map(|name| column_name(name, table));
-        let target = named.as_deref().or(start.as_ref().and_then(Model::target));
-        let Some(target) = target.or(is_libsvm.then_some("label")) else {
+        let mut targets = match (&self.target, &start) {
+            (Some(names), _) => column_names(std::slice::from_ref(names), table),
+            (None, Some(model)) => model.targets().into_iter().map(Into::into).collect(),
+            (None, None) => Vec::new(),
+        };
+        targets.extend((targets.is_empty() && is_libsvm).then(|| "label".into()));
+        if targets.is_empty() {
             bail!(WrongCall("name the column to predict with --target".into()));
+        }
+        let (plain, reason) = match self.objective.clone().or(start.as_ref().map(Model::booster)) {
+            Some(booster) => (booster, None),
+            None => columns
+                .suggest(table, &targets, is_libsvm)
+                .map(|it| (Booster::new(it.0), Some(it.1)))?,
         };
-        let (objective, reason) = match self.objective.or(start.as_ref().map(Model::objective)) {
-            Some(objective) => (objective, None),
-            None => columns.suggest(table, target, is_libsvm).map(|it| (it.0, Some(it.1)))?,
-        };
+        let objective = plain.objective();
         let alike = start.as_ref().filter(|model| {
-            model.objective() == objective
+            model.describe_objective() == plain.describe_objective()
                 || matches!(
                     (objective, model.objective()),
                     (Objective::ScaledHuber, Objective::Huber(_))
                 )
         });
-        let booster = alike.map_or(Booster::new(objective), |model| model.booster().rounds(100));
+        let booster = alike.map_or(plain, |model| model.booster().rounds(100));
         let booster = self.trees.apply(booster, |lists| column_names(lists, table));
         booster.check()?;
         if let Some(name) = self.trees.contradiction(|lists| column_names(lists, table)) {
@@ -213,7 +224,7 @@ impl Train {
         }
 
         let note = |note: &str| console.note(format_args!("note: {note}"));
-        let goal = Goal { target, objective, is_libsvm };
+        let goal = Goal { targets: &targets, objective, is_libsvm };
         let builder =
             columns.for_training(columns.builder(table, &note, goal, common, console), table);
         let builder = reading.missing_numbers().fold(builder, DatasetBuilder::missing);
@@ -266,6 +277,18 @@ fn conclude(
     console: &Console,
 ) -> anyhow::Result<()> {
     let Fitted { model, curves, ending, .. } = fitted;
+    if let Some(choice) = &fitted.choice {
+        let flag = |&(name, value): &(&str, f32)| match name {
+            "symmetric" => format!("--symmetric={}", value > 0.0),
+            _ => format!("--{} {value}", name.replace('_', "-")),
+        };
+        console.note(format_args!(
+            "chose {}",
+            Vec::from_iter(choice.settings.iter().map(flag)).join(" ")
+        ));
+        let value = |value: f32| value.to_string().parse::<Value>().unwrap_or_default();
+        fields["chosen"] = choice.settings.iter().map(|it| (it.0, value(it.1))).collect();
+    }
     if (1..=LISTED_CLASSES).contains(&model.classes().len()) {
         console.note(format_args!("classes: {}", model.classes().join(", ")));
     }

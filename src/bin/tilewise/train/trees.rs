@@ -9,7 +9,7 @@ use crate::given;
 #[derive(Args)]
 #[command(next_help_heading = "Trees")]
 pub struct Trees {
-    /// Boosting rounds [default: 100]
+    /// Boosting rounds [default: chosen by trials, with the rate, depth and sampling that are not given]
     #[arg(long, value_name = "N")]
     rounds: Option<u32>,
     /// The depth of a tree, from 1 to 16; with --leaves up to 64 [default: 6, or 32]
@@ -60,7 +60,10 @@ pub struct Trees {
     /// The share of the columns that a tree uses [default: 1]
     #[arg(long, value_name = "X")]
     columns_by_tree: Option<f32>,
-    /// The share of its tree's columns that a node may split on [default: 1]
+    /// The share of its tree's columns that a level may split on [default: 1]
+    #[arg(long, value_name = "X")]
+    columns_by_level: Option<f32>,
+    /// The share of its level's columns that a node may split on [default: 1]
     #[arg(long, value_name = "X")]
     columns_by_node: Option<f32>,
     /// The precision of the gradients that choose splits: 2 to 6, or 16 [default: 16]
@@ -78,6 +81,21 @@ pub struct Trees {
     /// The most words of each text to test one by one [default: 32]
     #[arg(long, value_name = "N")]
     words: Option<u32>,
+    /// Give all nodes of a level the same test
+    #[arg(long, value_name = "true|false", num_args = 0..=1, default_missing_value = "true", require_equals = true)]
+    symmetric: Option<bool>,
+    /// Grow one tree a round for all outputs [default: for several targets or quantiles, and not for classes]
+    #[arg(long, value_name = "true|false", num_args = 0..=1, default_missing_value = "true", require_equals = true)]
+    vector_leaves: Option<bool>,
+    /// The chance of each earlier round to be left out while one is grown, as in DART [default: 0]
+    #[arg(long, value_name = "X")]
+    drop_rate: Option<f32>,
+    /// The chance of a round to leave none out after all [default: 0]
+    #[arg(long, value_name = "X")]
+    drop_skip: Option<f32>,
+    /// The prediction before the first tree [default: the best constant]
+    #[arg(long, value_name = "X")]
+    base_score: Option<f64>,
     /// The seed of all sampling and rounding [default: 0]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
@@ -110,7 +128,8 @@ impl Trees {
         }
         set!(rounds, depth, leaves, learning_rate, l1, l2, min_child_weight, min_rows, min_gain);
         set!(max_step, subsample, bagging_temperature, columns_by_tree, columns_by_node);
-        set!(gradient_bits, combinations, words, seed);
+        set!(gradient_bits, combinations, words, seed, columns_by_level, symmetric);
+        set!(vector_leaves, drop_rate, drop_skip, base_score);
         booster =
             given(booster, self.sample_by_gradient.then_some(true), Booster::sample_by_gradient);
         booster = given(booster, self.balance_classes.then_some(true), Booster::balance_classes);

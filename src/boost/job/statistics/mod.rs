@@ -18,6 +18,7 @@ use crate::boost::encoding::nominal::Nominal;
 use crate::boost::model::derived::{Derivation, Derived, score};
 use crate::boost::model::settings::Settings;
 use crate::data::single;
+use crate::host_memory::Store;
 use crate::{Result, random};
 use tally::{Keys, Order, Outcome, Tally};
 
@@ -53,6 +54,7 @@ impl Ordered {
 pub(crate) struct Evidence<'l> {
     pub data: &'l Dataset,
     pub labels: &'l [f32],
+    pub more_labels: &'l [Store<f32>],
     pub weights: Option<&'l [f32]>,
     pub classes: usize,
     /// Where each starts and the last ends, if the job ranks.

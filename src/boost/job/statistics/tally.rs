@@ -15,7 +15,7 @@ use crate::{Result, host_memory, random};
 
 /// An outcome of 1, in the sums.
 const ONE: u32 = 1 << 20;
-/// Of more classes, only the heaviest get statistics.
+/// Of more classes only the heaviest get statistics, and of more targets the first.
 const MAX_OUTCOMES: usize = 32;
 /// With many keys there are fewer buckets, to stay near this many cells.
 const CELLS: usize = 1 << 23;
@@ -48,11 +48,18 @@ impl<'l> Outcome<'l> {
             return Ok(heaviest.map(|class| outcome(Scale::Class(class as f32))).collect());
         }
         // The extremes are cut off, or one outlier would decide its category's mean.
-        let values = sample.sorted(data.team(), |row| labels[row].into())?;
-        let ends = |skipped: usize| (values[skipped], values[values.len() - 1 - skipped]);
-        let (low, high) =
-            Some(ends(values.len() / 1000)).filter(|it| it.0 < it.1).unwrap_or(ends(0));
-        Ok(vec![outcome(Scale::Range(low, if high > low { high } else { low + 1.0 }))])
+        let of_numbers = |labels: &'l [f32]| {
+            let values = sample.sorted(data.team(), |row| labels[row].into())?;
+            let ends = |skipped: usize| (values[skipped], values[values.len() - 1 - skipped]);
+            let (low, high) =
+                Some(ends(values.len() / 1000)).filter(|it| it.0 < it.1).unwrap_or(ends(0));
+            Ok(Self {
+                labels,
+                ..outcome(Scale::Range(low, if high > low { high } else { low + 1.0 }))
+            })
+        };
+        let more = evidence.more_labels.iter().map(|it| &it[..]);
+        [labels].into_iter().chain(more).take(MAX_OUTCOMES).map(of_numbers).collect()
     }
 
     pub fn share(&self, row: usize) -> f64 {

@@ -57,10 +57,11 @@ impl Model {
         // A base score is one number, and on the scale of the prediction. Where that would round
         // or drop a base margin, the first round's leaves take it instead.
         let (base_score, in_leaves) = match self.objective().link() {
-            Link::Identity => (start, &[][..]),
+            Link::Sorted => return Err(inexpressible("it would not sort the quantiles".into())),
+            Link::Identity if outputs == 1 => (start, &[][..]),
             Link::Logistic => (0.5, self.base_margins()),
             Link::Exp => (1.0, self.base_margins()),
-            Link::Softmax => (0.0, self.base_margins()),
+            Link::Identity | Link::Softmax => (0.0, self.base_margins()),
         };
         let convert = |(id, OutputTree { tree, .. })| {
             self.export_tree(id, &tree, in_leaves.get(id).copied().unwrap_or(0.0), &codes)
@@ -108,9 +109,9 @@ impl Model {
             "learner_model_param": {
                 "base_score": format!("{base_score:E}"),
                 "boost_from_average": "0",
-                "num_class": if outputs > 1 { outputs } else { 0 }.to_string(),
+                "num_class": if self.objective().link() == Link::Softmax { outputs } else { 0 }.to_string(),
                 "num_feature": features.len().to_string(),
-                "num_target": "1",
+                "num_target": if self.objective().link() == Link::Softmax { 1 } else { outputs }.to_string(),
             },
             "objective": objective(self.objective(), outputs)?,
         });

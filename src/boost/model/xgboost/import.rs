@@ -82,8 +82,18 @@ fn objective(json: &Value) -> Result<Objective, String> {
     if PREDICTION_ONLY.contains(&name) {
         return Ok(Objective::Squared);
     }
+    let has_its_errors = |theirs: &XgboostName| {
+        let stated = |&(key, value): &(&str, &str)| json[theirs.group][key] == value;
+        name != "survival:aft" || theirs.fixed.iter().all(stated)
+    };
     let named = |objective: Objective| {
-        Some((objective, objective.definition().xgboost.filter(|it| it.names.contains(&name))?))
+        Some((
+            objective,
+            objective
+                .definition()
+                .xgboost
+                .filter(|it| it.names.contains(&name) && has_its_errors(it))?,
+        ))
     };
     let Some((objective, XgboostName { group, key, .. })) = Objective::all().find_map(named) else {
         return Err(format!("Tilewise has no objective like XGBoost's {name:?}"));

@@ -41,6 +41,8 @@ fn sum_of_rows(data: &Dataset) -> Result<u64> {
             Target::Numbers(numbers) => add(numbers[row].to_bits()),
             Target::Texts { codes, .. } => add(codes[row].into()),
         }
+        let more = sides.more_targets.iter().filter(|_| data.weight(row) > 0.0);
+        more.for_each(|labels| add(labels[row].to_bits()));
         let margins = sides.base_margins.iter().map(|all| all[row]);
         margins.for_each(|margin| add(single(margin).to_bits().into()));
         for planes in slabs {

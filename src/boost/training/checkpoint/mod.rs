@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use super::Recipe;
-use super::outcome::Curve;
+use super::outcome::{Choice, Curve};
 use crate::boost::dataset::Dataset;
 use crate::boost::job::Job;
 use crate::boost::model::format::Contents;
@@ -50,6 +50,9 @@ struct File<'a> {
     functions: Vec<u64>,
     /// Likewise for each curve's values.
     curves: Vec<Vec<u64>>,
+    /// If the run chose its settings: the rounds that it is to have. The model has the others.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    chosen_rounds: Option<u32>,
     model: Cow<'a, Contents>,
 }
 
@@ -59,6 +62,7 @@ pub(super) struct Checkpoint {
     settings: u32,
     functions: Vec<f64>,
     unconfirmed: Option<Unconfirmed>,
+    pub chosen_rounds: Option<u32>,
     due: Instant,
     /// The rounds of the model in the file.
     rounds: u32,
@@ -73,6 +77,25 @@ enum Unconfirmed {
 
 /// A model, and the values of its curves.
 type Saved = (Model, Vec<Vec<f64>>);
+
+/// Where any worker's file exists, nothing is left to choose: the run that wrote it has chosen, or had fixed defaults.
+/// A file that cannot be read is refused later.
+pub(super) fn adopt_choice(recipe: &mut Recipe<'_>, data: &Dataset) -> Result<Option<Choice>> {
+    let Some(path) = recipe.checkpoint.as_ref().filter(|_| recipe.is_open()) else {
+        return Ok(None);
+    };
+    let chosen = |json: Vec<u8>| {
+        let File { chosen_rounds, model, .. } = serde_json::from_slice(&json).ok()?;
+        Some(Settings { rounds: chosen_rounds?, ..model.settings.clone() })
+    };
+    let own = crate::file::read_saved(path).ok().map(chosen);
+    let files = data.team().gather_any(Vec::from_iter(own))?.concat();
+    if let Some(chosen) = files.iter().flatten().next() {
+        return Ok(Some(recipe.booster.adopt(chosen, 0)));
+    }
+    recipe.booster.given.take_if(|_| !files.is_empty());
+    Ok(None)
+}
 
 impl Checkpoint {
     /// The recipe's checkpoint if it has one, and what that holds if it exists.
@@ -95,6 +118,7 @@ impl Checkpoint {
             settings: checksum_of_json(&(identity, recipe.start.map(|it| &it.0))),
             functions: Vec::new(),
             unconfirmed: None,
+            chosen_rounds: None,
             due: Instant::now() + INTERVAL,
             rounds: 0,
         };
@@ -220,6 +244,7 @@ impl Checkpoint {
                 .iter()
                 .map(|it| it.values.iter().map(|value| value.to_bits()).collect())
                 .collect(),
+            chosen_rounds: self.chosen_rounds,
             model: Cow::Borrowed(&model.0),
         };
         crate::data::write_atomically(&self.path, |out| {

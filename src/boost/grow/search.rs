@@ -1,4 +1,4 @@
-//! The best split of one column's histogram.
+//! The best split of one column's histogram, on the host.
 //!
 //! `shaders/boost/gain.wgsl`, `search.wgsl` and `search_categories.wgsl` have the same formulas and
 //! the same rules for ties, with the reasons.
@@ -6,16 +6,17 @@
 use std::ops::{Add, Sub};
 
 use crate::arithmetic::{Float, float};
-use crate::boost::encoding::matrix::{BINS, bin_set};
+use crate::boost::encoding::matrix::{BINS, BinSet, bin_set};
 use crate::boost::grow::node::{Candidate, Node};
 use crate::boost::job::Job;
-use crate::boost::job::columns::ColumnShape;
+use crate::boost::job::columns::{ColumnSampler, ColumnShape, intersect};
 use crate::boost::loss::quantize::Steps;
+use crate::random;
 use crate::vectors::vectorised;
 
 /// Sums in steps.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub(super) struct Sums {
+pub(crate) struct Sums {
     pub gradient: i64,
     pub hessian: i64,
 }
@@ -38,7 +39,7 @@ impl Sub for Sums {
 
 /// Some bins' sums, and their rows if those are counted.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub(super) struct Bins {
+pub(crate) struct Bins {
     pub sums: Sums,
     pub rows: i64,
 }
@@ -60,14 +61,14 @@ impl Sub for Bins {
 }
 
 impl Bins {
-    fn is_empty(self) -> bool {
+    pub fn is_empty(self) -> bool {
         self == Self::default()
     }
 }
 
 /// What holds for all splits of one tree.
 #[derive(Clone, Copy)]
-pub(super) struct Rules<'a> {
+pub(crate) struct Rules<'a> {
     steps: &'a Steps,
     min_rows: i64,
     clips_values: bool,
@@ -81,7 +82,7 @@ impl<'a> Rules<'a> {
 
 /// Scores the splits of one node on one column.
 #[derive(Clone, Copy)]
-pub(super) struct Scorer<'a> {
+pub(crate) struct Scorer<'a> {
     rules: Rules<'a>,
     node: &'a Node,
     direction: i32,
@@ -130,7 +131,7 @@ impl<'a> Scorer<'a> {
     }
 
     /// The gain's bits, and the middle of the children's values.
-    fn score(&self, left: Bins) -> (u32, f32) {
+    pub fn score(&self, left: Bins) -> (u32, f32) {
         self.score_with(left, self.rules.clips_values)
     }
 
@@ -171,7 +172,7 @@ impl<'a> Scorer<'a> {
 }
 
 /// `counts` has each bin's rows as its hessian, or is empty. The caller fills in the column.
-pub(super) fn best(
+pub(crate) fn best(
     column: &ColumnShape,
     [cells, counts]: [&[Sums]; 2],
     node: &Node,
@@ -193,8 +194,38 @@ pub(super) fn best(
     best_threshold(column, (&lefts, first), missing, &scorer)
 }
 
-/// The same for a numeric column whose counts lie with its sums.
-pub(super) fn best_in(column: &ColumnShape, cells: &[Bins], scorer: &Scorer<'_>) -> Candidate {
+/// Adds to `sums` what each threshold of a numeric column gains: with the missing values on the right, and on the left.
+pub(crate) fn add_gains(
+    column: &ColumnShape,
+    [cells, counts]: [&[Sums]; 2],
+    (node, rules): (&Node, Rules<'_>),
+    lefts: &mut Lefts,
+    sums: &mut [[f32; BINS]; 2],
+) {
+    let value_bins = column.value_bins as usize;
+    lefts.accumulate(&cells[..value_bins], counts);
+    let rows = counts.get(value_bins).map_or(0, |it| it.hessian);
+    let missing = Bins { sums: cells.get(value_bins).copied().unwrap_or_default(), rows };
+    let scorer = Scorer::new(rules, node, column.direction, lefts.at(value_bins - 1) + missing);
+    let mut gains = [0.0; BINS];
+    vectorised!(for (side, more) in [Bins::default(), missing].into_iter().enumerate() {
+        macro_rules! score_all {
+            ($clips_values:expr) => {
+                for (bin, gain) in gains[..value_bins].iter_mut().enumerate() {
+                    *gain =
+                        f32::from_bits(scorer.score_with(lefts.at(bin) + more, $clips_values).0);
+                }
+            };
+        }
+        if side == 0 || !more.is_empty() {
+            if rules.clips_values { score_all!(true) } else { score_all!(false) }
+        }
+        sums[side].iter_mut().zip(&gains[..value_bins]).for_each(|(sum, gain)| *sum += gain);
+    });
+}
+
+/// The same as [`best`] for a numeric column whose counts lie with its sums.
+pub(crate) fn best_in(column: &ColumnShape, cells: &[Bins], scorer: &Scorer<'_>) -> Candidate {
     let counted = |it: &Bins| (it.sums, Sums { gradient: 0, hessian: it.rows });
     let (sums, counts): (Vec<_>, Vec<_>) = cells.iter().map(counted).unzip();
     best(column, [&sums, &counts], scorer.node, scorer.rules)
@@ -202,7 +233,7 @@ pub(super) fn best_in(column: &ColumnShape, cells: &[Bins], scorer: &Scorer<'_>)
 
 /// The bits of the gain that [`best`] finds in a numeric column. `values` may skip empty bins.
 #[inline(always)]
-pub(super) fn most_gain(
+pub(crate) fn most_gain(
     values: impl Iterator<Item = Bins>,
     missing: Bins,
     scorer: &Scorer<'_>,
@@ -231,7 +262,7 @@ pub(super) fn most_gain(
 }
 
 /// For each bin, the sums up to and with it.
-pub(super) struct Lefts {
+pub(crate) struct Lefts {
     gradients: [i64; BINS],
     hessians: [i64; BINS],
     rows: [i64; BINS],
@@ -327,4 +358,28 @@ fn best_subset(bins: usize, cell: impl Fn(usize) -> Bins, scorer: &Scorer<'_>) -
     let left_bins =
         sorted.into_iter().take(count).chain(absent.into_iter().filter(|_| absent_left));
     Candidate { gain_bits, left_bins: bin_set(left_bins), ..Candidate::default() }
+}
+
+/// Whether `node` may split on `column`, as `shaders/boost/allowed.wgsl` decides it.
+pub(crate) fn allows(
+    sampler: &ColumnSampler,
+    column: &ColumnShape,
+    columns: &[ColumnShape],
+    nodes: &[Node],
+    node: usize,
+) -> bool {
+    let &ColumnSampler { by_tree, by_level, by_node, has_sets, .. } = sampler;
+    let (mut at, mut level, mut sets, mut alone) = (node, 0, column.sets, true);
+    while (has_sets || by_level < by_tree) && at != 0 {
+        (at, level) = (nodes[at].parent as usize, level + 1);
+        let above = &columns[nodes[at].column as usize];
+        (sets, alone) = (intersect(sets, above.sets), alone && above.family == column.family);
+    }
+    // A level's signals are a run of the tree's order from a random start, and a node's such a run of those.
+    let start =
+        if by_level < by_tree { random::mix(nodes[0].path ^ (level + 3)) % by_tree } else { 0 };
+    let index = (column.rank + start) % by_tree;
+    index < by_level
+        && (index + nodes[node].path % by_level) % by_level < by_node
+        && (!has_sets || alone || sets != BinSet::default())
 }
