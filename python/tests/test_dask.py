@@ -89,6 +89,20 @@ def test_any_number_of_workers_gives_the_model_of_one_process(
     np.testing.assert_array_equal(spread.predict(table[FEATURES]).compute(), local.predict(TABLE))
 
 
+def test_workers_choose_as_one_process_does_for_several_targets(growing):
+    table, X, y = (
+        frame(with_workers(growing, 2), ends=(150, 300)),
+        ["size", "colour"],
+        ["price", "seller"],
+    )
+    spread = tilewise.dask.Regressor(max_depth=2, device="cpu").fit(table[X], table[y])
+    local = tilewise.Regressor(**spread.get_params()).fit(TABLE[X][:300], TABLE[y][:300])
+    assert (
+        spread.model_.to_json() == local.model_.to_json() and spread.chosen_ == local.chosen_ != {}
+    )
+    np.testing.assert_array_equal(spread.predict(table[X]).compute(), local.predict(TABLE[X][:300]))
+
+
 def test_a_worker_may_have_no_rows(growing, device):
     table = frame(with_workers(growing, 3), ends=(0, 1000, 2400))[[*FEATURES, "dear"]]
     spread = tilewise.dask.Classifier(**SETTINGS, max_depth=3, device=device).fit(table, "dear")

@@ -260,7 +260,7 @@ class Boosting(Estimator):
 
     @property
     def chosen_(self) -> Parameters:
-        """The parameters that the fit chose for itself. Given to another, they make the same model."""
+        """The parameters that the fit chose. Given to another, they make the same model."""
         return self._fitted().chosen
 
     @property

@@ -24,8 +24,8 @@ class Dataset:
 
     `data` is an array, a sparse matrix, a pandas, Polars or Arrow table, one or more paths, or an
     iterator of batches or of pairs of a batch and its labels. `label`, `weight` and `qid` are
-    arrays, or names of columns; a `label` with several columns has several targets. For ranking, give
-    either each row's `qid` or the sizes in `group`, and a `weight` for each row or for each query.
+    arrays, or names of columns; a `label` with several columns has several targets. For ranking,
+    give each row's `qid` or the sizes in `group`, and a `weight` for each row or for each query.
 
     A validation set takes the training set as `reference`. Among the other `parameters`,
     `max_bin`, `cat_features`, `text_features`, `ignored_features`, `subset_categories`,

@@ -88,7 +88,9 @@ class Classifier(ClassifierMixin, _Pointwise):
         if not isinstance(y, str):
             if (several := _labels.matrix(y)) is not None:
                 if not np.isin(several, (0, 1)).all():
-                    raise ValueError("a y of several columns is multi-label, and holds only 0 and 1")
+                    raise ValueError(
+                        "a y of several columns is multi-label, and holds only 0 and 1"
+                    )
                 return "logistic", None
             if _settings.objective(given, "binary") == "logistic":
                 return "logistic", None
@@ -113,7 +115,9 @@ class Classifier(ClassifierMixin, _Pointwise):
         training: Rows | None = None,
     ) -> "Classifier":
         # Of a column's classes, the crate leaves out those that have no weight.
-        self.classes_ = model._labels() if model.classes else np.arange(max(model._core.outputs(), 2))
+        self.classes_ = (
+            model._labels() if model.classes else np.arange(max(model._core.outputs(), 2))
+        )
         if classes is not None and len(classes) == len(model.classes):
             if _labels.are_text(classes):
                 self.classes_ = np.array(model.classes, classes.dtype)
@@ -136,7 +140,11 @@ class Classifier(ClassifierMixin, _Pointwise):
     def decision_function(self, X: Any) -> Array:
         """The margins: for two classes, the log odds of the second."""
         margins = self._predict(X, output_margin=True)
-        return margins[:, 1] - margins[:, 0] if margins.shape[1:] == (2,) and self.model_.classes else margins
+        return (
+            margins[:, 1] - margins[:, 0]
+            if margins.shape[1:] == (2,) and self.model_.classes
+            else margins
+        )
 
     def predict(self, X: Any, **options: Any) -> Array:
         """The most probable class, or with `output_margin` the margins."""
@@ -168,7 +176,7 @@ def objective_for(classes: int) -> str:
 
 
 class Ranker(Boosting):
-    """LambdaRank on NDCG, pairs or MAP, for relevances from 0 to 31. The parameters are those of `Regressor`."""
+    """LambdaRank, for relevances from 0 to 31. The parameters are those of `Regressor`."""
 
     _OBJECTIVES = objectives_for("ranks")
 

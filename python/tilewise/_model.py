@@ -123,7 +123,7 @@ class Model:
         iteration_range: tuple[int, int] | None = None,
         num_iteration: int | None = None,
     ) -> Array:
-        """A number for each row: with two classes, the second's probability. With several outputs, a row.
+        """For each row a number, such as the second class's probability, or one for each output.
 
         `iteration_range=(0, n)` or `num_iteration=n` uses the first n rounds. The result is
         of `float32`, or of `float64` if the labels lay so far from 0 that digits would be lost.

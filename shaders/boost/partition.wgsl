@@ -38,7 +38,7 @@ fn main(
     for (var row = span.start + thread; row < span.end; row += THREADS) {
         var node = row_nodes[row];
         // By a level's later passes the rows have moved, and some of its nodes are already split.
-        if params.pass_nodes.first == 0u && params.pass_nodes.level != 0u {
+        if params.moves_rows != 0u {
             node = route(row, node);
             row_nodes[row] = node;
         }

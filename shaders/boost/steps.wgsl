@@ -63,7 +63,7 @@ fn main(@builtin(local_invocation_index) thread: u32) {
             atomicMax(&highest[cell / EXPONENTS], cell % EXPONENTS);
         }
     }
-    if thread < arrayLength(&levels) {
+    if params.keeps_tree == 0u && thread < arrayLength(&levels) {
         levels[thread] = Level(0u, u32(thread == 0u), 0u, 1u);
     }
     workgroupBarrier();

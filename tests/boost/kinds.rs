@@ -60,6 +60,7 @@ fn every_kind_has_the_bytes_of_the_host(setup: Setup) {
     let squared = || Booster::new(Objective::Squared);
     let cases = [
         (squared().subsample(0.6).sample_by_gradient(true).leaves(9), &several),
+        (squared().leaves(9).min_rows(20).max_step(1.0).columns_by_node(0.5), &several),
         (Booster::new(Objective::Mae).subsample(0.8).symmetric(true), &several),
         (squared().vector_leaves(false).columns_by_level(0.5).columns_by_node(0.5), &several),
         (Booster::quantiles([0.1, 0.5, 0.8]).columns_by_tree(0.5), &plain),
@@ -160,7 +161,9 @@ fn quantile_vectors_are_exact_and_never_cross(setup: Setup) {
 fn a_symmetric_level_takes_the_test_that_gains_most(setup: Setup) {
     let table = Mixed::new(900, Objective::Squared);
     let x = table.x.slice(s![.., 18..]).mapv(|it| (it * 3.0).round());
-    let y = &x.column(2) * &x.column(15) + &x.column(4) * 3.0 + &x.column(17) + table.y.view();
+    let y = Array1::from_shape_fn(900, |at| {
+        x[[at, 2]] * x[[at, 15]] + x[[at, 4]] * 3.0 + x[[at, 17]] + table.y[at]
+    });
     let data = Dataset::from_arrays(x.view(), y.view()).unwrap();
     let model = exact(Objective::Squared, 3).symmetric(true).fit(setup.device(), &data).unwrap();
     assert!(tests_by_level(&model)[0].iter().map(BTreeSet::len).eq([1, 1, 1, 0]));

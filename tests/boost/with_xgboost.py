@@ -86,7 +86,7 @@ def labels_for(objective, score):
         return (score > 2).astype(int)
     if objective.startswith(("multi", "rank")):
         return np.clip(score.astype(int), 0, 3)
-    if any(name in objective for name in ("poisson", "gamma", "tweedie")):
+    if any(name in objective for name in ("poisson", "gamma", "tweedie", "cox", "aft")):
         return np.exp(score / 3)
     return score
 
@@ -94,7 +94,7 @@ def labels_for(objective, score):
 def test_xgboost_predicts_our_exports():
     frame, score = mixed()
     objectives = "squared binary multiclass mae quantile:0.8 huber:1 poisson gamma tweedie:1.3 rank"
-    for objective in objectives.split():
+    for objective in [*objectives.split(), "cox", "aft-logistic:0.7"]:
         flags = f"--objective {objective} --rounds 6 --learning-rate 0.4 --categorical code"
         flags += " --leaves 20 --bins 600" if objective == "mae" else " --depth 4"
         ranks = objective == "rank"
@@ -108,6 +108,14 @@ def test_xgboost_predicts_our_exports():
             theirs = booster.predict(matrix(frame), pred_contribs=True)
             assert_same(predict("ours.json", frame, "--shap"), theirs)
             assert_same(predict("theirs.json", frame), predict("ours.json", frame))
+
+
+def test_xgboost_predicts_our_vector_leaves():
+    frame, score = mixed()
+    frame.assign(y=score, z=score**2).to_csv("train.csv", index=False)
+    flags = "--target y,z --model ours.json --rounds 5 --symmetric --drop-rate 0.3"
+    tilewise("train", "train.csv", *flags.split(), "--categorical", "code")
+    assert_same(predict("ours.json", frame), export().predict(matrix(frame)))
 
 
 def test_an_export_reads_a_plain_array_and_keeps_odd_names():
@@ -142,6 +150,7 @@ def test_we_predict_and_explain_its_models():
         ("reg:gamma", {}),
         ("reg:tweedie", {}),
         ("rank:ndcg", {}),
+        ("survival:cox", {}),
     ]:
         queries = {"qid": frame.index // 30} if objective.startswith("rank") else {}
         data = matrix(frame, labels_for(objective, score), **queries)
@@ -171,7 +180,7 @@ def test_its_other_models_are_refused_with_the_cause():
     x, labels = random.normal(size=(50, 2)), random.random(50)
     for parameters, y, name, cause in [
         ({"booster": "gblinear"}, labels, "m.json", "gblinear"),
-        ({"objective": "survival:cox"}, labels, "m.json", "survival:cox"),
+        ({"objective": "binary:hinge"}, labels > 0.5, "m.json", "binary:hinge"),
         ({}, np.column_stack([labels, labels]), "m.json", "several targets"),
         ({}, labels, "m.ubj", "UBJSON"),
     ]:

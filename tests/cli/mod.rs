@@ -26,6 +26,8 @@ tests! {
     plain: [
         the_target_chooses_the_objective,
         every_setting_reaches_the_model,
+        what_it_chose_can_be_typed,
+        several_outputs_have_a_column_each,
         without_a_driver_auto_takes_the_cpu_and_gpu_fails,
         a_closed_pipe_ends_quietly,
     ];
@@ -209,6 +211,7 @@ fn the_target_chooses_the_objective() {
         (&["0.0", "1.0"], "binary", "prediction,p_0.0,p_1.0"),
         (&["3", "4", "5"], "multiclass", "prediction,p_3,p_4,p_5"),
         (&["0.5", "1", "2"], "squared", "prediction"),
+        (&["0", "0", "0", "0", "0", "1", "1", "1", "2", "2", "3", "7"], "squared", "prediction"),
     ] {
         let rows: String = (0..60)
             .map(|row| format!("{},{}\n", row % labels.len(), labels[row % labels.len()]))
@@ -259,6 +262,30 @@ fn every_setting_reaches_the_model() {
         (&model["features"][1]["name"], model["features"][1]["cuts"].as_array().unwrap().len()),
         (&"f".into(), 1)
     );
+}
+
+fn what_it_chose_can_be_typed() {
+    let (shell, train) = (Shell::new(Setup::Native), "train penguins.csv --target year --model");
+    let told = shell.succeed(&format!("{train} a.json")).err;
+    let flags = told.lines().find_map(|it| it.strip_prefix("chose ")).unwrap();
+    assert!(!shell.succeed(&format!("{train} b.json {flags}")).err.contains("chose"));
+    assert_eq!(shell.read("a.json"), shell.read("b.json"));
+}
+
+fn several_outputs_have_a_column_each() {
+    let shell = Shell::new(Setup::Native);
+    let rows: String =
+        (0..60).map(|row| format!("{},{row},{row}.5,{}\n", row % 3, row % 2)).collect();
+    shell.write("data.csv", &format!("a,b,y,z\n{rows}"));
+    for (train, predict, header) in [
+        ("y,z", "", "prediction_y,prediction_z"),
+        ("y --objective quantile:0.1,0.9", "", "prediction_0.1,prediction_0.9"),
+        ("y --ignore z", " --interactions", "shap_a,shap_a*b,shap_b,mean_margin"),
+    ] {
+        shell.succeed(&format!("train data.csv --model m.json --rounds 3 --target {train}"));
+        let predicted = shell.succeed(&format!("predict m.json data.csv{predict}")).out;
+        assert_eq!((predicted.lines().next(), predicted.lines().count()), (Some(header), 61));
+    }
 }
 
 fn without_a_driver_auto_takes_the_cpu_and_gpu_fails() {

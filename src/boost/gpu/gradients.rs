@@ -126,6 +126,11 @@ impl GradientSteps for GpuBackend<'_> {
         self.router.iter_mut().for_each(|it| it.settle(0));
         self.find_steps(tree, Purpose::Tree).await
     }
+
+    async fn change_gradients(&mut self, tree: &TreePlan) -> Result<()> {
+        self.tree.plan = tree.clone();
+        self.find_steps(tree, Purpose::Leaves).await
+    }
 }
 
 impl GpuBackend<'_> {
@@ -176,7 +181,7 @@ impl GpuBackend<'_> {
             false if purpose == Purpose::Sketch && output > 0 => (shader, Access::Change),
             false => (shader, Access::Replace),
         };
-        let of_nodes = if purpose == Purpose::Leaves { Access::Read } else { Access::Replace };
+        let of_nodes = if purpose == Purpose::Tree { Access::Replace } else { Access::Read };
         for &tile in &self.plan.tiles[TRAINING] {
             let params = GradientsParams {
                 zero: Zero::default(),

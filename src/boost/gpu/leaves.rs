@@ -1,13 +1,12 @@
 //! The dispatches that end a tree: its leaves' sums and values, and the margins.
 
 use super::GpuBackend;
-use super::gradients::Purpose;
 use super::kernels::{THREADS, kernel};
 use super::params::{RowTile, light_work};
 use super::router::LEAVES;
 use crate::Result;
 use crate::arithmetic::flushed;
-use crate::boost::grow::backend::{Later, LeafSteps};
+use crate::boost::grow::backend::{GradientSteps, Later, LeafSteps};
 use crate::boost::grow::node::Node;
 use crate::boost::job::{TRAINING, TreePlan};
 use crate::boost::loss::quantile;
@@ -84,8 +83,7 @@ impl LeafSteps for GpuBackend<'_> {
     }
 
     async fn sum_output(&mut self, output: &TreePlan) -> Result<()> {
-        self.tree.plan = output.clone();
-        self.find_steps(output, Purpose::Leaves).await?;
+        self.change_gradients(output).await?;
         // A row that is in its leaf reads no bin.
         let filler = RawBuffer::clone(&self.buffers.nodes);
         for tile in self.plan.tiles[TRAINING].clone() {

@@ -20,6 +20,7 @@ kernel! {
         tile: RowTile,
         pass_nodes: PassNodes,
         planes: u32,
+        moves_rows: u32,
     }
 }
 
@@ -70,12 +71,17 @@ impl PartitionStep for GpuBackend<'_> {
         let (row_tile, pass_nodes, rounding) =
             (RowTile::of(whole), PassNodes::of(pass), self.rounding());
         let has_all_rows = u32::from(pass.level == 0 && !self.job.leaves_rows_out());
-        let access =
-            if pass.level > 0 && pass.first_node == 0 { Access::Change } else { Access::Read };
+        let moves_rows = pass.level > 0 && pass.moves_rows;
+        let access = if moves_rows { Access::Change } else { Access::Read };
         let (row_nodes, gradients) = self.row_state(tile, access).await?;
         let (queue, b, planes) = (&mut self.queue, &self.buffers, self.tree.planes);
         if has_all_rows == 0 {
-            let params = PartitionParams { tile: row_tile, pass_nodes, planes };
+            let params = PartitionParams {
+                tile: row_tile,
+                pass_nodes,
+                planes,
+                moves_rows: moves_rows.into(),
+            };
             let buffers = [&bins, &b.nodes, &b.levels, &row_nodes, &b.counts, &b.totals];
             queue.run(&params, &buffers, row_tile.work(1)).await?;
         }

@@ -89,6 +89,14 @@ fn read_plane(plane: &[u32], columns: &[ColumnShape], kinds: usize, sums: &mut V
 }
 
 impl GpuBackend<'_> {
+    /// Adds the absent entries and the other workers' rows to the histograms that were built.
+    async fn complete_built(&mut self, pass: Pass) -> Result<()> {
+        if self.entries.is_some() {
+            self.add_absent(pass).await?;
+        }
+        self.all_reduce_histograms(pass).await
+    }
+
     pub(super) fn search_variant(&self) -> Variant {
         let rules = SplitRules::of(self.job);
         let is_limited =
@@ -109,10 +117,7 @@ impl SplitSteps for GpuBackend<'_> {
     }
 
     async fn split(&mut self, pass: Pass) -> Result<()> {
-        if self.entries.is_some() {
-            self.add_absent(pass).await?;
-        }
-        self.all_reduce_histograms(pass).await?;
+        self.complete_built(pass).await?;
         let has_rare = self.entries.as_ref().is_some_and(DeviceEntries::has_rare);
         let categoricals = narrow("columns", self.tree.categorical_columns.len())?;
         let candidates = self.tree.planes + categoricals + u32::from(has_rare);
@@ -176,7 +181,11 @@ impl SplitSteps for GpuBackend<'_> {
     }
 
     async fn sums_of(&mut self, pass: Pass) -> Result<(Steps, Vec<Vec<Sums>>)> {
-        self.split(pass).await?;
+        // The search is what subtracts, and what clears the next level's slots.
+        match pass.subtract || pass.keep {
+            true => self.split(pass).await?,
+            false => self.complete_built(pass).await?,
+        }
         let (stream, b) = (&mut self.queue.stream, &self.buffers);
         let (steps, levels) = (
             stream.download(&b.steps, 1).await?,

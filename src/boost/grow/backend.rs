@@ -103,6 +103,9 @@ pub(crate) trait GradientSteps {
 
     /// Computes the gradients, chooses their steps, and puts every row in the root.
     async fn start_tree(&mut self, tree: &TreePlan) -> Result<()>;
+
+    /// The same for other outputs of the tree that is growing, whose rows stay in their nodes.
+    async fn change_gradients(&mut self, tree: &TreePlan) -> Result<()>;
 }
 
 /// `partition.rs`

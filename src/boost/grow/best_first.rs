@@ -4,7 +4,7 @@
 //! only push a split later in that order. So a level keeps just the splits that are within the limit
 //! among all found so far, and those that deeper ones have pushed out are pruned at the end.
 //!
-//! Workers grow every tree this way, limit or none, since they must number its nodes alike. Symmetric trees do too.
+//! Workers grow every tree this way, limit or none, since they must number its nodes alike. So does a joint search.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -12,11 +12,11 @@ use std::collections::BinaryHeap;
 use super::backend::Backend;
 use super::node::{Level, Node};
 use super::schedule::Extent;
-use super::{share_slots, split_nodes, symmetric};
+use super::{joint, share_slots, split_nodes};
 use crate::Result;
-use crate::boost::job::Job;
 use crate::boost::job::columns::ColumnShape;
 use crate::boost::job::scouts::Scouts;
+use crate::boost::job::{Job, TreePlan};
 use crate::device::tiles::narrow;
 use crate::progress::Monitor;
 
@@ -24,15 +24,15 @@ use crate::progress::Monitor;
 pub(super) async fn grow(
     backend: &mut impl Backend,
     job: &Job<'_>,
-    columns: &[ColumnShape],
+    plan: &TreePlan,
     monitor: &mut Monitor,
 ) -> Result<u32> {
     let (schedule, leaves) = (backend.schedule(), job.settings.leaves.unwrap_or(u32::MAX));
     let mut scouts = job.scouts.as_ref().map(|it| (it, vec![0; it.rows().len()]));
     let mut extent = Extent { level: 0, width: 1, above: 0, through: 1 };
     loop {
-        let mut nodes = if job.settings.symmetric {
-            symmetric::split_level(backend, (job, columns), extent, monitor).await?
+        let mut nodes = if job.searches_jointly() {
+            joint::split_level(backend, (job, plan), extent, monitor).await?
         } else {
             for pass in schedule.passes(extent) {
                 split_nodes(backend, pass, monitor).await?;
@@ -56,7 +56,7 @@ pub(super) async fn grow(
             return backend.write_tree(&nodes, None).await.map(|()| through);
         }
         if let Some((scouts, places)) = scouts.as_mut().filter(|_| schedule.subtracts(extent)) {
-            let rows = descend(scouts, places, &nodes, columns);
+            let rows = descend(scouts, places, &nodes, &plan.columns);
             for left in (above as usize..nodes.len()).step_by(2) {
                 share_slots(&mut nodes, left, [rows[left], rows[left + 1]]);
             }

@@ -3,13 +3,13 @@
 pub(crate) mod backend;
 mod best_first;
 pub(crate) mod convert;
+mod joint;
 pub(crate) mod memory_plan;
 mod monotone;
 pub(crate) mod node;
 pub(crate) mod routes;
 pub(crate) mod schedule;
 pub(crate) mod search;
-mod symmetric;
 
 use std::sync::Arc;
 
@@ -42,10 +42,15 @@ impl Growing {
     }
 
     pub async fn take(self, backend: &mut impl Backend, job: &Job<'_>) -> Result<Tree> {
-        let (steps, nodes) = (backend.take(self.steps).await?[0], backend.take(self.nodes).await?);
+        let (mut steps, nodes) =
+            (backend.take(self.steps).await?[0], backend.take(self.nodes).await?);
         let mut outputs = Vec::new();
-        for (steps, nodes) in self.outputs {
-            backend.take(steps).await?;
+        for (own, nodes) in self.outputs {
+            let own = backend.take(own).await?[0];
+            // Its gains are then in the first output's steps.
+            if job.searches_each_output && outputs.is_empty() {
+                steps = own;
+            }
             outputs.push(backend.take(nodes).await?);
         }
         let column_of =
@@ -55,7 +60,8 @@ impl Growing {
     }
 }
 
-/// A tree of several outputs takes its splits from a sketch of their gradients, and then each output's own values.
+/// A tree of several outputs takes its covers from a sketch of their gradients, and its splits too unless each output is
+/// searched. Then it gets each output's own values.
 pub(crate) async fn tree(
     backend: &mut impl Backend,
     job: &Job<'_>,
@@ -79,8 +85,12 @@ pub(crate) async fn tree(
     backend.start_tree(&plan).await?;
     let nodes = match job.settings.leaves {
         None if !job.needs_histograms() => grow_every_level(backend, monitor).await?,
-        _ => best_first::grow(backend, job, &plan.columns, monitor).await?,
+        _ => best_first::grow(backend, job, &plan, monitor).await?,
     };
+    if job.searches_each_output {
+        backend.sketch(&job.sketch(&plan)).await?;
+        backend.change_gradients(&plan).await?;
+    }
     for tile in backend.tiles() {
         backend.sum_leaves(tile).await?;
         monitor.heartbeat()?;
@@ -93,7 +103,7 @@ pub(crate) async fn tree(
     }
     let (steps, nodes) = backend.finish_tree().await?;
     for output in plan.outputs.clone().filter(|_| is_vector) {
-        let own = TreePlan { outputs: output..output + 1, rows: rows_of_leaves, ..plan.clone() };
+        let own = TreePlan { rows: rows_of_leaves, ..plan.of_output(output) };
         backend.sum_output(&own).await?;
         backend.value_leaves(monitor).await?;
         outputs.push(backend.finish_tree().await?);

@@ -24,6 +24,8 @@ pub(crate) struct Schedule {
     /// No leaf is empty, so this also bounds the tree.
     rows: u64,
     leaves: Option<u64>,
+    /// Whether a level has the gradients of the one above it.
+    keeps_gradients: bool,
     /// Histograms that can exist at once.
     pub slots: u32,
 }
@@ -44,6 +46,8 @@ pub(crate) struct Pass {
     pub level: u32,
     /// The index of its first node in the level.
     pub first_node: u32,
+    /// Whether it is the level's first, which brings the rows down from the one above.
+    pub moves_rows: bool,
     /// The most nodes that it serves.
     pub nodes: u32,
     /// Whether one of each two siblings comes by subtraction.
@@ -63,7 +67,15 @@ impl Schedule {
             rows
         };
         let (depth, leaves) = (settings.max_depth(), settings.leaves.map(u64::from));
-        let schedule = Self { depth, top: 0, roots: 1, rows, leaves, slots: 0 };
+        let schedule = Self {
+            depth,
+            top: 0,
+            roots: 1,
+            rows,
+            leaves,
+            keeps_gradients: !job.searches_each_output,
+            slots: 0,
+        };
         Self { slots: schedule.nodes_above(depth - 1) + 1, ..schedule }
             .within(leaves.map_or(u64::MAX, |leaves| leaves * SLOTS_PER_LEAF))
     }
@@ -105,7 +117,7 @@ impl Schedule {
 
     /// Whether one of each two siblings in that level comes by subtraction.
     pub fn subtracts(&self, extent: Extent) -> bool {
-        extent.level > self.top && extent.above < self.slots
+        self.keeps_gradients && extent.level > self.top && extent.above < self.slots
     }
 
     pub fn passes(self, extent: Extent) -> impl Iterator<Item = Pass> + Send {
@@ -113,9 +125,10 @@ impl Schedule {
         (0..width).step_by(self.slots as usize).map(move |first_node| Pass {
             level,
             first_node,
+            moves_rows: first_node == 0,
             nodes: self.slots.min(width - first_node),
             subtract: self.subtracts(extent),
-            keep: level + 1 < self.depth && through < self.slots,
+            keep: self.keeps_gradients && level + 1 < self.depth && through < self.slots,
         })
     }
 

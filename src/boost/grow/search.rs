@@ -194,11 +194,11 @@ pub(crate) fn best(
     best_threshold(column, (&lefts, first), missing, &scorer)
 }
 
-/// Adds to `sums` what each threshold of a numeric column gains: with the missing values on the right, and on the left.
+/// Adds to `sums` a `factor` times what each threshold of a numeric column gains: with the missing values on the right, and on the left.
 pub(crate) fn add_gains(
     column: &ColumnShape,
     [cells, counts]: [&[Sums]; 2],
-    (node, rules): (&Node, Rules<'_>),
+    (node, rules, factor): (&Node, Rules<'_>, f32),
     lefts: &mut Lefts,
     sums: &mut [[f32; BINS]; 2],
 ) {
@@ -220,7 +220,10 @@ pub(crate) fn add_gains(
         if side == 0 || !more.is_empty() {
             if rules.clips_values { score_all!(true) } else { score_all!(false) }
         }
-        sums[side].iter_mut().zip(&gains[..value_bins]).for_each(|(sum, gain)| *sum += gain);
+        sums[side]
+            .iter_mut()
+            .zip(&gains[..value_bins])
+            .for_each(|(sum, gain)| *sum += gain * factor);
     });
 }
 

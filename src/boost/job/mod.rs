@@ -60,6 +60,8 @@ pub(crate) struct Job<'a> {
     pub base_margins: Vec<f32>,
     /// For each output, what its gradients count for in a sketch.
     pub gradient_scales: Vec<f64>,
+    /// Whether the splits of a tree with vector leaves come from each output's histograms, and not from a sketch.
+    pub searches_each_output: bool,
     /// The training rows, then the validation sets.
     pub tables: Vec<Table<'a>>,
     pub columns: ColumnSampler,
@@ -95,6 +97,11 @@ pub(crate) struct TreePlan {
 }
 
 impl TreePlan {
+    /// The same tree, with the gradients of one of its outputs.
+    pub fn of_output(&self, output: u32) -> Self {
+        Self { outputs: output..output + 1, ..self.clone() }
+    }
+
     /// `None` for a tree of several, which is grown on a sketch of their gradients.
     pub fn only_output(&self) -> Option<u32> {
         (self.outputs.len() == 1).then_some(self.outputs.start)
@@ -222,6 +229,7 @@ impl<'a> Job<'a> {
             outputs: narrow("classes", outputs)?,
             base_margins: model.base_margins.clone(),
             gradient_scales,
+            searches_each_output: false,
             scouts: Scouts::of(&tables[TRAINING])?,
             tables,
             columns,
@@ -236,6 +244,7 @@ impl<'a> Job<'a> {
                 .unwrap_or(0),
         };
         job.settle_limits()?;
+        job.searches_each_output = job.can_search_each_output();
         Ok((job, Model(model)))
     }
 
@@ -260,6 +269,28 @@ impl<'a> Job<'a> {
             rows => self.min_rows = rows,
         }
         Ok(())
+    }
+
+    /// A sketch serves classes and quantiles well, but targets need not have anything in common.
+    fn can_search_each_output(&self) -> bool {
+        const MOST_OUTPUTS: u32 = 16;
+        /// In the histograms of a level, which the host holds.
+        const MOST_BINS: u64 = 1 << 24;
+        let (settings, table) = (&self.settings, self.training());
+        let leaves = settings.leaves.map_or(u64::MAX, u64::from).min(table.data.share.all_rows);
+        let width = leaves.min(1 << (settings.max_depth() - 1).min(32));
+        let bins = self.columns.all().iter().map(|it| it.bins() as u64).sum::<u64>();
+        settings.vector_leaves == Some(true)
+            && table.label_columns() > 1
+            && (2..=MOST_OUTPUTS).contains(&self.outputs)
+            && self.gradients.is_none()
+            && !settings.sample_by_gradient
+            && width.saturating_mul(bins * u64::from(self.outputs)) <= MOST_BINS
+    }
+
+    /// Whether the host chooses each test, for several histograms at once.
+    pub fn searches_jointly(&self) -> bool {
+        self.settings.symmetric || self.searches_each_output
     }
 
     pub fn team(&self) -> &'a Team {
@@ -329,9 +360,9 @@ impl<'a> Job<'a> {
         self.limits.l1 > 0.0 || self.limits.max_step > 0.0 || !self.settings.monotone.is_empty()
     }
 
-    /// Whether every column of a sparse table needs histograms, for other workers or for a search over a whole level.
+    /// Whether every column of a sparse table needs histograms, for other workers or for a joint search.
     pub fn needs_histograms(&self) -> bool {
-        self.team().is_spread() || self.settings.symmetric
+        self.team().is_spread() || self.searches_jointly()
     }
 
     /// Whether any row can be left out of a tree.

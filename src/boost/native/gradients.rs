@@ -70,6 +70,15 @@ impl GradientSteps for NativeBackend<'_> {
             (GrownTree { nodes: vec![root], steps }, plan.clone(), 0..0);
         Ok(())
     }
+
+    async fn change_gradients(&mut self, plan: &TreePlan) -> Result<()> {
+        (self.tree.steps, self.plan) = (self.find_gradients(plan)?, plan.clone());
+        let (steps, bits, shards) =
+            (&self.tree.steps, self.job.settings.gradient_bits, self.shards.par_iter_mut());
+        self.threads
+            .run(|| shards.for_each(|shard| shard.pack_gradients(steps, plan.random_key, bits)));
+        Ok(())
+    }
 }
 
 impl NativeBackend<'_> {

@@ -16,11 +16,14 @@ impl PartitionStep for NativeBackend<'_> {
         if pass.first_node > 0 {
             return Ok(());
         }
-        self.level = self.level.end..self.tree.nodes.len();
+        if pass.moves_rows {
+            self.level = self.level.end..self.tree.nodes.len();
+        }
         let Self { job, plan, tree, shards, bins, .. } = self;
         let routes = bins.routes(&tree.nodes, &plan.columns);
         let prepare = |shard: &mut Shard| {
             match pass.level {
+                _ if !pass.moves_rows => {}
                 0 => shard.pack_gradients(&tree.steps, plan.random_key, job.settings.gradient_bits),
                 _ => routes.follow(shard.tile.range(), &mut shard.nodes),
             }

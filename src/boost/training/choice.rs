@@ -24,6 +24,8 @@ const LARGE_ROWS: u64 = 50_000;
 const MOST_SYMMETRIC_FEATURES: usize = 2000;
 /// The most rounds that are chosen with a rate, and for a rate that was given.
 const MOST_ROUNDS: [f64; 2] = [1200.0, 10_000.0];
+/// With many classes the rounds are fewer, so that there are about so many trees.
+const MOST_TREES: f64 = 10_000.0;
 /// All rows bear more boosting than the four fifths of a trial.
 const FURTHER: f64 = 1.2;
 /// Where the caller's validation set ends the run, it may go so many times as far.
@@ -183,7 +185,9 @@ impl Recipe<'_> {
         }
         let spent = share * curves.iter().map(Vec::len).sum::<usize>() as f64;
         let least = if rows > LARGE_ROWS { 3.0 * spent } else { 1.0 };
-        let steps = (distance / f64::from(plan.rates[1])).max(least).min(MOST_ROUNDS[0]);
+        let most_steps = (MOST_TREES / classes.len().max(1) as f64).clamp(100.0, MOST_ROUNDS[0]);
+        let steps =
+            (distance / f64::from(plan.rates[1])).min(most_steps).max(least).min(MOST_ROUNDS[0]);
         let learning_rate =
             given_rate.unwrap_or_else(|| rounded((distance / steps).min(trial_rate.into())));
         let most = MOST_ROUNDS[usize::from(given_rate.is_some())];
