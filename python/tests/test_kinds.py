@@ -46,13 +46,14 @@ def test_several_targets(digits):
     assert_as_good(metrics.root_mean_squared_error, X, y, multi_strategy="multi_output_tree")
 
 
-def test_several_labels(digits):
+@pytest.mark.parametrize("depth", [3, 6])
+def test_several_labels(digits, depth):
     X, y = digits[0], np.column_stack([digits[1] % 2, digits[1] > 4, digits[1] % 3 == 0])
 
     def loss(y, chances):
         return metrics.log_loss(y.ravel(), chances.ravel())
 
-    assert_as_good(loss, X, y, "Classifier", "predict_proba", multi_strategy="multi_output_tree")
+    assert_as_good(loss, X, y, "Classifier", "predict_proba", multi_strategy="multi_output_tree", max_depth=depth)
     model = tilewise.Classifier(**SETTINGS).fit(X, y)
     np.testing.assert_array_equal(model.predict(X), model.predict_proba(X) > 0.5)
 

@@ -62,8 +62,9 @@ class Regressor(RegressorMixin, _Pointwise):
         return tags
 
     def predict(self, X: Any, **options: Any) -> Array:
-        """The `options` are those of `Model.predict`."""
-        return self._predict(X, **options)
+        """Several outputs come as float64. The `options` are those of `Model.predict`."""
+        values = self._predict(X, **options)
+        return values.astype(np.float64) if values.ndim > 1 else values
 
 
 class Classifier(ClassifierMixin, _Pointwise):

@@ -101,7 +101,7 @@ fn the_choice_is_the_same_anywhere_and_can_be_given(setup: Setup) {
         .subsample(get("subsample"));
     let given = given.symmetric(get("symmetric") > 0.0).columns_by_node(get("columns_by_node"));
     assert!(
-        given.fit(&alone, &data).unwrap() == found.model
+        given.fit(setup.device(), &data).unwrap() == found.model
             && get("rounds") == found.model.rounds() as f32
     );
 }

@@ -115,7 +115,7 @@ class _Spread(Boosting):
             return np.float32, outputs if outputs != (2,) or not model.classes else ()
         if hasattr(self, "classes_") and not options.get("output_margin"):
             return self.classes_.dtype, () if model.classes else outputs
-        return real, outputs
+        return np.float64 if outputs and not hasattr(self, "classes_") else real, outputs
 
     def predict(self, X: Any, **options: Any) -> Any:
         return self._spread("predict", X, options)

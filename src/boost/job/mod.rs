@@ -210,8 +210,9 @@ impl<'a> Job<'a> {
 
         let signals = Signals { features: &model.features, derived: &model.derived };
         let columns = ColumnSampler::new(settings, &constraints, signals, &table, retired)?;
-        let limits =
-            units::limits(settings, &table, if objective.has_classes() { outputs } else { 1 })?;
+        let shares_leaves = settings.vector_leaves == Some(true) && table.label_columns() > 1;
+        let sharers = if objective.has_classes() || shares_leaves { outputs } else { 1 };
+        let limits = units::limits(settings, &table, sharers)?;
         let gradient_scales = units::gradient_scales(objective, &table, outputs)?;
         let mut tables = vec![table];
         for valid in &inputs.validation {

@@ -110,11 +110,11 @@ pub(super) fn margin_of(score: f64, link: Link, origin: Option<Origin>) -> f32 {
 /// The limits on splits, in the unit of the table's weights.
 ///
 /// What the user has set is taken as given. L2 and the least child weight are otherwise the hessian
-/// of an ordinary row, which is 1 for squared loss without weights.
+/// of an ordinary row, which is 1 for squared loss without weights. So many `sharers` divide the latter.
 pub(super) fn limits(
     settings: &Settings,
     table: &Table<'_>,
-    classes: usize,
+    sharers: usize,
 ) -> Result<SplitLimits> {
     let LabelScale { spread, small, .. } = table.data.sides.label_scale;
     let by_labels = settings.objective.ordinary_hessian(spread, small);
@@ -126,7 +126,7 @@ pub(super) fn limits(
     Ok(SplitLimits {
         l1: given(settings.l1),
         l2: settings.l2.map_or(hessian, given),
-        min_child_weight: settings.min_child_weight.map_or(hessian / classes as f32, given),
+        min_child_weight: settings.min_child_weight.map_or(hessian / sharers as f32, given),
         min_gain: given(settings.min_gain),
         max_step: settings.leaf_step(),
     })

@@ -93,6 +93,14 @@ impl Booster {
     }
 }
 
+/// A GPU would spend a small table's time on sending histograms to the host, for the same model.
+pub(super) fn host_if_small(device: &Device, data: &Dataset) -> Device {
+    match device.gpu().is_some() && data.share.all_rows <= LARGE_ROWS {
+        true => device.host_beside(),
+        false => device.clone(),
+    }
+}
+
 /// The least mean of some curves, and its rounds. A curve that has ended keeps its last value.
 fn best_mean(curves: &[Vec<f64>]) -> Option<(f64, usize)> {
     let mean = |round: usize| curves.iter().map(|it| it[round.min(it.len() - 1)]).sum::<f64>();
@@ -168,7 +176,7 @@ impl Recipe<'_> {
         for index in 0..plan.folds {
             folds.extend(device.threads().run(|| Fold::new(data, own.seed, index, share))?);
         }
-        let device = &if rows > LARGE_ROWS { device.clone() } else { device.cpu_if_allowed() };
+        let device = &host_if_small(device, data);
         let most = (candidates.len() * folds.len()) as u64 * u64::from(plan.trial_rounds);
         let mut monitor = device.monitor(Stage::Choosing, most)?;
         let curves = trials::try_all(device, &folds, (&candidates, classes), &mut monitor).await?;

@@ -340,6 +340,11 @@ impl Recipe<'_> {
         let set = device.threads().run(|| stopping::deciding_set(data, validation))?;
         let stopping = self.stopping(set);
 
+        let may_move = choice.is_some() || device.cpu_if_allowed().gpu().is_none();
+        let device = &match may_move && job.searches_jointly() {
+            true => choice::host_if_small(device, data),
+            false => device.clone(),
+        };
         let mut monitor = device.monitor(Stage::Training, (last_round - first_round).into())?;
         let mut board = Scoreboard::new(
             self,
