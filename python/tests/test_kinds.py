@@ -53,7 +53,15 @@ def test_several_labels(digits, depth):
     def loss(y, chances):
         return metrics.log_loss(y.ravel(), chances.ravel())
 
-    assert_as_good(loss, X, y, "Classifier", "predict_proba", multi_strategy="multi_output_tree", max_depth=depth)
+    assert_as_good(
+        loss,
+        X,
+        y,
+        "Classifier",
+        "predict_proba",
+        multi_strategy="multi_output_tree",
+        max_depth=depth,
+    )
     model = tilewise.Classifier(**SETTINGS).fit(X, y)
     np.testing.assert_array_equal(model.predict(X), model.predict_proba(X) > 0.5)
 
