@@ -26,7 +26,7 @@ fn next_rank(last: Rank, at: u32, query: Span) -> Rank {
     }
     let gain = f32(rankings[ranked(GAINS, at)] > 0.0);
     let inverse = divide(1.0, f32(at - query.start + 1u));
-    let found = last.found + gain;
+    let found = add(last.found, gain);
     let precisions = add(last.precisions, multiply(gain, inverse));
     return Rank(gain, subtract(multiply(found, inverse), precisions), inverse, found, precisions);
 }

@@ -12,7 +12,7 @@ fn term(row: u32, margin: f32, label: f32) -> f32 {
     var sum = 0.0;
     for (var at = row; at < query.end; at += 1u) {
         if normalizers[ranked(GAINS, at)] > 0.0 {
-            found += 1.0;
+            found = add(found, 1.0);
             sum = select(sum, add(sum, divide(found, f32(at - row + 1u))), f32(at - row) < top);
         }
     }

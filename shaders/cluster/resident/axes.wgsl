@@ -20,7 +20,7 @@ fn main(
     }
     let first = node * params.run;
     let len = min(params.run, params.len - first);
-    let stride = (len + 31u) / 32u;
+    let stride = max((len + 31u) / 32u, 1u);
     var widest = -1.0;
     for (var dim = 0u; dim < DIMS; dim += 1u) {
         var extent = vec2f(1.0, -1.0) * bitcast<f32>(OUTSIDE_BITS);
