@@ -211,7 +211,11 @@ fn the_target_chooses_the_objective() {
         (&["0.0", "1.0"], "binary", "prediction,p_0.0,p_1.0"),
         (&["3", "4", "5"], "multiclass", "prediction,p_3,p_4,p_5"),
         (&["0.5", "1", "2"], "squared", "prediction"),
-        (&["0", "0", "0", "0", "0", "1", "1", "1", "2", "2", "3", "7"], "squared", "prediction"),
+        (
+            &[&["0"; 14][..], &["1"; 8], &["2"; 4], &["3", "3", "4", "6"]].concat(),
+            "squared",
+            "prediction",
+        ),
     ] {
         let rows: String = (0..60)
             .map(|row| format!("{},{}\n", row % labels.len(), labels[row % labels.len()]))
@@ -270,6 +274,8 @@ fn what_it_chose_can_be_typed() {
     let flags = told.lines().find_map(|it| it.strip_prefix("chose ")).unwrap();
     assert!(!shell.succeed(&format!("{train} b.json {flags}")).err.contains("chose"));
     assert_eq!(shell.read("a.json"), shell.read("b.json"));
+    assert_says(shell.succeed(&format!("{train} c.json --folds 2")).err, &[flags]);
+    assert_eq!(shell.read("a.json"), shell.read("c.json"));
 }
 
 fn several_outputs_have_a_column_each() {

@@ -3,6 +3,8 @@
 //! A few shapes of tree are tried at a high rate on rows that are held out. The best one's rounds times that rate tell
 //! how far boosting should go, and the run goes that far in smaller steps, on all rows.
 
+use num_traits::AsPrimitive;
+
 use super::Recipe;
 use super::booster::Booster;
 use super::outcome::Choice;
@@ -60,6 +62,20 @@ impl Plan {
 }
 
 impl Booster {
+    /// Gives it all that a run chose, so that it makes that run's model without trials.
+    #[must_use]
+    pub fn with_choice(self, choice: &Choice) -> Self {
+        choice.settings.iter().fold(self, |booster, &(name, value)| match name {
+            "rounds" => booster.rounds(value.as_()),
+            "learning_rate" => booster.learning_rate(value),
+            "depth" => booster.depth(value.as_()),
+            "symmetric" => booster.symmetric(value > 0.0),
+            "subsample" => booster.subsample(value),
+            "columns_by_node" => booster.columns_by_node(value),
+            _ => booster,
+        })
+    }
+
     /// Its settings, with those of `other` where a run may choose.
     fn filled_from(&self, other: &Settings) -> Settings {
         let mut own = self.settings.clone();
@@ -201,7 +217,7 @@ impl Recipe<'_> {
         let most = MOST_ROUNDS[usize::from(given_rate.is_some())];
         let rounds = (distance / f64::from(learning_rate)).clamp(1.0, most).round();
         let rounds = if self.patience.is_some() { rounds * ROOM_TO_STOP } else { rounds };
-        let rounds = num_traits::AsPrimitive::as_(rounds);
+        let rounds = rounds.as_();
         Ok(Some((
             Settings { rounds, learning_rate, ..candidate },
             crate::device::tiles::saturate(curves.len() as u64),

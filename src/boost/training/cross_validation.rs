@@ -104,7 +104,8 @@ impl Training<'_> {
         }
         let classes = labels::find_classes(recipe.booster.settings.objective, data)?;
         let device = &self.data.device_for_training(device);
-        let choice = self.recipe.choose(device, data, &self.validation).await?;
+        let validation = [&self.validation[..], &[(FOLD.into(), data)]].concat();
+        let choice = self.recipe.choose(device, data, &validation).await?;
         let mut result =
             self.run_folds(device, &Folds { fold_of_row, count: last_fold + 1, classes }).await?;
         result.folds.iter_mut().for_each(|fold| fold.choice.clone_from(&choice));

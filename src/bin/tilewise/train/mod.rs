@@ -121,6 +121,11 @@ impl Train {
             let best =
                 result.means.last().and_then(Curve::best).filter(|_| self.early_stopping.is_some());
             best_rounds = best.and_then(|best| u32::try_from(best + 1).ok());
+            // The best round is that of these settings.
+            if let Some(choice) = result.folds.first().and_then(|it| it.choice.as_ref()) {
+                tell_choice(choice, &mut fields, console);
+                inputs.booster = inputs.booster.with_choice(choice);
+            }
         }
         let Some(path) = &self.model else {
             return Ok(console.finish(&device, "cross-validated", fields)?);
@@ -268,6 +273,18 @@ fn listed(choices: impl Iterator<Item = String>) -> String {
     Vec::from_iter(choices).join(", ")
 }
 
+/// As the flags that would repeat it.
+fn tell_choice(choice: &tilewise::boost::Choice, fields: &mut Value, console: &Console) {
+    let flag = |&(name, value): &(&str, f32)| match name {
+        "symmetric" => format!("--symmetric={}", value > 0.0),
+        _ => format!("--{} {value}", name.replace('_', "-")),
+    };
+    console
+        .note(format_args!("chose {}", Vec::from_iter(choice.settings.iter().map(flag)).join(" ")));
+    let value = |value: f32| value.to_string().parse::<Value>().unwrap_or_default();
+    fields["chosen"] = choice.settings.iter().map(|it| (it.0, value(it.1))).collect();
+}
+
 fn conclude(
     fitted: &Fitted,
     inputs: &Inputs,
@@ -278,16 +295,7 @@ fn conclude(
 ) -> anyhow::Result<()> {
     let Fitted { model, curves, ending, .. } = fitted;
     if let Some(choice) = &fitted.choice {
-        let flag = |&(name, value): &(&str, f32)| match name {
-            "symmetric" => format!("--symmetric={}", value > 0.0),
-            _ => format!("--{} {value}", name.replace('_', "-")),
-        };
-        console.note(format_args!(
-            "chose {}",
-            Vec::from_iter(choice.settings.iter().map(flag)).join(" ")
-        ));
-        let value = |value: f32| value.to_string().parse::<Value>().unwrap_or_default();
-        fields["chosen"] = choice.settings.iter().map(|it| (it.0, value(it.1))).collect();
+        tell_choice(choice, &mut fields, console);
     }
     if (1..=LISTED_CLASSES).contains(&model.classes().len()) {
         console.note(format_args!("classes: {}", model.classes().join(", ")));
