@@ -203,6 +203,12 @@ def test_what_was_chosen_makes_the_same_model(diabetes):
     assert errors[0] < 0.95 * errors[1]
 
 
+def test_cross_validation_scores_the_fixed_defaults(diabetes):
+    data = tilewise.Dataset(*diabetes)
+    open_rounds, given = (tilewise.cv({}, data, it, nfold=2) for it in (None, 100))
+    np.testing.assert_equal(dict(open_rounds), dict(given))
+
+
 def test_text_is_recognised():
     (table, price), random = shop(400), np.random.default_rng(1)
     words = [f"word{it}" for it in range(50)]

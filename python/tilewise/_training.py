@@ -143,6 +143,8 @@ def cv(
     end at the best round.
     """
     given = _merged(params, num_boost_round, more)
+    # Scores could not tell which settings a run had chosen.
+    given.setdefault("n_estimators", 100)
     run, metrics = _plan(given, dtrain, (), _default_objective(dtrain))
     if hasattr(folds, "split"):
         folds = folds.split(np.empty((len(dtrain), 0)), dtrain._labels)

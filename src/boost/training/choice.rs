@@ -63,7 +63,6 @@ impl Plan {
 
 impl Booster {
     /// Gives it all that a run chose, so that it makes that run's model without trials.
-    #[must_use]
     pub fn with_choice(self, choice: &Choice) -> Self {
         choice.settings.iter().fold(self, |booster, &(name, value)| match name {
             "rounds" => booster.rounds(value.as_()),
