@@ -2,13 +2,16 @@
 
 import catboost
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse
 import tilewise
 import xgboost
 from conftest import shop
+from scipy import stats
 from sklearn import datasets, metrics
 from sklearn.model_selection import KFold
+from sksurv.datasets import load_gbsg2
 
 SETTINGS = {"n_estimators": 60, "max_depth": 3, "learning_rate": 0.1}
 ALPHAS = np.array([0.1, 0.5, 0.9])
@@ -109,36 +112,38 @@ def test_soft_labels(diabetes):
     assert_as_good(loss, diabetes[0], diabetes[1] / 350, objective="reg:logistic")
 
 
-def censored(times):
-    """A third of the rows end early. Their times are negative."""
-    ends = np.random.default_rng(0).uniform(50, 400, len(times))
-    return np.where(times <= ends, times, -ends)
+@pytest.fixture(scope="module")
+def relapses():
+    """The German breast cancer study. A time that is censored is negative."""
+    table, y = load_gbsg2()
+    return pd.get_dummies(table).to_numpy(float), np.where(y["cens"], y["time"], -y["time"])
 
 
-def test_cox(diabetes):
+def test_cox(relapses):
     def loss(y, risks):
         at_risk = np.abs(y)[None, :] >= y[y > 0, None]
         return np.mean(np.log(at_risk @ risks) - np.log(risks[y > 0]))
 
-    assert_as_good(loss, diabetes[0], censored(diabetes[1]), objective="survival:cox")
+    assert_as_good(loss, *relapses, objective="survival:cox")
 
 
 @pytest.mark.parametrize("errors", ["normal", "logistic", "extreme"])
-def test_accelerated_failure_times(diabetes, errors):
-    X, y = diabetes[0], censored(diabetes[1])
+def test_accelerated_failure_times(relapses, errors):
+    X, y = relapses
     bounds = np.column_stack([np.abs(y), np.where(y > 0, y, np.inf)])
-    settings = {"objective": "survival:aft", "aft_loss_distribution": errors, "base_score": 150}
+    settings = {"objective": "survival:aft", "aft_loss_distribution": errors, "base_score": 1500}
 
     def theirs(X, y):
         data = xgboost.DMatrix(X, label_lower_bound=y[:, 0], label_upper_bound=y[:, 1])
         return xgboost.train(settings | {"max_depth": 3, "eta": 0.1}, data, 60).inplace_predict
 
+    def loss(times):
+        law = {"normal": stats.norm, "logistic": stats.logistic, "extreme": stats.gumbel_l}[errors]
+        residuals = np.log(np.abs(y) / times)
+        return -np.where(y > 0, law.logpdf(residuals), law.logsf(residuals)).mean()
+
     ours = held_out(tilewise.Regressor(**SETTINGS | settings), X, bounds)
-    found, bar = (
-        metrics.root_mean_squared_log_error(diabetes[1], it)
-        for it in (ours, held_out(None, X, bounds, fit=theirs))
-    )
-    assert found < 1.02 * bar
+    assert loss(ours) < 1.02 * loss(held_out(None, X, bounds, fit=theirs))
 
 
 @pytest.mark.parametrize("objective", ["rank:ndcg", "rank:pairwise", "rank:map"])
