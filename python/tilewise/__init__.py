@@ -7,6 +7,8 @@ from ._core import DeviceError
 from ._dataset import Dataset
 from ._device import adapters
 from ._estimators import Classifier, Ranker, Regressor
+from ._explanations import TreeExplainer
+from ._fold_runs import CrossValidation
 from ._hash_tables import HashMap, HashSet
 from ._hdbscan import HDBSCAN
 from ._model import Model
@@ -21,13 +23,14 @@ from ._points import (
 )
 from ._relations import factorize, group_by, join, unique
 from ._training import cv, train
+from ._tree_plot import plot_tree
 
 __all__ = [
-    "HDBSCAN", "Check", "Classifier", "Dataset", "DeviceError", "Edges", "HashMap", "HashSet",
-    "Model", "NeighborIndex", "Neighborhoods", "Neighbors", "OptunaPruning", "Ranker", "Regressor",
-    "Round", "__version__",
-    "adapters", "check", "cv", "factorize", "group_by", "join", "minimum_spanning_tree",
-    "nearest_neighbors", "plot_condensed_tree", "plot_importance", "train", "unique",
+    "HDBSCAN", "Check", "Classifier", "CrossValidation", "Dataset", "DeviceError", "Edges",
+    "HashMap", "HashSet", "Model", "NeighborIndex", "Neighborhoods", "Neighbors", "OptunaPruning",
+    "Ranker", "Regressor", "Round", "TreeExplainer", "__version__", "adapters", "check", "cv",
+    "factorize", "group_by", "join", "minimum_spanning_tree", "nearest_neighbors",
+    "plot_condensed_tree", "plot_importance", "plot_tree", "train", "unique",
 ]  # fmt: skip
 
 # Pickles then name a class by its public path, and outlast a move between private modules.

@@ -223,6 +223,11 @@ class Boosting(Estimator):
         model, table = self._model_for(X)
         return model.shap_interaction_values(table)
 
+    def explain(self, X: Any) -> Any:
+        """The `shap_values` with the rows' own values, as a `shap.Explanation` for shap's plots."""
+        model, table = self._model_for(X)
+        return model.explain(table)
+
     def apply(self, X: Any) -> Array:
         """For each row and tree, the node that the row ends in."""
         model, table = self._model_for(X)

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _core, _labels, _settings, _tables
+from . import _core, _explanations, _labels, _settings, _tables
 from ._device import Place, Size
+from ._document import Document
+from ._trees import Trees
 
 Array = NDArray[Any]
 Path = str | os.PathLike[str]
@@ -26,6 +28,8 @@ class Model:
     It predicts where it was trained, or on the CPU if that device is not there; `on` chooses
     another. Tables are matched to its features by name, and arrays by place.
     """
+
+    _parsed: Document
 
     def __init__(self, json: str) -> None:
         """Reads what `to_json` wrote, or a JSON model of XGBoost."""
@@ -102,7 +106,9 @@ class Model:
         self, device: str | None = None, *, memory: Size = None, n_jobs: int | None = None
     ) -> "Model":
         """The same trees, to predict on another device."""
-        return self._wrap(self._core, Place(device, memory, n_jobs))
+        moved = self._wrap(self._core, Place(device, memory, n_jobs))
+        moved._parsed = self._document()
+        return moved
 
     def first_rounds(self, rounds: int) -> "Model":
         """The model as it was after so many rounds."""
@@ -125,31 +131,62 @@ class Model:
     ) -> Array:
         """For each row a number, such as the second class's probability, or one for each output.
 
-        `iteration_range=(0, n)` or `num_iteration=n` uses the first n rounds. The result is
-        of `float32`, or of `float64` if the labels lay so far from 0 that digits would be lost.
+        `data` is any table, or a dict: one row of values, a list of such, or a dict of columns.
+
+        `iteration_range=(a, b)` uses the starting margin and the rounds from a up to b, where a b
+        of 0 is the end. `num_iteration=n` uses the first n. `base_margin` replaces the starting
+        margin. The result is of `float32`, or of `float64` if the labels lay so far from 0 that
+        digits would be lost.
         """
         if num_iteration is not None and num_iteration > 0:
             iteration_range = (0, num_iteration)
         if iteration_range is not None and tuple(iteration_range) != (0, 0):
-            if iteration_range[0] != 0:
-                raise ValueError("an iteration_range must start at 0")
-            shorter = self.first_rounds(iteration_range[1])
-            return shorter.predict(data, base_margin=base_margin, output_margin=output_margin)
-        base = None
-        if base_margin is not None:
-            if output_margin:
-                raise ValueError("base_margin and output_margin cannot be given together")
-            if self._core.origin() is not None:
-                found = self.predict(data)
-                start = np.asarray(base_margin, np.float64)
-                if start.size != found.size or not np.isfinite(start).all():
-                    raise ValueError("base_margin must have one finite number for each row")
-                return found + start.reshape(found.shape)
-            base = np.require(base_margin, np.float32, "A")
-            base = base[:, None] if base.ndim == 1 else base
-        return _settings.squeezed(
-            self._apply("margins" if output_margin else "predict", data, base)
-        )
+            part = self._rounds_in(iteration_range)
+            return part.predict(data, base_margin=base_margin, output_margin=output_margin)
+        if base_margin is None:
+            return _settings.squeezed(self._apply("margins" if output_margin else "predict", data))
+        trees = self._wrap(self._document().without_base, self._place)
+        if output_margin or self._core.origin() is not None:
+            return _added(trees.predict(data, output_margin=True), base_margin)
+        base = np.require(base_margin, np.float32, "A")
+        base = base[:, None] if base.ndim == 1 else base
+        return _settings.squeezed(trees._apply("predict", data, base))
+
+    def _rounds_in(self, iteration_range: tuple[int, int]) -> "Model":
+        if len(iteration_range) != 2:
+            raise ValueError(f"an iteration_range is a start and an end, not {iteration_range!r}")
+        start, end = (_settings.count("each end of iteration_range", it) for it in iteration_range)
+        if not start <= (end := end or self.rounds) <= self.stored_rounds:
+            raise ValueError(
+                f"an iteration_range must rise, and end within the model's {self.stored_rounds} "
+                f"rounds, but is {(start, end)}"
+            )
+        return self._wrap(self._document().rounds_between(start, end), self._place)
+
+    def explain(self, data: Any) -> Any:
+        """The `shap_values` with the rows' own values, as a `shap.Explanation` for shap's plots.
+
+        Several outputs are the last axis, so `explanation[:, :, 0]` is that of the first.
+        """
+        return _explanations.explanation(self, data)
+
+    def tree_text(self, tree: int = 0) -> str:
+        """One tree with a line for each node. Trees count round by round, and then by output."""
+        return Trees(self._document()).text(tree)
+
+    def trees_frame(self) -> Any:
+        """A frame of pandas with a row for each node of each tree.
+
+        A row of the data goes to the node `yes` if it meets the `condition`, to `missing` if it has
+        no value, and else to `no`. A leaf has a `value`, or `value_0` and so on for a vector.
+        """
+        return Trees(self._document()).frame()
+
+    def _document(self) -> Document:
+        known: Document | None = vars(self).get("_parsed")
+        if known is None or known.core is not self._core:
+            known = self._parsed = Document(self._core)
+        return known
 
     def shap_values(self, data: Any) -> Array:
         """Exact TreeSHAP: what each feature adds to a row's margin, and last the mean margin.
@@ -195,6 +232,18 @@ class Model:
 
     def __repr__(self) -> str:
         return f"Model({self.objective}, {self.rounds} rounds, {len(self.feature_names)} features)"
+
+
+def _added(margins: Array, base_margin: ArrayLike) -> Array:
+    start = np.asarray(base_margin, np.float64)
+    start = _settings.squeezed(start) if start.ndim == 2 else start
+    if start.shape != margins.shape or not np.isfinite(start).all():
+        raise ValueError(
+            "base_margin must have one finite number for each row and output, in the shape "
+            f"{margins.shape}"
+        )
+    total: Array = (margins + start).astype(margins.dtype)
+    return total
 
 
 def _rows(table: _tables.Table) -> float:

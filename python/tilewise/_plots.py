@@ -6,6 +6,7 @@ import numpy as np
 
 from ._hdbscan import HDBSCAN
 from ._model import Model
+from ._text import for_matplotlib
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -14,14 +15,14 @@ if TYPE_CHECKING:
 _STEPS = 200
 
 
-def _axes(given: "Axes | None") -> "Axes":
+def axes_for(given: "Axes | None", inches: tuple[float, float] | None = None) -> "Axes":
     if given is not None:
         return given
     try:
         from matplotlib import pyplot
     except ImportError as error:
         raise ImportError("plots need Matplotlib: pip install 'tilewise[plot]'") from error
-    return pyplot.subplots(layout="constrained")[1]
+    return pyplot.subplots(figsize=inches, layout="constrained")[1]
 
 
 def plot_importance(
@@ -35,8 +36,8 @@ def plot_importance(
     trees = model if isinstance(model, Model) else model._fitted()
     totals, names = trees.importances(importance_type), np.array(trees.feature_names)
     shown = np.argsort(-totals, kind="stable")[:max_num_features][::-1]
-    axes = _axes(ax)
-    axes.barh(names[shown], totals[shown])
+    axes = axes_for(ax)
+    axes.barh([for_matplotlib(str(it)) for it in names[shown]], totals[shown])
     axes.set_xlabel(importance_type.replace("_", " "))
     return axes
 
@@ -52,7 +53,7 @@ def plot_condensed_tree(clustering: HDBSCAN, *, ax: "Axes | None" = None) -> "Ax
     finite = tree["lambda_val"][np.isfinite(tree["lambda_val"])]
     deepest = float(finite.max(initial=0)) or 1.0
     chosen = _chosen(tree, labels)
-    axes = _axes(ax)
+    axes = axes_for(ax)
     # Each cluster with its birth, its left edge, and the label of the chosen one above it.
     waiting: list[tuple[int, float, float, int | None]] = [(root, 0.0, 0.0, None)]
     while waiting:

@@ -10,7 +10,7 @@ import sys
 import tempfile
 import warnings
 import weakref
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -146,6 +146,9 @@ def read(data: Any, *, model: Earlier | None = None, absent_is_missing: bool = F
         return Table(file, file.columns(), is_named=True)
     if all(isinstance(it, pa.RecordBatch) for it in items):
         return Table.of_arrow(pa.Table.from_batches(items))
+    if all(isinstance(it, Mapping) for it in items):
+        as_codes = isinstance(model, _core.Model) and model.takes_codes()
+        return _from_dict(data, as_codes) if isinstance(data, Mapping) else _from_rows(items)
     if is_from("pandas", "DataFrame", data):
         if (model is None or model.is_numeric()) and (found := _sparse_frames.entries(data)):
             names, is_named = _names_in(data)
@@ -190,6 +193,64 @@ def _from_pandas(frame: Any, as_codes: bool) -> Table:
                 levels.append((name, array.dictionary))
         arrays.append(array)
     return dataclasses.replace(Table.of_arrow(pa.table(arrays, names), is_named), levels=levels)
+
+
+def _is_cell(value: object) -> bool:
+    return isinstance(value, str | bytes) or not hasattr(value, "__len__")
+
+
+def _from_rows(rows: Sequence[Mapping[Any, Any]]) -> Table:
+    """A key that only other rows have is a missing value."""
+    keys = dict.fromkeys(key for row in rows for key in row)
+    return _from_dict({key: [row.get(key) for row in rows] for key in keys}, as_codes=False)
+
+
+def _from_dict(data: Mapping[Any, Any], as_codes: bool) -> Table:
+    """One row if all values are single ones, and else columns."""
+    if not data:
+        raise ValueError("the dict is empty, but needs a key for each column")
+    single = [key for key, value in data.items() if _is_cell(value)]
+    if len(single) == len(data):
+        return _from_rows([data])
+    if single:
+        raise ValueError(
+            f"a dict holds one row or whole columns, but {single[0]!r} is one value beside columns"
+        )
+    columns = {name_of(key): _dict_column(key, values, as_codes) for key, values in data.items()}
+    if len({len(it) for it, _ in columns.values()}) > 1:
+        lengths = {name: len(it) for name, (it, _) in columns.items()}
+        raise ValueError(f"the columns of a dict must be equally long, but have {lengths} values")
+    table = Table.of_arrow(pa.table({name: it for name, (it, _) in columns.items()}))
+    levels = [(name, it) for name, (_, own) in columns.items() for it in own]
+    return dataclasses.replace(table, levels=levels)
+
+
+def _dict_column(key: object, values: Any, as_codes: bool) -> tuple[Any, list[Any]]:
+    """As an array of Arrow, with its categories if it is a categorical of pandas."""
+    if is_from("pandas", "Series", values) or is_from("pandas", "Categorical", values):
+        table = _from_pandas(sys.modules["pandas"].DataFrame({key: values}), as_codes)
+        return as_arrow(table).column(0), [it for _, it in table.levels]
+    if hasattr(values, "__arrow_c_stream__") or hasattr(values, "__arrow_c_array__"):
+        return pa.chunked_array([values] if isinstance(values, pa.Array) else values), []
+    is_typed = isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype != object
+    if not is_typed and (isinstance(values, Mapping) or not all(map(_is_cell, values))):
+        raise ValueError(f"the column {key!r} must be a list of single values")
+    try:
+        if is_typed:
+            array = _cells(np.ma.getdata(values), np.ma.getmaskarray(values))
+        else:
+            cells = np.array([_plain_time(it) for it in values], dtype=object)
+            array = _cells(cells, np.zeros(len(cells), bool))
+    except (pa.ArrowException, TypeError, ValueError) as error:
+        raise ValueError(f"the column {key!r} cannot be read: {error}") from None
+    # Nothing shows the type of a column without values, so it has to suit any feature.
+    return (pa.nulls(len(array)) if array.null_count == len(array) else array), []
+
+
+def _plain_time(cell: Any) -> Any:
+    """NumPy's dates and durations would turn into numbers of their own unit."""
+    is_time = isinstance(cell, np.datetime64 | np.timedelta64)
+    return cell.astype(f"{cell.dtype.kind}8[us]").item() if is_time else cell
 
 
 def _checked(matrix: Any, dtype: Any, **options: Any) -> Any:

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from . import _callbacks, _core, _settings
-from ._aliases import BOOSTING, Parameters
+from . import _callbacks, _core, _fold_runs, _folds, _settings
+from ._aliases import BOOSTING, Parameters, objectives_for
 from ._callbacks import History, Metrics
 from ._dataset import BINNING, Dataset, earlier_than
 from ._dialects import settle
+from ._fold_runs import CrossValidation, Curves
 from ._model import Model
 from ._progress import progress_bar
 
@@ -81,10 +82,7 @@ def fit(
         core, curves, deciding, chosen = _core.train(device or place.open(), run, listener)
     model = Model._wrap(core, place)
     model.chosen = _settings.as_parameters(chosen)
-    history: History = model.evals_result
-    for name, metric, values, _ in curves:
-        for shown in metrics.show(metric):
-            history.setdefault(name, {})[shown.name] = [shown.convert(it) for it in values]
+    model.evals_result = _history(curves, metrics)
     _, metric, values, best = curves[-1 if deciding is None else deciding]
     if deciding is None:
         best = len(values) - 1
@@ -92,6 +90,14 @@ def fit(
         model.best_iteration = best + (run.start.rounds() if run.start else 0)
         model.best_score = metrics.show(metric)[-1].convert(values[best])
     return model
+
+
+def _history(curves: Iterable[tuple[Any, ...]], metrics: Metrics) -> History:
+    history: History = {}
+    for name, metric, values, _ in curves:
+        for shown in metrics.show(metric):
+            history.setdefault(name, {})[shown.name] = [shown.convert(it) for it in values]
+    return history
 
 
 def _merged(params: Mapping[str, Any], rounds: int | None, more: Mapping[str, Any]) -> Parameters:
@@ -132,26 +138,67 @@ def cv(
     nfold: int = 5,
     *,
     folds: Any = None,
+    groups: Any = None,
+    keep_folds: bool = False,
     **more: Any,
 ) -> dict[str, list[float]]:
     """Cross-validates, and gives each round's scores under names such as `test-rmse-mean`.
 
-    The folds are random, stratified by class, and keep queries whole. Or `folds` is a splitter of
-    scikit-learn, or its pairs of training and held-out rows, which must hold out each row once.
+    The folds are random, stratified by class, and keep queries whole. Or `folds` is any splitter
+    of scikit-learn, or pairs of training and held-out rows. `groups` has a value for each row, and
+    no group is on both sides of a fold.
 
     Callbacks and early stopping go by the mean over the folds, and with early stopping the scores
-    end at the best round.
+    end at the best round. With `keep_folds` the result is a `CrossValidation`, which also has the
+    folds' `models` and makes `out_of_fold` predictions.
     """
     given = _merged(params, num_boost_round, more)
     # Scores could not tell which settings a run had chosen.
     given.setdefault("n_estimators", 100)
     run, metrics = _plan(given, dtrain, (), _default_objective(dtrain))
-    if hasattr(folds, "split"):
-        folds = folds.split(np.empty((len(dtrain), 0)), dtrain._labels)
-    chosen = _settings.count("nfold", nfold) if folds is None else _fold_of_row(folds, len(dtrain))
+    place, rows, count = _settings.place(given), len(dtrain), _settings.count("nfold", nfold)
+    device, pairs = place.open(), []
+    division: int | list[int] | None = count
+    if keep_folds or folds is not None or groups is not None:
+        pairs = _pairs(device, run, dtrain, count if folds is None else None, folds, groups)
+        division = None if keep_folds else _folds.fold_of_row(pairs, rows)
     with progress_bar(given.get("verbose")) as listener:
-        device = _settings.place(given).open()
-        means, deviations = _core.cross_validate(device, run, chosen, listener)
+        if division is not None:
+            return _scores(*_core.cross_validate(device, run, division, listener), metrics)
+        _fold_runs.check(device, run, pairs)
+        results = _fold_runs.train(device, run, metrics, pairs, listener)
+    values = np.array([[curve[2] for curve in curves] for _, curves in results])
+    named = zip(results[0][1], values.mean(axis=0).tolist(), strict=True)
+    means: Curves = [(curve[0], curve[1], own, None) for curve, own in named]
+    scores = _scores(means, values.std(axis=0).tolist(), metrics)
+    if not keep_folds:
+        return scores
+    models = [Model._wrap(core, place) for core, _ in results]
+    for model, (_, curves) in zip(models, results, strict=True):
+        own = [("test" if name == "fold" else name, *rest) for name, *rest in curves]
+        model.evals_result = _history(own, metrics)
+    return CrossValidation(scores, models, pairs, rows)
+
+
+def _pairs(
+    device: _core.Device, run: Run, data: Dataset, count: int | None, folds: Any, groups: Any
+) -> list[_folds.Fold]:
+    """`count` random folds, or else the caller's."""
+    rows, labels, groups = len(data), data._labels, _folds.groups_of(groups, len(data))
+    has_classes = run.objective in objectives_for("classes")
+    if has_classes and labels is None:
+        labels = _fold_runs.classes_of_rows(device, run)
+    if count is not None:
+        seed = run.settings["seed"]
+        return _folds.dealt(count, rows, seed, labels if has_classes else None, groups)
+    if hasattr(folds, "split") and not isinstance(folds, str):
+        folds = folds.split(np.empty((rows, 0)), labels, *([] if groups is None else [groups]))
+    return _folds.checked(folds, rows, groups)
+
+
+def _scores(
+    means: Curves, deviations: list[list[float]], metrics: Metrics
+) -> dict[str, list[float]]:
     scores = {}
     for (name, metric, values, _), spreads in zip(means, deviations, strict=True):
         for shown in metrics.show(metric):
@@ -162,15 +209,3 @@ def cv(
             scores[f"{stem}-mean"] = [(low + high) / 2 for low, high in ends]
             scores[f"{stem}-std"] = [abs(high - low) / 2 for low, high in ends]
     return scores
-
-
-def _fold_of_row(folds: Iterable[tuple[Any, Any]], rows: int) -> list[int]:
-    fold_of_row, held_out = np.zeros(rows, np.int64), np.zeros(rows, np.int64)
-    for number, (kept, left_out) in enumerate(folds):
-        fold_of_row[left_out] = number
-        held_out[left_out] += 1
-        if len(kept) + len(left_out) != rows:
-            raise ValueError(f"fold {number} must train on all rows that it does not hold out")
-    if (held_out != 1).any():
-        raise ValueError("the folds must hold out each row once")
-    return [int(it) for it in fold_of_row]
