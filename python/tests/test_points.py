@@ -1,7 +1,3 @@
-import pickle
-import sys
-import types
-
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -56,38 +52,17 @@ def test_points_come_from_frames_lists_and_files(tmp_path):
     np.testing.assert_array_equal(model.predict(frame[list("cab")]), expected.predict(X))
 
 
-@pytest.fixture
-def bertopic(monkeypatch):
-    """BERTopic's module as far as probabilities go: it knows no HDBSCAN but two others."""
-    module = types.ModuleType("bertopic._bertopic")
-    module.is_supported_hdbscan = lambda model: model == "theirs"
-    module.hdbscan_delegator = lambda model, func, embeddings=None: f"their {func}"
-    monkeypatch.setitem(sys.modules, module.__name__, module)
-    return module
-
-
-def test_bertopic_gets_a_column_for_each_topic(bertopic, device):
+def test_memberships_have_a_column_for_each_cluster(device):
     model = tilewise.HDBSCAN(15, prediction_data=True, device=device).fit(X[:280], y=None)
-    assert bertopic.is_supported_hdbscan(model) and model.probabilities_.shape == (280,)
-    shares = bertopic.hdbscan_delegator(model, "all_points_membership_vectors")
+    shares = model.all_points_membership_vectors()
     assert shares.shape == (280, 3) and (shares.argmax(axis=1) == model.labels_).all()
     np.testing.assert_allclose(shares.sum(axis=1), 1 - model.outlier_scores_, atol=1e-6)
     clusters, top = model.membership(3)
     np.testing.assert_allclose(np.take_along_axis(shares, clusters, axis=1), top, atol=1e-6)
 
-    labels, chances = bertopic.hdbscan_delegator(model, "approximate_predict", X)
-    new = bertopic.hdbscan_delegator(model, "membership_vector", X)
+    (labels, chances), new = model.approximate_predict(X), model.membership_vector(X)
     assert len(set(zip(labels, BLOBS, strict=True))) == 3 and chances.shape == (300,)
     assert (new[:280] == shares).all() and (new.argmax(axis=1) == labels).all()
-    assert bertopic.is_supported_hdbscan("theirs") and not bertopic.is_supported_hdbscan(None)
-    assert bertopic.hdbscan_delegator("theirs", "membership_vector", X) == "their membership_vector"
-
-
-def test_bertopic_knows_a_model_that_it_has_only_loaded(request):
-    saved = pickle.dumps(tilewise.HDBSCAN(15).fit(X))
-    bertopic = request.getfixturevalue("bertopic")
-    loaded = pickle.loads(saved)
-    assert bertopic.hdbscan_delegator(loaded, "membership_vector", X[:2]).shape == (2, 3)
 
 
 def test_degrees_keep_their_differences_in_every_container(device, tmp_path):

@@ -1,13 +1,15 @@
 """HDBSCAN as an estimator of scikit-learn."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 from numpy.typing import NDArray
 from sklearn.base import ClusterMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
-from . import _bertopic, _core, _labels, _points, _settings, _tables
+from . import _all_pairs, _bertopic, _core, _labels, _metrics, _points, _settings, _tables
 from ._aliases import CLUSTERING, Parameters
 from ._base import Estimator
 from ._device import Size
@@ -25,8 +27,14 @@ class HDBSCAN(ClusterMixin, Estimator):
     `build_algo`, are accepted and change nothing. Nor does `prediction_data`: `predict` always
     works. `device`, `memory` and `n_jobs` are as for `Regressor`.
 
+    The metrics of `nearest_neighbors` run on the device. SciPy's others, a function of two points
+    and "precomputed" run on the host in quadratic time, and take no weights and no new points.
+
     In `labels_`, noise is -1, a row with an infinity -2 and one with a NaN -3.
     """
+
+    #: Whether the host found the tree, which then has no coordinates.
+    _is_all_pairs = False
 
     def __init__(
         self,
@@ -35,7 +43,8 @@ class HDBSCAN(ClusterMixin, Estimator):
         *,
         cluster_selection_epsilon: float = 0.0,
         max_cluster_size: int | None = None,
-        metric: str = "euclidean",
+        metric: str | Callable[..., float] = "euclidean",
+        metric_params: dict[str, Any] | None = None,
         alpha: float = 1.0,
         cluster_selection_method: str = "eom",
         allow_single_cluster: bool = False,
@@ -52,6 +61,7 @@ class HDBSCAN(ClusterMixin, Estimator):
         self.cluster_selection_epsilon = cluster_selection_epsilon
         self.max_cluster_size = max_cluster_size
         self.metric = metric
+        self.metric_params = metric_params
         self.alpha = alpha
         self.cluster_selection_method = cluster_selection_method
         self.allow_single_cluster = allow_single_cluster
@@ -65,13 +75,22 @@ class HDBSCAN(ClusterMixin, Estimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        tags.input_tags.pairwise = self.metric == "precomputed"
         return tags
 
     def _given(self) -> Parameters:
-        return CLUSTERING.translate(self.get_params(deep=False))
+        """The metric is a `Metric`, with its parameters."""
+        stated = self.get_params(deep=False)
+        metric = _metrics.resolve(
+            *(stated.pop(it, None) for it in ("metric", "metric_params", "p"))
+        )
+        _metrics.check_algorithm(metric, stated.get("algorithm"))
+        return CLUSTERING.translate(stated) | {"metric": metric}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle has only the parameters that its release knew."""
+        HDBSCAN.__init__(self)
         super().__setstate__(state)
         _bertopic.introduce(HDBSCAN)
 
@@ -84,18 +103,24 @@ class HDBSCAN(ClusterMixin, Estimator):
             raise ValueError(
                 f"store_centers is centroid, medoid or both, not {self.store_centers!r}"
             )
-        points = _points.read(X, least_rows=2)
+        if not given["metric"].is_on_device:
+            if sample_weight is not None:
+                raise ValueError(
+                    f"the metric {self.metric!r} runs on the host, and takes no weights"
+                )
+            return self._fit_all_pairs(X, given, settings)
+        points = _points.read(dense(X), least_rows=2)
         _points.check_order(points, settings["metric"])
         weights = None
         if sample_weight is not None:
             weights = np.ascontiguousarray(_labels.weights(sample_weight), np.float64)
             if not weights.any():
                 raise ValueError("every row has weight zero")
-        matrix = None if self.store_centers is None else _matrix(points)
+        matrix = None if self.store_centers is None else matrix_of(points, "store_centers")
         with progress_bar(given.get("verbose")) as listener:
             device = _settings.place(given).open()
             fitted = _core.hdbscan(device, _points.for_core(points), weights, settings, listener)
-        self._keep(fitted)
+        self._keep(fitted, is_all_pairs=False)
         self._note_features(points.columns, points.is_named)
         if matrix is not None and self.store_centers != "centroid":
             self.medoids_ = matrix[fitted.medoids()]
@@ -103,8 +128,31 @@ class HDBSCAN(ClusterMixin, Estimator):
             self.centroids_ = self._centroids(matrix, 1.0 if weights is None else weights)
         return self
 
-    def _keep(self, fitted: _core.Clustering) -> None:
-        self._clustering = fitted
+    def _fit_all_pairs(self, X: Any, given: Parameters, settings: Parameters) -> "HDBSCAN":
+        metric = given["metric"]
+        if metric.name == "precomputed" and self.store_centers is not None:
+            raise ValueError("store_centers needs the points, and precomputed distances have none")
+        with progress_bar(given.get("verbose")) as listener:
+            if metric.name == "precomputed":
+                self._keep(_all_pairs.of_distances(X, settings, listener), is_all_pairs=True)
+                self._note_features(_tables.numbered(len(self.labels_)), is_named=False)
+                return self
+            points = _points.read(dense(X), least_rows=2)
+            matrix = matrix_of(points, f"the metric {self.metric!r}")
+            self._keep(_all_pairs.of_points(matrix, metric, settings, listener), is_all_pairs=True)
+        self._note_features(points.columns, points.is_named)
+        if self.store_centers in ("medoid", "both"):
+            measure = _all_pairs.distances_by(metric, matrix[self.labels_ >= -1])
+            members = (np.flatnonzero(self.labels_ == it) for it in range(self.n_clusters_))
+            shares = self.probabilities_
+            rows = [it[_all_pairs.medoid(matrix[it], shares[it], measure)] for it in members]
+            self.medoids_ = matrix[rows]
+        if self.store_centers in ("centroid", "both"):
+            self.centroids_ = self._centroids(matrix, 1.0)
+        return self
+
+    def _keep(self, fitted: _core.Clustering, is_all_pairs: bool) -> None:
+        self._clustering, self._is_all_pairs = fitted, is_all_pairs
         self.labels_, self.probabilities_, self.outlier_scores_ = fitted.rows()
         self.n_clusters_ = max(int(self.labels_.max(initial=-1)) + 1, 0)
 
@@ -117,7 +165,14 @@ class HDBSCAN(ClusterMixin, Estimator):
         other: HDBSCAN = clone(self).set_params(store_centers=None, **parameters)
         if other._given().get("min_samples") is None:
             other.set_params(min_samples=fitted.min_samples())
-        other._keep(fitted.with_settings(_hierarchy(other._given())))
+        settings = _hierarchy(other._given())
+        if self._is_all_pairs:
+            if {"metric", "metric_params", "p"} & parameters.keys():
+                raise ValueError("the metric of a tree cannot change; fit again")
+            settings = _all_pairs.for_crate(settings)
+        elif not other._given()["metric"].is_on_device:
+            raise ValueError("the metric of a tree cannot change; fit again")
+        other._keep(fitted.with_settings(settings), self._is_all_pairs)
         names = list(getattr(self, "feature_names_in_", [""] * self.n_features_in_))
         other._note_features(names, hasattr(self, "feature_names_in_"))
         return other
@@ -134,13 +189,19 @@ class HDBSCAN(ClusterMixin, Estimator):
         return self._clustering
 
     def _new_points(self, X: Any) -> object:
-        points = _points.read(X)
+        points = _points.read(dense(X))
         if not isinstance(getattr(self, "feature_names_in_", None), np.ndarray):
             self._check_width(points)
         names = list(getattr(self, "feature_names_in_", [])) if points.is_named else None
         return _points.for_core(points, names)
 
     def _device(self) -> _core.Device:
+        """For what needs the fitted points."""
+        if self._is_all_pairs:
+            raise ValueError(
+                f"with the metric {self.metric!r} only the tree is kept; new points and "
+                "memberships need euclidean, cosine, manhattan or haversine"
+            )
         return _settings.place(self._given()).open_or_cpu()
 
     def approximate_predict(self, X: Any) -> tuple[Array, Array]:
@@ -209,7 +270,7 @@ def _hierarchy(given: Parameters) -> Parameters:
     return {
         "min_cluster_size": size,
         "min_samples": _settings.count("min_samples", given.get("min_samples", size)),
-        "metric": str(given.get("metric")),
+        "metric": str(given["metric"].name),
         "alpha": _settings.amount("alpha", given.get("alpha")),
         "cluster_selection_epsilon": epsilon,
         "cluster_selection_method": str(given.get("cluster_selection_method")),
@@ -220,10 +281,18 @@ def _hierarchy(given: Parameters) -> Parameters:
     }
 
 
-def _matrix(points: _tables.Table) -> Array:
+def dense(X: Any) -> Any:
+    """A sparse matrix as an array, and any other table as it is."""
+    if not scipy.sparse.issparse(X) or X.ndim != 2:
+        return X
+    _core.ensure_room(X.shape[0] * X.shape[1] * 8, "the sparse points as an array")
+    return X.toarray()
+
+
+def matrix_of(points: _tables.Table, user: str) -> Array:
     if isinstance(points.data, np.ndarray):
         return points.data
     if isinstance(points.data, _core.File):
-        raise ValueError("store_centers needs the points in memory, not in a file")
+        raise ValueError(f"{user} needs the points in memory, not in a file")
     columns = _tables.as_arrow(points).columns
     return np.column_stack([np.stack(it.to_numpy()) for it in columns]).astype(np.float64)

@@ -52,7 +52,7 @@ def plot_condensed_tree(clustering: HDBSCAN, *, ax: "Axes | None" = None) -> "Ax
     tree = tree[np.lexsort([tree["lambda_val"], tree["parent"]])]
     finite = tree["lambda_val"][np.isfinite(tree["lambda_val"])]
     deepest = float(finite.max(initial=0)) or 1.0
-    chosen = _chosen(tree, labels)
+    chosen = chosen_clusters(tree, labels)
     axes = axes_for(ax)
     # Each cluster with its birth, its left edge, and the label of the chosen one above it.
     waiting: list[tuple[int, float, float, int | None]] = [(root, 0.0, 0.0, None)]
@@ -80,7 +80,7 @@ def plot_condensed_tree(clustering: HDBSCAN, *, ax: "Axes | None" = None) -> "Ax
     return axes
 
 
-def _chosen(tree: Any, labels: Any) -> dict[int, int]:
+def chosen_clusters(tree: Any, labels: Any) -> dict[int, int]:
     """For each chosen cluster, its label. It is the lowest that has all rows of that label."""
     is_row = tree["child"] < len(labels)
     parents = dict(
