@@ -167,7 +167,8 @@ BOOSTING = Vocabulary(
         # These depend on others, and are settled in `_dialects.py` or where they are used.
         **dict.fromkeys(
             "alpha loss use_quantized_grad num_grad_quant_bins bagging_fraction _bootstrap _goss "
-            "_dart _by_level _missing is_unbalance metric first_metric_only save_snapshot".split(),
+            "_dart _by_level _missing is_unbalance metric first_metric_only save_snapshot "
+            "_gradients".split(),
             "",
         ),
         "subsample_freq": "bagging_freq",

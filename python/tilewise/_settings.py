@@ -164,8 +164,9 @@ def plain(given: Parameters) -> Parameters:
     if isinstance(seed := given.get("random_state", 0), np.random.RandomState):
         seed = seed.randint(2**31)
     settings["seed"] = count("random_state", seed, bits=64)
-    if callable(stated.get("objective")):
-        settings["gradients"] = _gradients(stated["objective"])
+    # With `_gradients`, the objective is free to name the link.
+    if callable(function := stated.get("_gradients", stated.get("objective"))):
+        settings["gradients"] = _gradients(function)
     return settings
 
 
