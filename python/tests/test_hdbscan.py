@@ -68,6 +68,8 @@ def test_all_refusals_come_in_one_message():
         "match_reference_implementation": True,
         "branch_detection_data": True,
         "min_cluster_size": 1,
+        "alpha": 0,
+        "cluster_selection_epsilon": -1,
         "algorithm": "quick",
         "metric": "arccos",
         "min_sample": 3,
@@ -271,3 +273,10 @@ def test_unknown_distances_are_never_crossed():
 def test_bad_distances_are_refused(settings, data, said):
     with pytest.raises(ValueError, match=said):
         tilewise.HDBSCAN(**{"metric": "precomputed"} | settings).fit(data)
+
+
+def test_a_pickle_without_the_later_parameters_opens():
+    fitted = tilewise.HDBSCAN(8, p=2, **CPU).fit(X)
+    del fitted.metric_params, fitted._is_all_pairs
+    loaded = pickle.loads(pickle.dumps(fitted))
+    np.testing.assert_array_equal(loaded.predict(X), clone(loaded).fit_predict(X))

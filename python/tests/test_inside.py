@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import scipy.sparse
 import shap
@@ -109,6 +110,7 @@ def test_a_dict_predicts_as_its_frame(mixed):
     for data in [*forms, {name: X[name][:60].to_numpy() for name in reversed(X.columns)}]:
         np.testing.assert_array_equal(model.predict(data), expected)
     np.testing.assert_array_equal([model.model_.predict(it)[0] for it in rows], expected)
+    assert model.predict(rows[0] | {"size": np.array(rows[0]["size"])}) == expected[0]
     gaps = X[:1].map(lambda _: None)
     np.testing.assert_array_equal(model.predict(dict.fromkeys(X)), model.predict(gaps))
     for wrong, said in [
@@ -276,6 +278,10 @@ def test_explanations_of_classes_sparse_rows_and_ignored_columns(penguins, numbe
     margins = model.decision_function(penguins[0])[:, 2]
     np.testing.assert_allclose(found.values.sum(axis=1) + found.base_values, margins, atol=1e-5)
     shap.plots.waterfall(found[0], show=False)
+    coded = penguins[0].astype({"island": "category", "sex": "category"})
+    for table in (coded, pl.from_pandas(coded), pl.from_pandas(penguins[0])):
+        shown = model.explain(table)[:, :, 0].display_data
+        assert shown[:, 0].tolist() == penguins[0]["island"].tolist() and shown[3, -1] == "missing"
     sparse = scipy.sparse.csr_array(numbers[0])
     model = tilewise.Regressor(n_estimators=2, **CPU).fit(sparse, numbers[1])
     np.testing.assert_array_equal(model.explain(sparse).data, numbers[0])

@@ -133,7 +133,11 @@ def _cells(
 def _column(column: Any, feature: dict[str, Any]) -> tuple[Array, list[str] | None]:
     """A value that is no number has its rank among the column's values for one."""
     if pa.types.is_dictionary(column.type):
-        column = column.cast(column.type.value_type)
+        # Arrow cannot decode a dictionary of string views, which Polars has, in one step.
+        kind = column.type.value_type
+        kind = pa.large_string() if pa.types.is_string_view(kind) else kind
+        parts = [it.dictionary.cast(kind).take(it.indices) for it in column.chunks]
+        column = pa.chunked_array(parts, kind)
     tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
     if pa.types.is_null(column.type) or any(test(column.type) for test in tests):
         numbers = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)

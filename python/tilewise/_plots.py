@@ -25,6 +25,13 @@ def axes_for(given: "Axes | None", inches: tuple[float, float] | None = None) ->
     return pyplot.subplots(figsize=inches, layout="constrained")[1]
 
 
+def model_in(given: Any) -> Model:
+    model = given._fitted() if hasattr(given, "_fitted") else given
+    if not isinstance(model, Model):
+        raise TypeError(f"give a Model or an estimator with trees, not {type(given).__name__}")
+    return model
+
+
 def plot_importance(
     model: Any,
     *,
@@ -33,7 +40,7 @@ def plot_importance(
     ax: "Axes | None" = None,
 ) -> "Axes":
     """A bar for each of the most important features of a `Model` or a fitted estimator."""
-    trees = model if isinstance(model, Model) else model._fitted()
+    trees = model_in(model)
     totals, names = trees.importances(importance_type), np.array(trees.feature_names)
     shown = np.argsort(-totals, kind="stable")[:max_num_features][::-1]
     axes = axes_for(ax)

@@ -196,7 +196,8 @@ def _from_pandas(frame: Any, as_codes: bool) -> Table:
 
 
 def _is_cell(value: object) -> bool:
-    return isinstance(value, str | bytes) or not hasattr(value, "__len__")
+    is_sized = hasattr(value, "__len__") and getattr(value, "ndim", 1) > 0
+    return isinstance(value, str | bytes) or not is_sized
 
 
 def _from_rows(rows: Sequence[Mapping[Any, Any]]) -> Table:
@@ -249,6 +250,7 @@ def _dict_column(key: object, values: Any, as_codes: bool) -> tuple[Any, list[An
 
 def _plain_time(cell: Any) -> Any:
     """NumPy's dates and durations would turn into numbers of their own unit."""
+    cell = cell[()] if isinstance(cell, np.ndarray) else cell
     is_time = isinstance(cell, np.datetime64 | np.timedelta64)
     return cell.astype(f"{cell.dtype.kind}8[us]").item() if is_time else cell
 

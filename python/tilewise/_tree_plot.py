@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from . import _settings
-from ._model import Model
-from ._plots import axes_for
+from ._plots import axes_for, model_in
 from ._text import shortened
 from ._trees import Node, Trees, leaf_text, walk
 
@@ -33,7 +32,7 @@ def plot_tree(
     Levels past `max_depth` are summed up in a box. By default those are the levels that would
     bring the picture past 64 ends. A leaf is red if it raises the margin, and blue if it lowers it.
     """
-    trees = Trees((model if isinstance(model, Model) else model._fitted())._document())
+    trees = Trees(model_in(model)._document())
     nodes = trees.nodes(tree)
     depth = _fitting_depth(nodes) if max_depth is None else _settings.count("max_depth", max_depth)
     shown = list(walk(nodes, depth))

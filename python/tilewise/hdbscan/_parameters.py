@@ -49,8 +49,14 @@ def translate(given: Parameters) -> Parameters:
     ]
     for name, least in _LEAST.items():
         value: Any = given.get(name)
-        if value is not None and not (isinstance(value, numbers.Integral) and int(value) >= least):
+        is_left_out = value is None and name != "min_cluster_size"
+        if not is_left_out and not (isinstance(value, numbers.Integral) and int(value) >= least):
             problems.append(f"{name} must be a whole number of at least {least}, but is {value!r}")
+    for name, bound in (("alpha", "above 0"), ("cluster_selection_epsilon", "of at least 0")):
+        value = given[name]
+        is_number = isinstance(value, numbers.Real) and 0 <= float(value) < math.inf
+        if not is_number or (name, value) == ("alpha", 0):
+            problems.append(f"{name} must be a number {bound}, but is {value!r}")
     choices = {"algorithm": _ALGORITHMS, "cluster_selection_method": ["eom", "leaf"]}
     for name, allowed in choices.items():
         if given.get(name, allowed[0]) not in allowed:

@@ -241,7 +241,7 @@ class MinimumSpanningTree:
         from matplotlib.collections import LineCollection
 
         is_finite = np.isfinite(self._points).all(axis=1)
-        places = np.full((len(is_finite), 2), np.nan)
+        places = np.full((len(self._points), 2), np.nan)
         places[is_finite] = _in_plane(self._points[is_finite])
         shares = weights / (weights.max(initial=0) or 1)
         widths = edge_linewidth * (1.5 - shares if vary_line_width else 1)
