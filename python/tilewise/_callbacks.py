@@ -120,6 +120,10 @@ def calling(callbacks: Sequence[Any]) -> Callable[[Round], bool]:
     An object with `after_iteration` is called as XGBoost would, but with None for the model.
     """
     history: History = {}
+    for it in callbacks:
+        library, kind = type(it).__module__.partition(".")[0], type(it).__name__
+        if library in ("xgboost", "lightgbm") and kind != "EvaluationMonitor":
+            raise TypeError(f"{kind} needs a booster of {library}, which tilewise.{library} has")
 
     def call(round: Round) -> bool:
         for data, metric, value, _ in round.evaluation_result_list:

@@ -1,5 +1,6 @@
 """The plots that the three libraries have in common."""
 
+import importlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -37,20 +38,23 @@ def bars(
         ax.bar_label(drawn, [shown.format(v=it) for it in sizes], padding=2)
 
 
-def digraph(tree: list[Node], is_sideways: bool, **attributes: Any) -> Any:
-    """A tree as a graph of the package `graphviz`."""
+def graphviz() -> Any:
     try:
-        import graphviz  # type: ignore[import-untyped,import-not-found,unused-ignore]
+        return importlib.import_module("graphviz")
     except ImportError as error:
         raise ImportError("this needs Graphviz: pip install graphviz") from error
-    graph = graphviz.Digraph(**attributes)
+
+
+def digraph(tree: list[Node], is_sideways: bool, **attributes: Any) -> Any:
+    """A tree as a graph of the package `graphviz`."""
+    graph = graphviz().Digraph(**attributes)
     graph.attr(rankdir="LR" if is_sideways else "TB")
     for node in tree:
         if node.is_leaf:
             label = ", ".join(f"{it:.6g}" for it in node.values)
             graph.node(str(node.number), f"leaf = {label}", shape="box")
             continue
-        graph.node(str(node.number), graphviz.escape(node.condition))
+        graph.node(str(node.number), graphviz().escape(node.condition))
         for child, answer in ((node.yes, "yes"), (node.left + node.right - node.yes, "no")):
             takes_gaps = node.missing_right == (child == node.right)
             graph.edge(str(node.number), str(child), answer + ", missing" * takes_gaps)

@@ -14,7 +14,7 @@ Kind = TypeVar("Kind", bound=type["Tabled"])
 
 
 class Tabled(BaseEstimator):
-    """Takes any keyword. Those of its table and of its subclasses' constructors are always there."""
+    """Takes any keyword. It always has those of its table, and of a subclass's constructor."""
 
     _other_names: tuple[str, ...] = ()
 
@@ -37,7 +37,8 @@ class Tabled(BaseEstimator):
         known = (*self._get_param_names(), *self._other_names)
         if others := tuple(name for name in parameters if name not in known):
             self._other_names += others
-        vars(self).update(parameters)
+        for name, value in parameters.items():
+            setattr(self, name, value)
         return self
 
     def __sklearn_tags__(self) -> Any:

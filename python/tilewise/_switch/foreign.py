@@ -1,4 +1,4 @@
-"""Lets the real libraries' callbacks, and Optuna's, work on our boosters. It imports none of them."""
+"""Lets the real libraries' callbacks, and Optuna's, work on our boosters, without an import."""
 
 import sys
 from typing import Any

@@ -11,6 +11,7 @@ import numpy as np
 from .. import _core
 from .._document import _model_of
 from .._model import Model
+from .._settings import squeezed
 from .._tables import Table
 from .columns import Columns
 from .nodes import Node, trees_of
@@ -27,7 +28,12 @@ def _header(model: Model) -> dict[str, Any]:
 
 def start_of(model: Model) -> Array:
     """Each output's margin before the first tree."""
-    return np.array(_header(model)["base_margins"]) + (model._core.origin() or 0)
+    return np.asarray(np.add(_header(model)["base_margins"], model._core.origin() or 0))
+
+
+def keeps_start(model: Model) -> bool:
+    """Whether base margins add to its start. So they do if it counted from them, far from 0."""
+    return model._core.origin() == 0
 
 
 def with_start(model: Model, start: Any) -> Model:
@@ -39,7 +45,7 @@ def with_start(model: Model, start: Any) -> Model:
     return Model._wrap(core, model._place)
 
 
-def _with_rounds(model: Model, rounds: list[int], factor: float = 1.0) -> Model:
+def with_rounds(model: Model, rounds: list[int], factor: float = 1.0) -> Model:
     """Only these rounds, with their leaves multiplied."""
     fields, each = model._document().fields, model._core.trees_per_round()
     trees = [fields["trees"][at * each + it] for at in rounds for it in range(each)]
@@ -94,7 +100,8 @@ class Forest:
     def from_state(cls, state: dict[str, Any]) -> "Forest":
         levels = {int(at): it for at, it in state["columns"]["levels"].items()}
         columns = Columns(**state["columns"] | {"levels": levels})
-        return cls(**state | {"trees": Model(state["trees"]), "columns": columns})
+        parts: dict[str, Any] = {"trees": Model(state["trees"]), "columns": columns}
+        return cls(**state | parts)
 
     @property
     def rounds(self) -> int:
@@ -108,12 +115,17 @@ class Forest:
     def start(self) -> Array:
         return start_of(self.trees)
 
+    @property
+    def replaced_start(self) -> Array:
+        """What base margins take the place of."""
+        return self.start * (not keeps_start(self.trees))
+
     @cached_property
     def model(self) -> Model:
         """The one whose margins are the library's."""
         if not self.is_average:
             return self.trees
-        return _with_rounds(self.trees, list(range(self.rounds)), 1 / self.rounds)
+        return with_rounds(self.trees, list(range(self.rounds)), 1 / self.rounds)
 
     @cached_property
     def nodes(self) -> list[list[Node]]:
@@ -132,7 +144,7 @@ class Forest:
         if rounds == range(len(rounds)):
             return self.but(trees=self.trees.first_rounds(len(rounds) * self.parallel))
         own = [at * self.parallel + it for at in rounds for it in range(self.parallel)]
-        trees = _with_rounds(self.trees, own)
+        trees = with_rounds(self.trees, own)
         is_kept = keeps_start or self.is_average or rounds[0] == 0
         return self.but(trees=trees if is_kept else with_start(trees, 0.0))
 
@@ -141,8 +153,11 @@ class Forest:
         table, base = self.columns.table(rows, self.trees), rows.margins(self.outputs)
         # Where it can, the crate adds the trees to the base margins in order, as training does.
         has_link = base is None or link_of(self.trees.objective) != "identity"
-        margins = self.model.predict(table, output_margin=has_link, base_margin=base)
-        return margins.astype(np.float64)
+        sums = self.trees.predict(table, output_margin=has_link, base_margin=base).astype(float)
+        if not self.is_average:
+            return sums
+        start = self.start if base is None else squeezed(base)
+        return np.asarray(start + (sums - start) / self.rounds)
 
     def predict(self, rows: Rows) -> Array:
         return LINKS[self.link](self.margins(rows))
@@ -162,7 +177,7 @@ class Forest:
     def _shift(self, rows: Rows) -> Any:
         if (base := rows.margins(self.outputs)) is None:
             return 0.0
-        return (base - self.start)[:, 0] if self.outputs == 1 else base - self.start
+        return squeezed(base - self.replaced_start)
 
     def leaves(self, rows: Rows) -> Array:
         """For each row and tree, the number of the node that the row ends in."""

@@ -201,7 +201,7 @@ def mean_average_precision(
     def formula(rows: Rows, predicted: Array) -> float:
         ranking = Ranking.of(rows, predicted, worst_first)
         is_hit = ranking.labels > border
-        so_far = np.cumsum(is_hit)
+        so_far: Array = np.cumsum(is_hit)
         so_far -= (so_far - is_hit)[np.arange(len(rows)) - ranking.ranks]
         found = ranking.sums(is_hit * so_far / (ranking.ranks + 1), top)
         return over_queries(rows, found, np.minimum(ranking.sums(is_hit), top), otherwise)
@@ -232,7 +232,7 @@ AUC = Metric("auc", area(roc_area), is_maximized=True, native="auc")
 
 
 def _auc_mu(rows: Rows, margins: Array) -> float:
-    """Kleiman and Page (2019): the mean AUC of the margins' difference, over the pairs of classes."""
+    """Kleiman and Page (2019): over the pairs of classes, the mean AUC of the margins' gap."""
     areas, weights = [], rows.row_weights
     for a, b in zip(*np.triu_indices(margins.shape[1], 1), strict=True):
         own = (rows.y == a) | (rows.y == b)

@@ -30,6 +30,9 @@ _OWN_LINKS = {
     "multiclass": "softmax",
 }
 _MOST_RELEVANCE = 31
+#: LightGBM and CatBoost smooth rare categories. So does our target statistic, which a feature of
+#: more categories than these gets.
+FEW_CATEGORIES = 16
 
 
 def link_of(objective: str) -> str:
@@ -86,7 +89,7 @@ class Recipe:
         if not metric.heeds_weights and rows.weights is not None:
             return False
         if kind == "auc":
-            is_binary = link == "logistic" and rows.y.ndim == 1
+            is_binary = link == "logistic" and rows.y.ndim == 1 and rows.sizes is None
             return is_binary and np.array_equal(np.unique(rows.y), [0, 1])
         if kind in ("logloss", "accuracy"):
             return link in ("logistic", "softmax")

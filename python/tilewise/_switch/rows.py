@@ -20,13 +20,16 @@ def is_frame(data: object) -> bool:
 def as_table(data: Any) -> Any:
     """Lists and other things like arrays become arrays, so that the result has a shape."""
     data = _tables.collected(data)
+    if scipy.sparse.issparse(data):
+        return data.tocsr()
     if data is None or isinstance(data, str | dict):
         raise TypeError(f"the rows must be an array or a data frame, not {type(data).__name__}")
     if _tables.is_from("pandas", "Series", data):
         return data.to_frame()
-    if scipy.sparse.issparse(data):
-        return data.tocsr()
-    if is_frame(data) or hasattr(data, "__arrow_c_stream__") or isinstance(data, np.ma.MaskedArray):
+    if is_frame(data):
+        # The user's frame may get more columns later.
+        return data.copy(deep=False)
+    if hasattr(data, "__arrow_c_stream__") or isinstance(data, np.ma.MaskedArray):
         return data
     array = np.asarray(data)
     return np.array(data, dtype=object) if array.dtype.kind in "US" else array

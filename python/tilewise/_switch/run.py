@@ -20,7 +20,7 @@ from .._dataset import Dataset
 from .._model import Model
 from .._training import train
 from .columns import Columns
-from .forest import Forest, start_of, with_start
+from .forest import Forest, keeps_start, start_of, with_start
 from .formulas import Metric, Score
 from .recipe import LINKS, Derivatives, Recipe, link_of
 from .rows import Array, Rows
@@ -177,8 +177,10 @@ class Run:
     def _finished(self) -> Forest:
         model, recipe = self._grown, self._recipe
         assert model is not None
-        if self._added_start is not None:
+        if self._added_start is not None and not keeps_start(model):
             model = with_start(model, self._added_start)
+        elif self._added_start is not None and self.rows.base_margin is None:
+            model = with_start(model, start_of(model) + self._added_start)
         elif recipe.is_centred and recipe.start is None and self._first is None:
             model = with_start(model, (start := start_of(model)) - start.mean())
         shape = (recipe.parallel, recipe.is_average, recipe.hessian_scale)
@@ -317,7 +319,7 @@ class Run:
 
 @dataclasses.dataclass
 class Progress:
-    """The trees of a library's booster: finished ones, or those of the run that is adding to them."""
+    """The trees of a library's booster: finished ones, or those of a run that adds to them."""
 
     finished: Forest | None = None
     run: Run | None = None

@@ -71,7 +71,7 @@ class Fitted(Explained, Tabled):
             return rows
         # A baseline adds to the model's own start.
         return rows.but(
-            base_margin=np.asarray(rows.margins(self._forest.outputs)) + self._forest.start
+            base_margin=np.asarray(rows.margins(self._forest.outputs)) + self._forest.replaced_start
         )
 
     def _scored_rows(self, pool: Pool) -> Rows:
@@ -346,6 +346,6 @@ def _pair_strengths(forest: Forest) -> Array:
             for (a, first), (b, second) in itertools.combinations(sorted(path), 2):
                 if a != b:
                     sums[a, b] += first * second * sum(node.values)
-        totals.update({pair: abs(it) for pair, it in sums.items()})  # type: ignore[arg-type]
+        totals.update({pair: abs(it) for pair, it in sums.items()})
     scale = 100 / (totals.total() or 1)
     return np.array([(*pair, it * scale) for pair, it in totals.most_common()]).reshape(-1, 3)

@@ -17,7 +17,8 @@ Options = dict[str, str]
 #: By default these heed no weights.
 _UNWEIGHTED = ("AUC", "PRAUC", "MedianAbsoluteError", "MAP", "PrecisionAt", "RecallAt")
 #: By default these are not scored on the training rows.
-_COSTLY = ("AUC", "NDCG", "DCG", "PRAUC", "MedianAbsoluteError")
+_COSTLY = ("AUC", "NDCG", "MedianAbsoluteError")
+_WITHOUT_TWIN = ("AUC", "MedianAbsoluteError")
 _BY_CLASS = ("F1", "Precision", "Recall", "F")
 
 
@@ -195,7 +196,6 @@ _PLAIN = {
     "BrierScore": Metric(
         "", pointwise(lambda y, p: (p - y) ** 2), native="rmse", convert=lambda it: it**2
     ),
-    "AUC": formulas.AUC,
     "PRAUC": Metric("", formulas.area(_pr_area), True),
     "NormalizedGini": Metric("", lambda rows, p: 2 * formulas.AUC.formula(rows, p) - 1, True),
     "QueryRMSE": Metric(
@@ -297,6 +297,6 @@ def extended(text: object, option: str) -> str:
 def in_both_weightings(stated: Any) -> list[Any]:
     """Where rows have weights, CatBoost reports a further metric with and without them."""
     name, options = parsed(stated)
-    if is_object(stated) or "use_weights" in options or name in _UNWEIGHTED:
+    if is_object(stated) or "use_weights" in options or name in _WITHOUT_TWIN:
         return [stated]
     return [extended(stated, f"use_weights={it}") for it in ("true", "false")]

@@ -10,7 +10,14 @@ import numpy as np
 from .._switch import rules
 from .._switch.columns import Columns, places_of
 from .._switch.formulas import mean
-from .._switch.recipe import Recipe, by_gain, by_order, one_against_rest, relative_to_labels
+from .._switch.recipe import (
+    FEW_CATEGORIES,
+    Recipe,
+    by_gain,
+    by_order,
+    one_against_rest,
+    relative_to_labels,
+)
 from .._switch.rows import Array, Rows
 from .._switch.rules import Parameters, Refusals, Rulebook
 from ._metrics import Options, alphas, centred, is_object, parsed, query_chances, take
@@ -39,12 +46,12 @@ RULES = Rulebook(
         ignored_features train_dir eval_metric bagging_temperature save_snapshot snapshot_file
         snapshot_interval task_type devices bootstrap_type subsample cat_features text_features
         grow_policy monotone_constraints boost_from_average eval_fraction metadata
-        nan_mode""".split(),
+        nan_mode random_strength""".split(),
     ],
     passed_over="""model_size_reg feature_border_type output_borders fold_permutation_block
         counter_calc_method leaf_estimation_iterations leaf_estimation_method
         leaf_estimation_backtracking ctr_leaf_count_limit store_all_simple_ctr allow_const_label
-        random_strength random_score_type name fold_len_multiplier used_ram_limit gpu_ram_part
+        random_score_type name fold_len_multiplier used_ram_limit gpu_ram_part
         pinned_memory_size allow_writing_files final_ctr_computation_mode approx_on_full_history
         boosting_type simple_ctr combinations_ctr per_feature_ctr ctr_description
         ctr_target_border_count device_config mvs_reg sampling_frequency
@@ -58,7 +65,8 @@ RULES = Rulebook(
         "per_float_feature_quantization": ((), "every feature has up to border_count borders"),
         "langevin": ((0,), _SHRINK),
         "model_shrink_rate": ((0,), _SHRINK),
-        **dict.fromkeys(("tokenizers", "dictionaries", "feature_calcers", "text_processing"), ((), _TEXT)),
+        **dict.fromkeys("tokenizers dictionaries feature_calcers".split(), ((), _TEXT)),
+        "text_processing": ((), _TEXT),
     },
     refused={
         "input_borders": ((), "bins cannot be forced"),
@@ -75,7 +83,7 @@ _WHOLE = """iterations depth border_count random_seed min_data_in_leaf max_leave
     early_stopping_rounds thread_count best_model_min_trees metric_period max_ctr_complexity
     classes_count one_hot_max_size"""
 _REAL = """learning_rate l2_leaf_reg rsm target_border scale_pos_weight bagging_temperature
-    subsample eval_fraction snapshot_interval od_pval"""
+    subsample eval_fraction snapshot_interval od_pval random_strength"""
 
 #: These take classes for labels.
 OF_CLASSES = ("Logloss", "MultiClass", "MultiClassOneVsAll")
@@ -100,6 +108,9 @@ _RATES = {
     ("RMSE", False): (0.158, -4.287, -0.813),
 }
 ROUNDS, PLAIN_RATE = 1000, 0.03
+#: CatBoost adds noise to the scores of splits, so that the best does not always win. In its place
+#: each level chooses among this share of the features, if there are so many.
+_NOISY_SHARE, _MANY_FEATURES = 0.5, 6
 #: Our Poisson hessian is the true one times this.
 _POISSON_CAUTION = math.exp(0.7)
 
@@ -274,6 +285,7 @@ def _trees(given: Parameters, recipe: Recipe, rows: Rows, refusals: Refusals) ->
     if policy != "lossguide" and given.get("max_leaves", 2**depth) != 2**depth:
         refusals.add("max_leaves", given["max_leaves"], "it needs grow_policy='Lossguide'")
     leaves = given.get("max_leaves", 31) if policy == "lossguide" else 0
+    is_noisy = given.get("random_strength", 1) > 0 and rows.data.shape[1] >= _MANY_FEATURES
     unit = 1.0 if rows.row_weights is None else float(rows.row_weights.mean())
     recipe.settings |= rules.tree_size(depth, leaves, len(rows)) | {
         "symmetric": policy == "symmetrictree",
@@ -282,21 +294,24 @@ def _trees(given: Parameters, recipe: Recipe, rows: Rows, refusals: Refusals) ->
         "min_child_weight": 0.0,
         # CatBoost's symmetric trees pay no heed to it.
         "min_child_samples": None if policy == "symmetrictree" else given.get("min_data_in_leaf"),
-        "colsample_bylevel": given.get("rsm"),
+        "colsample_bylevel": given.get("rsm", _NOISY_SHARE if is_noisy else None),
+        "vector_leaves": recipe.derivatives is None if recipe.objective == "multiclass" else None,
         "combinations": 0 if given.get("max_ctr_complexity", 4) < 2 else None,
         "random_state": given.get("random_seed", 0),
     }
     recipe.binning = {
         "max_bin": min(given.get("border_count", 254) + 1, 1 << 14),
-        "subset_categories": min(max(given.get("one_hot_max_size", 2), 2), 255),
+        "subset_categories": min(max(given.get("one_hot_max_size", 0), FEW_CATEGORIES), 255),
     }
 
 
 def _sampling(given: Parameters, recipe: Recipe, rows: int, refusals: Refusals) -> None:
-    is_bayesian = recipe.objective == "multiclass" or str(given.get("task_type")).lower() == "gpu"
-    kinds = ["mvs", "bayesian", "bernoulli", "poisson", "no"]
-    if (is_bayesian or "bagging_temperature" in given) and "subsample" not in given:
-        kinds.insert(0, kinds.pop(1))
+    """CatBoost's Bayesian weights only choose splits. Ours reach the leaves, so are no default."""
+    default = "no" if recipe.objective == "multiclass" else "mvs"
+    default = (
+        "mvs" if "subsample" in given else "bayesian" if "bagging_temperature" in given else default
+    )
+    kinds = list(dict.fromkeys([default, "mvs", "bayesian", "bernoulli", "poisson", "no"]))
     match refusals.choice(given, "bootstrap_type", kinds):
         case "bayesian":
             recipe.settings["bagging_temperature"] = given.get("bagging_temperature", 1.0)

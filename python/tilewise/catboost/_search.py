@@ -15,13 +15,17 @@ from ._parameters import OF_CLASSES, PLAIN_RATE, RULES
 from ._pool import Pool, sort_out
 
 if TYPE_CHECKING:
-    from .core import CatBoost
+    from ._model import CatBoost
 
 
 def _has_classes(model: "CatBoost", pool: Pool) -> bool:
     loss = RULES.canonical(model.get_params()).get("loss_function")
     is_classifier = model._KIND == "classifier" if loss is None else parsed(loss)[0] in OF_CLASSES
-    return is_classifier and np.ndim(pool._label) == 1 and model.get_param("target_border") is None
+    return (
+        is_classifier
+        and np.asarray(pool._label).ndim == 1
+        and model.get_param("target_border") is None
+    )
 
 
 def _units(rows: Rows) -> Any:
@@ -155,7 +159,7 @@ def select_features(
             dropped += sorted(kept, key=worth.__getitem__)[: len(kept) - count]
             kept = [it for it in kept if it not in dropped]
     if train_final_model:
-        vars(model).update(
+        model.__dict__.update(
             {
                 name: it
                 for name, it in vars(tried).items()

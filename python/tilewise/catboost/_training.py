@@ -26,7 +26,8 @@ History = dict[str, dict[str, list[float]]]
 _PATIENCE = 20
 _SNAPSHOT_SECONDS = 600
 #: A snapshot serves a run in which only these differ.
-_FREE = "iterations verbose silent logging_level snapshot_interval task_type devices thread_count".split()
+_FREE = """iterations verbose silent logging_level snapshot_interval task_type devices
+    thread_count""".split()
 
 
 def log_period(given: Parameters) -> int:
@@ -113,9 +114,8 @@ def _line(iteration: int, scores: list[Score], best: Best, seconds: float, share
     shown = [it for it in scores if it.metric == best.metric.name]
     parts = [f"{iteration}:"]
     for it in shown:
-        parts.append(
-            f"{it.data.replace('validation', 'test').replace('_0', '').replace('_', '')}: {it.value:.7f}"
-        )
+        name = it.data.replace("validation", "test").removesuffix("_0").replace("_", "")
+        parts.append(f"{name}: {it.value:.7f}")
     if best.iteration is not None:
         parts.append(f"best: {best.value:.7f} ({best.iteration})")
     return "\t".join(

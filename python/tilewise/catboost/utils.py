@@ -10,12 +10,13 @@ from .._switch import formulas
 from .._switch.recipe import LINKS
 from .._switch.rows import Array, Rows, floats, sizes_of
 from ._kinds import CatBoostError
-from ._metrics import metrics_for, parsed
+from ._metrics import extended, metrics_for, parsed
 from ._pool import Pool
 from .core import CatBoost
 
 _OF_CHANCES = """Logloss CrossEntropy MultiClass MultiLogloss MultiCrossEntropy Accuracy ZeroOneLoss
-    HammingLoss BrierScore F F1 TotalF1 Precision Recall BalancedAccuracy MCC Kappa WKappa""".split()
+    HammingLoss BrierScore F F1 TotalF1 Precision Recall BalancedAccuracy MCC Kappa
+    WKappa""".split()
 
 
 def get_gpu_device_count() -> int:
@@ -25,7 +26,7 @@ def get_gpu_device_count() -> int:
 def eval_metric(
     label: Any, approx: Any, metric: Any, weight: Any = None, group_id: Any = None, **_: Any
 ) -> list[float]:
-    """`approx` has the margins."""
+    """`approx` has the margins. Any weights count, whatever the metric's `use_weights`."""
     margins, name = np.asarray(floats(approx, "margins")), parsed(metric)[0]
     rows = Rows(
         margins, floats(label, "labels"), floats(weight, "weights"), sizes=sizes_of(None, group_id)
@@ -36,7 +37,7 @@ def eval_metric(
         link = "softmax" if classes else "logistic"
     return [
         float(it.formula(rows, margins if it.takes_margins else LINKS[link](margins)))
-        for it in metrics_for(metric, classes)
+        for it in metrics_for(extended(metric, "use_weights=true"), classes)
     ]
 
 

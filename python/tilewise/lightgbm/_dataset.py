@@ -35,6 +35,13 @@ def label_vector(label: Any) -> Any:
     return label
 
 
+def _field(name: str) -> property:
+    return property(
+        lambda data: getattr(data, f"get_{name}")(),
+        lambda data, value: getattr(data, f"set_{name}")(value),
+    )
+
+
 class Dataset:
     """A table with its labels. It keeps the table, and the bins of its last training.
 
@@ -151,10 +158,10 @@ class Dataset:
     def get_data(self) -> Any:
         return self._rows.data
 
-    label = property(get_label, set_label)
-    weight = property(get_weight, set_weight)
-    group = property(get_group, set_group)
-    init_score = property(get_init_score, set_init_score)
+    label = _field("label")
+    weight = _field("weight")
+    group = _field("group")
+    init_score = _field("init_score")
     data = property(get_data)
 
     def get_params(self) -> dict[str, Any]:

@@ -26,8 +26,8 @@ NAMES = {
         "cross_entropy xentropy",
         "kullback_leibler kldiv",
         "custom none null na",
-        *"quantile huber fair poisson gamma gamma_deviance tweedie r2 auc average_precision".split(),
-        *"binary_error multi_error auc_mu".split(),
+        *"quantile huber fair poisson gamma gamma_deviance tweedie r2 auc".split(),
+        *"average_precision binary_error multi_error auc_mu".split(),
     ]
     for alias in names.split()
 }

@@ -10,7 +10,14 @@ import scipy.special
 from .._switch import rules
 from .._switch.columns import Columns, places_of
 from .._switch.formulas import Metric, mean
-from .._switch.recipe import Recipe, by_gain, class_labels, one_against_rest, relative_to_labels
+from .._switch.recipe import (
+    FEW_CATEGORIES,
+    Recipe,
+    by_gain,
+    class_labels,
+    one_against_rest,
+    relative_to_labels,
+)
 from .._switch.rows import Array, Rows
 from .._switch.rules import Parameters, Refusals, Rulebook
 from ._log import LightGBMError
@@ -87,7 +94,7 @@ RULES = Rulebook(
         max_cat_to_onehot refit_decay_rate cegb_tradeoff saved_feature_importance_type
         quant_train_renew_leaf stochastic_rounding min_data_in_bin feature_pre_filter
         precise_float_parser start_iteration_predict num_iteration_predict
-        predict_disable_shape_check pred_early_stop pred_early_stop_freq pred_early_stop_margin
+        predict_disable_shape_check pred_early_stop_freq pred_early_stop_margin
         convert_model_language objective_seed lambdarank_truncation_level lambdarank_norm
         lambdarank_position_bias_regularization time_out gpu_platform_id gpu_use_dp num_gpu
         gpu_device_id_list""".split(),
@@ -98,6 +105,7 @@ RULES = Rulebook(
         "monotone_penalty mc_penalty ms_penalty monotone_splits_penalty": (
             (0,), "the constraints hold, but their splits have no penalty",
         ),
+        "pred_early_stop": ((0,), "a prediction always sums all trees"),
         "bagging_by_query": ((0,), "rows are sampled one by one"),
         "max_bin_by_feature": ((), "every feature has up to max_bin bins"),
         "poisson_max_delta_step": ((0.7,), "the hessian is damped as by 0.7"),
@@ -340,4 +348,4 @@ def _trees(given: Parameters, recipe: Recipe, rows: Rows, refusals: Refusals) ->
     # One seed draws all samples here, so each of theirs changes it.
     seed = sum(given.get(name, 0) << (16 * at) for at, name in enumerate(_SEEDS)) % 2**64
     recipe.settings |= own | {"random_state": seed, "combinations": 0}
-    recipe.binning = {"max_bin": given.get("max_bin", 255)}
+    recipe.binning = {"max_bin": given.get("max_bin", 255), "subset_categories": FEW_CATEGORIES}

@@ -208,7 +208,9 @@ class Booster(Explained):
                     raise LightGBMError(
                         f"Expected '{expected}' at position {at} but found '{found}'"
                     )
-        given = RULES.canonical(kwargs)
+        refusals = Refusals("lightgbm", LightGBMError)
+        given = RULES.read(kwargs, refusals)
+        refusals.check()
         if pred_leaf or given.get("predict_leaf_index"):
             return forest.leaf_numbers(rows)
         if pred_contrib or given.get("predict_contrib"):
@@ -340,8 +342,8 @@ def _watched(
 
         return Metric("", formula)
 
-    functions = [feval] if callable(feval) else list(feval or ())
+    functions = [feval] if callable(feval) else [it for it in feval or () if callable(it)]
     return [
-        Watched(name, data._rows, [*metrics, *(bound(it, data) for it in functions if it)])
+        Watched(name, data._rows, [*metrics, *(bound(it, data) for it in functions)])
         for data, name in sets
     ]

@@ -12,7 +12,7 @@ from sklearn.model_selection import GroupKFold
 
 from .._switch import folds as _folds
 from .._switch.foreign import as_seen_by, loaded
-from .._switch.forest import Forest
+from .._switch.forest import Forest, with_rounds
 from .._switch.rules import Parameters
 from .._switch.run import Progress
 from ._parameters import RULES
@@ -88,7 +88,13 @@ def _without_idle_rounds(forest: Forest, first: int) -> Forest:
     total = splits(forest.rounds)
     if forest.is_average or forest.rounds <= first or splits(forest.rounds - 1) < total:
         return forest
-    return forest.only(range(bisect.bisect_left(range(forest.rounds), total, first, key=splits)))
+    kept = forest.only(range(bisect.bisect_left(range(forest.rounds), total, first, key=splits)))
+    warnings.warn(
+        f"no split met the requirements after {kept.rounds if total else 0} rounds, so the model "
+        "ends there, and the later scores are not its own",
+        stacklevel=3,
+    )
+    return kept if total else kept.but(trees=with_rounds(kept.trees, [0], factor=0.0))
 
 
 def train(

@@ -49,13 +49,11 @@ _PARAMETERS: Parameters = {
 }
 
 
-def _on_arrays(function: Callable[..., Any], is_objective: bool) -> Function:
+def _on_arrays(function: Callable[..., Any]) -> Function:
     """It takes labels and predictions, and then as many of the weights and the groups as it can."""
     count = len(inspect.signature(function).parameters)
     if not 2 <= count <= 4:
-        raise TypeError(
-            f"a custom {'objective' if is_objective else 'metric'} takes 2, 3 or 4 arguments, not {count}"
-        )
+        raise TypeError(f"a custom objective or metric takes 2, 3 or 4 arguments, not {count}")
 
     def call(predicted: Array, data: Dataset) -> Any:
         return function(*(data.get_label(), predicted, data.get_weight(), data.get_group())[:count])
@@ -79,7 +77,13 @@ def _validation_pairs(eval_set: Any, eval_X: Any, eval_y: Any) -> list[Any]:
 def _weights(weight: Any, class_weight: Any, y: Array) -> Any:
     if class_weight is None:
         return weight
-    by_class = compute_sample_weight(class_weight, y)
+    if isinstance(class_weight, dict):
+        classes, places = np.unique(y, return_inverse=True)
+        if not class_weight.keys() & set(classes.tolist()):
+            raise ValueError(f"class_weight names none of the classes {classes.tolist()}")
+        by_class = np.array([class_weight.get(it, 1.0) for it in classes.tolist()])[places]
+    else:
+        by_class = compute_sample_weight(class_weight, y)
     return by_class if weight is None else by_class * floats(weight, "weights")
 
 
@@ -127,7 +131,7 @@ class LGBMModel(Explained, Tabled):
         self._objective = objective
         metrics = words_in(RULES.canonical(params).get("metric"))
         if callable(objective):
-            params["objective"] = _on_arrays(objective, True)
+            params["objective"] = _on_arrays(objective)
             has_default = type(self)._default_objective is not LGBMModel._default_objective
             objective = self._default_objective() if has_default else "None"
         metrics = metrics or [objective] * (str(objective).lower() in NAMES)
@@ -189,7 +193,7 @@ class LGBMModel(Explained, Tabled):
             self.n_estimators,
             sets,
             eval_names,
-            [_on_arrays(it, False) for it in metrics if callable(it)],
+            [_on_arrays(it) for it in metrics if callable(it)],
             init_model.booster_ if isinstance(init_model, LGBMModel) else init_model,
             callbacks=[*(callbacks or ()), record_evaluation(history)],
         )

@@ -5,15 +5,20 @@ XGBoost passes over that field, and leaves it out of the files that it writes.
 
 import json
 import os
+import re
 import struct
 import tempfile
 import warnings
 from typing import Any
 
+import scipy.special
+
 from .._model import Model
 from .._switch.forest import Forest
 
 _FIELD = "tilewise"
+#: That attribute, in JSON or in UBJSON.
+_BEST_SCORE = re.compile(rb'best_score(?:":\s*"|SL.{8})(-?\d[-+.e\d]*)', re.DOTALL)
 _LINKED = ("binary:logitraw", "binary:hinge", "multi:softmax", "reg:squaredlogerror")
 
 
@@ -44,7 +49,10 @@ def _theirs(forest: Forest, objective: str, attributes: dict[str, str]) -> dict[
     learner["feature_names"] = forest.columns.names if forest.columns.is_named else []
     if objective in _LINKED:
         if objective == "binary:logitraw":
-            learner["learner_model_param"]["base_score"] = str(forest.start.tolist())
+            own = learner["learner_model_param"]
+            own["base_score"] = str(
+                float(scipy.special.logit(float(own["base_score"].strip("[]"))))
+            )
         learner["objective"]["name"] = objective
     if forest.parallel > 1 and "best_iteration" in attributes:
         # To XGBoost, each of the parallel trees is a round.
@@ -89,6 +97,8 @@ def _imported(model: Model, data: bytes) -> tuple[Forest, dict[str, Any]]:
     if forest.link == "softmax":
         params["num_class"] = forest.outputs
     attributes = {}
-    if model.rounds < model.stored_rounds:
+    if best := _BEST_SCORE.search(data):
+        attributes["best_score"] = best[1].decode()
+    if best or model.rounds < model.stored_rounds:
         attributes["best_iteration"] = str(model.rounds - 1)
     return forest, {"params": params, "attributes": attributes, "types": None}

@@ -31,10 +31,10 @@ class DataIter:
 
 
 def _joined(batches: Any) -> dict[str, Any]:
-    """The arguments of all batches as those of one."""
+    """The arguments of all batches as those of one. An iterator may reuse its arrays."""
     parts: list[dict[str, Any]] = []
     batches.reset()
-    while batches.next(lambda **it: parts.append(it)):
+    while batches.next(lambda **it: parts.append(copy.deepcopy(it))):
         pass
     batches.reset()
     if not parts:

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections.abc import Callable
 
 import numpy as np
 import scipy.special
@@ -45,22 +46,36 @@ def _pr_area(hits: Array, misses: Array) -> float:
     return float(((more - offsets / slopes * growth) / slopes)[more > 0].sum() / hits[-1])
 
 
-def _by_query(metric: Metric) -> Metric:
+def _ordered_pairs(labels: Array, scores: Array) -> float | None:
+    """The share of all pairs whose scores are in the order of the labels, or else of the rows."""
+    if len(labels) < 3:
+        return None
+    ranked = scores[np.argsort(-labels, kind="stable")]
+    first, second = np.triu_indices(len(labels), 1)
+    return float(np.sign(ranked[first] - ranked[second]).mean() + 1) / 2
+
+
+def _query_pr_area(labels: Array, scores: Array) -> float | None:
+    if not np.isin(labels, (0, 1)).all():
+        raise ValueError("aucpr needs the labels 0 and 1")
+    return _pr_area(*formulas.curve(labels, scores, None)) if np.ptp(labels) else None
+
+
+def _by_query(metric: Metric, of_query: Callable[[Array, Array], float | None]) -> Metric:
     """With queries, an area is the mean of those that have one."""
 
     def formula(rows: Rows, predicted: Array) -> float:
         if rows.sizes is None:
             return float(metric.formula(rows, predicted))
-        ends, areas = np.cumsum(rows.sizes)[:-1], []
-        for labels, scores in zip(np.split(rows.y, ends), np.split(predicted, ends), strict=True):
-            if labels.min() == labels.max():
-                continue
-            if not np.isin(labels, (0, 1)).all():
-                raise ValueError(f"{metric.name} over queries needs the labels 0 and 1; use ndcg")
-            areas.append(metric.formula(Rows(labels, labels), scores))
-        return float(np.mean(areas))
+        ends = np.cumsum(rows.sizes)[:-1]
+        areas = map(of_query, np.split(rows.y, ends), np.split(predicted, ends))
+        return float(np.mean([it for it in areas if it is not None]))
 
     return Metric(metric.name, formula, True, metric.native)
+
+
+def _log(chances: Array) -> Array:
+    return np.asarray(np.log(np.maximum(chances, 1e-16)))
 
 
 def _only_in_training(rows: Rows, predicted: Array) -> float:
@@ -80,8 +95,10 @@ _PLAIN = {
     "mlogloss": formulas.LOG_LOSS,
     "error": formulas.ERROR,
     "merror": formulas.ERROR,
-    "auc": _by_query(formulas.AUC),
-    "aucpr": _by_query(Metric("aucpr", formulas.area(_pr_area, by_prevalence=False))),
+    "auc": _by_query(formulas.AUC, _ordered_pairs),
+    "aucpr": _by_query(
+        Metric("aucpr", formulas.area(_pr_area, by_prevalence=False)), _query_pr_area
+    ),
     "poisson-nloglik": Metric(
         "", pointwise(lambda y, p: scipy.special.gammaln(y + 1) + p - y * np.log(p))
     ),
@@ -108,6 +125,9 @@ def metrics_for(given: Parameters, refusals: Refusals) -> list[Metric]:
 
 
 def _metric(text: str, given: Parameters) -> Metric:
+    if text == "logloss" and given["objective"] == "binary:logitraw":
+        # XGBoost scores the margins as if they were probabilities.
+        return Metric("", pointwise(lambda y, p: -y * _log(p) - (1 - y) * _log(1 - p)))
     if text in _PLAIN:
         return _PLAIN[text]
     if text == "mphe":

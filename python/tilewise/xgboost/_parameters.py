@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import scipy.special
 
+from .._settings import squeezed
 from .._switch import rules
 from .._switch.columns import Columns, places_of
-from .._switch.formulas import Metric
+from .._switch.formulas import Metric, mean
 from .._switch.recipe import Recipe, by_gain, by_order, class_labels, link_of
 from .._switch.rows import Array, Rows
 from .._switch.rules import Parameters, Refusals, Rulebook
@@ -36,9 +37,10 @@ RULES = Rulebook(
     honoured=[
         "learning_rate eta", "gamma min_split_loss", "reg_lambda lambda", "reg_alpha alpha",
         "seed random_state", "nthread n_jobs",
-        *"""booster device gpu_id verbosity validate_parameters disable_default_eval_metric max_depth
-        min_child_weight max_delta_step subsample sampling_method colsample_bytree colsample_bylevel
-        colsample_bynode tree_method scale_pos_weight updater grow_policy max_leaves max_bin
+        *"""booster device gpu_id verbosity validate_parameters disable_default_eval_metric
+        max_depth min_child_weight max_delta_step subsample sampling_method colsample_bytree
+        colsample_bylevel colsample_bynode tree_method scale_pos_weight updater grow_policy
+        max_leaves max_bin
         num_parallel_tree monotone_constraints interaction_constraints multi_strategy rate_drop
         skip_drop objective base_score eval_metric num_class tweedie_variance_power huber_slope
         quantile_alpha aft_loss_distribution aft_loss_distribution_scale ndcg_exp_gain
@@ -200,6 +202,7 @@ def _objective(given: Parameters, name: str, rows: Rows, is_custom: bool) -> Rec
 
 def _ranking_view(given: Parameters, ours: str, rows: Rows) -> Callable[[Rows], Rows] | None:
     """Rows without queries are one query."""
+    view: Callable[[Rows], Rows] | None
     view = by_order if ours == "rank-pairs" and by_order(rows) is not rows else None
     if ours == "rank" and not given.get("ndcg_exp_gain", True):
         view = by_gain(lambda labels: labels)
@@ -239,7 +242,7 @@ _DERIVED = {"reg:squaredlogerror": _squared_log, "binary:hinge": _hinge}
 
 
 def _trees(given: Parameters, recipe: Recipe, rows: Rows, refusals: Refusals) -> None:
-    own = {name: given.get(name, default) for name, default in DEFAULTS.items()}
+    own: Parameters = {name: given.get(name, default) for name, default in DEFAULTS.items()}
     if recipe.objective == "poisson":
         own["max_delta_step"] = given.get("max_delta_step", 0.7)
     # With these, our leaves and gains are those of their hessians.
@@ -289,11 +292,29 @@ def _sets(sets: Any, names: list[str]) -> list[list[int]]:
     return [places_of(it, names, "it") for it in sets]
 
 
+def _estimated(given: Parameters, recipe: Recipe, rows: Rows) -> float | None:
+    """The starting margin, where XGBoost's is not the best constant."""
+    name, scale = given["objective"], given.get("scale_pos_weight", 1)
+    if name == "binary:logitraw" and scale == 1:
+        return mean(rows, rows.y)
+    # The others are one step of Newton's method from 0.
+    if name in _DERIVED:
+        gradients, hessians = _DERIVED[name](rows.y, np.zeros(len(rows)))
+        step = -mean(rows, gradients) / mean(rows, hessians)
+        return float(step > 0) if name == "binary:hinge" else step
+    if recipe.objective == "binary" and scale != 1:
+        share = mean(rows, rows.y)
+        return float(4 * scale * share / (1 + (scale - 1) * share) - 2)
+    return None
+
+
 def _start(given: Parameters, recipe: Recipe, rows: Rows) -> None:
     """XGBoost estimates it only for its own objectives, and keeps it beside base margins."""
     score, link = given.get("base_score"), link_of(recipe.objective)
     if score is None and (recipe.is_custom or not given.get("boost_from_average", True)):
         score = _PLAIN_SCORE
+    elif score is None and (start := _estimated(given, recipe, rows)) is not None:
+        recipe.start = start
     elif score is None and rows.base_margin is not None and link in ("identity", "logistic", "exp"):
         if not recipe.objective.startswith(("rank", "cox", "aft")):
             score = np.average(rows.y, axis=0, weights=rows.row_weights)
@@ -309,6 +330,19 @@ def _start(given: Parameters, recipe: Recipe, rows: Rows) -> None:
     if not np.isfinite(margins).all():
         raise ValueError("it must be a value that the objective can predict")
     recipe.start = margins if len(margins) > 1 else float(margins[0])
+
+
+def before_any_tree(params: Mapping[str, Any], rows: Rows) -> tuple[Array, str]:
+    """The margins of an empty booster, which a loop of `boost` asks for, and its link."""
+    given, name = RULES.canonical(params), objective_in(params)
+    recipe = Recipe(
+        _OBJECTIVES.get(name, ("squared",))[0], classes=given.get("num_class"), is_custom=True
+    )
+    outputs = max(recipe.classes or 1, 1)
+    _start(given, recipe, rows.but(labels=np.zeros(len(rows))))
+    margins = rows.margins(outputs)
+    margins = np.full((len(rows), outputs), recipe.start) if margins is None else margins
+    return squeezed(margins), recipe.link
 
 
 #: The groups of XGBoost's configuration, with the defaults that `DEFAULTS` lacks.

@@ -48,10 +48,7 @@ def to_graphviz(
 ) -> Any:
     """A `graphviz.Source`. Options for colours and shapes have no effect."""
     tree = drawing.tree_at(_booster(booster)._in_use().nodes, num_trees or tree_idx)
-    source = drawing.digraph(tree, rankdir == "LR").source
-    import graphviz
-
-    return graphviz.Source(source)
+    return drawing.graphviz().Source(drawing.digraph(tree, rankdir == "LR").source)
 
 
 def plot_tree(

@@ -38,18 +38,21 @@ def _passed_through(model: Any, callbacks: list[Any], method: str) -> Any:
 
 def _loop(
     model: Any, rounds: int, callbacks: list[Any], step: Callable[[], list[tuple[Score, Any]]]
-) -> EvalsLog:
-    """`step` adds a round, and gives each score with what is logged for it."""
+) -> tuple[EvalsLog, bool]:
+    """The log, and whether a callback ended training.
+
+    `step` adds a round, and gives each score with what is logged for it.
+    """
     history: EvalsLog = {}
     seen = [(it, as_seen_by(it, model, "xgboost")) for it in callbacks]
     for epoch in range(rounds):
         if any(it.before_iteration(own, epoch, history) for it, own in seen):
-            break
+            return history, True
         for score, entry in step():
             history.setdefault(score.data, {}).setdefault(score.metric, []).append(entry)
         if any(it.after_iteration(own, epoch, history) for it, own in seen):
-            break
-    return history
+            return history, True
+    return history, False
 
 
 def train(
@@ -72,7 +75,7 @@ def train(
     booster = _passed_through(Booster(params, model_file=xgb_model), callbacks, "before_training")
     try:
         run = booster._begin(dtrain, num_boost_round, list(evals or ()), obj, custom_metric)
-        history = _loop(
+        history, _ = _loop(
             booster, num_boost_round, callbacks, lambda: [(it, it.value) for it in run.step()]
         )
     finally:
@@ -156,9 +159,8 @@ def cv(
             means = _folds.averaged([run.step() for run in runs])
             return [(score, (score.value, spread)) for score, spread in means]
 
-        history = _loop(model, num_boost_round, callbacks, step)
-    was_stopped = model.num_boosted_rounds() < num_boost_round and model.attr("best_iteration")
-    end = model.best_iteration + 1 if was_stopped else None
+        history, was_stopped = _loop(model, num_boost_round, callbacks, step)
+    end = model.best_iteration + 1 if was_stopped and model.attr("best_iteration") else None
     _passed_through(model, callbacks, "after_training")
     results = {
         f"{data}-{metric}-{part}": [it[at] for it in values[:end]]
