@@ -1,4 +1,4 @@
-"""Draws what `scripts/bench boost --baseline --results FILE` wrote, as SVG on standard output."""
+"""Draws what `python/benches/boosting.py --results FILE` wrote, as SVG on standard output."""
 
 import json
 import sys
@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import TypedDict
 from xml.sax.saxutils import escape
 
-WIDTH, LEFT, LONGEST, BAR, GAP, TOP = 720, 80, 480, 17, 14, 66
-OURS, BASELINE = "Tilewise", "Tilewise, baseline"
+WIDTH, LEFT, LONGEST, BAR, GAP, TOP = 720, 80, 440, 15, 10, 66
+OURS = "Tilewise"
+COLOURS = {OURS: "#0072b2", "XGBoost": "#8a93a0", "CatBoost": "#c9ced6"}
 
 
 class Line(TypedDict):
     workload: str
     library: str
-    ingest: float
-    train: float
+    seconds: float
 
 
 def text(x: float, y: float, content: str, style: str = "") -> str:
@@ -26,27 +26,24 @@ def box(x: float, y: float, width: float, height: float, colour: str) -> str:
 
 
 def draw(device: str, lines: list[Line]) -> str:
-    seconds = {(it["workload"], it["library"]): it["ingest"] + it["train"] for it in lines}
-    workloads = list(dict.fromkeys(it["workload"] for it in lines))
-    peer = next(it["library"] for it in lines if not it["library"].startswith(OURS))
-    series = [
-        (OURS, OURS, "#0072b2"),
-        (BASELINE, "within WebGPU's default limits", "#7fbce0"),
-        (peer, peer, "#aab2bd"),
-    ]
-    title = f"Time to a model on {device}"
+    title = f"Time from a table in Python to a model, on {device}"
     shapes = [text(16, 24, title, 'font-size="15" font-weight="600"')]
-    for x, (_, label, colour) in zip((LEFT, LEFT + 100, LEFT + 340), series, strict=True):
-        shapes += [box(x, 38, 12, 12, colour), text(x + 18, 49, label)]
+    for at, (library, colour) in enumerate(COLOURS.items()):
+        shapes += [
+            box(LEFT + 110 * at, 38, 12, 12, colour),
+            text(LEFT + 110 * at + 18, 49, library),
+        ]
+    workloads: dict[str, dict[str, float]] = {}
+    for line in lines:
+        workloads.setdefault(line["workload"], {})[line["library"]] = line["seconds"]
     y = TOP
-    for workload in workloads:
-        shapes.append(text(LEFT - 10, y + 1.75 * BAR, workload, 'text-anchor="end"'))
-        for library, _, colour in series:
-            taken = seconds[workload, library]
-            share = taken / seconds[workload, peer]
-            gain = f", {1 / share:.1f} times as fast" if library != peer else ""
-            shapes.append(box(LEFT, y, LONGEST * share, BAR - 2, colour))
-            shapes.append(text(LEFT + LONGEST * share + 6, y + 12, f"{taken:.2f} s{gain}"))
+    for workload, seconds in workloads.items():
+        shapes.append(text(LEFT - 10, y + 12, workload, 'text-anchor="end"'))
+        for library, taken in seconds.items():
+            width = LONGEST * taken / max(seconds.values())
+            ratio = f", {taken / seconds[OURS]:.1f} times as long" if library != OURS else ""
+            shapes.append(box(LEFT, y, width, BAR - 2, COLOURS[library]))
+            shapes.append(text(LEFT + width + 6, y + 11, f"{taken:.2f} s{ratio}"))
             y += BAR
         y += GAP
     head = (

@@ -45,7 +45,7 @@ pub fn abandon_writes_and_exit(status: i32) -> ! {
 /// The most that a model, a checkpoint or a saved clustering takes.
 const MAX_SAVED_BYTES: u64 = 64 << 30;
 
-/// Reads a file that starts with a JSON object. Of any other it gives only the start, which is
+/// Reads a file that starts with a JSON object, or as one of LightGBM does. Of any other it gives only the start, which is
 /// enough to say what is wrong.
 pub(crate) fn read_saved(path: &Path) -> io::Result<Vec<u8>> {
     let too_large = || {
@@ -59,7 +59,7 @@ pub(crate) fn read_saved(path: &Path) -> io::Result<Vec<u8>> {
         return Err(too_large());
     }
     Read::by_ref(&mut file).take(4096).read_to_end(&mut bytes)?;
-    if bytes.trim_ascii_start().starts_with(b"{") {
+    if bytes.trim_ascii_start().starts_with(b"{") || bytes.starts_with(b"tree") {
         bytes.try_reserve_exact(len.try_into().unwrap_or(usize::MAX))?;
         file.take(MAX_SAVED_BYTES).read_to_end(&mut bytes)?;
     }

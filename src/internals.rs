@@ -29,6 +29,7 @@ pub fn shaders(limits: &Limits) -> Vec<Shader> {
     shaders.extend(crate::primitives::shaders(limits));
     shaders.extend(crate::hash::shaders(limits));
     shaders.extend(crate::cluster::search::shaders(limits));
+    shaders.push(crate::cluster::umap::gpu::shader(2));
     shaders
 }
 
@@ -102,7 +103,7 @@ async fn trace(mut backend: impl Backend, job: &Job<'_>, device: &Device) -> Res
     let (schedule, mut monitor) = (backend.schedule(), device.monitor(Stage::Training, 1)?);
     let mut after_each_pass = Vec::new();
     backend.normalize(TRAINING).await?;
-    backend.start_tree(&job.trees_of_round(0).next().expect("a round has a tree")).await?;
+    backend.start_tree(&job.trees_of_round(0, 1).next().expect("a round has a tree")).await?;
     for level in 0..schedule.depth {
         let bound = schedule.extent(level);
         for pass in schedule.passes(Extent { width: backend.width(bound).await?, ..bound }) {

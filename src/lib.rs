@@ -23,7 +23,7 @@
 //! |---|---|
 //! | [`boost`] | [`Dataset`], [`Booster`], [`Model`] |
 //! | [`hash`] | [`HashSet`], [`HashMap`], [`GroupBy`], [`Join`], [`hash::arrays`] |
-//! | [`cluster`] | [`Hdbscan`], [`NearestNeighbors`], [`NeighborIndex`], [`SpanningTree`] |
+//! | [`cluster`] | [`Hdbscan`], [`Umap`], [`NearestNeighbors`], [`NeighborIndex`], [`SpanningTree`] |
 //! | [`data`] | [`Rows`], which is any table |
 //! | [`device`] | [`Device`] |
 //! | [`check`] | [`Device::check`] |
@@ -69,7 +69,7 @@ pub use half::f16;
 pub use {arrow_array, arrow_schema, ndarray};
 
 pub use boost::{Booster, Dataset, Model, Objective};
-pub use cluster::{Hdbscan, NearestNeighbors, NeighborIndex, SpanningTree};
+pub use cluster::{Hdbscan, NearestNeighbors, NeighborIndex, SpanningTree, Umap};
 pub use data::Rows;
 #[cfg(feature = "csv")]
 pub use data::TableFile;

@@ -31,6 +31,8 @@ pub enum Stage {
     Searching,
     /// Joining points into a spanning tree. Counts edges.
     Spanning,
+    /// Moving the points of a map. Counts epochs.
+    Mapping,
 }
 
 /// How far a job has come.

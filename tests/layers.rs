@@ -56,7 +56,7 @@ const LAYERS: [(&str, &[&str]); 3] = [
             "device file",
             "table",
             "model hash cluster",
-            "dataset",
+            "dataset umap",
             "training",
             "lib",
         ],

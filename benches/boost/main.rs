@@ -56,7 +56,7 @@ struct Options {
     /// In place of each workload's own rows
     #[arg(long)]
     rows: Option<usize>,
-    /// Write the table as JSON too, which benches/chart.py draws
+    /// Write the table as JSON too
     #[arg(long)]
     results: Option<PathBuf>,
     /// A Python that has xgboost

@@ -140,6 +140,8 @@ def main() -> None:
     parser.add_argument("--command", help="the path of the command, to time that too")
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
+    # A set opens the GPU, which one call of a job would not repay.
+    tilewise.HashSet(device=options.device)
     table, right = tables(options.rows, options.many, options.skewed)
     with tempfile.TemporaryDirectory() as name, duckdb.connect() as database:
         folder = Path(name)

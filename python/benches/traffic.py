@@ -5,7 +5,7 @@ import argparse
 import dask.array
 import distributed
 import tilewise.dask
-from fit import table
+from workloads import WORKLOADS
 
 
 def main() -> None:
@@ -13,7 +13,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--workers", type=int, nargs="+", default=[2, 4, 8])
     options = parser.parse_args()
-    X, y = table(options.rows, 0)
+    X, y = WORKLOADS["tall"].table(options.rows, 0)
     for count in options.workers:
         with distributed.Client(
             n_workers=count, threads_per_worker=1, dashboard_address="127.0.0.1:0"

@@ -28,7 +28,7 @@ pub enum Cloud<'py> {
 }
 
 impl Cloud<'_> {
-    fn read<T>(
+    pub fn read<T>(
         &self,
         device: &Bound<'_, Device>,
         read: impl FnOnce(Points<'_>) -> PyResult<T>,

@@ -1,7 +1,10 @@
 //! Opening a device.
 
+use std::ffi::CString;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use bytesize::ByteSize;
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyUserWarning, PyValueError};
 use pyo3::prelude::*;
 use tilewise::device::{DeviceChoice, Inventory};
 
@@ -14,12 +17,34 @@ pub fn bytes(size: &str) -> PyResult<u64> {
     size.parse::<ByteSize>().map(|size| size.as_u64()).map_err(wrong)
 }
 
+/// With its threads, and whether what it has found is [known](Self::note_opening).
 #[pyclass(frozen, module = "tilewise._core")]
-pub struct Device(pub Owned<tilewise::Device>, Option<usize>);
+pub struct Device(pub Owned<tilewise::Device>, Option<usize>, AtomicBool);
 
 impl Device {
     pub fn threads(&self) -> usize {
         self.1.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, Into::into))
+    }
+
+    /// Once the device has looked for a GPU, claims that for this process and warns of each card that it passed over.
+    pub fn note_opening(&self, py: Python<'_>) -> PyResult<()> {
+        let device = self.0.get()?;
+        if device.is_deferred() || self.2.swap(true, Relaxed) {
+            return Ok(());
+        } else if device.adapter().is_some() {
+            process::claim_gpu();
+        }
+        device.passed_over().iter().try_for_each(|problem| {
+            let text = format!("running on {device}, since {problem}; {}", problem.fix());
+            PyErr::warn(py, &py.get_type::<PyUserWarning>(), &CString::new(text)?, 1)
+        })
+    }
+
+    /// For what has to be on a GPU from the start.
+    pub fn opened(&self, py: Python<'_>) -> PyResult<tilewise::Device> {
+        let device = self.0.get()?;
+        let opened = run(py, || Ok(device.opened()))?;
+        self.note_opening(py).map(|()| opened)
     }
 }
 
@@ -47,25 +72,18 @@ impl Device {
         if let Some(threads) = threads {
             builder = builder.threads(threads);
         }
-        let device = run(py, || builder.build())?;
-        if device.adapter().is_some() {
-            process::claim_gpu();
-        }
-        Ok(Self(Owned::new(device), threads))
+        let device = run(py, || builder.build_lazily())?;
+        let device = Self(Owned::new(device), threads, AtomicBool::new(false));
+        device.note_opening(py).map(|()| device)
     }
 
     fn __str__(&self) -> PyResult<String> {
         Ok(self.0.get()?.to_string())
     }
 
-    /// Why each card that is not used was passed over, and how to mend that.
-    fn passed_over(&self) -> PyResult<Vec<String>> {
-        Ok(self.0.get()?.passed_over().iter().map(|it| format!("{it}; {}", it.fix())).collect())
-    }
-
     /// The report of the check, as text and as JSON.
     fn check(&self, py: Python<'_>) -> PyResult<(String, String)> {
-        let device = self.0.get()?;
+        let device = self.opened(py)?;
         run(py, || Ok(device.check())).map(|report| (report.to_string(), report.to_json()))
     }
 
@@ -96,7 +114,8 @@ impl Job {
         work: impl FnOnce(&tilewise::Device) -> tilewise::Result<T> + Send,
     ) -> PyResult<T> {
         let watched = device.get().0.get()?.with_progress(self.watcher(listener));
-        self.run(device.py(), || work(&watched))
+        let outcome = self.run(device.py(), || work(&watched));
+        device.get().note_opening(device.py()).and(outcome)
     }
 }
 

@@ -15,6 +15,7 @@ mod model;
 mod process;
 mod table;
 mod training;
+mod umap;
 
 #[pyo3::pymodule]
 mod _core {
@@ -34,6 +35,8 @@ mod _core {
     use crate::model::Model;
     #[pymodule_export]
     use crate::training::{check, cross_validate, metrics, objectives, train};
+    #[pymodule_export]
+    use crate::umap::Embedding;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -32,10 +32,14 @@ impl Model {
         self.0.to_json()
     }
 
-    fn save(&self, py: Python<'_>, path: PathBuf, for_xgboost: bool) -> PyResult<()> {
+    fn save(&self, py: Python<'_>, path: PathBuf, format: &str) -> PyResult<()> {
         run(py, || {
-            let json = if for_xgboost { self.0.to_xgboost_json()? } else { self.0.to_json() };
-            write_atomically(path, |file| file.write_all(json.as_bytes()))
+            let bytes = match format {
+                "xgboost" => self.0.to_xgboost_json()?.into_bytes(),
+                "onnx" => self.0.to_onnx()?,
+                _ => self.0.to_json().into_bytes(),
+            };
+            write_atomically(path, |file| file.write_all(&bytes))
         })
     }
 

@@ -82,6 +82,16 @@ def test_bertopic_has_probabilities_and_reduces_outliers(corpus, clusterer):
     assert (shares.argmax(axis=1) == found)[found >= 0].mean() > 0.95
 
 
+def test_bertopic_runs_on_our_umap_too(corpus):
+    texts, embeddings = corpus
+    mapper = tilewise.UMAP(n_components=5, min_dist=0, metric="cosine", n_epochs=100, device="cpu")
+    clusterer = tilewise.HDBSCAN(15, **LEAVES, device="cpu")
+    model = BERTopic(umap_model=mapper, hdbscan_model=clusterer, calculate_probabilities=True)
+    topics = np.array(model.fit_transform(texts, embeddings)[0])
+    again = np.array(model.transform(texts[:200], embeddings[:200] + 1e-4)[0])
+    assert topics.max() >= 3 and (again == topics[:200])[topics[:200] >= 0].mean() > 0.8
+
+
 @pytest.mark.parametrize("kind", [tilewise.HDBSCAN, tilewise.hdbscan.HDBSCAN])
 def test_bertopic_knows_a_model_that_it_has_only_loaded(kind, monkeypatch):
     points = np.random.default_rng(0).normal(size=(90, 2)) + np.arange(90)[:, None] % 3 * 20

@@ -24,9 +24,10 @@ from ._points import (
 from ._relations import factorize, group_by, join, unique
 from ._training import cv, train
 from ._tree_plot import plot_tree
+from ._umap import UMAP
 
 __all__ = [
-    "HDBSCAN", "Check", "Classifier", "CrossValidation", "Dataset", "DeviceError", "Edges",
+    "HDBSCAN", "UMAP", "Check", "Classifier", "CrossValidation", "Dataset", "DeviceError", "Edges",
     "HashMap", "HashSet", "Model", "NeighborIndex", "Neighborhoods", "Neighbors", "OptunaPruning",
     "Ranker", "Regressor", "Round", "TreeExplainer", "__version__", "adapters", "check", "cv",
     "factorize", "group_by", "join", "minimum_spanning_tree", "nearest_neighbors",

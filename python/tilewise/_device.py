@@ -53,10 +53,7 @@ def _shared_device(
     _process: int, choice: str, memory: str | None, threads: int | None
 ) -> _core.Device:
     """Opening a GPU and compiling its kernels takes far longer than a small job."""
-    device = _core.Device(choice, memory, threads)
-    for problem in device.passed_over():
-        warnings.warn(f"running on {device}, since {problem}", stacklevel=1)
-    return device
+    return _core.Device(choice, memory, threads)
 
 
 @functools.lru_cache(maxsize=8)

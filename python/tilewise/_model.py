@@ -59,17 +59,17 @@ class Model:
 
     @classmethod
     def load(cls, path: Path, *, missing: float = math.nan) -> "Model":
-        """Reads what `save` or the command wrote, or a JSON model of XGBoost.
+        """Reads what `save` or the command wrote, XGBoost's JSON or UBJSON, or LightGBM's text.
 
         XGBoost's files seldom record its `missing`, so give the number that it was trained with.
         """
         return cls._wrap(_core.Model.load(os.fspath(path)).with_missing(missing), Place())
 
     def save(self, path: Path, *, format: str = "tilewise") -> None:
-        """Writes JSON, in the `format` "tilewise" or "xgboost"."""
-        if format not in ("tilewise", "xgboost"):
-            raise ValueError(f"the format must be tilewise or xgboost, but is {format!r}")
-        self._core.save(os.fspath(path), format == "xgboost")
+        """Writes the model in the `format` "tilewise" or "xgboost", which are JSON, or "onnx"."""
+        if format not in ("tilewise", "xgboost", "onnx"):
+            raise ValueError(f"the format must be tilewise, xgboost or onnx, but is {format!r}")
+        self._core.save(os.fspath(path), format)
 
     def to_json(self) -> str:
         """Equal models give equal text."""

@@ -34,7 +34,7 @@ fn main(
     @builtin(num_workgroups) grid: vec3u,
     @builtin(local_invocation_index) thread: u32,
 ) {
-    let frontier = frontier_of_pass();
+    let frontier = frontier_of_pass(id, grid);
     let group = group_number(id, grid);
     let index = group / params.range.planes;
     if index >= frontier.count || nodes[frontier.first + index].derived != 0u {

@@ -10,7 +10,7 @@
 @group(0) @binding(0) var<uniform> params: AddEntriesParams;
 @group(0) @binding(1) var<storage, read> block: array<u32>;
 @group(0) @binding(2) var<storage, read> records: array<vec4u>;
-@group(0) @binding(3) var<storage, read> steps: Steps;
+@group(0) @binding(3) var<storage, read> steps: array<Steps>;
 @group(0) @binding(4) var<storage, read> columns: array<ColumnShape>;
 @group(0) @binding(5) var<storage, read> nodes: array<Node>;
 @group(0) @binding(6) var<storage, read> levels: array<Level>;
@@ -52,7 +52,7 @@ fn main(
     if bins == 0u || column / PLANE_COLUMNS - params.range.first_plane >= params.range.planes {
         return;
     }
-    let frontier = frontier_of_pass();
+    let frontier = frontier_of_pass(id, grid);
     let start = start_of(piece);
     let end = start_of(piece + 1u);
     // Siblings share a line of the table, since one of them is built.

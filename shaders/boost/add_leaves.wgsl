@@ -1,5 +1,6 @@
 // One workgroup adds a finished tree to its rows' margins.
 
+// import boost/batch
 // import boost/rows
 // import common/arithmetic
 
@@ -14,9 +15,10 @@ fn main(
     @builtin(num_workgroups) grid: vec3u,
     @builtin(local_invocation_index) thread: u32,
 ) {
+    join_batch(id, grid);
     let span = rows_of_group(id, grid);
     for (var row = span.start + thread; row < span.end; row += THREADS) {
-        let at = params.output * params.tile.rows + row;
-        margins[at] = add(flushed(margins[at]), flushed(nodes[row_nodes[row]].value));
+        let at = (params.output + batch_tree) * params.tile.rows + row;
+        margins[at] = add(flushed(margins[at]), flushed(nodes[own(row_nodes[own_start(params.tile.rows) + row])].value));
     }
 }

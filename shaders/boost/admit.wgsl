@@ -11,7 +11,7 @@
 @group(0) @binding(2) var<storage, read> listed_bins: array<vec4u>;
 @group(0) @binding(3) var<storage, read> row_nodes: array<u32>;
 @group(0) @binding(4) var<storage, read> gradients: array<vec2f>;
-@group(0) @binding(5) var<storage, read> steps: Steps;
+@group(0) @binding(5) var<storage, read> steps: array<Steps>;
 @group(0) @binding(6) var<storage, read_write> guest_bins: array<vec4u>;
 @group(0) @binding(7) var<storage, read_write> guest_nodes: array<u32>;
 @group(0) @binding(8) var<storage, read_write> guest_gradients: array<vec2u>;

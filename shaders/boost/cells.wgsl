@@ -4,6 +4,8 @@
 // histogram.wgsl, and then their high words. If rows are counted, their counts follow, each with
 // its low word where a gradient would be and its high word where a hessian would.
 
+// import boost/batch
+
 const WORDS_PER_BIN = 2u * PLANE_COLUMNS;
 const HIGH_WORD = BINS * WORDS_PER_BIN;
 // From a cell's gradient to its hessian.
@@ -12,6 +14,6 @@ const COUNT = 2u * HIGH_WORD;
 
 // The low word of the gradient in a column's bin 0.
 fn column_cells(slot: u32, column: u32) -> u32 {
-    let plane = slot * params.range.planes + column / PLANE_COLUMNS - params.range.first_plane;
+    let plane = own(slot) * params.range.planes + column / PLANE_COLUMNS - params.range.first_plane;
     return plane * params.range.plane_words + column % PLANE_COLUMNS;
 }

@@ -34,7 +34,7 @@ fn unpacked(packed: u32) -> vec2i {
 fn pair_of(record: vec4u) -> vec4u {
     if record.y == ESCAPE {
         let pair = bitcast<vec2f>(record.zw);
-        return vec4u(in_steps(pair.x, steps.gradient_step, 0u), in_steps(pair.y, steps.hessian_step, 0u));
+        return vec4u(in_steps(pair.x, steps[0].gradient_step, 0u), in_steps(pair.y, steps[0].hessian_step, 0u));
     }
     let pair = unpacked(record.y);
     return vec4u(widen(pair.x), widen(pair.y));

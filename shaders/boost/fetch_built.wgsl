@@ -27,7 +27,7 @@ fn main(
     if at.row == 0u && at.word == 0u {
         fetched_rows = add64(fetched_rows, vec2u(totals.rows, 0u));
     }
-    let frontier = frontier_of_pass();
+    let frontier = frontier_of_pass(id, grid);
     let node = row_nodes[at.row];
     if node - frontier.first < frontier.count && nodes[node].derived == 0u {
         bins[in_tile(at)] = pinned[in_pinned(at.row, at.word)];

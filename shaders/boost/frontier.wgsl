@@ -7,8 +7,9 @@ struct Frontier {
     count: u32,
 }
 
-fn frontier_of_pass() -> Frontier {
-    let level = levels[params.pass_nodes.level];
+// It does not go through `own`, which a compiler could not tell to be the same for a whole workgroup.
+fn frontier_of_pass(id: vec3u, grid: vec3u) -> Frontier {
+    let level = levels[params.pass_nodes.level * grid.z + id.z];
     let skipped = min(params.pass_nodes.first, level.count);
     return Frontier(level.first + skipped, min(level.count - skipped, params.pass_nodes.count));
 }

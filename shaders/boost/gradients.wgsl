@@ -5,6 +5,7 @@
 // A file of objectives/ defines `derivatives`. src/boost/loss/objective.rs has the same formulas,
 // with the reasons.
 
+// import boost/batch
 // import boost/rows
 // import boost/sample
 // import boost/tally
@@ -37,15 +38,19 @@ fn main(
     @builtin(num_workgroups) grid: vec3u,
     @builtin(local_invocation_index) thread: u32,
 ) {
+    join_batch(id, grid);
     start_tally(thread);
     let span = rows_of_group(id, grid);
+    let output = params.output + batch_tree;
+    let label_column = params.label_column + batch_tree * params.label_step;
+    let own_rows = own_start(params.tile.rows);
     for (var row = span.start + thread; row < span.end; row += THREADS) {
         var factor = 1.0;
         if params.weighted != 0u {
             factor = flushed(weights[row]);
         }
-        let margin = flushed(margins[params.output * params.tile.rows + row]);
-        var pair = derivatives(row, margin, flushed(labels[params.label_column * params.tile.rows + row]));
+        let margin = flushed(margins[output * params.tile.rows + row]);
+        var pair = derivatives(row, margin, flushed(labels[label_column * params.tile.rows + row]));
         if params.purpose == SKETCH {
             let sums = select(gradients[row], vec2f(), params.output == 0u);
             let gradient = add(multiply(pair.x, params.gradient_factor), sums.x);
@@ -69,9 +74,9 @@ fn main(
             raise(FAULT_OVERFLOW);
             pair = vec2f();
         }
-        gradients[row] = pair;
+        gradients[own_rows + row] = pair;
         if params.purpose == TREE {
-            row_nodes[row] = select(0u, LEFT_OUT, factor == 0.0);
+            row_nodes[own_rows + row] = select(0u, LEFT_OUT, factor == 0.0);
         }
         atomicAdd(&counters[exponent_of(pair.x)], 1u);
         atomicAdd(&counters[EXPONENTS + exponent_of(pair.y)], 1u);

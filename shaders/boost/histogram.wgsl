@@ -8,6 +8,8 @@
 // Two variants take one add a cell, and use the halves of a line as two copies. With FEW_BITS a
 // counter holds a gradient and a hessian, and is emptied into registers before either can wrap.
 // With COUNTS it counts rows.
+//
+// If the columns are joint, as gather_columns.wgsl makes them, the flush sums the table for each member.
 
 // import boost/bins
 // import boost/cells
@@ -18,9 +20,9 @@
 @group(0) @binding(1) var<storage, read> bins: array<vec4u>;
 @group(0) @binding(2) var<storage, read> list: array<vec2u>;
 @group(0) @binding(3) var<storage, read> items: array<WorkItem>;
-@group(0) @binding(4) var<storage, read> totals: ListTotals;
+@group(0) @binding(4) var<storage, read> totals: array<ListTotals>;
 @group(0) @binding(5) var<storage, read> gradients: array<vec2f>;
-@group(0) @binding(6) var<storage, read> steps: Steps;
+@group(0) @binding(6) var<storage, read> steps: array<Steps>;
 @group(0) @binding(7) var<storage, read_write> cells: array<atomic<u32>>;
 
 const LANES = 2u * COLUMNS;
@@ -41,17 +43,29 @@ fn add_to_cell(at: u32, term: vec2u) {
     }
 }
 
+// The tree's column that is a member of a joint one. Any other column is its own first member.
+fn member_of(column: u32, member: u32) -> u32 {
+    return (column / PLANE_COLUMNS * params.joint.members + member) * PLANE_COLUMNS + column % PLANE_COLUMNS;
+}
+
+fn is_in_range(column: u32) -> bool {
+    return column / PLANE_COLUMNS < params.range.first_plane + params.range.planes;
+}
+
 // Adds one column of one row at full width, past the table.
 fn add_directly(slot: u32, row: u32, column: u32) {
-    let word = bins[row_in(plane_of(column), row)][(column / 4u) % 4u];
-    let at = column_cells(slot, column) + bin_in(word, column) * WORDS_PER_BIN;
-    if COUNTS != 0u {
-        add_to_cell(at + COUNT, vec2u(1u, 0u));
-        return;
+    var digits = bin_in(bins[row_in(plane_of(column), row)][(column / 4u) % 4u], column);
+    for (var member = 0u; member < params.joint.members && is_in_range(member_of(column, member)); member += 1u) {
+        let at = column_cells(slot, member_of(column, member)) + digits % params.joint.radix * WORDS_PER_BIN;
+        digits /= params.joint.radix;
+        if COUNTS != 0u {
+            add_to_cell(at + COUNT, vec2u(1u, 0u));
+        } else {
+            let pair = quantize(row);
+            add_to_cell(at, pair.xy);
+            add_to_cell(at + HESSIAN, pair.zw);
+        }
     }
-    let pair = quantize(row);
-    add_to_cell(at, pair.xy);
-    add_to_cell(at + HESSIAN, pair.zw);
 }
 
 // `index` is this lane's index in a line for the first of the word's four columns.
@@ -144,6 +158,32 @@ fn flush(first_cell: u32, thread: u32) {
     }
 }
 
+// An invocation sums the joint bins in which one member has one bin.
+fn flush_members(slot: u32, first_column: u32, thread: u32) {
+    let joint = params.joint;
+    for (var cell = thread; cell < joint.members * joint.radix * LANES; cell += THREADS) {
+        let lane = cell % LANES;
+        let bin = cell / LANES % joint.radix;
+        let member = cell / LANES / joint.radix;
+        var stride = 1u;
+        for (var earlier = 0u; earlier < member; earlier += 1u) {
+            stride *= joint.radix;
+        }
+        var sum = 0;
+        for (var first = bin * stride; first < joint.bins; first += max(stride * joint.radix, 1u)) {
+            for (var lower = 0u; lower < stride; lower += 1u) {
+                sum += atomicLoad(&table[(first + lower) * LANES + lane]);
+            }
+        }
+        let column = member_of(first_column + lane % COLUMNS, member);
+        if sum != 0 && is_in_range(column) {
+            let kind = select(lane / COLUMNS * HESSIAN, COUNT, COUNTS != 0u);
+            add_to_cell(column_cells(slot, column) + bin * WORDS_PER_BIN + kind, widen(sum));
+        }
+    }
+    workgroupBarrier();
+}
+
 // A row that the table has no room for is added on the spot.
 fn list_escaped_rows(item: WorkItem, first_column: u32, thread: u32) {
     for (var i = thread; i < item.rows; i += THREADS) {
@@ -168,13 +208,15 @@ fn main(
     @builtin(num_workgroups) grid: vec3u,
     @builtin(local_invocation_index) thread: u32,
 ) {
+    join_batch(id, grid);
     // Neighbouring workgroups take the same rows, and so share their reads in the cache.
     let group = group_number(id, grid);
-    let strips = params.range.planes * (PLANE_COLUMNS / COLUMNS);
-    if group / strips >= totals.items {
+    let strips = select(params.range.planes, params.planes, params.joint.members > 1u) * (PLANE_COLUMNS / COLUMNS);
+    if group / strips >= totals[id.z].items {
         return;
     }
-    let item = items[group / strips];
+    var item = items[group / strips * grid.z + id.z];
+    item.start += id.z * params.tile.rows;
     let first_column = params.range.first_plane * PLANE_COLUMNS + group % strips * COLUMNS;
     if item.rows <= FEW_ROWS {
         for (var cell = thread; cell < item.rows * COLUMNS; cell += THREADS) {
@@ -189,7 +231,11 @@ fn main(
     workgroupBarrier();
     let escaped = add_rows(item, first_column, thread);
     workgroupBarrier();
-    flush(column_cells(item.slot, first_column), thread);
+    if params.joint.members > 1u {
+        flush_members(item.slot, first_column, thread);
+    } else {
+        flush(column_cells(item.slot, first_column), thread);
+    }
 
     // The table now lists the escaped rows, after their count, so that all lanes share the work.
     if thread == 0u {

@@ -1,12 +1,13 @@
 // One invocation turns one node's sums into its value, and clears them for the next tree.
 
+// import boost/batch
 // import common/arithmetic
 // import common/float_bits
 // import common/grid
 // import common/status
 
 @group(0) @binding(0) var<uniform> params: LeafValuesParams;
-@group(0) @binding(1) var<storage, read> steps: Steps;
+@group(0) @binding(1) var<storage, read> steps: array<Steps>;
 @group(0) @binding(2) var<storage, read_write> sums: array<array<u32, 3>>;
 @group(0) @binding(3) var<storage, read_write> nodes: array<Node>;
 @group(0) @binding(4) var<storage, read_write> status: array<atomic<u32>>;
@@ -31,12 +32,13 @@ fn main(
     @builtin(num_workgroups) grid: vec3u,
     @builtin(local_invocation_index) thread: u32,
 ) {
+    join_batch(id, grid);
     let node = group_number(id, grid) * THREADS + thread;
     if node >= params.tree_nodes {
         return;
     }
-    let gradient = take_sum(2u * node, steps.gradient_unit);
-    let hessian = take_sum(2u * node + 1u, steps.hessian_unit);
+    let gradient = take_sum(2u * own(node), steps[batch_tree].gradient_unit);
+    let hessian = take_sum(2u * own(node) + 1u, steps[batch_tree].hessian_unit);
     var value = 0.0;
     let weight = add(hessian, flushed(params.l2));
     if weight > 0.0 {
@@ -50,6 +52,6 @@ fn main(
     if !is_finite(value) {
         raise(FAULT_OVERFLOW);
     }
-    nodes[node].value = value;
-    nodes[node].cover = hessian;
+    nodes[own(node)].value = value;
+    nodes[own(node)].cover = hessian;
 }

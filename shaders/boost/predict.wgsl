@@ -1,6 +1,9 @@
 // One invocation walks one row through the trees of one page, adding them in their order or
 // noting each one's leaf. A walk ends within MAX_DEPTH steps.
 //
+// It walks two trees at a time, so that their loads overlap, and reads the short form of each record
+// that src/boost/predict/gpu.rs describes.
+//
 // With STAGED_WORDS it first copies its row to workgroup memory, where each lane has a bank of its
 // own whichever code it wants. No invocation reads another's row, so there is no barrier.
 
@@ -14,6 +17,8 @@
 @group(0) @binding(2) var<storage, read> page: array<vec4u>;
 @group(0) @binding(3) var<storage, read_write> results: array<f32>;
 @group(0) @binding(4) var<storage, read_write> status: array<atomic<u32>>;
+// The same buffer as the page.
+@group(0) @binding(5) var<storage, read> shorts: array<vec2u>;
 
 var<workgroup> staged: array<u32, max(STAGED_WORDS * THREADS, 1u)>;
 
@@ -24,18 +29,31 @@ fn word_of(row: u32, word: u32) -> u32 {
     return codes[row * params.words_per_row + word];
 }
 
-// The leaf's index, and its value's bits.
-fn find_leaf(root: u32, row: u32) -> vec2u {
-    var at = root;
-    var node = page[at];
-    for (var depth = 0u; depth < MAX_DEPTH && node.x != 0u; depth += 1u) {
-        at = node.x + u32(goes_right(node, word_of(row, node.y / 2u)));
-        node = page[at];
+// The record that a row goes to from the one `at` hand, whose short form is `node`.
+fn next_record(row: u32, at: u32, node: vec2u) -> u32 {
+    let test = select(node.y, 0u, node.x == 0u);
+    let code = (word_of(row, test >> 17u) >> ((test >> 12u) & 16u)) & 0xffffu;
+    var right = code > (test & 0xffffu) && (code != MISSING_CODE || (node.x & MISSING_RIGHT) != 0u);
+    if (node.x & LONG) != 0u {
+        right = goes_right(page[at], word_of(row, page[at].y / 2u));
     }
-    if node.x != 0u {
+    return select((node.x >> 2u) + u32(right), at, node.x == 0u);
+}
+
+// What each of two trees adds to the row's result.
+fn find_leaves(roots: vec2u, row: u32) -> vec2f {
+    var at = roots;
+    var first = shorts[params.first_short + at.x];
+    var second = shorts[params.first_short + at.y];
+    for (var depth = 0u; depth < MAX_DEPTH && (first.x | second.x) != 0u; depth += 1u) {
+        at = vec2u(next_record(row, at.x, first), next_record(row, at.y, second));
+        first = shorts[params.first_short + at.x];
+        second = shorts[params.first_short + at.y];
+    }
+    if (first.x | second.x) != 0u {
         raise(FAULT_BOUND);
     }
-    return vec2u(at, node.y);
+    return select(bitcast<vec2f>(vec2u(first.y, second.y)), vec2f(at - roots), params.leaves != 0u);
 }
 
 @compute @workgroup_size(THREADS)
@@ -53,15 +71,18 @@ fn main(
     }
     var at = row * params.width + page[params.first_record].y;
     var result = results[at];
-    for (var tree = 0u; tree < params.count; tree += 1u) {
-        let entry = page[params.first_record + tree];
-        if row * params.width + entry.y != at {
-            results[at] = result;
-            at = row * params.width + entry.y;
-            result = results[at];
+    for (var tree = 0u; tree < params.count; tree += 2u) {
+        let entries = vec4u(page[params.first_record + tree].xy, page[params.first_record + min(tree + 1u, params.count - 1u)].xy);
+        let found = find_leaves(entries.xz, row);
+        for (var k = 0u; k < 2u && tree + k < params.count; k += 1u) {
+            let own = row * params.width + select(entries.y, entries.w, k == 1u);
+            if own != at {
+                results[at] = result;
+                at = own;
+                result = results[at];
+            }
+            result = add_plainly(result, select(found.x, found.y, k == 1u));
         }
-        let leaf = find_leaf(entry.x, row);
-        result = add_plainly(result, select(bitcast<f32>(leaf.y), f32(leaf.x - entry.x), params.leaves != 0u));
     }
     results[at] = result;
 }

@@ -9,7 +9,7 @@
 @group(0) @binding(0) var<uniform> params: RecordRowsParams;
 @group(0) @binding(1) var<storage, read> row_nodes: array<u32>;
 @group(0) @binding(2) var<storage, read> gradients: array<vec2f>;
-@group(0) @binding(3) var<storage, read> steps: Steps;
+@group(0) @binding(3) var<storage, read> steps: array<Steps>;
 @group(0) @binding(4) var<storage, read> nodes: array<Node>;
 @group(0) @binding(5) var<storage, read> levels: array<Level>;
 @group(0) @binding(6) var<storage, read_write> records: array<vec4u>;
@@ -43,7 +43,7 @@ fn main(
     @builtin(num_workgroups) grid: vec3u,
     @builtin(local_invocation_index) thread: u32,
 ) {
-    let frontier = frontier_of_pass();
+    let frontier = frontier_of_pass(id, grid);
     let held = min(frontier.count, HELD_NODES);
     for (var at = thread; at < held * NODE_SUM_WORDS; at += THREADS) {
         atomicStore(&group_sums[at], 0u);

@@ -11,7 +11,7 @@ fn uniform_of(bits: u32) -> f32 {
 // The factor on a row's gradient and hessian; 0 if it is left out.
 fn sample_factor(row: u32, gradient: f32) -> f32 {
     let global_row = add64(vec2u(params.tile.first_row_low, params.tile.first_row_high), vec2u(row, 0u));
-    let bits = random_for_row(params.sampling.key, global_row);
+    let bits = random_for_row(params.sampling_keys[batch_tree / 4u][batch_tree % 4u], global_row);
     var chance = params.sampling.chance;
     var factor = 1.0;
     if params.sampling.chance_per_gradient > 0.0 {

@@ -16,7 +16,7 @@
 @group(0) @binding(2) var<storage, read> categorical_columns: array<u32>;
 @group(0) @binding(3) var<storage, read> nodes: array<Node>;
 @group(0) @binding(4) var<storage, read> levels: array<Level>;
-@group(0) @binding(5) var<storage, read> steps: Steps;
+@group(0) @binding(5) var<storage, read> steps: array<Steps>;
 @group(0) @binding(6) var<storage, read> cells: array<u32>;
 @group(0) @binding(7) var<storage, read_write> candidates: array<Candidate>;
 
@@ -32,7 +32,8 @@ fn main(
     @builtin(num_workgroups) grid: vec3u,
     @builtin(local_invocation_index) thread: u32,
 ) {
-    let frontier = frontier_of_pass();
+    join_batch(id, grid);
+    let frontier = frontier_of_pass(id, grid);
     let group = group_number(id, grid);
     let index = group / params.categoricals;
     if index >= frontier.count {
@@ -47,8 +48,8 @@ fn main(
     var cell = Sums();
     var key = ABSENT;
     if thread < bins {
-        cell = load_cell(column_cells(nodes[node].slot, column) + thread * WORDS_PER_BIN);
-        let mean = divide(from_wide(cell.steps.xy), max(add(from_wide(cell.steps.zw), steps.l2), 1.0));
+        cell = load_cell(column_cells(nodes[own(node)].slot, column) + thread * WORDS_PER_BIN);
+        let mean = divide(from_wide(cell.steps.xy), max(add(from_wide(cell.steps.zw), steps[batch_tree].l2), 1.0));
         key = select(ordered_bits(mean), ABSENT, is_empty(cell));
     }
     keys[thread] = key;
@@ -78,7 +79,7 @@ fn main(
     }
 
     let winner = workgroup_best(thread, gain, thread);
-    let at = index * params.candidates + params.planes + categorical;
+    let at = own(index) * params.candidates + params.first_candidate + categorical;
     if thread == 0u {
         candidates[at].gain_bits = winner.x;
     }

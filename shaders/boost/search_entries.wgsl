@@ -14,7 +14,7 @@
 @group(0) @binding(0) var<uniform> params: SearchEntriesParams;
 @group(0) @binding(1) var<storage, read> block: array<u32>;
 @group(0) @binding(2) var<storage, read> records: array<vec4u>;
-@group(0) @binding(3) var<storage, read> steps: Steps;
+@group(0) @binding(3) var<storage, read> steps: array<Steps>;
 @group(0) @binding(4) var<storage, read> columns: array<ColumnShape>;
 @group(0) @binding(5) var<storage, read> nodes: array<Node>;
 @group(0) @binding(6) var<storage, read> levels: array<Level>;
@@ -82,7 +82,7 @@ fn total_of(index: u32) -> Sums {
 fn search(column: u32, place: u32, start: u32, end: u32) {
     let key = sorted_keys[place];
     let index = key >> NODE_SHIFT;
-    let node = frontier_of_pass().first + index;
+    let node = levels[params.pass_nodes.level].first + params.pass_nodes.first + index;
     let value_bins = columns[column].value_bins;
     if index == NO_NODE || value_bins == 0u || !is_allowed(node, column) {
         return;
@@ -134,7 +134,7 @@ fn main(
     @builtin(local_invocation_index) thread: u32,
 ) {
     let group = group_number(id, grid);
-    if group >= params.groups || frontier_of_pass().count == 0u {
+    if group >= params.groups || frontier_of_pass(id, grid).count == 0u {
         return;
     }
     var piece = first_piece_of(group);

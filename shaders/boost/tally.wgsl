@@ -1,6 +1,7 @@
 // Sums by float exponent: TALLY_CELLS counters for the workgroup, added to 64-bit cells at the
 // end. The importer binds `tally`.
 
+// import boost/batch
 // import common/wide
 
 var<workgroup> counters: array<atomic<u32>, TALLY_CELLS>;
@@ -17,9 +18,10 @@ fn flush_tally(thread: u32) {
     for (var cell = thread; cell < TALLY_CELLS; cell += THREADS) {
         let term = vec2u(atomicLoad(&counters[cell]), 0u);
         if term.x != 0u {
-            let carry = high_with_carry(term, atomicAdd(&tally[2u * cell], term.x));
+            let at = 2u * (own_start(TALLY_CELLS) + cell);
+            let carry = high_with_carry(term, atomicAdd(&tally[at], term.x));
             if carry != 0u {
-                atomicAdd(&tally[2u * cell + 1u], carry);
+                atomicAdd(&tally[at + 1u], carry);
             }
         }
     }

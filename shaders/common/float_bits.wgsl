@@ -34,3 +34,8 @@ fn scale(value: f32, power: i32, highest: i32) -> f32 {
 fn ordered_bits(value: f32) -> u32 {
     return bitcast<u32>(value) ^ select(0x80000000u, 0xffffffffu, is_negative(value));
 }
+
+// The same, with one key for both zeros.
+fn ordered_number(value: f32) -> u32 {
+    return select(ordered_bits(value), 0x80000000u, bitcast<u32>(value) == 0x80000000u);
+}

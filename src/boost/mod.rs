@@ -26,6 +26,7 @@ pub use model::Model;
 pub use model::importance::Importance;
 pub use model::row::Value;
 pub use model::settings::Monotone;
+pub use model::view::{NodeView, Signal, Split, Test, TreeView};
 pub use training::Training;
 pub use training::booster::Booster;
 pub use training::cross_validation::CrossValidation;

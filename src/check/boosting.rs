@@ -4,12 +4,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Float32Array, RecordBatch, StringArray};
-use ndarray::{Array1, Array2, Axis};
+use ndarray::{Array1, Array2, ArrayView1, Axis};
 
 use super::cases::{Checksum, bits};
 use crate::boost::job::Squeeze;
 use crate::boost::{EvalMetric, Monotone};
 use crate::data::Csr;
+use crate::device::tiles::saturate;
 use crate::{Booster, Dataset, Device, Model, Objective, Result};
 
 const TRAINING: Range<u32> = 0..1200;
@@ -186,6 +187,27 @@ pub(super) async fn with_outliers(device: &Device) -> Result<u32> {
     let model =
         Booster::new(Objective::Squared).rounds(1).depth(8).fit_async(device, &data).await?;
     Ok(crc32fast::hash(model.to_json().as_bytes()))
+}
+
+/// Columns of few values share their bytes, classes share their dispatches, and the device counts an AUC's pairs.
+pub(super) async fn with_extras(device: &Device) -> Result<u32> {
+    let value = |(row, column)| (bits(saturate(column as u64), saturate(row as u64)) % 4) as f32;
+    let (x, mut checksum) =
+        (Array2::from_shape_fn((TRAINING.len(), 40), value), Checksum::default());
+    for (objective, classes, metric) in [
+        (Objective::Multiclass, 3.0, EvalMetric::Accuracy),
+        (Objective::Binary, 2.0, EvalMetric::Auc),
+    ] {
+        let label =
+            |row: ArrayView1<'_, f32>| ((row[0] + row[17] + row[39]) * classes / 10.0).floor();
+        let data = Dataset::from_arrays(x.view(), x.map_axis(Axis(1), label).view())?;
+        let training = Booster::new(objective).rounds(2).depth(3).training(&data).metric(metric);
+        let training = training.squeezed(Some(Squeeze::Extras)).validate_on("validation", &data);
+        let fitted = training.fit_async(device).await?;
+        checksum.add(fitted.model.to_json().bytes());
+        checksum.add(fitted.curves.into_iter().flat_map(|it| it.values));
+    }
+    Ok(checksum.finish())
 }
 
 /// Each feature's sum of magnitudes, in units far coarser than the last bits, which may differ.

@@ -22,12 +22,14 @@ pub(super) enum Question {
     Symmetric,
     Sparse,
     Outliers,
+    Extras,
     Shap,
     Sets,
     Maps,
     Groups,
     Join,
     Points(Metric, usize),
+    Map,
 }
 
 impl Question {
@@ -44,6 +46,7 @@ impl Question {
             Self::Symmetric,
             Self::Sparse,
             Self::Outliers,
+            Self::Extras,
             Self::Shap,
             Self::Sets,
             Self::Maps,
@@ -53,6 +56,7 @@ impl Question {
         for metric in [Metric::Euclidean, Metric::Manhattan] {
             all.extend([3, 20, 32].map(|dimensions| Self::Points(metric, dimensions)));
         }
+        all.push(Self::Map);
         all
     }
 
@@ -67,10 +71,12 @@ impl Question {
             Self::Symmetric => "training, symmetric".into(),
             Self::Sparse => "training, sparse".into(),
             Self::Outliers => "training, outliers".into(),
+            Self::Extras => "training, spare memory".into(),
             Self::Shap => "SHAP values".into(),
             Self::Sets => "sets".into(),
             Self::Maps => "maps".into(),
             Self::Groups => "group-by".into(),
+            Self::Map => "UMAP".into(),
             Self::Join => "join".into(),
             Self::Points(metric, dimensions) => {
                 format!("clustering, {metric:?} in {dimensions}").to_lowercase()
@@ -95,10 +101,12 @@ impl Question {
             Self::Symmetric => Box::pin(boosting::with_symmetric_trees(device)),
             Self::Sparse => Box::pin(boosting::with_a_sparse_table(device)),
             Self::Outliers => Box::pin(boosting::with_outliers(device)),
+            Self::Extras => Box::pin(boosting::with_extras(device)),
             Self::Shap => Box::pin(boosting::shap_values(device)),
             Self::Sets => Box::pin(tables::sets(device)),
             Self::Maps => Box::pin(tables::maps(device)),
             Self::Groups => Box::pin(tables::groups(device)),
+            Self::Map => Box::pin(points::map(device)),
             Self::Join => Box::pin(tables::join(device)),
             Self::Points(metric, dimensions) => Box::pin(points::tree(device, metric, dimensions)),
         }

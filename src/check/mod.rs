@@ -40,8 +40,9 @@ impl Device {
 
     /// The async twin of [`Device::check`].
     pub async fn check_async(&self) -> Report {
-        let cases = run::run_beside(self.gpu(), self.threads(), run::Extent::All).await;
-        if let Some(gpu) = self.gpu().filter(|it| it.options().is_hardware(it.adapter())) {
+        let device = self.opened();
+        let cases = run::run_beside(device.gpu(), self.threads(), run::Extent::All).await;
+        if let Some(gpu) = device.gpu().filter(|it| it.options().is_hardware(it.adapter())) {
             verdict::keep(gpu, &cases);
         }
         Report::new(self, cases)

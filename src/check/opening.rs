@@ -27,6 +27,14 @@ impl DeviceBuilder {
         pollster::block_on(self.build_async())
     }
 
+    /// The same, except that `auto` touches no driver until a GPU would save more time than it takes to open.
+    /// Until then jobs run on the CPU, and so do all that are too small for a GPU. Training can move over between
+    /// two rounds. No result depends on where a job has run.
+    #[cfg(not(target_arch = "wasm32"))]
+    pub fn build_lazily(self) -> Result<Device> {
+        self.open_lazily(trial)
+    }
+
     /// The async twin of [`DeviceBuilder::build`].
     pub async fn build_async(self) -> Result<Device> {
         self.open(trial).await

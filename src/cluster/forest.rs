@@ -250,6 +250,13 @@ impl Forest {
     ) -> Boxed<'a, Result<Self>> {
         Box::pin(async move {
             reach.check()?;
+            // The rounds search about as much again as the core distances do.
+            let sizes = [input.rows(), 2 * input.rows()];
+            let device = &device.for_job(super::search::effort(
+                sizes,
+                input.dims(),
+                reach.min_samples.max(8),
+            ));
             let threads = device.threads();
             let rows = threads.run(|| rows_that_count(input, weights, reach))?;
             let (frame, precision) =

@@ -113,6 +113,9 @@ impl NeighborIndex {
         metric: Metric,
     ) -> Result<Self> {
         let (points, threads) = (points.into(), device.threads());
+        // It is taken to get as many queries as it has points.
+        let device =
+            &device.for_job(super::search::effort([points.rows(); 2], points.dims(), FIRST_K));
         Error::require(points.rows() > 0, "the number of points", "at least 1", 0)?;
         let rows = threads.run(|| points.all_rows("points"))?;
         let (frame, precision) = threads.run(|| Frame::around(metric, &[(&points, &rows)]))?;
@@ -134,8 +137,9 @@ impl NeighborIndex {
 
     /// Reports later calls to `device`'s callback, if that is the same device with another one.
     pub fn report_to(&mut self, device: &Device) -> Result<()> {
-        Error::require(self.device.is(device), "the device", "that of the index", device)?;
-        self.device = device.clone();
+        let handle = device.handle_to(&self.device);
+        Error::require(handle.is_some(), "the device", "that of the index", device)?;
+        self.device = handle.unwrap_or_else(|| self.device.clone());
         Ok(())
     }
 

@@ -1,4 +1,4 @@
-//! Exact nearest neighbours, the minimum spanning tree, and HDBSCAN.
+//! Exact nearest neighbours, the minimum spanning tree, HDBSCAN, and UMAP.
 
 mod boruvka;
 mod copies;
@@ -19,6 +19,7 @@ mod space;
 mod stored;
 mod table_points;
 mod tree;
+pub(crate) mod umap;
 mod union_find;
 
 pub use distance::Metric;
@@ -27,6 +28,7 @@ pub use index::{NeighborIndex, Neighborhoods};
 pub use neighbors::{NearestNeighbors, Neighbors};
 pub use points::Points;
 pub use tree::{Edge, SpanningTree, Tree};
+pub use umap::{Embedding, Hints, Start, Umap};
 
 use crate::data::single;
 use crate::device::tiles::saturate;

@@ -154,6 +154,8 @@ impl NearestNeighbors {
         components: Option<&[u64]>,
     ) -> Result<Neighbors> {
         let (points, queries) = (&Points::from(points), queries.map(Points::from));
+        let sizes = [points.rows(), queries.as_ref().unwrap_or(points).rows()];
+        let device = &device.for_job(super::search::effort(sizes, points.dims(), self.k));
         let threads = device.threads();
         let rows = threads.run(|| points.all_rows("points"))?;
         let query_rows =

@@ -132,6 +132,33 @@ impl Points<'_> {
         }
     }
 
+    /// A copy of some rows.
+    pub(super) fn select(&self, rows: &[u32]) -> Result<Points<'static>> {
+        fn copy<T: bytemuck::Pod + Send + Sync>(
+            all: ArrayView2<'_, T>,
+            rows: &[u32],
+        ) -> Result<Cells<'static, T>> {
+            let mut values = host_memory::zeroed("points", rows.len() * all.ncols())?;
+            let lines = values.par_chunks_mut(all.ncols()).zip(rows);
+            lines.for_each(|(to, &row)| ndarray::aview_mut1(to).assign(&all.row(row as usize)));
+            let array = Array2::from_shape_vec((rows.len(), all.ncols()), values);
+            Ok(Cells::Array(array.expect("the sizes agree").into()))
+        }
+        let matrix = match &self.matrix {
+            Matrix::Single(all) => Matrix::Single(copy(all.view(), rows)?),
+            Matrix::Double(all) => Matrix::Double(copy(all.view(), rows)?),
+        };
+        Ok(Points { matrix, origins: self.origins.clone() })
+    }
+
+    /// Those of its cells, if they lie row after row.
+    pub(super) fn bytes(&self) -> Option<&[u8]> {
+        match &self.matrix {
+            Matrix::Single(all) => all.view().to_slice().map(bytemuck::cast_slice),
+            Matrix::Double(all) => all.view().to_slice().map(bytemuck::cast_slice),
+        }
+    }
+
     pub(super) fn is_double(&self) -> bool {
         matches!(self.matrix, Matrix::Double(_))
     }

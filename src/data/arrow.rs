@@ -1,5 +1,7 @@
 //! Reads Arrow arrays of any supported type as numbers or as text.
 
+use std::ops::Range;
+
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::{AnyDictionaryArray, Array, downcast_dictionary_array, downcast_integer_array};
@@ -100,8 +102,37 @@ fn from_nanos(nanos: i64) -> f64 {
     (nanos / 1000) as f64 / 1e6 + (nanos % 1000) as f64 / 1e9
 }
 
+/// Writes the keys of a dictionary's `rows` to the start of `out`. A null has `usize::MAX`.
+pub(super) fn keys(array: &dyn Array, rows: Range<usize>, out: &mut [usize]) {
+    downcast_dictionary_array!(
+        array => out.iter_mut().zip(rows).for_each(|(out, row)| *out = array.key(row).unwrap_or(usize::MAX)),
+        _ => {}
+    );
+}
+
+/// Calls `visit` with each of `rows` and its [`text`].
+pub(super) fn texts(
+    array: &dyn Array,
+    rows: Range<usize>,
+    mut visit: impl FnMut(usize, Option<&str>),
+) {
+    macro_rules! strings {
+        ($array:expr) => {{
+            let array = $array;
+            rows.for_each(|row| visit(row, array.is_valid(row).then(|| array.value(row))))
+        }};
+    }
+    let mut scratch = String::new();
+    match array.data_type() {
+        DataType::Utf8 => strings!(array.as_string::<i32>()),
+        DataType::LargeUtf8 => strings!(array.as_string::<i64>()),
+        DataType::Utf8View => strings!(array.as_string_view()),
+        _ => rows.for_each(|row| visit(row, text(array, row, &mut scratch))),
+    }
+}
+
 /// For an array of any kind. `None` for a missing value.
-pub(super) fn text<'s>(
+pub(crate) fn text<'s>(
     array: &'s dyn Array,
     row: usize,
     scratch: &'s mut String,

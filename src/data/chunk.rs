@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use arrow_array::RecordBatch;
+use arrow_array::cast::AsArray;
+use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::DataType;
 use num_traits::AsPrimitive;
 
@@ -22,7 +23,7 @@ pub(crate) struct Chunk<'a> {
 }
 
 impl<'a> Chunk<'a> {
-    pub const SMALL_NUMBERS: u32 = 1 << 17;
+    pub const SMALL_NUMBERS: u32 = 1 << 19;
 
     pub(super) fn new(start: usize, values: Values<'a>) -> Self {
         Self { start, values }
@@ -92,7 +93,7 @@ impl<'a> Chunk<'a> {
         }
     }
 
-    /// Whether it is a matrix whose values in `rows` are all whole numbers below
+    /// Whether it is a matrix, or a column of integers, whose values in `rows` are all whole numbers below
     /// [`Self::SMALL_NUMBERS`]; if so they are in `out`. Such categories need not be spelled.
     pub fn small_numbers<const N: usize>(
         &self,
@@ -100,13 +101,31 @@ impl<'a> Chunk<'a> {
         rows: Range<usize>,
         out: &mut [u32; N],
     ) -> bool {
-        let Values::Matrix(matrix) = &self.values else { return false };
+        match &self.values {
+            Values::Matrix(_) => {}
+            Values::Batch(batch) if batch.column(column).data_type().is_integer() => {}
+            _ => return false,
+        }
         let values = &mut [0.0; N][..rows.len()];
-        matrix.numbers(column, rows, values);
+        self.numbers(column, rows, values);
         out.iter_mut().zip(values).fold(true, |are_small, (out, &mut value)| {
             *out = value.as_();
             are_small & (f64::from(*out) == value) & (*out < Self::SMALL_NUMBERS)
         })
+    }
+
+    /// The column's dictionary, if it has one that is not far longer than itself. Each value then needs spelling only once.
+    pub fn dictionary(&self, column: usize) -> Option<&ArrayRef> {
+        let Values::Batch(batch) = &self.values else { return None };
+        let values = batch.column(column).as_any_dictionary_opt()?.values();
+        (values.len() <= 8 * batch.num_rows()).then_some(values)
+    }
+
+    /// For a column with a dictionary: writes the place there of each of `rows` to the start of `out`. A null's is past the end.
+    pub fn keys(&self, column: usize, rows: Range<usize>, out: &mut [usize]) {
+        if let Values::Batch(batch) = &self.values {
+            arrow::keys(batch.column(column), rows, out);
+        }
     }
 
     /// Calls `visit` with each of `rows` and its [`Self::text`].
@@ -117,6 +136,9 @@ impl<'a> Chunk<'a> {
         mut visit: impl FnMut(usize, Option<&str>),
     ) {
         const AHEAD: usize = 16;
+        if let Values::Batch(batch) = &self.values {
+            return arrow::texts(batch.column(column), rows, visit);
+        }
         let (mut scratch, end) = (String::new(), self.range().len());
         for row in rows {
             // In a matrix each value may lie in a cache line of its own.

@@ -10,6 +10,7 @@ use ndarray::{ArrayView2, Axis};
 use super::scalar::sealed::Widen;
 use super::{Container, Rows, single};
 use crate::primitives::host::prefetch;
+use crate::vectors::vectorised;
 
 fn singles_by_rows<T: Widen, const N: usize>(
     matrix: ArrayView2<'_, T>,
@@ -24,13 +25,13 @@ fn singles_by_rows<T: Widen, const N: usize>(
     let first = wanted.next().and_then(|(lane, column)| column.checked_sub(lane));
     let first = first.filter(|first| wanted.all(|(lane, column)| column == first + lane));
     let indices = columns.map(Option::unwrap_or_default);
-    for (out, row) in out.iter_mut().zip(rows) {
+    vectorised!(for (out, row) in out.iter_mut().zip(rows) {
         let row = matrix.row(row).to_slice().expect("the stride is 1");
         match first.and_then(|first| row[first..].first_chunk::<N>()) {
-            Some(values) => *out = values.map(|value| single(value.widen())),
+            Some(values) => (0..N).for_each(|lane| out[lane] = single(values[lane].widen())),
             None => (0..N).for_each(|lane| out[lane] = single(row[indices[lane]].widen())),
         }
-    }
+    });
     true
 }
 

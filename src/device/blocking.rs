@@ -42,3 +42,15 @@ pub(crate) fn take_turn(budget: &Arc<Budget>) {
         TURN.set(budget.wait_for_turn());
     }
 }
+
+/// The same for the time of `work` alone.
+#[cfg(not(target_arch = "wasm32"))]
+pub(crate) fn with_turn<T>(budget: &Arc<Budget>, work: impl FnOnce() -> T) -> T {
+    let had_turn = TURN.with_borrow(Option::is_some);
+    take_turn(budget);
+    let result = work();
+    if !had_turn {
+        TURN.take();
+    }
+    result
+}

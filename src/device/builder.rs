@@ -142,7 +142,28 @@ impl DeviceBuilder {
     }
 
     pub(crate) async fn open(self, trial: Trial) -> Result<Device> {
+        self.open_on(Threads::new(self.threads)?, trial).await
+    }
+
+    #[cfg(not(target_arch = "wasm32"))]
+    pub(crate) fn open_lazily(self, trial: Trial) -> Result<Device> {
+        if self.choice != DeviceChoice::Auto {
+            return pollster::block_on(self.open(trial));
+        }
         let threads = Threads::new(self.threads)?;
+        let host = self.assemble(None, threads.clone(), Vec::new());
+        let own = host.clone();
+        Ok(host.deferring(move || {
+            let found = pollster::block_on(self.open_on(threads.clone(), trial)).ok()?;
+            Some(if found.gpu().is_some() {
+                found
+            } else {
+                own.after_passing_over(found.passed_over())
+            })
+        }))
+    }
+
+    async fn open_on(&self, threads: Threads, trial: Trial) -> Result<Device> {
         if self.choice == DeviceChoice::Cpu {
             return Ok(self.assemble(None, threads, Vec::new()));
         }
@@ -248,6 +269,6 @@ impl DeviceBuilder {
         let alternative =
             is_optional.then(|| self.assemble(None, threads.clone(), Vec::new()).shared);
         let shared = Shared { gpu, budget, threads, limits, passed_over, alternative };
-        Device { shared: Arc::new(shared), progress: None }
+        Device { shared: Arc::new(shared), progress: None, deferred: None }
     }
 }

@@ -5,6 +5,7 @@ pub(crate) mod array;
 mod blocking;
 pub(crate) mod budget;
 mod builder;
+mod deferred;
 mod diagnosis;
 pub(crate) mod gpu;
 mod heaps;
@@ -23,6 +24,7 @@ pub use array::{DeviceArray, Element};
 #[cfg(not(target_arch = "wasm32"))]
 pub(crate) use blocking::block_on;
 pub use builder::{DeviceBuilder, DeviceChoice};
+pub(crate) use deferred::Effort;
 pub use gpu::timing::KernelTime;
 pub(crate) use limits::Limits;
 
@@ -31,6 +33,7 @@ pub use crate::host_memory::ensure_room;
 use crate::progress::{Callback, Monitor, Progress, Stage};
 use crate::threads::Threads;
 use budget::Budget;
+use deferred::Deferred;
 use gpu::Gpu;
 
 /// A future whose code stays in this crate, where an `async fn` is compiled again by each caller.
@@ -55,6 +58,8 @@ pub(crate) type Boxed<'a, T> = Pin<Box<dyn Future<Output = T> + 'a>>;
 pub struct Device {
     shared: Arc<Shared>,
     progress: Option<Callback>,
+    /// The GPU to come, if it was built lazily. It is then the CPU itself.
+    deferred: Option<Arc<Deferred>>,
 }
 
 struct Shared {
@@ -81,62 +86,71 @@ impl Device {
         &self,
         callback: impl Fn(&Progress) -> ControlFlow<()> + Send + Sync + 'static,
     ) -> Self {
-        Self { shared: Arc::clone(&self.shared), progress: Some(Arc::new(callback)) }
+        Self { progress: Some(Arc::new(callback)), ..self.clone() }
     }
 
     /// The adapter in use, or `None` on the CPU.
     pub fn adapter(&self) -> Option<&Adapter> {
-        self.gpu().map(Gpu::adapter)
+        self.shown().gpu().map(Gpu::adapter)
     }
 
     /// The cards, or their faster kernels, that were unusable when this device was chosen.
     pub fn passed_over(&self) -> &[Problem] {
-        &self.shared.passed_over
+        &self.shown().shared.passed_over
     }
 
     /// The budget in bytes, or `None` where only the card's own memory limits it.
     pub fn memory_budget(&self) -> Option<u64> {
-        Some(self.budget().limit()).filter(|&limit| limit < u64::MAX)
+        Some(self.shown().budget().limit()).filter(|&limit| limit < u64::MAX)
     }
 
     /// The bytes now drawn from the budget. Staging buffers stay allocated between jobs. Scratch
     /// that is kept for a moment in case another job can use it does not count.
     pub fn bytes_in_use(&self) -> u64 {
-        self.budget().used()
+        self.shown().budget().used()
     }
 
     /// The most bytes that were ever drawn from the budget at once.
     pub fn peak_bytes(&self) -> u64 {
-        self.budget().peak()
+        self.shown().budget().peak()
     }
 
     /// The bytes that have gone to a GPU since it was opened, with those that it has fetched by itself.
     pub fn uploaded_bytes(&self) -> u64 {
-        self.gpu().map_or(0, Gpu::uploaded_bytes)
+        self.shown().gpu().map_or(0, Gpu::uploaded_bytes)
     }
 
     /// The kernels that have been started on a GPU since it was opened. Smaller tiles make more.
     pub fn dispatches(&self) -> u64 {
-        self.gpu().map_or(0, Gpu::dispatches)
+        self.shown().gpu().map_or(0, Gpu::dispatches)
     }
 
     /// The time in each kernel since the last call, longest first.
     ///
     /// Empty unless the device is a GPU that was built with [`DeviceBuilder::time_kernels`].
     pub fn take_kernel_times(&self) -> Vec<KernelTime> {
-        self.gpu().map(|gpu| gpu.kernel_times().take()).unwrap_or_default()
+        self.shown().gpu().map(|gpu| gpu.kernel_times().take()).unwrap_or_default()
     }
 
     /// The CPU if `auto` chose this device, and else the device itself.
     pub(crate) fn cpu_if_allowed(&self) -> Self {
         let shared = self.shared.alternative.as_ref().unwrap_or(&self.shared);
-        Self { shared: Arc::clone(shared), progress: self.progress.clone() }
+        Self { shared: Arc::clone(shared), progress: self.progress.clone(), deferred: None }
     }
 
     /// The CPU with this device's threads and a default budget of its own, for what has outgrown a GPU.
     pub(crate) fn host_beside(&self) -> Self {
         let host = Self::builder().assemble(None, self.threads().clone(), Vec::new());
         Self { progress: self.progress.clone(), ..host }
+    }
+
+    /// The same CPU with the same budget, once no GPU has proved usable.
+    #[cfg(not(target_arch = "wasm32"))]
+    fn after_passing_over(&self, problems: &[Problem]) -> Self {
+        let (budget, threads) = (Arc::clone(self.budget()), self.threads().clone());
+        let (limits, passed_over) = (*self.limits(), problems.into());
+        let shared = Shared { gpu: None, budget, threads, limits, passed_over, alternative: None };
+        Self { shared: Arc::new(shared), progress: None, deferred: None }
     }
 
     /// The native back end with the same budget, on a thread of its own.
@@ -152,7 +166,7 @@ impl Device {
             passed_over: Vec::new(),
             alternative: None,
         };
-        Ok(Self { shared: Arc::new(shared), progress: self.progress.clone() })
+        Ok(Self { shared: Arc::new(shared), progress: self.progress.clone(), deferred: None })
     }
 
     /// In a blocking call, waits until no other has the budget, and keeps it to the end.
@@ -198,11 +212,20 @@ impl Device {
     pub(crate) fn block_on<T: Send>(&self, job: impl Future<Output = T> + Send) -> T {
         match self.gpu() {
             Some(_) => block_on(job),
+            None if self.may_move() => block_on(job),
             None => block_on(async {
                 self.take_turn();
                 self.threads().run(|| pollster::block_on(job))
             }),
         }
+    }
+}
+
+#[cfg(not(target_arch = "wasm32"))]
+impl Device {
+    /// Runs the native part of a job that may go on elsewhere, and keeps the budget no longer than that.
+    pub(crate) fn run_part<T: Send>(&self, part: impl Future<Output = T> + Send) -> T {
+        blocking::with_turn(self.budget(), || self.threads().run(|| pollster::block_on(part)))
     }
 }
 

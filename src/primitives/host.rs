@@ -89,6 +89,34 @@ pub(crate) fn compact(len: usize, keep: impl Fn(usize) -> bool + Sync) -> Result
     Ok(items)
 }
 
+/// Fills `items` with the `item` of each number below their count, part after part. Returns the parts' lengths.
+pub(crate) fn deal<T: Send>(
+    items: &mut [T],
+    parts: usize,
+    part_of: impl Fn(usize) -> usize + Sync,
+    item: impl Fn(usize) -> T + Sync,
+) -> Vec<u64> {
+    let len = items.len();
+    let step = len.div_ceil(4 * rayon::current_num_threads()).max(CHUNK);
+    let count = |range: Range<usize>| {
+        let mut counts = vec![0; parts];
+        range.for_each(|number| counts[part_of(number)] += 1);
+        counts
+    };
+    let counts: Vec<Vec<usize>> = ranges(len, step).map(count).collect();
+    let of_part = |part: usize| counts.iter().map(move |counts| counts[part]);
+    let mut outs: Vec<Vec<_>> = counts.iter().map(|_| Vec::new()).collect();
+    for (at, out) in split(items, (0..parts).flat_map(of_part)).into_iter().enumerate() {
+        outs[at % counts.len()].push(out.iter_mut());
+    }
+    ranges(len, step).zip(outs).for_each(|(range, mut outs)| {
+        for number in range {
+            *outs[part_of(number)].next().expect("it was counted") = item(number);
+        }
+    });
+    (0..parts).map(|part| of_part(part).sum::<usize>() as u64).collect()
+}
+
 /// Items, grouped by part.
 pub(crate) struct Parts {
     pub items: Vec<u64>,
@@ -98,25 +126,8 @@ pub(crate) struct Parts {
 impl Parts {
     /// Groups the numbers below `len` by `part_of`, which is below `parts`.
     pub fn new(len: usize, parts: usize, part_of: impl Fn(usize) -> usize + Sync) -> Result<Self> {
-        let step = len.div_ceil(4 * rayon::current_num_threads()).max(CHUNK);
-        let count = |range: Range<usize>| {
-            let mut counts = vec![0; parts];
-            range.for_each(|item| counts[part_of(item)] += 1);
-            counts
-        };
-        let counts: Vec<Vec<usize>> = ranges(len, step).map(count).collect();
-        let of_part = |part: usize| counts.iter().map(move |counts| counts[part]);
         let mut items = host_memory::zeroed("row numbers", len)?;
-        let mut outs: Vec<Vec<_>> = counts.iter().map(|_| Vec::new()).collect();
-        for (at, out) in split(&mut items, (0..parts).flat_map(of_part)).into_iter().enumerate() {
-            outs[at % counts.len()].push(out.iter_mut());
-        }
-        ranges(len, step).zip(outs).for_each(|(range, mut outs)| {
-            for item in range {
-                *outs[part_of(item)].next().expect("it was counted") = item as u64;
-            }
-        });
-        let bounds = scan((0..parts).map(|part| of_part(part).sum::<usize>() as u64));
+        let bounds = scan(deal(&mut items, parts, part_of, |number| number as u64));
         Ok(Self { items, bounds })
     }
 

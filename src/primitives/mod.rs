@@ -1,4 +1,4 @@
-//! The bulk steps that hash tables are made of.
+//! The bulk steps that hash tables and sorts are made of.
 //!
 //! On a GPU each works on one tile, and its caller carries offsets from tile to tile in u64. On the
 //! host each takes any length.
@@ -6,6 +6,7 @@
 pub(crate) mod convert;
 pub(crate) mod host;
 pub(crate) mod key_hash;
+pub(crate) mod merge_sort;
 pub(crate) mod partition;
 pub(crate) mod scan;
 

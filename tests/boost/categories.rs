@@ -109,10 +109,6 @@ fn a_pair_is_combined_only_where_it_pays(setup: Setup) {
     let joint = tables(|effects, a, b| effects[a * 30 + b]);
     let (loss, model) = fit(setup, &booster, &joint, None);
     assert!(loss < 0.2 && derived(&model, "combination") == 1, "{loss}");
-    assert_says(
-        model.to_xgboost_json().unwrap_err(),
-        &["combination of \"a\" and \"b\"", "0 combinations"],
-    );
     assert!(fit(setup, &booster.clone().combinations(0), &joint, None).0 > 2.0 * loss);
     assert_eq!(
         derived(

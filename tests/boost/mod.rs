@@ -5,6 +5,7 @@ mod brute_force;
 mod categories;
 mod choosing;
 mod explaining;
+mod extras;
 mod growth;
 mod jobs;
 mod kinds;
@@ -25,6 +26,7 @@ pub fn register(suite: &mut crate::harness::Suite) {
     brute_force::register(suite);
     categories::register(suite);
     explaining::register(suite);
+    extras::register(suite);
     growth::register(suite);
     jobs::register(suite);
     model_file::register(suite);

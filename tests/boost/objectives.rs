@@ -355,6 +355,12 @@ fn base_margins_start_training_and_prediction(setup: Setup) {
     let rates =
         model.predict_from(setup.device(), &without, Array2::zeros((400, 1)).view()).unwrap();
     assert_close(rates[[399, 0]], 5.0, 1e-3);
+    // They replace the constant of a model that was trained without any.
+    let plain = Dataset::builder(&table).target("y").build().unwrap();
+    let plain = Booster::new(Objective::Squared).rounds(1).learning_rate(1e-9).training(&plain);
+    let plain = plain.fit(setup.device()).unwrap().model;
+    let given = plain.predict_from(setup.device(), &table, Array2::ones((400, 1)).view()).unwrap();
+    assert_close(given[[399, 0]], 1.0, 1e-3);
     assert_says(
         model.predict_from(setup.device(), &without, rates.t()).unwrap_err(),
         &["(400, 1)"],

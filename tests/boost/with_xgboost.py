@@ -182,7 +182,7 @@ def test_its_other_models_are_refused_with_the_cause():
         ({"booster": "gblinear"}, labels, "m.json", "gblinear"),
         ({"objective": "binary:hinge"}, labels > 0.5, "m.json", "binary:hinge"),
         ({}, np.column_stack([labels, labels]), "m.json", "several targets"),
-        ({}, labels, "m.ubj", "UBJSON"),
+        ({"booster": "gblinear"}, labels, "m.ubj", "gblinear"),
     ]:
         xgboost.train(parameters, matrix(x, y), 2).save_model(name)
         assert cause in tilewise("importances", name, status=1)

@@ -11,6 +11,7 @@ mod real_data;
 mod resident;
 mod selection;
 mod trees;
+mod umap;
 
 use tilewise::Device;
 
@@ -22,6 +23,7 @@ pub fn register(suite: &mut Suite) {
     resident::register(suite);
     index::register(suite);
     trees::register(suite);
+    umap::register(suite);
     doubles::register(suite);
     awkward_points::register(suite);
     selection::register(suite);

@@ -110,7 +110,9 @@ fn what_decides_a_model_keeps_to_the_one_arithmetic() {
     let (mut within, mut outside) = (0, std::collections::BTreeSet::new());
     for (_, shader, module, info) in variants() {
         if shader.name().starts_with("boost/") && shader.name() != "boost/shap" {
-            for name in faulty(&module, &info, rounds_by_itself) {
+            // These bounds hold under any rounding, and only pass over cuts that cannot win. The CPU scores them all.
+            let names = faulty(&module, &info, rounds_by_itself).into_iter();
+            for name in names.filter(|it| it != "gain_bounds") {
                 match arithmetic.contains(&format!("fn {name}(")) {
                     true => within += 1,
                     false => _ = outside.insert(format!("{}: {name}", shader.name())),

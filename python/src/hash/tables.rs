@@ -166,7 +166,10 @@ impl HashTable {
         };
         let current = Current::default();
         let watched = current.clone();
-        let own = device.get().0.get()?.with_progress(move |it| watched.get().watcher(None)(it));
+        let own = device
+            .get()
+            .opened(device.py())?
+            .with_progress(move |it| watched.get().watcher(None)(it));
         Ok(Self(Owned::new(create((device.py(), &own), values, options)?), current))
     }
 

@@ -8,7 +8,7 @@ use crate::Common;
 use crate::console::Console;
 
 pub fn run(common: &Common, console: &Console) -> anyhow::Result<()> {
-    let device = common.open(Device::builder().check_first(false))?;
+    let device = common.open(Device::builder().check_first(false))?.opened();
     let report = device.check();
     let printed = match common.json {
         true => console.finish(&device, "", serde_json::from_str(&report.to_json())?),

@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::bail;
 use clap::{Args, ValueEnum};
 use indicatif::HumanCount;
 use serde_json::json;
@@ -14,8 +13,8 @@ use tilewise::cluster::{Clustering, Selection};
 use crate::console::Console;
 use crate::output::Output;
 use crate::points::Coordinates;
-use crate::tables::{Reading, has_extension};
-use crate::{Common, WrongCall, check_distinct, check_output, plot, report};
+use crate::tables::Reading;
+use crate::{Common, check_distinct, check_output, plot, report};
 
 #[derive(Args)]
 pub struct Cluster {
@@ -52,7 +51,7 @@ pub struct Cluster {
     /// Also write the edges of the spanning tree
     #[arg(long, value_name = "EDGES.csv")]
     mst: Option<PathBuf>,
-    /// Also draw the clusters
+    /// Also draw the clusters; in more than two dimensions, on a UMAP
     #[arg(long, value_name = "PICTURE.png")]
     plot: Option<PathBuf>,
     /// Also save the clustering, for the library to load
@@ -82,9 +81,7 @@ impl Cluster {
             .chain(&self.save)
             .chain(&self.report)
             .try_for_each(|path| check_output(path, &[&self.data]))?;
-        if let Some(path) = self.plot.as_ref().filter(|path| !has_extension(path, "png")) {
-            bail!(WrongCall(format!("the picture is a PNG, which {} is not", path.display())));
-        }
+        self.plot.iter().try_for_each(|path| plot::check_name(path))?;
         let others = [&self.mst, &self.plot, &self.save, &self.report].map(Option::as_deref);
         check_distinct(others.into_iter().flatten().chain([self.output.path()]))
     }
@@ -130,10 +127,15 @@ impl Cluster {
         if let Some(path) = &self.mst {
             write_edges(console, &clustering, path)?;
         }
+        let is_drawn = self.plot.is_some() || self.report.is_some();
+        let places = is_drawn
+            .then(|| input.points.on_a_map(&watched, self.coordinates.metric))
+            .transpose()?
+            .unwrap_or_default();
         if let Some(path) = &self.plot {
             let _writing = crate::interrupt::defer();
             tilewise::data::write_atomically(path, |out| {
-                plot::write(&input.points, &clustering, out)
+                plot::write(&places, clustering.labels(), out)
             })?;
         }
         if let Some(path) = &self.save {
@@ -141,7 +143,7 @@ impl Cluster {
             clustering.save(path)?;
         }
         if let Some(path) = &self.report {
-            report::clustering::write(path, &file, &input, &clustering)?;
+            report::clustering::write(path, &file, (&input, &places), &clustering)?;
         }
         self.output.write_batch(console, &clustering.to_table())?;
         let (rows, clusters, noise) =

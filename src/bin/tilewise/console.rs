@@ -23,6 +23,8 @@ pub struct Console {
     started: Instant,
     meter: Arc<Mutex<Meter>>,
     listening: Arc<Mutex<Listening>>,
+    /// A device that has yet to show whether it opens a GPU.
+    unannounced: Arc<Mutex<Option<Device>>>,
 }
 
 #[derive(Default)]
@@ -39,7 +41,8 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl Console {
     pub fn new(quiet: bool, json: bool) -> Self {
         let meter = Arc::new(Mutex::new(Meter::new(quiet)));
-        Self { quiet, json, started: Instant::now(), meter, listening: Arc::default() }
+        let (listening, unannounced) = Default::default();
+        Self { quiet, json, started: Instant::now(), meter, listening, unannounced }
     }
 
     /// Tells a table's notes now, and any further ones at the next [`Self::end_step`].
@@ -65,8 +68,14 @@ impl Console {
         }
     }
 
-    /// Says which device runs the job, after any card that could not.
+    /// Says which device runs the job, after any card that could not. Under `auto` that waits until it is known.
     pub fn announce(&self, device: &Device) {
+        *lock(&self.unannounced) = Some(device.clone());
+        self.announce_if(|it| !it.is_deferred());
+    }
+
+    fn announce_if(&self, is_known: fn(&mut Device) -> bool) {
+        let Some(device) = lock(&self.unannounced).take_if(is_known) else { return };
         for problem in device.passed_over() {
             self.note(format_args!("note: {problem}"));
             self.note(format_args!("  help: {}", problem.fix()));
@@ -79,8 +88,9 @@ impl Console {
         &self,
         loss_name: &str,
     ) -> impl Fn(&Progress) -> ControlFlow<()> + Send + Sync + use<> {
-        let (meter, loss_name) = (self.meter.clone(), loss_name.to_owned());
+        let (console, loss_name) = (self.clone(), loss_name.to_owned());
         move |progress| {
+            console.announce_if(|it| !it.is_deferred());
             let (verb, unit) = match progress.stage {
                 Stage::Scanning => ("scanning", "bytes"),
                 Stage::Surveying => ("reading", "rows"),
@@ -90,11 +100,12 @@ impl Console {
                 Stage::Hashing => ("hashing", "rows"),
                 Stage::Searching => ("searching", "points"),
                 Stage::Spanning => ("spanning", "edges"),
+                Stage::Mapping => ("mapping", "epochs"),
                 _ => ("predicting", "rows"),
             };
             let loss = progress.loss.map(|loss| format!(", {loss_name} {}", significant(loss)));
             let counts = [progress.done, progress.total];
-            lock(&meter).show(Activity { verb, unit }, counts, &loss.unwrap_or_default());
+            lock(&console.meter).show(Activity { verb, unit }, counts, &loss.unwrap_or_default());
             if interrupt::has_come() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         }
     }
@@ -106,6 +117,7 @@ impl Console {
         summary: impl Display,
         mut fields: Value,
     ) -> io::Result<()> {
+        self.announce_if(|_| true);
         fields["device"] = json!(device.to_string());
         fields["peak_device_bytes"] = json!(device.peak_bytes());
         self.finish_on_host(summary, fields)

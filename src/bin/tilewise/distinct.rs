@@ -33,7 +33,7 @@ pub struct Distinct {
 impl Distinct {
     pub fn run(&self, common: &Common, console: &Console) -> anyhow::Result<()> {
         self.output.check(common, &Vec::from_iter(self.data.iter().map(PathBuf::as_path)))?;
-        let open_device = common.defer_device()?;
+        let device = common.open_device()?;
         let reading = self.reading.copying_to(self.output.path());
         let file: &dyn BatchSource = &**reading.open_all(&self.data, Sparse::default(), console)?;
         let group_by = match self.by.is_empty() {
@@ -41,7 +41,6 @@ impl Distinct {
             false => GroupBy::new(column_names(&self.by, file)),
         };
         let group_by = self.spilling.apply(group_by, GroupBy::host_memory);
-        let device = open_device(group_by.repays_a_gpu(file.rows()))?;
         console.announce(&device);
         let result = group_by.stream_distinct(&device.with_progress(console.watcher("")), file)?;
         let (rows, kept) = (file.rows(), result.len());

@@ -65,6 +65,11 @@ Examples:
   tilewise cluster points.npy --min-cluster-size 50 --output labels.csv --report report.html
   tilewise cluster sales.csv --ignore shop --selection leaf --plot clusters.png";
 
+pub const EMBED: &str = "\
+Examples:
+  tilewise embed points.npy --metric cosine --output map.csv --plot map.png
+  tilewise embed points.npy --dimensions 5 --min-distance 0 --output reduced.parquet";
+
 pub const COMPLETIONS: &str = "\
 Examples:
   tilewise completions bash > ~/.local/share/bash-completion/completions/tilewise

@@ -40,7 +40,7 @@ pub struct Group {
 impl Group {
     pub fn run(&self, common: &Common, console: &Console) -> anyhow::Result<()> {
         self.output.check(common, &Vec::from_iter(self.data.iter().map(PathBuf::as_path)))?;
-        let open_device = common.defer_device()?;
+        let device = common.open_device()?;
         let reading = self.reading.copying_to(self.output.path());
         let file: &dyn BatchSource = &**reading.open_all(&self.data, Sparse::default(), console)?;
         let mut group_by = GroupBy::new(column_names(&self.by, file)).unordered(self.unordered);
@@ -48,7 +48,6 @@ impl Group {
             group_by = group_by.aggregate(aggregate.parse::<Aggregate>()?);
         }
         let group_by = self.spilling.apply(group_by, GroupBy::host_memory);
-        let device = open_device(group_by.repays_a_gpu(file.rows()))?;
         console.announce(&device);
         let result = group_by.stream(&device.with_progress(console.watcher("")), file)?;
         let (rows, groups) = (file.rows(), result.len());

@@ -60,7 +60,7 @@ enum How {
 impl Join {
     pub fn run(&self, common: &Common, console: &Console) -> anyhow::Result<()> {
         self.output.check(common, &[&self.left, &self.right])?;
-        let open_device = common.defer_device()?;
+        let device = common.open_device()?;
         let reading = self.reading.copying_to(self.output.path());
         let left: &dyn BatchSource = &**reading.open(&self.left, console)?;
         let right: &dyn BatchSource = &**reading.open(&self.right, console)?;
@@ -77,7 +77,6 @@ impl Join {
             How::Semi => JoinKind::Semi,
             How::Anti => JoinKind::Anti,
         });
-        let device = open_device(join.repays_a_gpu(left.rows(), right.rows()))?;
         console.announce(&device);
         let joined = self
             .spilling

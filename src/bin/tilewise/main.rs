@@ -6,12 +6,14 @@ mod console;
 mod destinations;
 mod devices;
 mod distinct;
+mod embed;
 mod examples;
 mod export;
 mod group;
 mod importances;
 mod interrupt;
 mod join;
+mod kept;
 mod meter;
 mod neighbors;
 mod output;
@@ -80,6 +82,9 @@ enum Command {
     /// Cluster the rows of a table with HDBSCAN
     #[command(after_help = examples::CLUSTER)]
     Cluster(Box<cluster::Cluster>),
+    /// Map the rows of a table to few dimensions with UMAP
+    #[command(after_help = examples::EMBED)]
+    Embed(Box<embed::Embed>),
     /// Print a script that makes a shell complete these commands
     #[command(after_help = examples::COMPLETIONS)]
     Completions {
@@ -91,7 +96,7 @@ enum Command {
 #[derive(Args)]
 #[command(next_help_heading = "Options of every command")]
 struct Common {
-    /// auto (a hardware GPU, else the CPU), cpu, gpu (also a software one), gpu:N, or part of a name
+    /// auto (a hardware GPU if the job repays it, else the CPU), cpu, gpu (also a software one), gpu:N, or part of a name
     #[arg(long, global = true, default_value = "auto")]
     device: DeviceChoice,
     /// The device's memory budget, such as 512MiB or 2GB
@@ -109,29 +114,13 @@ struct Common {
 }
 
 impl Common {
+    /// Under `auto` a GPU is opened only by a job that repays it.
     fn open_device(&self) -> tilewise::Result<Device> {
         self.open(Device::builder())
     }
 
-    /// For a job whose size is known only once its files are open. Under `auto` the result opens a GPU
-    /// only if it is told that the job repays one.
-    fn defer_device(&self) -> tilewise::Result<impl FnOnce(bool) -> tilewise::Result<Device>> {
-        let is_auto = self.device == DeviceChoice::Auto;
-        let first = if is_auto { DeviceChoice::Cpu } else { self.device.clone() };
-        let device = self.open_as(first, Device::builder())?;
-        Ok(
-            move |repays_a_gpu| {
-                if is_auto && repays_a_gpu { self.open_device() } else { Ok(device) }
-            },
-        )
-    }
-
     fn open(&self, builder: DeviceBuilder) -> tilewise::Result<Device> {
-        self.open_as(self.device.clone(), builder)
-    }
-
-    fn open_as(&self, choice: DeviceChoice, builder: DeviceBuilder) -> tilewise::Result<Device> {
-        let mut builder = builder.choose(choice);
+        let mut builder = builder.choose(self.device.clone());
         if !self.quiet {
             builder = builder.before_check(|adapter| {
                 _ = writeln!(std::io::stderr(), "note: checking {adapter} before its first use");
@@ -143,7 +132,7 @@ impl Common {
         if let Some(threads) = self.threads {
             builder = builder.threads(threads);
         }
-        let device = builder.build()?;
+        let device = builder.build_lazily()?;
         // Files are read and written on these.
         _ = rayon::ThreadPoolBuilder::new().num_threads(self.threads.unwrap_or(0)).build_global();
         Ok(device)
@@ -202,6 +191,7 @@ fn run() -> ExitCode {
         Command::Distinct(distinct) => distinct.run(&common, &console),
         Command::Neighbors(neighbors) => neighbors.run(&common, &console),
         Command::Cluster(cluster) => cluster.run(&common, &console),
+        Command::Embed(embed) => embed.run(&common, &console),
         Command::Completions { shell } => print_completions(shell),
     };
     let Err(error) = result else { return ExitCode::SUCCESS };

@@ -1,9 +1,12 @@
-//! Draws a clustering as a scatter plot: a colour for each cluster, and grey for noise.
+//! Draws points as a scatter plot: a colour for each cluster, and grey for noise.
 
 use std::io::{self, Write};
+use std::path::Path;
 
 use num_traits::AsPrimitive;
-use tilewise::cluster::{Clustering, Points};
+
+use crate::WrongCall;
+use crate::tables::has_extension;
 
 const SIDE: u32 = 1200;
 const MARGIN: f64 = 30.0;
@@ -22,9 +25,17 @@ pub fn css_colour(label: i64) -> String {
     format!("rgb({red},{green},{blue})")
 }
 
-pub fn write(points: &Points<'_>, clustering: &Clustering, out: &mut dyn Write) -> io::Result<()> {
-    let labels = clustering.labels();
-    let places = points.in_the_plane().into_iter().zip(labels);
+pub fn check_name(path: &Path) -> anyhow::Result<()> {
+    anyhow::ensure!(
+        has_extension(path, "png"),
+        WrongCall(format!("the picture is a PNG, which {} is not", path.display()))
+    );
+    Ok(())
+}
+
+/// A row without a place is left out.
+pub fn write(places: &[Option<[f64; 2]>], labels: &[i64], out: &mut dyn Write) -> io::Result<()> {
+    let places = places.iter().copied().zip(labels);
     let mut places: Vec<_> = places.filter_map(|(place, &label)| Some((place?, label))).collect();
     // Noise goes underneath.
     places.sort_by_key(|it| it.1 >= 0);

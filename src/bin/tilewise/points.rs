@@ -1,4 +1,4 @@
-//! Reads the points that `neighbors` and `cluster` work on.
+//! Reads the points that `neighbors`, `cluster` and `embed` work on.
 
 use anyhow::bail;
 use clap::Args;
@@ -32,7 +32,40 @@ pub struct Input {
     is_array: bool,
 }
 
+impl Input {
+    /// Those of its columns, unless it is an array.
+    pub fn names(&self) -> Vec<String> {
+        if self.is_array { Vec::new() } else { self.columns.clone() }
+    }
+}
+
 impl Coordinates {
+    /// The same, with those of the `arguments` that are the file's columns ignored too.
+    pub fn leaving_out(&self, arguments: &[String], file: &TableFile) -> Self {
+        let (mut more, all) = (column_names(arguments, &**file), names_in(file));
+        more.retain(|name| all.contains(name));
+        Self { metric: self.metric, ignore: [&self.ignore[..], &more].concat() }
+    }
+
+    /// Reads the columns with these `names`; or all, if the file is an array.
+    pub fn read_named(
+        &self,
+        device: &Device,
+        file: &TableFile,
+        names: &[String],
+    ) -> anyhow::Result<Input> {
+        if file.format() == FileFormat::Npy {
+            return self.read(device, file, None);
+        }
+        let columns = Vec::from_iter(names.iter().map(|name| column_name(name, &**file)));
+        Ok(Input {
+            points: Points::from_table(device, file, &columns)?,
+            weights: None,
+            columns,
+            is_array: false,
+        })
+    }
+
     /// Reads all columns but the ignored ones and `weight`.
     pub fn read(
         &self,

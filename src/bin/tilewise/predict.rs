@@ -6,24 +6,28 @@ use std::sync::Arc;
 use clap::Args;
 use indicatif::HumanCount;
 use serde_json::json;
-use tilewise::arrow_array::{ArrayRef, Float32Array, Float64Array, UInt32Array};
+use tilewise::arrow_array::{ArrayRef, Float32Array, Float64Array, RecordBatch, UInt32Array};
 use tilewise::ndarray::{Array2, Array3, Array4, ArrayView1, s};
 use tilewise::{Model, Rows};
 
 use crate::Common;
 use crate::console::Console;
+use crate::kept::Kept;
 use crate::output::Output;
 use crate::tables::{Reading, Sparse};
 
 #[derive(Args)]
 pub struct Predict {
-    /// A model that `train` wrote, or a JSON model of XGBoost
+    /// A model that `train` wrote, or one of XGBoost or LightGBM
     model: PathBuf,
     /// Tables with the model's columns, in any order
     #[arg(required = true)]
     data: Vec<PathBuf>,
     #[command(flatten)]
     output: Output,
+    /// Columns of the tables to copy in front of the results, such as an id
+    #[arg(long, value_name = "COLUMNS")]
+    keep: Vec<String>,
     /// Use the model's first N rounds [default: all, or up to the best if XGBoost stopped early]
     #[arg(long, value_name = "N")]
     rounds: Option<u32>,
@@ -69,7 +73,12 @@ impl Predict {
             model.features(),
             self.absent_is_missing || model.absent_is_missing(),
         );
-        let table = &*self.reading.like(Some(&model)).open_all(&self.data, sparse, console)?;
+        let mut reading = self.reading.like(Some(&model));
+        if !self.keep.is_empty() {
+            reading = reading.copying_to(self.output.path());
+        }
+        let table = &*reading.open_all(&self.data, sparse, console)?;
+        let kept = Kept::new(&**table, &self.keep)?;
         console.announce(&device);
         let watched = &device.with_progress(console.watcher(""));
         let model = self.reading.telling(model);
@@ -94,7 +103,7 @@ impl Predict {
             let names = batch.schema_ref().fields().iter().map(|it| it.name().clone());
             names.zip(batch.columns().iter().cloned()).collect()
         };
-        self.output.write_columns(console, columns)?;
+        kept.write_before(RecordBatch::try_from_iter(columns)?, &self.output, console)?;
         let rows = table.rows();
         Ok(console.finish(
             &device,

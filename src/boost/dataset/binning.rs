@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use rayon::prelude::*;
 
 use super::findings::{SurveyedFeature, mend};
-use super::rare::Watch;
+use super::rare::{PlaneWatch, Watch};
 use super::survey::Survey;
 use super::{Dataset, sparse_binning};
 use crate::boost::collective::share::weight_of;
@@ -102,6 +102,9 @@ fn fill(
     };
     let searches: Vec<_> =
         columns.par_chunks(PLANE_COLUMNS).map(|it| PlaneSearch::new(it.iter().map(lane))).collect();
+    let of_plane =
+        |plane: &[ByteColumn]| PlaneWatch::new(plane.iter().map(|it| watches[it.signal].as_ref()));
+    let plane_watches = Vec::from_iter(columns.chunks(PLANE_COLUMNS).map(of_plane));
     let met_missing: Vec<_> = encoders.iter().map(|_| AtomicBool::new(false)).collect();
     let zeroed =
         |it: &SurveyedFeature| Nominal::zeroed(&it.feature, host_index(rows.len()), spill_budget);
@@ -115,7 +118,7 @@ fn fill(
         bins.fill(range.clone(), |rows, block| {
             let in_chunk = rows.start - range.start..rows.end - range.start;
             let (mut codes, mut plane) = ([0; BLOCK_ROWS], PlaneBlock::new(rows.len()));
-            let mut values = [0.0; BLOCK_ROWS];
+            let (mut values, mut cleared) = ([0.0; BLOCK_ROWS], [false; PLANE_COLUMNS]);
             let has_weight = |at: usize| weight_of(weights, rows.start + at) > 0.0;
             let note_missing = |signal: usize, is_missing: &dyn Fn(usize) -> bool| {
                 let counts = |at| is_missing(at) && has_weight(at);
@@ -128,12 +131,15 @@ fn fill(
                 if lane == 0 {
                     search.run(&chunk, in_chunk.clone(), &mut plane);
                     block.fill_plane(index / PLANE_COLUMNS, plane.bins.iter().copied());
+                    let watch = plane_watches[index / PLANE_COLUMNS].as_ref();
+                    cleared = watch.map(|it| it.clears(&plane.values)).unwrap_or_default();
                 }
                 let encoder = &encoders[column.signal];
                 let watch = watches[column.signal].as_ref().filter(|it| it.is_open());
                 if search.serves(lane) {
                     let bins = plane.bins.iter().map(|bins| usize::from(bins[lane]));
                     match watch {
+                        Some(_) if cleared[lane] && chunk.is_single(encoder.column) => {}
                         Some(watch) if chunk.is_single(encoder.column) => {
                             let values = plane.values.iter().map(|it| f64::from(it[lane]));
                             watch.check(bins.zip(values), has_weight);

@@ -236,15 +236,23 @@ impl Dataset {
 
     /// Also for a categorical feature that lies in the bins.
     pub(crate) fn nominal(&self, feature: usize) -> Result<Arc<Nominal>> {
-        let Some(column) =
-            self.columns.iter().position(|it| it.signal == feature && it.categorical)
-        else {
+        if !self.columns.iter().any(|it| it.signal == feature && it.categorical) {
             return Ok(self.nominals[feature].clone());
-        };
-        let (bytes, stride) = self.bins.matrix().view().strided(column, 0..self.rows);
-        let indices =
-            self.spill_budget.filled("categories", self.rows, |row| bytes[row * stride].into());
+        }
+        let indices = self.spill_budget.filled("categories", self.rows, self.category_of(feature));
         Ok(Nominal::Categories(indices?).into())
+    }
+
+    /// Gives any row's index among a categorical feature's categories.
+    pub(crate) fn category_of(&self, feature: usize) -> impl Fn(usize) -> u32 + Sync {
+        let column = self.columns.iter().position(|it| it.signal == feature && it.categorical);
+        let bins = column.map(|it| self.bins.matrix().view().strided(it, 0..self.rows));
+        move |row| {
+            bins.map_or_else(
+                || self.nominals[feature].categories()[row],
+                |(bytes, stride)| bytes[row * stride].into(),
+            )
+        }
     }
 
     pub(crate) fn describe_target(&self) -> String {

@@ -12,7 +12,11 @@ use crate::Result;
 use crate::boost::collective::share::sorted;
 use crate::boost::collective::team::Team;
 use crate::boost::encoding::cuts::between;
+use crate::boost::encoding::matrix::PLANE_COLUMNS;
+use crate::boost::encoding::plane_search::Lanes;
+use crate::data::single;
 use crate::device::tiles::host_index;
+use crate::vectors::vectorised;
 
 /// A column whose sample has no more different values than there are bins.
 pub(super) struct FewValues {
@@ -91,6 +95,43 @@ impl<'a> Watch<'a> {
             (values.len() <= few.bins).then_some(values)
         };
         Ok(columns.into_par_iter().map(all).collect())
+    }
+}
+
+/// Clears sixteen columns of very few values at once, so that their watches need not look at a block.
+pub(super) struct PlaneWatch {
+    /// The first sampled value of each lane, then the second, and so on.
+    values: Vec<Lanes<f32>>,
+}
+
+impl PlaneWatch {
+    const MOST_VALUES: usize = 16;
+
+    /// `None` unless at least half of the lanes have a watch with so few values.
+    pub fn new<'w>(watches: impl Iterator<Item = Option<&'w Watch<'w>>>) -> Option<Self> {
+        let lanes = watches.enumerate().filter_map(|(lane, it)| Some((lane, &it?.few.values)));
+        let lanes = Vec::from_iter(lanes.filter(|it| it.1.len() <= Self::MOST_VALUES));
+        let mut values = vec![[f32::NAN; PLANE_COLUMNS]; lanes.iter().map(|it| it.1.len()).max()?];
+        for &(lane, own) in &lanes {
+            let exact = own.iter().filter(|&&it| f64::from(single(it)) == it);
+            values.iter_mut().zip(exact).for_each(|(lanes, &it)| lanes[lane] = single(it));
+        }
+        (2 * lanes.len() >= PLANE_COLUMNS).then_some(Self { values })
+    }
+
+    /// For each lane, whether all of the `rows` have a sampled value there, or none.
+    pub fn clears(&self, rows: &[Lanes<f32>]) -> Lanes<bool> {
+        let mut cleared = [1_u32; PLANE_COLUMNS];
+        vectorised!(for &row in rows {
+            let mut known = Lanes::<u32>::default();
+            (0..PLANE_COLUMNS).for_each(|lane| known[lane] = u32::from(row[lane].is_nan()));
+            for values in &self.values {
+                (0..PLANE_COLUMNS)
+                    .for_each(|lane| known[lane] |= u32::from(row[lane] == values[lane]));
+            }
+            (0..PLANE_COLUMNS).for_each(|lane| cleared[lane] &= known[lane]);
+        });
+        cleared.map(|it| it != 0)
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! Rows of weight 0 add nothing to it. No result depends on where the table's batches end.
 
+use arrow_array::ArrayRef;
 use foldhash::HashMap;
 use rayon::prelude::*;
 
@@ -15,7 +16,7 @@ use crate::boost::collective::share::{Share, sorted, weight_of};
 use crate::boost::encoding::encoder::BLOCK_ROWS;
 use crate::boost::encoding::tokens::{Tokenizer, composed};
 use crate::data::single;
-use crate::data::{Chunk, Columns, Entries};
+use crate::data::{Chunk, Columns, Entries, arrow};
 use crate::device::tiles::{host_index, narrow};
 use crate::host_memory::SpillBudget;
 use crate::primitives::host;
@@ -239,6 +240,19 @@ fn sample_entries(seen: &mut [Seen<'_>], (entries, rows): (&Entries, usize), sam
     });
 }
 
+/// Counts the rows that have each of a dictionary's `values`.
+fn add_keys(counts: &mut Counts, values: &ArrayRef, by_key: &[u64]) {
+    let (found, mut scratch) = (by_key.iter().enumerate().filter(|it| *it.1 > 0), String::new());
+    counts.reserve(found.clone().count().saturating_sub(counts.len()));
+    for (key, &rows) in found {
+        let Some(text) = arrow::text(values, key, &mut scratch) else { continue };
+        match counts.get_mut(text) {
+            Some((count, _)) => *count += rows,
+            None => _ = counts.insert(text.into(), (rows, usize::MAX)),
+        }
+    }
+}
+
 impl Seen<'_> {
     /// Counts the chunk's categories, or the words of its `sampled` rows.
     fn count(&mut self, chunk: &Chunk<'_>, sampled: &[usize], weights: Option<&[f32]>) {
@@ -261,6 +275,17 @@ impl Seen<'_> {
         let counters = self.counters.par_iter_mut().zip(host::ranges(range.len(), share));
         let is_weighted = |row: usize| weight_of(weights, range.start + row) > 0.0;
         counters.for_each(|(Counter { counts, by_number }, rows)| {
+            if let Some(values) = chunk.dictionary(column) {
+                let (mut keys, mut by_key) = ([0; BLOCK_ROWS], vec![0; values.len() + 1]);
+                for start in rows.clone().step_by(BLOCK_ROWS) {
+                    let rows = start..rows.end.min(start + BLOCK_ROWS);
+                    chunk.keys(column, rows.clone(), &mut keys);
+                    for (row, key) in rows.zip(keys) {
+                        by_key[key.min(values.len())] += u64::from(is_weighted(row));
+                    }
+                }
+                return add_keys(counts, values, &by_key[..values.len()]);
+            }
             let mut numbers = [0; BLOCK_ROWS];
             for start in rows.clone().step_by(BLOCK_ROWS) {
                 let rows = start..rows.end.min(start + BLOCK_ROWS);

@@ -2,7 +2,10 @@
 
 use std::collections::HashSet;
 use std::ops::Range;
-use std::sync::{Mutex, OnceLock};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use arrow_array::ArrayRef;
 
 use super::cut_search::CutSearch;
 use super::feature::Feature;
@@ -10,7 +13,7 @@ use super::lookups::Lookups;
 use super::nominal::{Nominal, WordLists};
 use super::plane_search::Lane;
 use super::tokens::Tokenizer;
-use crate::data::{Chunk, ColumnKind};
+use crate::data::{Chunk, ColumnKind, arrow};
 use crate::{Result, Rows};
 
 /// The 16-bit code of a missing value, or of a category that the feature does not know.
@@ -35,12 +38,14 @@ pub(crate) struct Encoder<'a> {
     search: OnceLock<CutSearch>,
     /// How the categories of all rows so far were found.
     lookups: Mutex<Lookups>,
+    /// The column's latest dictionary, with the outcome for each value that has been looked up, or 0.
+    outcomes: Mutex<Option<(ArrayRef, Arc<[AtomicU64]>)>>,
 }
 
 impl<'a> Encoder<'a> {
     pub fn new(feature: &'a Feature, column: usize, rows: &Rows<'_>) -> Self {
-        let (search, lookups) = Default::default();
-        Self { column, feature, is_array: rows.is_matrix(), search, lookups }
+        let (search, lookups, outcomes) = Default::default();
+        Self { column, feature, is_array: rows.is_matrix(), search, lookups, outcomes }
     }
 
     /// For a numeric feature, as a search of a whole plane needs it.
@@ -111,10 +116,83 @@ impl<'a> Encoder<'a> {
         mut visit: impl FnMut(usize, Option<u32>),
     ) {
         let mut lookups = Lookups::default();
-        chunk.texts(self.column, rows, |row, text| {
-            visit(row, lookups.find(self.feature, text, self.is_array));
-        });
+        for start in rows.clone().step_by(BLOCK_ROWS) {
+            let rows = start..rows.end.min(start + BLOCK_ROWS);
+            if let Some(values) = chunk.dictionary(self.column) {
+                self.by_keys((chunk, values), rows, &mut lookups, &mut visit);
+            } else if !self.by_numbers(chunk, rows.clone(), &mut lookups, &mut visit) {
+                chunk.texts(self.column, rows, |row, text| {
+                    visit(row, lookups.find(self.feature, text, self.is_array));
+                });
+            }
+        }
         self.lookups().merge(lookups);
+    }
+
+    /// For a block of a column that has a dictionary of `values`.
+    fn by_keys(
+        &self,
+        (chunk, values): (&Chunk<'_>, &ArrayRef),
+        rows: Range<usize>,
+        lookups: &mut Lookups,
+        visit: &mut impl FnMut(usize, Option<u32>),
+    ) {
+        let outcomes = {
+            let mut latest = self.outcomes.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+            latest.take_if(|it| !Arc::ptr_eq(&it.0, values));
+            let fresh = || (values.clone(), (0..values.len()).map(|_| AtomicU64::new(0)).collect());
+            latest.get_or_insert_with(fresh).1.clone()
+        };
+        let (mut keys, mut scratch) = ([0; BLOCK_ROWS], String::new());
+        chunk.keys(self.column, rows.clone(), &mut keys);
+        for (row, key) in rows.zip(keys) {
+            let outcome = |known: &AtomicU64| match known.load(Relaxed) {
+                0 => {
+                    let outcome =
+                        Lookups::outcome(self.feature, arrow::text(values, key, &mut scratch));
+                    known.store(outcome, Relaxed);
+                    outcome
+                }
+                outcome => outcome,
+            };
+            visit(row, outcomes.get(key).map(outcome).and_then(|it| lookups.repeat(it)));
+        }
+    }
+
+    /// For a block of small whole numbers, which need not be spelled. Returns whether it is one.
+    fn by_numbers(
+        &self,
+        chunk: &Chunk<'_>,
+        rows: Range<usize>,
+        lookups: &mut Lookups,
+        visit: &mut impl FnMut(usize, Option<u32>),
+    ) -> bool {
+        let is_plain = self.feature.missing().is_empty() && !self.feature.has_codes();
+        let (Some(names), mut numbers) = (self.feature.dictionary(), [0; BLOCK_ROWS]) else {
+            return false;
+        };
+        if !is_plain || !chunk.small_numbers(self.column, rows.clone(), &mut numbers) {
+            return false;
+        }
+        let (known, mut scratch) = (names.by_small_number(), String::new());
+        let mut found = 0;
+        for (row, number) in rows.zip(numbers) {
+            let index = known.get(number as usize).copied().filter(|&it| it < names.count());
+            found += usize::from(index.is_some());
+            // Another spelling may still find it.
+            visit(
+                row,
+                index.or_else(|| {
+                    lookups.find(
+                        self.feature,
+                        chunk.text(self.column, row, &mut scratch),
+                        self.is_array,
+                    )
+                }),
+            );
+        }
+        lookups.merge(Lookups::of_known(found));
+        true
     }
 
     /// For a feature that signals are derived from.
@@ -127,20 +205,7 @@ impl<'a> Encoder<'a> {
             return lists.finish();
         };
         let (mut indices, unknown) = (Vec::with_capacity(rows.len()), names.count());
-        let mut numbers = [0; BLOCK_ROWS];
-        let is_plain = self.feature.missing().is_empty() && !self.feature.has_codes();
-        if is_plain
-            && rows.len() <= BLOCK_ROWS
-            && chunk.small_numbers(self.column, rows.clone(), &mut numbers)
-        {
-            let known = names.by_small_number();
-            let index = |&number: &u32| known.get(number as usize).copied().unwrap_or(unknown);
-            indices.extend(numbers[..rows.len()].iter().map(index));
-            let new = indices.iter().filter(|&&index| index == unknown).count();
-            self.lookups().merge(Lookups::of_numbers(indices.len() - new, new));
-        } else {
-            self.categories(chunk, rows, |_, index| indices.push(index.unwrap_or(unknown)));
-        }
+        self.categories(chunk, rows, |_, index| indices.push(index.unwrap_or(unknown)));
         Nominal::Categories(indices.into())
     }
 }

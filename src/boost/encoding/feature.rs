@@ -127,7 +127,7 @@ impl Feature {
         Self { open: true, ..self }
     }
 
-    /// Whether it comes from a model of XGBoost that has its categories' codes, but not their names.
+    /// Whether it comes from an imported model that has its categories' codes, but not their names.
     pub fn is_open(&self) -> bool {
         self.open
     }

@@ -16,8 +16,24 @@ pub(crate) struct Lookups {
 }
 
 impl Lookups {
-    pub fn of_numbers(known: usize, new: usize) -> Self {
-        Self { known: known as u64, new_numbers: new as u64, new_words: 0 }
+    pub fn of_known(known: usize) -> Self {
+        Self { known: known as u64, ..Self::default() }
+    }
+
+    /// What [`Self::find`] gives and counts for one value, in one word that is not 0.
+    pub fn outcome(feature: &Feature, text: Option<&str>) -> u64 {
+        let mut own = Self::default();
+        let index = own.find(feature, text, false).map_or(0, |it| u64::from(it) + 1);
+        index << 4 | 8 | own.known << 2 | own.new_numbers << 1 | own.new_words
+    }
+
+    /// Does what the search with that `outcome` did.
+    #[inline]
+    pub fn repeat(&mut self, outcome: u64) -> Option<u32> {
+        self.known += outcome >> 2 & 1;
+        self.new_numbers += outcome >> 1 & 1;
+        self.new_words += outcome & 1;
+        (outcome >> 4).checked_sub(1).map(crate::device::tiles::saturate)
     }
 
     pub fn merge(&mut self, other: Self) {
@@ -100,7 +116,7 @@ impl Lookups {
 
 pub(super) fn needs_codes(name: &str, table: &str) -> Error {
     Error::Data(format!(
-        "the column {name:?} of {table} has named categories, but XGBoost saved this model with \
-         their codes alone; give the codes that it was trained on"
+        "the column {name:?} of {table} has named categories, but XGBoost or LightGBM saved this \
+         model with their codes alone; give the codes that it was trained on"
     ))
 }

@@ -16,7 +16,10 @@ use crate::vectors::vectorised;
 /// The last is for missing values.
 const CELLS: u16 = 1024;
 
-type Lanes<T> = [T; PLANE_COLUMNS];
+/// A plane whose lanes have at most so many cuts compares its values with them all, a row at a time.
+const FEW_CUTS: usize = 16;
+
+pub(crate) type Lanes<T> = [T; PLANE_COLUMNS];
 
 /// What one lane of a plane is to hold.
 #[derive(Clone, Copy)]
@@ -33,6 +36,8 @@ pub(crate) struct PlaneSearch {
     starts: Lanes<f32>,
     scales: Lanes<f32>,
     tables: Vec<Table>,
+    /// If they are few: the first cut of each lane, then the second, and so on; and the bins of missing values.
+    few: Option<(Vec<Lanes<f32>>, Lanes<u32>)>,
 }
 
 struct Table {
@@ -82,7 +87,7 @@ impl PlaneSearch {
     /// Of the first sixteen `lanes`, it serves those whose cuts suit f32 and fit a byte.
     pub fn new<'a>(lanes: impl Iterator<Item = Option<Lane<'a>>>) -> Self {
         let (columns, starts, scales, tables) = Default::default();
-        let mut search = Self { columns, starts, scales, tables };
+        let mut search = Self { columns, starts, scales, tables, few: None };
         let is_boundary =
             |&cut: &f64| cut.abs() < f32::MAX.into() && lowest_double(single(cut)) == cut;
         let suits = |it: &Lane<'_>| it.cuts.len() < BINS && it.cuts.iter().all(is_boundary);
@@ -108,6 +113,16 @@ impl PlaneSearch {
             (search.columns[lane], search.starts[lane], search.scales[lane]) =
                 (Some(column), start, scale);
         }
+        if search.tables.iter().all(|it| it.cuts[FEW_CUTS].is_nan()) {
+            let (mut cuts, mut missing_bins) =
+                (vec![[f32::NAN; PLANE_COLUMNS]; FEW_CUTS], Lanes::default());
+            for table in std::mem::take(&mut search.tables) {
+                cuts.iter_mut().zip(table.cuts).for_each(|(lanes, cut)| lanes[table.lane] = cut);
+                missing_bins[table.lane] = table.first_bins[usize::from(CELLS - 1)].into();
+            }
+            cuts.retain(|lanes| lanes.iter().any(|it| !it.is_nan()));
+            search.few = Some((cuts, missing_bins));
+        }
         search
     }
 
@@ -120,6 +135,10 @@ impl PlaneSearch {
         let PlaneBlock { values, cells, bins, has_missing } = block;
         self.tables.first().into_iter().for_each(Table::prefetch);
         chunk.singles(&self.columns, rows, values);
+        if let Some((cuts, missing_bins)) = &self.few {
+            *has_missing = count_cuts(cuts, *missing_bins, values, bins);
+            return;
+        }
         let last_cells = vectorised!({
             let (starts, scales, mut last_cells) = (self.starts, self.scales, Lanes::default());
             for (cells, &values) in cells.iter_mut().zip(&*values) {
@@ -146,6 +165,30 @@ impl PlaneSearch {
             search(table, values, cells, bins);
         }
     }
+}
+
+/// Returns whether each lane has a missing value.
+#[expect(clippy::cast_possible_truncation, reason = "a bin fits a byte")]
+fn count_cuts(
+    cuts: &[Lanes<f32>],
+    missing_bins: Lanes<u32>,
+    values: &[Lanes<f32>],
+    bins: &mut [Plane],
+) -> Lanes<bool> {
+    let mut missing = Lanes::<u32>::default();
+    vectorised!(for (bins, &values) in bins.iter_mut().zip(values) {
+        let mut counts = Lanes::<u32>::default();
+        for lane in 0..PLANE_COLUMNS {
+            counts[lane] = if values[lane].is_nan() { missing_bins[lane] } else { 0 };
+            missing[lane] |= u32::from(values[lane].is_nan());
+        }
+        for cuts in cuts {
+            (0..PLANE_COLUMNS)
+                .for_each(|lane| counts[lane] += u32::from(values[lane] >= cuts[lane]));
+        }
+        (0..PLANE_COLUMNS).for_each(|lane| bins[lane] = counts[lane] as u8);
+    });
+    missing.map(|it| it != 0)
 }
 
 impl Table {

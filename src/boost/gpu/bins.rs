@@ -2,6 +2,7 @@
 //! host, or gathered from a table's columns.
 
 use super::GpuBackend;
+use super::by_columns::ColumnTile;
 use super::kernels::{THREADS, kernel};
 use super::params::RowTile;
 use super::picks::upload_rows;
@@ -35,8 +36,10 @@ pub(super) struct TileBins {
 pub(super) struct DeviceBins {
     /// All columns of each table.
     tables: Vec<Pager<Plane>>,
-    /// The columns of the growing tree, if it has only some.
+    /// The columns of the growing tree, if it has only some or they are joint.
     gathered: Option<Pager<Plane>>,
+    /// Each training tile once more, if the plan has that.
+    pub by_columns: Vec<ColumnTile>,
     /// The training table's streamed tiles, if the plan pins them.
     pub pinned: Option<PinnedBins>,
 }
@@ -57,7 +60,8 @@ impl DeviceBins {
     }
 
     pub async fn allocate(gpu: &Gpu, job: &Job<'_>, plan: &Plan) -> Result<Self> {
-        let mut bins = Self { tables: Vec::new(), gathered: None, pinned: None };
+        let mut bins =
+            Self { tables: Vec::new(), gathered: None, by_columns: Vec::new(), pinned: None };
         for (index, table) in job.tables.iter().enumerate() {
             let (paging, planes) =
                 (plan.paging(index, Part::Bins), Self::planes(job, index, Part::Bins));
@@ -66,9 +70,18 @@ impl DeviceBins {
                 _ => Pager::recalled(gpu, "bins", paging, planes, &table.bins().identity()).await?,
             });
         }
-        if let planes @ 1.. = Self::planes(job, TRAINING, Part::Gathered) {
-            let paging = plan.paging(TRAINING, Part::Gathered);
+        let (tiles, joint) = (&plan.tiles[TRAINING][..], plan.extras.joint);
+        let (paging, planes) = match joint.members {
+            1 => {
+                (plan.paging(TRAINING, Part::Gathered), Self::planes(job, TRAINING, Part::Gathered))
+            }
+            members => ((tiles, tiles.len()), job.columns.planes().div_ceil(members.into())),
+        };
+        if planes > 0 {
             bins.gathered = Some(Pager::of_tiles(gpu, "a tree's bins", paging, planes).await?);
+        }
+        for &tile in tiles.iter().filter(|_| plan.extras.by_columns) {
+            bins.by_columns.push(ColumnTile::allocate(gpu, job, tile).await?);
         }
         let (tiles, resident) = plan.paging(TRAINING, Part::Bins);
         if plan.pinned.is_some() && resident < tiles.len() {
@@ -127,7 +140,7 @@ impl GpuBackend<'_> {
 
     /// The bins of the growing tree's columns.
     async fn tree_bins(&mut self, tile: Tile) -> Result<TileBins> {
-        let planes = self.tree.planes;
+        let planes = self.summed_planes();
         if let Some(page) = self.guest_page(tile) {
             return Ok(TileBins { buffer: page.bins, planes });
         }
@@ -136,6 +149,8 @@ impl GpuBackend<'_> {
         };
         if !is_stale {
             return Ok(TileBins { buffer, planes });
+        } else if self.plan.extras.by_columns {
+            return self.gather_columns(tile, buffer).await;
         }
         let all = self.table_bins(TRAINING, tile).await?;
         self.gather(tile, &all, buffer).await
@@ -143,7 +158,9 @@ impl GpuBackend<'_> {
 
     /// The same, for a kernel that moves the tile's rows to `level`.
     pub(super) async fn routing_bins(&mut self, tile: Tile, level: u32) -> Result<RawBuffer> {
-        if self.guest_page(tile).is_none() {
+        if self.plan.extras.by_columns {
+            return Ok(RawBuffer::clone(&*self.bins_by_columns(tile).await?));
+        } else if self.guest_page(tile).is_none() {
             self.prepare_routes(level).await?;
             if let Some(filler) = self.follow_routes(tile).await? {
                 return Ok(RawBuffer::clone(&filler));

@@ -4,6 +4,7 @@ use bytemuck::Pod;
 
 use super::kernels::TALLY_CELLS;
 use super::plan::Plan;
+use super::routes::Route;
 use super::shape::Shape;
 use crate::Result;
 use crate::boost::encoding::stored::TableBins;
@@ -96,6 +97,8 @@ pub(super) struct Sizes<'a> {
     /// The rows of the longest training tile that has no other room for its list.
     pub list_rows: u64,
     pub digit_bits: u32,
+    /// Those that grow at once.
+    pub trees: u64,
 }
 
 buffers! {
@@ -103,24 +106,25 @@ buffers! {
     struct TreeBuffers for at: Sizes<'_> {
         columns: Buffer<ColumnShape> = ("columns", at.shape.columns()),
         categorical_columns: Buffer<u32> = ("categorical columns", at.shape.categoricals.max(1)),
-        tally: Buffer<u64> = ("the tally", TALLY_CELLS),
-        steps: Buffer<Steps> = ("steps", 1),
+        tally: Buffer<u64> = ("the tally", at.trees * TALLY_CELLS),
+        steps: Buffer<Steps> = ("steps", at.trees),
         /// The growing tree, and between trees those that are added to margins.
-        nodes: Buffer<Node> = ("a tree", at.shape.node_capacity),
-        levels: Buffer<Level> = ("levels", at.shape.levels),
-        leaf_sums: Buffer<LeafSums> = ("leaf sums", at.shape.tree_nodes),
+        nodes: Buffer<Node> = ("a tree", at.shape.node_capacity.max(at.trees * at.shape.tree_nodes)),
+        routes: Buffer<Route> = ("routes", at.trees * at.shape.tree_nodes),
+        levels: Buffer<Level> = ("levels", at.trees * at.shape.levels),
+        leaf_sums: Buffer<LeafSums> = ("leaf sums", at.trees * at.shape.tree_nodes),
         selections: Buffer<Selection> = ("quantiles", at.shape.selections()),
         digit_counts: Buffer<u64> = ("the counts for quantiles", at.shape.digit_cells(at.digit_bits)),
-        histograms: TiledBuffer<u32> = ("histograms", at.slots * at.shape.planes * at.shape.plane_words),
-        candidates: Buffer<Candidate> = ("candidates", at.slots * at.shape.candidates()),
+        histograms: TiledBuffer<u32> = ("histograms", at.trees * at.slots * at.shape.planes * at.shape.plane_words),
+        candidates: Buffer<Candidate> = ("candidates", at.trees * at.slots * at.shape.candidates()),
         node_sums: Option<Buffer<NodeSums>> = ("the nodes' sums", at.slots * u64::from(at.shape.tiers.is_some())),
         // The rest is scratch for the tile at hand.
-        counts: Buffer<u32> = ("counts", at.slots),
-        cursors: Buffer<u32> = ("cursors", at.slots),
+        counts: Buffer<u32> = ("counts", at.trees * at.slots),
+        cursors: Buffer<u32> = ("cursors", at.trees * at.slots),
         /// For a sparse table it has the rows' records, which are twice as long.
-        list: Buffer<ListEntry> = ("the row list", at.list_rows << u32::from(at.shape.tiers.is_some())),
-        items: Buffer<WorkItem> = ("the work list", at.slots + at.list_rows * at.shape.merged_tiles() / u64::from(MIN_ROWS_PER_ITEM)),
-        totals: Buffer<ListTotals> = ("list totals", 1),
+        list: Buffer<ListEntry> = ("the row list", (at.trees * at.list_rows) << u32::from(at.shape.tiers.is_some())),
+        items: Buffer<WorkItem> = ("the work list", at.trees * (at.slots + at.list_rows * at.shape.merged_tiles() / u64::from(MIN_ROWS_PER_ITEM))),
+        totals: Buffer<ListTotals> = ("list totals", at.trees),
     }
 }
 
@@ -142,10 +146,10 @@ buffers! {
 }
 
 buffers! {
-    /// The state that only the training rows have. A length is that of one row.
-    struct TrainingBuffers for _: () {
-        gradients: Swap<[f32; 2]> = ("gradients", 1),
-        row_nodes: Swap<u32> = ("the rows' nodes", 1),
+    /// The state that only the training rows have, for so many trees at once. A length is that of one row.
+    struct TrainingBuffers for trees: u64 {
+        gradients: Swap<[f32; 2]> = ("gradients", *trees),
+        row_nodes: Swap<u32> = ("the rows' nodes", *trees),
     }
 }
 

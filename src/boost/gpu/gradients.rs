@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::GpuBackend;
+use super::extras::MOST_TREES;
 use super::kernels::{THREADS, Variant, kernel};
 use super::params::{RowTile, light_work};
 use crate::Result;
@@ -16,7 +17,20 @@ use crate::boost::loss::objective::{Definition, GIVEN_DERIVATIVES, MIN_HESSIAN, 
 use crate::boost::loss::quantize::{NO_BOUND, SplitLimits};
 use crate::boost::loss::rank::Stake;
 use crate::device::gpu::Access;
-use crate::device::gpu::shader::Zero;
+use crate::device::gpu::shader::{Quad, Zero};
+use crate::device::tiles::saturate;
+
+/// One for each tree of a batch.
+type Keys = [Quad; MOST_TREES / 4];
+
+fn keys_of(batch: &TreePlan, key: fn(&TreePlan) -> u32) -> Keys {
+    let mut keys = Keys::default();
+    keys.iter_mut()
+        .flat_map(|it| &mut it.0)
+        .zip(batch.batch())
+        .for_each(|(to, tree)| *to = key(tree));
+    keys
+}
 
 kernel! {
     "boost/lambdas", THREADS;
@@ -33,6 +47,7 @@ kernel! {
     struct GradientsParams {
         tile: RowTile,
         sampling: RowSampler,
+        sampling_keys: Keys,
         /// The objective's own.
         parameter: f32,
         min_hessian: f32,
@@ -41,6 +56,8 @@ kernel! {
         outputs: u32,
         weighted: u32,
         label_column: u32,
+        /// 1 if each tree of a batch has labels of its own.
+        label_step: u32,
         /// A [`Purpose`], and for a sketch the factors on the gradient and the hessian.
         purpose: u32,
         gradient_factor: f32,
@@ -52,6 +69,7 @@ kernel! {
 kernel! {
     "boost/steps", THREADS;
     struct StepsParams {
+        keys: Keys,
         // As in `SplitLimits`.
         l1: f32,
         l2: f32,
@@ -60,9 +78,12 @@ kernel! {
         max_step: f32,
         no_bound: f32,
         gradient_bits: u32,
-        root_path: u32,
+        levels: u32,
         /// Whether the tree is finished, and stays.
         keeps_tree: u32,
+        padding_0: u32,
+        padding_1: u32,
+        padding_2: u32,
     }
 }
 
@@ -123,6 +144,7 @@ impl GradientSteps for GpuBackend<'_> {
             self.upload_columns(&tree.columns).await?;
         }
         (self.tree.plan, self.tree.nodes) = (tree.clone(), self.plan.schedule.nodes());
+        self.tree.trees = saturate(tree.batch().count() as u64);
         self.router.iter_mut().for_each(|it| it.settle(0));
         self.find_steps(tree, Purpose::Tree).await
     }
@@ -148,10 +170,15 @@ impl GpuBackend<'_> {
             max_step,
             no_bound: NO_BOUND,
             gradient_bits: self.job.settings.gradient_bits,
-            root_path: tree.random_key,
+            keys: keys_of(tree, |it| it.random_key),
+            levels: self.plan.schedule.depth + 1,
             keeps_tree: (purpose == Purpose::Leaves).into(),
+            ..bytemuck::Zeroable::zeroed()
         };
-        self.queue.run(&params, &[&b.tally, &b.steps, &b.levels, &b.nodes], light_work(1)).await
+        let buffers = [&*b.tally, &b.steps, &b.levels, &b.nodes, &b.routes];
+        self.queue
+            .run_batch(Variant::ONLY, &params, &buffers, (light_work(1), self.tree.trees))
+            .await
     }
 
     async fn upload_columns(&mut self, columns: &[ColumnShape]) -> Result<()> {
@@ -185,8 +212,9 @@ impl GpuBackend<'_> {
         for &tile in &self.plan.tiles[TRAINING] {
             let params = GradientsParams {
                 zero: Zero::default(),
-                tile: RowTile::of(self.in_whole_table(tile)),
+                tile: RowTile::of_batch(self.in_whole_table(tile), self.tree.trees),
                 sampling: tree.rows,
+                sampling_keys: keys_of(tree, |it| it.rows.key),
                 parameter: parameter.and_then(|it| it.value).map_or(0.0, flushed),
                 min_hessian: MIN_HESSIAN,
                 poisson_caution: POISSON_CAUTION,
@@ -194,6 +222,7 @@ impl GpuBackend<'_> {
                 outputs: job.outputs,
                 weighted: job.training().weights().is_some().into(),
                 label_column: job.training().label_column(output),
+                label_step: job.training().label_column(1),
                 purpose: purpose as u32,
                 gradient_factor: factors[0],
                 hessian_factor: factors[1],
@@ -214,7 +243,12 @@ impl GpuBackend<'_> {
                 &status,
             ];
             self.queue
-                .run_variant(Variant::with(shader), &params, &buffers, params.tile.work(1))
+                .run_batch(
+                    Variant::with(shader),
+                    &params,
+                    &buffers,
+                    (params.tile.work(1), self.tree.trees),
+                )
                 .await?;
         }
         Ok(())

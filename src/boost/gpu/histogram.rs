@@ -2,7 +2,7 @@
 
 use super::GpuBackend;
 use super::kernels::{KernelParams, THREADS, Variant, training_shader};
-use super::params::{HistogramRange, Rounding, RowTile};
+use super::params::{HistogramRange, Joint, Rounding, RowTile};
 use super::partition::WorkList;
 use crate::Result;
 use crate::boost::encoding::matrix::PLANE_COLUMNS;
@@ -23,6 +23,7 @@ shared_struct! {
         tile: RowTile,
         rounding: Rounding,
         range: HistogramRange,
+        joint: Joint,
         planes: u32,
         /// With few bits, the turns after which the counters must be emptied.
         turns_per_drain: u32,
@@ -56,9 +57,11 @@ impl HistogramShape {
 
 impl HistogramStep for GpuBackend<'_> {
     async fn histogram(&mut self, tile: Tile, pass: Pass) -> Result<()> {
+        let (trees, joint) = (self.tree.trees, self.plan.extras.joint);
         // Where a level subtracts, the search above it has cleared its slots.
         for planes in self.plan.ranges.tiles().filter(|_| tile.index == 0 && !pass.subtract) {
-            let words = u64::from(pass.nodes) * u64::from(planes.len) * u64::from(self.plane_words);
+            let words =
+                u64::from(trees * pass.nodes) * u64::from(planes.len) * u64::from(self.plane_words);
             self.queue.stream.clear(&self.buffers.histograms[planes], words);
         }
         if self.entries.is_some() {
@@ -69,28 +72,29 @@ impl HistogramStep for GpuBackend<'_> {
             (self.row_state(tile, Access::Read).await?, self.row_list(tile));
         let (shape, rounding) =
             (HistogramShape::of(self.queue.stream.gpu().limits()), self.rounding());
-        let items = u64::from(WorkList::of(whole, pass, bins.planes).max_items);
+        let items = u64::from(WorkList::of(whole, pass, trees * bins.planes).max_items);
         for planes in self.plan.ranges.tiles() {
             let params = HistogramParams {
                 tile: RowTile::of(whole),
                 rounding,
                 range: self.histogram_range(planes),
+                joint,
                 planes: bins.planes,
                 // In a turn, half of the invocations add to each copy of a 16-bit counter.
                 turns_per_drain: u32::from(u16::MAX) / rounding.hessian_limit / (shape.threads / 2),
             };
             let (queue, b) = (&mut self.queue, &self.buffers);
             let cells = &b.histograms[planes];
-            let columns = u64::from(planes.len) * PLANE_COLUMNS as u64;
+            let columns = u64::from(planes.len.div_ceil(joint.members)) * PLANE_COLUMNS as u64;
             let work = Work {
                 workgroups: items * columns / u64::from(shape.columns),
                 cost: u64::from(tile.len) * columns,
             };
             let buffers = [&*bins.buffer, &list, &b.items, &b.totals, &gradients, &b.steps, cells];
             let sums = if rounding.bits < FULL_BITS { FEW_BITS } else { SUMS };
-            queue.run_variant(sums, &params, &buffers, work).await?;
+            queue.run_batch(sums, &params, &buffers, (work, trees)).await?;
             if params.range.min_rows > 0 {
-                queue.run_variant(COUNTS, &params, &buffers, work).await?;
+                queue.run_batch(COUNTS, &params, &buffers, (work, trees)).await?;
             }
         }
         Ok(())

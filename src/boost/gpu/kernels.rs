@@ -4,7 +4,8 @@ use std::any::TypeId;
 use std::collections::hash_map::Entry;
 
 use super::buffers::{Contender, ListTotals, NodeSums, Selection, WorkItem};
-use super::params::{HistogramRange, PassNodes, Rounding, RowTile, SplitRules};
+use super::params::{HistogramRange, Joint, PassNodes, Rounding, RowTile, SplitRules};
+use super::routes::BY_SET;
 use crate::Result;
 use crate::boost::encoding::matrix::{BINS, PLANE_COLUMNS, SLAB_PLANES};
 use crate::boost::grow::node::{Candidate, Level, Node};
@@ -18,6 +19,7 @@ use crate::device::Limits;
 use crate::device::gpu::shader::{Shader, ShaderFile, Shared, wgsl};
 use crate::device::gpu::{Kernel, RawBuffer, Stream, Work};
 use crate::device::tiles::saturate;
+use crate::primitives::COMPACTION;
 
 /// Invocations in a workgroup, unless a kernel says otherwise.
 pub(super) const THREADS: u32 = 256;
@@ -36,13 +38,17 @@ const LEFT_OUT: u32 = 1 << 31;
 /// The most slots for a sparse table, so that an index in a pass and a slot share a word.
 pub(super) const MOST_SPARSE_NODES: u32 = (1 << 16) - 1;
 
-const IMPORTABLE: [ShaderFile; 20] = [
+const IMPORTABLE: [ShaderFile; 25] = [
+    COMPACTION,
     wgsl!("boost/allowed"),
+    wgsl!("boost/batch"),
     wgsl!("boost/best"),
     wgsl!("boost/bins"),
+    wgsl!("boost/bytes"),
     wgsl!("boost/candidate"),
     wgsl!("boost/cell_sums"),
     wgsl!("boost/cells"),
+    wgsl!("boost/descent"),
     wgsl!("boost/entries"),
     wgsl!("boost/frontier"),
     wgsl!("boost/gain"),
@@ -53,6 +59,7 @@ const IMPORTABLE: [ShaderFile; 20] = [
     wgsl!("boost/records"),
     wgsl!("boost/rounding"),
     wgsl!("boost/route"),
+    wgsl!("boost/routes"),
     wgsl!("boost/lines"),
     wgsl!("boost/rows"),
     wgsl!("boost/sample"),
@@ -72,6 +79,7 @@ pub(super) fn training_shader<P: Shared>(main: ShaderFile, threads: u32) -> Shad
             ("TALLY_CELLS", saturate(TALLY_CELLS)),
             ("GROUP_NODES", GROUP_NODES),
             ("LEFT_OUT", LEFT_OUT),
+            ("BY_SET", BY_SET),
             ("THRESHOLD_RANKS", saturate(2 * BINS as u64)),
             ("MOST_SPARSE_NODES", MOST_SPARSE_NODES),
             ("NODE_SUM_WORDS", saturate((size_of::<NodeSums>() / size_of::<u32>()) as u64)),
@@ -98,6 +106,7 @@ pub(super) fn training_shader<P: Shared>(main: ShaderFile, threads: u32) -> Shad
         .declare::<PassNodes>()
         .declare::<Rounding>()
         .declare::<HistogramRange>()
+        .declare::<Joint>()
         .declare::<SplitRules>()
         .declare::<RowSampler>()
         .declare::<Steps>()
@@ -185,11 +194,22 @@ impl<'g> Queue<'g> {
         buffers: &[&RawBuffer],
         work: Work,
     ) -> Result<()> {
+        self.run_batch(variant, params, buffers, (work, 1)).await
+    }
+
+    /// Does the `work` for each of so many trees, as `shaders/boost/batch.wgsl` describes.
+    pub async fn run_batch<P: KernelParams>(
+        &mut self,
+        variant: Variant,
+        params: &P,
+        buffers: &[&RawBuffer],
+        work: (Work, u32),
+    ) -> Result<()> {
         let gpu = self.stream.gpu();
         let kernel = match self.kernels.entry((TypeId::of::<P>(), variant.name)) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => new.insert(gpu.kernel(&P::shader(variant, gpu.limits())).await?),
         };
-        self.stream.dispatch(kernel, params, buffers, work).await
+        self.stream.dispatch_layers(kernel, params, buffers, work).await
     }
 }

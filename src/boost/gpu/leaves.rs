@@ -1,7 +1,7 @@
 //! The dispatches that end a tree: its leaves' sums and values, and the margins.
 
 use super::GpuBackend;
-use super::kernels::{THREADS, kernel};
+use super::kernels::{THREADS, Variant, kernel};
 use super::params::{RowTile, light_work};
 use super::router::LEAVES;
 use crate::Result;
@@ -24,6 +24,9 @@ kernel! {
         tree_nodes: u32,
         /// Whether a node may have been pruned.
         prunes: u32,
+        /// 0 if a leaf is a quantile, which needs no such sum.
+        sums_gradients: u32,
+        column_words: u32,
     }
 }
 
@@ -107,7 +110,8 @@ impl LeafSteps for GpuBackend<'_> {
             learning_rate,
         };
         let work = light_work(tree_nodes.div_ceil(THREADS));
-        self.queue.run(&params, &[&b.steps, &b.leaf_sums, &b.nodes, &status], work).await?;
+        let buffers = [&*b.steps, &b.leaf_sums, &b.nodes, &status];
+        self.queue.run_batch(Variant::ONLY, &params, &buffers, (work, self.tree.trees)).await?;
 
         let Some(quantile) = job.quantile_of(&self.tree.plan).map(quantile::fraction) else {
             return Ok(());
@@ -138,37 +142,47 @@ impl LeafSteps for GpuBackend<'_> {
             let Some(output) = self.tree.plan.only_output() else { break };
             let row_nodes =
                 self.training.row_nodes.open(&mut self.queue.stream, tile, Access::Read).await?;
-            self.add_leaves((TRAINING, tile), &row_nodes, output).await?;
+            self.add_leaves((TRAINING, tile), &row_nodes, (output, self.tree.trees)).await?;
         }
         let Self { queue, buffers: b, tree, .. } = self;
-        let steps = Later::Coming(queue.stream.download(&b.steps, 1).await?);
-        Ok((steps, Later::Coming(queue.stream.download(&b.nodes, tree.nodes.into()).await?)))
+        let steps = Later::Coming(queue.stream.download(&b.steps, tree.trees.into()).await?);
+        Ok((
+            steps,
+            Later::Coming(queue.stream.download(&b.nodes, (tree.trees * tree.nodes).into()).await?),
+        ))
     }
 }
 
 impl GpuBackend<'_> {
     async fn add_to_leaves(&mut self, tile: Tile, bins: &RawBuffer) -> Result<()> {
         let (row_nodes, gradients) = self.row_state(tile, Access::Change).await?;
+        let column_words = self.routing_words(tile);
         let Self { job, queue, buffers: b, tree, .. } = self;
-        let (tile, prunes) = (RowTile::of(tile), job.settings.leaves.is_some().into());
-        let params = LeafSumsParams { tile, planes: tree.planes, tree_nodes: tree.nodes, prunes };
-        let buffers = [bins, &b.nodes, &gradients, &b.steps, &row_nodes, &b.leaf_sums];
-        queue.run(&params, &buffers, tile.work(1)).await
+        let params = LeafSumsParams {
+            tile: RowTile::of_batch(tile, tree.trees),
+            planes: tree.planes,
+            tree_nodes: tree.nodes,
+            prunes: job.settings.leaves.is_some().into(),
+            sums_gradients: job.quantile_of(&tree.plan).is_none().into(),
+            column_words,
+        };
+        let buffers = [bins, &b.nodes, &gradients, &b.steps, &row_nodes, &b.leaf_sums, &b.routes];
+        queue.run_batch(Variant::ONLY, &params, &buffers, (params.tile.work(1), tree.trees)).await
     }
 
-    /// Adds the value of each row's node to one output of its margins.
+    /// Adds the value of each row's node to one output of its margins, for each of so many `trees`.
     pub(super) async fn add_leaves(
         &mut self,
         (table, tile): (usize, Tile),
         row_nodes: &Buffer<u32>,
-        output: u32,
+        (output, trees): (u32, u32),
     ) -> Result<()> {
         let margins =
             self.tables[table].margins(&mut self.queue.stream, tile, Access::Change).await?;
-        let params = AddLeavesParams { zero: Zero::default(), tile: RowTile::of(tile), output };
-        self.queue
-            .run(&params, &[row_nodes, &self.buffers.nodes, &margins], params.tile.work(1))
-            .await
+        let params =
+            AddLeavesParams { zero: Zero::default(), tile: RowTile::of_batch(tile, trees), output };
+        let buffers = [&**row_nodes, &self.buffers.nodes, &margins];
+        self.queue.run_batch(Variant::ONLY, &params, &buffers, (params.tile.work(1), trees)).await
     }
 
     /// Sums, for each leaf, its residuals' weights by one digit.
@@ -210,7 +224,7 @@ impl GpuBackend<'_> {
 
 #[cfg(feature = "internals")]
 pub(super) fn shaders(limits: &crate::device::Limits) -> Vec<crate::device::gpu::shader::Shader> {
-    use super::kernels::{KernelParams, Variant};
+    use super::kernels::KernelParams;
     vec![
         LeafSumsParams::shader(Variant::ONLY, limits),
         LeafValuesParams::shader(Variant::ONLY, limits),

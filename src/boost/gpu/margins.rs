@@ -92,7 +92,7 @@ impl GpuBackend<'_> {
                 find_leaves((bins, first..first + out.len()), nodes, root, out);
             };
             self.queue.stream.upload_made(&leaves, tile.len.into(), &find).await?;
-            self.add_leaves((table, tile), &leaves, node.slot).await?;
+            self.add_leaves((table, tile), &leaves, (node.slot, 1)).await?;
             root = node.forward as usize;
         }
         Ok(())
@@ -208,6 +208,10 @@ impl MarginSteps for GpuBackend<'_> {
         let ticket = queue.stream.download(tally, EXPONENTS as u64).await?;
         queue.stream.clear(tally, tally.len());
         Ok(Later::Coming(ticket))
+    }
+
+    async fn count_pairs(&mut self, table: usize) -> Result<Option<Later<u64>>> {
+        self.pairs_of(table).await
     }
 
     async fn read_margins(&mut self, table: usize, mut all: ArrayViewMut2<'_, f32>) -> Result<()> {

@@ -4,18 +4,22 @@ mod all_reduce;
 mod bins;
 mod blocks;
 mod buffers;
+mod by_columns;
+mod extras;
 mod gradients;
 mod guests;
 mod histogram;
 mod kernels;
 mod leaves;
 mod margins;
+mod pairs;
 mod params;
 mod partition;
 mod picks;
 mod pinned;
 mod plan;
 mod router;
+mod routes;
 mod shape;
 mod sparse;
 mod split;
@@ -41,6 +45,7 @@ use bins::DeviceBins;
 use buffers::{TableRows, TrainingBuffers, TreeBuffers};
 use guests::Guests;
 use kernels::Queue;
+use pairs::SortedMargins;
 use picks::Picks;
 use plan::Plan;
 use router::Router;
@@ -65,6 +70,7 @@ pub(crate) struct GpuBackend<'a> {
     tables: Vec<TableRows<'a>>,
     training: TrainingBuffers,
     buffers: TreeBuffers,
+    sorted_margins: Option<SortedMargins>,
     tree: GrowingTree,
     /// The words of one plane of one node's histogram.
     plane_words: u32,
@@ -76,6 +82,8 @@ pub(crate) struct GpuBackend<'a> {
 #[derive(Default)]
 struct GrowingTree {
     plan: TreePlan,
+    /// Those of its batch, with itself.
+    trees: u32,
     /// A bound on its nodes.
     nodes: u32,
     /// The planes of its columns.
@@ -112,6 +120,7 @@ struct Memory<'a> {
     tables: Vec<TableRows<'a>>,
     training: TrainingBuffers,
     buffers: TreeBuffers,
+    sorted_margins: Option<SortedMargins>,
 }
 
 impl<'a> Memory<'a> {
@@ -122,7 +131,7 @@ impl<'a> Memory<'a> {
             tables.push(TableRows::allocate(gpu, job, table, &plan).await?);
         }
         let placement = plan.placement(job, TRAINING);
-        let training = TrainingBuffers::allocate(gpu, &(), placement).await?;
+        let training = TrainingBuffers::allocate(gpu, &plan.extras.trees.into(), placement).await?;
         let buffers = TreeBuffers::allocate(gpu, &plan.sizes(shape), placement).await?;
         let router = Router::allocate(gpu, job, &plan).await?;
         let picks = match shape.picked_bins().filter(|_| router.is_some() && plan.pinned.is_none())
@@ -138,7 +147,22 @@ impl<'a> Memory<'a> {
             Some(room) => Some(Guests::allocate(gpu, shape, room).await?),
             None => None,
         };
-        Ok(Self { plan, bins, entries, router, picks, guests, tables, training, buffers })
+        let sorted_margins = match plan.extras.sorted_margins {
+            0 => None,
+            len => Some(SortedMargins::allocate(gpu, len).await?),
+        };
+        Ok(Self {
+            plan,
+            bins,
+            entries,
+            router,
+            picks,
+            guests,
+            tables,
+            training,
+            buffers,
+            sorted_margins,
+        })
     }
 }
 
@@ -159,8 +183,18 @@ impl<'a> GpuBackend<'a> {
                 memory => memory,
             }
         };
-        let Memory { mut plan, bins, entries, router, picks, guests, tables, training, buffers } =
-            gpu.fit(shapes.least_bytes(), allocate).await?;
+        let Memory {
+            mut plan,
+            bins,
+            entries,
+            router,
+            picks,
+            guests,
+            tables,
+            training,
+            buffers,
+            sorted_margins,
+        } = gpu.fit(shapes.least_bytes(), allocate).await?;
         (plan.schedule, plan.digit_bits) = plan.schedule.among(job.team(), plan.digit_bits)?;
         let homes =
             plan.tiles[TRAINING].iter().filter(|_| guests.is_some()).map(|it| it.len as usize);
@@ -181,7 +215,8 @@ impl<'a> GpuBackend<'a> {
             tables,
             training,
             buffers,
-            tree: GrowingTree { planes, ..GrowingTree::default() },
+            sorted_margins,
+            tree: GrowingTree { planes, trees: 1, ..GrowingTree::default() },
             plane_words: narrow("cells", shapes.within(u64::MAX).plane_words)?,
             built_slots: Vec::new(),
         };
@@ -201,6 +236,10 @@ impl Backend for GpuBackend<'_> {
         self.queue.stream.gpu().threads()
     }
 
+    fn trees_at_once(&self) -> usize {
+        self.plan.extras.trees as usize
+    }
+
     fn arrange(&self, columns: Arc<[ColumnShape]>) -> Arc<[ColumnShape]> {
         match &self.entries {
             Some(entries) if self.job.columns.is_sampled() => {
@@ -216,7 +255,7 @@ impl Backend for GpuBackend<'_> {
     }
 
     async fn submit(&mut self) -> Result<()> {
-        self.queue.stream.submit().await
+        self.queue.stream.submit_unless_slight().await
     }
 
     fn has_arrived<T>(&self, result: &Later<T>) -> bool {
@@ -246,6 +285,8 @@ impl Backend for GpuBackend<'_> {
 pub(crate) fn shaders(limits: &crate::device::Limits) -> Vec<crate::device::gpu::shader::Shader> {
     [
         bins::shaders,
+        by_columns::shaders,
+        pairs::shaders,
         router::shaders,
         picks::shaders,
         pinned::shaders,

@@ -32,8 +32,13 @@ shared_struct! {
 impl RowTile {
     /// For a kernel that reads the rows in order.
     pub(super) fn of(tile: Tile) -> Self {
+        Self::of_batch(tile, 1)
+    }
+
+    /// The same, where it does that for each of so many `trees`.
+    pub(super) fn of_batch(tile: Tile, trees: u32) -> Self {
         let [first_row_low, first_row_high] = halves(tile.start);
-        let rows_per_group = (tile.len / ROW_GROUPS)
+        let rows_per_group = (tile.len / (ROW_GROUPS / trees))
             .next_multiple_of(THREADS)
             .clamp(2 * THREADS, MAX_ROWS_PER_GROUP);
         Self { rows: tile.len, rows_per_group, first_row_low, first_row_high }
@@ -75,10 +80,37 @@ impl PassNodes {
 shared_struct! {
     /// How a tree's gradients are rounded and packed.
     struct Rounding {
-        key: u32,
         bits: u32,
         gradient_limit: u32,
         hessian_limit: u32,
+        padding: u32,
+    }
+}
+
+shared_struct! {
+    /// How many of a tree's columns share one byte, as `shaders/boost/gather_columns.wgsl` describes.
+    struct Joint {
+        members: u32,
+        /// The most bins of a member, and that to the power of the members.
+        radix: u32,
+        bins: u32,
+        padding: u32,
+    }
+}
+
+impl Joint {
+    pub(super) const NONE: Self = Self { members: 1, radix: 256, bins: 256, padding: 0 };
+
+    /// With as many members as fit.
+    pub(super) fn of(job: &Job<'_>) -> Self {
+        let most = job.columns.all().iter().map(|it| it.value_bins + it.has_missing).max();
+        let radix = most.unwrap_or(0).max(2);
+        let members = Self::NONE.bins.ilog(radix).min(saturate(job.columns.planes()));
+        if members > 1 {
+            Self { members, radix, bins: radix.pow(members), padding: 0 }
+        } else {
+            Self::NONE
+        }
     }
 }
 
@@ -119,7 +151,7 @@ impl GpuBackend<'_> {
     pub(super) fn rounding(&self) -> Rounding {
         let bits = self.job.settings.gradient_bits;
         let [gradient_limit, hessian_limit] = packed_limits(bits);
-        Rounding { key: self.tree.plan.random_key, bits, gradient_limit, hessian_limit }
+        Rounding { bits, gradient_limit, hessian_limit, padding: 0 }
     }
 
     pub(super) fn histogram_range(&self, planes: Tile) -> HistogramRange {

@@ -2,7 +2,7 @@
 
 use super::GpuBackend;
 use super::buffers::MIN_ROWS_PER_ITEM;
-use super::kernels::{NODE_THREADS, THREADS, kernel};
+use super::kernels::{NODE_THREADS, THREADS, Variant, kernel};
 use super::params::{PassNodes, Rounding, RowTile, light_work};
 use crate::Result;
 use crate::boost::grow::backend::PartitionStep;
@@ -12,7 +12,7 @@ use crate::device::gpu::{Access, Buffer};
 use crate::device::tiles::{Tile, saturate};
 
 /// The histogram kernel's workgroups to aim for, each of which has to clear and flush its table.
-const HISTOGRAM_GROUPS: u64 = 1024;
+const HISTOGRAM_GROUPS: u64 = 512;
 
 kernel! {
     "boost/partition", THREADS;
@@ -20,6 +20,7 @@ kernel! {
         tile: RowTile,
         pass_nodes: PassNodes,
         planes: u32,
+        column_words: u32,
         moves_rows: u32,
     }
 }
@@ -55,6 +56,7 @@ pub(super) struct WorkList {
 }
 
 impl WorkList {
+    /// `planes` counts those of all trees that grow at once.
     pub fn of(tile: Tile, pass: Pass, planes: u32) -> Self {
         // The first tile builds the smaller sibling, so at most half of its rows.
         let built_rows = tile.len >> u32::from(pass.subtract && tile.index == 0);
@@ -68,8 +70,11 @@ impl WorkList {
 impl PartitionStep for GpuBackend<'_> {
     async fn partition(&mut self, tile: Tile, pass: Pass) -> Result<()> {
         let (bins, whole) = (self.routing_bins(tile, pass.level).await?, self.in_whole_table(tile));
+        let (trees, column_words) = (self.tree.trees, self.routing_words(tile));
+        let WorkList { built_nodes, rows_per_item, max_items } =
+            WorkList::of(whole, pass, trees * self.summed_planes());
         let (row_tile, pass_nodes, rounding) =
-            (RowTile::of(whole), PassNodes::of(pass), self.rounding());
+            (RowTile::of_batch(whole, trees), PassNodes::of(pass), self.rounding());
         let has_all_rows = u32::from(pass.level == 0 && !self.job.leaves_rows_out());
         let moves_rows = pass.level > 0 && pass.moves_rows;
         let access = if moves_rows { Access::Change } else { Access::Read };
@@ -80,19 +85,19 @@ impl PartitionStep for GpuBackend<'_> {
                 tile: row_tile,
                 pass_nodes,
                 planes,
+                column_words,
                 moves_rows: moves_rows.into(),
             };
-            let buffers = [&bins, &b.nodes, &b.levels, &row_nodes, &b.counts, &b.totals];
-            queue.run(&params, &buffers, row_tile.work(1)).await?;
+            let buffers = [&bins, &b.nodes, &b.levels, &row_nodes, &b.counts, &b.totals, &b.routes];
+            queue.run_batch(Variant::ONLY, &params, &buffers, (row_tile.work(1), trees)).await?;
         }
 
-        let WorkList { built_nodes, rows_per_item, max_items } = WorkList::of(whole, pass, planes);
         let (rows, first_tile, status) =
             (tile.len, (whole.index == 0).into(), queue.stream.status());
         let params =
             WorkListParams { pass_nodes, rows, first_tile, has_all_rows, rows_per_item, max_items };
         let buffers = [&*b.levels, &b.nodes, &b.counts, &b.cursors, &b.totals, &b.items, &status];
-        queue.run(&params, &buffers, light_work(built_nodes)).await?;
+        queue.run_batch(Variant::ONLY, &params, &buffers, (light_work(built_nodes), trees)).await?;
         if tile.index == 0 && self.guest_page(tile).is_none() {
             self.prepare_picks(pass).await?;
         }
@@ -104,7 +109,7 @@ impl PartitionStep for GpuBackend<'_> {
         let Self { queue, buffers: b, .. } = self;
         let params = ScatterParams { tile: row_tile, pass_nodes, rounding, has_all_rows };
         let buffers = [&*row_nodes, &gradients, &b.steps, &b.nodes, &b.levels, &b.cursors, &list];
-        queue.run(&params, &buffers, row_tile.work(1)).await
+        queue.run_batch(Variant::ONLY, &params, &buffers, (row_tile.work(1), trees)).await
     }
 }
 
@@ -126,7 +131,7 @@ impl GpuBackend<'_> {
 
 #[cfg(feature = "internals")]
 pub(super) fn shaders(limits: &crate::device::Limits) -> Vec<crate::device::gpu::shader::Shader> {
-    use super::kernels::{KernelParams, Variant};
+    use super::kernels::KernelParams;
     vec![
         PartitionParams::shader(Variant::ONLY, limits),
         WorkListParams::shader(Variant::ONLY, limits),

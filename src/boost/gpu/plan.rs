@@ -2,6 +2,7 @@
 
 use super::blocks::{self, BLOCK_WORDS, Block};
 use super::buffers::{Placement, Sizes};
+use super::extras::Extras;
 use super::guests::Guests;
 use super::kernels::MOST_SPARSE_NODES;
 use super::pinned::PinnedBins;
@@ -57,6 +58,7 @@ pub(super) struct Plan {
     /// The planes, cut so that each range's histograms fit one buffer.
     pub ranges: Tiling,
     pub digit_bits: u32,
+    pub extras: Extras,
     /// What the plan comes to, without the staging.
     pub summary: MemoryPlan,
 }
@@ -73,7 +75,7 @@ impl Plan {
                 return Ok(Self { pinned: Some(claim), ..plan });
             }
         }
-        Self::cheapest(shape, gpu, allowance, false)
+        Ok(Self::cheapest(shape, gpu, allowance, false)?.with_extras(shape, gpu, allowance))
     }
 
     fn cheapest(shape: &Shape<'_>, gpu: &Gpu, allowance: u64, pins: bool) -> Result<Self> {
@@ -161,6 +163,7 @@ impl Plan {
             schedule,
             ranges,
             digit_bits,
+            extras: Extras::NONE,
             summary,
         };
         plan.keep_what_fits(shape, growth, per_tile, allowance);
@@ -295,6 +298,12 @@ impl Plan {
 
     pub fn sizes<'a>(&self, shape: &'a Shape<'a>) -> Sizes<'a> {
         let (slots, list_rows) = (self.schedule.slots.into(), self.window_rows);
-        Sizes { shape, slots, list_rows, digit_bits: self.digit_bits }
+        Sizes {
+            shape,
+            slots,
+            list_rows,
+            digit_bits: self.digit_bits,
+            trees: self.extras.trees.into(),
+        }
     }
 }

@@ -99,7 +99,7 @@ impl<'a> Shape<'a> {
         };
         let mut parts = Vec::new();
         for (index, table) in job.tables.iter().enumerate() {
-            let training = if index == TRAINING { TrainingBuffers::bytes(&()) } else { 0 };
+            let training = if index == TRAINING { TrainingBuffers::bytes(&1) } else { 0 };
             parts.push((index, Part::State, TableBuffers::bytes(&(job, table)) + training));
             let bins = [Part::Gathered, Part::Bins]
                 .map(|it| (index, it, DeviceBins::row_bytes(job, index, it)));
@@ -175,7 +175,7 @@ impl<'a> Shape<'a> {
     }
 
     fn tree_bytes(&self, slots: u64, list_rows: u64, digit_bits: u32) -> u64 {
-        TreeBuffers::bytes(&Sizes { shape: self, slots, list_rows, digit_bits })
+        TreeBuffers::bytes(&Sizes { shape: self, slots, list_rows, digit_bits, trees: 1 })
     }
 
     /// What does not grow with the rows or the slots.

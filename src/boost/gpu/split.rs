@@ -4,8 +4,9 @@ use rayon::prelude::*;
 
 use super::GpuBackend;
 use super::all_reduce::{CELL_WORDS, WORDS_PER_BIN};
-use super::kernels::{NODE_THREADS, THREADS, Variant, kernel};
+use super::kernels::{KernelParams, NODE_THREADS, THREADS, Variant, kernel, training_shader};
 use super::params::{HistogramRange, PassNodes, SplitRules, light_work};
+use super::routes::route_of;
 use super::sparse::DeviceEntries;
 use crate::Result;
 use crate::boost::encoding::matrix::{BINS, PLANE_COLUMNS};
@@ -16,8 +17,9 @@ use crate::boost::grow::schedule::{Extent, Pass};
 use crate::boost::grow::search::Sums;
 use crate::boost::job::columns::ColumnShape;
 use crate::boost::loss::quantize::Steps;
+use crate::device::Limits;
 use crate::device::gpu::Work;
-use crate::device::gpu::shader::Zero;
+use crate::device::gpu::shader::{Shader, Zero, shared_struct, wgsl};
 use crate::device::tiles::{narrow, saturate};
 
 /// A level that might take more passes than this asks the device how many nodes it really has.
@@ -29,8 +31,14 @@ const SEARCH_COST: u64 = 1 << 16;
 pub(super) const UNLIMITED: Variant = Variant::new("unlimited", &[("LIMITED", 0)]);
 pub(super) const LIMITED: Variant = Variant::new("limited", &[("LIMITED", 1)]);
 
-kernel! {
-    "boost/search", THREADS;
+impl KernelParams for SearchParams {
+    fn base(limits: &Limits) -> Shader {
+        let is_roomy = limits.invocations >= 2 * THREADS && limits.workgroup_bytes >= 32 << 10;
+        training_shader::<Self>(wgsl!("boost/search"), THREADS << u32::from(is_roomy))
+    }
+}
+
+shared_struct! {
     struct SearchParams {
         pass_nodes: PassNodes,
         range: HistogramRange,
@@ -51,7 +59,7 @@ kernel! {
         range: HistogramRange,
         rules: SplitRules,
         candidates: u32,
-        planes: u32,
+        first_candidate: u32,
         /// The categorical columns that lie in the range.
         first_categorical: u32,
         categoricals: u32,
@@ -120,12 +128,13 @@ impl SplitSteps for GpuBackend<'_> {
         self.complete_built(pass).await?;
         let has_rare = self.entries.as_ref().is_some_and(DeviceEntries::has_rare);
         let categoricals = narrow("columns", self.tree.categorical_columns.len())?;
-        let candidates = self.tree.planes + categoricals + u32::from(has_rare);
+        let (first_candidate, trees) = (self.tree.planes, self.tree.trees);
+        let candidates = first_candidate + categoricals + u32::from(has_rare);
         if has_rare {
             self.search_rare_columns(pass, candidates).await?;
         }
         let (pass_nodes, rules, b) = (PassNodes::of(pass), SplitRules::of(self.job), &self.buffers);
-        let (planes, categorical_columns) = (self.tree.planes, &self.tree.categorical_columns);
+        let categorical_columns = &self.tree.categorical_columns;
         let variant = self.search_variant();
         let categoricals_before = |plane: u32| {
             let first_column = u64::from(plane) * PLANE_COLUMNS as u64;
@@ -143,7 +152,7 @@ impl SplitSteps for GpuBackend<'_> {
             };
             let buffers = [&*b.columns, &b.nodes, &b.levels, &b.steps, cells, &b.candidates];
             self.queue
-                .run_variant(variant, &params, &buffers, search_work(pass, range.planes))
+                .run_batch(variant, &params, &buffers, (search_work(pass, range.planes), trees))
                 .await?;
 
             let first_categorical = categoricals_before(range.first_plane);
@@ -156,7 +165,7 @@ impl SplitSteps for GpuBackend<'_> {
                     range,
                     rules,
                     candidates,
-                    planes,
+                    first_candidate,
                     first_categorical,
                     categoricals,
                 };
@@ -170,13 +179,18 @@ impl SplitSteps for GpuBackend<'_> {
                     &b.candidates,
                 ];
                 self.queue
-                    .run_variant(LIMITED, &params, &buffers, search_work(pass, categoricals))
+                    .run_batch(LIMITED, &params, &buffers, (search_work(pass, categoricals), trees))
                     .await?;
             }
         }
-        let buffers = [&*b.candidates, &b.columns, &b.nodes, &b.levels];
+        let buffers = [&*b.candidates, &b.columns, &b.nodes, &b.levels, &b.routes];
         self.queue
-            .run(&SplitParams { pass_nodes, candidates }, &buffers, light_work(pass.nodes))
+            .run_batch(
+                Variant::ONLY,
+                &SplitParams { pass_nodes, candidates },
+                &buffers,
+                (light_work(pass.nodes), trees),
+            )
             .await
     }
 
@@ -231,13 +245,14 @@ impl SplitSteps for GpuBackend<'_> {
             self.built_slots = built.map(|it| it.slot).collect();
             self.queue.stream.upload(&self.buffers.levels, depth.into(), &[level]).await?;
         }
+        let routes = Vec::from_iter(nodes.iter().map(|it| route_of(it, &self.tree.plan.columns)));
+        self.queue.stream.upload(&self.buffers.routes, 0, &routes).await?;
         self.queue.stream.upload(&self.buffers.nodes, 0, nodes).await
     }
 }
 
 #[cfg(feature = "internals")]
-pub(super) fn shaders(limits: &crate::device::Limits) -> Vec<crate::device::gpu::shader::Shader> {
-    use super::kernels::KernelParams;
+pub(super) fn shaders(limits: &Limits) -> Vec<Shader> {
     vec![
         SearchParams::shader(UNLIMITED, limits),
         SearchParams::shader(LIMITED, limits),

@@ -37,6 +37,11 @@ pub(crate) trait Backend:
 
     fn threads(&self) -> &Threads;
 
+    /// How many of a round's trees it grows in the same steps. Their steps and nodes come back interleaved.
+    fn trees_at_once(&self) -> usize {
+        1
+    }
+
     /// A tree's columns in the order in which its nodes are to number them.
     fn arrange(&self, columns: Arc<[ColumnShape]>) -> Arc<[ColumnShape]> {
         columns
@@ -48,7 +53,7 @@ pub(crate) trait Backend:
         Ok(false)
     }
 
-    /// Starts the work recorded so far.
+    /// Starts the work recorded so far, unless it is so little that it can wait for more.
     async fn submit(&mut self) -> Result<()>;
 
     fn has_arrived<T>(&self, result: &Later<T>) -> bool;
@@ -84,6 +89,12 @@ pub(crate) trait MarginSteps {
 
     /// Sums a metric's terms into a loss tally.
     async fn measure(&mut self, table: usize, metric: EvalMetric) -> Result<Later<u64>>;
+
+    /// Twice the pairs of rows of unlike classes in which the rarer class has the lower margin, and once those that tie.
+    /// `None` if the AUC is left to the host.
+    async fn count_pairs(&mut self, _table: usize) -> Result<Option<Later<u64>>> {
+        Ok(None)
+    }
 
     /// Reads a table's margins, a column for each output. Waits for the device.
     async fn read_margins(&mut self, table: usize, all: ArrayViewMut2<'_, f32>) -> Result<()>;

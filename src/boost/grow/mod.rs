@@ -27,7 +27,7 @@ use backend::{Backend, Later};
 use node::{GrownTree, Node};
 use schedule::{Extent, Pass, Schedule};
 
-/// A tree that may still be on its way to the host.
+/// A tree, or a batch of them, that may still be on its way to the host.
 pub(crate) struct Growing {
     steps: Later<Steps>,
     nodes: Later<Node>,
@@ -41,22 +41,25 @@ impl Growing {
         backend.has_arrived(self.outputs.last().map_or(&self.nodes, |it| &it.1))
     }
 
-    pub async fn take(self, backend: &mut impl Backend, job: &Job<'_>) -> Result<Tree> {
-        let (mut steps, nodes) =
-            (backend.take(self.steps).await?[0], backend.take(self.nodes).await?);
+    pub async fn take(self, backend: &mut impl Backend, job: &Job<'_>) -> Result<Vec<Tree>> {
+        let (mut steps, nodes) = (backend.take(self.steps).await?, backend.take(self.nodes).await?);
         let mut outputs = Vec::new();
         for (own, nodes) in self.outputs {
             let own = backend.take(own).await?[0];
             // Its gains are then in the first output's steps.
             if job.searches_each_output && outputs.is_empty() {
-                steps = own;
+                steps[0] = own;
             }
             outputs.push(backend.take(nodes).await?);
         }
         let column_of =
             |column: u32| &job.training().columns[self.columns[column as usize].source as usize];
         let weight_unit = job.training().data.sides.weight_unit;
-        Ok(convert::to_model((&GrownTree { nodes, steps }, &outputs), weight_unit, column_of))
+        let convert = |(index, &own): (usize, &Steps)| {
+            let nodes = nodes[index..].iter().step_by(steps.len()).copied().collect();
+            convert::to_model((&GrownTree { nodes, steps: own }, &outputs), weight_unit, column_of)
+        };
+        Ok(steps.iter().enumerate().map(convert).collect())
     }
 }
 

@@ -75,7 +75,7 @@ pub(crate) struct Job<'a> {
     pub squeeze: Option<Squeeze>,
 }
 
-/// Lets a small table take a path of one that does not fit a GPU, whatever the budget. Each is the
+/// Lets a small table take a path of a large one on a GPU, whatever the budget. Each is the
 /// bytes that it gets beyond the least.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Squeeze {
@@ -83,6 +83,8 @@ pub(crate) enum Squeeze {
     Least = 0,
     /// It is streamed by subtrees, from pinned memory if the GPU has that.
     Subtrees = 60_000,
+    /// It has room for every extra, and takes them all.
+    Extras = 1 << 23,
 }
 
 /// Which tree is being grown, and from what.
@@ -94,9 +96,16 @@ pub(crate) struct TreePlan {
     pub random_key: u32,
     pub rows: RowSampler,
     pub columns: Arc<[ColumnShape]>,
+    /// The trees of the following outputs that grow in the same steps.
+    pub others: Vec<TreePlan>,
 }
 
 impl TreePlan {
+    /// Itself, and then the others.
+    pub fn batch(&self) -> impl Iterator<Item = &Self> {
+        [self].into_iter().chain(&self.others)
+    }
+
     /// The same tree, with the gradients of one of its outputs.
     pub fn of_output(&self, output: u32) -> Self {
         Self { outputs: output..output + 1, ..self.clone() }
@@ -371,10 +380,27 @@ impl<'a> Job<'a> {
         self.settings.subsample < 1.0 || self.training().weights().is_some()
     }
 
-    pub fn trees_of_round(&self, round: u32) -> impl Iterator<Item = TreePlan> {
+    /// Whether a round has several trees that differ only in their gradients and random keys, and need nothing of the host.
+    pub fn has_like_trees(&self) -> bool {
+        let settings = &self.settings;
+        self.outputs > 1
+            && settings.vector_leaves.is_none()
+            && settings.leaves.is_none()
+            && settings.monotone.is_empty()
+            && !(settings.sample_by_gradient || self.columns.is_sampled() || self.takes_quantiles())
+            && !self.needs_histograms()
+            && self.gradients.is_none()
+    }
+
+    /// In batches of up to `at_once`, which is 1 unless it [has like trees](Self::has_like_trees).
+    pub fn trees_of_round(&self, round: u32, at_once: usize) -> impl Iterator<Item = TreePlan> {
         let narrowed = |output: usize| saturate(output as u64);
-        outputs_of_round(self.outputs as usize, &self.settings)
-            .map(move |it| self.tree_plan(round, narrowed(it.start)..narrowed(it.end)))
+        let mut trees = outputs_of_round(self.outputs as usize, &self.settings)
+            .map(move |it| self.tree_plan(round, narrowed(it.start)..narrowed(it.end)));
+        std::iter::from_fn(move || {
+            let first = trees.next()?;
+            Some(TreePlan { others: trees.by_ref().take(at_once - 1).collect(), ..first })
+        })
     }
 
     fn tree_plan(&self, round: u32, outputs: Range<u32>) -> TreePlan {
@@ -385,6 +411,7 @@ impl<'a> Job<'a> {
             random_key: key,
             rows: RowSampler::new(&self.settings, random::key(key.into(), 1)),
             columns: self.columns.for_tree(random::key(key.into(), 2)),
+            others: Vec::new(),
         }
     }
 }
@@ -437,6 +464,9 @@ fn validation_table<'a>(
             )?;
         }
         inputs.metrics.iter().try_for_each(|&metric| scores::check(metric, &table))?;
+        if inputs.metrics.contains(&EvalMetric::Auc) && model.base_margins.len() == 1 {
+            table.class_rows = scores::class_rows(&table);
+        }
         return table.add_signals(&model.derived, &[]).map(|()| table);
     };
     Err(Error::Data(format!("a validation set {problem}")))

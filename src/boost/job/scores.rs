@@ -36,6 +36,13 @@ pub(super) fn check(metric: EvalMetric, table: &Table<'_>) -> Result<()> {
     Ok(())
 }
 
+/// `None` if the rows have weights, or lie with several workers.
+pub(super) fn class_rows(table: &Table<'_>) -> Option<[u64; 2]> {
+    let second = table.labels.iter().filter(|&&label| label > 0.5).count() as u64;
+    let is_plain = table.weights().is_none() && !table.data.team().is_spread();
+    is_plain.then_some([table.rows() - second, second])
+}
+
 fn class_totals(table: &Table<'_>, labels: &[f32]) -> Result<[f64; 2]> {
     let term = |row: usize| (usize::from(labels[row] > 0.5), table.weight(row).into());
     labels::sums(table.data.team(), labels.len(), 2, term).map(|it| [it[0], it[1]])

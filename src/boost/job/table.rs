@@ -46,6 +46,8 @@ pub(crate) struct Table<'a> {
     weights: Option<Store<f32>>,
     /// Where each query starts and the last ends, if the job ranks.
     pub queries: Option<&'a [usize]>,
+    /// The rows in each of two classes, if their AUC is wanted and is a plain count of pairs.
+    pub class_rows: Option<[u64; 2]>,
     /// Over all workers: that of the rows, and that of the queries.
     total_weight: f64,
     query_weight: f64,
@@ -73,6 +75,7 @@ impl<'a> Table<'a> {
             label_columns,
             weights: None,
             queries: None,
+            class_rows: None,
             query_weight: 0.0,
         };
         if ranks {

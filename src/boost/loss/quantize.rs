@@ -50,6 +50,8 @@ shared_struct! {
         l1: f32,
         /// The largest magnitude of a node's value.
         max_step: f32,
+        /// On a GPU, the tree's key for rounding.
+        key: u32,
     }
 }
 
@@ -94,6 +96,7 @@ impl Steps {
                 0.0 => NO_BOUND,
                 step => scale(step, hessian_step - gradient_step, L2_EXPONENT_CAP),
             },
+            key: 0,
         }
     }
 

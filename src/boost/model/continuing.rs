@@ -1,7 +1,7 @@
 //! What it takes to add rounds to a model.
 
 use super::tree::Tree;
-use super::{Model, xgboost};
+use super::{Model, lightgbm, xgboost};
 use crate::boost::encoding::feature::{Coding, Feature};
 use crate::{Error, Result};
 
@@ -11,11 +11,11 @@ const TWIN_DISTANCE: f64 = 1.0 / (1 << 16) as f64;
 impl Model {
     /// For data with these columns of base margins.
     pub(crate) fn check_continuable(&self, base_margin_columns: &[String]) -> Result<()> {
-        if let Some(name) =
-            self.0.imported.as_deref().filter(|it| xgboost::PREDICTION_ONLY.contains(it))
-        {
+        if let Some(name) = self.0.imported.as_deref().filter(|it| {
+            xgboost::PREDICTION_ONLY.contains(it) || lightgbm::PREDICTION_ONLY.contains(it)
+        }) {
             return Err(Error::Data(format!(
-                "training cannot go on with XGBoost's objective {name}"
+                "training cannot go on with the imported objective {name}"
             )));
         }
         let [own, given] = [self.base_margin_columns(), base_margin_columns];

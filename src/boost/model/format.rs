@@ -8,9 +8,12 @@ use serde::{Deserialize, Serialize};
 
 use super::derived::{Derived, Signals};
 use super::dropout::Dropout;
+use super::flat::FlatCache;
+use super::lightgbm;
 use super::settings::Settings;
 use super::tree::{Tree, outputs_of_round};
 use super::xgboost::import::{as_json, import};
+use super::xgboost::ubjson;
 use super::{Model, Origin, seal};
 use crate::boost::encoding::feature::Feature;
 use crate::boost::loss::objective::{Link, MAX_CLASSES, Objective, Task};
@@ -26,7 +29,7 @@ pub(crate) struct Contents {
     format: String,
     version: u64,
     pub settings: Settings,
-    /// If XGBoost trained it, the objective's name there. Only the rounds and objective are then
+    /// If another library trained it, the objective's name there. Only the rounds and objective are then
     /// its own settings.
     pub imported: Option<String>,
     pub absent_is_missing: bool,
@@ -57,6 +60,8 @@ pub(crate) struct Contents {
     pub later_trees: Vec<Tree>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub dropouts: Vec<Dropout>,
+    #[serde(skip)]
+    pub(super) flat: FlatCache,
 }
 
 /// What every version of the format has.
@@ -77,7 +82,7 @@ impl Model {
         seal::sealed(&self.0)
     }
 
-    /// Reads and checks what [`Model::to_json`] wrote, or a JSON model of XGBoost.
+    /// Reads and checks what [`Model::to_json`] wrote, a JSON model of XGBoost, or the text of one of LightGBM.
     pub fn from_json(json: &str) -> Result<Self> {
         let mut bytes = Vec::with_capacity(json.len());
         let read =
@@ -92,7 +97,7 @@ impl Model {
         crate::data::write_atomically(path, |file| file.write_all(self.to_json().as_bytes()))
     }
 
-    /// Reads and checks what [`Model::save`] wrote, or a JSON model of XGBoost.
+    /// Reads and checks what [`Model::save`] wrote, a model of XGBoost in JSON or UBJSON, or the text of one of LightGBM.
     #[cfg(not(target_arch = "wasm32"))]
     pub fn load(path: impl AsRef<std::path::Path>) -> Result<Self> {
         let path = path.as_ref();
@@ -104,14 +109,15 @@ impl Model {
 fn parse(json: &[u8]) -> Result<Model, String> {
     if json.starts_with(b"{\"learner\"") {
         return import(&as_json(json))?.checked();
+    } else if ubjson::is_ubjson(json) {
+        return import(&as_json(&ubjson::to_json(json)?))?.checked();
+    } else if lightgbm::is_lightgbm(json) {
+        return lightgbm::import(json)?.checked();
     }
     let header: Header = serde_json::from_slice(json).map_err(|error| {
         let is_unclosed = json.starts_with(b"{") && !json.trim_ascii_end().ends_with(b"}");
         if json.is_empty() {
             "it is empty".into()
-        } else if json.starts_with(b"{L") {
-            "it is in XGBoost's binary UBJSON; have XGBoost save it under a name that ends in .json"
-                .into()
         } else if error.is_eof() || is_unclosed {
             format!("it is cut off after {} bytes", json.len())
         } else {
@@ -122,7 +128,10 @@ fn parse(json: &[u8]) -> Result<Model, String> {
         return import(json)?.checked();
     }
     if header.format != NAME {
-        return Err("it was not written by Tilewise or XGBoost".into());
+        return Err(
+            "it was not written by Tilewise or XGBoost, nor is it the text that LightGBM saves"
+                .into(),
+        );
     }
     if !header.version.as_u64().is_some_and(|it| (1..=VERSION).contains(&it)) {
         return Err(format!(
@@ -162,6 +171,7 @@ impl Contents {
             trees: Vec::new(),
             later_trees: Vec::new(),
             dropouts: Vec::new(),
+            flat: FlatCache::default(),
         }
     }
 

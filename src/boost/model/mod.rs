@@ -3,12 +3,16 @@
 mod continuing;
 pub(crate) mod derived;
 pub(crate) mod dropout;
+mod flat;
 pub(crate) mod format;
 pub(crate) mod importance;
+mod lightgbm;
+mod onnx;
 pub(crate) mod row;
 pub(crate) mod seal;
 pub(crate) mod settings;
 pub(crate) mod tree;
+pub(crate) mod view;
 pub(crate) mod xgboost;
 
 use std::fmt;
@@ -185,6 +189,7 @@ impl Model {
     }
 
     pub(crate) fn keep_rounds(&mut self, rounds: u32) {
+        self.0.flat = flat::FlatCache::default();
         self.undo_dropouts(rounds);
         self.0.settings.rounds = rounds;
         self.0.trees.append(&mut self.0.later_trees);
@@ -210,11 +215,6 @@ impl Model {
 
     pub(crate) fn signals(&self) -> Signals<'_> {
         Signals { features: &self.0.features, derived: &self.0.derived }
-    }
-
-    /// One for each column of a prediction.
-    pub(crate) fn base_margins(&self) -> &[f32] {
-        &self.0.base_margins
     }
 
     /// Round by round, and within a round by output.

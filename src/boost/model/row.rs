@@ -1,9 +1,9 @@
-//! Prediction of one row, on the calling thread and straight from the model's trees.
+//! Prediction of one row, on the calling thread.
 
 use num_traits::AsPrimitive;
 
 use super::Model;
-use super::tree::Tree;
+use super::flat::FlatTrees;
 use crate::boost::encoding::feature::Feature;
 use crate::boost::encoding::lookups::Lookups;
 use crate::boost::encoding::nominal::{Nominal, WordLists};
@@ -136,10 +136,12 @@ impl Model {
         }
         let values = self.signal_values(row)?;
         let width = self.outputs() / self.trees_per_round();
-        for (tree, first) in self.trees().iter().zip((0..self.outputs()).step_by(width).cycle()) {
-            let leaf = &tree.value[self.leaf_of(tree, &values) * width..][..width];
+        let leaves = self.0.flat.0.get_or_init(|| FlatTrees::new(self)).leaves(&values, width);
+        let (leaves, mut first) = (leaves.take(self.trees().len()), 0);
+        leaves.for_each(|leaf| {
             margins[first..].iter_mut().zip(leaf).for_each(|(margin, value)| *margin += value);
-        }
+            first = if first + width == margins.len() { 0 } else { first + width };
+        });
         self.objective().link().apply(&mut margins);
         Ok((margins, offset.unwrap_or(0.0)))
     }
@@ -172,23 +174,5 @@ impl Model {
             values.extend(signals.derived.iter().map(|it| it.value(|at| &nominals[at], 0)));
         }
         Ok(values)
-    }
-
-    fn leaf_of(&self, tree: &Tree, values: &[f64]) -> usize {
-        let (signals, mut node) = (self.signals(), 0);
-        while tree.left[node] != 0 {
-            let (signal, test) = (tree.feature[node], tree.test[node]);
-            let value = values[signal];
-            let right = match signals.cuts(signal) {
-                _ if value.is_nan() => tree.missing_right[node] == 1,
-                Some(cuts) => cuts.get(test).is_some_and(|&cut| value >= cut),
-                None => {
-                    let set = &tree.category_sets[test];
-                    set.binary_search_by(|&code| (code as f64).total_cmp(&value)).is_ok()
-                }
-            };
-            node = tree.left[node] + usize::from(right);
-        }
-        node
     }
 }

@@ -64,6 +64,11 @@ pub(super) struct Page {
 }
 
 impl Page {
+    /// For each tree of the run, its root and its column of the results.
+    pub fn directory(&self, run: Run) -> &[Record] {
+        &self.records[run.first_record as usize..=run.last_record as usize]
+    }
+
     /// Appends the directory, if there is one.
     fn close(mut self, entries: &mut Vec<Record>) -> Result<Self> {
         if !entries.is_empty() {
@@ -134,6 +139,17 @@ impl<'a> Forest<'a> {
 
     pub fn row_bytes(&self) -> u64 {
         (self.row_codes() * size_of::<u16>() + self.width() * size_of::<f32>()) as u64
+    }
+
+    /// About what one core takes for one row, in seconds.
+    pub fn row_seconds(&self) -> f64 {
+        let of_tree = |tree: &Tree| match self.task {
+            Task::Margins | Task::Leaves => 1.0 + (tree.left.len() as f64 / 128.0).min(30.0),
+            Task::Shap => 10.0 * tree.left.len() as f64,
+            Task::Interactions => 40.0 * tree.left.len() as f64,
+        };
+        let width = self.model.outputs() / self.model.trees_per_round();
+        1e-9 * width as f64 * self.model.trees().iter().map(of_tree).sum::<f64>()
     }
 
     /// With its entry in the directory, or its paths.

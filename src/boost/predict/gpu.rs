@@ -1,4 +1,8 @@
 //! Walks the trees in WGSL. Pages of trees that do not fit the budget are streamed.
+//!
+//! Neighbouring rows soon read different records, so a walk goes as fast as those are small. A page is therefore followed
+//! by a short form of each record, in two words. A leaf has 0 and its value. A split has its left child above two flags, and
+//! its column above its test; or else the flag [`LONG`], if only its record tells.
 
 use std::collections::VecDeque;
 
@@ -11,7 +15,7 @@ use crate::Result;
 use crate::boost::encoding::encoder::MISSING_CODE;
 use crate::boost::model::settings::MAX_DEPTH;
 use crate::device::gpu::shader::{Shader, Zero, shared_struct, wgsl};
-use crate::device::gpu::{Buffer, Gpu, Kernel, Pager, Paging, Stream, Ticket, Work};
+use crate::device::gpu::{Buffer, Gpu, Kernel, Pager, Paging, RawBuffer, Stream, Ticket, Work};
 use crate::device::tiles::{Tiling, narrow};
 
 const THREADS: u32 = 128;
@@ -19,6 +23,9 @@ const THREADS: u32 = 128;
 const STAGE_STEP: u32 = 8;
 /// An iteration of a run takes about as long as this many histogram cells.
 const ITERATION_COST: u64 = 4;
+/// So many rows fill a large GPU, and the host soon has the next ready.
+const TILE_ROWS: u64 = 1 << 17;
+const LONG: u32 = 2;
 
 shared_struct! {
     struct PredictParams {
@@ -32,6 +39,7 @@ shared_struct! {
         // As in `Run`.
         first_record: u32,
         count: u32,
+        first_short: u32,
         zero: Zero,
     }
 }
@@ -57,8 +65,22 @@ fn shader(task: Task, staged_words: u32) -> Shader {
         .constant("MAX_DEPTH", MAX_DEPTH)
         .constant("MISSING_CODE", MISSING_CODE.into())
         .constant("MISSING_RIGHT", MISSING_RIGHT)
+        .constant("LONG", LONG)
         .constant("CATEGORICAL", CATEGORICAL)
         .declare::<PredictParams>()
+}
+
+fn short_form(&[left, column, test, flags]: &Record) -> [u32; 2] {
+    match left {
+        0 => [0, column],
+        _ if flags & CATEGORICAL != 0 || column > u16::MAX.into() => [left << 2 | LONG, 0],
+        _ => [left << 2 | flags & MISSING_RIGHT, column << 16 | test],
+    }
+}
+
+/// The room that so many `records` take, in records.
+fn page_len(task: Task, records: u64) -> u64 {
+    records + if task.takes_paths() { 0 } else { records.div_ceil(2) }
 }
 
 pub(super) struct GpuWalker<'a> {
@@ -85,11 +107,13 @@ impl Memory {
     /// The trees get up to half of the allowance, and a tile of rows the rest.
     async fn allocate(gpu: &Gpu, forest: &Forest<'_>, rows: u64, allowance: u64) -> Result<Self> {
         let (row_bytes, record_bytes) = (forest.row_bytes(), Buffer::<Record>::bytes(1));
-        let for_pages =
-            (allowance / 2).min(allowance - row_bytes).max(forest.largest_tree() * record_bytes);
+        let for_pages = (allowance / 2)
+            .min(allowance - row_bytes)
+            .max(page_len(forest.task, forest.largest_tree()) * record_bytes);
         let capacity = (for_pages / 4).min(gpu.limits().buffer_bytes) / record_bytes;
-        let pages = forest.pages(capacity)?;
+        let pages = forest.pages(capacity / page_len(forest.task, 2) * 2)?;
         let page_records = pages.iter().map(|page| page.records.len() as u64).max().unwrap_or(1);
+        let page_records = page_len(forest.task, page_records);
         let iterations =
             pages.iter().flat_map(|page| &page.runs).map(|run| run.iterations).max().unwrap_or(1);
         let paging = Paging::within(
@@ -101,7 +125,7 @@ impl Memory {
         let tiling = Tiling::new("one row", rows, row_bytes, gpu.limits())?
             .at_most((allowance - for_pages).min(TILE_BYTES) / row_bytes)
             .at_most((gpu.submission_cost() / (iterations * ITERATION_COST)).max(THREADS.into()))
-            .at_most(gpu.limits().tile_rows);
+            .at_most(gpu.limits().tile_rows.min(TILE_ROWS));
         let tile_rows = u64::from(tiling.per_tile());
         Ok(Self {
             tile_rows,
@@ -116,7 +140,8 @@ impl Memory {
 
 impl<'a> GpuWalker<'a> {
     pub async fn new(gpu: &'a Gpu, forest: &Forest<'_>, rows: u64) -> Result<Self> {
-        let least_bytes = Buffer::<Record>::bytes(forest.largest_tree()) + forest.row_bytes();
+        let least_bytes = Buffer::<Record>::bytes(page_len(forest.task, forest.largest_tree()))
+            + forest.row_bytes();
         let rules = if forest.task.takes_paths() { gauss_legendre() } else { Vec::new() };
         let mut stream = gpu.stream(NAME, least_bytes + size_of_val(&rules[..]) as u64).await?;
         let mut points = None;
@@ -165,20 +190,27 @@ impl Walker for GpuWalker<'_> {
             if stale {
                 stream.upload(&records, 0, &page.records).await?;
             }
-            let buffers = match &self.points {
-                Some(points) => [&*memory.codes, &records, points, &memory.results],
-                None => [&*memory.codes, &records, &memory.results, &status],
+            if stale && self.points.is_none() {
+                let both =
+                    |it: &[Record]| bytemuck::cast([&it[0], &it[it.len() - 1]].map(short_form));
+                let shorts: Vec<Record> = page.records.chunks(2).map(both).collect();
+                stream.upload(&records, page.records.len() as u64, &shorts).await?;
+            }
+            let buffers: &[&RawBuffer] = match &self.points {
+                Some(points) => &[&memory.codes, &records, points, &memory.results],
+                None => &[&memory.codes, &records, &memory.results, &status, &records],
             };
             for run in &page.runs {
                 let params = PredictParams {
                     rows,
                     first_record: run.first_record,
                     count: run.count,
+                    first_short: narrow("records", 2 * page.records.len())?,
                     ..self.params
                 };
                 let cost = u64::from(rows) * run.iterations * ITERATION_COST;
                 let work = Work { workgroups: rows.div_ceil(THREADS).into(), cost };
-                stream.dispatch(&self.kernel, &params, &buffers, work).await?;
+                stream.dispatch(&self.kernel, &params, buffers, work).await?;
             }
         }
         self.tickets.push_back(stream.download(&memory.results, results).await?);

@@ -9,6 +9,7 @@ mod native;
 mod paths;
 mod precise;
 mod run;
+mod sweep;
 mod table;
 
 use ndarray::{Array2, Array3, ArrayView1, ArrayView2, s};
@@ -100,7 +101,13 @@ impl Model {
             format!("{expected:?}"),
             format!("{given:?}"),
         )?;
-        let start = checked_start(&rows, base_margins.mapv(f64::from))?;
+        let mut start = checked_start(&rows, base_margins.mapv(f64::from))?;
+        // An origin of 0 marks a model whose constant is a correction to the base margins of its training.
+        if self.origin() != Some(0.0) {
+            for (mut starts, &own) in start.columns_mut().into_iter().zip(self.base_margins()) {
+                starts -= f64::from(own) + self.origin().unwrap_or(0.0);
+            }
+        }
         self.in_singles(device, &rows, Some(start), self.objective().link()).await
     }
 

@@ -6,14 +6,18 @@ use rayon::prelude::*;
 use super::forest::{CATEGORICAL, Forest, MISSING_RIGHT, Page, Record, Run, Task};
 use super::paths::gauss_legendre;
 use super::run::{NAME, TILE_BYTES, Walker};
+use super::sweep::{self, Bytes, Sweep};
 use crate::boost::encoding::encoder::MISSING_CODE;
 use crate::boost::model::settings::MAX_DEPTH;
 use crate::device::budget::Reservation;
 use crate::threads::Threads;
+use crate::vectors::vectorised;
 use crate::{Device, Result};
 
 /// Rows that go through a tree together, a level at a time, so that their loads overlap.
 const BLOCK_ROWS: usize = 64;
+/// Fewer rows than this do not repay laying the trees out for a sweep.
+const SWEPT_ROWS: u64 = 512;
 /// The rows whose Shapley values are worked out side by side, in loops that vectorise.
 const LANES: usize = 16;
 /// A tile takes about this many steps for each thread, so that a job can be cancelled soon.
@@ -23,6 +27,7 @@ pub(super) struct NativeWalker<'a> {
     threads: &'a Threads,
     task: Task,
     pages: Vec<Page>,
+    sweep: Option<Sweep>,
     points: Vec<[f32; 2]>,
     row_codes: usize,
     width: usize,
@@ -38,7 +43,11 @@ impl<'a> NativeWalker<'a> {
         let pages = forest.pages(u32::MAX.into())?;
         let iterations: u64 =
             pages.iter().flat_map(|page| &page.runs).map(|run| run.iterations).sum();
-        let quick = (TILE_ITERATIONS / iterations.max(1)).max(BLOCK_ROWS as u64)
+        let quick = (TILE_ITERATIONS / iterations.max(1)).max(if forest.task.takes_paths() {
+            BLOCK_ROWS
+        } else {
+            sweep::ROWS
+        } as u64)
             * device.threads().count() as u64;
         let spare = device.budget().available().min(TILE_BYTES);
         let tile_rows =
@@ -47,6 +56,9 @@ impl<'a> NativeWalker<'a> {
             _reservation: device.budget().reserve(NAME, tile_rows * forest.row_bytes())?,
             threads: device.threads(),
             task: forest.task,
+            sweep: (rows >= SWEPT_ROWS && !forest.task.takes_paths())
+                .then(|| Sweep::new(&pages))
+                .flatten(),
             pages,
             points: if forest.task.takes_paths() { gauss_legendre() } else { Vec::new() },
             row_codes: forest.row_codes(),
@@ -62,12 +74,67 @@ impl<'a> NativeWalker<'a> {
         let indices = &mut indices[..results.len() / self.width];
         for &[root, column, ..] in &records[run.first_record as usize..=run.last_record as usize] {
             indices.fill(root);
-            while step(records, indices, codes, self.row_codes) {}
-            for (&index, results) in indices.iter().zip(results.chunks_exact_mut(self.width)) {
-                results[column as usize] += match self.task {
-                    Task::Leaves => (index - root) as f32,
-                    _ => f32::from_bits(records[index as usize][1]),
-                };
+            let results = results[column as usize..].iter_mut().step_by(self.width);
+            self.finish_walks((records, root), indices, codes, results);
+        }
+    }
+
+    /// Walks on from the `indices` in the tree at `root`, and adds what each row finds.
+    fn finish_walks<'r>(
+        &self,
+        (records, root): (&[Record], u32),
+        indices: &mut [u32],
+        codes: &[u16],
+        results: impl Iterator<Item = &'r mut f32>,
+    ) {
+        while step(records, indices, codes, self.row_codes) {}
+        for (&index, result) in indices.iter().zip(results) {
+            *result += match self.task {
+                Task::Leaves => (index - root) as f32,
+                _ => f32::from_bits(records[index as usize][1]),
+            };
+        }
+    }
+
+    /// For up to [`sweep::ROWS`] rows.
+    fn sweep_trees(
+        &self,
+        sweep: &Sweep,
+        views: &mut Vec<Bytes>,
+        codes: &[u16],
+        results: &mut [f32],
+    ) {
+        let (rows, mut sums, mut indices) =
+            (results.len() / self.width, [0.0; sweep::ROWS], [0; sweep::ROWS]);
+        sweep.fill_views((codes, self.row_codes), views);
+        for (page, tops) in self.pages.iter().zip(&sweep.tops) {
+            let (entries, mut tops) =
+                (page.runs.iter().map(|&run| page.directory(run)), tops.iter());
+            for entries in entries.flat_map(|all| all.chunk_by(|a, b| a[1] == b[1])) {
+                let results = &mut results[entries[0][1] as usize..];
+                sums.iter_mut()
+                    .zip(results.iter().step_by(self.width))
+                    .for_each(|(to, it)| *to = *it);
+                vectorised!(for (&[root, ..], top) in entries.iter().zip(&mut tops) {
+                    let Bytes(exits) = top.run(views);
+                    if let (Some(values), Task::Margins) = (&top.values, self.task) {
+                        sums.iter_mut()
+                            .zip(exits)
+                            .for_each(|(sum, exit)| *sum += values[usize::from(exit)]);
+                        continue;
+                    }
+                    indices
+                        .iter_mut()
+                        .zip(exits)
+                        .for_each(|(to, exit)| *to = top.exits[usize::from(exit)]);
+                    self.finish_walks(
+                        (&page.records, root),
+                        &mut indices[..rows],
+                        codes,
+                        sums.iter_mut(),
+                    );
+                });
+                results.iter_mut().step_by(self.width).zip(sums).for_each(|(to, sum)| *to = sum);
             }
         }
     }
@@ -178,17 +245,22 @@ impl Walker for NativeWalker<'_> {
     async fn walk(&mut self, codes: &[u16], start: Option<Vec<f32>>) -> Result<()> {
         let mut results =
             start.unwrap_or_else(|| vec![0.0; codes.len() / self.row_codes * self.width]);
-        let rows = if self.task.takes_paths() { LANES } else { BLOCK_ROWS };
         let walk = if self.task.takes_paths() { Self::walk_paths } else { Self::walk_trees };
+        let rows = match self.sweep {
+            Some(_) => sweep::ROWS,
+            None if self.task.takes_paths() => LANES,
+            None => BLOCK_ROWS,
+        };
         let blocks =
             codes.par_chunks(rows * self.row_codes).zip(results.par_chunks_mut(rows * self.width));
         self.threads.run(|| {
-            blocks.for_each(|(codes, results)| {
-                for page in &self.pages {
+            blocks.for_each_init(Vec::new, |views, (codes, results)| match &self.sweep {
+                Some(sweep) => self.sweep_trees(sweep, views, codes, results),
+                None => self.pages.iter().for_each(|page| {
                     page.runs
                         .iter()
                         .for_each(|&run| walk(self, &page.records, run, codes, results));
-                }
+                }),
             });
         });
         self.results = Some(results);

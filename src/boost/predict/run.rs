@@ -8,6 +8,7 @@ use super::codes::Coder;
 use super::forest::Forest;
 use super::gpu::GpuWalker;
 use super::native::NativeWalker;
+use crate::device::Effort;
 use crate::device::tiles::{Tiling, host_index};
 use crate::progress::Monitor;
 use crate::{Device, Result, Rows, Stage, host_memory};
@@ -15,6 +16,10 @@ use crate::{Device, Result, Rows, Stage, host_memory};
 pub(super) const NAME: &str = "predicting with this model";
 /// A tile's codes and results. The host encodes the next tile while the device walks this one.
 pub(super) const TILE_BYTES: u64 = 24 << 20;
+
+/// What any prediction takes on a GPU, and how many cores one is worth.
+const GPU_SECONDS: f64 = 2e-3;
+const GPU_CORES: f64 = 200.0;
 
 pub(super) trait Walker {
     fn tile_rows(&self) -> u64;
@@ -37,6 +42,9 @@ pub(super) async fn run<T: Pod + Send + Sync>(
     (width, finish): (usize, impl Fn(ArrayView1<'_, f32>, &mut [T]) + Sync),
 ) -> Result<Array2<T>> {
     let rows = &rows.with_absent(forest.model.absent_is_missing())?;
+    let seconds = forest.row_seconds() * rows.len() as f64;
+    let device = &device
+        .for_job(Effort { core_seconds: seconds, gpu_seconds: GPU_SECONDS + seconds / GPU_CORES });
     let mut job = Prediction {
         device,
         coder: device.threads().run(|| Coder::new(forest, rows))?,

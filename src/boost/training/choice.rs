@@ -110,9 +110,10 @@ impl Booster {
 
 /// A GPU would spend a small table's time on sending histograms to the host, for the same model.
 pub(super) fn host_if_small(device: &Device, data: &Dataset) -> Device {
-    match device.gpu().is_some() && data.share.all_rows <= LARGE_ROWS {
-        true => device.host_beside(),
-        false => device.clone(),
+    match device.gpu() {
+        _ if data.share.all_rows > LARGE_ROWS => device.clone(),
+        Some(_) => device.host_beside(),
+        None => device.without_deferral(),
     }
 }
 

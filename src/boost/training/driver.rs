@@ -13,6 +13,7 @@ use crate::boost::grow::backend::{Backend, Later};
 use crate::boost::grow::{self, Growing, convert};
 use crate::boost::job::gradient_function::{GradientFunction, Gradients};
 use crate::boost::job::{Job, TRAINING, scores, survival};
+use crate::boost::loss::auc;
 use crate::boost::loss::metric::EvalMetric;
 use crate::boost::loss::objective::Task;
 use crate::boost::model::Model;
@@ -30,6 +31,7 @@ const TREES_AT_ONCE: u32 = 256;
 enum Scoring {
     Known(f64),
     Tally { table: usize, metric: EvalMetric, tally: Later<u64> },
+    Pairs { table: usize, count: Later<u64> },
 }
 
 struct Driver<'j, B> {
@@ -47,19 +49,48 @@ pub(super) fn train<'a>(
     board: &'a mut Scoreboard<'_, '_>,
 ) -> Boxed<'a, Result<()>> {
     Box::pin(async move {
+        #[cfg(not(target_arch = "wasm32"))]
+        let device = &start_on_host(job, device, board)?;
         match device.gpu() {
             _ if board.ending().is_some() => Ok(()),
-            Some(gpu) => drive(GpuBackend::new(gpu, job).await?, job, device, board).await,
-            None => drive(NativeBackend::new(device, job)?, job, device, board).await,
+            Some(gpu) => drive(GpuBackend::new(gpu, job).await?, job, device, board, None).await,
+            None => drive(NativeBackend::new(device, job)?, job, device, board, None).await,
         }
     })
 }
 
+/// On a lazy device, trains on the CPU while that is sooner. Returns the device for the rest.
+#[cfg(not(target_arch = "wasm32"))]
+fn start_on_host(job: &Job<'_>, device: &Device, board: &mut Scoreboard<'_, '_>) -> Result<Device> {
+    let (host, rounds) = (device.without_deferral(), board.last_round - board.model.rounds());
+    if !device.may_move() || board.ending().is_some() {
+        return Ok(host);
+    }
+    let mut handover = super::handover::Handover::new(device, job, rounds, board.recipe.patience);
+    if let Some(gpu) = handover.gpu() {
+        return Ok(gpu);
+    } else if job.team().is_spread() {
+        // Workers agree on their plans once, at the start.
+        return Ok(device.opened());
+    }
+    host.run_part(async {
+        let is_due = &mut |left| handover.is_due(left);
+        drive(NativeBackend::new(&host, job)?, job, &host, board, Some(is_due)).await
+    })?;
+    if board.ending().is_none() {
+        return Ok(handover.gpu().unwrap_or(host));
+    }
+    handover.end();
+    Ok(host)
+}
+
+/// `is_due` hears how many rounds are left after each, and can leave those to another back end.
 async fn drive(
     backend: impl Backend,
     job: &Job<'_>,
     device: &Device,
     board: &mut Scoreboard<'_, '_>,
+    mut is_due: Option<&mut (dyn FnMut(u32) -> bool + Send)>,
 ) -> Result<()> {
     let mut driver =
         Driver { backend, job, device, growing: VecDeque::new(), scoring: VecDeque::new() };
@@ -77,7 +108,8 @@ async fn drive(
             // Workers must meet in one order, so none runs ahead.
             driver.collect(board, round + 1 == board.last_round || job.team().is_spread()).await?;
         }
-        if board.ending().is_some() {
+        let left = board.last_round - board.model.rounds();
+        if board.ending().is_some() || is_due.as_mut().is_some_and(|it| it(left)) {
             break;
         }
     }
@@ -125,7 +157,7 @@ impl<B: Backend> Driver<'_, B> {
             let derive = || survival::derivatives(job.settings.objective, job.training(), &margins);
             given.push(self.device.threads().run(derive)?);
         }
-        for plan in job.trees_of_round(round) {
+        for plan in job.trees_of_round(round, self.backend.trees_at_once()) {
             let given = given.get(plan.outputs.start as usize).map(|it| &it[..]);
             self.backend.prepare_derivatives(given).await?;
             trees.push(grow::tree(&mut self.backend, job, plan, monitor).await?);
@@ -178,7 +210,7 @@ impl<B: Backend> Driver<'_, B> {
         self.add_trees(TRAINING, &trees_of(&model, false), board.monitor).await?;
         let mut trees = Vec::new();
         for tree in self.grow_round(model.rounds(), board.monitor).await? {
-            trees.push(tree.take(&mut self.backend, self.job).await?);
+            trees.extend(tree.take(&mut self.backend, self.job).await?);
         }
         model.apply_dropout(dropout);
         if board.wants_loss() {
@@ -200,6 +232,10 @@ impl<B: Backend> Driver<'_, B> {
         for score in scores {
             values.push(match score {
                 Scoring::Known(value) => value,
+                Scoring::Pairs { table, count } => {
+                    let rows = self.job.tables[table].class_rows.expect("its pairs were counted");
+                    auc::of_pairs(self.backend.take(count).await?[0], rows)
+                }
                 Scoring::Tally { table, metric, tally } => {
                     let terms = self.job.terms_of(metric).count() as f64;
                     let mut tally = self.backend.take(tally).await?;
@@ -219,7 +255,7 @@ impl<B: Backend> Driver<'_, B> {
         {
             let mut trees = Vec::new();
             for tree in growing {
-                trees.push(tree.take(&mut self.backend, self.job).await?);
+                trees.extend(tree.take(&mut self.backend, self.job).await?);
             }
             self.validate(&trees, board, &mut scores).await?;
             self.scoring.push_back((trees, scores));
@@ -227,7 +263,9 @@ impl<B: Backend> Driver<'_, B> {
         while board.ending().is_none() {
             let has_arrived = |score: &Scoring| match score {
                 Scoring::Known(_) => true,
-                Scoring::Tally { tally, .. } => wait || self.backend.has_arrived(tally),
+                Scoring::Tally { tally: it, .. } | Scoring::Pairs { count: it, .. } => {
+                    wait || self.backend.has_arrived(it)
+                }
             };
             let Some((trees, scores)) =
                 self.scoring.pop_front_if(|it| it.1.iter().all(has_arrived))
@@ -240,7 +278,7 @@ impl<B: Backend> Driver<'_, B> {
         Ok(())
     }
 
-    /// A metric that is a sum over rows or queries is taken on the device. The others need all margins.
+    /// A metric that is a sum over rows or queries is taken on the device, and so can the AUC be. The others need all margins.
     async fn score(&mut self, table: usize, measure: &Measure<'_>) -> Result<Scoring> {
         if let Some(metric) = measure.built_in().filter(|it| it.is_a_sum()) {
             return Ok(Scoring::Tally {
@@ -248,6 +286,11 @@ impl<B: Backend> Driver<'_, B> {
                 metric,
                 tally: self.backend.measure(table, metric).await?,
             });
+        }
+        if measure.built_in() == Some(EvalMetric::Auc)
+            && let Some(count) = self.backend.count_pairs(table).await?
+        {
+            return Ok(Scoring::Pairs { table, count });
         }
         let function = match measure {
             Measure::Custom { function, .. } => function,

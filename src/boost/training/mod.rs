@@ -6,6 +6,8 @@ mod checkpoint;
 mod choice;
 pub(crate) mod cross_validation;
 mod driver;
+#[cfg(not(target_arch = "wasm32"))]
+mod handover;
 pub(crate) mod outcome;
 mod scoreboard;
 mod stopping;
@@ -217,7 +219,7 @@ impl<'a> Training<'a> {
             .and_then(|()| recipe.job(device, data, validation, recipe.start, None));
         async move {
             let (job, _) = job?;
-            dry_run(&job.training().data.device_for_training(device), &job).await
+            dry_run(&job.training().data.device_for_training(device).opened(), &job).await
         }
     }
 }

@@ -102,6 +102,7 @@ fn runs_side_by_side(device: &Device, data: &Dataset) -> bool {
     let bytes =
         device.threads().count() as u64 * (data.features.len() as u64 + 64) * BYTES_PER_COLUMN;
     device.gpu().is_none()
+        && !device.may_move()
         && device.threads().count() > 1
         && !data.team().is_spread()
         && device.budget().available() > bytes

@@ -49,6 +49,9 @@ impl Clustering {
     /// The async twin of [`Self::membership`].
     pub async fn membership_async(&self, device: &Device, top: usize) -> Result<Membership> {
         Error::require((1..=MAX_TOP).contains(&top), "top", "from 1 to 64", top)?;
+        let sizes = [self.clusters() * EXEMPLARS, self.forest.space.len()];
+        let device =
+            &device.for_job(search::effort(sizes, self.forest.space.dims(), top * EXEMPLARS));
         let closest = match &self.forest.space {
             Stored::Single(space) => self.closest(device, space, top).await?,
             Stored::Double(space) => self.closest(device, space, top).await?,

@@ -88,6 +88,12 @@ impl Clustering {
     ) -> Result<Vec<Option<Arrival>>> {
         let (forest, threads) = (&*self.forest, device.threads());
         input.check_dims(forest.frame.given_dims())?;
+        let sizes = [forest.space.len(), 2 * input.rows()];
+        let device = &device.for_job(crate::cluster::search::effort(
+            sizes,
+            input.dims(),
+            forest.reach.min_samples,
+        ));
         let rows = threads.run(|| input.finite_rows(|_| true));
         match &forest.space {
             Stored::Double(space) => self.arrivals_in(device, space, input, &rows).await,

@@ -22,6 +22,7 @@ use rayon::prelude::*;
 use super::real::Real;
 use super::space::{self, Order, Space};
 use super::{Metric, number};
+use crate::device::Effort;
 use crate::device::job::Job;
 use crate::progress::Monitor;
 use crate::{Device, Result};
@@ -172,6 +173,16 @@ pub(super) fn order_for<T: Real>(device: &Device, dims: usize) -> Order {
     let is_filtered =
         device.gpu().is_some() && dims > FEW_DIMS && size_of::<T>() == size_of::<f32>();
     if is_filtered { Order::Shuffled } else { Order::Tree }
+}
+
+/// About what it takes to find `k` of so many `points` for each of the `queries`.
+pub(super) fn effort([points, queries]: [usize; 2], dims: usize, k: usize) -> Effort {
+    let (points, dims) = (points as f64, dims as f64);
+    // A k-d tree's search meets ever more of the points as the dimensions grow.
+    let met = points.min((k as f64 + 16.0) * 1.7_f64.powf(dims.min(64.0)));
+    let query_seconds = 1e-7 * k as f64 + (met * 4e-8).min(points * (dims + 40.0) * 2.5e-11);
+    let core_seconds = queries as f64 * query_seconds;
+    Effort { core_seconds, gpu_seconds: 5e-3 + core_seconds / 200.0 }
 }
 
 /// Whether a bound makes a search cheaper.

@@ -17,6 +17,7 @@ pub(super) struct Dispatch {
     pub kernel: Kernel,
     pub buffers: Vec<RawBuffer>,
     pub grid: [u32; 2],
+    pub layers: u32,
     /// Its index among the submission's dispatches, and so among their parameters.
     pub number: u32,
 }
@@ -82,6 +83,7 @@ pub(super) fn encode(
         kernel,
         buffers: vec![RawBuffer::clone(&ring.status)],
         grid: [1, 1],
+        layers: 1,
         number: 0,
     });
     let mut stamped = 0;
@@ -118,7 +120,7 @@ pub(super) fn encode(
                         crate::device::tiles::saturate(u64::from(dispatch.number) * PARAMS_BYTES);
                     pass.set_pipeline(&dispatch.kernel.0.pipeline);
                     pass.set_bind_group(0, bind_groups.get(gpu, ring, dispatch), &[offset]);
-                    pass.dispatch_workgroups(dispatch.grid[0], dispatch.grid[1], 1);
+                    pass.dispatch_workgroups(dispatch.grid[0], dispatch.grid[1], dispatch.layers);
                 }
             }
         }

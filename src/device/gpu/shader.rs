@@ -84,6 +84,17 @@ impl Field for Zero {
     }
 }
 
+/// Four words that may be indexed within uniform parameters, where they must start at a multiple of 16 bytes.
+#[repr(transparent)]
+#[derive(Clone, Copy, Debug, Default, Pod, bytemuck::Zeroable)]
+pub(crate) struct Quad(pub [u32; 4]);
+
+impl Field for Quad {
+    fn wgsl() -> String {
+        "vec4<u32>".into()
+    }
+}
+
 impl<T: Field, const N: usize> Field for [T; N] {
     fn wgsl() -> String {
         format!("array<{}, {N}>", T::wgsl())

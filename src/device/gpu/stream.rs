@@ -115,6 +115,18 @@ impl<'g> Stream<'g> {
         buffers: &[&RawBuffer],
         work: Work,
     ) -> Result<()> {
+        self.dispatch_layers(kernel, params, buffers, (work, 1)).await
+    }
+
+    /// The same with the work repeated in so many `layers`, which are the grid's third dimension.
+    pub async fn dispatch_layers<P: Shared>(
+        &mut self,
+        kernel: &Kernel,
+        params: &P,
+        buffers: &[&RawBuffer],
+        (work, layers): (Work, u32),
+    ) -> Result<()> {
+        let work = Work { cost: work.cost.saturating_mul(layers.into()), ..work };
         const { assert!(size_of::<P>() as u64 <= ring::PARAMS_BYTES) };
         if self.open.kernels.len() == ring::MAX_DISPATCHES as usize
             || self.open.cost.saturating_add(work.cost) > self.gpu.submission_cost
@@ -126,6 +138,7 @@ impl<'g> Stream<'g> {
             kernel: kernel.clone(),
             buffers: buffers.iter().copied().cloned().collect(),
             grid: tiles::grid(work.workgroups, &self.gpu.limits)?,
+            layers,
             number: tiles::narrow("dispatches", open.kernels.len())?,
         }));
         open.kernels.push(kernel.0.name);
@@ -348,6 +361,14 @@ impl<'g> Stream<'g> {
     /// Hands what has been recorded to the GPU, and makes sure of a free slot for what follows.
     pub async fn submit(&mut self) -> Result<()> {
         self.submit_reading(&mut []).await
+    }
+
+    /// The same, unless the work would take little longer than submitting it does.
+    pub async fn submit_unless_slight(&mut self) -> Result<()> {
+        match self.open.cost < self.gpu.submission_cost / 16 {
+            true => Ok(()),
+            false => self.submit().await,
+        }
     }
 
     async fn submit_reading(&mut self, out: &mut [u8]) -> Result<()> {

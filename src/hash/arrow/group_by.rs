@@ -73,13 +73,6 @@ impl GroupBy {
         Self { host_memory: Some(bytes), ..self }
     }
 
-    /// Whether a job on so many `rows` is likely to gain more from a GPU than it takes to open one.
-    ///
-    /// A program that does nothing else can choose the CPU if not. The result is the same.
-    pub fn repays_a_gpu(&self, rows: u64) -> bool {
-        self.aggregates.iter().any(Aggregate::needs_whole_groups) && super::outlasts_opening(rows)
-    }
-
     /// The keys, and then the aggregates. A name that is taken gets `_` added.
     #[cfg(not(target_arch = "wasm32"))]
     pub fn run<'a>(&self, device: &Device, table: impl Into<Rows<'a>>) -> Result<Vec<RecordBatch>> {
@@ -187,6 +180,7 @@ impl GroupBy {
         table: impl Into<Rows<'a>>,
     ) -> Result<(UInt64Array, Vec<RecordBatch>)> {
         let rows = table.into().reborrow().with_index();
+        let device = &device.for_job(super::effort(rows.len(), false));
         let outcome = self.task(rows, &[], Shape::Codes)?.run(device, rows, u64::MAX).await?;
         Ok((outcome.codes.into(), outcome.batches))
     }
@@ -225,6 +219,7 @@ impl GroupBy {
         Box::pin(async move {
             let rows = rows.with_index();
             let task = self.task(rows, aggregates, shape)?;
+            let device = &device.for_job(super::effort(rows.len(), task.needs_whole_groups()));
             let limit = Limit::new(self.host_memory, &[(rows, task.row_bytes(rows))]);
             #[cfg(not(target_arch = "wasm32"))]
             if rows.as_source().is_some()

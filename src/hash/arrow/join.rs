@@ -63,14 +63,6 @@ impl Join {
         Self { host_memory: Some(bytes), ..self }
     }
 
-    /// Whether a join of so many rows is likely to gain more from a GPU than it takes to open one.
-    ///
-    /// A program that does nothing else can choose the CPU if not. The result is the same.
-    pub fn repays_a_gpu(&self, left_rows: u64, right_rows: u64) -> bool {
-        !crate::hash::group::fits_one_table(right_rows)
-            && super::outlasts_opening(left_rows.saturating_add(right_rows))
-    }
-
     /// Finds and counts the matches.
     #[cfg(not(target_arch = "wasm32"))]
     pub fn run<'l, 'r>(
@@ -96,6 +88,9 @@ impl Join {
     fn join<'a>(&'a self, device: &'a Device, tables: [Rows<'a>; 2]) -> Boxed<'a, Result<Joined>> {
         Box::pin(async move {
             let [left, right] = tables;
+            let is_large = !crate::hash::group::fits_one_table(right.len());
+            let device =
+                &device.for_job(super::effort(left.len().saturating_add(right.len()), is_large));
             let right_names = self.right_keys.as_ref().unwrap_or(&self.keys);
             let (wanted, given) = (self.keys.len(), right_names.len());
             Error::require(wanted == given, "the number of right keys", wanted, given)?;

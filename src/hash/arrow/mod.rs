@@ -34,6 +34,7 @@ pub use join::Join;
 pub use joined::Joined;
 
 use crate::data::Columns;
+use crate::device::Effort;
 use crate::{Error, Result};
 
 /// The numbers of the key columns, of which there must be one.
@@ -42,10 +43,10 @@ fn find_keys(columns: &Columns, names: &[String]) -> Result<Vec<usize>> {
     names.iter().map(|name| columns.find(name)).collect()
 }
 
-/// Whether the shared index takes the host's cores longer for so many rows than it takes to open a GPU.
-fn outlasts_opening(rows: u64) -> bool {
-    const THREAD_ROWS: u64 = 1 << 21;
-    rows / rayon::current_num_threads() as u64 > THREAD_ROWS
+/// What a GPU can save of a job on so many `rows`. That is much if they go through the shared index, and else only if groups are many.
+fn effort(rows: u64, takes_the_index: bool) -> Effort {
+    let row_seconds = if takes_the_index { 3e-7 } else { 2e-8 };
+    Effort { core_seconds: rows as f64 * row_seconds, gpu_seconds: 5e-3 }
 }
 
 /// The names, each once.

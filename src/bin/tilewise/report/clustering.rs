@@ -18,7 +18,7 @@ const CLUSTERS: usize = 25;
 pub fn write(
     path: &Path,
     table: &TableFile,
-    input: &Input,
+    (input, places): (&Input, &[Option<[f64; 2]>]),
     clustering: &Clustering,
 ) -> anyhow::Result<()> {
     let (labels, mut sizes) = (clustering.labels(), vec![0_u64; clustering.clusters()]);
@@ -34,22 +34,28 @@ pub fn write(
         facts.push(fact("rows with a missing or infinite value", HumanCount(left_out)));
     }
     let sections = html! {
-        (scatter(input, clustering)?)
+        (scatter(input, places, clustering)?)
         (condensed::draw(clustering))
         (largest(&sizes, noise))
     };
     Ok(super::write(path, &format!("The clusters of {}", name_of(table)), &facts, sections)?)
 }
 
-fn scatter(input: &Input, clustering: &Clustering) -> std::io::Result<Markup> {
+fn scatter(
+    input: &Input,
+    places: &[Option<[f64; 2]>],
+    clustering: &Clustering,
+) -> std::io::Result<Markup> {
     let mut png = Vec::new();
-    plot::write(&input.points, clustering, &mut png)?;
+    plot::write(places, clustering.labels(), &mut png)?;
     let axes = match (&input.columns[..], input.points.dims()) {
         ([across, upward], 2) => format!("{across} runs across and {upward} upward"),
         (_, 3..) => {
             let shown = input.columns[..input.columns.len().min(8)].join(", ");
             let more = if input.columns.len() > 8 { " and the others" } else { "" };
-            format!("The axes are the first two principal components of {shown}{more}")
+            format!(
+                "This is a UMAP of {shown}{more}. It keeps neighbours together, but its axes and its longer distances mean nothing"
+            )
         }
         (columns, _) => format!("The axes are those of {}", columns.join(", ")),
     };

@@ -59,8 +59,8 @@ pub(super) fn choose(
     }
     let Context { team, sample, .. } = context;
     for Sampled { feature, indices, .. } in &mut features {
-        let all = data.nominal(*feature)?;
-        let sampled = sample.in_order(team, |row| all.categories()[row].into())?;
+        let category = data.category_of(*feature);
+        let sampled = sample.in_order(team, |row| category(row).into())?;
         indices.extend(sampled.into_iter().map(saturate));
     }
     let residuals_of = |outcome: &Outcome<'_>| {
@@ -100,7 +100,8 @@ fn residuals(mut values: Vec<f64>, features: &[Sampled]) -> Vec<f64> {
 /// The share of the residuals' variance that the earlier rows of the same pair predict, or 0 if
 /// that could be chance.
 fn explained([a, b]: [&Sampled; 2], residuals: &[f64]) -> f64 {
-    let mut earlier = HashMap::<_, (f64, f64)>::default();
+    let cells = a.categories.saturating_mul(b.categories).min(residuals.len());
+    let mut earlier = HashMap::<_, (f64, f64)>::with_capacity_and_hasher(cells, Default::default());
     let (mut agreement, mut spread, mut guesses, mut total) = (0.0, 0.0, 0.0, 0.0);
     for (pair, residual) in a.indices.iter().zip(&b.indices).zip(residuals) {
         let (rows, sum) = earlier.entry((*pair.0, *pair.1)).or_insert((PRIOR_ROWS, 0.0));

@@ -20,6 +20,7 @@ const MAX_OUTCOMES: usize = 32;
 /// With many keys there are fewer buckets, to stay near this many cells.
 const CELLS: usize = 1 << 23;
 const BUCKETS: [usize; 2] = [8, 32];
+const RUN_KEYS: usize = 512;
 /// The bounds on the rows that the overall mean counts for in a key's mean.
 const PRIOR_ROWS: [f64; 2] = [0.25, 50.0];
 
@@ -204,7 +205,8 @@ impl Tally {
     /// is times that between them: the best linear estimate (Bühlmann, 1967).
     pub fn shrunk_means(&self) -> Vec<Vec<f32>> {
         let [rows, mean, variance] = self.summary();
-        let seen = || self.totals().filter(|total| total.0 > 0.0);
+        let totals = Vec::from_iter(self.totals().filter(|total| total.0 > 0.0));
+        let seen = || totals.iter();
         let explained: f64 = seen().map(|(rows, sum)| (sum - rows * mean).powi(2) / rows).sum();
         let within = (variance * rows - explained).max(0.0) / (rows - seen().count() as f64);
         let prior = match within / (variance - within) {
@@ -212,7 +214,26 @@ impl Tally {
             _ => PRIOR_ROWS[1],
         };
         let shrunk = |(rows, sum): (f64, f64)| single((sum + prior * mean) / (rows + prior));
-        self.by_bucket(|sums| sums.iter().map(|&cell| shrunk(as_floats(cell))).collect())
+        // Each key is alone in this, so runs of them go through all buckets while their cells are in the cache.
+        let mut values = Vec::from_iter((0..=self.buckets).map(|_| vec![0.0; self.keys]));
+        let mut runs = Vec::from_iter((0..self.keys.div_ceil(RUN_KEYS)).map(|_| Vec::new()));
+        for own in &mut values {
+            runs.iter_mut().zip(own.chunks_mut(RUN_KEYS)).for_each(|(run, part)| run.push(part));
+        }
+        runs.into_par_iter().zip(self.cells.par_chunks(RUN_KEYS * self.buckets)).for_each(
+            |(run, cells)| {
+                let mut sums = [[0; 2]; RUN_KEYS];
+                for (bucket, values) in run.into_iter().enumerate() {
+                    for ((value, sum), cells) in
+                        values.iter_mut().zip(&mut sums).zip(cells.chunks(self.buckets))
+                    {
+                        *value = shrunk(as_floats(*sum));
+                        *sum = add(*sum, cells.get(bucket).unwrap_or(&[0; 2]));
+                    }
+                }
+            },
+        );
+        values
     }
 
     /// How far each word moves the log odds of the outcome from those of all words, with about one

@@ -37,11 +37,10 @@ pub(crate) fn with_levels(
     let (is_named, levels) = (are_named(features), HashMap::from_iter(levels));
     let told = |feature: &Feature| {
         let (all, levels) = (feature.categories()?, levels.get(feature.name())?);
-        let listed = Dictionary::new(levels.clone());
-        let is_whole =
-            !listed.repeats_a_name() && all.iter().all(|it| listed.category(it).is_some());
-        let is_usual = usual_levels(all, is_named).is_some_and(|usual| usual == *levels);
-        (is_whole && !is_usual).then(|| feature.clone().with_levels(levels.clone()))
+        let may_be_usual = !is_named || levels.len() == all.len();
+        let is_usual =
+            may_be_usual && usual_levels(all, is_named).is_some_and(|usual| usual == *levels);
+        (!is_usual).then(|| feature.clone().with_levels(levels.clone()))
     };
     let all: Vec<_> =
         features.par_iter().map(|it| told(it).unwrap_or_else(|| it.clone())).collect();
@@ -85,11 +84,17 @@ impl Codes {
             let names = Names { offsets: Some(Vec::new()), ..Names::default() };
             return Some(Self { names, ..Self::default() });
         };
-        let levels = Dictionary::new(match feature.levels() {
-            _ if feature.has_codes() => all.into(),
-            [] => usual_levels(all, is_named)?,
-            levels => levels.into(),
-        });
+        // Levels serve only if they tell all of the categories apart.
+        let is_whole = |it: &Dictionary| {
+            !it.repeats_a_name() && all.iter().all(|name| it.category(name).is_some())
+        };
+        let stated = Some(Dictionary::new(feature.levels().to_vec()))
+            .filter(|it| !it.is_empty() && is_whole(it));
+        let levels = match stated {
+            _ if feature.has_codes() => Dictionary::new(all.to_vec()),
+            Some(levels) => levels,
+            None => Dictionary::new(usual_levels(all, is_named)?),
+        };
         let codes =
             all.iter().map(|it| Some(levels.category(it)? as usize)).collect::<Option<_>>()?;
         let mut sorted = Vec::from_iter(0..levels.len());

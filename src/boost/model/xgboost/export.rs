@@ -1,8 +1,11 @@
 //! Writes a model for XGBoost.
 
+use std::collections::VecDeque;
+
 use serde_json::{Value, json};
 
 use super::codes::{Codes, are_named};
+use super::pairs::{Parting, Place};
 use super::{CLASSES, CLASSES_ARE_TEXT, Flag, MISSING, Nodes, TARGET};
 use crate::boost::encoding::feature::Feature;
 use crate::boost::loss::objective::{Definition, Link, Objective, Task, XgboostName};
@@ -11,9 +14,14 @@ use crate::boost::model::derived::Derivation;
 use crate::boost::model::tree::{OutputTree, Tree};
 use crate::data::lowest_double;
 use crate::data::single;
-use crate::{Error, Result};
+use crate::{Error, Result, text};
 
 const NO_PARENT: i64 = i32::MAX as i64;
+/// Combinations may make a model so many nodes larger, which is about 1 GB of JSON.
+const MAX_ADDED_NODES: usize = 1 << 24;
+/// A cut that no f32 stands for is rounded in a column of at least so many, if those beside it are so many steps of f32 away.
+const MANY_CUTS: usize = 64;
+const ROOM_STEPS: f64 = 256.0;
 
 /// A split as XGBoost will make it.
 struct Split {
@@ -33,7 +41,7 @@ impl Model {
     /// The model in XGBoost's JSON format, which XGBoost 2.1 and later load.
     ///
     /// It fails, and says why, where XGBoost would predict otherwise: for one, if a tree tests a text,
-    /// a combination of categories, or a threshold that lies between two values of `f32`.
+    /// or tells apart values that are one to `f32`.
     pub fn to_xgboost_json(&self) -> Result<String> {
         let (features, outputs) = (self.features(), self.outputs());
         // XGBoost refuses a plain array if the model has names.
@@ -63,8 +71,12 @@ impl Model {
             Link::Exp => (1.0, self.base_margins()),
             Link::Identity | Link::Softmax => (0.0, self.base_margins()),
         };
+        let mut room = MAX_ADDED_NODES;
         let convert = |(id, OutputTree { tree, .. })| {
-            self.export_tree(id, &tree, in_leaves.get(id).copied().unwrap_or(0.0), &codes)
+            let offset = in_leaves.get(id).copied().unwrap_or(0.0);
+            let nodes = self.export_tree((id, &tree), offset, &codes, room)?;
+            room -= nodes.parents.len().saturating_sub(tree.left.len()).min(room);
+            Ok(nodes)
         };
         let trees = self.output_trees().enumerate().map(convert).collect::<Result<Vec<_>>>()?;
 
@@ -72,7 +84,7 @@ impl Model {
             "gbtree_model_param": {"num_parallel_tree": "1", "num_trees": trees.len().to_string()},
             "iteration_indptr": Vec::from_iter((0..=trees.len()).step_by(outputs)),
             "tree_info": Vec::from_iter((0..trees.len()).map(|tree| tree % outputs)),
-            "trees": trees,
+            "trees": null,
         });
         let is_categorical = |feature: &Feature| feature.categories().is_some();
         let has_categories = features.iter().any(is_categorical);
@@ -115,10 +127,20 @@ impl Model {
             },
             "objective": objective(self.objective(), outputs)?,
         });
-        Ok(json!({"learner": learner, "version": [3, 2, 0]}).to_string())
+        // As a `Value` the trees would take many times the room of their text.
+        let text = json!({"learner": learner, "version": [3, 2, 0]}).to_string();
+        let trees = serde_json::to_string(&trees).expect("they hold no map");
+        Ok(text.replacen("\"trees\":null", &format!("\"trees\":{trees}"), 1))
     }
 
-    fn export_tree(&self, id: usize, tree: &Tree, offset: f32, codes: &[Codes]) -> Result<Nodes> {
+    /// It may come out larger by so much `room`.
+    fn export_tree(
+        &self,
+        (id, tree): (usize, &Tree),
+        offset: f32,
+        codes: &[Codes],
+        room: usize,
+    ) -> Result<Nodes> {
         let mut means = tree.value.iter().map(|value| value + offset).collect::<Vec<_>>();
         for node in tree.splits().rev() {
             let [left, right] = [0, 1].map(|side| tree.left[node] + side);
@@ -127,18 +149,41 @@ impl Model {
             means[node] = single(left + (right - left) * share.min(1.0));
         }
         let mut out = Nodes { id, ..Nodes::default() };
-        let mut queue = vec![(0, NO_PARENT)];
+        let mut queue = VecDeque::from([(Place::root(), NO_PARENT)]);
         let number = |index: usize| (index as u64).cast_signed();
-        while let Some(&(node, parent)) = queue.get(out.parents.len()) {
-            let index = out.parents.len();
+        while let Some((mut place, parent)) = queue.pop_front() {
+            let (parting, index) = (place.settle(self, tree), out.parents.len());
+            let (node, next) = (place.node, index + 1 + queue.len());
+            if next > tree.left.len() + room {
+                return Err(inexpressible(format!(
+                    "its combinations of categories would take over {} further nodes; \
+                     train with 0 combinations, or export it to ONNX",
+                    text::count(MAX_ADDED_NODES as u64)
+                )));
+            }
             out.parents.push(parent);
             out.base_weights.push(means[node]);
-            out.loss_changes.push(tree.gain[node]);
-            out.sum_hessian.push(tree.cover[node]);
-            let split = (tree.left[node] != 0).then(|| self.export_split(tree, node, codes));
-            let split =
-                split.transpose()?.map(|it| self.with_absent_as_zero(it, codes)).transpose()?;
-            let child = |side| split.as_ref().map_or(-1, |_| number(queue.len() + side));
+            out.loss_changes.push(single(f64::from(tree.gain[node]) * place.share));
+            out.sum_hessian.push(single(f64::from(tree.cover[node]) * place.share));
+            let (split, places) = match parting {
+                Some(Parting { feature, listed, places }) => {
+                    let split = Split {
+                        feature,
+                        threshold: 0.0,
+                        categories: None,
+                        missing_left: true,
+                        swapped: false,
+                    };
+                    (Some(split.listing(listed, codes)), places)
+                }
+                None => {
+                    let split =
+                        (tree.left[node] != 0).then(|| self.export_split(tree, node, codes));
+                    (split.transpose()?, [0, 1].map(|side| place.at(tree.left[node] + side)))
+                }
+            };
+            let split = split.map(|it| self.with_absent_as_zero(it, codes)).transpose()?;
+            let child = |side| split.as_ref().map_or(-1, |_| number(next + side));
             out.left_children.push(child(0));
             out.right_children.push(child(1));
             out.split_indices.push(split.as_ref().map_or(0, |it| it.feature));
@@ -148,7 +193,7 @@ impl Model {
                 .push(Flag::Number(split.as_ref().is_some_and(|it| it.missing_left).into()));
             let Some(split) = split else { continue };
             let sides = if split.swapped { [1, 0] } else { [0, 1] };
-            queue.extend(sides.map(|side| (tree.left[node] + side, number(index))));
+            queue.extend(sides.map(|side| (places[side].clone(), number(index))));
             if let Some(categories) = split.categories {
                 out.categories_nodes.push(index);
                 out.categories_segments.push(out.categories.len());
@@ -156,10 +201,16 @@ impl Model {
                 out.categories.extend(categories);
             }
         }
+        // XGBoost's SHAP values need each cover to be the sum of its children's.
+        for node in (0..out.parents.len()).rev().filter(|_| out.parents.len() != tree.left.len()) {
+            if let Ok(left) = usize::try_from(out.left_children[node]) {
+                out.sum_hessian[node] = out.sum_hessian[left] + out.sum_hessian[left + 1];
+            }
+        }
         out.tree_param = json!({
             "num_deleted": "0",
             "num_feature": self.features().len().to_string(),
-            "num_nodes": queue.len().to_string(),
+            "num_nodes": out.parents.len().to_string(),
             "size_leaf_vector": "1",
         });
         Ok(out)
@@ -208,6 +259,13 @@ impl Model {
             {
                 return Ok(Split { threshold: single(cut), ..split });
             }
+            (None, Some(Some(cut)))
+                if may_round(signals.cuts(signal).unwrap_or_default(), test) =>
+            {
+                let nearest = single(cut);
+                let threshold = if f64::from(nearest) < cut { nearest.next_up() } else { nearest };
+                return Ok(Split { threshold, ..split });
+            }
             (None, Some(Some(cut))) => {
                 return Err(inexpressible(format!(
                     "it splits {:?} at {cut}, which no 32-bit float can stand for; \
@@ -231,27 +289,40 @@ impl Model {
                 split = Split { feature: *feature, missing_left: true, swapped, ..split };
                 (0..values.len()).filter(|&index| right(&values[index]) != swapped).collect()
             }
-            (Some(Derivation::Combination { features: [a, b], .. }), _) => {
-                return Err(inexpressible(format!(
-                    "it tests a combination of {:?} and {:?}; train with 0 combinations",
-                    name(*a),
-                    name(*b)
-                )));
-            }
+            (Some(Derivation::Combination { .. }), _) => unreachable!("those are spelled out"),
             (Some(Derivation::Word { feature, .. } | Derivation::Bayes { feature, .. }), _) => {
                 let name = name(*feature);
                 return Err(inexpressible(format!("it tests the words of the text {name:?}")));
             }
         };
-        let Codes { codes, sorted, .. } = &codes[split.feature];
+        Ok(split.listing(indices, codes))
+    }
+}
+
+impl Split {
+    /// With the categories at these `indices` going right.
+    fn listing(self, indices: Vec<usize>, codes: &[Codes]) -> Self {
+        let Codes { codes, sorted, .. } = &codes[self.feature];
         let mut categories: Vec<_> = indices.into_iter().map(|index| codes[index]).collect();
         categories.sort_unstable();
         // XGBoost takes no empty set, so this is a code that no category has.
         if categories.is_empty() {
             categories.push(sorted.len());
         }
-        Ok(Split { categories: Some(categories), ..split })
+        Self { categories: Some(categories), ..self }
     }
+}
+
+/// Whether a cut lies within one step of f32 only because a quantile of a continuous column fell there. Every f32 then goes as
+/// before, and of all f64 only those within that step can change sides.
+fn may_round(cuts: &[f64], index: usize) -> bool {
+    let (cut, nearest) = (cuts[index], single(cuts[index]).abs());
+    let room = ROOM_STEPS * f64::from(nearest.next_up() - nearest);
+    let beside = [index.wrapping_sub(1), index + 1].into_iter().filter_map(|at| cuts.get(at));
+    // A cut at a short decimal parts two roundings of that number, such as 0.3 and 0.1 + 0.2, and either may be frequent.
+    let is_short =
+        format!("{cut:.7e}").parse().is_ok_and(|it: f64| (it - cut).abs() < 1e-14 * cut.abs());
+    cuts.len() >= MANY_CUTS && !is_short && beside.into_iter().all(|it| (it - cut).abs() > room)
 }
 
 fn objective(objective: Objective, classes: usize) -> Result<Value> {

@@ -1,10 +1,12 @@
-//! XGBoost's JSON model, both ways.
+//! XGBoost's model, both ways.
 //!
 //! There a row goes left if its value, as `f32`, is below the threshold. Listed categories go right.
 
 pub(crate) mod codes;
 mod export;
 pub(crate) mod import;
+mod pairs;
+pub(super) mod ubjson;
 
 use serde::{Deserialize, Serialize};
 

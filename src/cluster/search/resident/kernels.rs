@@ -8,7 +8,7 @@ use crate::cluster::search::pages::Mark;
 use crate::cluster::search::{MIXED, NONE};
 use crate::cluster::space::LEAF;
 use crate::device::gpu::shader::{Shader, ShaderFile, shared_struct, wgsl};
-use crate::primitives::COMPACTION;
+use crate::primitives::{COMPACTION, merge_sort};
 
 /// In a component with no edge yet, one point in so many goes first, to bound the others.
 pub(in crate::cluster) const SCOUTS: u32 = 64;
@@ -21,9 +21,8 @@ pub(super) const LINKS: ShaderFile = wgsl!("cluster/resident/links");
 shared_struct! {
     struct SortParams {
         len: u32,
-        /// Both are powers of two.
+        /// A power of two.
         run: u32,
-        ways: u32,
     }
 }
 
@@ -70,7 +69,7 @@ pub(super) fn shader(source: ShaderFile, dims: usize) -> Shader {
 
 /// A pass of the sort of these `items`.
 pub(super) fn merge(items: ShaderFile) -> Shader {
-    shader(wgsl!("cluster/resident/merge"), 1).with(items)
+    merge_sort::shader(items).declare::<Mark>()
 }
 
 pub(super) struct Steps {

@@ -1,6 +1,4 @@
-//! Sorting on a GPU: points into the order of their k-d tree, and any items by merging.
-
-use bytemuck::Pod;
+//! Sorting on a GPU: points into the order of their k-d tree.
 
 use super::kernels::{self, AXES, KEYED_POINTS, KEYS, SortParams};
 use super::{is_worthwhile, unless_refused};
@@ -8,30 +6,10 @@ use crate::cluster::number;
 use crate::cluster::search::gpu::THREADS;
 use crate::cluster::search::{FEW_DIMS, NAME};
 use crate::cluster::space::{LEAF, Space};
-use crate::device::gpu::shader::ShaderFile;
-use crate::device::gpu::{Buffer, RawBuffer, Stream, Work};
+use crate::device::gpu::{Buffer, Stream, Work};
 use crate::device::job::Job;
+use crate::primitives::merge_sort::sort;
 use crate::{Device, Result, host_memory};
-
-/// Sorts each `segment` of the first `len` of `items[0]`, by way of `items[1]`. A segment is a power of two.
-pub(super) async fn sort<T: Pod>(
-    stream: &mut Stream<'_>,
-    (kind, context): (ShaderFile, Option<&RawBuffer>),
-    items: &mut [Buffer<T>; 2],
-    [len, segment]: [u32; 2],
-) -> Result<()> {
-    let (kernel, mut run) = (stream.gpu().kernel(&kernels::merge(kind)).await?, 1);
-    while run < segment {
-        // More ways make fewer passes over memory, and more steps in the cache.
-        let ways = (segment / run).min(if run == 1 { 8 } else { 4 });
-        let buffers = [&*items[0], &items[1], context.unwrap_or(&items[0])];
-        let params = SortParams { len, run, ways };
-        stream.dispatch(&kernel, &params, &buffers, Work::over(len, THREADS)).await?;
-        items.swap(0, 1);
-        run *= ways;
-    }
-    Ok(())
-}
 
 /// Whether [`ordered`] would try these points.
 pub(in crate::cluster) fn orders(device: &Device, len: usize, dims: usize) -> bool {
@@ -68,11 +46,12 @@ async fn split(stream: &mut Stream<'_>, values: &[f32], dims: usize) -> Result<B
         [stream.scratch(NAME, len.into()).await?, stream.scratch(NAME, len.into()).await?];
     stream.upload(&placed, 0, values).await?;
     let [choose, key] = [AXES, KEYS].map(|it| kernels::shader(it, dims));
+    let merge = stream.gpu().kernel(&kernels::merge(KEYED_POINTS)).await?;
     for run in (LEAF.ilog2() + 1..=len.next_power_of_two().ilog2()).rev().map(|it| 1 << it) {
-        let (params, buffers) = (SortParams { len, run, ways: 0 }, [&*placed, &items[0], &axes]);
+        let (params, buffers) = (SortParams { len, run }, [&*placed, &items[0], &axes]);
         stream.run(&choose, &params, &buffers, Work::over(len.div_ceil(run), THREADS)).await?;
         stream.run(&key, &params, &buffers, Work::over(len, THREADS)).await?;
-        sort(stream, (KEYED_POINTS, None), &mut items, [len, run]).await?;
+        sort(stream, (&merge, None), &mut items, [len, run]).await?;
     }
     let [sorted, _] = items;
     Ok(sorted)

@@ -1,7 +1,6 @@
 //! The buffers of Borůvka's rounds on a GPU, and the steps over them.
 
 use super::kernels::{LINKS, RoundParams, Steps};
-use super::order;
 use crate::cluster::boruvka::{self, Link};
 use crate::cluster::distance::Norm;
 use crate::cluster::reachability::Density;
@@ -16,6 +15,7 @@ use crate::device::gpu::shader::Shader;
 use crate::device::gpu::{Buffer, Kernel, RawBuffer, Stream, Work};
 use crate::device::job::Job;
 use crate::device::tiles::{Tiling, host_index};
+use crate::primitives::merge_sort;
 use crate::progress::Monitor;
 use crate::{Result, host_memory};
 
@@ -263,7 +263,8 @@ impl<'s> Rounds<'s> {
             monitor.advance((found - before).into(), None)?;
         }
         let mut links = [links, self.edges];
-        order::sort(stream, (LINKS, Some(marks)), &mut links, [all, all.next_power_of_two()])
+        let merge = stream.gpu().kernel(&super::kernels::merge(LINKS)).await?;
+        merge_sort::sort(stream, (&merge, Some(marks)), &mut links, [all, all.next_power_of_two()])
             .await?;
         let mut sorted = threads.run(|| host_memory::zeroed("edges", all as usize))?;
         stream.read(&links[0], 0, bytemuck::cast_slice_mut(&mut sorted)).await.map(|()| sorted)

@@ -1,21 +1,22 @@
 // One pass of a merge sort. One invocation finds one item's index among `ways` sorted runs, by a binary
-// search of at most 32 steps in each. A file of items defines `Item` and `comes_before`, under which no two are equal.
+// search of at most 32 steps in each. A file of items defines `Item` and `comes_before`. Equal items keep their order.
 
 // import common/grid
 
-@group(0) @binding(0) var<uniform> params: SortParams;
+@group(0) @binding(0) var<uniform> params: MergeParams;
 @group(0) @binding(1) var<storage, read> items: array<Item>;
 @group(0) @binding(2) var<storage, read_write> merged: array<Item>;
-// Only edges need these.
-@group(0) @binding(3) var<storage, read> marks: array<Mark>;
+// Whatever else the order depends on.
+@group(0) @binding(3) var<storage, read> context: array<Context>;
 
 // How many items of the run from `first` come before `item`.
-fn rank_in(first: u32, item: Item) -> u32 {
+fn rank_in(first: u32, item: Item, is_earlier_run: bool) -> u32 {
     var low = first;
     var high = min(first + params.run, params.len);
     for (var step = 0u; step < 32u && low < high; step += 1u) {
         let middle = (low + high) / 2u;
-        if comes_before(items[middle], item) {
+        let other = items[middle];
+        if comes_before(select(other, item, is_earlier_run), select(item, other, is_earlier_run)) != is_earlier_run {
             low = middle + 1u;
         } else {
             high = middle;
@@ -39,7 +40,8 @@ fn main(
     let start = at & ~(params.ways * params.run - 1u);
     var index = start + at - own;
     for (var way = 1u; way < params.ways; way += 1u) {
-        index += rank_in(own ^ (way * params.run), item);
+        let first = own ^ (way * params.run);
+        index += rank_in(first, item, first < own);
     }
     merged[index] = item;
 }

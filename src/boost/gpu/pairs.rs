@@ -1,0 +1,98 @@
+//! The dispatches for an AUC: the rarer class's margins are sorted, and each other row finds its rank among them.
+
+use super::GpuBackend;
+use super::kernels::{THREADS, kernel};
+use super::params::RowTile;
+use crate::Result;
+use crate::boost::grow::backend::Later;
+use crate::boost::loss::auc::rarer_class;
+use crate::device::gpu::shader::{Shader, wgsl};
+use crate::device::gpu::{Access, Buffer, Gpu, Kernel};
+use crate::device::tiles::saturate;
+use crate::primitives::merge_sort;
+
+/// The steps of a row's search, about.
+const SEARCH_EFFORT: u64 = 16;
+
+kernel! {
+    "boost/class_keys", THREADS;
+    struct ClassKeysParams {
+        tile: RowTile,
+        sorted_class: u32,
+    }
+}
+
+kernel! {
+    "boost/count_pairs", THREADS;
+    struct CountPairsParams {
+        tile: RowTile,
+        sorted_class: u32,
+        keys: u32,
+    }
+}
+
+fn merge() -> Shader {
+    merge_sort::shader(wgsl!("boost/margin_keys"))
+}
+
+pub(super) struct SortedMargins {
+    keys: [Buffer<u32>; 2],
+    len: Buffer<u32>,
+    merge: Kernel,
+}
+
+impl SortedMargins {
+    pub async fn allocate(gpu: &Gpu, len: u64) -> Result<Self> {
+        const NAME: &str = "the AUC's margins";
+        let keys = [gpu.allocate(NAME, len).await?, gpu.allocate(NAME, len).await?];
+        Ok(Self { keys, len: gpu.allocate(NAME, 1).await?, merge: gpu.kernel(&merge()).await? })
+    }
+}
+
+impl GpuBackend<'_> {
+    pub(super) async fn pairs_of(&mut self, table: usize) -> Result<Option<Later<u64>>> {
+        let (Some(sorted), Some(class_rows)) =
+            (&mut self.sorted_margins, self.job.tables[table].class_rows)
+        else {
+            return Ok(None);
+        };
+        let (queue, rows, tally) = (&mut self.queue, &mut self.tables[table], &self.buffers.tally);
+        let class = rarer_class(class_rows);
+        let (sorted_class, len) = (saturate(class as u64), saturate(class_rows[class]));
+        queue.stream.clear(&sorted.len, 1);
+        for &tile in &self.plan.tiles[table] {
+            let labels = rows.labels(&mut queue.stream, tile).await?;
+            let margins = rows.margins(&mut queue.stream, tile, Access::Read).await?;
+            let params = ClassKeysParams { tile: RowTile::row_by_row(tile), sorted_class };
+            queue
+                .run(
+                    &params,
+                    &[&labels, &margins, &sorted.keys[0], &sorted.len],
+                    params.tile.work(1),
+                )
+                .await?;
+        }
+        let lens = [len, len.next_power_of_two()];
+        merge_sort::sort(&mut queue.stream, (&sorted.merge, None), &mut sorted.keys, lens).await?;
+        for &tile in &self.plan.tiles[table] {
+            let labels = rows.labels(&mut queue.stream, tile).await?;
+            let margins = rows.margins(&mut queue.stream, tile, Access::Read).await?;
+            let params = CountPairsParams { tile: RowTile::of(tile), sorted_class, keys: len };
+            let work = params.tile.work(SEARCH_EFFORT);
+            queue.run(&params, &[&labels, &margins, &sorted.keys[0], tally], work).await?;
+        }
+        let ticket = queue.stream.download(tally, 1).await?;
+        queue.stream.clear(tally, 1);
+        Ok(Some(Later::Coming(ticket)))
+    }
+}
+
+#[cfg(feature = "internals")]
+pub(super) fn shaders(limits: &crate::device::Limits) -> Vec<Shader> {
+    use super::kernels::{KernelParams, Variant};
+    vec![
+        ClassKeysParams::shader(Variant::ONLY, limits),
+        merge(),
+        CountPairsParams::shader(Variant::ONLY, limits),
+    ]
+}
