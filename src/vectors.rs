@@ -21,6 +21,12 @@ pub(crate) fn widest<R, F: FnOnce() -> R>(work: F) -> R {
     work()
 }
 
+/// For the items of a loop that are vectors themselves. The compiler would else gather one lane from several of them.
+#[inline(always)]
+pub(crate) fn one_at_a_time<T>(item: &T) -> &T {
+    std::hint::black_box(item)
+}
+
 /// Whether `mul_add` is one instruction in that version, and no slow call.
 pub(crate) fn has_fused_products() -> bool {
     #[cfg(target_arch = "x86_64")]

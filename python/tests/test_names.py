@@ -1,5 +1,6 @@
 """Every name, flag and parameter that the manual shows exists. That is what a release keeps."""
 
+import importlib
 import inspect
 import re
 import subprocess
@@ -14,13 +15,14 @@ from tilewise._aliases import BOOSTING, CLUSTERING
 FOR_CONTRIBUTORS = {"architecture.md", "failures.md", "performance.md", "testing.md"}
 PAGES = [it for it in sorted(ROOT.glob("docs/*.md")) if it.name not in FOR_CONTRIBUTORS]
 #: The headings of columns that list another library's names.
-FOREIGN_COLUMNS = {"XGBoost", "LightGBM", "CatBoost", "there", "spellings"}
+FOREIGN_COLUMNS = {"XGBoost", "LightGBM", "CatBoost", "there", "not there", "spellings"}
 #: Names of other programs, and sample values, that stand in a sentence.
 FOREIGN = set(
     """
     PORT TMPDIR WGPU_BACKEND metal dx12 zenity _async ArrayView2 f16 float16 float32 float64
-    LocalCluster check_estimator hdbscan_model calculate_probabilities __index_level_0__ sep
-    ValueError MemoryError spawn forkserver tall city Total FR Int32 Int64
+    LocalCluster check_estimator hdbscan_model umap_model calculate_probabilities __index_level_0__ sep
+    ValueError MemoryError spawn forkserver tall city Total FR Int32 Int64 ams cross_entropy_lambda
+    PairLogitPairwise
     """.split()
 )
 
@@ -56,6 +58,8 @@ def python_names():
     for vocabulary in (BOOSTING, CLUSTERING):
         aliases = " ".join([*vocabulary.names.values(), vocabulary.without_effect]).split()
         names |= {*vocabulary.names, *vocabulary.converted, *aliases}
+    for library in ("xgboost", "lightgbm", "catboost"):
+        names |= set(importlib.import_module(f"tilewise.{library}._parameters").RULES._entries)
     for module in (tilewise, tilewise.dask):
         for name in module.__all__:
             owner = getattr(module, name)

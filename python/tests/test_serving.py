@@ -72,7 +72,7 @@ def test_onnx_runtime_and_xgboost_predict_real_tables_as_we_do(table, tmp_path):
         {"objective": "count:poisson"},
         {"objective": "reg:quantileerror", "quantile_alpha": [0.1, 0.5, 0.9]},
         {"booster": "dart", "rate_drop": 0.3},
-        {"grow_policy": "symmetric"},
+        {"grow_policy": "symmetrictree"},
     ],
     ids=str,
 )
@@ -164,7 +164,7 @@ def test_every_kind_of_lightgbm_model_is_read(settings, device, tmp_path):
     theirs.save_model(tmp_path / "model.txt")
     tilewise.Model.load(tmp_path / "model.txt").save(tmp_path / "model.json")
     command = [BUILT / "tilewise", "predict", tmp_path / "model.json", tmp_path / "rows.parquet"]
-    pd.DataFrame(X).add_prefix("Column_").to_parquet(command[-1])
+    pd.DataFrame(X).add_prefix("x").to_parquet(command[-1])
     subprocess.run([*command, "--device", device, "--output", tmp_path / "out.csv"], check=True)
     expected = theirs.predict(X).reshape(len(X), -1)[:, -1]
     assert_same(pd.read_csv(tmp_path / "out.csv").iloc[:, -1].to_numpy(), expected)
@@ -172,7 +172,7 @@ def test_every_kind_of_lightgbm_model_is_read(settings, device, tmp_path):
 
 def test_a_cut_or_linear_lightgbm_model_is_refused(tmp_path):
     X = np.random.default_rng(0).normal(size=(200, 2))
-    for settings, share, cause in [({"linear_tree": True}, 1, "linear"), ({}, 0.3, "LightGBM")]:
+    for settings, share, cause in [({"linear_tree": True}, 1, "linear"), ({}, 0.3, "cut off")]:
         model = lightgbm.train(settings | {"verbose": -1}, lightgbm.Dataset(X, X[:, 0]), 4)
         text = model.model_to_string()
         (tmp_path / "model.txt").write_text(text[: int(len(text) * share)])

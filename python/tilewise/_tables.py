@@ -45,7 +45,7 @@ class Table:
     is_named: bool = False
     #: Those that an iterator gave beside its batches.
     labels: Array | None = None
-    #: The categories of pandas' categorical columns, in the order of their codes.
+    #: The categories of pandas' categorical columns and Polars' enums, in the order of their codes.
     levels: list[tuple[str, Any]] = dataclasses.field(default_factory=list)
     #: The frame of pandas that a `Sparse` stands for.
     frame: Any = None
@@ -146,7 +146,8 @@ def read(data: Any, *, model: Earlier | None = None, absent_is_missing: bool = F
         return Table(file, file.columns(), is_named=True)
     if all(isinstance(it, pa.RecordBatch) for it in items):
         return Table.of_arrow(pa.Table.from_batches(items))
-    if all(isinstance(it, Mapping) for it in items):
+    # One of SciPy's formats is a dict.
+    if all(isinstance(it, Mapping) for it in items) and not scipy.sparse.issparse(data):
         as_codes = isinstance(model, _core.Model) and model.takes_codes()
         return _from_dict(data, as_codes) if isinstance(data, Mapping) else _from_rows(items)
     if is_from("pandas", "DataFrame", data):
@@ -158,10 +159,17 @@ def read(data: Any, *, model: Earlier | None = None, absent_is_missing: bool = F
     if isinstance(data, Iterator | pa.RecordBatchReader):
         return _from_batches(data, model)
     if hasattr(data, "__arrow_c_stream__") and getattr(data, "ndim", 2) == 2:
-        return Table.of_arrow(data if isinstance(data, pa.Table) else pa.table(data))
+        table = Table.of_arrow(data if isinstance(data, pa.Table) else pa.table(data))
+        return dataclasses.replace(table, levels=_enum_levels(data))
     if scipy.sparse.issparse(data):
         return _from_sparse(data, absent_is_missing)
     return _from_matrix(data)
+
+
+def _enum_levels(data: Any) -> list[tuple[str, Any]]:
+    kinds = data.schema.items() if is_from("polars", "DataFrame", data) else []
+    enums = [(name, it) for name, it in kinds if is_from("polars", "Enum", it)]
+    return [(name, pa.array(it.categories.to_list(), pa.large_string())) for name, it in enums]
 
 
 def name_of(label: object) -> str:
@@ -175,13 +183,23 @@ def _names_in(frame: Any) -> tuple[list[str], bool]:
     return [name_of(label) for label in labels], labels != list(range(len(labels)))
 
 
+def _array_of(column: Any) -> Any:
+    if column.dtype.name == "category" and len(column) and (codes := column.array.codes).min() >= 0:
+        # Without gaps the codes need neither a copy nor a mask.
+        empty = pa.array(column.iloc[:0])
+        return pa.DictionaryArray.from_arrays(
+            codes, empty.dictionary, ordered=empty.type.ordered, safe=False
+        )
+    return pa.array(column.sparse.to_dense() if hasattr(column, "sparse") else column)
+
+
 def _from_pandas(frame: Any, as_codes: bool) -> Table:
     """With `as_codes`, categorical columns are their codes, as XGBoost read them before 3.1."""
     names, is_named = _names_in(frame)
     arrays, levels = [], []
     for name, (_, column) in zip(names, frame.items(), strict=True):
         try:
-            array = pa.array(column.sparse.to_dense() if hasattr(column, "sparse") else column)
+            array = _array_of(column)
         except (pa.ArrowException, TypeError) as error:
             raise ValueError(f"the column {name!r} cannot be read: {error}") from None
         if isinstance(array, pa.DictionaryArray):

@@ -133,7 +133,7 @@ fn the_examples_in_the_help_run() {
         listed.filter_map(|line| line.split_whitespace().next()).filter(|it| *it != "help");
     let helps: Vec<_> =
         commands.map(|command| shell.succeed(&format!("{command} --help")).out).collect();
-    assert_eq!(helps.len(), 12);
+    assert_eq!(helps.len(), 13);
     for help in helps.iter().chain([&help]) {
         let examples: Vec<_> =
             help.lines().filter_map(|line| line.strip_prefix("  tilewise ")).collect();

@@ -16,7 +16,7 @@ use crate::boost::encoding::matrix::PLANE_COLUMNS;
 use crate::boost::encoding::plane_search::Lanes;
 use crate::data::single;
 use crate::device::tiles::host_index;
-use crate::vectors::vectorised;
+use crate::vectors::{one_at_a_time, vectorised};
 
 /// A column whose sample has no more different values than there are bins.
 pub(super) struct FewValues {
@@ -125,7 +125,7 @@ impl PlaneWatch {
         vectorised!(for &row in rows {
             let mut known = Lanes::<u32>::default();
             (0..PLANE_COLUMNS).for_each(|lane| known[lane] = u32::from(row[lane].is_nan()));
-            for values in &self.values {
+            for values in self.values.iter().map(one_at_a_time) {
                 (0..PLANE_COLUMNS)
                     .for_each(|lane| known[lane] |= u32::from(row[lane] == values[lane]));
             }

@@ -11,7 +11,7 @@ use super::encoder::BLOCK_ROWS;
 use super::matrix::{BINS, PLANE_COLUMNS, Plane};
 use crate::data::{Chunk, lowest_double, single};
 use crate::primitives::host::prefetch;
-use crate::vectors::vectorised;
+use crate::vectors::{one_at_a_time, vectorised};
 
 /// The last is for missing values.
 const CELLS: u16 = 1024;
@@ -182,7 +182,7 @@ fn count_cuts(
             counts[lane] = if values[lane].is_nan() { missing_bins[lane] } else { 0 };
             missing[lane] |= u32::from(values[lane].is_nan());
         }
-        for cuts in cuts {
+        for cuts in cuts.iter().map(one_at_a_time) {
             (0..PLANE_COLUMNS)
                 .for_each(|lane| counts[lane] += u32::from(values[lane] >= cuts[lane]));
         }
