@@ -12,7 +12,9 @@ from conftest import BUILT, ROOT
 from tilewise._aliases import BOOSTING, CLUSTERING
 
 #: These describe the inside, or how to measure it.
-FOR_CONTRIBUTORS = {"architecture.md", "failures.md", "performance.md", "testing.md"}
+FOR_CONTRIBUTORS = {
+    f"{it}.md" for it in "architecture benchmarks failures performance testing".split()
+}
 PAGES = [it for it in sorted(ROOT.glob("docs/*.md")) if it.name not in FOR_CONTRIBUTORS]
 #: The headings of columns that list another library's names.
 FOREIGN_COLUMNS = {"XGBoost", "LightGBM", "CatBoost", "there", "not there", "spellings"}
@@ -20,9 +22,9 @@ FOREIGN_COLUMNS = {"XGBoost", "LightGBM", "CatBoost", "there", "not there", "spe
 FOREIGN = set(
     """
     PORT TMPDIR WGPU_BACKEND metal dx12 zenity _async ArrayView2 f16 float16 float32 float64
-    LocalCluster check_estimator hdbscan_model umap_model calculate_probabilities __index_level_0__ sep
+    LocalCluster check_estimator hdbscan_model calculate_probabilities __index_level_0__ sep
     ValueError MemoryError spawn forkserver tall city Total FR Int32 Int64 ams cross_entropy_lambda
-    PairLogitPairwise
+    PairLogitPairwise umap_model
     """.split()
 )
 

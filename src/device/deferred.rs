@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use super::Device;
 
 /// About what it takes to open a GPU, to compile a job's kernels, and to close it again.
-const OPENING_SECONDS: f64 = 0.7;
+const OPENING_SECONDS: f64 = 0.35;
 
 /// An estimate of a job.
 #[derive(Clone, Copy)]

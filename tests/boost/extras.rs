@@ -83,8 +83,11 @@ fn the_auc_counts_every_pair(setup: Setup) {
         let (others, labels) = (x.slice(s![500.., ..]), y.slice(s![500..]));
         let valid = Dataset::builder(others).labels(labels).like(&data).build().unwrap();
         let training = Booster::new(Objective::Binary).rounds(3).depth(2);
-        let training =
-            training.training(&data).validate_on("valid", &valid).metric(EvalMetric::Auc);
+        let training = training
+            .training(&data)
+            .validate_on("valid", &valid)
+            .metric(EvalMetric::Auc)
+            .metric(EvalMetric::PrAuc);
         let fitted = training.fit(setup.device()).unwrap();
         let margins = fitted.model.margins(Setup::Native.device(), others).unwrap();
         let of_class = |class| {
@@ -97,6 +100,13 @@ fn the_auc_counts_every_pair(setup: Setup) {
         let expected = f64::from(second.iter().map(wins).sum::<u32>())
             / (2 * first.len() * second.len()) as f64;
         assert_eq!(fitted.curves[2].values[2], expected);
+        let precision = |&margin: &f32| {
+            let [wrong, right] =
+                [&first, &second].map(|all| all.iter().filter(|&&it| it >= margin).count() as u128);
+            (right << 62) / (right + wrong)
+        };
+        let sum = second.iter().map(precision).sum::<u128>();
+        assert_eq!(fitted.curves[3].values[2], sum as f64 / ((second.len() as u128) << 62) as f64);
     }
 }
 

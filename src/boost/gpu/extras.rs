@@ -32,11 +32,17 @@ pub(super) struct Extras {
     pub joint: Joint,
     /// The most margins that are sorted for an AUC, or 0 if that is left to the host.
     pub sorted_margins: u64,
+    pub sorts_both_classes: bool,
 }
 
 impl Extras {
-    pub const NONE: Self =
-        Self { trees: 1, by_columns: false, joint: Joint::NONE, sorted_margins: 0 };
+    pub const NONE: Self = Self {
+        trees: 1,
+        by_columns: false,
+        joint: Joint::NONE,
+        sorted_margins: 0,
+        sorts_both_classes: false,
+    };
 }
 
 impl Plan {
@@ -64,11 +70,17 @@ impl Plan {
     fn add_sorted_margins(&mut self, shape: &Shape<'_>, gpu: &Gpu, allowance: u64) {
         let rows = shape.job.tables.iter().filter_map(|table| table.class_rows);
         let most_pairs = rows.clone().map(|it| it[0].saturating_mul(it[1])).max().unwrap_or(0);
-        let keys = rows.map(|it| it[rarer_class(it)]).max().unwrap_or(0);
+        let both = shape.job.tables.iter().any(|table| table.ranks_both_classes);
+        let keys = rows.map(|it| it[rarer_class(it) ^ usize::from(both)]).max().unwrap_or(0);
         let bytes = Buffer::<u32>::bytes(keys);
-        let is_possible = keys > 0 && bytes <= gpu.limits().buffer_bytes && most_pairs < 1 << 63;
-        if is_possible && self.take(2 * bytes + Buffer::<u32>::bytes(1), allowance) {
-            self.extras.sorted_margins = keys;
+        let is_possible = keys > 0
+            && bytes <= gpu.limits().buffer_bytes
+            && keys < 1 << 30
+            && most_pairs < 1 << 63;
+        if is_possible
+            && self.take((2 + u64::from(both)) * bytes + Buffer::<u32>::bytes(1), allowance)
+        {
+            (self.extras.sorted_margins, self.extras.sorts_both_classes) = (keys, both);
         }
     }
 

@@ -210,8 +210,12 @@ impl MarginSteps for GpuBackend<'_> {
         Ok(Later::Coming(ticket))
     }
 
-    async fn count_pairs(&mut self, table: usize) -> Result<Option<Later<u64>>> {
-        self.pairs_of(table).await
+    async fn count_pairs(
+        &mut self,
+        table: usize,
+        by_precision: bool,
+    ) -> Result<Option<Later<u64>>> {
+        self.pairs_of(table, by_precision).await
     }
 
     async fn read_margins(&mut self, table: usize, mut all: ArrayViewMut2<'_, f32>) -> Result<()> {

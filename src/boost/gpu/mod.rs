@@ -149,7 +149,7 @@ impl<'a> Memory<'a> {
         };
         let sorted_margins = match plan.extras.sorted_margins {
             0 => None,
-            len => Some(SortedMargins::allocate(gpu, len).await?),
+            len => Some(SortedMargins::allocate(gpu, len, plan.extras.sorts_both_classes).await?),
         };
         Ok(Self {
             plan,

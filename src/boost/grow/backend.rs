@@ -91,8 +91,12 @@ pub(crate) trait MarginSteps {
     async fn measure(&mut self, table: usize, metric: EvalMetric) -> Result<Later<u64>>;
 
     /// Twice the pairs of rows of unlike classes in which the rarer class has the lower margin, and once those that tie.
-    /// `None` if the AUC is left to the host.
-    async fn count_pairs(&mut self, _table: usize) -> Result<Option<Later<u64>>> {
+    /// Or else the precisions at the rows of class 1, summed in a low and a high half. `None` if that is left to the host.
+    async fn count_pairs(
+        &mut self,
+        _table: usize,
+        _by_precision: bool,
+    ) -> Result<Option<Later<u64>>> {
         Ok(None)
     }
 

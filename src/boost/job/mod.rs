@@ -464,7 +464,9 @@ fn validation_table<'a>(
             )?;
         }
         inputs.metrics.iter().try_for_each(|&metric| scores::check(metric, &table))?;
-        if inputs.metrics.contains(&EvalMetric::Auc) && model.base_margins.len() == 1 {
+        table.ranks_both_classes = inputs.metrics.contains(&EvalMetric::PrAuc);
+        let is_ranked = table.ranks_both_classes || inputs.metrics.contains(&EvalMetric::Auc);
+        if is_ranked && model.base_margins.len() == 1 {
             table.class_rows = scores::class_rows(&table);
         }
         return table.add_signals(&model.derived, &[]).map(|()| table);

@@ -48,6 +48,8 @@ pub(crate) struct Table<'a> {
     pub queries: Option<&'a [usize]>,
     /// The rows in each of two classes, if their AUC is wanted and is a plain count of pairs.
     pub class_rows: Option<[u64; 2]>,
+    /// Whether the PR-AUC is wanted, for which the margins of both are sorted.
+    pub ranks_both_classes: bool,
     /// Over all workers: that of the rows, and that of the queries.
     total_weight: f64,
     query_weight: f64,
@@ -76,6 +78,7 @@ impl<'a> Table<'a> {
             weights: None,
             queries: None,
             class_rows: None,
+            ranks_both_classes: false,
             query_weight: 0.0,
         };
         if ranks {

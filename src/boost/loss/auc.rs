@@ -14,6 +14,10 @@ use crate::primitives::host;
 const PARTS: usize = 128;
 const SAMPLES_PER_PART: usize = 8;
 
+/// A precision has twice so many bits after the point.
+pub(crate) const HALF_BITS: u32 = 31;
+const ONE: u128 = 1 << (2 * HALF_BITS);
+
 /// Bits that order like a margin, followed by one for the class; and a weight.
 type Item = [u64; 2];
 
@@ -72,6 +76,11 @@ pub(crate) fn of_pairs(count: u64, rows: [u64; 2]) -> f64 {
     (if rarer_class(rows) == 0 { count } else { all - count }) as f64 / all as f64
 }
 
+/// The same by precision, from a back end's sums over so many `rows` of class 1.
+pub(crate) fn of_precisions([low, high]: [u64; 2], rows: u64) -> f64 {
+    (u128::from(low) + (u128::from(high) << HALF_BITS)) as f64 / (u128::from(rows) * ONE) as f64
+}
+
 /// The weight of each class.
 fn weights_of(items: &[Item]) -> [u64; 2] {
     let mut sums = [0; 2];
@@ -109,15 +118,20 @@ fn area(parts: &[&mut [Item]]) -> f64 {
 
 /// `factors` are what each class's weights were multiplied by.
 fn precision(parts: &[&mut [Item]], factors: [f64; 2]) -> f64 {
-    const ONE: u64 = 1 << 62;
     #[expect(clippy::cast_possible_truncation, reason = "a precision is at most 1")]
     let term = |[below, here, all]: [[u64; 2]; 3]| {
         let [wrong, right] = [0, 1].map(|class| match all[class] - below[class] {
             0 => 0.0,
             weight => weight as f64 / factors[class],
         });
-        u128::from(here[1]) * u128::from((right / (right + wrong) * ONE as f64) as u64)
+        // Counts of rows are divided exactly, as a GPU does it.
+        let are_counts = [wrong, right].iter().all(|&it| f64::from(it as u32) == it);
+        let share = match are_counts {
+            true => right as u128 * ONE / ((right + wrong) as u128).max(1),
+            false => (right / (right + wrong) * ONE as f64) as u128,
+        };
+        u128::from(here[1]) * share
     };
     let (sum, all) = sum_over_margins(parts, term);
-    sum as f64 / (u128::from(all[1]) * u128::from(ONE)) as f64
+    sum as f64 / (u128::from(all[1]) * ONE) as f64
 }

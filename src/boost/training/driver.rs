@@ -31,7 +31,7 @@ const TREES_AT_ONCE: u32 = 256;
 enum Scoring {
     Known(f64),
     Tally { table: usize, metric: EvalMetric, tally: Later<u64> },
-    Pairs { table: usize, count: Later<u64> },
+    Pairs { table: usize, by_precision: bool, count: Later<u64> },
 }
 
 struct Driver<'j, B> {
@@ -232,9 +232,13 @@ impl<B: Backend> Driver<'_, B> {
         for score in scores {
             values.push(match score {
                 Scoring::Known(value) => value,
-                Scoring::Pairs { table, count } => {
+                Scoring::Pairs { table, by_precision, count } => {
                     let rows = self.job.tables[table].class_rows.expect("its pairs were counted");
-                    auc::of_pairs(self.backend.take(count).await?[0], rows)
+                    let sums = self.backend.take(count).await?;
+                    match by_precision {
+                        true => auc::of_precisions([sums[0], sums[1]], rows[1]),
+                        false => auc::of_pairs(sums[0], rows),
+                    }
                 }
                 Scoring::Tally { table, metric, tally } => {
                     let terms = self.job.terms_of(metric).count() as f64;
@@ -287,10 +291,11 @@ impl<B: Backend> Driver<'_, B> {
                 tally: self.backend.measure(table, metric).await?,
             });
         }
-        if measure.built_in() == Some(EvalMetric::Auc)
-            && let Some(count) = self.backend.count_pairs(table).await?
+        let by_precision = measure.built_in() == Some(EvalMetric::PrAuc);
+        if (by_precision || measure.built_in() == Some(EvalMetric::Auc))
+            && let Some(count) = self.backend.count_pairs(table, by_precision).await?
         {
-            return Ok(Scoring::Pairs { table, count });
+            return Ok(Scoring::Pairs { table, by_precision, count });
         }
         let function = match measure {
             Measure::Custom { function, .. } => function,
