@@ -3,9 +3,6 @@
 //
 // It walks two trees at a time, so that their loads overlap, and reads the short form of each record
 // that src/boost/predict/gpu.rs describes.
-//
-// With STAGED_WORDS it first copies its row to workgroup memory, where each lane has a bank of its
-// own whichever code it wants. No invocation reads another's row, so there is no barrier.
 
 // import boost/walk
 // import common/arithmetic
@@ -19,15 +16,6 @@
 @group(0) @binding(4) var<storage, read_write> status: array<atomic<u32>>;
 // The same buffer as the page.
 @group(0) @binding(5) var<storage, read> shorts: array<vec2u>;
-
-var<workgroup> staged: array<u32, max(STAGED_WORDS * THREADS, 1u)>;
-
-fn word_of(row: u32, word: u32) -> u32 {
-    if STAGED_WORDS != 0u {
-        return staged[word * THREADS + row % THREADS];
-    }
-    return codes[row * params.words_per_row + word];
-}
 
 // The record that a row goes to from the one `at` hand, whose short form is `node`.
 fn next_record(row: u32, at: u32, node: vec2u) -> u32 {
@@ -66,13 +54,11 @@ fn main(
     if row >= params.rows {
         return;
     }
-    for (var word = 0u; word < min(params.words_per_row, STAGED_WORDS); word += 1u) {
-        staged[word * THREADS + thread] = codes[row * params.words_per_row + word];
-    }
-    var at = row * params.width + page[params.first_record].y;
+    stage_row(row);
+    var at = row * params.width + page[params.first_entry].y;
     var result = results[at];
     for (var tree = 0u; tree < params.count; tree += 2u) {
-        let entries = vec4u(page[params.first_record + tree].xy, page[params.first_record + min(tree + 1u, params.count - 1u)].xy);
+        let entries = vec4u(page[params.first_entry + tree].xy, page[params.first_entry + min(tree + 1u, params.count - 1u)].xy);
         let found = find_leaves(entries.xz, row);
         for (var k = 0u; k < 2u && tree + k < params.count; k += 1u) {
             let own = row * params.width + select(entries.y, entries.w, k == 1u);

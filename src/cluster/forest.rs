@@ -250,8 +250,8 @@ impl Forest {
     ) -> Boxed<'a, Result<Self>> {
         Box::pin(async move {
             reach.check()?;
-            // The rounds search about as much again as the core distances do.
-            let sizes = [input.rows(), 2 * input.rows()];
+            // The rounds add little to the search for the core distances.
+            let sizes = [input.rows(), input.rows() + input.rows() / 8];
             let device = &device.for_job(super::search::effort(
                 sizes,
                 input.dims(),

@@ -71,7 +71,8 @@ fn expectation(model: &Value, tree: &Value, node: usize, row: &[f64], known: u32
 }
 
 fn shapley_values_equal_a_sum_over_all_coalitions(setup: Setup) {
-    for (objective, depth) in [(Objective::Squared, 7), (Objective::Multiclass, 4)] {
+    // The deepest trees have several hundred leaves, and are walked in pieces.
+    for (objective, depth) in [(Objective::Squared, 7), (Objective::Squared, 14), (Objective::Multiclass, 4)] {
         let table = Mixed::new(1200, objective);
         let x = table.x.select(Axis(1), &[0, 1, 20, 33, 35]);
         let data = Dataset::builder(x.view())
@@ -86,6 +87,7 @@ fn shapley_values_equal_a_sum_over_all_coalitions(setup: Setup) {
             .fit(Setup::Native.device(), &data)
             .unwrap();
         let (values, file) = (model.shap_values(setup.device(), x.view()).unwrap(), json(&model));
+        assert!(depth < 14 || file["trees"][0]["left"].as_array().unwrap().len() > 600);
         assert!(
             values
                 .sum_axis(Axis(2))

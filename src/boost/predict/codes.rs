@@ -28,6 +28,42 @@ pub(super) struct Coder<'a> {
     source_encoders: Vec<Encoder<'a>>,
 }
 
+/// The codes of one tile, which a walker has made where it wants them.
+pub(super) struct Codes<'a> {
+    rows: Range<usize>,
+    row_codes: usize,
+    encode: Box<EncodeBlock<'a>>,
+}
+
+type EncodeBlock<'a> = dyn Fn(Range<usize>, &mut [u16]) + Send + Sync + 'a;
+
+impl Codes<'_> {
+    pub fn rows(&self) -> usize {
+        self.rows.len()
+    }
+
+    /// Fills `codes` with whole rows, from the tile's row `first`.
+    pub fn fill(&self, first: usize, codes: &mut [u16]) {
+        let firsts = (self.rows.start + first..).step_by(BLOCK_ROWS);
+        for (first, block) in firsts.zip(codes.chunks_mut(BLOCK_ROWS * self.row_codes)) {
+            (self.encode)(first..first + block.len() / self.row_codes, block);
+        }
+    }
+
+    /// The same from the tile's code `first`, wherever in a row the `codes` begin and end.
+    pub fn fill_from(&self, first: usize, codes: &mut [u16]) {
+        let row_codes = self.row_codes;
+        let (row, skipped) = (first / row_codes, first % row_codes);
+        let len = (skipped + codes.len()).next_multiple_of(row_codes);
+        if len == codes.len() {
+            return self.fill(row, codes);
+        }
+        let mut whole = vec![0; len];
+        self.fill(row, &mut whole);
+        codes.copy_from_slice(&whole[skipped..][..codes.len()]);
+    }
+}
+
 impl<'a> Coder<'a> {
     pub fn new(forest: &Forest<'a>, rows: &Rows<'_>) -> Result<Self> {
         let signals = forest.model.signals();
@@ -62,26 +98,19 @@ impl<'a> Coder<'a> {
         Encoder::judge(self.direct.iter().chain(&self.source_encoders), rows)
     }
 
-    pub fn row_codes(&self) -> usize {
-        self.row_codes
-    }
-
     /// `tile` counts rows from the chunk's start.
-    pub fn encode(&self, chunk: &Chunk<'_>, tile: Tile, codes: &mut [u16]) {
+    pub fn codes<'c>(&'c self, chunk: &'c Chunk<'_>, tile: Tile) -> Codes<'c> {
         let is_numeric = || self.direct.iter().all(|it| it.feature.cuts().is_some());
         let entries = chunk.entries().filter(|_| self.derived.is_empty() && is_numeric());
         let absent = |entries: &Entries| {
             Vec::from_iter(self.direct.iter().map(|it| code_of(it.feature, entries.absent())))
         };
         let entries = entries.map(|it| (it, absent(it)));
-        codes.par_chunks_mut(BLOCK_ROWS * self.row_codes).enumerate().for_each(|(index, block)| {
-            let first = tile.range().start + index * BLOCK_ROWS;
-            let rows = first..first + block.len() / self.row_codes;
-            match &entries {
-                Some((entries, absent)) => self.encode_entries(entries, absent, rows, block),
-                None => self.encode_block(chunk, rows, block),
-            }
-        });
+        let encode = move |rows, block: &mut [u16]| match &entries {
+            Some((entries, absent)) => self.encode_entries(entries, absent, rows, block),
+            None => self.encode_block(chunk, rows, block),
+        };
+        Codes { rows: tile.range(), row_codes: self.row_codes, encode: Box::new(encode) }
     }
 
     /// `absent` has the codes of a row without entries.

@@ -10,14 +10,17 @@
 //! | set | one bit for each category that goes right |
 //! | directory, at the end | for each tree: its root, its column of the results |
 //!
-//! For Shapley values there is no directory, and each tree is followed by its paths.
+//! For Shapley values each tree is followed by its pieces, and the directory lists those, as `paths.rs` describes.
+
+use rayon::prelude::*;
 
 use super::paths;
 use crate::Result;
+use crate::boost::encoding::encoder::MISSING_CODE;
 use crate::boost::model::Model;
 use crate::boost::model::derived::Derivation;
 use crate::boost::model::tree::Tree;
-use crate::device::tiles::narrow;
+use crate::device::tiles::{narrow, saturate};
 
 pub(super) type Record = [u32; 4];
 
@@ -47,39 +50,41 @@ impl Task {
     }
 }
 
-/// The directory entries or paths that one dispatch serves.
-#[derive(Clone, Copy)]
-pub(super) struct Run {
-    pub first_record: u32,
-    pub last_record: u32,
-    pub count: u32,
-    /// Of an invocation's loops, roughly.
+pub(super) struct Page {
+    pub records: Vec<Record>,
+    pub first_entry: usize,
+    /// Of the loops for one row, roughly.
     pub iterations: u64,
 }
 
-#[derive(Default)]
-pub(super) struct Page {
-    pub records: Vec<Record>,
-    pub runs: Vec<Run>,
+impl Page {
+    pub fn directory(&self) -> &[Record] {
+        &self.records[self.first_entry..]
+    }
 }
 
-impl Page {
-    /// For each tree of the run, its root and its column of the results.
-    pub fn directory(&self, run: Run) -> &[Record] {
-        &self.records[run.first_record as usize..=run.last_record as usize]
-    }
+/// A tree that has its place in a page.
+struct Placed<'t> {
+    tree: &'t Tree,
+    /// The output that it adds to; or for leaves, its number.
+    column: usize,
+    root: usize,
+    len: usize,
+}
 
-    /// Appends the directory, if there is one.
-    fn close(mut self, entries: &mut Vec<Record>) -> Result<Self> {
-        if !entries.is_empty() {
-            let (first_record, count) =
-                (narrow("records", self.records.len())?, narrow("trees", entries.len())?);
-            let (last_record, iterations) = (first_record + count - 1, 4 * u64::from(count));
-            self.runs.push(Run { first_record, last_record, count, iterations });
-            self.records.append(entries);
-        }
-        Ok(self)
+#[inline]
+pub(super) fn goes_right(
+    records: &[Record],
+    [_, column, test, flags]: Record,
+    codes: &[u16],
+) -> bool {
+    let code = u32::from(codes[column as usize]);
+    let is_missing = code == u32::from(MISSING_CODE);
+    if flags & CATEGORICAL != 0 && !is_missing {
+        return code < flags >> 16
+            && records[test as usize..].as_flattened()[code as usize / 32] >> (code % 32) & 1 == 1;
     }
+    (!is_missing & (code > test)) | (is_missing & (flags & MISSING_RIGHT != 0))
 }
 
 pub(super) struct Forest<'a> {
@@ -91,6 +96,8 @@ pub(super) struct Forest<'a> {
     indices: Vec<usize>,
     /// The features and combinations that they come from, ascending.
     pub players: Vec<usize>,
+    /// For Shapley values, what each output's results are in.
+    pub units: Vec<f64>,
 }
 
 fn player_of(model: &Model, signal: usize) -> usize {
@@ -104,17 +111,21 @@ fn player_of(model: &Model, signal: usize) -> usize {
 
 impl<'a> Forest<'a> {
     pub fn new(model: &'a Model, task: Task) -> Self {
-        let mut used = vec![false; model.signals().len()];
-        for tree in model.trees() {
-            tree.splits().for_each(|node| used[tree.feature[node]] = true);
+        // Leaves mark a spare place, since a branch on them would be a guess.
+        let count = model.signals().len();
+        let mut used = vec![false; count + 1];
+        for (&left, &signal) in model.trees().iter().flat_map(|it| it.left.iter().zip(&it.feature))
+        {
+            used[std::hint::select_unpredictable(left == 0, count, signal)] = true;
         }
-        let signals: Vec<_> = (0..used.len()).filter(|&signal| used[signal]).collect();
+        let signals: Vec<_> = (0..count).filter(|&signal| used[signal]).collect();
         let mut players: Vec<_> = signals.iter().map(|&signal| player_of(model, signal)).collect();
         players.sort_unstable();
         players.dedup();
         let mut indices = vec![0; used.len()];
         signals.iter().enumerate().for_each(|(index, &signal)| indices[signal] = index);
-        Self { model, task, signals, indices, players }
+        let units = if task.takes_paths() { paths::units(model) } else { Vec::new() };
+        Self { model, task, signals, indices, players, units }
     }
 
     /// The length of a row of results.
@@ -145,89 +156,119 @@ impl<'a> Forest<'a> {
     pub fn row_seconds(&self) -> f64 {
         let of_tree = |tree: &Tree| match self.task {
             Task::Margins | Task::Leaves => 1.0 + (tree.left.len() as f64 / 128.0).min(30.0),
-            Task::Shap => 10.0 * tree.left.len() as f64,
-            Task::Interactions => 40.0 * tree.left.len() as f64,
+            Task::Shap => 4.0 * tree.left.len() as f64,
+            Task::Interactions => 12.0 * tree.left.len() as f64,
         };
         let width = self.model.outputs() / self.model.trees_per_round();
         1e-9 * width as f64 * self.model.trees().iter().map(of_tree).sum::<f64>()
     }
 
-    /// With its entry in the directory, or its paths.
-    fn records_of(&self, tree: &Tree) -> usize {
-        let sets = tree.category_sets.iter().map(|set| set_length(set).div_ceil(SET_BITS));
-        tree.left.len()
-            + sets.sum::<usize>()
-            + if self.task.takes_paths() { paths::records_of(tree) } else { 1 }
+    /// Its own records, and its entries in the directory.
+    fn records_of(&self, tree: &Tree) -> [usize; 2] {
+        let [pieces, entries] =
+            if self.task.takes_paths() { paths::records_of(tree) } else { [0, 1] };
+        [nodes_and_sets(tree) + pieces, entries]
     }
 
     /// The records of the smallest page that holds any one tree.
     pub fn largest_tree(&self) -> u64 {
-        self.model.trees().iter().map(|tree| self.records_of(tree)).max().unwrap_or(0).max(2) as u64
+        let lens = self.model.trees().iter().map(|tree| self.records_of(tree).iter().sum());
+        lens.fold(2, usize::max) as u64
     }
 
     /// Pages of up to `capacity` records. Each output's trees come in the order of training, for
     /// margins after a lone leaf with the base margin, so a sum is the same however they are paged.
     pub fn pages(&self, capacity: u64) -> Result<Vec<Page>> {
-        let (mut pages, mut page, mut entries) = (Vec::new(), Page::default(), Vec::new());
         let mut all: Vec<_> = self.model.output_trees().collect();
         // The outputs of one tree end in the same leaf.
         all.dedup_by(|a, b| self.task == Task::Leaves && a.number == b.number);
-        all.sort_by_key(|it| it.output);
-        let mut by_output = all.chunk_by(|a, b| a.output == b.output);
-        for (output, &margin) in self.model.base_margins().iter().enumerate() {
-            let base = Tree { left: vec![0], value: vec![margin], ..Tree::default() };
-            let trees = by_output.next().into_iter().flatten().map(|it| (it.number, &*it.tree));
-            for (number, tree) in
-                (self.task == Task::Margins).then_some((0, &base)).into_iter().chain(trees)
-            {
-                let records = page.records.len() + entries.len() + self.records_of(tree);
-                if !page.records.is_empty()
-                    && (records as u64 > capacity || entries.len() == MAX_PAGE_TREES)
-                {
-                    pages.push(std::mem::take(&mut page).close(&mut entries)?);
-                }
-                let root = page.records.len();
-                self.pack(tree, &mut page.records)?;
-                if self.task.takes_paths() {
-                    let index = |signal| {
-                        self.players.partition_point(|&it| it < player_of(self.model, signal))
-                    };
-                    paths::pack(
-                        tree,
-                        (root, self.task == Task::Interactions),
-                        |signal| output * self.players.len() + index(signal),
-                        &mut page,
-                    )?;
-                } else {
-                    let column = if self.task == Task::Leaves { number } else { output };
-                    entries.push([narrow("records", root)?, narrow("trees", column)?, 0, 0]);
-                }
+        let margins = self.model.base_margins().iter().filter(|_| self.task == Task::Margins);
+        let lone = |&margin| Tree { left: vec![0], value: vec![margin], ..Tree::default() };
+        let bases = Vec::from_iter(margins.map(lone));
+        let trees = all.iter().map(|it| (it.output, it.number, &*it.tree));
+        let mut trees = Vec::from_iter((0..).zip(&bases).map(|it| (it.0, 0, it.1)).chain(trees));
+        trees.sort_by_key(|it| it.0);
+
+        let (mut pages, mut placed, mut root, mut listed) = (Vec::new(), Vec::new(), 0, 0);
+        for (output, number, tree) in trees {
+            let [len, entries] = self.records_of(tree);
+            let is_full = placed.len() == MAX_PAGE_TREES && !self.task.takes_paths();
+            if root > 0 && ((root + len + listed + entries) as u64 > capacity || is_full) {
+                pages.push(std::mem::take(&mut placed));
+                (root, listed) = (0, 0);
             }
+            let column = if self.task == Task::Leaves { number } else { output };
+            placed.push(Placed { tree, column, root, len });
+            (root, listed) = (root + len, listed + entries);
         }
-        pages.push(page.close(&mut entries)?);
-        Ok(pages)
+        pages.push(placed);
+        pages.par_iter().map(|trees| self.page(trees)).collect()
     }
 
-    fn pack(&self, tree: &Tree, records: &mut Vec<Record>) -> Result<()> {
-        let root = records.len();
-        records.extend(tree.value.iter().map(|value| [0, value.to_bits(), 0, 0]));
-        for node in tree.splits() {
-            let (feature, mut test) = (tree.feature[node], tree.test[node]);
-            let mut flags = u32::from(tree.missing_right[node]) * MISSING_RIGHT;
-            if self.model.signals().categories(feature).is_some() {
-                let set = &tree.category_sets[test];
-                test = records.len();
-                flags |= CATEGORICAL | narrow("categories", set_length(set))? << 16;
-                records.resize(test + set_length(set).div_ceil(SET_BITS), [0; 4]);
-                let words = records[test..].as_flattened_mut();
-                set.iter().for_each(|code| words[code / 32] |= 1 << (code % 32));
-            }
-            let [left, column, test] = [root + tree.left[node], self.indices[feature], test];
-            let narrowed = |index: usize| narrow("records", index);
-            records[root + node] = [narrowed(left)?, narrowed(column)?, narrowed(test)?, flags];
-        }
-        Ok(())
+    fn page(&self, trees: &[Placed<'_>]) -> Result<Page> {
+        let first_entry = trees.iter().map(|it| it.len).sum();
+        narrow("records", first_entry)?;
+        narrow("results", self.width())?;
+        let mut records = bytemuck::zeroed_vec(first_entry + trees.len());
+        records.truncate(first_entry);
+        let mut rest = &mut records[..];
+        let rooms = Vec::from_iter(trees.iter().filter_map(|it| rest.split_off_mut(..it.len)));
+        let entries: Vec<_> = trees.par_iter().zip(rooms).map(|it| self.pack(it.0, it.1)).collect();
+        records.extend(entries.iter().flatten());
+        let iterations =
+            records[first_entry..].iter().map(|&[_, leaves, _, depth]| match self.task {
+                Task::Margins | Task::Leaves => 4,
+                Task::Shap => u64::from(4 * leaves),
+                Task::Interactions => u64::from(leaves * (4 + depth)),
+            });
+        Ok(Page { iterations: iterations.sum(), records, first_entry })
     }
+
+    /// Fills a tree's `room`, and returns its entries.
+    fn pack(
+        &self,
+        &Placed { tree, column, root, .. }: &Placed<'_>,
+        room: &mut [Record],
+    ) -> Vec<Record> {
+        let word = |number: usize| saturate(number as u64);
+        let (records, for_pieces) = room.split_at_mut(nodes_and_sets(tree));
+        let (signals, mut end) = (self.model.signals(), tree.left.len());
+        records
+            .iter_mut()
+            .zip(&tree.value)
+            .for_each(|(to, value)| *to = [0, value.to_bits(), 0, 0]);
+        let mut sets = Vec::new();
+        for set in &tree.category_sets {
+            let words = records[end..].as_flattened_mut();
+            set.iter().for_each(|code| words[code / 32] |= 1 << (code % 32));
+            sets.push((root + end, CATEGORICAL | word(set_length(set)) << 16));
+            end += set_length(set).div_ceil(SET_BITS);
+        }
+        for node in tree.splits() {
+            let (signal, test) = (tree.feature[node], tree.test[node]);
+            let (test, flags) = signals.categories(signal).map_or((test, 0), |_| sets[test]);
+            let [left, column, test] =
+                [root + tree.left[node], self.indices[signal], test].map(word);
+            records[node] =
+                [left, column, test, flags | (u32::from(tree.missing_right[node]) * MISSING_RIGHT)];
+        }
+        if !self.task.takes_paths() {
+            return vec![[word(root), word(column), 0, 0]];
+        }
+        let index = |signal| self.players.partition_point(|&it| it < player_of(self.model, signal));
+        let column_of = |signal| column * self.players.len() + index(signal);
+        paths::pack(
+            (tree, self.units[column]),
+            (records, root),
+            (for_pieces, root + end),
+            column_of,
+        )
+    }
+}
+
+fn nodes_and_sets(tree: &Tree) -> usize {
+    let sets = tree.category_sets.iter().map(|set| set_length(set).div_ceil(SET_BITS));
+    tree.left.len() + sets.sum::<usize>()
 }
 
 fn set_length(set: &[usize]) -> usize {

@@ -7,25 +7,32 @@
 use std::collections::VecDeque;
 
 use ndarray::{Array2, ShapeBuilder};
+use rayon::prelude::*;
 
+use super::codes::Codes;
 use super::forest::{CATEGORICAL, Forest, MISSING_RIGHT, Page, Record, Task};
-use super::paths::gauss_legendre;
+use super::paths::{Points, gauss_legendre};
 use super::run::{NAME, TILE_BYTES, Walker};
 use crate::Result;
-use crate::boost::encoding::encoder::MISSING_CODE;
+use crate::boost::encoding::encoder::{BLOCK_ROWS, MISSING_CODE};
 use crate::boost::model::settings::MAX_DEPTH;
+use crate::data::single;
 use crate::device::gpu::shader::{Shader, Zero, shared_struct, wgsl};
 use crate::device::gpu::{Buffer, Gpu, Kernel, Pager, Paging, RawBuffer, Stream, Ticket, Work};
-use crate::device::tiles::{Tiling, narrow};
+use crate::device::tiles::{Tiling, host_index, narrow, saturate};
 
 const THREADS: u32 = 128;
 /// A workgroup's room for codes grows by so many words a row, which keeps the variants few.
 const STAGE_STEP: u32 = 8;
-/// An iteration of a run takes about as long as this many histogram cells.
+/// An iteration of a page takes about as long as this many histogram cells.
 const ITERATION_COST: u64 = 4;
 /// So many rows fill a large GPU, and the host soon has the next ready.
 const TILE_ROWS: u64 = 1 << 17;
 const LONG: u32 = 2;
+/// The records of short forms that a thread makes at a time.
+const SHORTS_AT_ONCE: usize = 2048;
+/// A Shapley value is an integer with so many bits below its output's unit.
+const FRACTION_BITS: u32 = 56;
 
 shared_struct! {
     struct PredictParams {
@@ -36,8 +43,8 @@ shared_struct! {
         leaves: u32,
         /// The players, if it finds interactions; or else 0.
         partners: u32,
-        // As in `Run`.
-        first_record: u32,
+        /// The entries of the directory that it serves.
+        first_entry: u32,
         count: u32,
         first_short: u32,
         zero: Zero,
@@ -45,24 +52,33 @@ shared_struct! {
 }
 
 #[cfg(feature = "internals")]
-pub(crate) fn shaders() -> [Shader; 3] {
-    [(Task::Margins, 0), (Task::Margins, 32), (Task::Shap, 0)].map(|it| shader(it.0, it.1))
+pub(crate) fn shaders() -> [Shader; 4] {
+    [(Task::Margins, 0, 0), (Task::Margins, 32, 0), (Task::Shap, 0, MAX_DEPTH), (Task::Shap, 32, 8)]
+        .map(|it| shader(it.0, it.1, it.2))
 }
 
 /// The words of a row that are copied to workgroup memory: all, if they fit and that pays.
-fn staged_words(gpu: &Gpu, forest: &Forest<'_>, words: u32) -> u32 {
+fn staged_words(gpu: &Gpu, forest: &Forest<'_>, memory: &Memory, words: u32) -> u32 {
     let words = words.next_multiple_of(STAGE_STEP);
     let fits = u64::from(words) * u64::from(4 * THREADS) <= gpu.limits().workgroup_bytes.into();
-    let pays = 4 * forest.model.trees().len() >= words as usize;
-    if fits && pays && !forest.task.takes_paths() { words } else { 0 }
+    let pays = iterations(forest.task, &memory.pages) >= words.into();
+    if fits && pays { words } else { 0 }
 }
 
-fn shader(task: Task, staged_words: u32) -> Shader {
+/// About those of one invocation, which takes a whole page, or for Shapley values one entry.
+fn iterations(task: Task, pages: &[Page]) -> u64 {
+    let shares = |page: &Page| if task.takes_paths() { page.directory().len().max(1) } else { 1 };
+    pages.iter().map(|page| page.iterations / shares(page) as u64).fold(1, u64::max)
+}
+
+fn shader(task: Task, staged_words: u32, depth: u32) -> Shader {
     Shader::new(if task.takes_paths() { wgsl!("boost/shap") } else { wgsl!("boost/predict") })
         .importable(&[wgsl!("boost/walk")])
         .constant("THREADS", THREADS)
         .constant("STAGED_WORDS", staged_words)
         .constant("MAX_DEPTH", MAX_DEPTH)
+        .constant("DEPTH", depth.max(8).next_power_of_two())
+        .constant("FRACTION_BITS", FRACTION_BITS)
         .constant("MISSING_CODE", MISSING_CODE.into())
         .constant("MISSING_RIGHT", MISSING_RIGHT)
         .constant("LONG", LONG)
@@ -83,13 +99,23 @@ fn page_len(task: Task, records: u64) -> u64 {
     records + if task.takes_paths() { 0 } else { records.div_ceil(2) }
 }
 
+/// The words of a row's results.
+fn result_words(forest: &Forest<'_>) -> u64 {
+    (forest.width() as u64) << u32::from(forest.task.takes_paths())
+}
+
+fn row_bytes(forest: &Forest<'_>) -> u64 {
+    Buffer::<u32>::bytes(forest.row_codes() as u64 / 2 + result_words(forest))
+}
+
 pub(super) struct GpuWalker<'a> {
     stream: Stream<'a>,
     kernel: Kernel,
     params: PredictParams,
     memory: Memory,
     /// The rules of integration, if it finds Shapley values.
-    points: Option<Buffer<[f32; 2]>>,
+    rules: Option<Buffer<Points>>,
+    forest: &'a Forest<'a>,
     tickets: VecDeque<Ticket<f32>>,
 }
 
@@ -99,23 +125,22 @@ struct Memory {
     paging: Paging,
     pager: Pager<Record>,
     codes: Buffer<[u16; 2]>,
-    /// Row after row; but Shapley values column after column.
+    /// Row after row; but Shapley values as `shap.wgsl` has them.
     results: Buffer<f32>,
 }
 
 impl Memory {
     /// The trees get up to half of the allowance, and a tile of rows the rest.
     async fn allocate(gpu: &Gpu, forest: &Forest<'_>, rows: u64, allowance: u64) -> Result<Self> {
-        let (row_bytes, record_bytes) = (forest.row_bytes(), Buffer::<Record>::bytes(1));
+        let (row_bytes, record_bytes) = (row_bytes(forest), Buffer::<Record>::bytes(1));
         let for_pages = (allowance / 2)
             .min(allowance - row_bytes)
             .max(page_len(forest.task, forest.largest_tree()) * record_bytes);
         let capacity = (for_pages / 4).min(gpu.limits().buffer_bytes) / record_bytes;
-        let pages = forest.pages(capacity / page_len(forest.task, 2) * 2)?;
+        let pages = gpu.threads().run(|| forest.pages(capacity / page_len(forest.task, 2) * 2))?;
         let page_records = pages.iter().map(|page| page.records.len() as u64).max().unwrap_or(1);
         let page_records = page_len(forest.task, page_records);
-        let iterations =
-            pages.iter().flat_map(|page| &page.runs).map(|run| run.iterations).max().unwrap_or(1);
+        let iterations = iterations(forest.task, &pages);
         let paging = Paging::within(
             Tiling::by_length(pages.len() as u64, 1),
             page_records * record_bytes,
@@ -133,15 +158,15 @@ impl Memory {
             paging,
             pager: Pager::new(gpu, "trees", paging, page_records).await?,
             codes: gpu.allocate("codes", tile_rows * forest.row_codes() as u64 / 2).await?,
-            results: gpu.allocate("results", tile_rows * forest.width() as u64).await?,
+            results: gpu.allocate("results", tile_rows * result_words(forest)).await?,
         })
     }
 }
 
 impl<'a> GpuWalker<'a> {
-    pub async fn new(gpu: &'a Gpu, forest: &Forest<'_>, rows: u64) -> Result<Self> {
+    pub async fn new(gpu: &'a Gpu, forest: &'a Forest<'a>, rows: u64) -> Result<Self> {
         let least_bytes = Buffer::<Record>::bytes(page_len(forest.task, forest.largest_tree()))
-            + forest.row_bytes();
+            + row_bytes(forest);
         let rules = if forest.task.takes_paths() { gauss_legendre() } else { Vec::new() };
         let mut stream = gpu.stream(NAME, least_bytes + size_of_val(&rules[..]) as u64).await?;
         let mut points = None;
@@ -152,7 +177,10 @@ impl<'a> GpuWalker<'a> {
         }
         let allocate = |allowance| Memory::allocate(gpu, forest, rows, allowance);
         let words_per_row = narrow("features", forest.row_codes() / 2)?;
-        let shader = shader(forest.task, staged_words(gpu, forest, words_per_row));
+        let memory = gpu.fit(least_bytes, allocate).await?;
+        let depth =
+            memory.pages.iter().flat_map(Page::directory).fold(0, |most, it| it[3].max(most));
+        let shader = shader(forest.task, staged_words(gpu, forest, &memory, words_per_row), depth);
         Ok(Self {
             stream,
             kernel: gpu.kernel(&shader).await?,
@@ -163,10 +191,30 @@ impl<'a> GpuWalker<'a> {
                 partners: narrow("features", forest.partners())?,
                 ..PredictParams::default()
             },
-            points,
-            memory: gpu.fit(least_bytes, allocate).await?,
+            rules: points,
+            forest,
+            memory,
             tickets: VecDeque::new(),
         })
+    }
+}
+
+impl GpuWalker<'_> {
+    /// Shapley values, column after column, from the `words` that the kernel leaves for so many `rows`.
+    fn shapley_values(&self, words: &[f32], rows: usize) -> Vec<f32> {
+        let (units, mut values) = (&self.forest.units, vec![0.0; words.len() / 2]);
+        let per_output = self.forest.width() / units.len();
+        let columns = values.par_chunks_mut(rows).zip(words.par_chunks(2 * rows)).enumerate();
+        self.stream.gpu().threads().run(|| {
+            columns.for_each(|(column, (values, words))| {
+                let unit = units[column / per_output] / (1_u64 << FRACTION_BITS) as f64;
+                for (row, value) in values.iter_mut().enumerate() {
+                    let [low, high] = [row, rows + row].map(|at| u64::from(words[at].to_bits()));
+                    *value = single((high << 32 | low).cast_signed() as f64 * unit);
+                }
+            });
+        });
+        values
     }
 }
 
@@ -175,41 +223,64 @@ impl Walker for GpuWalker<'_> {
         self.memory.tile_rows
     }
 
-    async fn walk(&mut self, codes: &[u16], start: Option<Vec<f32>>) -> Result<()> {
+    async fn walk(&mut self, codes: Codes<'_>, start: Option<Vec<f32>>) -> Result<()> {
         let Self { stream, memory, .. } = self;
-        let words = codes.as_chunks().0;
-        let rows = narrow("rows", words.len() / self.params.words_per_row as usize)?;
-        let (results, status) = (u64::from(rows) * u64::from(self.params.width), stream.status());
-        stream.upload(&memory.codes, 0, words).await?;
+        let (rows, words) = (narrow("rows", codes.rows())?, u64::from(self.params.words_per_row));
+        let (results, status) = (u64::from(rows) * result_words(self.forest), stream.status());
+        let fill =
+            |first, piece: &mut [[u16; 2]]| codes.fill_from(2 * first, piece.as_flattened_mut());
+        let block = BLOCK_ROWS * host_index(words);
+        stream.upload_in_pieces(&memory.codes, 0..u64::from(rows) * words, block, &fill).await?;
         match start {
             Some(start) => stream.upload(&memory.results, 0, &start).await?,
             None => stream.clear(&memory.results, results),
         }
         for (tile, page) in memory.paging.tiling.tiles().zip(&memory.pages) {
-            let (records, stale) = memory.pager.page(tile);
+            let ((records, stale), len) = (memory.pager.page(tile), page.records.len() as u64);
             if stale {
                 stream.upload(&records, 0, &page.records).await?;
             }
-            if stale && self.points.is_none() {
-                let both =
-                    |it: &[Record]| bytemuck::cast([&it[0], &it[it.len() - 1]].map(short_form));
-                let shorts: Vec<Record> = page.records.chunks(2).map(both).collect();
-                stream.upload(&records, page.records.len() as u64, &shorts).await?;
+            if stale && self.rules.is_none() {
+                let shorten = |first: usize, piece: &mut [Record]| {
+                    for (to, two) in piece.iter_mut().zip(page.records[2 * first..].chunks(2)) {
+                        *to = bytemuck::cast([&two[0], &two[two.len() - 1]].map(short_form));
+                    }
+                };
+                stream
+                    .upload_in_pieces(
+                        &records,
+                        len..len + len.div_ceil(2),
+                        SHORTS_AT_ONCE,
+                        &shorten,
+                    )
+                    .await?;
             }
-            let buffers: &[&RawBuffer] = match &self.points {
-                Some(points) => &[&memory.codes, &records, points, &memory.results],
-                None => &[&memory.codes, &records, &memory.results, &status, &records],
+            let entries = (page.directory().len() as u64).max(1);
+            let entry_cost =
+                u64::from(rows) * page.iterations.div_ceil(entries).max(1) * ITERATION_COST;
+            let (buffers, at_once): (&[&RawBuffer], _) = match &self.rules {
+                Some(rules) => (
+                    &[&memory.codes, &records, rules, &memory.results],
+                    stream.gpu().submission_cost() / entry_cost,
+                ),
+                None => (&[&memory.codes, &records, &memory.results, &status, &records], entries),
             };
-            for run in &page.runs {
+            for first in
+                (page.first_entry as u64..len).step_by(host_index(at_once.clamp(1, entries)))
+            {
+                let count = at_once.clamp(1, len - first);
                 let params = PredictParams {
                     rows,
-                    first_record: run.first_record,
-                    count: run.count,
+                    first_entry: saturate(first),
+                    count: saturate(count),
                     first_short: narrow("records", 2 * page.records.len())?,
                     ..self.params
                 };
-                let cost = u64::from(rows) * run.iterations * ITERATION_COST;
-                let work = Work { workgroups: rows.div_ceil(THREADS).into(), cost };
+                let copies = if self.rules.is_some() { count } else { 1 };
+                let work = Work {
+                    workgroups: u64::from(rows.div_ceil(THREADS)) * copies,
+                    cost: entry_cost * count,
+                };
                 stream.dispatch(&self.kernel, &params, buffers, work).await?;
             }
         }
@@ -222,8 +293,12 @@ impl Walker for GpuWalker<'_> {
         else {
             return Ok(None);
         };
-        let (results, width) = (self.stream.take(ticket).await?, self.params.width as usize);
-        let shape = (results.len() / width, width).set_f(self.points.is_some());
+        let mut results = self.stream.take(ticket).await?;
+        let rows = results.len() / host_index(result_words(self.forest));
+        if self.rules.is_some() {
+            results = self.shapley_values(&results, rows);
+        }
+        let shape = (rows, self.forest.width()).set_f(self.rules.is_some());
         Ok(Some(Array2::from_shape_vec(shape, results).expect("the rows are whole")))
     }
 

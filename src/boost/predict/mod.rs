@@ -9,6 +9,7 @@ mod native;
 mod paths;
 mod precise;
 mod run;
+mod shapley;
 mod sweep;
 mod table;
 

@@ -1,25 +1,24 @@
-//! Walks the trees on the host's cores, as `shaders/boost/predict.wgsl` and `shap.wgsl` do.
+//! Walks the trees on the host's cores, as `shaders/boost/predict.wgsl` does.
 
 use ndarray::Array2;
 use rayon::prelude::*;
 
-use super::forest::{CATEGORICAL, Forest, MISSING_RIGHT, Page, Record, Run, Task};
-use super::paths::gauss_legendre;
+use super::codes::Codes;
+use super::forest::{Forest, Page, Record, Task, goes_right};
 use super::run::{NAME, TILE_BYTES, Walker};
+use super::shapley::{self, Shapley};
 use super::sweep::{self, Bytes, Sweep};
-use crate::boost::encoding::encoder::MISSING_CODE;
-use crate::boost::model::settings::MAX_DEPTH;
+use crate::boost::encoding::encoder::BLOCK_ROWS as CODED_ROWS;
 use crate::device::budget::Reservation;
+use crate::device::tiles::host_index;
 use crate::threads::Threads;
 use crate::vectors::vectorised;
-use crate::{Device, Result};
+use crate::{Device, Result, host_memory};
 
 /// Rows that go through a tree together, a level at a time, so that their loads overlap.
 const BLOCK_ROWS: usize = 64;
 /// Fewer rows than this do not repay laying the trees out for a sweep.
 const SWEPT_ROWS: u64 = 512;
-/// The rows whose Shapley values are worked out side by side, in loops that vectorise.
-const LANES: usize = 16;
 /// A tile takes about this many steps for each thread, so that a job can be cancelled soon.
 const TILE_ITERATIONS: u64 = 1 << 27;
 
@@ -28,11 +27,10 @@ pub(super) struct NativeWalker<'a> {
     task: Task,
     pages: Vec<Page>,
     sweep: Option<Sweep>,
-    points: Vec<[f32; 2]>,
+    shapley: Option<Shapley>,
+    codes: Vec<u16>,
     row_codes: usize,
     width: usize,
-    /// The players, if it finds interactions; or else 0.
-    partners: usize,
     tile_rows: u64,
     results: Option<Vec<f32>>,
     _reservation: Reservation,
@@ -40,9 +38,8 @@ pub(super) struct NativeWalker<'a> {
 
 impl<'a> NativeWalker<'a> {
     pub fn new(device: &'a Device, forest: &Forest<'_>, rows: u64) -> Result<Self> {
-        let pages = forest.pages(u32::MAX.into())?;
-        let iterations: u64 =
-            pages.iter().flat_map(|page| &page.runs).map(|run| run.iterations).sum();
+        let pages = device.threads().run(|| forest.pages(u32::MAX.into()))?;
+        let iterations: u64 = pages.iter().map(|page| page.iterations).sum();
         let quick = (TILE_ITERATIONS / iterations.max(1)).max(if forest.task.takes_paths() {
             BLOCK_ROWS
         } else {
@@ -60,22 +57,24 @@ impl<'a> NativeWalker<'a> {
                 .then(|| Sweep::new(&pages))
                 .flatten(),
             pages,
-            points: if forest.task.takes_paths() { gauss_legendre() } else { Vec::new() },
+            shapley: forest.task.takes_paths().then(|| Shapley::new(forest)),
+            codes: device
+                .threads()
+                .run(|| host_memory::zeroed("codes", host_index(tile_rows) * forest.row_codes()))?,
             row_codes: forest.row_codes(),
             width: forest.width(),
-            partners: forest.partners(),
             tile_rows,
             results: None,
         })
     }
 
-    fn walk_trees(&self, records: &[Record], run: Run, codes: &[u16], results: &mut [f32]) {
+    fn walk_trees(&self, page: &Page, codes: &[u16], results: &mut [f32]) {
         let mut indices = [0; BLOCK_ROWS];
         let indices = &mut indices[..results.len() / self.width];
-        for &[root, column, ..] in &records[run.first_record as usize..=run.last_record as usize] {
+        for &[root, column, ..] in page.directory() {
             indices.fill(root);
             let results = results[column as usize..].iter_mut().step_by(self.width);
-            self.finish_walks((records, root), indices, codes, results);
+            self.finish_walks((&page.records, root), indices, codes, results);
         }
     }
 
@@ -108,9 +107,8 @@ impl<'a> NativeWalker<'a> {
             (results.len() / self.width, [0.0; sweep::ROWS], [0; sweep::ROWS]);
         sweep.fill_views((codes, self.row_codes), views);
         for (page, tops) in self.pages.iter().zip(&sweep.tops) {
-            let (entries, mut tops) =
-                (page.runs.iter().map(|&run| page.directory(run)), tops.iter());
-            for entries in entries.flat_map(|all| all.chunk_by(|a, b| a[1] == b[1])) {
+            let mut tops = tops.iter();
+            for entries in page.directory().chunk_by(|a, b| a[1] == b[1]) {
                 let results = &mut results[entries[0][1] as usize..];
                 sums.iter_mut()
                     .zip(results.iter().step_by(self.width))
@@ -138,90 +136,6 @@ impl<'a> NativeWalker<'a> {
             }
         }
     }
-
-    /// For up to [`LANES`] rows.
-    fn walk_paths(&self, records: &[Record], run: Run, codes: &[u16], results: &mut [f32]) {
-        const MOST: usize = MAX_DEPTH as usize;
-        let (mut follows, mut products) = ([[0.0_f32; LANES]; MOST], [[0.0_f32; LANES]; MOST / 2]);
-        let mut at = run.first_record as usize;
-        for _ in 0..run.count {
-            let [steps, players, value, next] = records[at];
-            let (steps, rest) = records[at + 1..].split_at(steps as usize);
-            let players = &rest[..players as usize];
-            follows[..players.len()].fill([1.0; LANES]);
-            for &[split, right, player, _] in steps {
-                for (follows, codes) in
-                    follows[player as usize].iter_mut().zip(codes.chunks_exact(self.row_codes))
-                {
-                    *follows *= f32::from(
-                        u32::from(goes_right(records, records[split as usize], codes)) == right,
-                    );
-                }
-            }
-            let count = players.len().div_ceil(2);
-            let points = &self.points[count * (count - 1) / 2..][..count];
-            let factors = |player: usize, point: f32| {
-                let share = f32::from_bits(players[player][1]);
-                follows[player].map(|follows| share + (follows - share) * point)
-            };
-            for (product, &[point, weight]) in products.iter_mut().zip(points) {
-                let multiply =
-                    |all: [f32; LANES], player| lanes(all, factors(player, point), |a, b| a * b);
-                *product = (0..players.len()).fold([weight; LANES], multiply);
-            }
-            let mut add = |column: usize, among: &[usize]| {
-                let mut integrals = [0.0; LANES];
-                for (&all, &[point, _]) in products.iter().zip(points) {
-                    let divide = |all, &player: &usize| {
-                        lanes(all, factors(player, point), |a, b| a / b.max(1e-30))
-                    };
-                    integrals = lanes(integrals, among.iter().fold(all, divide), |a, b| a + b);
-                }
-                let multiply = |all, &player: &usize| {
-                    lanes(all, follows[player], |all, follows| {
-                        all * (follows - f32::from_bits(players[player][1]))
-                    })
-                };
-                let terms = lanes(
-                    among.iter().fold([f32::from_bits(value); LANES], multiply),
-                    integrals,
-                    |a, b| a * b,
-                );
-                results
-                    .chunks_exact_mut(self.width)
-                    .zip(terms)
-                    .for_each(|(row, term)| row[column] += term);
-            };
-            for player in 0..players.len() {
-                let column = players[player][0] as usize;
-                if self.partners == 0 {
-                    add(column, &[player]);
-                    continue;
-                }
-                let with = |other: usize| {
-                    column * self.partners + players[other][0] as usize % self.partners
-                };
-                add(with(player), &[player]);
-                (0..player).for_each(|other| add(with(other), &[player, other]));
-            }
-            at = next as usize;
-        }
-    }
-}
-
-fn lanes(a: [f32; LANES], b: [f32; LANES], combine: impl Fn(f32, f32) -> f32) -> [f32; LANES] {
-    std::array::from_fn(|lane| combine(a[lane], b[lane]))
-}
-
-#[inline]
-fn goes_right(records: &[Record], [_, column, test, flags]: Record, codes: &[u16]) -> bool {
-    let code = u32::from(codes[column as usize]);
-    let is_missing = code == u32::from(MISSING_CODE);
-    if flags & CATEGORICAL != 0 && !is_missing {
-        return code < flags >> 16
-            && records[test as usize..].as_flattened()[code as usize / 32] >> (code % 32) & 1 == 1;
-    }
-    (!is_missing & (code > test)) | (is_missing & (flags & MISSING_RIGHT != 0))
 }
 
 /// Moves each row one level down, and returns whether any was not yet in a leaf.
@@ -242,25 +156,27 @@ impl Walker for NativeWalker<'_> {
         self.tile_rows
     }
 
-    async fn walk(&mut self, codes: &[u16], start: Option<Vec<f32>>) -> Result<()> {
-        let mut results =
-            start.unwrap_or_else(|| vec![0.0; codes.len() / self.row_codes * self.width]);
-        let walk = if self.task.takes_paths() { Self::walk_paths } else { Self::walk_trees };
-        let rows = match self.sweep {
-            Some(_) => sweep::ROWS,
-            None if self.task.takes_paths() => LANES,
-            None => BLOCK_ROWS,
+    async fn walk(&mut self, source: Codes<'_>, start: Option<Vec<f32>>) -> Result<()> {
+        let mut results = start.unwrap_or_else(|| vec![0.0; source.rows() * self.width]);
+        let len = source.rows() * self.row_codes;
+        let blocks = self.codes[..len].par_chunks_mut(CODED_ROWS * self.row_codes).enumerate();
+        self.threads
+            .run(|| blocks.for_each(|(index, block)| source.fill(index * CODED_ROWS, block)));
+        let rows = match (&self.sweep, &self.shapley) {
+            (Some(_), _) => sweep::ROWS,
+            (_, Some(_)) => shapley::ROWS,
+            _ => BLOCK_ROWS,
         };
-        let blocks =
-            codes.par_chunks(rows * self.row_codes).zip(results.par_chunks_mut(rows * self.width));
+        let blocks = self.codes[..len]
+            .par_chunks(rows * self.row_codes)
+            .zip(results.par_chunks_mut(rows * self.width));
         self.threads.run(|| {
-            blocks.for_each_init(Vec::new, |views, (codes, results)| match &self.sweep {
-                Some(sweep) => self.sweep_trees(sweep, views, codes, results),
-                None => self.pages.iter().for_each(|page| {
-                    page.runs
-                        .iter()
-                        .for_each(|&run| walk(self, &page.records, run, codes, results));
-                }),
+            blocks.for_each_init(Vec::new, |views, (codes, results)| {
+                match (&self.sweep, &self.shapley) {
+                    (Some(sweep), _) => self.sweep_trees(sweep, views, codes, results),
+                    (_, Some(shapley)) => shapley.explain(&self.pages, codes, results),
+                    _ => self.pages.iter().for_each(|page| self.walk_trees(page, codes, results)),
+                }
             });
         });
         self.results = Some(results);

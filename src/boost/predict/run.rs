@@ -4,14 +4,14 @@ use bytemuck::Pod;
 use ndarray::{Array2, ArrayView1, ArrayView2, s};
 use rayon::prelude::*;
 
-use super::codes::Coder;
+use super::codes::{Coder, Codes};
 use super::forest::Forest;
 use super::gpu::GpuWalker;
 use super::native::NativeWalker;
 use crate::device::Effort;
 use crate::device::tiles::{Tiling, host_index};
 use crate::progress::Monitor;
-use crate::{Device, Result, Rows, Stage, host_memory};
+use crate::{Device, Result, Rows, Stage};
 
 pub(super) const NAME: &str = "predicting with this model";
 /// A tile's codes and results. The host encodes the next tile while the device walks this one.
@@ -24,8 +24,8 @@ const GPU_CORES: f64 = 200.0;
 pub(super) trait Walker {
     fn tile_rows(&self) -> u64;
 
-    /// Starts on one tile of codes, row after row. Its results start from 0, or from `start`.
-    async fn walk(&mut self, codes: &[u16], start: Option<Vec<f32>>) -> Result<()>;
+    /// Starts on one tile. Its results start from 0, or from `start`.
+    async fn walk(&mut self, codes: Codes<'_>, start: Option<Vec<f32>>) -> Result<()>;
 
     /// Those of the oldest tile not yet taken, if they are ready or `wait` is set.
     async fn next_results(&mut self, wait: bool) -> Result<Option<Array2<f32>>>;
@@ -72,21 +72,18 @@ struct Prediction<'a, T, F> {
 
 impl<T: Pod + Send + Sync, F: Fn(ArrayView1<'_, f32>, &mut [T]) + Sync> Prediction<'_, T, F> {
     async fn run(&mut self, mut walker: impl Walker, rows: &Rows<'_>) -> Result<()> {
-        let (wanted, row_codes) = (self.coder.wanted(rows.columns().len()), self.coder.row_codes());
-        let most = host_index(walker.tile_rows()) * row_codes;
-        let mut codes = self.device.threads().run(|| host_memory::zeroed("codes", most))?;
+        let wanted = self.coder.wanted(rows.columns().len());
         for chunk in rows.chunks(&wanted)? {
             let chunk = chunk?;
             for tile in
                 Tiling::by_length(chunk.range().len() as u64, walker.tile_rows()).balanced().tiles()
             {
-                let (coder, codes) = (&self.coder, &mut codes[..tile.len as usize * row_codes]);
-                self.device.threads().run(|| coder.encode(&chunk, tile, codes));
+                let _awake = self.device.gpu().map(|_| self.device.threads().keep_awake());
                 let first = chunk.range().start + tile.range().start;
                 let start = self.start.map(|all| {
                     all.slice(s![first..first + tile.len as usize, ..]).iter().copied().collect()
                 });
-                walker.walk(codes, start).await?;
+                walker.walk(self.coder.codes(&chunk, tile), start).await?;
                 self.collect(&mut walker, false).await?;
             }
         }

@@ -66,7 +66,7 @@ impl Sweep {
     pub fn new(pages: &[Page]) -> Option<Self> {
         let mut numbers = HashMap::default();
         let mut tops_of = |page: &Page| {
-            let roots = page.runs.iter().flat_map(|&run| page.directory(run));
+            let roots = page.directory().iter();
             Vec::from_iter(roots.map(|&[root, ..]| Top::new(&page.records, root, &mut numbers)))
         };
         let tops = Vec::from_iter(pages.iter().map(&mut tops_of));

@@ -169,12 +169,11 @@ impl Slot {
     pub fn write_made<T: Pod>(
         &self,
         at: u64,
-        items: Range<usize>,
+        (items, step): (Range<usize>, usize),
         make: &Maker<'_, T>,
         threads: &Threads,
     ) -> Result<()> {
-        // A piece stays in a core's cache until it is copied.
-        let (step, len) = ((32 << 10) / size_of::<T>(), items.len() * size_of::<T>());
+        let (step, len) = (step.min(items.len()), items.len() * size_of::<T>());
         let mut view =
             self.upload.wgpu().get_mapped_range_mut(mappable(at..at + len as u64)).map_err(lost)?;
         let mut rest = view.slice(..len);

@@ -231,9 +231,21 @@ impl<'g> Stream<'g> {
         len: u64,
         make: &Maker<'_, T>,
     ) -> Result<()> {
+        // A piece stays in a core's cache until it is copied.
+        self.upload_in_pieces(buffer, 0..len, (32 << 10) / size_of::<T>(), make).await
+    }
+
+    /// The same for any `range` of it, in pieces of up to `step` elements. `make` counts from the range's start.
+    pub async fn upload_in_pieces<T: Pod + Sync>(
+        &mut self,
+        buffer: &Buffer<T>,
+        range: Range<u64>,
+        step: usize,
+        make: &Maker<'_, T>,
+    ) -> Result<()> {
         let threads = &self.gpu.threads;
-        let write = |slot: &Slot, at, items| slot.write_made(at, items, make, threads);
-        self.stage(buffer, 0, len, write).await
+        let write = |slot: &Slot, at, items| slot.write_made(at, (items, step), make, threads);
+        self.stage(buffer, range.start, range.end - range.start, write).await
     }
 
     /// Has `write` put one range of `len` elements after another into staging, at an offset.
