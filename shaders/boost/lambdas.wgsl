@@ -11,6 +11,9 @@
 @group(0) @binding(3) var<storage, read_write> rankings: array<f32>;
 @group(0) @binding(4) var<storage, read_write> gradients: array<vec2f>;
 
+var<workgroup> dealt: array<atomic<u32>, 2>;
+var<workgroup> hands: array<u32, THREADS>;
+
 // What a pair's stake takes from one of its ranks; and for MAP, two sums over the ranks so far.
 struct Rank {
     gain: f32,
@@ -35,10 +38,11 @@ fn row_at(at: u32, query: Span) -> u32 {
     return query.start + u32(rankings[ranked(INDICES, at)]);
 }
 
-fn stake_of(first: Rank, second: Rank) -> f32 {
-    let more = subtract(first.gain, second.gain);
-    let rise = select(subtract(first.inverse, second.inverse), 0.0, more > 0.0);
-    let change = abs(multiply(more, add(subtract(first.discount, second.discount), rise)));
+// Taking the two in the other order changes only signs.
+fn stake_of(own: Rank, theirs: Rank, is_first: bool) -> f32 {
+    let more = subtract(own.gain, theirs.gain);
+    let rise = select(subtract(own.inverse, theirs.inverse), 0.0, (more > 0.0) == is_first);
+    let change = abs(multiply(more, add(subtract(own.discount, theirs.discount), rise)));
     return select(1.0, change, params.stake == BY_NDCG || params.stake == BY_MAP);
 }
 
@@ -73,10 +77,10 @@ fn sum_pairs(at: u32, query: Span, top_end: u32) {
         let gains = subtract(own.gain, theirs.gain);
         if gains != 0.0 {
             let lead = subtract(margin, flushed(margins[row_at(other, query)]));
-            var change = select(stake_of(theirs, own), stake_of(own, theirs), at < other);
-            change = select(divide(change, add(abs(lead), 0.01)), change, is_level);
-            let wrong = divide(1.0, add(exp_of(min(select(-lead, lead, gains > 0.0), 80.0)), 1.0));
-            let pull = multiply(wrong, change);
+            let gap = select(add(abs(lead), 0.01), 1.0, is_level);
+            let inverse = divide(1.0, multiply(gap, add(exp_of(min(select(-lead, lead, gains > 0.0), 60.0)), 1.0)));
+            let wrong = multiply(inverse, gap);
+            let pull = multiply(inverse, stake_of(own, theirs, at < other));
             pair.x = add(pair.x, select(pull, -pull, gains > 0.0));
             pair.y = add(pair.y, multiply(pull, subtract(1.0, wrong)));
             later_pulls = select(later_pulls, add(later_pulls, pull), at < other);
@@ -96,13 +100,31 @@ fn scale_row(row: u32, query: Span, top_end: u32) {
     gradients[row] = vec2f(multiply(gradients[row].x, factor), multiply(gradients[row].y, factor));
 }
 
+// The top ranks have far more pairs than the others. The first invocations take them, so that few wait for their neighbours.
+fn dealt_rank(at: u32, thread: u32) -> u32 {
+    if thread < 2u {
+        atomicStore(&dealt[thread], 0u);
+    }
+    workgroupBarrier();
+    if at < params.tile.rows && at < query_of(at).start + TOP_ROWS {
+        hands[atomicAdd(&dealt[0], 1u)] = at;
+    } else {
+        hands[THREADS - 1u - atomicAdd(&dealt[1], 1u)] = at;
+    }
+    workgroupBarrier();
+    return hands[thread];
+}
+
 @compute @workgroup_size(THREADS)
 fn main(
     @builtin(workgroup_id) id: vec3u,
     @builtin(num_workgroups) grid: vec3u,
     @builtin(local_invocation_index) thread: u32,
 ) {
-    let at = group_number(id, grid) * THREADS + thread;
+    var at = group_number(id, grid) * THREADS + thread;
+    if params.scales == 0u {
+        at = dealt_rank(at, thread);
+    }
     if at >= params.tile.rows {
         return;
     }

@@ -24,10 +24,7 @@ fn rounded(row: u32) -> vec2u {
 
 // The gradient in xy and the hessian in zw, 64 bits each.
 fn quantize(row: u32) -> vec4u {
-    return quantize_pair(row, gradients[own_start(params.tile.rows) + row]);
-}
-
-fn quantize_pair(row: u32, pair: vec2f) -> vec4u {
+    let pair = gradients[own_start(params.tile.rows) + row];
     let noise = noise_of(row);
     return vec4u(
         in_steps(pair.x, steps[batch_tree].gradient_step, noise >> 16u),
@@ -35,11 +32,22 @@ fn quantize_pair(row: u32, pair: vec2f) -> vec4u {
     );
 }
 
-// Both in one word, the gradient in the upper half, or ESCAPE if either needs more bits.
-fn pack_pair(pair: vec4u) -> u32 {
-    let limits = vec2u(params.rounding.gradient_limit, params.rounding.hessian_limit);
-    let gradient = add64(pair.xy, vec2u(limits.x, 0u));
-    let hessian = add64(pair.zw, vec2u(limits.y, 0u));
-    let fits = (gradient.y | hessian.y) == 0u && all(vec2u(gradient.x, hessian.x) <= 2u * limits);
-    return select(ESCAPE, (pair.x << 16u) | (pair.z & 0xffffu), fits);
+// The magnitude of `in_steps` if that is below 2^15, and else at least 2^15. It takes far fewer instructions.
+fn few_steps(value: f32, step: i32, noise: u32) -> u32 {
+    let mantissa = mantissa_of(value);
+    let dropped = MANTISSA_BIAS - 9 + step - i32(exponent_of(value));
+    let fixed = (mantissa << 7u) >> u32(clamp(dropped, 0, 31));
+    return select((fixed + noise) >> 16u, mantissa, dropped < 0);
+}
+
+// Both of `quantize` in one word, the gradient in the upper half, or ESCAPE if either needs more bits.
+fn pack_pair(row: u32, pair: vec2f) -> u32 {
+    let noise = noise_of(row);
+    let magnitudes = vec2u(
+        few_steps(pair.x, steps[batch_tree].gradient_step, noise >> 16u),
+        few_steps(pair.y, steps[batch_tree].hessian_step, noise & 0xffffu),
+    );
+    let terms = select(magnitudes, vec2u() - magnitudes, bitcast<vec2i>(pair) < vec2i());
+    let fits = all(magnitudes <= vec2u(params.rounding.gradient_limit, params.rounding.hessian_limit));
+    return select(ESCAPE, (terms.x << 16u) | (terms.y & 0xffffu), fits);
 }

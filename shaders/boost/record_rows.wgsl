@@ -58,7 +58,7 @@ fn main(
         if index < frontier.count {
             let pair = quantize(row);
             let slot = select(NO_NODE, nodes[node].slot, nodes[node].derived == 0u);
-            record = vec4u((index << 16u) | slot, pack_pair(pair), rounded(row));
+            record = vec4u((index << 16u) | slot, pack_pair(row, gradients[row]), rounded(row));
             add_to_node(index, pair, 1u, index < held);
         }
         records[row] = record;

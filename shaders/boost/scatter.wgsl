@@ -1,6 +1,6 @@
 // One workgroup writes its rows of the built nodes to their parts of the row list, each with its
-// packed gradient, so that the histogram kernel reads both in sequence. It counts its rows,
-// reserves their positions with one atomic a node, and then fills them.
+// packed gradient, so that the histogram kernel reads both in sequence. Some rows at a time, it counts them,
+// reserves their positions with one atomic a node, and then fills those.
 
 // import boost/frontier
 // import boost/quantize
@@ -16,27 +16,70 @@
 @group(0) @binding(7) var<storage, read_write> list: array<vec2u>;
 
 const NOT_BUILT = 0xffffffffu;
+const ROWS_AT_ONCE = 5u;
 
-// First a node's count of rows here, then where its next one goes.
+// First a node's count of rows here, then where its first one goes.
 var<workgroup> group_cursors: array<atomic<u32>, GROUP_NODES>;
 
 fn list_entry(row: u32, pair: vec2f) -> vec2u {
-    return vec2u(row, pack_pair(quantize_pair(row, pair)));
+    return vec2u(row, pack_pair(row, pair));
 }
 
-fn list_row(frontier: Frontier, row: u32, node: u32, pair: vec2f) {
-    let index = node - frontier.first;
-    var position = NOT_BUILT;
-    if index < min(frontier.count, GROUP_NODES) {
-        if atomicLoad(&group_cursors[index]) != NOT_BUILT {
-            position = atomicAdd(&group_cursors[index], 1u);
+// Lists up to ROWS_AT_ONCE rows of each invocation, which are THREADS apart.
+fn list_rows(frontier: Frontier, span: Span, thread: u32) {
+    let own_rows = own_start(params.tile.rows);
+    let held = min(frontier.count, GROUP_NODES);
+    for (var index = thread; index < held; index += THREADS) {
+        atomicStore(&group_cursors[index], 0u);
+    }
+    var indices: array<u32, ROWS_AT_ONCE>;
+    for (var k = 0u; k < ROWS_AT_ONCE; k += 1u) {
+        let row = span.start + thread + k * THREADS;
+        indices[k] = NOT_BUILT;
+        if row < span.end {
+            indices[k] = row_nodes[own_rows + row] - frontier.first;
         }
-    } else if index < frontier.count && nodes[own(node)].derived == 0u {
-        position = atomicAdd(&cursors[own(index)], 1u);
     }
-    if position != NOT_BUILT {
-        list[own_start(params.tile.rows) + position] = list_entry(row, pair);
+    workgroupBarrier();
+
+    var places: array<u32, ROWS_AT_ONCE>;
+    for (var k = 0u; k < ROWS_AT_ONCE; k += 1u) {
+        places[k] = NOT_BUILT;
+        if indices[k] < held {
+            places[k] = atomicAdd(&group_cursors[indices[k]], 1u);
+        }
     }
+    workgroupBarrier();
+
+    for (var index = thread; index < held; index += THREADS) {
+        let count = atomicLoad(&group_cursors[index]);
+        var start = NOT_BUILT;
+        if count != 0u && nodes[own(frontier.first + index)].derived == 0u {
+            start = atomicAdd(&cursors[own(index)], count);
+        }
+        atomicStore(&group_cursors[index], start);
+    }
+    workgroupBarrier();
+
+    var pairs: array<vec2f, ROWS_AT_ONCE>;
+    for (var k = 0u; k < ROWS_AT_ONCE; k += 1u) {
+        let index = indices[k];
+        if index < held {
+            let start = atomicLoad(&group_cursors[index]);
+            places[k] = select(start + places[k], NOT_BUILT, start == NOT_BUILT);
+        } else if index < frontier.count && nodes[own(frontier.first + index)].derived == 0u {
+            places[k] = atomicAdd(&cursors[own(index)], 1u);
+        }
+        if places[k] != NOT_BUILT {
+            pairs[k] = gradients[own_rows + span.start + thread + k * THREADS];
+        }
+    }
+    for (var k = 0u; k < ROWS_AT_ONCE; k += 1u) {
+        if places[k] != NOT_BUILT {
+            list[own_rows + places[k]] = list_entry(span.start + thread + k * THREADS, pairs[k]);
+        }
+    }
+    workgroupBarrier();
 }
 
 @compute @workgroup_size(THREADS)
@@ -58,42 +101,7 @@ fn main(
     if frontier.count == 0u {
         return;
     }
-    let held = min(frontier.count, GROUP_NODES);
-    for (var index = thread; index < held; index += THREADS) {
-        atomicStore(&group_cursors[index], 0u);
-    }
-    workgroupBarrier();
-
-    for (var first = span.start + thread; first < span.end; first += 4u * THREADS) {
-        let rows = first + vec4u(0u, 1u, 2u, 3u) * THREADS;
-        let at = own_rows + min(rows, vec4u(span.end - 1u));
-        let indices = vec4u(row_nodes[at.x], row_nodes[at.y], row_nodes[at.z], row_nodes[at.w]) - frontier.first;
-        for (var k = 0u; k < 4u; k += 1u) {
-            if rows[k] < span.end && indices[k] < held {
-                atomicAdd(&group_cursors[indices[k]], 1u);
-            }
-        }
-    }
-    workgroupBarrier();
-
-    for (var index = thread; index < held; index += THREADS) {
-        let count = atomicLoad(&group_cursors[index]);
-        var start = NOT_BUILT;
-        if count != 0u && nodes[own(frontier.first + index)].derived == 0u {
-            start = atomicAdd(&cursors[own(index)], count);
-        }
-        atomicStore(&group_cursors[index], start);
-    }
-    workgroupBarrier();
-
-    // Two rows a turn, so that their loads overlap.
-    for (var row = span.start + thread; row < span.end; row += 2u * THREADS) {
-        let other = own_rows + min(row + THREADS, span.end - 1u);
-        let found = vec2u(row_nodes[own_rows + row], row_nodes[other]);
-        let pairs = vec4f(gradients[own_rows + row], gradients[other]);
-        list_row(frontier, row, found.x, pairs.xy);
-        if row + THREADS < span.end {
-            list_row(frontier, row + THREADS, found.y, pairs.zw);
-        }
+    for (var start = span.start; start < span.end; start += ROWS_AT_ONCE * THREADS) {
+        list_rows(frontier, Span(start, span.end), thread);
     }
 }

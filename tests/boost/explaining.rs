@@ -72,7 +72,9 @@ fn expectation(model: &Value, tree: &Value, node: usize, row: &[f64], known: u32
 
 fn shapley_values_equal_a_sum_over_all_coalitions(setup: Setup) {
     // The deepest trees have several hundred leaves, and are walked in pieces.
-    for (objective, depth) in [(Objective::Squared, 7), (Objective::Squared, 14), (Objective::Multiclass, 4)] {
+    for (objective, depth) in
+        [(Objective::Squared, 7), (Objective::Squared, 14), (Objective::Multiclass, 4)]
+    {
         let table = Mixed::new(1200, objective);
         let x = table.x.select(Axis(1), &[0, 1, 20, 33, 35]);
         let data = Dataset::builder(x.view())

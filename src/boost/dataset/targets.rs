@@ -221,6 +221,9 @@ impl QueryReader {
             let fault = |what: &str| Error::Data(format!("{}: {what}", rows.locate(row as u64)));
             let query = match &self.origin {
                 SideInput::Column(column) => chunk.text(*column, index, &mut scratch),
+                SideInput::Given(numbers) if row > 0 && numbers[row] == numbers[row - 1] => {
+                    continue;
+                }
                 SideInput::Given(numbers) => spelling::double(numbers[row], &mut scratch),
             };
             let query = query.ok_or_else(|| fault("the query is empty"))?;

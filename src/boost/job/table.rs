@@ -186,9 +186,12 @@ impl<'a> Table<'a> {
         let nominal =
             |it| if is_needed(it) { data.nominal(it) } else { Ok(data.nominals[it].clone()) };
         let nominals = (0..data.features.len()).map(nominal).collect::<Result<Vec<_>>>()?;
-        let value = |index: usize, row| match applied.get(index) {
-            Some(derived) => derived.value(|it| &*nominals[it], row),
-            None => ordered[index - applied.len()].value(row),
+        let fill = |index: usize, rows: Range<usize>, values: &mut [f64]| match applied.get(index) {
+            Some(derived) => values
+                .iter_mut()
+                .zip(rows)
+                .for_each(|(to, row)| *to = derived.value(|it| &*nominals[it], row)),
+            None => ordered[index - applied.len()].values(rows, values),
         };
         let derived = applied.iter().chain(ordered.iter().map(|it| &it.derived));
         for (signal, derived) in (data.features.len()..).zip(derived) {
@@ -231,7 +234,7 @@ impl<'a> Table<'a> {
             let others = self.columns.iter().enumerate().filter(|it| fresh_word(it.1).is_none());
             for (index, column) in others.skip(data.columns.len()) {
                 let derived = column.signal - data.features.len();
-                values.iter_mut().zip(rows.clone()).for_each(|(to, row)| *to = value(derived, row));
+                fill(derived, rows.clone(), &mut values);
                 searches[derived].bins(&values[..rows.len()], MISSING_CODE, &mut codes);
                 block.fill(index - first, column.bins_of(&codes));
             }

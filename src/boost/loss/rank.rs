@@ -116,10 +116,11 @@ pub(crate) fn lambdas(stake: Stake, margins: &[f32], labels: &[f32], pairs: &mut
             let change = (more * (own_discount - discounts[second] + rise)).abs();
             let change =
                 if stake == Stake::One { float(f32::from(more != Float::ZERO)) } else { change };
-            let change = if is_level { change } else { change / (lead.abs() + 0.01) };
-            let odds = exp(if is_better { lead } else { -lead }.at_most(80.0));
-            let wrong = Float::ONE / (odds + 1.0);
-            let pull = wrong * change;
+            let gap = if is_level { Float::ONE } else { lead.abs() + 0.01 };
+            let odds = exp(if is_better { lead } else { -lead }.at_most(60.0));
+            // One quotient serves for two.
+            let inverse = Float::ONE / (gap * (odds + 1.0));
+            let (wrong, pull) = (inverse * gap, inverse * change);
             pulls[second] = if is_better { pull } else { -pull };
             curves[second] = pull * (Float::ONE - wrong);
             gradients[second] = gradients[second] + pulls[second];

@@ -1,8 +1,9 @@
 //! Walks the trees in WGSL. Pages of trees that do not fit the budget are streamed.
 //!
 //! Neighbouring rows soon read different records, so a walk goes as fast as those are small. A page is therefore followed
-//! by a short form of each record, in two words. A leaf has 0 and its value. A split has its left child above two flags, and
-//! its column above its test; or else the flag [`LONG`], if only its record tells.
+//! by a short form of each record, in two words. The first is the left child, above the flag for missing values. The second
+//! is the test, above the word of a row that has the column, and the shift that takes the code to that word's upper half.
+//! A leaf is its own left child, with a test that no code passes. [`LONG`] marks a split that only its record tells.
 
 use std::collections::VecDeque;
 
@@ -28,7 +29,9 @@ const STAGE_STEP: u32 = 8;
 const ITERATION_COST: u64 = 4;
 /// So many rows fill a large GPU, and the host soon has the next ready.
 const TILE_ROWS: u64 = 1 << 17;
-const LONG: u32 = 2;
+const LONG: u32 = 1;
+/// Those of the columns that a short form can name.
+const SHORT_COLUMNS: u32 = 1 << 12;
 /// The records of short forms that a thread makes at a time.
 const SHORTS_AT_ONCE: usize = 2048;
 /// A Shapley value is an integer with so many bits below its output's unit.
@@ -86,11 +89,14 @@ fn shader(task: Task, staged_words: u32, depth: u32) -> Shader {
         .declare::<PredictParams>()
 }
 
-fn short_form(&[left, column, test, flags]: &Record) -> [u32; 2] {
+/// Of the record `at` an index.
+fn short_form(at: usize, &[left, column, test, flags]: &Record) -> [u32; 2] {
     match left {
-        0 => [0, column],
-        _ if flags & CATEGORICAL != 0 || column > u16::MAX.into() => [left << 2 | LONG, 0],
-        _ => [left << 2 | flags & MISSING_RIGHT, column << 16 | test],
+        0 => [saturate(at as u64) << 1, u32::MAX << 16],
+        _ if flags & CATEGORICAL != 0 || column >= SHORT_COLUMNS => [left << 1, LONG],
+        _ => {
+            [left << 1 | flags & MISSING_RIGHT, test << 16 | (column / 2) << 5 | (!column & 1) << 4]
+        }
     }
 }
 
@@ -242,8 +248,11 @@ impl Walker for GpuWalker<'_> {
             }
             if stale && self.rules.is_none() {
                 let shorten = |first: usize, piece: &mut [Record]| {
-                    for (to, two) in piece.iter_mut().zip(page.records[2 * first..].chunks(2)) {
-                        *to = bytemuck::cast([&two[0], &two[two.len() - 1]].map(short_form));
+                    let records = (2 * first..).zip(&page.records[2 * first..]);
+                    for (to, (at, record)) in
+                        piece.as_flattened_mut().as_chunks_mut().0.iter_mut().zip(records)
+                    {
+                        *to = short_form(at, record);
                     }
                 };
                 stream

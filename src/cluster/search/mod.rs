@@ -180,7 +180,8 @@ pub(super) fn effort([points, queries]: [usize; 2], dims: usize, k: usize) -> Ef
     let (points, dims) = (points as f64, dims as f64);
     // A k-d tree's search meets ever more of the points as the dimensions grow.
     let met = points.min((k as f64 + 16.0) * 1.7_f64.powf(dims.min(64.0)));
-    let query_seconds = 1e-7 * (k as f64 + 20.0) + (met * 1.3e-8).min(points * (dims + 40.0) * 2.5e-11);
+    let query_seconds =
+        1e-7 * (k as f64 + 20.0) + (met * 1.3e-8).min(points * (dims + 40.0) * 2.5e-11);
     let core_seconds = queries as f64 * query_seconds;
     Effort { core_seconds, gpu_seconds: 5e-3 + core_seconds / 200.0 }
 }

@@ -1,6 +1,5 @@
 //! Finds the pairs of categorical features that are worth a statistic of their own.
 
-use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::tally::Outcome;
@@ -28,10 +27,28 @@ const MAX_PAIRS: usize = 1 << 20;
 const NO_PAIR: [u32; 2] = [u32::MAX; 2];
 
 /// A feature, with its categories in the sampled rows.
+#[derive(Default)]
 struct Sampled {
     feature: usize,
     categories: usize,
+    /// They count only the categories that were sampled, of which there are so many.
     indices: Vec<u32>,
+    sampled: usize,
+    /// The category and the number of each row that is not alone in its category, ascending.
+    repeats: Vec<[u32; 2]>,
+}
+
+impl Sampled {
+    fn take(&mut self, categories: Vec<u64>) {
+        let mut rows = Vec::from_iter((0..).zip(categories).map(|(row, it)| [saturate(it), row]));
+        rows.sort_unstable_by_key(|&[category, row]| u64::from(category) << 32 | u64::from(row));
+        self.indices = vec![0; rows.len()];
+        for (index, run) in (0..).zip(rows.chunk_by(|a, b| a[0] == b[0])) {
+            run.iter().for_each(|&[_, row]| self.indices[row as usize] = index);
+            self.repeats.extend(run.iter().filter(|_| run.len() > 1));
+            self.sampled += 1;
+        }
+    }
 }
 
 /// Up to `most` pairs, the best first.
@@ -45,7 +62,7 @@ pub(super) fn choose(
     let categorical = categorical.filter_map(|(at, it)| Some((at, it.categories()?.len() + 1)));
     let mut features: Vec<_> = categorical
         .take(if most > 0 { FEATURES } else { 0 })
-        .map(|(feature, categories)| Sampled { feature, categories, indices: Vec::new() })
+        .map(|(feature, categories)| Sampled { feature, categories, ..Sampled::default() })
         .collect();
     let pairs = (0..features.len()).flat_map(|a| (a + 1..features.len()).map(move |b| [a, b]));
     let is_worth_a_look = |pair: &[usize; 2]| {
@@ -58,20 +75,27 @@ pub(super) fn choose(
         return Ok(Vec::new());
     }
     let Context { team, sample, .. } = context;
-    for Sampled { feature, indices, .. } in &mut features {
-        let category = data.category_of(*feature);
-        let sampled = sample.in_order(team, |row| category(row).into())?;
-        indices.extend(sampled.into_iter().map(saturate));
-    }
+    let categories_of = |it: &Sampled| {
+        let category = data.category_of(it.feature);
+        sample.in_order(team, |row| category(row).into())
+    };
+    let categories = features.iter().map(categories_of).collect::<Result<Vec<_>>>()?;
+    features.par_iter_mut().zip(categories).for_each(|(it, categories)| it.take(categories));
     let residuals_of = |outcome: &Outcome<'_>| {
         let shares = sample.in_order(team, |row| outcome.share(row).to_bits())?;
         Ok(residuals(shares.into_iter().map(f64::from_bits).collect(), &features))
     };
     let outcomes = context.outcomes.iter().take(OUTCOMES);
     let residuals = outcomes.map(residuals_of).collect::<Result<Vec<_>>>()?;
+    let totals =
+        Vec::from_iter(residuals.iter().map(|all| all.iter().map(|it| it * it).sum::<f64>()));
     let judge = |pair: [usize; 2]| {
         let pair = pair.map(|it| &features[it]);
-        let best = residuals.iter().map(|it| explained(pair, it)).fold(0.0, f64::max);
+        let best = residuals
+            .iter()
+            .zip(&totals)
+            .map(|(it, total)| explained(pair, it) / total)
+            .fold(0.0, f64::max);
         (pair.map(|it| it.feature), best)
     };
     let mut good: Vec<_> =
@@ -85,7 +109,7 @@ fn residuals(mut values: Vec<f64>, features: &[Sampled]) -> Vec<f64> {
     let mean = values.iter().sum::<f64>() / values.len() as f64;
     values.iter_mut().for_each(|value| *value -= mean);
     for feature in features.iter().cycle().take(3 * features.len()) {
-        let mut sums = vec![(PRIOR_ROWS, 0.0); feature.categories];
+        let mut sums = vec![(PRIOR_ROWS, 0.0); feature.sampled];
         for (&index, value) in feature.indices.iter().zip(&values) {
             let (rows, sum) = sums[index as usize];
             sums[index as usize] = (rows + 1.0, sum + value);
@@ -97,26 +121,24 @@ fn residuals(mut values: Vec<f64>, features: &[Sampled]) -> Vec<f64> {
     values
 }
 
-/// The share of the residuals' variance that the earlier rows of the same pair predict, or 0 if
+/// The part of the residuals' squares that the earlier rows of the same pair predict, or 0 if
 /// that could be chance.
 fn explained([a, b]: [&Sampled; 2], residuals: &[f64]) -> f64 {
-    let cells = a.categories.saturating_mul(b.categories).min(residuals.len());
-    let mut earlier = HashMap::<_, (f64, f64)>::with_capacity_and_hasher(cells, Default::default());
-    let (mut agreement, mut spread, mut guesses, mut total) = (0.0, 0.0, 0.0, 0.0);
-    for (pair, residual) in a.indices.iter().zip(&b.indices).zip(residuals) {
-        let (rows, sum) = earlier.entry((*pair.0, *pair.1)).or_insert((PRIOR_ROWS, 0.0));
-        let guess = *sum / *rows;
+    // It takes one category of the finer feature at a time, so its sums stay in the cache.
+    let (fine, coarse) = if a.sampled > b.sampled { (a, b) } else { (b, a) };
+    let mut earlier = vec![(u32::MAX, 0.0, 0.0); coarse.sampled];
+    let (mut agreement, mut spread, mut guesses) = (0.0, 0.0, 0.0);
+    for &[category, row] in &fine.repeats {
+        let (cell, residual) =
+            (&mut earlier[coarse.indices[row as usize] as usize], residuals[row as usize]);
+        let (rows, sum) = if cell.0 == category { (cell.1, cell.2) } else { (PRIOR_ROWS, 0.0) };
+        let guess = sum / rows;
         agreement += guess * residual;
         spread += (guess * residual).powi(2);
         guesses += guess * guess;
-        total += residual * residual;
-        (*rows, *sum) = (*rows + 1.0, *sum + residual);
+        *cell = (category, rows + 1.0, sum + residual);
     }
-    if agreement > MIN_SIGNIFICANCE * spread.sqrt() {
-        (2.0 * agreement - guesses) / total
-    } else {
-        0.0
-    }
+    if agreement > MIN_SIGNIFICANCE * spread.sqrt() { 2.0 * agreement - guesses } else { 0.0 }
 }
 
 /// The pairs of categories that recur, ascending, and each row's index among them. Other rows have

@@ -6,12 +6,14 @@
 mod combinations;
 pub(crate) mod tally;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::boost::collective::share::Sample;
 use crate::boost::collective::team::Team;
 use crate::boost::dataset::Dataset;
 use crate::boost::encoding::cuts::quantile_cuts;
+use crate::boost::encoding::encoder::BLOCK_ROWS;
 use crate::boost::encoding::feature::Coding;
 use crate::boost::encoding::matrix::BINS;
 use crate::boost::encoding::nominal::Nominal;
@@ -38,7 +40,25 @@ pub(crate) struct Ordered {
 }
 
 impl Ordered {
-    pub fn value(&self, row: usize) -> f64 {
+    /// Those of a block of `rows`.
+    pub fn values(&self, rows: Range<usize>, values: &mut [f64]) {
+        let (Nominal::Categories(indices), false) = (&*self.nominal, self.by_bucket.is_empty())
+        else {
+            return values.iter_mut().zip(rows).for_each(|(to, row)| *to = self.value(row));
+        };
+        // Most of these loads miss the cache, and in a loop of their own many overlap.
+        let mut buckets = [0; BLOCK_ROWS];
+        let count = self.by_bucket.len();
+        buckets
+            .iter_mut()
+            .zip(rows.clone())
+            .for_each(|(to, row)| *to = self.order.bucket(row, count));
+        for ((to, bucket), &index) in values.iter_mut().zip(buckets).zip(&indices[rows]) {
+            *to = self.by_bucket[bucket][index as usize].into();
+        }
+    }
+
+    fn value(&self, row: usize) -> f64 {
         if self.by_bucket.is_empty() {
             return self.derived.value(|_| &*self.nominal, row);
         }

@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use super::Evidence;
 use crate::boost::collective::share::{Sample, Share, weight_of};
+use crate::boost::encoding::encoder::BLOCK_ROWS;
 use crate::boost::encoding::nominal::Nominal;
 use crate::boost::job::labels::class_totals;
 use crate::data::single;
@@ -146,22 +147,29 @@ impl Tally {
         let tally_of = |start: usize| {
             let cells = host_memory::filled([0; 2], keys * buckets);
             let mut tally = Self { keys, buckets, cells, moments: [0; 3] };
-            for row in start..rows.min(start + piece) {
-                let Some(units) = outcome.units(row) else { continue };
-                let terms = [1, units, units * units];
+            let (end, mut terms) = (rows.min(start + piece), Vec::new());
+            for first in (start..end).step_by(BLOCK_ROWS) {
+                let mut moments = [0; 3];
+                for row in first..end.min(first + BLOCK_ROWS) {
+                    let Some(units) = outcome.units(row) else { continue };
+                    moments = [moments[0] + 1, moments[1] + units, moments[2] + units * units];
+                    let bucket = order.bucket(row, buckets);
+                    let mut count = |key: usize| terms.push((key * buckets + bucket, units));
+                    match of {
+                        Keys::Categories(indices) => count(indices[row] as usize),
+                        Keys::Words(texts) => {
+                            texts.words(row).iter().for_each(|&word| count(word.into()))
+                        }
+                    }
+                }
                 tally
                     .moments
                     .iter_mut()
-                    .zip(terms)
+                    .zip(moments)
                     .for_each(|(sum, term)| *sum += i128::from(term));
-                let cells = &mut tally.cells[order.bucket(row, buckets).min(keys * buckets)..];
-                let mut count =
-                    |key: usize| cells[key * buckets] = add(cells[key * buckets], &[1, units]);
-                match of {
-                    Keys::Categories(indices) => count(indices[row] as usize),
-                    Keys::Words(texts) => {
-                        texts.words(row).iter().for_each(|&word| count(word.into()))
-                    }
+                // Most cells are not in the cache, and in a loop of their own many loads overlap.
+                for (at, units) in terms.drain(..) {
+                    tally.cells[at] = add(tally.cells[at], &[1, units]);
                 }
             }
             tally
