@@ -34,6 +34,8 @@ def matrix(labels: Any) -> Array | None:
 
 def numbers(values: Array) -> Array:
     """In a type that the crate reads as it is."""
+    if values.dtype in (np.bool_, np.int8) and values.min(initial=0) >= 0:
+        return values.astype(np.uint8)
     is_read = values.dtype in (np.float32, np.int64, np.uint8)
     return np.require(values, None if is_read else np.float64, "A")
 

@@ -21,7 +21,7 @@
 fn next_record(row: u32, node: vec2u) -> u32 {
     let code = (word_of(row, (node.y & 0xffffu) >> 5u) << (node.y % 32u)) & 0xffff0000u;
     let highest = (MISSING_CODE << 16u) - 1u + (node.x & MISSING_RIGHT);
-    return (node.x >> 1u) + u32((code > node.y) & (code <= highest));
+    return (node.x >> 1u) + u32(code > node.y && code <= highest);
 }
 
 fn long_turn(row: u32, at: u32, node: vec2u, next: u32) -> u32 {

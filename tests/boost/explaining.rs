@@ -14,6 +14,7 @@ tests! {
         shapley_values_equal_a_sum_over_all_coalitions,
         shapley_values_of_very_deep_trees_add_up,
         a_single_row_gives_the_bits_of_a_table,
+        trees_that_test_thousands_of_columns_give_those_bits_too,
     ];
 }
 
@@ -194,6 +195,20 @@ fn a_single_row_gives_the_bits_of_a_table(setup: Setup) {
             .iter()
             .all(|it| it.abs() < 1e-4)
     );
+}
+
+fn trees_that_test_thousands_of_columns_give_those_bits_too(setup: Setup) {
+    let mut random = random(2);
+    let x = Array2::from_shape_simple_fn((64, 9000), || rand::Rng::random::<f64>(&mut random));
+    let data = Dataset::from_arrays(x.view(), x.column(0)).unwrap();
+    let booster = Booster::new(Objective::Squared).rounds(700).depth(6).learning_rate(0.001);
+    let model = booster.columns_by_tree(0.005).fit(Setup::Native.device(), &data).unwrap();
+    let used = model.importances(Importance::Splits).iter().filter(|&&it| it > 0.0).count();
+    assert!(used > 4500, "{used}");
+    let predictions = model.predict(setup.device(), x.view()).unwrap();
+    for (row, &expected) in x.rows().into_iter().zip(&predictions) {
+        assert_eq!(model.predict_row(&row.to_vec()).unwrap(), [expected]);
+    }
 }
 
 fn importances_add_up_the_splits() {

@@ -80,19 +80,18 @@ fn every_kernel_is_run_and_right(setup: Setup) {
         match it.name() {
             "device/stamp" if setup == Setup::Tuned => false,
             "boost/pin" | "boost/fetch_rows" | "boost/fetch_built" if !pins => false,
-            name if name.starts_with("boost/") && name != "boost/predict" => {
+            name if name.starts_with("boost/")
+                && !["boost/predict", "boost/shap"].contains(&name) =>
+            {
                 !compiled.contains(&it.wgsl())
             }
             _ => !bodies.contains(&without_constants(&it.wgsl())),
         }
     });
     assert_eq!(Vec::from_iter(missed.map(|it| it.name())), [""; 0]);
-    let predictions = compiled.iter().filter(|it| it.contains("STAGED_WORDS"));
-    let staged = Vec::from_iter(
-        predictions
-            .map(|it| (it.contains("STAGED_WORDS = 0u"), it.matches("STAGED_WORDS").count() > 1)),
-    );
-    assert!(staged.contains(&(true, true)) && staged.contains(&(false, true)));
+    let predictions = compiled.iter().filter(|it| it.contains("fn find_leaves"));
+    let staged = Vec::from_iter(predictions.map(|it| it.contains("STAGED_WORDS = 0u")));
+    assert!(staged.contains(&true) && staged.contains(&false));
 }
 
 fn flawed(rewrite: fn(&str, &Limits) -> String, cache: &Path) -> DeviceBuilder {

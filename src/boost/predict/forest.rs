@@ -15,12 +15,12 @@
 use rayon::prelude::*;
 
 use super::paths;
-use crate::Result;
 use crate::boost::encoding::encoder::MISSING_CODE;
 use crate::boost::model::Model;
 use crate::boost::model::derived::Derivation;
 use crate::boost::model::tree::Tree;
 use crate::device::tiles::{narrow, saturate};
+use crate::{Result, host_memory};
 
 pub(super) type Record = [u32; 4];
 
@@ -207,9 +207,10 @@ impl<'a> Forest<'a> {
 
     fn page(&self, trees: &[Placed<'_>]) -> Result<Page> {
         let first_entry = trees.iter().map(|it| it.len).sum();
-        narrow("records", first_entry)?;
+        // A short form gives an index 31 bits.
+        narrow("records", 2 * first_entry)?;
         narrow("results", self.width())?;
-        let mut records = bytemuck::zeroed_vec(first_entry + trees.len());
+        let mut records = host_memory::zeroed("trees", first_entry + trees.len())?;
         records.truncate(first_entry);
         let mut rest = &mut records[..];
         let rooms = Vec::from_iter(trees.iter().filter_map(|it| rest.split_off_mut(..it.len)));

@@ -64,7 +64,7 @@ pub(crate) fn shaders() -> [Shader; 4] {
 fn staged_words(gpu: &Gpu, forest: &Forest<'_>, memory: &Memory, words: u32) -> u32 {
     let words = words.next_multiple_of(STAGE_STEP);
     let fits = u64::from(words) * u64::from(4 * THREADS) <= gpu.limits().workgroup_bytes.into();
-    let pays = iterations(forest.task, &memory.pages) >= words.into();
+    let pays = iterations(forest.task, &memory.pages) > words.into();
     if fits && pays { words } else { 0 }
 }
 

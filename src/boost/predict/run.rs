@@ -78,7 +78,6 @@ impl<T: Pod + Send + Sync, F: Fn(ArrayView1<'_, f32>, &mut [T]) + Sync> Predicti
             for tile in
                 Tiling::by_length(chunk.range().len() as u64, walker.tile_rows()).balanced().tiles()
             {
-                let _awake = self.device.gpu().map(|_| self.device.threads().keep_awake());
                 let first = chunk.range().start + tile.range().start;
                 let start = self.start.map(|all| {
                     all.slice(s![first..first + tile.len as usize, ..]).iter().copied().collect()
