@@ -37,7 +37,7 @@
 //! | feature | adds |
 //! |---|---|
 //! | `cli` (default) | the `tilewise` command; implies `files` |
-//! | `csv` | `TableFile` for CSV and LIBSVM, plain or gzipped, and `CsvWriter`; they work in a browser too |
+//! | `csv` | `TableFile` for CSV and LIBSVM, plain or gzipped, `CsvWriter`, and the module `explore` that the apps share; they work in a browser too |
 //! | `files` | Parquet, Arrow IPC, NPY and zstd as well |
 //! | `wgpu-31` | the module `wgpu_31`, to run on an application's own device |
 //! | `static-dxc` | a bundled DXC shader compiler for DX12 |
@@ -49,6 +49,8 @@ pub mod cluster;
 pub mod data;
 pub mod device;
 mod error;
+#[cfg(feature = "csv")]
+pub mod explore;
 #[cfg(not(target_arch = "wasm32"))]
 mod file;
 pub mod hash;

@@ -27,7 +27,7 @@ const LAYERS: [(&str, &[&str]); 3] = [
             "primitives",
             "data",
             "boost hash cluster",
-            "check",
+            "check explore",
             "internals wgpu_31",
             "bin lib",
         ],

@@ -10,6 +10,7 @@ pub(crate) mod files;
 pub(crate) mod markers;
 mod matrix;
 mod parts;
+pub(crate) mod picking;
 mod scalar;
 mod sparse;
 pub(crate) mod spelling;

@@ -202,6 +202,11 @@ impl Device {
         &self.shared.limits
     }
 
+    #[cfg(feature = "csv")]
+    pub(crate) fn progress_callback(&self) -> Option<Callback> {
+        self.progress.clone()
+    }
+
     pub(crate) fn monitor(&self, stage: Stage, total: u64) -> Result<Monitor> {
         Monitor::start(self.progress.as_ref(), stage, total)
     }

@@ -122,6 +122,7 @@ impl Team {
     }
 
     /// The values of the worker at `place`.
+    #[cfg(not(target_arch = "wasm32"))]
     pub fn broadcast<T: Pod>(&self, place: usize, values: Vec<T>) -> Result<Vec<T>> {
         let Some(workers) = &self.0 else { return Ok(values) };
         let own = if workers.place() == place { &values[..] } else { &[] };

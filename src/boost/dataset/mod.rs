@@ -220,6 +220,7 @@ impl Dataset {
     }
 
     /// Where each query starts in the whole table, and where the last ends.
+    #[cfg(not(target_arch = "wasm32"))]
     pub(crate) fn all_queries(&self) -> Result<Option<Vec<u64>>> {
         let Some(starts) = &self.sides.queries else { return Ok(None) };
         let own = starts.iter().filter(|&&row| (row as u64) < self.rows());

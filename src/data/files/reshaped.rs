@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use arrow_array::{ArrayRef, NullArray, RecordBatch, RecordBatchOptions, UInt32Array};
+use arrow_array::{ArrayRef, NullArray, RecordBatch, RecordBatchOptions};
 use arrow_schema::{ArrowError, DataType, Field, FieldRef, Schema, SchemaRef};
 
 use super::Part;
-use crate::data::{BatchSource, Batches, CellUse, ColumnKind, Conventions, Sections};
+use crate::data::{BatchSource, Batches, CellUse, ColumnKind, Conventions, Sections, picking};
 use crate::{Error, Result};
 
 pub(super) struct Reshaped {
@@ -86,9 +86,8 @@ impl Reshaped {
                     let array = match as_text.get(index).copied().flatten() {
                         None => Arc::new(NullArray::new(rows)),
                         Some(as_text) => {
-                            let firsts = UInt32Array::from_value(0, rows);
                             let one = if as_text { text } else { value };
-                            arrow_select::take::take(one, &firsts, None)?
+                            picking::take(one, std::iter::repeat_n(Some(0), rows))?
                         }
                     };
                     (field(name, array.data_type()), array)

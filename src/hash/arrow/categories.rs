@@ -11,6 +11,7 @@ use arrow_schema::{DataType, Field};
 
 use super::cells::{Cells, Column, dictionary_index};
 use super::output::arrow_error;
+use crate::data::picking;
 use crate::host_memory::{cell_bytes, ensure_room};
 use crate::{Error, Result};
 
@@ -62,8 +63,7 @@ impl Categories {
         }
         let lists: Vec<Arc<[usize]>> = lists.into_iter().map(Arc::from).collect();
         Ok(Self {
-            values: arrow_select::interleave::interleave(&dictionaries, &firsts)
-                .map_err(arrow_error)?,
+            values: picking::interleave(&dictionaries, &firsts).map_err(arrow_error)?,
             indices: dictionary_of.into_iter().map(|it| lists[it].clone()).collect(),
             has_one_order: order.is_some(),
         })

@@ -233,7 +233,13 @@ impl GroupBy {
                     outcome => return Ok(GroupedTable::in_memory(outcome?.batches)),
                 }
             }
-            spill::group(device, rows, &task, limit.bytes()).await
+            // A browser's job has no limit and has ended above, so a page need not download the rest.
+            if cfg!(target_arch = "wasm32") {
+                unreachable!("a browser has no files to spill to");
+            }
+            // Awaiting it in place would keep its code, for the states that the future could resume in.
+            let spilling: Boxed<'_, _> = Box::pin(spill::group(device, rows, &task, limit.bytes()));
+            spilling.await
         })
     }
 }

@@ -60,6 +60,7 @@ impl GroupedTable {
     pub fn into_batches(self) -> Result<Vec<RecordBatch>> {
         match self.0 {
             Home::Memory(batches) => Ok(batches),
+            Home::File(_) if cfg!(target_arch = "wasm32") => unreachable!("a browser has no files"),
             Home::File(rows) => rows.to_batches(),
         }
     }

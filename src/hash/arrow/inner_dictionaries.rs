@@ -1,5 +1,8 @@
 //! Dictionaries inside lists, structs and maps. Arrow strings those of several arrays together, so
 //! narrow indices would overflow though the categories are few.
+//!
+//! In a browser the indices keep their width, and an overflow is an error. Changing them takes all of
+//! Arrow's casts, which would be a tenth of a page's download.
 
 use std::sync::Arc;
 
@@ -39,6 +42,9 @@ pub(super) fn are_in(data_type: &DataType) -> bool {
 }
 
 fn cast(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
+    if cfg!(target_arch = "wasm32") {
+        return Ok(array.clone());
+    }
     let strictly = CastOptions { safe: false, ..CastOptions::default() };
     cast_with_options(array, to, &strictly).map_err(arrow_error)
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use arrow_array::{Array, ArrayRef, RecordBatch, UInt64Array, new_null_array};
+use arrow_array::{Array, ArrayRef, RecordBatch, new_null_array};
 use arrow_schema::{ArrowError, DataType, SchemaRef};
 use rayon::prelude::*;
 
@@ -11,7 +11,7 @@ use super::categories::Categories;
 use super::cells::{Cells, logical_type};
 use super::gather::{RowList, gather};
 use super::inner_dictionaries;
-use crate::data::Whole;
+use crate::data::{Whole, picking};
 use crate::device::tiles::host_index;
 use crate::host_memory::{cell_bytes, ensure_room, fixed_bytes};
 use crate::{Error, Result};
@@ -94,15 +94,14 @@ impl CopiedColumn {
         // These types have no nulls of their own for `take` to set.
         let has_own_nulls = !matches!(data_type, DataType::Union(..) | DataType::RunEndEncoded(..));
         if let ([array], true) = (&self.arrays[..], has_own_nulls) {
-            let rows = picks.iter().map(|&(array, row)| (array == 0).then_some(row as u64));
-            return arrow_select::take::take(array, &UInt64Array::from_iter(rows), None)
-                .map_err(arrow_error);
+            let rows = picks.iter().map(|&(array, row)| (array == 0).then_some(row));
+            return picking::take(array, rows).map_err(arrow_error);
         }
         let held = self.arrays.first().map_or(data_type, |it| it.data_type());
         let null = new_null_array(held, 1);
         let arrays: Vec<&dyn Array> =
             self.arrays.iter().chain([&null]).map(AsRef::as_ref).collect();
-        let cells = arrow_select::interleave::interleave(&arrays, picks).map_err(arrow_error)?;
+        let cells = picking::interleave(&arrays, picks).map_err(arrow_error)?;
         inner_dictionaries::narrowed(&cells, data_type)
     }
 
