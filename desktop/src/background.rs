@@ -7,16 +7,12 @@ use std::thread::JoinHandle;
 
 use tilewise::{Error, Progress};
 
-/// A point, and its row.
-pub type Dot = ([f64; 2], usize);
-
 #[derive(Default)]
 pub struct Live {
     pub progress: Option<Progress>,
     pub loss_name: String,
-    /// Each round, and its training loss.
-    pub losses: Vec<[f64; 2]>,
-    pub dots: Vec<Dot>,
+    /// For the training rows and for the held-out rows: each round, and its loss.
+    pub curves: [Vec<[f64; 2]>; 2],
 }
 
 #[derive(Clone, Default)]
@@ -31,12 +27,16 @@ impl Link {
         self.0.1.store(true, Relaxed);
     }
 
+    pub fn is_cancelled(&self) -> bool {
+        self.0.1.load(Relaxed)
+    }
+
     /// The library's progress callback.
     pub fn watcher(&self) -> impl Fn(&Progress) -> ControlFlow<()> + Send + Sync + use<> {
         let link = self.clone();
         move |progress| {
             link.live().progress = Some(*progress);
-            if link.0.1.load(Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            if link.is_cancelled() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         }
     }
 }
@@ -57,16 +57,26 @@ impl<T: Send + 'static> Task<T> {
         self.thread.is_finished()
     }
 
-    /// `None` if it was cancelled. An error is in the words of the command line.
+    /// `None` if it was cancelled.
     pub fn finish(self) -> Result<Option<T>, String> {
         match self.thread.join() {
             Ok(Ok(result)) => Ok(Some(result)),
             Ok(Err(Error::Cancelled)) => Ok(None),
-            Ok(Err(error)) => {
-                let help = error.help().map(|help| format!("\n  help: {help}"));
-                Err(format!("error: {error}{}", help.unwrap_or_default()))
-            }
+            Ok(Err(error)) => Err(format!("error: {}", explain(&error))),
             Err(_) => Err("error: a bug in Tilewise stopped the job".into()),
         }
+    }
+}
+
+/// In the terms of the window, which has no budget to set and keeps a file open between jobs.
+fn explain(error: &Error) -> String {
+    match error {
+        Error::Budget { .. } | Error::OutOfMemory { .. } => {
+            format!("{error}\n  help: set \"Device\" to \"CPU\"")
+        }
+        _ => tilewise::explore::explain(error).replace(
+            "changed while it was being read",
+            "has changed on disk since it was opened; open it again",
+        ),
     }
 }

@@ -14,7 +14,9 @@ impl eframe::App for Window {
 }
 
 fn main() -> eframe::Result {
-    let viewport = ViewportBuilder::default().with_inner_size([1040.0, 680.0]);
+    let viewport = ViewportBuilder::default()
+        .with_inner_size([1040.0, 680.0])
+        .with_min_inner_size([720.0, 480.0]);
     let options = eframe::NativeOptions { viewport, ..Default::default() };
     let mut app = App::default();
     if let Some(path) = std::env::args_os().nth(1) {
