@@ -74,7 +74,7 @@ impl Scatter {
         let (cells, spreads) = (Cells::read(table, columns)?, Spreads::of(&own));
         let warning = spreads.dominant().filter(|_| !standardize).map(|(dim, share)| {
             format!(
-                "The column {:?} has {:.0}% of the variance, so the others hardly count. Tick \
+                "The column {:?} has at least {:.0}% of the variance, so the others hardly count. Tick \
                  \"Standardise the columns\" to make them count alike.",
                 columns[dim],
                 (100.0 * share).floor().min(99.0)

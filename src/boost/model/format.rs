@@ -91,6 +91,13 @@ impl Model {
             .map_err(|reason| Error::Format { name: "the text".into(), reason })
     }
 
+    /// Reads and checks only what [`Model::to_json`] wrote. A program that calls nothing else to read
+    /// models is smaller, since it lacks the readers of other libraries' formats.
+    pub fn from_own_json(json: &str) -> Result<Self> {
+        (header_of(json.as_bytes()).and_then(|header| parse_own(json.as_bytes(), &header)))
+            .map_err(|reason| Error::Format { name: "the text".into(), reason })
+    }
+
     /// Writes the JSON to a file. If that fails, a file already at `path` stays as it was.
     #[cfg(not(target_arch = "wasm32"))]
     pub fn save(&self, path: impl AsRef<std::path::Path>) -> Result<()> {
@@ -114,7 +121,12 @@ fn parse(json: &[u8]) -> Result<Model, String> {
     } else if lightgbm::is_lightgbm(json) {
         return lightgbm::import(json)?.checked();
     }
-    let header: Header = serde_json::from_slice(json).map_err(|error| {
+    let header = header_of(json)?;
+    if header.learner.is_some() { import(json)?.checked() } else { parse_own(json, &header) }
+}
+
+fn header_of(json: &[u8]) -> Result<Header, String> {
+    serde_json::from_slice(json).map_err(|error| {
         let is_unclosed = json.starts_with(b"{") && !json.trim_ascii_end().ends_with(b"}");
         if json.is_empty() {
             "it is empty".into()
@@ -123,10 +135,10 @@ fn parse(json: &[u8]) -> Result<Model, String> {
         } else {
             format!("it is not a JSON object ({error})")
         }
-    })?;
-    if header.learner.is_some() {
-        return import(json)?.checked();
-    }
+    })
+}
+
+fn parse_own(json: &[u8], header: &Header) -> Result<Model, String> {
     if header.format != NAME {
         return Err(
             "it was not written by Tilewise or XGBoost, nor is it the text that LightGBM saves"

@@ -1,6 +1,8 @@
 //! The wgpu side of a device. Nothing above this module touches an encoder or a bind group.
 
 mod buffer;
+#[cfg(any(target_arch = "wasm32", test))]
+pub(crate) mod comments;
 mod encode;
 mod kernel;
 #[cfg(feature = "wgpu-31")]

@@ -14,7 +14,7 @@ pub(crate) struct ShaderFile {
 }
 
 /// The [`ShaderFile`] with this name, which is part of the program.
-#[cfg(not(all(feature = "internals", debug_assertions)))]
+#[cfg(not(any(target_arch = "wasm32", all(feature = "internals", debug_assertions))))]
 macro_rules! wgsl {
     ($name:literal) => {
         $crate::device::gpu::shader::ShaderFile {
@@ -24,8 +24,25 @@ macro_rules! wgsl {
     };
 }
 
+/// A page downloads a shader without its comments.
+#[cfg(target_arch = "wasm32")]
+macro_rules! wgsl {
+    ($name:literal) => {
+        $crate::device::gpu::shader::ShaderFile {
+            name: $name,
+            text: || {
+                const TEXT: &str =
+                    include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/shaders/", $name, ".wgsl"));
+                static BARE: ([u8; TEXT.len()], usize) =
+                    $crate::device::gpu::comments::stripped(TEXT);
+                str::from_utf8(&BARE.0[..BARE.1]).expect("it is cut between characters")
+            },
+        }
+    };
+}
+
 /// This crate's own tests read a shader as they run, so that editing one needs no new build.
-#[cfg(all(feature = "internals", debug_assertions))]
+#[cfg(all(not(target_arch = "wasm32"), feature = "internals", debug_assertions))]
 macro_rules! wgsl {
     ($name:literal) => {
         $crate::device::gpu::shader::ShaderFile {
