@@ -49,7 +49,6 @@ fs.cpSync("../examples/data/penguins.csv", "dist/penguins.csv");
 
 const bytes = gzipSync(fs.readFileSync("dist/wasm/core_bg.wasm")).length;
 console.log(`Built dist/, with ${(bytes / 1e6).toFixed(2)} MB of gzipped wasm.`);
-// The limit is for a site that visitors download.
-if (bytes > MOST_GZIPPED_BYTES && !process.argv.includes("--local")) {
+if (bytes > MOST_GZIPPED_BYTES) {
   throw new Error(`That is past the limit of ${MOST_GZIPPED_BYTES / 1e6} MB.`);
 }

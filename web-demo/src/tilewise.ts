@@ -1,6 +1,6 @@
 /**
  * Tilewise for a page. Each job runs in a worker of its own, on WebGPU or else on the CPU, and fails
- * with the message that the command line would give.
+ * with a message that names the demo's controls.
  */
 
 import { Channel } from "./channel.js";
@@ -13,8 +13,10 @@ export type * from "./types.js";
 export interface Clustering extends T.Clustered {
   /** Other labels from the same tree, in a fraction of the time. */
   recut(minClusterSize: number): Promise<T.Labels>;
-  /** The latest labels, with their probabilities and outlier scores. */
+  /** The latest labels, with their probabilities, outlier scores and coordinates. */
   csv(): Promise<Blob>;
+  /** A row's first coordinates, and then its first other cells. Rows count from 0. */
+  row(index: number): Promise<[column: string, cell: string][]>;
   close(): void;
 }
 
@@ -60,6 +62,16 @@ export function train(
   return once(options, (it) => noted(options, it.call("train", table, settings, choice(options))));
 }
 
+/** Predicts the rows of another table, and judges those that have the target. */
+export function score(
+  table: T.Table,
+  { model, baseline, guardFormulas }: T.ScoreSettings,
+  options: T.RunOptions = {},
+): Promise<T.Scored> {
+  const settings = { model, baseline, guardFormulas };
+  return once(options, (it) => noted(options, it.call("score", table, settings, choice(options))));
+}
+
 /** A row for each group, in order of first appearance. */
 export function group(
   table: T.Table,
@@ -79,6 +91,7 @@ export function cluster(
     ...(await noted(options, channel.call("cluster", table, settings, choice(options)))),
     recut: (minClusterSize: number) => channel.call("recut", minClusterSize),
     csv: () => channel.call("labelsAsCsv"),
+    row: (index: number) => channel.call("row", index),
     close: () => channel.close(),
   }));
 }

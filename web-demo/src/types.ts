@@ -11,6 +11,10 @@ export interface Reading {
   /** The cells that mean a missing value, beside empty ones. */
   missing?: string[];
   keepBlankRows?: boolean;
+  /** Whether quotes enclose fields, or are part of the text. */
+  quotes?: boolean;
+  /** Whether a last row of totals is data. */
+  keepTotals?: boolean;
 }
 
 /** A CSV file, plain or gzipped. */
@@ -40,7 +44,9 @@ export interface Progress {
 export interface Round {
   number: number;
   metric: string;
+  /** That of the training rows. */
   loss: number;
+  heldOutLoss: number | null;
 }
 
 export interface Check {
@@ -88,27 +94,63 @@ interface Guarded {
 export interface TrainSettings extends Guarded {
   target: string;
   ignore?: string[];
-  /** As on the command line. Without it, the target decides. */
+  /** Without it, the target decides. */
+  predict?: "number" | "class";
+  /** As on the command line. It overrules `predict`. */
   objective?: string;
+  /** The share of the rows that judge the model, and are kept out of its training. The default is 0. */
+  holdOut?: number;
+  /** Leaves out the rows that have no target. Otherwise such a row is an error. */
+  skipMissingTargets?: boolean;
   rounds?: number;
   depth?: number;
   learningRate?: number;
 }
 
+/** The accuracy for classes, or the root of the mean squared error for numbers. */
+export interface Score {
+  rows: number;
+  model: number;
+  baseline: number;
+  /** For the model, and then for the baseline. */
+  figures: [caption: string, figure: string][];
+}
+
 export interface Trained extends Result {
   objective: string;
+  /** A model of a number has none. */
+  classes: string[];
+  trainingRows: number;
+  /** The best single guess for the training rows. */
+  baseline: { class: string } | { mean: number };
+  /** That of the held-out rows, if there are any. */
+  score: Score | null;
   tiles: number;
+  /** The greatest first. */
   importances: { name: string; gain: number }[];
   /** JSON, as `tilewise predict` reads it. */
   model: Blob;
-  /** CSV, for the table's own rows. */
+  /** CSV, for the table's own rows. Its last column says which were held out. */
   predictions: Blob;
   /** The cells in it that look like formulas. */
   formulas: number;
 }
 
+/** What `train` gave will do. */
+export interface ScoreSettings extends Guarded, Pick<Trained, "model" | "baseline"> {}
+
+export interface Scored extends Result {
+  rows: number;
+  /** That of the rows that have a target, if any do. */
+  score: Score | null;
+  predictions: Blob;
+  formulas: number;
+}
+
 export interface ClusterSettings {
   columns: string[];
+  /** Gives each column a mean of 0 and a deviation of 1, so that all count alike. */
+  standardize?: boolean;
   minClusterSize: number;
   /** It counts the point itself. The default is `minClusterSize`. */
   minSamples?: number;
@@ -121,8 +163,15 @@ export interface Labels {
 }
 
 export interface Clustered extends Result, Labels {
-  /** Two numbers for each row: its own, or its first principal components. NaN if it has none. */
+  /** Two numbers for each row: its own, or for more than two columns its place on a UMAP map. NaN if it has none. */
   places: Float64Array;
+  isMap: boolean;
+  /** The second is empty if there is one column. */
+  axes: [string, string];
+  /** Whether both axes are to have one scale. */
+  isToScale: boolean;
+  /** Says which column all but decides the distances, if one does. */
+  warning: string | null;
   treeWeight: number;
 }
 

@@ -14,21 +14,36 @@ export type Message =
 
 let kept: core.Clusters | undefined;
 
-async function read({ file, reading }: T.Table): Promise<core.Table> {
-  const bytes = new Uint8Array(await file.arrayBuffer());
-  return core.Table.read(file.name, bytes, JSON.stringify(reading ?? {}));
+/** A browser refuses a file that has changed, but says that it lacks permission. */
+async function bytesOf(file: File): Promise<Uint8Array> {
+  try {
+    return new Uint8Array(await file.arrayBuffer());
+  } catch (cause) {
+    const name = cause instanceof DOMException ? cause.name : "";
+    const fate = { NotReadableError: "has changed on disk", NotFoundError: "has been moved or deleted" }[
+      name
+    ];
+    throw fate ? new Error(`${file.name} ${fate} since it was chosen; choose it again`, { cause }) : cause;
+  }
+}
+
+type Reader = Pick<typeof core.Table, "read">;
+
+async function read({ file, reading }: T.Table, reader: Reader = core.Table): Promise<core.Table> {
+  return reader.read(file.name, await bytesOf(file), JSON.stringify(reading ?? {}));
 }
 
 async function timed<R>(
   source: T.Table,
   choice: Opening,
   job: (machine: core.Machine, table: core.Table) => Promise<R>,
-): Promise<[R, T.Result]> {
-  const [machine, table] = [await core.Machine.open(JSON.stringify(choice)), await read(source)];
+  reader?: Reader,
+): Promise<[R, Omit<T.Result, "notes">]> {
+  const [machine, table] = [await core.Machine.open(JSON.stringify(choice)), await read(source, reader)];
   const start = performance.now();
   const result = await job(machine, table);
   const seconds = (performance.now() - start) / 1000;
-  return [result, { ...(JSON.parse(machine.usage()) as T.Usage), seconds, notes: table.notes() }];
+  return [result, { ...(JSON.parse(machine.usage()) as T.Usage), seconds }];
 }
 
 function csv(bytes: Uint8Array): Blob {
@@ -67,6 +82,17 @@ const calls = {
     return { ...(JSON.parse(it.summary) as T.Trained), ...result, model, predictions: csv(it.predictions) };
   },
 
+  async score(table: T.Table, settings: T.ScoreSettings, on: Opening): Promise<T.Scored> {
+    const scorer = core.Scorer.load(await settings.model.text(), JSON.stringify(settings.baseline));
+    const [it, result] = await timed(
+      table,
+      on,
+      (...both) => scorer.score(...both, JSON.stringify(settings)),
+      scorer,
+    );
+    return { ...(JSON.parse(it.summary) as T.Scored), ...result, predictions: csv(it.predictions) };
+  },
+
   async group(table: T.Table, settings: T.GroupSettings, on: Opening): Promise<T.Grouped> {
     const [it, result] = await timed(table, on, (...both) => core.group(...both, JSON.stringify(settings)));
     return { ...(JSON.parse(it.summary) as T.Grouped), ...result, csv: csv(it.csv) };
@@ -77,12 +103,16 @@ const calls = {
       core.Clusters.find(...both, JSON.stringify(settings)),
     );
     kept = it;
-    return { ...result, ...labels(), places: it.places(), treeWeight: it.treeWeight() };
+    return { ...(JSON.parse(it.summary()) as T.Clustered), ...result, ...labels(), places: it.places() };
   },
 
   recut(minClusterSize: number): T.Labels {
     clusters().recut(minClusterSize);
     return labels();
+  },
+
+  row(index: number): [string, string][] {
+    return JSON.parse(clusters().row(index)) as [string, string][];
   },
 
   labelsAsCsv(): Blob {

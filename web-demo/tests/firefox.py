@@ -25,6 +25,8 @@ import(new URL("tilewise.js", location.href)).then(async ({ check, cluster, grou
   const columns = ["flipper_length_mm", "body_mass_g", "year"];
   const tree = await cluster(table, { columns, minClusterSize: 15 }, on);
   const files = await Promise.all([model, csv, await tree.csv()].map((it) => it.text()));
+  // The command does not write the coordinates.
+  files[2] = files[2].replace(/^((?:[^,\\n]*,){2}[^,\\n]*),.*$/gm, "$1");
   done(JSON.parse(JSON.stringify({ ...(await check(on)), files })));
 }).catch((error) => done({ report: String(error) }));
 """
@@ -57,7 +59,7 @@ def visit(firefox, url, folder):
     button = firefox.find_element(By.CSS_SELECTOR, "#train .primary")
     Wait(firefox, PATIENCE).until(lambda _: button.is_displayed() and button.is_enabled())
     button.click()
-    facts = firefox.find_element(By.CSS_SELECTOR, "#train dl")
+    facts = firefox.find_element(By.CSS_SELECTOR, "#train .facts")
     error = firefox.find_element(By.CSS_SELECTOR, "#train .error")
     Wait(firefox, PATIENCE).until(lambda _: facts.text or error.text)
     assert "(WebGPU)" in facts.text, error.text

@@ -52,6 +52,30 @@ export function write(name, text) {
   return join(folder, name);
 }
 
+export const PENGUINS = join(root, "examples/data/penguins.csv");
+
+export const number = (text) => Number(text.replace(/[,%]/g, ""));
+export const mean = (values) => values.reduce((a, b) => a + b) / values.length;
+
+/** The rows of a CSV file without quotes, as objects. */
+export function records(csv) {
+  const [names, ...rows] = csv
+    .trim()
+    .split("\n")
+    .map((line) => line.split(","));
+  return rows.map((cells) => Object.fromEntries(names.map((name, index) => [name, cells[index]])));
+}
+
+export function assertNear(found, expected, share) {
+  assert.ok(Math.abs(found - expected) <= share * Math.abs(expected), `${found} is not near ${expected}`);
+}
+
+/** The names and values of the lists that a locator finds. */
+export async function factsIn(lists) {
+  const [names, values] = await Promise.all(["dt", "dd"].map((it) => lists.locator(it).allTextContents()));
+  return Object.fromEntries(names.map((name, index) => [name, values[index]]));
+}
+
 export function tilewise(line, status = 0) {
   const outcome = spawnSync(command, [...line.split(" "), "--device", "cpu"], {
     cwd: folder,
@@ -86,7 +110,11 @@ class Visitor {
 
   async open(path) {
     await this.page.setInputFiles("#file", path);
-    await this.page.locator("#source").locator(".about, .error").filter({ hasText: /./ }).waitFor();
+    await this.readingEnds();
+  }
+
+  readingEnds() {
+    return this.page.locator("#source .running").waitFor({ state: "hidden" });
   }
 
   async use(device, budget = "None") {
@@ -105,13 +133,21 @@ class Visitor {
   }
 
   async outcome() {
-    await this.view.locator(".running").waitFor({ state: "hidden" });
-    const error = await this.view.locator(".error").textContent();
-    if (error) return { error };
-    const [names, values] = await Promise.all(
-      ["dt", "dd"].map((it) => this.view.locator(it).allTextContents()),
-    );
-    return Object.fromEntries(names.map((name, place) => [name, values[place]]));
+    const result = this.view.locator(".result");
+    await result.locator("> .status .running").waitFor({ state: "hidden" });
+    const error = await result.locator("> .status .error").textContent();
+    return error ? { error } : factsIn(result.locator("> dl"));
+  }
+
+  /** The notes on the result. */
+  async notes() {
+    return (await this.view.locator(".result > .notes li").allTextContents()).join("\n");
+  }
+
+  /** Ticks just these columns, in the list with this legend. */
+  async tickOnly(list, columns) {
+    await this.click(`None of the ${list}`);
+    for (const name of columns) await this.view.getByRole("checkbox", { name, exact: true }).check();
   }
 
   /** Saves it where the command runs. */

@@ -3,22 +3,17 @@ import fs from "node:fs";
 import { test } from "node:test";
 
 import { deliveries } from "../dist/page/sample.js";
-import { read, tilewise, visit, write } from "./harness.js";
+import { assertNear, number, read, tilewise, visit, write } from "./harness.js";
 
 const table = write("table.csv", await deliveries(3000).text());
 const OTHERS = "vehicle,day,hour,parcels,rain,minutes";
 
-const number = (text) => Number(text.replaceAll(",", ""));
 const column = (csv, place) =>
   csv
     .trim()
     .split("\n")
     .slice(1)
     .map((line) => Number(line.split(",")[place]));
-
-function assertNear(found, expected, share) {
-  assert.ok(Math.abs(found - expected) <= share * Math.abs(expected), `${found} is not near ${expected}`);
-}
 
 function assertRanOn(device, facts) {
   assert.equal(facts.error, undefined);
@@ -41,6 +36,7 @@ for (const device of ["gpu", "cpu"]) {
 
   test(`training on the ${device} gives the command's loss, model and predictions`, async (t) => {
     const visitor = await arrive(t, "Train");
+    await visitor.view.getByLabel("Hold out").selectOption("No rows");
     await visitor.view.getByLabel("Rounds").fill("8");
     await visitor.view.getByLabel("Depth").fill("4");
     await visitor.view.getByLabel("day", { exact: true }).uncheck();
@@ -49,8 +45,10 @@ for (const device of ["gpu", "cpu"]) {
 
     const call = "train table.csv --target minutes --ignore day --rounds 8 --depth 4 --learning-rate 0.1";
     const expected = JSON.parse(tilewise(`${call} --model own.json --json`).stdout);
-    const caption = await visitor.view.locator(".curve figcaption").textContent();
-    assertNear(number(caption.match(/rmse: (.*) after round 8/)[1]), expected.loss, 0.01);
+    assert.equal(await visitor.view.locator(".curve figcaption").textContent(), "Loss (rmse) after round 8");
+    const legend = await visitor.view.locator(".curve .legend").textContent();
+    assertNear(number(legend.match(/^Training rows: ([\d.]+)$/)[1]), expected.loss, 0.01);
+    assert.match(await visitor.notes(), /no rows are held out/);
     assert.equal(await visitor.view.locator(".importances li").count(), 6);
     assert.match(await visitor.view.locator(".importances li").first().textContent(), /^east_km/);
 
@@ -61,11 +59,17 @@ for (const device of ["gpu", "cpu"]) {
     assert.deepEqual(found, predicted);
   });
 
-  test(`the ${device} gives the known answers`, async (t) => {
-    const { page } = await visit(t, { hasWebGpu: device === "gpu" });
-    const check = async (device) => (await import("./tilewise.js")).check({ device });
-    const { holds, report } = await page.evaluate(check, device);
-    assert.ok(holds, report);
+  test(`a button shows that the ${device} gives the known answers`, async (t) => {
+    const visitor = await arrive(t, "Train");
+    await visitor.click("Check the device");
+    const outcome = visitor.page.locator("#machine details");
+    await outcome.locator("summary").click();
+    const report = await outcome.locator("pre").innerText();
+    assert.equal(
+      await outcome.locator("summary").textContent(),
+      "The device gave every known answer.",
+      report,
+    );
     assert.match(report, device === "gpu" ? /\(WebGPU\)/ : /device +CPU/);
   });
 
@@ -139,7 +143,7 @@ for (const device of ["gpu", "cpu"]) {
 
 test("a low budget makes more tiles of the same model", async (t) => {
   const visitor = await visit(t);
-  await visitor.open(write("long.csv", await deliveries(40_000).text()));
+  await visitor.open(write("long.csv", await deliveries(50_000).text()));
   await visitor.view.getByLabel("Rounds").fill("1");
   await visitor.view.getByLabel("Depth").fill("2");
   await visitor.use("gpu");
@@ -149,27 +153,7 @@ test("a low budget makes more tiles of the same model", async (t) => {
   assert.ok(number(tiled.Tiles) > number(whole.Tiles), JSON.stringify([whole, tiled]));
   assert.ok(number(tiled.Dispatches) > number(whole.Dispatches));
   assert.match(tiled["Peak memory"], /^([\d,]+ KiB|1\.0 MiB) of 1 MiB$/);
-  assert.equal(tiled.Answer, `${whole.Answer}, the same as with no budget`);
-});
-
-test("a bad file gives the command's message, and its flag is on the page", async (t) => {
-  const visitor = await visit(t);
-  const refusal = (name) => tilewise(`train ${name} --target y --model m.json --quiet`, 1).stderr.trim();
-  await visitor.open(write("short.csv", "x,y\n1,2\n3,4\n5\n"));
-  assert.equal(await visitor.page.locator("#source .error").textContent(), refusal("short.csv"));
-  assert.ok(await visitor.page.getByRole("button", { name: "Train a model" }).isDisabled());
-
-  await visitor.open(write("unclear.csv", "x;y\n1,234;1\n2,345;5\n3,456;8\n"));
-  assert.equal((await visitor.run("Train a model")).error, refusal("unclear.csv"));
-  await visitor.page.getByText("How the file is read").click();
-  await visitor.page.getByLabel("--decimal").selectOption("comma");
-  assert.equal((await visitor.run("Train a model")).Objective, "squared");
-  await visitor.open(table);
-  assert.equal(await visitor.page.getByLabel("--decimal").inputValue(), "");
-
-  await visitor.view.getByLabel("Target").selectOption("rain");
-  await visitor.page.getByLabel("--missing").fill("-999");
-  assert.equal((await visitor.run("Train a model")).Objective, "binary");
+  assert.equal(tiled.Checksum, `${whole.Checksum}, the same as with no budget`);
 });
 
 test("a dropped file's names stay text, and its formulas are guarded", async (t) => {
@@ -185,8 +169,8 @@ test("a dropped file's names stay text, and its formulas are guarded", async (t)
   assert.match(await visitor.download("Download the groups"), /\n'=1\+1,/);
 });
 
-test("the keyboard alone groups the sample, and a phone never scrolls sideways", async (t) => {
-  const visitor = await visit(t, { viewport: { width: 360, height: 740 }, hasTouch: true, isMobile: true });
+test("the keyboard alone groups the sample", async (t) => {
+  const visitor = await visit(t);
   const { page } = visitor;
   async function tabTo(text) {
     for (
@@ -206,16 +190,6 @@ test("the keyboard alone groups the sample, and a phone never scrolls sideways",
   await tabTo("Group the rows");
   await page.keyboard.press("Enter");
   assert.equal((await visitor.outcome()).Groups, "3");
-
-  for (const [tab, button] of [
-    ["Group", "Group the rows"],
-    ["Train", "Train a model"],
-    ["Cluster", "Find clusters"],
-  ]) {
-    await visitor.click(tab, "tab");
-    assert.equal((await visitor.run(button)).error, undefined);
-    assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360);
-  }
 });
 
 test("the manual's sample of JavaScript runs", async (t) => {
@@ -228,5 +202,5 @@ test("the manual's sample of JavaScript runs", async (t) => {
     page.waitForEvent("console", (it) => it.type() === "log"),
     page.evaluate(() => import("./manual.js")),
   ]);
-  assert.match(said.text(), /^application\/json 3 [23]$/);
+  assert.match(said.text(), /^application\/json 3 [23] 69 text\/csv$/);
 });

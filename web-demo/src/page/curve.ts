@@ -1,7 +1,12 @@
-/** The loss curve. */
+/** The loss curves of the training rows and the held-out rows. */
 
 import type { Round } from "../tilewise.js";
 import { count, find, rounded } from "./dom.js";
+
+const SERIES = [
+  { selector: ".training", name: "Training rows", of: (it: Round) => it.loss },
+  { selector: ".held-out", name: "Held-out rows", of: (it: Round) => it.heldOutLoss },
+];
 
 export class Curve {
   readonly #rounds: Round[] = [];
@@ -26,20 +31,21 @@ export class Curve {
     const last = this.#rounds.at(-1);
     if (!last) return;
     const step = Math.ceil(this.#rounds.length / 1000);
-    const shown = [...this.#rounds.filter((_, place) => place % step === 0), last];
-    const losses = shown.map((it) => it.loss);
+    const shown = [...this.#rounds.filter((_, index) => index % step === 0), last];
+    const losses = shown.flatMap((it) => [it.loss, it.heldOutLoss ?? it.loss]);
     const [low, high] = [Math.min(0, ...losses), Math.max(...losses)];
-    const point = ({ number, loss }: Round) =>
-      `${(number - 1) / Math.max(this.#total - 1, 1)},${(high - loss) / (high - low || 1)}`;
-    find("polyline", SVGPolylineElement, this.figure).setAttribute("points", shown.map(point).join(" "));
-    const texts = {
-      figcaption: `Training ${last.metric}: ${rounded(last.loss)} after round ${count(last.number)}`,
-      ".high": rounded(high),
-      ".low": rounded(low),
-      ".last": count(this.#total),
-    };
-    for (const [selector, text] of Object.entries(texts)) {
-      find(selector, HTMLElement, this.figure).textContent = text;
+    const say = (selector: string, text: string) =>
+      (find(selector, HTMLElement, this.figure).textContent = text);
+    for (const { selector, name, of } of SERIES) {
+      const point = (round: Round) =>
+        `${(round.number - 1) / Math.max(this.#total - 1, 1)},${(high - of(round)!) / (high - low || 1)}`;
+      const [line, loss] = [find(`polyline${selector}`, SVGPolylineElement, this.figure), of(last)];
+      line.setAttribute("points", loss === null ? "" : shown.map(point).join(" "));
+      say(`.legend ${selector}`, loss === null ? "" : `${name}: ${rounded(loss)}`);
     }
+    say("figcaption", `Loss (${last.metric}) after round ${count(last.number)}`);
+    say(".high", rounded(high));
+    say(".low", rounded(low));
+    say(".last", count(this.#total));
   }
 }

@@ -16,19 +16,24 @@ export function make<K extends keyof HTMLElementTagNameMap>(
   return element;
 }
 
-/** Fills a list with a checkbox for each value. */
-export function offer(list: HTMLElement, values: string[], isChecked: (place: number) => boolean): void {
-  const box = (value: string, place: number) =>
-    make("label", {}, make("input", { type: "checkbox", value, checked: isChecked(place) }), value);
-  list.replaceChildren(...values.map(box));
+/** Fills a `dl` with names and their values. */
+export function showFacts(list: HTMLElement, facts: [name: string, value: string][]): void {
+  list.replaceChildren(
+    ...facts.map(([name, value]) => make("div", {}, make("dt", {}, name), make("dd", {}, value))),
+  );
 }
 
-export function boxes(list: HTMLElement): HTMLInputElement[] {
-  return [...list.querySelectorAll("input")];
+export function showNotes(list: HTMLElement, notes: string[]): void {
+  list.replaceChildren(...notes.map((note) => make("li", {}, note)));
 }
 
-export function checked(list: HTMLElement): string[] {
-  return boxes(list).flatMap((box) => (box.checked ? [box.value] : []));
+/** Calls `take` with each file that is chosen, even if it is the same one again. */
+export function onFileChosen(input: HTMLInputElement, take: (file: File) => void): void {
+  input.onchange = () => {
+    const file = input.files?.[0];
+    input.value = "";
+    if (file) take(file);
+  };
 }
 
 export function download(blob: Blob, name: string): void {
@@ -41,10 +46,26 @@ export function count(value: number): string {
   return value.toLocaleString("en");
 }
 
+/** The names in quotes, or their number if they are many. */
+export function listed(columns: string[]): string {
+  return columns.length > 3
+    ? `${count(columns.length)} columns`
+    : new Intl.ListFormat("en").format(columns.map((it) => `“${it}”`));
+}
+
 /** To about four digits. */
 export function rounded(value: number): string {
+  const size = Math.abs(value);
+  if (size >= 1e15 || (size > 0 && size < 1e-4)) return value.toExponential(3);
   return value.toLocaleString(
     "en",
-    Math.abs(value) < 1000 ? { maximumSignificantDigits: 4 } : { maximumFractionDigits: 0 },
+    size < 1000 ? { maximumSignificantDigits: 4 } : { maximumFractionDigits: 0 },
   );
+}
+
+/** A download is likely to be opened in a spreadsheet. */
+export function aboutFormulas(cells: number): string[] {
+  return cells
+    ? [`in the download, ${count(cells)} cell(s) get an apostrophe, so that no spreadsheet runs them`]
+    : [];
 }

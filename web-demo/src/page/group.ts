@@ -1,8 +1,10 @@
 /** The view that groups. */
 
-import { type Grouped, type RunOptions, type Table, group } from "../tilewise.js";
-import { checked, count, download, make, offer } from "./dom.js";
-import { type Answer, type Data, View, aboutFormulas } from "./view.js";
+import { type GroupSettings, type Grouped, type RunOptions, type Table, group } from "../tilewise.js";
+import { Checklist } from "./checklist.js";
+import { aboutFormulas, count, download, listed, make } from "./dom.js";
+import type { Data, Source } from "./source.js";
+import { type Answer, View } from "./view.js";
 
 /** The download has every digit. */
 function shortened(cell: string): string {
@@ -11,17 +13,27 @@ function shortened(cell: string): string {
     : cell;
 }
 
-export class GroupView extends View {
-  readonly #keys = this.find(".keys", HTMLElement);
-  readonly #aggregates = this.find(".aggregates", HTMLElement);
-  readonly #column = this.find("[name=column]", HTMLSelectElement);
+export class GroupView extends View<GroupSettings> {
+  readonly #keys = new Checklist(this.find(".keys", HTMLElement));
+  readonly #aggregates = new Checklist(this.find(".aggregates", HTMLElement));
+  readonly #column = this.select("column");
+  readonly #frame = this.find(".scroll", HTMLElement);
 
-  constructor() {
-    super("#group");
+  constructor(source: Source) {
+    super("#group", source);
     this.find(".add", HTMLButtonElement).onclick = () => {
-      const added = `${this.find("[name=function]", HTMLSelectElement).value}:${this.#column.value}`;
-      offer(this.#aggregates, [...new Set([...checked(this.#aggregates), added])], () => true);
+      const added = `${this.select("function").value}:${this.#column.value}`;
+      this.#aggregates.offer([...new Set([...this.#aggregates.checked, added])], () => true);
+      this.markIfOld();
     };
+    // The heading shows and hides with the table, and has its width but not its height.
+    new ResizeObserver(() => this.#stackIfWide()).observe(this.find("h3", HTMLElement));
+  }
+
+  /** The edge of a table that scrolls sideways would cut numbers short, so its rows wrap instead. */
+  #stackIfWide(): void {
+    this.#frame.classList.remove("stacked");
+    this.#frame.classList.toggle("stacked", this.#frame.scrollWidth > this.#frame.clientWidth);
   }
 
   protected offer({ columns }: Data): void {
@@ -31,24 +43,29 @@ export class GroupView extends View {
       0,
     );
     const value = columns.findLast((it) => it.kind === "number");
-    offer(this.#keys, names, (place) => place === key);
-    offer(this.#aggregates, ["count", ...(value ? [`mean:${value.name}`] : [])], () => true);
+    this.#keys.offer(names, (index) => index === key);
+    this.#aggregates.offer(["count", ...(value ? [`mean:${value.name}`] : [])], () => true);
     this.#column.replaceChildren(...names.map((name) => new Option(name, name, false, name === value?.name)));
   }
 
-  protected async run(table: Table, options: RunOptions): Promise<Answer> {
-    const settings = { by: checked(this.#keys), aggregates: checked(this.#aggregates), guardFormulas: true };
+  protected settings(): GroupSettings {
+    return { by: this.#keys.checked, aggregates: this.#aggregates.checked };
+  }
+
+  protected title({ by }: GroupSettings): string {
+    return `Groups by ${listed(by)}`;
+  }
+
+  protected async run(table: Table, settings: GroupSettings, options: RunOptions): Promise<Answer> {
     if (!settings.by.length) throw new Error("tick at least one key");
     const result = await group(table, settings, options);
     this.#show(result, settings.by.length);
     this.find(".groups", HTMLButtonElement).onclick = () => download(result.csv, "groups.csv");
     result.notes.push(...aboutFormulas(result.formulas));
-    return {
-      settings,
-      result,
-      facts: { Groups: count(result.groups) },
-      bytes: await result.csv.arrayBuffer(),
-    };
+    const bytes = await result.csv.arrayBuffer();
+    // The observer misses a result that replaces another within one frame.
+    requestAnimationFrame(() => this.#stackIfWide());
+    return { result, facts: { Groups: count(result.groups) }, bytes };
   }
 
   #show({ columns, groups }: Grouped, keys: number): void {
@@ -56,9 +73,11 @@ export class GroupView extends View {
       make(
         "tr",
         {},
-        ...columns.map((it, place) =>
-          make(tag, { className: it.isNumeric ? "number" : "" }, text(it, place)),
-        ),
+        ...columns.map((it, place) => {
+          const cell = make(tag, { className: it.isNumeric ? "number" : "" }, text(it, place));
+          cell.dataset.column = it.name;
+          return cell;
+        }),
       );
     const rows = (columns[0]?.cells ?? []).map((_, row) =>
       line("td", ({ cells, isNumeric }, place) =>

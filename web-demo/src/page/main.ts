@@ -1,12 +1,11 @@
 /** Starts the page: its tabs, its choice of device, and the three views. */
 
-import { probe } from "../tilewise.js";
 import { ClusterView } from "./cluster.js";
+import { listenForDevices } from "./device.js";
 import { find } from "./dom.js";
 import { GroupView } from "./group.js";
-import { listenForFiles } from "./source.js";
+import { Source } from "./source.js";
 import { TrainView } from "./train.js";
-import { deviceChoice } from "./view.js";
 
 const tabs = [...document.querySelectorAll<HTMLElement>("[role=tab]")];
 
@@ -36,20 +35,6 @@ tabs.forEach((tab, place) => {
   };
 });
 
-async function describeDevice(): Promise<void> {
-  const { device } = deviceChoice();
-  const text = await probe({ device }).then(
-    ({ device: name, isWebGpu, problems }) =>
-      isWebGpu || device === "cpu"
-        ? `Jobs run on ${name}${problems.map((it) => `; ${it}`).join("")}.`
-        : `${problems[0] ?? "This browser offers no GPU through WebGPU"}, so jobs run on the ${name}.`,
-    (error: Error) => `error: ${error.message}`,
-  );
-  if (device === deviceChoice().device) find("#adapter", HTMLElement).textContent = text;
-}
-
-find("#device", HTMLSelectElement).onchange = describeDevice;
-void describeDevice();
-
-const views = [new TrainView(), new ClusterView(), new GroupView()];
-listenForFiles((data) => views.forEach((view) => view.take(data)));
+listenForDevices();
+const source = new Source();
+for (const View of [TrainView, ClusterView, GroupView]) new View(source);

@@ -1,24 +1,38 @@
 /** Takes a file from the visitor, and reads it as they say. */
 
-import { type Reading, describe } from "../tilewise.js";
-import { count, find, make } from "./dom.js";
+import { type Description, type Reading, type Table, describe } from "../tilewise.js";
+import { count, find, onFileChosen, showNotes } from "./dom.js";
 import { deliveries } from "./sample.js";
 import { Status } from "./status.js";
-import type { Data } from "./view.js";
 
-function reading(form: HTMLFormElement): Reading {
-  const fields = new FormData(form);
-  const text = (name: string) => (fields.get(name) as string) || undefined;
-  const json = <T>(name: string) => (text(name) === undefined ? undefined : (JSON.parse(text(name)!) as T));
+export interface Data extends Description {
+  table: Table;
+  /** What a sample is meant to predict. Otherwise that is the last column. */
+  target?: string;
+}
+
+/** A file, and what the reading controls said when it was read. It has no data if that failed. */
+interface Attempt {
+  file?: File;
+  target?: string;
+  controls: FormData;
+  data?: Data;
+}
+
+function reading(controls: FormData): Reading {
+  const text = (name: string) => (controls.get(name) as string) || undefined;
+  const truth = (name: string) => (text(name) ? text(name) === "true" : undefined);
   return {
     separator: text("separator"),
     decimal: text("decimal") as Reading["decimal"],
     dateOrder: text("dateOrder") as Reading["dateOrder"],
-    header: json<boolean>("header"),
+    header: truth("header"),
+    keepBlankRows: truth("keepBlankRows"),
+    quotes: truth("quotes"),
+    keepTotals: truth("keepTotals"),
     skipLines: text("skipLines") ? Number(text("skipLines")) : undefined,
     encoding: text("encoding"),
     missing: text("missing")?.split(","),
-    keepBlankRows: json<boolean>("keepBlankRows"),
   };
 }
 
@@ -29,73 +43,87 @@ async function penguins(): Promise<File> {
   return new File([(await response.text()).replaceAll(/^.*,NA,.*\r?\n/gm, "")], "penguins.csv");
 }
 
-/** `take` hears of each table, and of there being none. */
-export function listenForFiles(take: (data: Data | undefined) => void): void {
-  const root = find("#source", HTMLElement);
-  const [status, form, input] = [
-    new Status(root),
-    find("form", HTMLFormElement, root),
-    find("#file", HTMLInputElement),
-  ];
-  const [about, notes] = [find(".about", HTMLElement, root), find(".notes", HTMLElement, root)];
-  let file: File | undefined;
-  let data: Data | undefined;
+/** Nothing else on the page changes until a reading has ended, so a cancelled one leaves all as it was. */
+export class Source {
+  readonly #root = find("#source", HTMLElement);
+  readonly #form = find("form", HTMLFormElement, this.#root);
+  readonly #status = new Status(this.#root, () => this.#restoreControls());
+  readonly #listeners: ((isNewFile: boolean) => void)[] = [];
+  #last: Attempt = { controls: new FormData(this.#form) };
+  #pending: { attempt: Attempt; end: Promise<void> } | undefined;
 
-  function scan(get: () => File | Promise<File>, target?: string): void {
-    void status.run(async (options) => {
+  constructor() {
+    const input = find("#file", HTMLInputElement);
+    find("#choose", HTMLButtonElement).onclick = () => input.click();
+    find("#deliveries", HTMLButtonElement).onclick = () => this.#open(() => deliveries(200_000));
+    find("#penguins", HTMLButtonElement).onclick = () => this.#open(penguins, "species");
+    onFileChosen(input, (file) => this.#open(() => file));
+    this.#form.onchange = () => this.#readAgain();
+    this.#form.onsubmit = (event) => event.preventDefault();
+    for (const type of ["dragover", "dragleave", "drop"] as const) {
+      addEventListener(type, (event) => {
+        event.preventDefault();
+        this.#root.classList.toggle("hovered", type === "dragover");
+        const file = type === "drop" ? event.dataTransfer?.files[0] : undefined;
+        if (file) this.#open(() => file);
+      });
+    }
+  }
+
+  /** The table as it was last read, unless that failed. */
+  get data(): Data | undefined {
+    return this.#last.data;
+  }
+
+  /** `listener` hears of the end of each reading that was not cancelled. */
+  onRead(listener: (isNewFile: boolean) => void): void {
+    this.#listeners.push(listener);
+  }
+
+  /** Waits until no reading is under way. */
+  async settled(): Promise<void> {
+    while (this.#pending) await this.#pending.end;
+  }
+
+  #open(get: () => File | Promise<File>, target?: string): void {
+    this.#form.reset();
+    this.#read(get, target);
+  }
+
+  #readAgain(): void {
+    const { file, target } = this.#pending?.attempt ?? this.#last;
+    if (this.#form.reportValidity() && file) this.#read(() => file, target);
+  }
+
+  #read(get: () => File | Promise<File>, target?: string): void {
+    const attempt: Attempt = { target, controls: new FormData(this.#form) };
+    const job = this.#status.run(async (options) => {
       try {
-        const table = { file: (file = await get()), reading: reading(form) };
-        const found = await describe(table, options);
-        about.textContent = `${file.name}: ${count(found.rows)} rows, ${count(found.columns.length)} columns`;
-        notes.replaceChildren(...found.notes.map((note) => make("li", {}, note)));
-        if (JSON.stringify(found.columns) !== JSON.stringify(data?.columns))
-          take((data = { table, target, ...found }));
-      } catch (error) {
-        if (!options.signal?.aborted) close();
-        throw error;
+        const table = { file: (attempt.file = await get()), reading: reading(attempt.controls) };
+        attempt.data = { table, target, ...(await describe(table, options)) };
+      } finally {
+        if (!options.signal?.aborted) this.#show(attempt);
       }
     });
+    const end = job.then(() => {
+      if (this.#pending?.attempt === attempt) this.#pending = undefined;
+    });
+    this.#pending = { attempt, end };
   }
 
-  function close(): void {
-    take((data = undefined));
-    about.textContent = "";
-    notes.replaceChildren();
+  #show(attempt: Attempt): void {
+    const [{ data }, isNewFile] = [attempt, attempt.file !== this.#last.file];
+    this.#last = attempt;
+    find(".about", HTMLElement, this.#root).textContent = data
+      ? `${data.table.file.name}: ${count(data.rows)} rows, ${count(data.columns.length)} columns`
+      : "";
+    showNotes(find(".notes", HTMLElement, this.#root), data?.notes ?? []);
+    for (const listener of this.#listeners) listener(isNewFile);
   }
 
-  function open(get: () => File | Promise<File>, target?: string): void {
-    close();
-    form.reset();
-    scan(get, target);
-  }
-
-  function openIfAny(chosen: File | undefined): void {
-    if (chosen) open(() => chosen);
-  }
-
-  /** The views keep their settings, unless the columns turn out to change. */
-  function readAgain(): void {
-    const same = file;
-    if (!form.reportValidity() || !same) return;
-    if (data) take((data = { ...data, table: { file: same, reading: reading(form) } }));
-    scan(() => same);
-  }
-
-  find("#choose", HTMLButtonElement).onclick = () => input.click();
-  find("#deliveries", HTMLButtonElement).onclick = () => open(() => deliveries(200_000));
-  find("#penguins", HTMLButtonElement).onclick = () => open(penguins, "species");
-  input.onchange = () => {
-    openIfAny(input.files?.[0]);
-    // So that the same file can be chosen again once it is corrected.
-    input.value = "";
-  };
-  form.onchange = readAgain;
-  form.onsubmit = (event) => event.preventDefault();
-  for (const type of ["dragover", "dragleave", "drop"] as const) {
-    addEventListener(type, (event) => {
-      event.preventDefault();
-      root.classList.toggle("hovered", type === "dragover");
-      if (type === "drop") openIfAny(event.dataTransfer?.files[0]);
+  #restoreControls(): void {
+    this.#last.controls.forEach((value, name) => {
+      (this.#form.elements.namedItem(name) as HTMLInputElement).value = value as string;
     });
   }
 }

@@ -18,12 +18,13 @@ export class Status {
   readonly #error = make("pre", { className: "error", role: "alert" });
   #current: AbortController | undefined;
 
-  constructor(root: HTMLElement) {
+  constructor(root: HTMLElement, onCancel?: () => void) {
     this.#bar.ariaLabel = "Progress";
     this.#cancel.onclick = () => {
       this.clear();
       this.#ending.textContent = "Cancelled.";
-      root.querySelector<HTMLElement>("button.primary, input")?.focus();
+      onCancel?.();
+      (root.querySelector<HTMLElement>("button.primary") ?? root.querySelector("button"))?.focus();
     };
     find(".status", HTMLElement, root).append(this.#running, this.#ending, this.#error);
   }
@@ -56,7 +57,7 @@ export class Status {
         },
       });
     } catch (error) {
-      this.fail(error);
+      if (!signal.aborted) this.fail(error);
     }
     if (!signal.aborted) this.#running.hidden = true;
   }

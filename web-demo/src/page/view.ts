@@ -1,32 +1,18 @@
 /** What the three views share: a form that starts a job, and the facts about its result. */
 
-import type { Column, DeviceChoice, Result, RunOptions, Table } from "../tilewise.js";
-import { count, find, make } from "./dom.js";
+import type { Result, RunOptions, Table } from "../tilewise.js";
+import { deviceChoice } from "./device.js";
+import { count, find, showFacts, showNotes } from "./dom.js";
+import type { Data, Source } from "./source.js";
 import { Status } from "./status.js";
 
-export interface Data {
-  table: Table;
-  rows: number;
-  columns: Column[];
-  /** What a sample is meant to predict. Otherwise that is the last column. */
-  target?: string;
-}
-
 export interface Answer {
-  /** With the table, these decide the answer. */
-  settings: object;
   /** All of it, to compare with an earlier one. */
   bytes: ArrayBuffer;
   result: Result;
   facts: Record<string, string>;
-  /** What the checksum is called, if it is not of all that the view goes on to show. */
-  name?: string;
-}
-
-export function deviceChoice(): DeviceChoice {
-  const device = find("#device", HTMLSelectElement).value as DeviceChoice["device"];
-  const mebibytes = Number(find("#memory", HTMLSelectElement).value);
-  return { device, memory: mebibytes ? mebibytes * 2 ** 20 : undefined };
+  /** What the checksum is of, if that is not all that the view goes on to show. */
+  part?: string;
 }
 
 /** FNV-1a, since a page that is not served securely has no `crypto.subtle`. */
@@ -39,56 +25,98 @@ function size(bytes: number): string {
   return bytes < 2 ** 20 ? `${count(Math.ceil(bytes / 1024))} KiB` : `${(bytes / 2 ** 20).toFixed(1)} MiB`;
 }
 
-export abstract class View {
+export abstract class View<Settings> {
   protected readonly root: HTMLElement;
   protected readonly status: Status;
-  #data: Data | undefined;
-  /** For each device and settings: the first answer's checksum, and its budget. */
+  /** The columns that the form was filled for, as JSON. */
+  #offered: string | undefined;
+  /** The question that the shown result answers. */
+  #asked: string | undefined;
+  /** For each device and question: the first answer's checksum, and its budget. */
   readonly #earlier = new Map<string, [string, string]>();
 
-  constructor(selector: string) {
+  constructor(
+    selector: string,
+    protected readonly source: Source,
+  ) {
     this.root = find(selector, HTMLElement);
     this.status = new Status(this.root);
-    this.find("form", HTMLFormElement).onsubmit = (event) => {
+    source.onRead((isNewFile) => this.#take(isNewFile));
+    const form = this.find("form", HTMLFormElement);
+    form.oninput = form.onchange = () => this.markIfOld();
+    form.onsubmit = (event) => {
       event.preventDefault();
-      const data = this.#data;
-      if (data) void this.status.run((options) => this.#answer(data, { ...options, ...deviceChoice() }));
+      this.forget();
+      void this.status.run((options) => this.#answer({ ...options, ...deviceChoice() }));
+      this.find(".result", HTMLElement).scrollIntoView({ block: "nearest" });
     };
   }
 
   /** Fills the form. */
-  protected abstract offer(data: Data): void;
+  protected abstract offer(data: Pick<Data, "columns" | "rows" | "target">): void;
+  /** What the form says. */
+  protected abstract settings(): Settings;
+  /** The heading of a result. */
+  protected abstract title(settings: Settings): string;
   /** Runs the job, and shows its result. */
-  protected abstract run(table: Table, options: RunOptions): Promise<Answer>;
+  protected abstract run(table: Table, settings: Settings, options: RunOptions): Promise<Answer>;
 
   protected find<E extends Element>(selector: string, type: new () => E): E {
     return find(selector, type, this.root);
   }
 
-  protected number(name: string): number {
-    return this.find(`[name=${name}]`, HTMLInputElement).valueAsNumber;
+  protected input(name: string): HTMLInputElement {
+    return this.find(`[name=${name}]`, HTMLInputElement);
+  }
+
+  protected select(name: string): HTMLSelectElement {
+    return this.find(`[name=${name}]`, HTMLSelectElement);
   }
 
   protected forget(): void {
     this.root.dataset.state = "empty";
+    this.#asked = undefined;
+    this.markIfOld();
   }
 
-  take(data: Data | undefined): void {
-    const keepsItsForm = data && data.columns === this.#data?.columns;
-    this.#data = data;
-    this.#earlier.clear();
-    this.status.clear();
-    this.forget();
+  protected markIfOld(): void {
+    const isOld = this.#asked !== undefined && this.#asked !== this.#question();
+    this.root.classList.toggle("is-old", isOld);
+    this.find(".old", HTMLElement).textContent = isOld
+      ? "This result is old: the form has changed since it was made."
+      : "";
+  }
+
+  /** With the file, this decides the answer. */
+  #question(): string {
+    return JSON.stringify([this.source.data?.table.reading, this.settings()]);
+  }
+
+  /** The form keeps its settings through other readings of one file, unless the columns change. */
+  #take(isNewFile: boolean): void {
+    const { data } = this.source;
+    const columns = JSON.stringify(data?.columns) as string | undefined;
     this.find("fieldset", HTMLFieldSetElement).disabled = !data;
-    if (!keepsItsForm) this.offer(data ?? { table: { file: new File([], "") }, rows: 0, columns: [] });
+    if (isNewFile || (data && columns !== this.#offered)) {
+      this.#offered = columns;
+      this.#earlier.clear();
+      this.status.clear();
+      this.forget();
+      this.offer(data ?? { rows: 0, columns: [] });
+    }
+    this.markIfOld();
   }
 
-  async #answer({ table }: Data, options: RunOptions): Promise<void> {
-    this.forget();
-    const { settings, bytes, result, facts, name = "Answer" } = await this.run(table, options);
+  async #answer(options: RunOptions): Promise<void> {
+    await this.source.settled();
+    const [{ data }, settings, question] = [this.source, this.settings(), this.#question()];
+    if (!data || options.signal?.aborted) return;
+    this.#asked = question;
+    this.find("h3", HTMLElement).textContent = `${this.title(settings)} in ${data.table.file.name}`;
+    const { bytes, result, facts, part = "" } = await this.run(data.table, settings, options);
     if (options.signal?.aborted) return;
     const budget = options.memory ? `${options.memory / 2 ** 20} MiB` : "no budget";
-    const [key, sum] = [result.device + JSON.stringify(settings), checksum(bytes)];
+    const [key, sum] = [result.device + question + part, checksum(bytes)];
     const earlier = this.#earlier.get(key);
     if (!earlier) this.#earlier.set(key, [sum, budget]);
     const all = {
@@ -97,21 +125,12 @@ export abstract class View {
       ...facts,
       ...(result.isWebGpu ? { Dispatches: count(result.dispatches) } : {}),
       "Peak memory": size(result.peakBytes) + (options.memory ? ` of ${budget}` : ""),
-      [name]: earlier
+      [`Checksum ${part}`.trim()]: earlier
         ? `${sum}, ${earlier[0] === sum ? "the same as" : "unlike that"} with ${earlier[1]}`
         : sum,
     };
-    const fact = ([name, value]: [string, string]) =>
-      make("div", {}, make("dt", {}, name), make("dd", {}, value));
-    this.find(".facts", HTMLElement).replaceChildren(...Object.entries(all).map(fact));
-    this.find(".notes", HTMLElement).replaceChildren(...result.notes.map((note) => make("li", {}, note)));
+    showFacts(this.find(".facts", HTMLElement), Object.entries(all));
+    showNotes(this.find(".notes", HTMLElement), result.notes);
     this.root.dataset.state = "done";
   }
-}
-
-/** A download is likely to be opened in a spreadsheet. */
-export function aboutFormulas(cells: number): string[] {
-  return cells
-    ? [`in the download, ${count(cells)} cell(s) get an apostrophe, so that no spreadsheet runs them`]
-    : [];
 }

@@ -1,8 +1,10 @@
 //! HDBSCAN, with the tree kept for other sizes of clusters.
 
 use serde::Deserialize;
+use serde_json::json;
 use tilewise::Hdbscan;
-use tilewise::cluster::{Clustering, Points};
+use tilewise::cluster::Clustering;
+use tilewise::explore::{Coordinates, Scatter};
 use wasm_bindgen::prelude::*;
 
 use crate::host::{self, Machine, Result};
@@ -11,7 +13,6 @@ use crate::table::Table;
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Settings {
-    columns: Vec<String>,
     min_cluster_size: usize,
     min_samples: Option<usize>,
 }
@@ -19,27 +20,40 @@ struct Settings {
 #[wasm_bindgen]
 pub struct Clusters {
     clustering: Clustering,
-    points: Points<'static>,
+    scatter: Scatter,
 }
 
 #[wasm_bindgen]
 impl Clusters {
     pub async fn find(machine: &Machine, table: &Table, settings: &str) -> Result<Clusters> {
-        let Settings { columns, min_cluster_size, min_samples } = serde_json::from_str(settings)?;
-        let points = Points::from_table(&machine.0, &table.0, columns)?;
+        let Settings { min_cluster_size, min_samples } = serde_json::from_str(settings)?;
+        let coordinates: Coordinates = serde_json::from_str(settings)?;
+        let scatter = Scatter::new_async(&machine.0, &*table.0, &coordinates).await?;
         let hdbscan =
             Hdbscan::new(min_cluster_size).min_samples(min_samples.unwrap_or(min_cluster_size));
-        Ok(Self { clustering: hdbscan.fit_async(&machine.0, &points).await?, points })
+        Ok(Self { clustering: hdbscan.fit_async(&machine.0, &scatter.points).await?, scatter })
     }
 
     /// Two numbers for each row; NaN for one that has no place.
     pub fn places(&self) -> Vec<f64> {
-        self.points.in_the_plane().into_iter().flat_map(|it| it.unwrap_or([f64::NAN; 2])).collect()
+        self.scatter.places.iter().flat_map(|it| it.unwrap_or([f64::NAN; 2])).collect()
     }
 
-    #[wasm_bindgen(js_name = treeWeight)]
-    pub fn tree_weight(&self) -> f64 {
-        self.clustering.tree().total_weight()
+    pub fn summary(&self) -> String {
+        let Scatter { is_map, axes, is_to_scale, warning, notes, .. } = &self.scatter;
+        let summary = json!({
+            "treeWeight": self.clustering.tree().total_weight(),
+            "isMap": is_map,
+            "axes": axes,
+            "isToScale": is_to_scale,
+            "warning": warning,
+            "notes": notes,
+        });
+        summary.to_string()
+    }
+
+    pub fn row(&self, row: usize) -> String {
+        json!(self.scatter.row(row)).to_string()
     }
 
     pub fn count(&self) -> usize {
@@ -57,6 +71,6 @@ impl Clusters {
     }
 
     pub fn csv(&self) -> Result<Vec<u8>> {
-        Ok(host::csv(&[self.clustering.to_table()], None)?.0)
+        Ok(host::csv(&self.scatter.to_table(&self.clustering)?, None)?.0)
     }
 }

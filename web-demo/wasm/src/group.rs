@@ -48,6 +48,8 @@ pub async fn group(machine: &Machine, table: &Table, settings: &str) -> Result<G
         columns.push(json!({"name": name, "isNumeric": is_numeric, "cells": first_cells(array)?}));
     }
     let groups: usize = batches.iter().map(|it| it.num_rows()).sum();
-    let summary = json!({"groups": groups, "columns": columns, "formulas": formulas});
+    let notes = table.notes();
+    let summary =
+        json!({"groups": groups, "columns": columns, "formulas": formulas, "notes": notes});
     Ok(Grouped { summary: summary.to_string(), csv })
 }

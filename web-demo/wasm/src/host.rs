@@ -21,14 +21,13 @@ extern "C" {
 
 pub type Result<T> = std::result::Result<T, Failure>;
 
-/// An error in the words of the command line.
+/// An error in the terms of the page's controls.
 pub struct Failure(String);
 
 impl<E: std::error::Error + 'static> From<E> for Failure {
     fn from(error: E) -> Self {
         let ours = (&error as &dyn std::error::Error).downcast_ref();
-        let help = ours.and_then(tilewise::Error::help).map(|help| format!("\n  help: {help}"));
-        Self(format!("{error}{}", help.unwrap_or_default()))
+        Self(ours.map_or_else(|| error.to_string(), tilewise::explore::explain))
     }
 }
 
