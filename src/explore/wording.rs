@@ -4,7 +4,7 @@ use crate::Error;
 
 /// Each piece of advice that names a flag or a setting which the apps lack, and what they say instead.
 /// Whole phrases are matched, so that a cell or a column that is spelled like a flag stays as it is.
-const ADVICE: [(&str, &str); 23] = [
+const ADVICE: [(&str, &str); 24] = [
     (
         "give --no-quotes if quotes are part of the text, or --quotes if this is one row",
         "set \"Quotes\" to \"Part of the text\", or if this is one row to \"Around fields\"",
@@ -36,6 +36,7 @@ const ADVICE: [(&str, &str); 23] = [
     ("; --blank-rows keep keeps them", "; \"Blank rows\" can keep them"),
     ("; --totals keep keeps it", "; \"Row of totals\" can keep it"),
     ("; --totals skip leaves it out", "; \"Row of totals\" can leave it out"),
+    ("min_samples is ", "\"Neighbours\" is "),
     ("; name it as categorical or as text to decide that yourself", ""),
 ];
 

@@ -33,7 +33,10 @@ test("a dominant column is named, and standardised columns give the clusters of 
   const visitor = await arrive(t, columns);
   await visitor.run("Find clusters");
   const warning = visitor.view.locator(".warning");
-  assert.match(await warning.innerText(), /"body_mass_g" has at least 99% of the variance.*"Standardise the columns"/);
+  assert.match(
+    await warning.innerText(),
+    /"body_mass_g" has at least 99% of the variance.*"Standardise the columns"/,
+  );
   await visitor.view.getByLabel("Standardise the columns").check();
   assert.ok(await visitor.view.getByText("This result is old").isVisible());
   await visitor.run("Find clusters");
@@ -117,4 +120,15 @@ test("many columns lie on the command's UMAP map, which the download has", async
     found.map((it) => [it.map_x, it.map_y].map(Math.fround)),
     expected,
   );
+});
+
+test("too few rows for the neighbours are refused by that control's name, and fewer neighbours do", async (t) => {
+  const visitor = await arrive(t, []);
+  assert.match((await visitor.run("Find clusters")).error, /tick at least one column/);
+  await visitor.open(write("three.csv", "a,b,c\n1,2,3\n2,5,1\n7,7,7\n"));
+  await visitor.click("All coordinates");
+  assert.match((await visitor.run("Find clusters")).error, /^error: "Neighbours" is 10, but/);
+  await visitor.view.getByLabel("Neighbours").fill("2");
+  await visitor.run("Find clusters");
+  assert.deepEqual(await visitor.view.locator(".legend li").allTextContents(), ["Noise: 3"]);
 });

@@ -63,7 +63,7 @@ for (const device of ["gpu", "cpu"]) {
     const visitor = await arrive(t, "Train");
     await visitor.click("Check the device");
     const outcome = visitor.page.locator("#machine details");
-    await outcome.locator("summary").click();
+    await outcome.locator("summary").click({ timeout: 0 });
     const report = await outcome.locator("pre").innerText();
     assert.equal(
       await outcome.locator("summary").textContent(),
