@@ -7,6 +7,6 @@ fn main() -> anyhow::Result<()> {
     let arguments: Vec<_> = std::env::args_os().skip(1).collect();
     let [module, folder] = &arguments[..] else { bail!("usage: tilewise-bindgen MODULE FOLDER") };
     let mut bindgen = Bindgen::new();
-    bindgen.input_path(module).out_name("core").remove_name_section(true);
+    bindgen.input_path(module).out_name("core");
     bindgen.web(true)?.typescript(true).generate(folder)
 }

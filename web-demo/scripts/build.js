@@ -45,6 +45,10 @@ fs.rmSync("dist", { recursive: true, force: true });
 run([process.execPath, "node_modules/typescript/bin/tsc"]);
 fs.cpSync("public", "dist", { recursive: true });
 fs.cpSync("src/wasm", "dist/wasm", { recursive: true });
+// In the order of their names, the copies of a generic function lie together, and compress better.
+const passes = ["-O1", "--reorder-functions-by-name", "--strip-debug"];
+const optimiser = [process.execPath, "node_modules/binaryen/bin/wasm-opt"];
+run([...optimiser, ...passes, "src/wasm/core_bg.wasm", "-o", "dist/wasm/core_bg.wasm"]);
 fs.cpSync("../examples/data/penguins.csv", "dist/penguins.csv");
 
 const bytes = gzipSync(fs.readFileSync("dist/wasm/core_bg.wasm")).length;
