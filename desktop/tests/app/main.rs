@@ -1,0 +1,6 @@
+//! Drives the window as a person would, through its accessibility tree.
+
+mod cluster;
+mod reading;
+mod train;
+mod window;
