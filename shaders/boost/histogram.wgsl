@@ -202,29 +202,8 @@ fn list_escaped_rows(item: WorkItem, first_column: u32, thread: u32) {
     }
 }
 
-@compute @workgroup_size(THREADS)
-fn main(
-    @builtin(workgroup_id) id: vec3u,
-    @builtin(num_workgroups) grid: vec3u,
-    @builtin(local_invocation_index) thread: u32,
-) {
-    join_batch(id, grid);
-    // Neighbouring workgroups take the same rows, and so share their reads in the cache.
-    let group = group_number(id, grid);
-    let strips = select(params.range.planes, params.planes, params.joint.members > 1u) * (PLANE_COLUMNS / COLUMNS);
-    if group / strips >= totals[id.z].items {
-        return;
-    }
-    var item = items[group / strips * grid.z + id.z];
-    item.start += id.z * params.tile.rows;
-    let first_column = params.range.first_plane * PLANE_COLUMNS + group % strips * COLUMNS;
-    if item.rows <= FEW_ROWS {
-        for (var cell = thread; cell < item.rows * COLUMNS; cell += THREADS) {
-            add_directly(item.slot, list[item.start + cell / COLUMNS].x, first_column + cell % COLUMNS);
-        }
-        return;
-    }
-
+// Returns the number of escaped rows that it leaves in the table.
+fn add_by_table(item: WorkItem, first_column: u32, thread: u32) -> u32 {
     for (var at = thread; at < TABLE_SIZE; at += THREADS) {
         atomicStore(&table[at], 0);
     }
@@ -246,9 +225,35 @@ fn main(
         list_escaped_rows(item, first_column, thread);
     }
     workgroupBarrier();
-    let listed = min(u32(atomicLoad(&table[0])), TABLE_SIZE - 1u);
+    return min(u32(atomicLoad(&table[0])), TABLE_SIZE - 1u);
+}
+
+@compute @workgroup_size(THREADS)
+fn main(
+    @builtin(workgroup_id) id: vec3u,
+    @builtin(num_workgroups) grid: vec3u,
+    @builtin(local_invocation_index) thread: u32,
+) {
+    join_batch(id, grid);
+    // Neighbouring workgroups take the same rows, and so share their reads in the cache.
+    let group = group_number(id, grid);
+    let strips = select(params.range.planes, params.planes, params.joint.members > 1u) * (PLANE_COLUMNS / COLUMNS);
+    if group / strips >= totals[id.z].items {
+        return;
+    }
+    var item = items[group / strips * grid.z + id.z];
+    item.start += id.z * params.tile.rows;
+    let first_column = params.range.first_plane * PLANE_COLUMNS + group % strips * COLUMNS;
+    let is_few = item.rows <= FEW_ROWS;
+    var listed = item.rows;
+    if !is_few {
+        listed = add_by_table(item, first_column, thread);
+    }
     for (var cell = thread; cell < listed * COLUMNS; cell += THREADS) {
-        let row = u32(atomicLoad(&table[1u + cell / COLUMNS]));
+        var row = list[item.start + cell / COLUMNS].x;
+        if !is_few {
+            row = u32(atomicLoad(&table[1u + cell / COLUMNS]));
+        }
         add_directly(item.slot, row, first_column + cell % COLUMNS);
     }
 }
