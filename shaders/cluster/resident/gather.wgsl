@@ -27,8 +27,9 @@ fn main(
         queries[start_of(lane) + dim * LEAF] = points[start_of(point) + dim * LEAF];
     }
     let mark = marks[point];
-    query_marks[lane] = Mark(min(bests[mark.component].x, UNBOUNDED), mark.core, mark.component, 0.0);
-    if lane >= params.count {
-        query_marks[lane] = Mark(0u, PADDING_CORE, NONE, 0.0);
+    var own = Mark(0u, PADDING_CORE, NONE, 0.0);
+    if lane < params.count {
+        own = Mark(min(bests[mark.component].x, UNBOUNDED), mark.core, mark.component, 0.0);
     }
+    query_marks[lane] = own;
 }
