@@ -45,9 +45,11 @@ fn value(choice: &Choice, name: &str) -> Option<f32> {
 /// It counts the reports of trials.
 fn counting() -> (Device, Arc<AtomicU64>) {
     let count = Arc::new(AtomicU64::new(0));
-    let own = count.clone();
+    let (own, last) = (count.clone(), AtomicU64::new(u64::MAX));
     let device = Setup::Native.device().with_progress(move |it| {
-        own.fetch_add((it.stage == Stage::Choosing).into(), Relaxed);
+        // A slow round repeats its report.
+        let is_new = it.stage == Stage::Choosing && last.swap(it.done, Relaxed) != it.done;
+        own.fetch_add(is_new.into(), Relaxed);
         ControlFlow::Continue(())
     });
     (device, count)

@@ -4,6 +4,8 @@ mod buffer;
 #[cfg(any(target_arch = "wasm32", test))]
 pub(crate) mod comments;
 mod encode;
+#[cfg(not(target_arch = "wasm32"))]
+mod exit;
 mod kernel;
 #[cfg(feature = "wgpu-31")]
 mod lending;

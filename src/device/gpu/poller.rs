@@ -90,6 +90,7 @@ impl Poller {
         use std::sync::mpsc::RecvTimeoutError::{Disconnected, Timeout};
         let (sender, submissions) = std::sync::mpsc::channel::<Request>();
         let device = device.clone();
+        super::exit::close_before_the_driver();
         let wait = move || {
             loop {
                 match submissions.recv_timeout(Self::TICK) {
@@ -100,9 +101,11 @@ impl Poller {
                     Err(Timeout) => {}
                     Err(Disconnected) => break,
                 }
-                if pool.upgrade().is_some_and(|pool| pool.free_stale()) {
-                    _ = poll(&device, wgpu::PollType::Poll);
-                }
+                super::exit::IDLE_WORK.unless_closed(|| {
+                    if pool.upgrade().is_some_and(|pool| pool.free_stale()) {
+                        _ = poll(&device, wgpu::PollType::Poll);
+                    }
+                });
             }
         };
         let thread = std::thread::Builder::new().name("tilewise-poll".into()).spawn(wait);
