@@ -1,7 +1,7 @@
 //! Keeps idle work away from a driver while the process ends.
 //!
-//! A device in a static, or in Python, is never dropped. A driver closes itself in a handler of
-//! `exit`, and crashes if another thread then frees a buffer.
+//! A device in a static, or in Python, is never dropped. A driver may close itself in a handler of
+//! `exit`, and crash if another thread then frees a buffer.
 
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
