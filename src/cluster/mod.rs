@@ -14,6 +14,7 @@ mod points;
 mod projection;
 mod reachability;
 mod real;
+mod saved;
 pub(crate) mod search;
 mod space;
 mod stored;

@@ -3,18 +3,18 @@
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use bytemuck::Pod;
 use serde::{Deserialize, Serialize};
 
 use super::{Choice, Clustering};
+use crate::Result;
 use crate::cluster::boruvka::Link;
 use crate::cluster::forest::{Forest, INFINITE, Reach};
 use crate::cluster::frame::Frame;
 use crate::cluster::real::Real;
+use crate::cluster::saved::{self, Body, Writer};
 use crate::cluster::space::{self, Space};
 use crate::cluster::stored::Stored;
 use crate::cluster::union_find::UnionFind;
-use crate::{Error, Result};
 
 const FORMAT: &str = "tilewise-clustering";
 /// The two versions differ only in the type of their coordinates and distances.
@@ -22,12 +22,6 @@ const SINGLE: u32 = 1;
 const DOUBLE: u32 = 2;
 /// The items that are converted for one write.
 const AT_ONCE: usize = 1 << 10;
-
-#[derive(Deserialize)]
-struct Identity {
-    format: String,
-    version: u32,
-}
 
 #[derive(Serialize, Deserialize)]
 struct Header {
@@ -66,43 +60,32 @@ impl Clustering {
             points: space.len(),
             weightless: weightless.len(),
         };
-        let mut checksum = crc32fast::Hasher::new();
-        let mut put = |bytes: &[u8]| {
-            checksum.update(bytes);
-            out.write_all(bytes)
-        };
-        put(&serde_json::to_vec(&header)?)?;
-        put(b"\n")?;
-        use bytemuck::cast_slice as bytes;
-        for part in [bytes(points), bytes(weightless), bytes(&space.rows), bytes(weights)] {
-            put(part)?;
-        }
+        let mut out = Writer::start(out, &header)?;
+        out.put(points)?;
+        out.put(weightless)?;
+        out.put(&space.rows)?;
+        out.put(weights)?;
         for cores in cores.chunks(AT_ONCE) {
-            put(bytemuck::cast_slice(&Vec::from_iter(cores.iter().map(|&core| T::rounded(core)))))?;
+            out.put(&Vec::from_iter(cores.iter().map(|&core| T::rounded(core))))?;
         }
         for links in links.chunks(AT_ONCE) {
-            put(bytemuck::cast_slice(&Vec::from_iter(
-                links.iter().map(|link| link.convert::<T>()),
-            )))?;
+            out.put(&Vec::from_iter(links.iter().map(|link| link.convert::<T>())))?;
         }
-        for points in
-            (0..space.len()).step_by(AT_ONCE).map(|first| first..space.len().min(first + AT_ONCE))
-        {
-            put(bytes(&Vec::from_iter(points.flat_map(|point| space.point(point)))))?;
+        for first in (0..space.len()).step_by(AT_ONCE) {
+            let points = first..space.len().min(first + AT_ONCE);
+            out.put(&Vec::from_iter(points.flat_map(|point| space.point(point))))?;
         }
-        out.write_all(&checksum.finalize().to_le_bytes())
+        out.finish()
     }
 
     /// The content of its file, which has the points and the tree.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let mut bytes = Vec::new();
-        self.write(&mut bytes).expect("a Vec takes all that is written");
-        bytes
+        saved::to_bytes(|out| self.write(out))
     }
 
     /// Reads what [`Self::to_bytes`] gave.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        read(bytes).map_err(|reason| Error::Format { name: "the data".into(), reason })
+        saved::from_bytes(bytes, read)
     }
 
     /// Writes its file. If that fails, a file that was there stays as it was.
@@ -114,54 +97,32 @@ impl Clustering {
     /// Reads what [`Self::save`] wrote.
     #[cfg(not(target_arch = "wasm32"))]
     pub fn load(path: impl AsRef<std::path::Path>) -> Result<Self> {
-        let path = path.as_ref();
-        let bytes = crate::file::read_saved(path).map_err(Error::io(path))?;
-        read(&bytes).map_err(|reason| Error::Format { name: path.display().to_string(), reason })
+        saved::load(path.as_ref(), read)
     }
-}
-
-fn take<T: Pod>(bytes: &mut &[u8], len: usize) -> Result<Vec<T>, String> {
-    let taken = len.checked_mul(size_of::<T>()).and_then(|len| bytes.split_off(..len));
-    taken
-        .map(bytemuck::pod_collect_to_vec)
-        .ok_or_else(|| "it is shorter than its header says".into())
 }
 
 fn read(bytes: &[u8]) -> Result<Clustering, String> {
-    let line = bytes.split(|&byte| byte == b'\n').next().unwrap_or_default();
-    match serde_json::from_slice(line).ok().filter(|it: &Identity| it.format == FORMAT) {
-        None => Err("it is not a saved clustering".into()),
-        Some(Identity { version: SINGLE, .. }) => read_as::<f32>(bytes, line),
-        Some(Identity { version: DOUBLE, .. }) => read_as::<f64>(bytes, line),
-        Some(Identity { version, .. }) => Err(format!(
-            "it has format version {version}, and this release reads versions {SINGLE} and {DOUBLE}"
-        )),
+    match saved::open(bytes, FORMAT, DOUBLE)? {
+        (header @ Header { version: SINGLE, .. }, body) => read_as::<f32>(header, body),
+        (header, body) => read_as::<f64>(header, body),
     }
 }
 
-/// `line` is the header, with which `bytes` start.
-fn read_as<T: Real>(bytes: &[u8], line: &[u8]) -> Result<Clustering, String>
+fn read_as<T: Real>(header: Header, mut rest: Body<'_>) -> Result<Clustering, String>
 where
     Stored: From<Space<T>>,
 {
-    let intact = bytes
-        .split_last_chunk()
-        .filter(|(content, sum)| crc32fast::hash(content).to_le_bytes() == **sum);
-    let mut rest = intact
-        .and_then(|(content, _)| content.get(line.len() + 1..))
-        .ok_or("it is damaged or cut short")?;
-    let Header { reach, choice, frame, rows, points: len, weightless, .. } =
-        serde_json::from_slice(line).map_err(|error| error.to_string())?;
+    let Header { reach, choice, frame, rows, points: len, weightless, .. } = header;
     reach.check().and(choice.check()).map_err(|error| error.to_string())?;
 
-    let (dims, rest) = (frame.dims(), &mut rest);
+    let dims = frame.dims();
     let (points, weightless, first_rows) =
-        (take(rest, rows)?, take(rest, weightless)?, take(rest, len)?);
+        (rest.take(rows)?, rest.take(weightless)?, rest.take(len)?);
     let (weights, cores, links) =
-        (take(rest, len)?, take::<T>(rest, len)?, take::<Link<T>>(rest, len.saturating_sub(1))?);
+        (rest.take(len)?, rest.take::<T>(len)?, rest.take::<Link<T>>(len.saturating_sub(1))?);
     let cores = cores.into_iter().map(T::widened).collect();
     let links = links.into_iter().map(Link::convert).collect();
-    let placed: Vec<T> = take(rest, len.saturating_mul(dims))?;
+    let placed: Vec<T> = rest.take(len.saturating_mul(dims))?;
     let coordinates = space::leaves(len, dims.max(1), |point, dim| {
         placed.get(point * dims + dim).copied().unwrap_or(T::nan())
     });

@@ -6,17 +6,12 @@ use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
 use super::{Embedding, Umap};
+use crate::Result;
 use crate::cluster::Points;
-use crate::{Error, Result};
+use crate::cluster::saved::{self, Body, Writer};
 
 const FORMAT: &str = "tilewise-map";
 const VERSION: u32 = 1;
-
-#[derive(Deserialize)]
-struct Identity {
-    format: String,
-    version: u32,
-}
 
 #[derive(Serialize, Deserialize)]
 struct Header {
@@ -33,8 +28,12 @@ struct Header {
 impl Embedding {
     /// Its settings and its shape as JSON, which is the first line of its file.
     pub fn describe(&self) -> String {
+        serde_json::to_string(&self.header()).expect("it holds no map")
+    }
+
+    fn header(&self) -> Header {
         let Self { settings, points, column_names, .. } = self;
-        let header = Header {
+        Header {
             format: FORMAT.into(),
             version: VERSION,
             settings: *settings,
@@ -43,33 +42,24 @@ impl Embedding {
             is_double: points.is_double(),
             origins: points.origins.clone(),
             column_names: column_names.clone(),
-        };
-        serde_json::to_string(&header).expect("it holds no map")
+        }
     }
 
     fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        let (Self { points, places, .. }, header, mut checksum) =
-            (self, self.describe(), crc32fast::Hasher::new());
-        let places = bytemuck::cast_slice(places.as_slice().expect("it lies row after row"));
-        for part in
-            [header.as_bytes(), b"\n", places, points.bytes().expect("a map has its own copy")]
-        {
-            checksum.update(part);
-            out.write_all(part)?;
-        }
-        out.write_all(&checksum.finalize().to_le_bytes())
+        let mut out = Writer::start(out, &self.header())?;
+        out.put(self.places.as_slice().expect("it lies row after row"))?;
+        out.put(self.points.bytes().expect("a map has its own copy"))?;
+        out.finish()
     }
 
     /// The content of its file, which has the points and their places.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let mut bytes = Vec::new();
-        self.write(&mut bytes).expect("a Vec takes all that is written");
-        bytes
+        saved::to_bytes(|out| self.write(out))
     }
 
     /// Reads what [`Self::to_bytes`] gave.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        read(bytes).map_err(|reason| Error::Format { name: "the data".into(), reason })
+        saved::from_bytes(bytes, read)
     }
 
     /// Writes its file. If that fails, a file that was there stays as it was.
@@ -81,35 +71,17 @@ impl Embedding {
     /// Reads what [`Self::save`] wrote.
     #[cfg(not(target_arch = "wasm32"))]
     pub fn load(path: impl AsRef<std::path::Path>) -> Result<Self> {
-        let path = path.as_ref();
-        let bytes = crate::file::read_saved(path).map_err(Error::io(path))?;
-        read(&bytes).map_err(|reason| Error::Format { name: path.display().to_string(), reason })
+        saved::load(path.as_ref(), read)
     }
 }
 
-fn take<T: bytemuck::Pod>(bytes: &mut &[u8], shape: (usize, usize)) -> Option<Array2<T>> {
-    let taken = bytes.split_off(..shape.0.checked_mul(shape.1)?.checked_mul(size_of::<T>())?)?;
-    Array2::from_shape_vec(shape, bytemuck::pod_collect_to_vec(taken)).ok()
+fn take<T: bytemuck::Pod>(body: &mut Body<'_>, shape: (usize, usize)) -> Option<Array2<T>> {
+    Array2::from_shape_vec(shape, body.take(shape.0.checked_mul(shape.1)?).ok()?).ok()
 }
 
 fn read(bytes: &[u8]) -> Result<Embedding, String> {
-    let line = bytes.split(|&byte| byte == b'\n').next().unwrap_or_default();
-    match serde_json::from_slice(line).ok().filter(|it: &Identity| it.format == FORMAT) {
-        None => return Err("it is not a saved map".into()),
-        Some(Identity { version: VERSION, .. }) => {}
-        Some(Identity { version, .. }) => {
-            return Err(format!(
-                "it has format version {version}, and this release reads version {VERSION}"
-            ));
-        }
-    }
-    let intact = bytes
-        .split_last_chunk()
-        .filter(|(content, sum)| crc32fast::hash(content).to_le_bytes() == **sum);
-    let mut rest =
-        intact.and_then(|it| it.0.get(line.len() + 1..)).ok_or("it is damaged or cut short")?;
-    let Header { settings, rows, columns, is_double, origins, column_names, .. } =
-        serde_json::from_slice(line).map_err(|error| error.to_string())?;
+    let (header, mut rest) = saved::open(bytes, FORMAT, VERSION)?;
+    let Header { settings, rows, columns, is_double, origins, column_names, .. } = header;
     settings.check().map_err(|error| error.to_string())?;
     let places = take::<f32>(&mut rest, (rows, settings.dimensions));
     let points = match is_double {
