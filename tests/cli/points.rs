@@ -1,4 +1,4 @@
-//! `neighbors` and `cluster`.
+//! `neighbors`, `cluster` and `embed`.
 
 use std::fs::File;
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use super::Shell;
 use crate::harness::{Setup, assert_says, tests};
 
 tests! {
-    plain: [places_are_in_degrees_and_metres, every_format_gives_the_same_neighbours, bad_points_give_one_error_and_leave_the_outputs];
+    plain: [a_saved_map_places_rows_by_their_column_names, places_are_in_degrees_and_metres, every_format_gives_the_same_neighbours, bad_points_give_one_error_and_leave_the_outputs];
     on &[Setup::Native, Setup::Tuned] => [penguins_are_clustered_and_drawn];
 }
 
@@ -83,6 +83,7 @@ fn penguins_are_clustered_and_drawn(setup: Setup) {
 fn bad_points_give_one_error_and_leave_the_outputs() {
     let shell = Shell::new(Setup::Native);
     shell.write("a.csv", "x,y\n1,2\n3,4\n5,6\n7,8\n9,oops\n");
+    shell.write("far.csv", "x\n1\ninf\n");
     shell.write("cut.npy", "not an array");
     ndarray_npy::write_npy(shell.folder.path().join("cube.npy"), &Array3::<f32>::zeros((2, 2, 2)))
         .unwrap();
@@ -94,7 +95,24 @@ fn bad_points_give_one_error_and_leave_the_outputs() {
     std::fs::write(shell.folder.path().join("letters.npy"), &short).unwrap();
     let cases: [(&str, i32, &[&str]); _] = [
         ("cluster penguins.csv", 1, &["\"species\"", "--ignore"]),
-        ("neighbors penguins.csv -k 1 --ignore species,island,sex", 1, &["row 3 ", "missing"]),
+        (
+            "neighbors penguins.csv -k 1 --ignore species,island,sex",
+            1,
+            &["line 5", "\"bill_length_mm\" is missing"],
+        ),
+        (
+            "neighbors a.csv -k 1 --ignore y --queries far.csv",
+            1,
+            &["far.csv", "line 3", "\"x\" is infinite"],
+        ),
+        ("neighbors far.csv -k 1 --queries a.csv", 1, &["far.csv", "line 3"]),
+        (
+            "embed penguins.csv --ignore species,island,sex --save map",
+            1,
+            &["line 5", "\"bill_length_mm\" is missing"],
+        ),
+        ("embed a.csv --map a.csv", 1, &["not a saved map"]),
+        ("embed a.csv --map map --seed 1", 2, &["--seed"]),
         ("cluster a.csv", 1, &["line 6", "\"oops\""]),
         ("cluster a.csv --ignore z", 1, &["no column \"z\""]),
         ("cluster a.csv --ignore x,y", 1, &["0 dimensions"]),
@@ -118,4 +136,26 @@ fn places_are_in_degrees_and_metres() {
     assert_eq!(shell.succeed("neighbors places.csv -k 1 --metric haversine").out, expected);
     shell.write("swapped.csv", "Longitude,Latitude\n179.5,0\n-179.5,0\n");
     assert_eq!(shell.succeed("neighbors swapped.csv -k 1 --metric haversine").out, expected);
+}
+
+fn a_saved_map_places_rows_by_their_column_names() {
+    let shell = Shell::new(Setup::Native);
+    let row = |it: u32| format!("r{it},{},{},{}\n", it % 2 * 100 + it % 7, it % 5, it % 11);
+    shell.write("a.csv", &format!("id,x,y,z\n{}", String::from_iter((0..60).map(row))));
+    let places = |out: &str| -> Vec<[f32; 2]> {
+        assert_eq!(out.lines().next(), Some("id,umap_1,umap_2"));
+        let cell = |line: &str, at| line.split(',').nth(at).unwrap().parse().unwrap();
+        out.lines().skip(1).map(|line| [1, 2].map(|at| cell(line, at))).collect()
+    };
+    let own = places(&shell.succeed("embed a.csv --keep id --save map").out);
+    assert_eq!(own, places(&shell.succeed("embed a.csv --keep id").out));
+
+    // The first lies among the even rows, and the second among the odd ones.
+    shell.write("new.csv", "z,note,x,id,y\n5,a,3.5,p,2\n5,b,103.5,q,2\n");
+    let new = places(&shell.succeed("embed new.csv --keep id --map map").out);
+    let nearest = |[x, y]: &[f32; 2]| {
+        let distance = |row: &usize| (own[*row][0] - x).hypot(own[*row][1] - y);
+        (0..own.len()).min_by(|a, b| distance(a).total_cmp(&distance(b))).unwrap() % 2
+    };
+    assert_eq!(Vec::from_iter(new.iter().map(nearest)), [0, 1]);
 }

@@ -121,15 +121,15 @@ impl Embed {
             _ => coordinates.read(watched, &file, None)?,
         };
         let places = match (&map, &self.save) {
-            (Some(map), _) => map.transform(watched, &input.points)?,
-            (None, None) => self.settings().places(watched, &input.points)?,
-            (None, Some(path)) => {
-                let map =
-                    self.settings().fit(watched, &input.points)?.with_column_names(input.names());
+            (Some(map), _) => map.transform(watched, &input.points),
+            (None, None) => self.settings().places(watched, &input.points),
+            (None, Some(path)) => self.settings().fit(watched, &input.points).and_then(|map| {
+                let map = map.with_column_names(input.names());
                 let _writing = crate::interrupt::defer();
-                map.save(path).map(|()| map.places().to_owned())?
-            }
+                map.save(path).map(|()| map.places().to_owned())
+            }),
         };
+        let places = input.locating_gaps(&file, places)?;
         if let Some(path) = &self.plot {
             let place = |row: tilewise::ndarray::ArrayView1<'_, f32>| {
                 Some([0, 1].map(|dim| row.get(dim).map_or(0.0, |&it| it.into())))

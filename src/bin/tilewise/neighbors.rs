@@ -44,19 +44,18 @@ impl Neighbors {
             device.with_progress(console.watcher("")),
             NearestNeighbors::new(self.k).metric(self.coordinates.metric),
         );
-        let input =
-            self.coordinates.read(&watched, &*self.reading.open(&self.data, console)?, None)?;
+        let file = self.reading.open(&self.data, console)?;
+        let input = self.coordinates.read(&watched, &file, None)?;
         let found = match &self.queries {
-            None => search.of_points(&watched, &input.points)?,
+            None => search.of_points(&watched, &input.points).map_err(Into::into),
             Some(path) => {
-                let queries = self.coordinates.read_like(
-                    &watched,
-                    &*self.reading.open(path, console)?,
-                    &input,
-                )?;
-                search.of_queries(&watched, &input.points, &queries)?
+                let own_file = self.reading.open(path, console)?;
+                let queries = self.coordinates.read_like(&watched, &own_file, &input)?;
+                let found = search.of_queries(&watched, &input.points, &queries.points);
+                queries.locating_gaps(&own_file, found)
             }
         };
+        let found = input.locating_gaps(&file, found)?;
         let rows = found
             .rows
             .columns()

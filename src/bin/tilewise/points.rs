@@ -4,7 +4,7 @@ use anyhow::bail;
 use clap::Args;
 use tilewise::cluster::{Metric, Points};
 use tilewise::data::FileFormat;
-use tilewise::{Device, TableFile};
+use tilewise::{Device, Error, TableFile};
 
 use crate::tables::{column_name, column_names};
 
@@ -33,9 +33,40 @@ pub struct Input {
 }
 
 impl Input {
+    fn read(device: &Device, file: &TableFile, columns: Vec<String>) -> anyhow::Result<Self> {
+        let points = Points::from_table(device, file, &columns)?;
+        Ok(Self { points, weights: None, columns, is_array: file.format() == FileFormat::Npy })
+    }
+
     /// Those of its columns, unless it is an array.
     pub fn names(&self) -> Vec<String> {
         if self.is_array { Vec::new() } else { self.columns.clone() }
+    }
+
+    /// Passes on the `outcome` of a job on these points. A job that refuses a missing or infinite
+    /// coordinate knows only its row, so its error gives way to one with the place in `file`.
+    pub fn locating_gaps<T>(
+        &self,
+        file: &TableFile,
+        outcome: Result<T, impl Into<anyhow::Error>>,
+    ) -> anyhow::Result<T> {
+        let (Self { points, columns, .. }, outcome) = (self, outcome.map_err(Into::into));
+        let error = outcome.as_ref().err().and_then(anyhow::Error::downcast_ref);
+        let rows = if let Some(Error::Data(_)) = error { points.rows() } else { 0 };
+        let mut cells = (0..rows).flat_map(|row| (0..points.dims()).map(move |dim| (row, dim)));
+        let Some((row, dim)) = cells.find(|&(row, dim)| !points.get(row, dim).is_finite()) else {
+            return outcome;
+        };
+        let place = file.locate(row as u64);
+        let fault = if points.get(row, dim).is_nan() { "missing" } else { "infinite" };
+        // Among columns of lists, a dimension is no column.
+        match columns.get(dim).filter(|_| columns.len() == points.dims()) {
+            None => bail!("{place}: a coordinate is {fault}; remove such rows"),
+            Some(name) => bail!(
+                "{place}: the coordinate {name:?} is {fault}; remove such rows, or leave the \
+                 column out with --ignore"
+            ),
+        }
     }
 }
 
@@ -57,13 +88,7 @@ impl Coordinates {
         if file.format() == FileFormat::Npy {
             return self.read(device, file, None);
         }
-        let columns = Vec::from_iter(names.iter().map(|name| column_name(name, &**file)));
-        Ok(Input {
-            points: Points::from_table(device, file, &columns)?,
-            weights: None,
-            columns,
-            is_array: false,
-        })
+        Input::read(device, file, names.iter().map(|name| column_name(name, &**file)).collect())
     }
 
     /// Reads all columns but the ignored ones and `weight`.
@@ -82,13 +107,13 @@ impl Coordinates {
         }
         columns.retain(|column| !left_out.contains(column));
         self.put_latitude_first(&mut columns);
-        let points = Points::from_table(device, file, &columns)?;
+        let input = Input::read(device, file, columns)?;
         let weights = weight.map(|name| Points::from_table(device, file, [name])).transpose()?;
         if weights.as_ref().is_some_and(|weights| weights.dims() != 1) {
             bail!("the column of weights must hold one number in each row");
         }
         let weights = weights.map(|it| (0..it.rows()).map(|row| it.get(row, 0)).collect());
-        Ok(Input { points, weights, columns, is_array: file.format() == FileFormat::Npy })
+        Ok(Input { weights, ..input })
     }
 
     /// Reads the columns of `data` by their names; or by their indices, if only one is an array.
@@ -97,14 +122,14 @@ impl Coordinates {
         device: &Device,
         file: &TableFile,
         data: &Input,
-    ) -> anyhow::Result<Points<'static>> {
+    ) -> anyhow::Result<Input> {
         if data.is_array == (file.format() == FileFormat::Npy) {
-            return Ok(Points::from_table(device, file, &data.columns)?);
+            return Input::read(device, file, data.columns.clone());
         }
         let (mut columns, left_out) = (names_in(file), column_names(&self.ignore, &**file));
         columns.retain(|column| !left_out.contains(column));
         self.put_latitude_first(&mut columns);
-        Ok(Points::from_table(device, file, columns)?)
+        Input::read(device, file, columns)
     }
 
     /// Many files of places have the longitude first, and say so in their header.
