@@ -39,14 +39,25 @@ SMALL = {
     "bench scaling": "--rows 10000",
     "bench kernels": "--test",
     "bench failures": "--small",
+    "benches/accuracy.py": "--queries 40",
     "benches/boosting.py": "small --scale 0.05 --repeats 1 --peers",
     "benches/first_second.py": "--rows 1000 --repeats 1",
     "benches/maps.py": "--rows 2000",
     "benches/host_memory.py": "--rows 20000",
+    "benches/neighbors.py": "--rows 4000 --repeats 1",
+    "benches/spilled.py": "--cap 200 --times 1",
     "benches/sparse_table.py": "--rows 2000 --columns 500 --draws 5 --rounds 2",
-    "benches/streamed.py": "4MB --rows 30000 --depth 4 --rounds 3 --repeats 1",
+    "benches/streamed.py": "--rows 30000 --depth 4 --rounds 3 --repeats 1",
     "benches/tables.py": "--rows 20000 --many 500 --repeats 1",
     "benches/traffic.py": "--rows 3000 --workers 2",
+}
+#: What needs CUDA or the real data, or would clash with a small size, and what takes its place.
+STAND_INS = {
+    "--xgboost 2.7GB 2.4GB 2GB 1GB 512MB 256MB": "4MB",
+    "--peers cuda cpu": "--peers cpu",
+    "accuracy.py FOLDER": "accuracy.py",
+    "islands --rows 300000": "islands",
+    r"neighbors.py(?!.*cpu)": "neighbors.py --alone",
 }
 QUICK = [it for it in COMMANDS if it.startswith(tuple(PROGRAMS))]
 # The two test scripts are what runs this file.
@@ -96,11 +107,21 @@ def test_a_command(command, folder):
     assert done.returncode == 0 and done.stdout + done.stderr, done.stderr
 
 
+def test_every_benchmark_has_a_small_size_and_every_stand_in_a_command():
+    for command in SLOW:
+        if "bench" in command and "chart.py" not in command:
+            assert any(name in command for name in SMALL), command
+    for pattern in [*SMALL, *STAND_INS]:
+        assert any(re.search(pattern, it) for it in SLOW), pattern
+
+
 @pytest.fixture(scope="module")
 def copy(tmp_path_factory):
     """A clone, and an environment in which installing touches nothing else."""
     top = tmp_path_factory.mktemp("manual")
     subprocess.run(["git", "clone", "-q", ROOT, top / "clone"], check=True)
+    if built := os.environ.get("CARGO_TARGET_DIR"):
+        (top / "clone/target").symlink_to(built)
     subprocess.run([sys.executable, "-m", "venv", top / "venv"], check=True)
     own = {"PATH": f"{top}/venv/bin:{os.environ['PATH']}", "CARGO_INSTALL_ROOT": str(top)}
     return top / "clone", os.environ | own | {"PYTHONPATH": ""}
@@ -110,6 +131,8 @@ def copy(tmp_path_factory):
 @pytest.mark.timeout(3600)
 @pytest.mark.parametrize("command", SLOW)
 def test_a_slow_command(command, copy):
+    for pattern, stand_in in STAND_INS.items():
+        command = re.sub(pattern, stand_in, command)
     small = next((it for name, it in SMALL.items() if name in command and it not in command), "")
     if small and command.startswith("cargo bench") and " -- " not in command:
         small = f"-- {small}"
