@@ -60,8 +60,8 @@ STAND_INS = {
     r"neighbors.py(?!.*cpu)": "neighbors.py --alone",
 }
 QUICK = [it for it in COMMANDS if it.startswith(tuple(PROGRAMS))]
-# The two test scripts are what runs this file.
-SLOW = [it for it in COMMANDS if it not in [*QUICK, "scripts/test", "scripts/test-python"]]
+# The README's first command also runs as it is written. The two test scripts run this file.
+SLOW = [it for it in COMMANDS if it not in [*QUICK[1:], "scripts/test", "scripts/test-python"]]
 
 
 @pytest.fixture
