@@ -45,7 +45,7 @@ SMALL = {
     "benches/maps.py": "--rows 2000",
     "benches/host_memory.py": "--rows 20000",
     "benches/neighbors.py": "--rows 4000 --repeats 1",
-    "benches/spilled.py": "--cap 200 --times 1",
+    "benches/spilled.py": "--times 1",
     "benches/sparse_table.py": "--rows 2000 --columns 500 --draws 5 --rounds 2",
     "benches/streamed.py": "--rows 30000 --depth 4 --rounds 3 --repeats 1",
     "benches/tables.py": "--rows 20000 --many 500 --repeats 1",
@@ -133,7 +133,8 @@ def copy(tmp_path_factory):
 def test_a_slow_command(command, copy):
     for pattern, stand_in in STAND_INS.items():
         command = re.sub(pattern, stand_in, command)
-    small = next((it for name, it in SMALL.items() if name in command and it not in command), "")
+    small = next((it for name, it in SMALL.items() if name in command), "")
+    small = "" if command.endswith(small) else small
     if small and command.startswith("cargo bench") and " -- " not in command:
         small = f"-- {small}"
     has_window = "tilewise-desktop" in command and "--example" not in command
