@@ -27,7 +27,8 @@ struct Tree {
 /// above the last level.
 fn additions(device: &Device, model: &Model, depth: u32, table: &Table) -> anyhow::Result<f64> {
     let Trees { trees } = serde_json::from_str(&model.to_json())?;
-    let (leaves, mut added) = (model.leaves(device, table.x.slice(s![..SAMPLE_ROWS, ..]))?, 0);
+    let sampled = SAMPLE_ROWS.min(table.x.nrows());
+    let (leaves, mut added) = (model.leaves(device, table.x.slice(s![..sampled, ..]))?, 0);
     for (Tree { left }, leaves) in trees.iter().zip(leaves.columns()) {
         let (mut rows, mut levels) = (vec![0; left.len()], vec![0; left.len()]);
         leaves.for_each(|&leaf| rows[leaf as usize] += 1);
@@ -39,9 +40,9 @@ fn additions(device: &Device, model: &Model, depth: u32, table: &Table) -> anyho
             rows[node] = rows[left] + rows[left + 1];
             added += if levels[left] < depth { usize::min(rows[left], rows[left + 1]) } else { 0 };
         }
-        added += SAMPLE_ROWS;
+        added += sampled;
     }
-    Ok(added as f64 / SAMPLE_ROWS as f64 / f64::from(model.rounds()))
+    Ok(added as f64 / sampled as f64 / f64::from(model.rounds()))
 }
 
 /// The time in each kernel, from a run of its own.
@@ -66,12 +67,12 @@ pub fn kernels(settings: DeviceBuilder, workload: &Workload, train: &Table) -> a
 /// The time of a prediction for one row, and of its Shapley values.
 pub fn rows(device: &Device, workload: &Workload, train: &Table) -> anyhow::Result<()> {
     let model = workload.booster().fit(device, &train.ingest()?)?;
-    let some = train.x.slice(s![..EXPLAINED_ROWS, ..]);
+    let some = train.x.slice(s![..EXPLAINED_ROWS.min(train.x.nrows()), ..]);
     let rows = || some.rows().into_iter().flat_map(|row| row.to_slice());
     let (_, one_by_one) = timed(|| rows().try_for_each(|row| model.predict_row(row).map(drop)))?;
     let (_, explaining) = timed(|| model.shap_values(device, some))?;
     let [single, shap] =
-        [one_by_one, explaining].map(|seconds| seconds * 1e6 / EXPLAINED_ROWS as f64);
+        [one_by_one, explaining].map(|seconds| seconds * 1e6 / some.nrows() as f64);
     println!("  µs a row: predict_row {single:.1}, shap_values {shap:.1}");
     Ok(())
 }
